@@ -1,0 +1,215 @@
+//! Which wells are controls, and which wells they are the controls of.
+
+mod no_controls;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use arrow::array::{Array, BooleanArray, RecordBatch, StringArray};
+use cytofusion_screen::{Error, Result, Screen, as_text, counted, find_name, first_few};
+use itertools::Itertools;
+
+use crate::error::internal;
+use crate::predicate::Predicate;
+use crate::well_columns;
+
+/// Why some plates, by their place in the screen, cannot be analysed.
+pub(crate) type Faults = BTreeMap<usize, Error>;
+
+#[derive(Debug)]
+pub(crate) struct Design {
+    pub screen: Arc<Screen>,
+    pub groups: Vec<ControlGroup>,
+    /// For each well. `None` where a column that makes the groups is NULL.
+    pub group_of: Vec<Option<usize>>,
+    pub is_control: Vec<bool>,
+    /// The text of `--controls`, and the wells' columns that it reads.
+    asked: (String, RecordBatch),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct ControlGroup {
+    pub name: String,
+    /// The plates on which it has cells.
+    pub plates: Vec<usize>,
+    /// Its control wells that have cells.
+    pub controls: Vec<usize>,
+}
+
+impl ControlGroup {
+    pub fn is_pooled(&self) -> bool {
+        self.plates.len() > 1
+    }
+}
+
+impl Design {
+    pub fn new(screen: Arc<Screen>, controls: &str, control_group: &[String]) -> Result<Self> {
+        screen.require_wells()?;
+        let wells = well_columns::for_predicates(&screen)?;
+        let predicate = Predicate::parse("--controls", controls)?;
+        require_per_well(&screen, &wells, "--controls", &predicate.names())?;
+        let bound = predicate.bind(wells.schema_ref(), table_name(&screen))?;
+        let read = wells.project(&bound.columns).map_err(internal)?;
+        let matches = bound.evaluate(&read)?;
+        let is_control =
+            screen.wells.iter().zip(matches.values()).map(|(well, matches)| matches && well.is_listed).collect_vec();
+
+        let mut groups: Vec<ControlGroup> = Vec::new();
+        let mut numbers = HashMap::new();
+        let mut group_of = Vec::with_capacity(screen.wells.len());
+        for (index, name) in group_names(&screen, &wells, control_group)?.into_iter().enumerate() {
+            let number = name.map(|name| {
+                *numbers.entry(name).or_insert_with_key(|name: &String| {
+                    groups.push(ControlGroup { name: name.clone(), ..ControlGroup::default() });
+                    groups.len() - 1
+                })
+            });
+            group_of.push(number);
+            let well = &screen.wells[index];
+            if let Some(group) = number.filter(|_| well.cells > 0).map(|number| &mut groups[number]) {
+                group.plates.extend(Some(well.plate).filter(|plate| group.plates.last() != Some(plate)));
+                group.controls.extend(is_control[index].then_some(index));
+            }
+        }
+        Ok(Self { screen, groups, group_of, is_control, asked: (predicate.label, read) })
+    }
+
+    /// The groups that have cells on a plate.
+    pub fn groups_on(&self, plate: usize) -> impl Iterator<Item = usize> {
+        let wells = self.screen.plates[plate].wells.clone().filter(|&well| self.screen.wells[well].cells > 0);
+        wells.filter_map(|well| self.group_of[well]).unique()
+    }
+
+    /// The plates that have cells, after `--where`, and no fault.
+    pub fn sound_plates(&self, faults: &Faults) -> Vec<usize> {
+        (0..self.screen.plates.len())
+            .filter(|plate| !faults.contains_key(plate) && self.screen.cells_of(*plate) > 0)
+            .collect()
+    }
+
+    /// The faults that are known before any feature is read.
+    pub fn faults(&self) -> Faults {
+        let plates = self.screen.plates.iter().enumerate();
+        let mut faults = plates.filter_map(|(index, plate)| Some((index, plate.fault.clone()?))).collect();
+        self.add_plates_without_controls(&mut faults);
+        faults
+    }
+
+    /// A faulty plate's controls count for nothing, which may leave other plates without any.
+    pub fn add_plates_without_controls(&self, faults: &mut Faults) {
+        loop {
+            let is_usable = |well: &usize| !faults.contains_key(&self.screen.wells[*well].plate);
+            let has_controls = self.groups.iter().map(|group| group.controls.iter().any(is_usable)).collect_vec();
+            let fault = |plate: usize| match self.groups_on(plate).find(|&group| !has_controls[group]) {
+                None if self.groups_on(plate).next().is_some() => None,
+                group => Some((plate, self.explain_no_controls(plate, group))),
+            };
+            let found = self.sound_plates(faults).into_iter().filter_map(fault).collect_vec();
+            if found.is_empty() {
+                return;
+            }
+            faults.extend(found);
+        }
+    }
+
+    pub fn wells_table(&self) -> Result<RecordBatch> {
+        let groups: StringArray =
+            self.group_of.iter().map(|group| group.map(|group| &self.groups[group].name)).collect();
+        let mut columns = well_columns::own(&self.screen);
+        let after_cells = columns.iter().position(|(name, _)| name == "cells").map_or(0, |at| at + 1);
+        columns.insert(after_cells, ("is_control".into(), Arc::new(BooleanArray::from(self.is_control.clone()))));
+        columns.insert(after_cells + 1, ("control_group".into(), Arc::new(groups)));
+        well_columns::table(&self.screen, columns)
+    }
+
+    pub fn warnings(&self) -> Vec<Error> {
+        let screen = &self.screen;
+        let ungrouped =
+            screen.wells.iter().zip(&self.group_of).filter(|(well, group)| well.cells > 0 && group.is_none());
+        let ungrouped = ungrouped
+            .filter_map(|(well, _)| Some(format!("{} {}", screen.plates[well.plate].id, well.well?)))
+            .collect_vec();
+        let emptied = (0..screen.plates.len())
+            .filter(|&plate| screen.cells_of(plate) == 0 && screen.plates[plate].fault.is_none());
+        let emptied = emptied.map(|plate| &screen.plates[plate].id).collect_vec();
+        let lonely =
+            self.groups.iter().filter(|group| group.controls.len() == 1).map(|group| &group.name).collect_vec();
+
+        let mut warnings = Vec::new();
+        if !ungrouped.is_empty() {
+            let headline =
+                format!("no control group for {}: {}", counted(ungrouped.len(), "well"), first_few(ungrouped));
+            warnings.push(
+                Error::failed(headline)
+                    .detail("a --control-group column is blank there, so they get means but no bins"),
+            );
+        }
+        if !emptied.is_empty() {
+            warnings.push(
+                Error::failed(format!("--where leaves no cells of {}", first_few(emptied))).detail("they are left out"),
+            );
+        }
+        if !lonely.is_empty() {
+            let headline = format!("only one control well in {}", first_few(lonely));
+            warnings.push(
+                Error::failed(headline)
+                    .detail("z is NULL there, and stability means little; widen --controls or --control-group"),
+            );
+        }
+        warnings
+    }
+}
+
+fn table_name(screen: &Screen) -> &'static str {
+    if screen.platemap.is_some() {
+        "the plate map or the cells' metadata"
+    } else {
+        "the cells' metadata (no --platemap was given)"
+    }
+}
+
+fn column_names(wells: &RecordBatch) -> impl Iterator<Item = &str> + Clone {
+    wells.schema_ref().fields().iter().map(|field| field.name().as_str())
+}
+
+fn require_per_well(screen: &Screen, wells: &RecordBatch, flag: &str, names: &[String]) -> Result<()> {
+    let is_per_cell =
+        |name: &&String| find_name(column_names(wells), name).is_none() && screen.catalog.find(name).is_some();
+    let Some(name) = names.iter().find(is_per_cell) else { return Ok(()) };
+    Err(Error::usage(format!("{flag} names {name}, which does not have one value for each well"))
+        .detail("use a column that describes whole wells; to choose cells, use --where"))
+}
+
+/// The name of each well's group.
+fn group_names(screen: &Screen, wells: &RecordBatch, columns: &[String]) -> Result<Vec<Option<String>>> {
+    let columns = match columns {
+        [] => &["plate".into()],
+        [only] if only.eq_ignore_ascii_case("screen") => &[][..],
+        columns => columns,
+    };
+    require_per_well(screen, wells, "--control-group", columns)?;
+    let find = |name: &String| {
+        find_name(column_names(wells), name).ok_or_else(|| {
+            Error::unknown_column("--control-group", name, table_name(screen), column_names(wells).chain(["screen"]))
+        })
+    };
+    let columns: Vec<usize> = columns.iter().map(find).try_collect()?;
+    let values: Vec<StringArray> =
+        columns.iter().map(|&column| as_text(wells.column(column))).try_collect().map_err(internal)?;
+    let by_plate = columns.iter().any(|&column| wells.schema_ref().field(column).name() == "plate");
+    let by_time = !by_plate && !screen.plates.iter().map(|plate| &plate.time_point).all_equal();
+
+    let name = |well: usize| {
+        let parts: Vec<&str> =
+            values.iter().map(|column| column.is_valid(well).then(|| column.value(well))).collect::<Option<_>>()?;
+        let name = match parts.as_slice() {
+            [] => "screen".into(),
+            [only] => (*only).to_owned(),
+            // Escaped, so that different values never make the same name.
+            parts => parts.iter().map(|part| part.replace('\\', "\\\\").replace('/', "\\/")).join("/"),
+        };
+        let time_point = screen.plates[screen.wells[well].plate].time_point.as_ref().filter(|_| by_time);
+        Some(time_point.map_or(name.clone(), |time| format!("{name}@{time}")))
+    };
+    Ok((0..screen.wells.len()).map(name).collect())
+}

@@ -1,0 +1,67 @@
+//! Saying why a plate has no controls.
+
+use std::cmp::Reverse;
+
+use arrow::array::Array;
+use cytofusion_screen::{Error, as_text, counted, first_few};
+use itertools::Itertools;
+
+use super::Design;
+
+impl Design {
+    /// `group` is the one on `plate` that lacks controls, or `None` if no well there has a group.
+    pub(super) fn explain_no_controls(&self, plate: usize, group: Option<usize>) -> Error {
+        let screen = &self.screen;
+        let (id, plate_wells) = (&screen.plates[plate].id, screen.plates[plate].wells.clone());
+        let error = match group.map(|group| &self.groups[group].name).filter(|name| *name != id.as_str()) {
+            Some(name) => Error::failed(format!("no control wells for control group {name}, on plate {id}")),
+            None => Error::failed(format!("no control wells on plate {id}")),
+        };
+        if let Some(path) =
+            screen.platemap.as_ref().filter(|_| !screen.wells[plate_wells.clone()].iter().any(|well| well.is_listed))
+        {
+            let error = error.detail(format!("{} lists none of its wells", path.display()));
+            return match screen.platemap_plates.as_slice() {
+                [] => error.detail("check that it is this plate's map"),
+                plates => error.detail(format!("add them; the plates that it names are {}", first_few(plates))),
+            };
+        }
+        let Some(group) = group else {
+            return error.detail("a --control-group column is blank for every well; fill it in, or group by another");
+        };
+
+        let plates = self.groups[group].plates.iter().flat_map(|&plate| screen.plates[plate].wells.clone());
+        let wells = plates.filter(|&well| self.group_of[well] == Some(group)).collect_vec();
+        let (label, read) = &self.asked;
+        let matched = wells.iter().filter(|&&well| self.is_control[well]).count();
+        if matched > 0 {
+            let why = if self.groups[group].controls.is_empty() {
+                "no cells are in them"
+            } else {
+                "they are on plates that failed"
+            };
+            return error
+                .detail(format!("{label} matches {}, but {why}", counted(matched, "well")))
+                .detail("choose other controls, or share those of more plates with --control-group");
+        }
+
+        let error = error.detail(format!("{label} matches none of its {}", counted(wells.len(), "well")));
+        let columns = read.schema_ref().fields().iter().zip(read.columns());
+        columns.fold(error, |error, (field, values)| {
+            let listed = wells.iter().filter(|&&well| screen.wells[well].is_listed);
+            let value = |&well: &usize| {
+                as_text(&values.slice(well, 1))
+                    .ok()
+                    .filter(|text| text.is_valid(0))
+                    .map(|text| text.value(0).to_owned())
+            };
+            let commonest =
+                listed.map(value).counts().into_iter().sorted_by_key(|(value, count)| (Reverse(*count), value.clone()));
+            let described = commonest.enumerate().map(|(rank, (value, count))| {
+                let count = if rank == 0 { counted(count, "well") } else { count.to_string() };
+                format!("{} ({count})", value.as_deref().unwrap_or("NULL"))
+            });
+            error.detail(format!("values of {} there: {}", field.name(), first_few(described)))
+        })
+    }
+}

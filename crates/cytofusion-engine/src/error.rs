@@ -1,0 +1,38 @@
+//! Carrying our errors through DataFusion, and wording its own as ours.
+
+use std::error::Error as StdError;
+
+use cytofusion_screen::Error;
+use datafusion::error::DataFusionError;
+
+pub(crate) fn to_datafusion(error: Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}
+
+/// Our own error if `error` carries one, and otherwise DataFusion's words under `headline`.
+pub fn from_datafusion(headline: &str, error: &DataFusionError) -> Error {
+    let mut causes = std::iter::successors(Some(error as &dyn StdError), |&error| error.source());
+    if let Some(own) = causes.find_map(|cause| cause.downcast_ref::<Error>()) {
+        return own.clone();
+    }
+    match error.find_root() {
+        DataFusionError::SchemaError(cause, _) => match &**cause {
+            // Its own message lists every column, and a screen has thousands.
+            datafusion::common::SchemaError::FieldNotFound { field, valid_fields } => {
+                let known = valid_fields.iter().map(|column| column.name.as_str());
+                Error::unknown_column("the query", &field.flat_name(), "its tables", known)
+            }
+            _ => Error::usage(headline).detail(cause),
+        },
+        DataFusionError::SQL(cause, _) => Error::usage(headline).detail(cause),
+        root @ (DataFusionError::Plan(_) | DataFusionError::NotImplemented(_) | DataFusionError::Configuration(_)) => {
+            Error::usage(headline).detail(root.message())
+        }
+        root => Error::failed(headline).detail(root.message()),
+    }
+}
+
+/// For a failure that no input should be able to cause.
+pub(crate) fn internal(cause: impl std::fmt::Display) -> Error {
+    Error::failed("internal error").detail(cause).detail("this is a fault in cytofusion; please report it")
+}

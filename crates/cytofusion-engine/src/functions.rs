@@ -1,0 +1,20 @@
+//! The SQL functions, one to a file. They share their kernels with the binning operator.
+
+mod adjusted_p;
+mod arguments;
+mod bin_counts;
+mod chi_square;
+mod chi_square_p;
+mod percentile_cutoffs;
+
+use datafusion::prelude::SessionContext;
+
+/// Adds them all to a session.
+pub fn register(context: &SessionContext) {
+    context.register_udaf(percentile_cutoffs::PercentileCutoffs.into());
+    context.register_udaf(bin_counts::BinCounts.into());
+    context.register_udaf(chi_square_p::ChiSquareP.into());
+    context.register_udf(chi_square::ChiSquareOfLists.into());
+    context.register_udwf(adjusted_p::AdjustedP::Bonferroni.into());
+    context.register_udwf(adjusted_p::AdjustedP::BenjaminiHochberg.into());
+}

@@ -1,0 +1,103 @@
+//! `percentile_cutoffs(x, bins)`: the minimum, the exact type 6 quantiles and the maximum, as a list.
+//!
+//! It holds eight bytes for each value of a group, and twice that while it finds the quantiles.
+
+use arrow::array::{ArrayRef, AsArray, Float64Array};
+use arrow::datatypes::{DataType, FieldRef};
+use cytofusion_stats::{BinCount, Cutoffs, Values};
+use datafusion::common::ScalarValue;
+use datafusion::error::Result;
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
+use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature};
+use datafusion::physical_expr::expressions::Literal;
+
+use super::arguments::{self, Argument, SIGNATURE, bad_argument, list, list_of, numbers};
+
+const NAME: &str = "percentile_cutoffs";
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct PercentileCutoffs;
+
+impl AggregateUDFImpl for PercentileCutoffs {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn signature(&self) -> &Signature {
+        &SIGNATURE
+    }
+
+    fn coerce_types(&self, given: &[DataType]) -> Result<Vec<DataType>> {
+        arguments::coerce(
+            given,
+            &[Argument::Number, Argument::Integer],
+            "percentile_cutoffs(x, bins), with a number and an integer",
+        )
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(list_of(DataType::Float64))
+    }
+
+    fn state_fields(&self, aggregate: StateFieldsArgs) -> Result<Vec<FieldRef>> {
+        Ok(arguments::list_fields(&aggregate, &[("values", DataType::Float64)]))
+    }
+
+    fn accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
+        arguments::refuse_distinct(NAME, call.is_distinct)?;
+        let Some(ScalarValue::Int64(Some(bins))) = call.exprs[1].downcast_ref::<Literal>().map(Literal::value) else {
+            return Err(bad_argument(NAME, "the number of bins must be a constant"));
+        };
+        let bins = BinCount::try_from(*bins).map_err(|error| bad_argument(NAME, error))?;
+        Ok(Box::new(Collector { bins, values: Vec::new() }))
+    }
+}
+
+#[derive(Debug)]
+struct Collector {
+    bins: BinCount,
+    values: Vec<f64>,
+}
+
+impl Accumulator for Collector {
+    fn update_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
+        match numbers(&arguments[0]) {
+            values if arguments[0].null_count() == 0 => self.values.extend_from_slice(values.values()),
+            values => self.values.extend(values.iter().flatten()),
+        }
+        Ok(())
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        Ok(vec![list(Float64Array::from(std::mem::take(&mut self.values)))])
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        states[0].as_list::<i32>().iter().flatten().try_for_each(|values| self.update_batch(&[values]))
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        match Cutoffs::of(&[Values::F64(&self.values)], self.bins) {
+            Some(cutoffs) => Ok(list(Float64Array::from(cutoffs.as_slice().to_vec()))),
+            None => ScalarValue::try_new_null(&list_of(DataType::Float64)),
+        }
+    }
+
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.values.capacity() * size_of::<f64>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn reports_the_values_that_it_holds() {
+        let mut collector = Collector { bins: BinCount::default(), values: Vec::new() };
+        collector.update_batch(&[Arc::new(Float64Array::from(vec![1.0; 1000]))]).unwrap();
+        assert!((8000..9000).contains(&collector.size()));
+    }
+}

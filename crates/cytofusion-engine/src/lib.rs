@@ -1,0 +1,27 @@
+//! The binning operator, the SQL functions and the results store of cytofusion.
+//!
+//! [`run`] analyses a screen into a results folder; [`sql::session`] queries cells and results.
+//! Both are called within a Tokio runtime, and do their arithmetic on Rayon's global pool.
+
+mod analysis;
+mod cell_columns;
+mod design;
+mod error;
+pub mod functions;
+mod operator;
+mod predicate;
+mod progress;
+mod run;
+pub mod sql;
+mod store;
+mod tables;
+mod well_columns;
+mod workers;
+
+pub use analysis::Analysis;
+pub use cytofusion_screen::{Error, ErrorKind, Result};
+pub use cytofusion_stats::BinCount;
+pub use error::from_datafusion;
+pub use progress::Progress;
+pub use run::{Summary, run};
+pub use store::has_results;

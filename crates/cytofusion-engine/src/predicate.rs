@@ -1,0 +1,121 @@
+//! The SQL conditions of `--controls` and `--where`.
+
+use std::fmt::Display;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
+use arrow::compute::prep_null_mask_filter;
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use cytofusion_screen::{Error, Result, find_name};
+use datafusion::common::DFSchema;
+use datafusion::error::DataFusionError;
+use datafusion::physical_plan::PhysicalExpr;
+use datafusion::sql::sqlparser::ast::{Expr, ExprWithAlias, Ident, visit_expressions, visit_expressions_mut};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use itertools::Itertools;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Predicate {
+    /// The flag and its text, for messages.
+    pub label: String,
+    flag: &'static str,
+    expr: Expr,
+}
+
+/// A predicate whose names have been found in a table.
+#[derive(Debug)]
+pub(crate) struct BoundPredicate {
+    /// The table's columns that it reads, in the order that [`Self::evaluate`] takes them.
+    pub columns: Vec<usize>,
+    label: String,
+    expr: Arc<dyn PhysicalExpr>,
+}
+
+impl Predicate {
+    pub fn parse(flag: &'static str, sql: &str) -> Result<Self> {
+        let label = format!("{flag} \"{sql}\"");
+        let parse = || {
+            let mut parser = Parser::new(&GenericDialect).try_with_sql(sql)?;
+            let expr = parser.parse_expr()?;
+            parser.expect_token(&Token::EOF).map(|_| expr)
+        };
+        match parse() {
+            Ok(expr) => Ok(Self { label, flag, expr }),
+            Err(cause) => Err(not_a_condition(&label, cause)),
+        }
+    }
+
+    /// The columns that it names, as they are spelled.
+    pub fn names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        let _ = visit_expressions(&self.expr, |expr| {
+            if let Expr::Identifier(name) = expr {
+                names.push(name.value.clone());
+            }
+            ControlFlow::<()>::Continue(())
+        });
+        names
+    }
+
+    /// Finds its names, in any letter case, in `schema`, which messages call `table`.
+    pub fn bind(&self, schema: &Schema, table: &str) -> Result<BoundPredicate> {
+        let known = || schema.fields().iter().map(|field| field.name().as_str());
+        let mut columns = Vec::new();
+        let mut expr = self.expr.clone();
+        let unknown = visit_expressions_mut(&mut expr, |expr| {
+            if let Expr::Identifier(name) = expr {
+                let Some(column) = find_name(known(), &name.value) else {
+                    return ControlFlow::Break(name.value.clone());
+                };
+                *name = Ident::with_quote('"', schema.field(column).name());
+                columns.push(column);
+            }
+            ControlFlow::Continue(())
+        });
+        if let ControlFlow::Break(name) = unknown {
+            return Err(Error::unknown_column(self.flag, &name, table, known())
+                .detail(format!("if it is a value, put it in single quotes: '{name}'")));
+        }
+
+        let columns = columns.into_iter().unique().collect_vec();
+        let plan = || {
+            let read: SchemaRef = Arc::new(schema.project(&columns)?);
+            let names = DFSchema::try_from(read.clone())?;
+            let state = crate::sql::context().state();
+            let logical = state.create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, &names)?;
+            if logical.is_volatile() {
+                return Err(DataFusionError::Plan("it would pick other rows each time".into()));
+            }
+            let physical = state.create_physical_expr(logical, &names)?;
+            match physical.data_type(&read)? {
+                DataType::Boolean => Ok(physical),
+                other => Err(DataFusionError::Plan(format!("it gives {other}, and not true or false"))),
+            }
+        };
+        let expr = plan().map_err(|error| not_a_condition(&self.label, error.find_root().message()))?;
+        Ok(BoundPredicate { columns, label: self.label.clone(), expr })
+    }
+}
+
+impl BoundPredicate {
+    /// NULL counts as false.
+    pub fn evaluate(&self, rows: &RecordBatch) -> Result<BooleanArray> {
+        let values =
+            self.expr.evaluate(rows).and_then(|values| values.into_array(rows.num_rows())).map_err(|error| {
+                Error::usage(format!("cannot apply {}", self.label))
+                    .detail(error.find_root().message())
+                    .detail("compare text with text in single quotes, and numbers with numbers")
+            })?;
+        let values = values.as_boolean();
+        Ok(if values.nulls().is_some() { prep_null_mask_filter(values) } else { values.clone() })
+    }
+}
+
+fn not_a_condition(label: &str, cause: impl Display) -> Error {
+    Error::usage(format!("{label} is not a SQL condition"))
+        .detail(cause)
+        .detail("write one such as: compound = 'DMSO' AND \"dose (uM)\" = 0")
+}

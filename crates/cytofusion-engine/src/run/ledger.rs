@@ -1,0 +1,107 @@
+//! Which plates fail, which of them keep their last rows, and which they hold back.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use cytofusion_screen::{Error, PlateId};
+
+use crate::design::{Design, Faults};
+use crate::store::{PartRecord, PlateRecord, PlateState, Staging};
+use crate::tables::{GroupTable, WELLS, WellTable};
+
+pub(super) struct Ledger {
+    pub faults: Faults,
+    /// The plates of the previous results whose files are all still there.
+    pub previous: BTreeMap<PlateId, PlateRecord>,
+    /// Previous plates of which nothing is found now, because a file of theirs is unreadable.
+    pub unreachable: BTreeMap<PlateId, Error>,
+    design: Arc<Design>,
+}
+
+impl Ledger {
+    pub fn new(design: Arc<Design>, staging: &Staging) -> Self {
+        let parts = staging.previous.iter().flat_map(|manifest| &manifest.parts);
+        let lost: Vec<&PartRecord> = parts.filter(|part| !staging.still_has(part)).collect();
+        let plates = staging.previous.iter().flat_map(|manifest| &manifest.plates);
+        let plates =
+            plates.filter(|plate| plate.state != PlateState::Failed && !lost.iter().any(|part| owns(plate, part)));
+        let previous: BTreeMap<_, _> = plates.map(|plate| (plate.plate.clone(), plate.clone())).collect();
+
+        let (mut faults, mut unreachable) = (design.faults(), BTreeMap::new());
+        for file in &design.screen.unreadable {
+            let path = file.path.to_string_lossy();
+            for id in previous
+                .values()
+                .filter(|plate| plate.inputs.iter().any(|input| *input == path))
+                .map(|plate| &plate.plate)
+            {
+                match design.screen.plates.iter().position(|plate| plate.id == *id) {
+                    Some(plate) => _ = faults.entry(plate).or_insert_with(|| file.fault_of(id)),
+                    None => _ = unreachable.insert(id.clone(), file.error.clone()),
+                }
+            }
+        }
+        let mut ledger = Self { faults, previous, unreachable, design };
+        ledger.settle();
+        ledger
+    }
+
+    pub fn sound_plates(&self) -> Vec<usize> {
+        self.design.sound_plates(&self.faults)
+    }
+
+    /// Each plate that fails, and why.
+    pub fn failures(&self) -> impl Iterator<Item = (&PlateId, &Error)> {
+        self.faults.iter().map(|(&plate, fault)| (&self.design.screen.plates[plate].id, fault)).chain(&self.unreachable)
+    }
+
+    /// Faults found after the controls were pooled, when it is too late to leave a plate's out.
+    pub fn add_late_faults(&mut self, faults: Faults) {
+        let design = self.design.clone();
+        let groups = faults.keys().flat_map(|&plate| {
+            design
+                .groups_on(plate)
+                .map(|group| design.groups[group].name.clone())
+                .zip(std::iter::repeat(design.screen.plates[plate].id.clone()))
+        });
+        let groups = groups.collect();
+        self.faults.extend(faults);
+        self.hold_back(&groups);
+        self.settle();
+    }
+
+    /// Follows the faults through. Rows that are kept need the cutoffs that they were counted with,
+    /// so the rest of their control group cannot move on.
+    pub fn settle(&mut self) {
+        loop {
+            let known = self.faults.len();
+            let stale = self.failures().filter_map(|(id, _)| self.previous.get(id));
+            let groups =
+                stale.flat_map(|plate| plate.control_groups.iter().map(|group| (group.clone(), plate.plate.clone())));
+            self.hold_back(&groups.collect());
+            self.design.add_plates_without_controls(&mut self.faults);
+            if self.faults.len() == known {
+                return;
+            }
+        }
+    }
+
+    /// `groups` has, by each group's name, the plate that it waits for.
+    fn hold_back(&mut self, groups: &HashMap<String, PlateId>) {
+        for plate in self.sound_plates() {
+            let mut names = self.design.groups_on(plate).map(|group| &self.design.groups[group].name);
+            if let Some((group, failed)) = names.find_map(|name| groups.get_key_value(name)) {
+                let fault =
+                    Error::failed(format!("control group {group} is held back, because plate {failed} in it failed"));
+                self.faults.insert(plate, fault.detail("mend that plate, or take it out of the inputs"));
+            }
+        }
+    }
+}
+
+/// Whether `part` holds rows of `plate` or of one of its control groups.
+pub(super) fn owns(plate: &PlateRecord, part: &PartRecord) -> bool {
+    let is_by_plate = part.table == WELLS || WellTable::ALL.iter().any(|table| table.name() == part.table);
+    let is_by_group = GroupTable::ALL.iter().any(|table| table.name() == part.table);
+    (is_by_plate && part.key == plate.plate.as_str()) || (is_by_group && plate.control_groups.contains(&part.key))
+}

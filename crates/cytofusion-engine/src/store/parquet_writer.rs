@@ -1,0 +1,99 @@
+//! Parquet files whose row groups are encoded on any thread and appended in order.
+
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use cytofusion_screen::{Error, Result};
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::basic::{Compression, Type as PhysicalType};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::TypePtr;
+
+use crate::error::internal;
+
+pub(crate) struct Encoder {
+    schema: SchemaRef,
+    root: TypePtr,
+    properties: Arc<WriterProperties>,
+    columns: ArrowRowGroupWriterFactory,
+}
+
+/// Empty when there are no rows.
+pub(crate) struct RowGroup(Vec<ArrowColumnChunk>);
+
+/// Holds its file open only while appending, since a unit may write hundreds at once.
+pub(crate) struct PartWriter {
+    path: PathBuf,
+    pending: SerializedFileWriter<Vec<u8>>,
+}
+
+impl Encoder {
+    pub fn new(schema: SchemaRef) -> Result<Self> {
+        let descriptor = ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema).map_err(internal)?;
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_offset_index_disabled(true)
+            .set_write_batch_size(1 << 16)
+            .set_data_page_row_count_limit(1 << 17);
+        for column in descriptor.columns().iter().filter(|column| column.physical_type() == PhysicalType::DOUBLE) {
+            // Measurements neither repeat nor compress.
+            properties = properties
+                .set_column_dictionary_enabled(column.path().clone(), false)
+                .set_column_compression(column.path().clone(), Compression::UNCOMPRESSED);
+        }
+        let (root, properties) = (descriptor.root_schema_ptr(), Arc::new(properties.build()));
+        let any_file = SerializedFileWriter::new(Vec::new(), root.clone(), properties.clone()).map_err(internal)?;
+        Ok(Self { columns: ArrowRowGroupWriterFactory::new(&any_file, schema.clone()), schema, root, properties })
+    }
+
+    pub fn encode(&self, rows: &RecordBatch) -> Result<RowGroup> {
+        let encode = || -> Result<Vec<ArrowColumnChunk>, ParquetError> {
+            let mut leaves = Vec::new();
+            for (field, values) in self.schema.fields().iter().zip(rows.columns()) {
+                leaves.extend(compute_leaves(field, values)?);
+            }
+            let writers = self.columns.create_column_writers(0)?.into_iter().zip(leaves);
+            writers.map(|(mut writer, leaf)| writer.write(&leaf).and_then(|()| writer.close())).collect()
+        };
+        if rows.num_rows() == 0 { Ok(RowGroup(Vec::new())) } else { encode().map(RowGroup).map_err(internal) }
+    }
+
+    /// Refuses to replace a file.
+    pub fn create(&self, path: PathBuf) -> Result<PartWriter> {
+        std::fs::File::create_new(&path).map_err(|error| Error::cannot_write(&path, error))?;
+        let pending =
+            SerializedFileWriter::new(Vec::new(), self.root.clone(), self.properties.clone()).map_err(internal)?;
+        Ok(PartWriter { path, pending })
+    }
+}
+
+impl PartWriter {
+    pub fn append(&mut self, RowGroup(chunks): RowGroup) -> Result<()> {
+        if chunks.is_empty() {
+            return Ok(());
+        }
+        let mut row_group = self.pending.next_row_group().map_err(internal)?;
+        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut row_group)).map_err(internal)?;
+        row_group.close().map_err(internal)?;
+        self.drain()
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.pending.finish().map_err(internal)?;
+        self.drain()
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        let bytes = std::mem::take(self.pending.inner_mut());
+        let file = OpenOptions::new().append(true).open(&self.path);
+        file.and_then(|mut file| file.write_all(&bytes)).map_err(|error| Error::cannot_write(&self.path, error))
+    }
+}

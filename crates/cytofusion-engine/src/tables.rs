@@ -1,0 +1,42 @@
+//! The result tables: their names, columns and rows.
+
+mod by_group;
+mod by_well;
+mod stability;
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use cytofusion_screen::Result;
+
+pub(crate) use self::by_group::{Fit, GroupTable};
+pub(crate) use self::by_well::{WellRow, WellRows, WellTable, test_columns};
+pub(crate) use self::stability::Stabilities;
+use crate::error::internal;
+
+pub(crate) const WELLS: &str = "wells";
+pub(crate) const PLATES: &str = "plates";
+pub(crate) const STABILITY: &str = "stability";
+
+/// Every table that a run writes.
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    [WELLS, PLATES, STABILITY]
+        .into_iter()
+        .chain(GroupTable::ALL.map(GroupTable::name))
+        .chain(WellTable::ALL.map(WellTable::name))
+}
+
+/// A column's name and values, and whether it may hold NULL.
+type Column = (&'static str, ArrayRef, bool);
+
+pub(crate) fn required(name: &'static str, values: impl arrow::array::Array + 'static) -> Column {
+    (name, Arc::new(values), false)
+}
+
+pub(crate) fn optional(name: &'static str, values: impl arrow::array::Array + 'static) -> Column {
+    (name, Arc::new(values), true)
+}
+
+pub(crate) fn batch(columns: impl IntoIterator<Item = Column>) -> Result<RecordBatch> {
+    RecordBatch::try_from_iter_with_nullable(columns).map_err(internal)
+}

@@ -1,0 +1,73 @@
+//! The facts about each well, as named columns.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, Int32Array, Int64Array, RecordBatch, StringArray};
+use cytofusion_screen::{PlateWell, Result, Screen, Well};
+
+use crate::error::internal;
+
+/// A name, and a value for each of the screen's wells.
+pub(crate) type Named = (String, ArrayRef);
+
+pub(crate) fn is_key(name: &str) -> bool {
+    name == "plate" || name == "well"
+}
+
+/// `plate` and `well`.
+pub(crate) fn keys(screen: &Screen) -> Vec<Named> {
+    let plates = screen.wells.iter().map(|well| screen.plates[well.plate].id.as_str());
+    let wells = screen.wells.iter().map(|well| well.well.map(|well| well.to_string()));
+    vec![
+        ("plate".into(), Arc::new(StringArray::from_iter_values(plates))),
+        ("well".into(), Arc::new(wells.collect::<StringArray>())),
+    ]
+}
+
+/// The keys, and what else is known without a plate map.
+pub(crate) fn own(screen: &Screen) -> Vec<Named> {
+    let wells = || screen.wells.iter();
+    let position = |of: fn(Well) -> u8| wells().map(|well| well.well.map(of).map(i32::from)).collect::<Int32Array>();
+    let plate = |well: &PlateWell| &screen.plates[well.plate];
+    let others: [(&str, ArrayRef); _] = [
+        ("well_row", Arc::new(position(Well::row))),
+        ("well_column", Arc::new(position(Well::column))),
+        ("cells", Arc::new(Int64Array::from_iter_values(wells().map(|well| well.cells as i64)))),
+        ("barcode", Arc::new(StringArray::from_iter_values(wells().map(|well| &plate(well).barcode)))),
+        ("time_point", Arc::new(wells().map(|well| plate(well).time_point.as_deref()).collect::<StringArray>())),
+        ("is_listed", Arc::new(BooleanArray::from(wells().map(|well| well.is_listed).collect::<Vec<_>>()))),
+    ];
+    keys(screen).into_iter().chain(others.map(|(name, values)| (name.into(), values))).collect()
+}
+
+/// What `--controls` and `--control-group` see. Users' own columns keep their names here, and hide
+/// ours unless ours is a key.
+pub(crate) fn for_predicates(screen: &Screen) -> Result<RecordBatch> {
+    let theirs = screen.well_columns.iter().filter(|column| !is_key(&column.name));
+    let is_hidden = |name: &str| !is_key(name) && theirs.clone().any(|column| column.name.eq_ignore_ascii_case(name));
+    let ours = own(screen).into_iter().filter(|(name, _)| !is_hidden(name));
+    batch(ours.chain(theirs.clone().map(|column| (column.name.clone(), column.values.clone()))).collect())
+}
+
+/// `ours`, then the users' columns. Some readers ignore letter case, so that cannot tell two apart.
+pub(crate) fn table(screen: &Screen, mut ours: Vec<Named>) -> Result<RecordBatch> {
+    for column in &screen.well_columns {
+        let name = unused_name(&column.name, |name| ours.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(name)));
+        ours.push((name, column.values.clone()));
+    }
+    batch(ours)
+}
+
+/// `name`, behind `source_` if it is taken.
+pub(crate) fn unused_name(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut name = name.to_owned();
+    while is_taken(&name) {
+        name.insert_str(0, "source_");
+    }
+    name
+}
+
+fn batch(columns: Vec<Named>) -> Result<RecordBatch> {
+    RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, values)| (name, values, true)))
+        .map_err(internal)
+}

@@ -1,0 +1,130 @@
+//! The columns of a screen: joined by name across its files, each with one type and one role.
+
+mod choice;
+mod convert;
+mod role;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use itertools::Itertools;
+
+pub use self::choice::FeatureChoice;
+pub use self::convert::as_text;
+pub(crate) use self::convert::{convert, null_if_not_finite};
+pub use self::role::Role;
+pub(crate) use self::role::{Naming, identifies_cell, is_object_number, plain_name};
+use crate::cell_file::CellFile;
+use crate::{Error, first_few};
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    /// A type that holds the column's values in every file.
+    pub data_type: DataType,
+    pub role: Role,
+}
+
+#[derive(Debug)]
+pub struct Catalog {
+    pub columns: Vec<Column>,
+    /// For each file, where it keeps each column. Files with the same columns share one list.
+    places: Vec<Arc<[Option<usize>]>>,
+}
+
+impl Catalog {
+    /// Also describes how the files differ.
+    pub(crate) fn of(files: &[CellFile]) -> (Self, Vec<Error>) {
+        let mut layouts: Vec<&CellFile> = Vec::new();
+        let mut layout_of = |file| {
+            layouts.iter().position(|known| known.has_columns_of(file)).unwrap_or_else(|| {
+                layouts.push(file);
+                layouts.len() - 1
+            })
+        };
+        let file_layouts: Vec<usize> = files.iter().map(&mut layout_of).collect();
+
+        let mut columns: Vec<Column> = Vec::new();
+        let mut by_name = HashMap::new();
+        let mut places = Vec::new();
+        for file in &layouts {
+            let naming = Naming::of(file.names());
+            let spellings = file.names().map(str::to_lowercase).counts();
+            let mut place = vec![None; columns.len()];
+            for (local, name) in file.names().enumerate() {
+                // Letter case tells two columns apart only where one file has both.
+                let key =
+                    Some(name.to_lowercase()).filter(|lower| spellings[lower] == 1).unwrap_or_else(|| name.into());
+                let index = *by_name.entry(key).or_insert_with(|| {
+                    columns.push(Column { name: name.into(), data_type: DataType::Null, role: naming.role(name) });
+                    place.push(None);
+                    columns.len() - 1
+                });
+                place[index] = Some(local);
+                let column = &mut columns[index];
+                if file.keys.columns().contains(&local) {
+                    column.role = Role::Key;
+                }
+                column.data_type = convert::common_type(&column.data_type, file.data_type(local), column.role);
+            }
+            places.push(place);
+        }
+        for column in &mut columns {
+            if column.role == Role::Feature && column.data_type == DataType::Null {
+                column.data_type = DataType::Float64;
+            } else if column.role == Role::Feature && !column.data_type.is_numeric() {
+                column.role = Role::Metadata;
+            }
+        }
+
+        places.iter_mut().for_each(|place| place.resize(columns.len(), None));
+        let warnings =
+            layouts.iter().zip(&places).flat_map(|(file, place)| differences(file, place, &columns)).collect();
+        let places: Vec<Arc<[Option<usize>]>> = places.into_iter().map(Arc::from).collect();
+        (Self { columns, places: file_layouts.iter().map(|&layout| places[layout].clone()).collect() }, warnings)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.columns.iter().map(|column| column.name.as_str())
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        find_name(self.names(), name)
+    }
+
+    /// Where `file` keeps `column`, if it has it.
+    pub(crate) fn place(&self, file: usize, column: usize) -> Option<usize> {
+        self.places[file][column]
+    }
+}
+
+/// The position of `name`, or else of the one name that differs from it only in letter case.
+pub fn find_name<'a>(names: impl Iterator<Item = &'a str> + Clone, name: &str) -> Option<usize> {
+    let name = name.trim();
+    let lower = name.to_lowercase();
+    let in_any_case = || names.clone().positions(|other| other.to_lowercase() == lower).exactly_one().ok();
+    names.clone().position(|other| other == name).or_else(in_any_case)
+}
+
+fn differences(file: &CellFile, place: &[Option<usize>], columns: &[Column]) -> Vec<Error> {
+    let features = || columns.iter().zip(place).filter(|(column, _)| column.role == Role::Feature);
+    let path = file.parquet.path.display();
+    let absent = features().filter(|(_, place)| place.is_none());
+    let is_text = |place: &Option<usize>| place.is_some_and(|local| *file.data_type(local) == DataType::Utf8);
+    let text = features().filter(|(_, place)| is_text(place));
+    let findings = [
+        (
+            first_few(absent.map(|(column, _)| &column.name)),
+            "lacks features that other files have",
+            "they count as missing",
+        ),
+        (
+            first_few(text.map(|(column, _)| &column.name)),
+            "holds as text features that are numbers in other files",
+            "text that is not a number counts as missing",
+        ),
+    ];
+    let findings = findings.into_iter().filter(|(names, ..)| !names.is_empty());
+    findings.map(|(names, what, effect)| Error::failed(format!("{path} {what}: {names}")).detail(effect)).collect()
+}

@@ -1,0 +1,30 @@
+//! What an image-based screen is: plates, wells, plate maps, and tables with a row for each cell.
+//!
+//! [`Screen::open`] finds the files and learns which wells they hold. [`Screen::scan`] then streams
+//! cells, and a [`WellOrder`] reads one feature at a time with each well's cells side by side.
+
+mod cell_file;
+mod columns;
+mod discover;
+mod error;
+mod keys;
+mod parquet_file;
+mod path_plates;
+mod plate;
+mod platemap;
+mod screen;
+mod text;
+mod well;
+mod well_order;
+
+pub use columns::{Catalog, Column, FeatureChoice, Role, as_text, find_name};
+pub use discover::RESULTS_MARKER;
+pub use error::{Error, ErrorKind, Result, counted, first_few};
+pub use keys::KeyChoice;
+pub use parquet_file::{ParquetFile, is_decoding};
+pub use path_plates::PlateFrom;
+pub use plate::PlateId;
+pub use screen::{CellBatch, CellFilter, Inputs, Part, Plate, PlateWell, Screen, UnreadableFile, WellColumn};
+pub use text::read_text;
+pub use well::{Well, WellError};
+pub use well_order::{FeatureBuffer, WellOrder};

@@ -1,0 +1,186 @@
+//! Reading a few columns of a wide Parquet file, many times over, from one decoding of its footer.
+
+mod chunks;
+mod footer;
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use arrow::array::RecordBatch;
+use bytes::Bytes;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData, RowGroupMetaData};
+use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type};
+
+use self::chunks::{Chunk, ChunkIndex};
+pub(crate) use self::footer::{FileSchema, Footers};
+use crate::discover::has_extension;
+use crate::{Error, Result};
+
+/// Small row groups are decoded together, up to about this many rows.
+const SLAB_ROWS: usize = 65_536;
+
+/// A slab up to this size is fetched with one read for each chunk; a larger one, page by page.
+const PREFETCH_BYTES: u64 = 8 << 20;
+
+/// Small enough for a batch of one column to stay in the second-level cache.
+const BATCH_ROWS: usize = 16_384;
+
+#[derive(Debug)]
+pub struct ParquetFile {
+    pub path: PathBuf,
+    pub bytes: u64,
+    pub modified: Option<SystemTime>,
+    pub(crate) schema: Arc<FileSchema>,
+    pub(crate) row_group_rows: Vec<usize>,
+    chunks: ChunkIndex,
+}
+
+impl ParquetFile {
+    pub(crate) fn is_named_so(path: &Path) -> bool {
+        has_extension(path, &["parquet", "parq", "pq"])
+    }
+
+    pub(crate) fn changed(&self) -> Error {
+        Error::cannot_read(&self.path, "it changed while it was being read")
+            .detail("try again when it is completely written")
+    }
+
+    /// The ascending `columns` of the file, in the given row groups.
+    ///
+    /// Batches end at the same rows whichever columns are read.
+    pub(crate) fn read(self: &Arc<Self>, columns: &[usize], row_groups: &[usize]) -> Result<Batches> {
+        let file = File::open(&self.path).map_err(|error| Error::cannot_open(&self.path, error))?;
+        let now = file.metadata().map_err(|error| Error::cannot_open(&self.path, error))?;
+        if (now.len(), now.modified().ok()) != (self.bytes, self.modified) {
+            return Err(self.changed());
+        }
+        let fields = columns.iter().map(|&column| self.schema.root.get_fields()[column].clone()).collect();
+        let root = Type::group_type_builder("cells").with_fields(fields).build();
+        let leaves = columns.iter().flat_map(|&column| self.schema.leaves[column].clone());
+        Ok(Batches {
+            schema: Arc::new(SchemaDescriptor::new(Arc::new(root.map_err(|error| damaged(&self.path, error))?))),
+            chunks: leaves.map(|leaf| self.chunks.of_leaf(leaf, row_groups)).collect::<Result<_>>()?,
+            rows: row_groups.iter().map(|&row_group| self.row_group_rows[row_group]).collect(),
+            parquet: self.clone(),
+            file,
+            next_row_group: 0,
+            slab: None,
+            rows_left: 0,
+        })
+    }
+}
+
+pub(crate) struct Batches {
+    parquet: Arc<ParquetFile>,
+    file: File,
+    schema: SchemaDescPtr,
+    /// By leaf column, then row group.
+    chunks: Vec<Vec<Chunk>>,
+    rows: Vec<usize>,
+    next_row_group: usize,
+    slab: Option<ParquetRecordBatchReader>,
+    rows_left: usize,
+}
+
+impl Batches {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>, ParquetError> {
+        while self.rows_left == 0 {
+            let first = self.next_row_group;
+            while self.next_row_group < self.rows.len() && self.rows_left < SLAB_ROWS {
+                self.rows_left += self.rows[self.next_row_group];
+                self.next_row_group += 1;
+            }
+            if first == self.rows.len() {
+                return Ok(None);
+            }
+            self.slab = None;
+            self.slab = Some(self.open_slab(first..self.next_row_group)?);
+        }
+        match self.slab.as_mut().and_then(Iterator::next).transpose()? {
+            Some(batch) if batch.num_rows() == self.rows_left.min(BATCH_ROWS) => {
+                self.rows_left -= batch.num_rows();
+                Ok(Some(batch))
+            }
+            _ => Err(ParquetError::General("a column does not have the rows that the footer promises".into())),
+        }
+    }
+
+    /// Describes just these chunks to the Parquet reader, whose set-up is then quick however wide the file is.
+    fn open_slab(&mut self, row_groups: Range<usize>) -> Result<ParquetRecordBatchReader, ParquetError> {
+        let size: u64 = self.chunks.iter().flat_map(|leaf| &leaf[row_groups.clone()]).map(|chunk| chunk.bytes).sum();
+        let mut fetched = (size <= PREFETCH_BYTES).then(|| vec![0; size as usize]);
+        let mut filled = 0;
+        let mut described = Vec::with_capacity(row_groups.len());
+        for row_group in row_groups.filter(|&row_group| self.rows[row_group] > 0) {
+            let mut columns = Vec::with_capacity(self.chunks.len());
+            for (leaf, chunks) in self.chunks.iter().enumerate() {
+                let Chunk { mut start, bytes, compression } = chunks[row_group];
+                if let Some(buffer) = &mut fetched {
+                    self.file.seek(SeekFrom::Start(start))?;
+                    self.file.read_exact(&mut buffer[filled..filled + bytes as usize])?;
+                    start = filled as u64;
+                    filled += bytes as usize;
+                }
+                let column = ColumnChunkMetaData::builder(self.schema.column(leaf))
+                    .set_compression(compression)
+                    .set_data_page_offset(start as i64)
+                    .set_total_compressed_size(bytes as i64);
+                columns.push(column.build()?);
+            }
+            let builder = RowGroupMetaData::builder(self.schema.clone()).set_num_rows(self.rows[row_group] as i64);
+            described.push(builder.set_column_metadata(columns).build()?);
+        }
+
+        let about_file = FileMetaData::new(1, self.rows_left as i64, None, None, self.schema.clone(), None);
+        let metadata = Arc::new(ParquetMetaData::new(about_file, described));
+        let metadata = ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new())?;
+        match fetched {
+            Some(buffer) => ParquetRecordBatchReaderBuilder::new_with_metadata(Bytes::from(buffer), metadata)
+                .with_batch_size(BATCH_ROWS)
+                .build(),
+            None => ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.try_clone()?, metadata)
+                .with_batch_size(BATCH_ROWS)
+                .build(),
+        }
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        decode(|| self.next_batch()).map_err(|error| damaged(&self.parquet.path, error)).transpose()
+    }
+}
+
+thread_local! {
+    static IS_DECODING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// Whether a panic on this thread will be reported as a damaged file, so that a hook need not print it.
+pub fn is_decoding() -> bool {
+    IS_DECODING.get()
+}
+
+/// The Parquet decoders panic on some damaged files.
+fn decode<T>(work: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, ParquetError> {
+    IS_DECODING.set(true);
+    let result = catch_unwind(AssertUnwindSafe(work));
+    IS_DECODING.set(false);
+    result.unwrap_or_else(|_| Err(ParquetError::General("its data cannot be decoded".into())))
+}
+
+fn damaged(path: &Path, cause: impl Display) -> Error {
+    Error::cannot_read(path, format!("it is cut short, damaged or not Parquet ({cause})"))
+        .detail("if it is still being written, wait; otherwise copy or export it again")
+}

@@ -1,0 +1,131 @@
+mod assemble;
+mod open;
+mod repeats;
+mod scan;
+mod survey;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+
+pub use self::scan::{CellBatch, CellFilter};
+use crate::cell_file::CellFile;
+use crate::keys::WellKey;
+use crate::{Catalog, Error, KeyChoice, ParquetFile, PlateFrom, PlateId, Well};
+
+/// Where a screen is, and how to read it.
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    /// Files, folders or globs.
+    pub cells: Vec<PathBuf>,
+    pub platemap: Option<PathBuf>,
+    pub keys: KeyChoice,
+    pub plate_from: Option<PlateFrom>,
+    /// Files that number their cells alike hold different cells all the same.
+    pub allow_repeated_ids: bool,
+    /// Columns of the cells to use as facts about wells, whatever their names suggest. Names that
+    /// the cells do not have are passed over, as they may be the plate map's.
+    pub well_columns: Vec<String>,
+}
+
+/// The plates and wells of a screen, and where their cells are.
+#[derive(Debug)]
+pub struct Screen {
+    pub catalog: Catalog,
+    /// In order of barcode, then time point.
+    pub plates: Vec<Plate>,
+    /// Plate by plate: every well that has cells, or that the plate map lists.
+    pub wells: Vec<PlateWell>,
+    /// The plate map's columns, then the cells' metadata that is the same throughout each well.
+    pub well_columns: Vec<WellColumn>,
+    pub platemap: Option<PathBuf>,
+    /// The plates that the plate map names, if it names any.
+    pub platemap_plates: Vec<String>,
+    /// The screen is made of the other files.
+    pub unreadable: Vec<UnreadableFile>,
+    pub warnings: Vec<Error>,
+    files: Vec<CellFile>,
+    well_numbers: Arc<HashMap<WellKey, u32>>,
+    filter: Option<Arc<dyn CellFilter>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plate {
+    pub id: PlateId,
+    pub barcode: Arc<str>,
+    pub time_point: Option<Arc<str>>,
+    /// Of [`Screen::wells`].
+    pub wells: Range<usize>,
+    /// The row groups that hold its cells, perhaps among those of other plates.
+    pub parts: Vec<Part>,
+    /// Why some of its cells may be missing.
+    pub fault: Option<Error>,
+}
+
+/// Some ascending row groups of one of [`Screen::files`].
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub file: usize,
+    pub row_groups: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PlateWell {
+    /// Of [`Screen::plates`].
+    pub plate: usize,
+    /// `None` for the cells of a table that has no wells.
+    pub well: Option<Well>,
+    pub cells: u64,
+    /// False only for a well that a given plate map leaves out.
+    pub is_listed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct WellColumn {
+    pub name: String,
+    /// One for each of [`Screen::wells`].
+    pub values: ArrayRef,
+    pub is_from_platemap: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct UnreadableFile {
+    pub path: PathBuf,
+    pub error: Error,
+}
+
+impl UnreadableFile {
+    /// Why a plate that has cells in this file cannot be analysed.
+    pub fn fault_of(&self, plate: &PlateId) -> Error {
+        Error::failed(format!("plate {plate} is incomplete without {}", self.path.display()))
+            .detail("mend that file, or move it away")
+    }
+}
+
+impl Screen {
+    pub fn files(&self) -> impl ExactSizeIterator<Item = &ParquetFile> {
+        self.files.iter().map(|file| &*file.parquet)
+    }
+
+    pub fn file(&self, file: usize) -> &ParquetFile {
+        &self.files[file].parquet
+    }
+
+    pub(crate) fn cell_file(&self, file: usize) -> &CellFile {
+        &self.files[file]
+    }
+
+    pub fn cells_of(&self, plate: usize) -> u64 {
+        self.wells[self.plates[plate].wells.clone()].iter().map(|well| well.cells).sum()
+    }
+
+    /// Refuses a screen in which a table has no wells.
+    pub fn require_wells(&self) -> crate::Result<()> {
+        let Some(file) = self.files.iter().find(|file| file.keys.well.is_none()) else { return Ok(()) };
+        Err(Error::usage(format!("{} has no well column", file.path().display()))
+            .detail(format!("name it with --well; its columns are {}", crate::first_few(file.names()))))
+    }
+}

@@ -1,0 +1,187 @@
+//! Joining the files' surveys and the plate map into one list of plates and wells.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, StringArray, UInt32Array};
+use arrow::compute::take;
+use arrow::datatypes::DataType;
+use itertools::Itertools;
+
+use super::survey::{Metadata, Survey};
+use super::{Part, Plate, PlateWell, Screen, WellColumn};
+use crate::cell_file::CellFile;
+use crate::columns::{Naming, convert};
+use crate::keys::{MAX_WELLS, WellKey};
+use crate::platemap::PlateMap;
+use crate::{Catalog, Error, PlateId, Result, Role, Well, counted, first_few};
+
+/// What the files hold of one plate.
+#[derive(Default)]
+struct Found {
+    cells: BTreeMap<Option<Well>, u64>,
+    parts: Vec<Part>,
+}
+
+/// A barcode and a time point.
+type PlateKey = (Arc<str>, Option<Arc<str>>);
+
+/// `described` are the catalogue's columns that the surveys' metadata is about.
+pub(super) fn screen(
+    files: Vec<CellFile>,
+    catalog: Catalog,
+    surveys: &[(usize, Survey)],
+    described: &[usize],
+    platemap: Option<&PlateMap>,
+) -> Result<Screen> {
+    let mut screen = Screen {
+        catalog,
+        plates: Vec::new(),
+        wells: Vec::new(),
+        well_columns: Vec::new(),
+        platemap: platemap.map(|map| map.path.clone()),
+        platemap_plates: platemap.iter().flat_map(|map| map.plates()).map(String::from).collect(),
+        unreadable: Vec::new(),
+        warnings: Vec::new(),
+        files,
+        well_numbers: Arc::default(),
+        filter: None,
+    };
+    let platemap_rows = screen.add_plates(found_plates(surveys), platemap)?;
+    for (name, values) in platemap.iter().flat_map(|map| &map.columns) {
+        let values = take(values, &platemap_rows, None).map_err(|error| Error::failed(error.to_string()))?;
+        screen.well_columns.push(WellColumn { name: name.clone(), values, is_from_platemap: true });
+    }
+    for (position, &column) in described.iter().enumerate() {
+        screen.add_metadata(column, surveys.iter().map(|(_, survey)| (survey, &survey.metadata[position])))?;
+    }
+    screen.warn_of_unlisted_wells();
+    for (file, _) in surveys.iter().filter(|(_, survey)| survey.keys.is_empty()) {
+        screen.warnings.push(Error::failed(format!("{} has no cells", screen.files[*file].path().display())));
+    }
+    Ok(screen)
+}
+
+fn found_plates(surveys: &[(usize, Survey)]) -> Vec<(PlateKey, Found)> {
+    let mut plates: HashMap<PlateKey, Found> = HashMap::new();
+    let plate_of = |key: &WellKey| (key.barcode.clone(), key.time_point.clone());
+    for (file, survey) in surveys {
+        for (key, cells) in survey.keys.iter().zip(&survey.cells) {
+            *plates.entry(plate_of(key)).or_default().cells.entry(key.well).or_default() += cells;
+        }
+        for (row_group, wells) in survey.row_group_plates.iter().enumerate() {
+            for &well in wells {
+                let parts = &mut plates.entry(plate_of(&survey.keys[well as usize])).or_default().parts;
+                match parts.last_mut().filter(|part| part.file == *file) {
+                    Some(part) => part.row_groups.push(row_group),
+                    None => parts.push(Part { file: *file, row_groups: vec![row_group] }),
+                }
+            }
+        }
+    }
+    let number = |time: &Option<Arc<str>>| time.as_ref().and_then(|time| time.parse().ok()).unwrap_or(f64::INFINITY);
+    let order = |((a, at), _): &(PlateKey, Found), ((b, bt), _): &(PlateKey, Found)| {
+        a.cmp(b).then(number(at).total_cmp(&number(bt))).then(at.cmp(bt))
+    };
+    plates.into_iter().sorted_by(order).collect()
+}
+
+impl Screen {
+    /// Returns the plate map's row for each well.
+    fn add_plates(&mut self, found: Vec<(PlateKey, Found)>, platemap: Option<&PlateMap>) -> Result<UInt32Array> {
+        let time_points = found.iter().map(|((barcode, _), _)| barcode.clone()).counts();
+        let barcodes = time_points.keys().map(|barcode| &**barcode).sorted().collect_vec();
+        let layouts = platemap.map_or(Ok(Vec::new()), |map| map.layouts(&barcodes))?;
+        let layouts: HashMap<&str, _> = barcodes.into_iter().zip(layouts).collect();
+
+        let mut numbers = HashMap::new();
+        let mut platemap_rows = Vec::new();
+        for ((barcode, time_point), Found { mut cells, parts }) in found {
+            let layout = layouts.get(&*barcode).copied().flatten();
+            for &well in layout.iter().flat_map(|layout| layout.keys()) {
+                cells.entry(Some(well)).or_default();
+            }
+            let first = self.wells.len();
+            if first + cells.len() > MAX_WELLS {
+                return Err(Error::usage(format!("the screen has over {}", counted(MAX_WELLS, "well")))
+                    .detail("check that --plate and --time-point name the right columns"));
+            }
+            for (well, cells) in cells {
+                let row = well.and_then(|well| layout?.get(&well).copied());
+                let key = WellKey { barcode: barcode.clone(), time_point: time_point.clone(), well };
+                numbers.insert(key, self.wells.len() as u32);
+                self.wells.push(PlateWell {
+                    plate: self.plates.len(),
+                    well,
+                    cells,
+                    is_listed: platemap.is_none() || row.is_some(),
+                });
+                platemap_rows.push(row);
+            }
+            let id = PlateId::new(&barcode, time_point.as_deref().filter(|_| time_points[&barcode] > 1));
+            self.plates.push(Plate { id, barcode, time_point, wells: first..self.wells.len(), parts, fault: None });
+        }
+        if let Some(id) = self.plates.iter().map(|plate| &plate.id).duplicates().next() {
+            return Err(
+                Error::failed(format!("{id} is both a barcode and a time point of another")).detail("rename one")
+            );
+        }
+        self.well_numbers = Arc::new(numbers);
+        Ok(platemap_rows.into())
+    }
+
+    /// Adds a column of the cells to the wells, if every well has one value of it.
+    fn add_metadata<'a>(
+        &mut self,
+        column: usize,
+        files: impl Iterator<Item = (&'a Survey, &'a Metadata)>,
+    ) -> Result<()> {
+        let column = &self.catalog.columns[column];
+        let mut of_wells: Vec<Option<Option<&str>>> = vec![None; self.wells.len()];
+        for (survey, metadata) in files {
+            match metadata {
+                Metadata::Absent => {}
+                Metadata::PerWell { values, .. } => {
+                    for (key, value) in survey.keys.iter().zip(values) {
+                        if *of_wells[self.well_numbers[key] as usize].get_or_insert(value.as_deref())
+                            != value.as_deref()
+                        {
+                            return Ok(());
+                        }
+                    }
+                }
+                Metadata::PerCell { is_mostly_numbers } => {
+                    let name = &column.name;
+                    if *is_mostly_numbers
+                        && column.data_type == DataType::Utf8
+                        && Naming::Other.role(name) == Role::Feature
+                    {
+                        let warning =
+                            Error::failed(format!("{name} is not a feature, because its numbers are stored as text"));
+                        self.warnings
+                            .push(warning.detail(format!("to analyse it, add --features '*' --features '{name}'")));
+                    }
+                    return Ok(());
+                }
+            }
+        }
+        let texts: ArrayRef = Arc::new(of_wells.into_iter().map(Option::flatten).collect::<StringArray>());
+        if texts.null_count() < texts.len() {
+            let is_plain = column.data_type.is_numeric() || column.data_type == DataType::Boolean;
+            let values = if is_plain { convert(&texts, &column.data_type) } else { Ok(texts) };
+            let values = values.map_err(|error| Error::failed(format!("cannot read {}", column.name)).detail(error))?;
+            self.well_columns.push(WellColumn { name: column.name.clone(), values, is_from_platemap: false });
+        }
+        Ok(())
+    }
+
+    fn warn_of_unlisted_wells(&mut self) {
+        let unlisted =
+            self.wells.iter().filter(|well| !well.is_listed).filter_map(|well| Some((well.plate, well.well?)));
+        let (Some(path), count @ 1..) = (&self.platemap, unlisted.clone().count()) else { return };
+        let names = first_few(unlisted.map(|(plate, well)| format!("{} {well}", self.plates[plate].id)));
+        let warning =
+            Error::failed(format!("{} leaves out {} with cells: {names}", path.display(), counted(count, "well")));
+        self.warnings.push(warning.detail("they are kept, but never as controls"));
+    }
+}

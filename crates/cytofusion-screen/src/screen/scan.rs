@@ -1,0 +1,121 @@
+//! Streaming the cells.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, new_null_array};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::{Part, Screen, UnreadableFile};
+use crate::columns::{convert, null_if_not_finite};
+use crate::keys::KeyReader;
+use crate::{Error, ErrorKind, Result};
+
+/// Some consecutive rows of a file.
+pub struct CellBatch {
+    /// Of [`Screen::wells`], for each row.
+    pub wells: Vec<u32>,
+    /// The columns asked for, in the catalogue's types. A missing number is NULL, never NaN or ±∞.
+    pub columns: Vec<ArrayRef>,
+    /// The rows that pass the screen's filter, if it has one; never NULL.
+    pub kept: Option<BooleanArray>,
+}
+
+/// Decides which cells belong to the screen.
+pub trait CellFilter: Debug + Send + Sync {
+    /// The catalogue's columns that it needs.
+    fn columns(&self) -> &[usize];
+
+    /// True or false, never NULL, for each row.
+    fn keep(&self, wells: &[u32], columns: &[ArrayRef]) -> Result<BooleanArray>;
+}
+
+impl CellBatch {
+    /// Each row's well, or `None` for a row that the filter drops.
+    pub(crate) fn kept_wells(&self) -> impl Iterator<Item = Option<usize>> {
+        let is_kept = |row: usize| self.kept.as_ref().is_none_or(|kept| kept.value(row));
+        self.wells.iter().enumerate().map(move |(row, &well)| is_kept(row).then_some(well as usize))
+    }
+}
+
+impl Screen {
+    /// The row groups that hold any cell of `plates`, each once.
+    pub fn parts_of(&self, plates: impl IntoIterator<Item = usize>) -> Vec<Part> {
+        let mut files: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
+        for part in plates.into_iter().flat_map(|plate| &self.plates[plate].parts) {
+            files.entry(part.file).or_default().extend(&part.row_groups);
+        }
+        files
+            .into_iter()
+            .map(|(file, row_groups)| Part { file, row_groups: row_groups.into_iter().collect() })
+            .collect()
+    }
+
+    pub fn rows_in(&self, file: usize, row_group: usize) -> usize {
+        self.files[file].parquet.row_group_rows[row_group]
+    }
+
+    /// Every row of `part`, with the catalogue's `columns`.
+    pub fn scan(
+        &self,
+        part: &Part,
+        columns: &[usize],
+    ) -> Result<impl Iterator<Item = Result<CellBatch>> + Send + use<>> {
+        let (file, numbers, filter) = (self.files[part.file].clone(), self.well_numbers.clone(), self.filter.clone());
+        let asked = columns.len();
+        let columns = columns.iter().chain(filter.iter().flat_map(|filter| filter.columns()));
+        let columns = columns
+            .map(|&c| (self.catalog.place(part.file, c), self.catalog.columns[c].data_type.clone()))
+            .collect_vec();
+        let mut reader = KeyReader::new(file.keys.clone());
+        let mut screen_wells: Vec<u32> = Vec::new();
+
+        let batches = file.read_with_keys(columns.iter().filter_map(|(place, _)| *place), &part.row_groups)?;
+        Ok(batches.map(move |rows| {
+            let (mut wells, arrays) = file.take_wells(&mut reader, rows?)?;
+            for key in &reader.keys[screen_wells.len()..] {
+                screen_wells.push(*numbers.get(key).ok_or_else(|| file.parquet.changed())?);
+            }
+            wells.iter_mut().for_each(|well| *well = screen_wells[*well as usize]);
+
+            let mut arrays = arrays.iter();
+            let columns = columns.iter().map(|(place, data_type)| match place.and_then(|_| arrays.next()) {
+                Some(array) => convert(array, data_type)
+                    .and_then(null_if_not_finite)
+                    .map_err(|error| Error::cannot_read(file.path(), error)),
+                None => Ok(new_null_array(data_type, wells.len())),
+            });
+            let mut columns: Vec<ArrayRef> = columns.try_collect()?;
+            let for_filter = columns.split_off(asked);
+            let kept = filter.as_ref().map(|filter| filter.keep(&wells, &for_filter)).transpose()?;
+            Ok(CellBatch { wells, columns, kept })
+        }))
+    }
+
+    /// Leaves out, from the wells' counts and from all later reading, the cells that `filter` drops.
+    pub fn filter(&mut self, filter: Arc<dyn CellFilter>) -> Result<()> {
+        self.filter = Some(filter);
+        let parts = self.parts_of(0..self.plates.len());
+        let count = |part: &Part| {
+            let mut runs: BTreeMap<usize, u64> = BTreeMap::new();
+            for batch in self.scan(part, &[])? {
+                for (cells, well) in batch?.kept_wells().flatten().dedup_with_count() {
+                    *runs.entry(well).or_default() += cells as u64;
+                }
+            }
+            Ok(runs)
+        };
+        let counts: Vec<Result<_>> = parts.par_iter().map(count).collect();
+        self.wells.iter_mut().for_each(|well| well.cells = 0);
+        for (part, counts) in parts.iter().zip(counts) {
+            match counts {
+                Ok(counts) => counts.into_iter().for_each(|(well, cells)| self.wells[well].cells += cells),
+                Err(error) if error.kind == ErrorKind::Usage => return Err(error),
+                Err(error) => self.set_aside(UnreadableFile { path: self.files[part.file].path().into(), error }),
+            }
+        }
+        Ok(())
+    }
+}

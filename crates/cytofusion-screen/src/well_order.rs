@@ -1,0 +1,149 @@
+//! Reading a feature with each well's cells side by side, whatever the order of the rows.
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
+use cytofusion_stats::Values;
+
+use crate::columns::convert;
+use crate::{Error, Part, Result, Screen, counted};
+
+/// Rows that stay together for this long on average are moved as slices.
+const SHORTEST_USEFUL_RUN: usize = 16;
+
+/// Where each row of some plates goes. It is worked out once, and then serves every feature.
+///
+/// It takes up to four bytes for each row.
+pub struct WellOrder {
+    /// Where each of the screen's wells starts, then the end. Wells of other plates are empty.
+    starts: Vec<u32>,
+    parts: Vec<(Part, Vec<Moves>)>,
+}
+
+/// The destinations of one batch's rows. Unwanted rows go to a spare slot past the last well.
+enum Moves {
+    /// From, to and length.
+    Runs(Vec<(usize, usize, usize)>),
+    Rows(Vec<u32>),
+}
+
+/// Room for one feature of the plates in a [`WellOrder`], to be used again for the next.
+#[derive(Default)]
+pub struct FeatureBuffer {
+    narrow: Vec<f32>,
+    wide: Vec<f64>,
+    is_narrow: bool,
+}
+
+impl WellOrder {
+    pub fn new(screen: &Screen, plates: &[usize]) -> Result<Self> {
+        let mut is_wanted = vec![false; screen.plates.len()];
+        plates.iter().for_each(|&plate| is_wanted[plate] = true);
+        let mut starts = vec![0_u32];
+        for well in &screen.wells {
+            let end = u64::from(starts[starts.len() - 1]) + if is_wanted[well.plate] { well.cells } else { 0 };
+            starts.push(end.try_into().map_err(|_| {
+                Error::failed(format!("over {} would have to be read together", counted(u32::MAX, "cell")))
+                    .detail("write each plate to a file of its own")
+            })?);
+        }
+
+        let spare = starts[screen.wells.len()];
+        let mut next = starts.clone();
+        let mut parts = Vec::new();
+        for part in screen.parts_of(plates.iter().copied()) {
+            let mut batches = Vec::new();
+            for batch in screen.scan(&part, &[])? {
+                let mut destination = |well: Option<usize>| match well.filter(|&well| next[well] < starts[well + 1]) {
+                    Some(well) => {
+                        next[well] += 1;
+                        next[well] - 1
+                    }
+                    None => spare,
+                };
+                batches.push(Moves::new(batch?.kept_wells().map(&mut destination).collect(), spare));
+            }
+            parts.push((part, batches));
+        }
+        match (0..screen.wells.len()).find(|&well| next[well] != starts[well + 1]) {
+            Some(well) => Err(screen.file(screen.plates[screen.wells[well].plate].parts[0].file).changed()),
+            None => Ok(Self { starts, parts }),
+        }
+    }
+
+    pub fn cells(&self) -> usize {
+        self.starts[self.starts.len() - 1] as usize
+    }
+
+    /// Fills `buffer` with one of the catalogue's columns. NULL becomes NaN.
+    pub fn read(&self, screen: &Screen, column: usize, buffer: &mut FeatureBuffer) -> Result<()> {
+        buffer.is_narrow = screen.catalog.columns[column].data_type == DataType::Float32;
+        if buffer.is_narrow {
+            self.read_as::<Float32Type>(screen, column, &mut buffer.narrow, f32::NAN)
+        } else {
+            self.read_as::<Float64Type>(screen, column, &mut buffer.wide, f64::NAN)
+        }
+    }
+
+    /// The values that [`Self::read`] found for one of the screen's wells.
+    pub fn well<'a>(&self, buffer: &'a FeatureBuffer, well: usize) -> Values<'a> {
+        let cells = self.starts[well] as usize..self.starts[well + 1] as usize;
+        if buffer.is_narrow { Values::F32(&buffer.narrow[cells]) } else { Values::F64(&buffer.wide[cells]) }
+    }
+
+    fn read_as<T: ArrowPrimitiveType>(
+        &self,
+        screen: &Screen,
+        column: usize,
+        out: &mut Vec<T::Native>,
+        nan: T::Native,
+    ) -> Result<()> {
+        out.resize(self.cells() + 1, nan);
+        if self.parts.iter().any(|(part, _)| screen.catalog.place(part.file, column).is_none()) {
+            out.fill(nan);
+        }
+        for (part, batches) in &self.parts {
+            let Some(place) = screen.catalog.place(part.file, column) else { continue };
+            let file = screen.cell_file(part.file);
+            for (rows, moves) in file.read(vec![place], &part.row_groups)?.zip(batches) {
+                let array: ArrayRef =
+                    convert(&rows?.1[0], &T::DATA_TYPE).map_err(|error| Error::cannot_read(file.path(), error))?;
+                let array = array.as_primitive::<T>();
+                match array.nulls().filter(|_| array.null_count() > 0) {
+                    None => moves.apply(array.values(), out),
+                    Some(nulls) => {
+                        let mut values = array.values().to_vec();
+                        (!nulls.inner()).set_indices().for_each(|row| values[row] = nan);
+                        moves.apply(&values, out);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Moves {
+    fn new(destinations: Vec<u32>, spare: u32) -> Self {
+        let mut runs = Vec::new();
+        let mut from = 0;
+        for run in destinations.chunk_by(|&a, &b| if b == spare { a == spare } else { a + 1 == b }) {
+            if run[0] != spare {
+                runs.push((from, run[0] as usize, run.len()));
+            }
+            from += run.len();
+        }
+        if runs.len() * SHORTEST_USEFUL_RUN <= destinations.len() { Self::Runs(runs) } else { Self::Rows(destinations) }
+    }
+
+    fn apply<T: Copy>(&self, values: &[T], out: &mut [T]) {
+        match self {
+            Self::Runs(runs) => {
+                runs.iter()
+                    .for_each(|&(from, to, rows)| out[to..to + rows].copy_from_slice(&values[from..from + rows]));
+            }
+            Self::Rows(destinations) => {
+                destinations.iter().zip(values).for_each(|(&to, &value)| out[to as usize] = value)
+            }
+        }
+    }
+}

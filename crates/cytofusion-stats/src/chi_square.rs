@@ -1,0 +1,55 @@
+use std::f64::consts::LN_10;
+
+use statrs::function::gamma::{gamma_ur, ln_gamma};
+
+/// Pearson's test of counts against expected shares.
+///
+/// ```
+/// use cytofusion_stats::ChiSquare;
+///
+/// let test = ChiSquare::test([(30.0, 1.0), (10.0, 1.0)].into_iter()).expect("two bins");
+/// assert_eq!((test.statistic, test.df), (10.0, 1));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ChiSquare {
+    pub statistic: f64,
+    pub df: u64,
+    pub p_value: f64,
+    /// Finite also where `p_value` has underflowed to 0.
+    pub log10_p: f64,
+}
+
+impl ChiSquare {
+    /// Tests `(observed, expected)` pairs, with `expected` scaled to the observed total.
+    ///
+    /// Bins that expect nothing are left out. There is no test with fewer than two others, or with
+    /// nothing observed.
+    pub fn test(bins: impl Iterator<Item = (f64, f64)> + Clone) -> Option<Self> {
+        let total: f64 = bins.clone().map(|(observed, _)| observed).sum();
+        let used = bins.filter(|&(_, expected)| expected > 0.0);
+        let scale = total / used.clone().map(|(_, expected)| expected).sum::<f64>();
+        let df = (used.clone().count() as u64).saturating_sub(1);
+        let statistic: f64 =
+            used.map(|(observed, expected)| (observed - expected * scale).powi(2) / (expected * scale)).sum();
+        (df > 0 && total > 0.0 && statistic.is_finite()).then(|| Self::from_statistic(statistic, df))
+    }
+
+    /// The upper tail of the chi-square distribution; `df` is at least 1.
+    pub(crate) fn from_statistic(statistic: f64, df: u64) -> Self {
+        let (shape, x) = (df as f64 / 2.0, statistic / 2.0);
+        let p_value = if x > 0.0 { gamma_ur(shape, x) } else { 1.0 };
+        let log10_p = if p_value > 1e-290 { p_value.log10() } else { ln_far_tail(shape, x) / LN_10 };
+        Self { statistic, df, p_value, log10_p }
+    }
+}
+
+/// ln Q(shape, x) by its asymptotic series. So far out, x is well above `shape` and the terms fall fast.
+fn ln_far_tail(shape: f64, x: f64) -> f64 {
+    let (mut term, mut sum, mut factor) = (1.0_f64, 1.0, shape - 1.0);
+    while term.abs() > f64::EPSILON * sum {
+        term *= factor / x;
+        sum += term;
+        factor -= 1.0;
+    }
+    (shape - 1.0) * x.ln() - x - ln_gamma(shape) + sum.ln()
+}

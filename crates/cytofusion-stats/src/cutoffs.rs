@@ -1,0 +1,160 @@
+use crate::quantiles::{Rank, Sample};
+use crate::{Edges, Values};
+
+/// How many percentile bins to make.
+///
+/// ```
+/// use cytofusion_stats::BinCount;
+///
+/// assert_eq!(BinCount::default().get(), 5);
+/// assert!(BinCount::try_from(1).is_err());
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BinCount(u8);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the number of bins must be from 2 to 100, not {0}")]
+pub struct BinCountError(i64);
+
+impl BinCount {
+    pub fn get(self) -> usize {
+        self.0.into()
+    }
+}
+
+impl Default for BinCount {
+    fn default() -> Self {
+        Self(5)
+    }
+}
+
+impl TryFrom<i64> for BinCount {
+    type Error = BinCountError;
+
+    fn try_from(bins: i64) -> Result<Self, Self::Error> {
+        match bins {
+            2..=100 => Ok(Self(bins as u8)),
+            _ => Err(BinCountError(bins)),
+        }
+    }
+}
+
+/// The bounds q₀…q_B of B bins, in ascending order. Ties make some of them equal.
+///
+/// ```
+/// use cytofusion_stats::{Cutoffs, Values};
+///
+/// let cutoffs = Cutoffs::try_from(vec![0.0, 0.0, 2.0, 5.0])?;
+/// let counts = cutoffs.counter().count(Values::F64(&[-1.0, 0.0, 2.0, 9.0, 9.0]));
+/// assert_eq!(counts, [None, Some(2), Some(3)]);
+/// # Ok::<(), cytofusion_stats::CutoffsError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cutoffs(Vec<f64>);
+
+#[derive(Debug, thiserror::Error)]
+pub enum CutoffsError {
+    #[error("cutoffs must be a list of 2 to 101 numbers, not {0}")]
+    Length(usize),
+    #[error("cutoffs must be numbers in ascending order")]
+    Order,
+}
+
+/// A bin that exists: one whose cutoffs differ.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bin {
+    /// From 1. A bin keeps its number when ties remove others.
+    pub number: u8,
+    pub lower: f64,
+    pub upper: f64,
+}
+
+impl Cutoffs {
+    /// The minimum, the type 6 quantiles and the maximum. `None` when every value is missing.
+    pub fn of(values: &[Values], bins: BinCount) -> Option<Self> {
+        Some(Self::with_quantiles(&mut Sample::new(values)?, bins, []).0)
+    }
+
+    /// Also finds the quantiles at `others`, which is cheaper in the same selection.
+    pub(crate) fn with_quantiles<const N: usize>(
+        sample: &mut Sample,
+        bins: BinCount,
+        others: [Rank; N],
+    ) -> (Self, [f64; N]) {
+        let ranks: Vec<Rank> = (0..=bins.get()).map(|i| sample.type_6(i, bins.get())).chain(others).collect();
+        let quantiles = sample.quantiles(&ranks);
+        let (cutoffs, others) = quantiles.split_at(bins.get() + 1);
+        (Self(cutoffs.to_vec()), std::array::from_fn(|i| others[i]))
+    }
+
+    pub fn as_slice(&self) -> &[f64] {
+        &self.0
+    }
+
+    pub fn bins(&self) -> impl Iterator<Item = Bin> + '_ {
+        let bins = self.0.windows(2).zip(1..).map(|(pair, number)| Bin { number, lower: pair[0], upper: pair[1] });
+        bins.filter(|bin| bin.upper > bin.lower)
+    }
+
+    /// The cutoffs other than the minimum and the maximum.
+    pub(crate) fn inner(&self) -> &[f64] {
+        &self.0[1..self.0.len() - 1]
+    }
+
+    pub fn counter(&self) -> BinCounter {
+        BinCounter::new(self, Edges::new(self.inner().to_vec()))
+    }
+}
+
+impl TryFrom<Vec<f64>> for Cutoffs {
+    type Error = CutoffsError;
+
+    fn try_from(cutoffs: Vec<f64>) -> Result<Self, Self::Error> {
+        if !(2..=101).contains(&cutoffs.len()) {
+            return Err(CutoffsError::Length(cutoffs.len()));
+        }
+        if cutoffs.is_sorted() { Ok(Self(cutoffs)) } else { Err(CutoffsError::Order) }
+    }
+}
+
+/// Counts values into the bins of some [`Cutoffs`]. The first bin that exists reaches to −∞ and the
+/// last to +∞.
+#[derive(Clone, Debug)]
+pub struct BinCounter {
+    edges: Edges,
+    /// For each of the B bins, the intervals between `edges` that make it up.
+    spans: Vec<Option<std::ops::Range<usize>>>,
+}
+
+impl BinCounter {
+    /// `edges` holds the inner cutoffs, and may hold more.
+    pub(crate) fn new(cutoffs: &Cutoffs, edges: Edges) -> Self {
+        let mut spans = vec![None; cutoffs.0.len() - 1];
+        let mut start = 0;
+        let mut bins = cutoffs.bins().peekable();
+        while let Some(bin) = bins.next() {
+            let end = if bins.peek().is_some() { edges.interval_of(bin.upper) } else { edges.as_slice().len() + 1 };
+            spans[usize::from(bin.number) - 1] = Some(start..end);
+            start = end;
+        }
+        Self { edges, spans }
+    }
+
+    /// B counts, `None` where a bin does not exist.
+    pub fn count(&self, values: Values) -> Vec<Option<u64>> {
+        self.merge(&self.edges.tally(values).counts).collect()
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.spans) + self.edges.as_slice().len() * (size_of::<f64>() + size_of::<f32>())
+    }
+
+    pub(crate) fn edges(&self) -> &Edges {
+        &self.edges
+    }
+
+    /// Adds up the counts between the edges into counts of bins.
+    pub(crate) fn merge<'a>(&'a self, counts: &'a [u64]) -> impl Iterator<Item = Option<u64>> + 'a {
+        self.spans.iter().map(|span| span.clone().map(|span| counts[span].iter().sum()))
+    }
+}

@@ -1,0 +1,19 @@
+//! Adjustments for testing many hypotheses at once.
+
+/// The p-value times the number of tests, at most 1.
+pub fn bonferroni(p_value: f64, tests: usize) -> f64 {
+    (p_value * tests as f64).min(1.0)
+}
+
+/// Benjamini and Hochberg's q-values, in the order of `p_values`.
+pub fn benjamini_hochberg(p_values: &[f64]) -> Vec<f64> {
+    let mut ascending: Vec<usize> = (0..p_values.len()).collect();
+    ascending.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    let mut q_values = vec![0.0; p_values.len()];
+    let mut least = 1.0_f64;
+    for (rank, &index) in ascending.iter().enumerate().rev() {
+        least = least.min(p_values[index] * p_values.len() as f64 / (rank + 1) as f64);
+        q_values[index] = least;
+    }
+    q_values
+}

@@ -1,0 +1,31 @@
+/// One feature's measurements of some cells, at the width in which they were stored.
+///
+/// Both widths give the answers of `f64` arithmetic. This is an enum rather than a type parameter so
+/// that the kernels are compiled once, in this crate, whatever the caller's optimisation level.
+#[derive(Clone, Copy, Debug)]
+pub enum Values<'a> {
+    F32(&'a [f32]),
+    F64(&'a [f64]),
+}
+
+impl Values<'_> {
+    /// The number of cells, with or without a value.
+    pub fn len(self) -> usize {
+        match self {
+            Self::F32(values) => values.len(),
+            Self::F64(values) => values.len(),
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// Calls `visit` with each value that is not missing.
+    pub fn for_each_present(self, visit: impl FnMut(f64)) {
+        match self {
+            Self::F32(values) => values.iter().map(|&x| f64::from(x)).filter(|x| x.is_finite()).for_each(visit),
+            Self::F64(values) => values.iter().copied().filter(|x| x.is_finite()).for_each(visit),
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! One command to a file.
+
+mod prompt;
+pub mod run;
+pub mod sql;
+
+use std::num::NonZero;
+
+use cytofusion_engine::{Error, Result};
+
+/// SQL is planned by recursion, and a long chain of ORs is deep. Untouched stack costs nothing.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Carries out `work` with `threads` threads for the arithmetic, or one for each core.
+fn on_threads<T: Send>(
+    threads: Option<NonZero<u16>>,
+    work: impl FnOnce(&tokio::runtime::Runtime) -> Result<T> + Send,
+) -> Result<T> {
+    let cannot_start =
+        |cause: &dyn std::fmt::Display| Error::failed("cannot start threads").detail(cause).detail("lower --threads");
+    let threads = threads.map_or(0, |threads| threads.get().into());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+    pool.build_global().map_err(|error| cannot_start(&error))?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(rayon::current_num_threads())
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()
+        .map_err(|error| cannot_start(&error))?;
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(&runtime));
+        thread.map_err(|error| cannot_start(&error))?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

@@ -1,0 +1,106 @@
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use cytofusion_engine::{Error, Result, Summary};
+use cytofusion_screen::{counted, first_few};
+
+use crate::progress::Bar;
+use crate::settings::Settings;
+use crate::{Status, messages};
+
+/// The share of control wells that must pass for the summary to call a feature stable.
+const STABLE: f64 = 0.9;
+
+/// Bin every feature of a screen against its negative controls, and write the result tables
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  cytofusion run plates/ --platemap map.csv --controls \"compound = 'DMSO'\" --out results"
+)]
+pub struct Run {
+    /// Tables with a row for each cell: files, folders or globs
+    cells: Vec<PathBuf>,
+
+    /// The folder for the results
+    #[arg(long, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Run {
+    pub fn execute(mut self) -> Result<Status> {
+        let started = Instant::now();
+        (self.settings.cells, self.settings.out) = (self.cells, self.out);
+        let settings = self.settings.with_config()?;
+        if settings.cells.is_empty() {
+            return Err(
+                Error::usage("no cells were named").detail("give their files or folders, or a --config that has cells")
+            );
+        }
+        let out = settings
+            .out
+            .clone()
+            .ok_or_else(|| Error::usage("no folder for the results was named").detail("add --out FOLDER"))?;
+        let (threads, analysis) = (settings.threads, settings.analysis()?);
+
+        let bar = Arc::new(Bar::new());
+        let outcome = super::on_threads(threads, |runtime| {
+            runtime.block_on(cytofusion_engine::run(&analysis, &out, bar.clone()))
+        });
+        bar.clear();
+        let summary = outcome?;
+
+        messages::warnings(&summary.warnings);
+        messages::errors(&summary.failures);
+        if !summary.stale.is_empty() {
+            messages::note(format!("keeping earlier rows, marked stale: {}", first_few(&summary.stale)));
+        }
+        if summary.plates == 0 {
+            return Err(Error::failed("no plate could be analysed"));
+        }
+        // The results are published, so a closed pipe is no failure.
+        let _ = write!(std::io::stdout(), "{}", describe(&summary, &out, started.elapsed()));
+        Ok(if summary.failures.is_empty() { Status::Done } else { Status::PartlyDone })
+    }
+}
+
+fn describe(summary: &Summary, out: &Path, took: Duration) -> String {
+    let tested = &summary.stable_fractions;
+    let stable = tested.iter().filter(|&&fraction| fraction >= STABLE).count();
+    let mut lines = vec![
+        format!(
+            "Analysed {}: {} ({}), {}, {}, in {took:.1?}",
+            counted(summary.plates, "plate"),
+            counted(summary.wells, "well"),
+            counted(summary.control_wells, "control"),
+            counted(summary.cells, "cell"),
+            counted(summary.features, "feature"),
+        ),
+        format!(
+            "Stable in at least {}% of control wells: {stable} of {}",
+            STABLE * 100.0,
+            counted(tested.len(), "feature")
+        ),
+    ];
+    if summary.features > tested.len() {
+        lines.push(format!(
+            "Too tied, constant or empty to test: {}",
+            counted(summary.features - tested.len(), "feature")
+        ));
+    }
+    if !summary.removed.is_empty() {
+        lines.push(format!("No longer among the inputs, and removed: {}", first_few(&summary.removed)));
+    }
+    if !summary.failures.is_empty() {
+        lines.push(format!(
+            "Left unfinished by {}; the table plates has each plate's state",
+            counted(summary.failures.len(), "error")
+        ));
+    }
+    lines.push(format!("Results are in {}; query them with cytofusion sql --results\n", out.display()));
+    lines.join("\n")
+}

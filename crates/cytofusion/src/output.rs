@@ -1,0 +1,143 @@
+//! Writing the rows of a query to standard output.
+
+use std::borrow::Cow;
+use std::io::{self, IsTerminal, Write, stdout};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use arrow::json::WriterBuilder;
+use arrow::json::writer::JsonArray;
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use arrow::util::pretty::pretty_format_batches_with_options;
+use clap::ValueEnum;
+use cytofusion_engine::{Error, Result, from_datafusion};
+use datafusion::dataframe::DataFrame;
+use datafusion::execution::SendableRecordBatchStream;
+use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+
+/// A table is aligned, and so held in memory, about this many rows at a time.
+const TABLE_ROWS: usize = 10_000;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Table,
+    /// Text that a spreadsheet would run as a formula gets a leading '
+    Csv,
+    /// CSV with all text exactly as it is
+    RawCsv,
+    Json,
+    Parquet,
+}
+
+type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+impl Format {
+    pub async fn print(self, rows: DataFrame) -> Result<()> {
+        if self == Self::Parquet && stdout().is_terminal() {
+            return Err(Error::usage("Parquet is not text for a terminal").detail("add > FILE.parquet to the command"));
+        }
+        let failed = |error: &_| from_datafusion("the query failed", error);
+        let mut rows = rows.execute_stream().await.map_err(|error| failed(&error))?;
+        let outcome = match self {
+            Self::Table => table(&mut rows).await,
+            Self::Csv => csv(&mut rows, as_plain_text).await,
+            Self::RawCsv => csv(&mut rows, |text| text.into()).await,
+            Self::Json => json(&mut rows).await,
+            Self::Parquet => parquet(&mut rows).await,
+        };
+        outcome.map_err(|error| match error.downcast_ref() {
+            Some(error) => failed(error),
+            None => Error::failed("cannot write the rows").detail(error),
+        })
+    }
+}
+
+/// Standard output, whose reader may leave early, as `head` does. That ends the program quietly.
+pub struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        stdout().write(bytes).inspect_err(leave_if_closed)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        stdout().flush().inspect_err(leave_if_closed)
+    }
+}
+
+fn leave_if_closed(error: &io::Error) {
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        std::process::exit(0);
+    }
+}
+
+pub fn print_table(schema: SchemaRef, mut batches: Vec<RecordBatch>) -> Outcome {
+    // Gives a table with no rows its header.
+    batches.push(RecordBatch::new_empty(schema));
+    Ok(writeln!(Stdout, "{}", pretty_format_batches_with_options(&batches, &FormatOptions::new().with_null("NULL"))?)?)
+}
+
+async fn table(rows: &mut SendableRecordBatchStream) -> Outcome {
+    let mut page: Vec<RecordBatch> = Vec::new();
+    while let Some(batch) = rows.try_next().await? {
+        if page.iter().map(RecordBatch::num_rows).sum::<usize>() >= TABLE_ROWS {
+            print_table(rows.schema(), std::mem::take(&mut page))?;
+        }
+        page.push(batch);
+    }
+    print_table(rows.schema(), page)
+}
+
+async fn csv(rows: &mut SendableRecordBatchStream, escape: fn(&str) -> Cow<str>) -> Outcome {
+    let schema = rows.schema();
+    // The first rows come first, so that a query that fails at once writes nothing.
+    let first = rows.try_next().await?;
+    let mut writer = csv::Writer::from_writer(Stdout);
+    writer.write_record(schema.fields().iter().map(|field| escape(field.name()).into_owned()))?;
+    let mut batches = futures::stream::iter(first.map(Ok)).chain(rows.fuse());
+    let mut text = String::new();
+    while let Some(batch) = batches.try_next().await? {
+        // Arrow's own CSV writer refuses lists.
+        let options = FormatOptions::new();
+        let columns: Vec<_> =
+            batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options)).try_collect()?;
+        for row in 0..batch.num_rows() {
+            for column in &columns {
+                text.clear();
+                column.value(row).write(&mut text)?;
+                writer.write_field(escape(&text).as_bytes())?;
+            }
+            writer.write_record(None::<&[u8]>)?;
+        }
+    }
+    Ok(writer.flush()?)
+}
+
+fn as_plain_text(text: &str) -> Cow<'_, str> {
+    let is_formula =
+        text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.len() > 1 && text.parse::<f64>().is_err();
+    if is_formula { format!("'{text}").into() } else { text.into() }
+}
+
+async fn json(rows: &mut SendableRecordBatchStream) -> Outcome {
+    let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, JsonArray>(Stdout);
+    while let Some(batch) = rows.try_next().await? {
+        writer.write(&batch)?;
+    }
+    writer.finish()?;
+    Ok(writeln!(Stdout)?)
+}
+
+async fn parquet(rows: &mut SendableRecordBatchStream) -> Outcome {
+    let properties =
+        WriterProperties::builder().set_compression(Compression::SNAPPY).set_max_row_group_bytes(Some(128 << 20));
+    let mut writer = ArrowWriter::try_new(Stdout, rows.schema(), Some(properties.build()))?;
+    while let Some(batch) = rows.try_next().await? {
+        writer.write(&batch)?;
+    }
+    Ok(writer.into_inner()?.flush()?)
+}

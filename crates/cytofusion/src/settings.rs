@@ -1,0 +1,170 @@
+//! The one type behind the flags and the keys of a TOML file.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use cytofusion_engine::{Analysis, BinCount, Error, Result};
+use cytofusion_screen::{FeatureChoice, Inputs, KeyChoice, PlateFrom};
+use serde::{Deserialize, Deserializer};
+
+#[derive(Args, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    /// A TOML file in which every flag is a key. Flags win; paths are relative to the file
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
+    pub config: Option<PathBuf>,
+
+    // Each command has its own way to give these two.
+    #[arg(skip)]
+    #[serde(deserialize_with = "one_or_many")]
+    pub cells: Vec<PathBuf>,
+    #[arg(skip)]
+    pub out: Option<PathBuf>,
+
+    /// What is in each well
+    #[arg(long, value_name = "FILE")]
+    platemap: Option<PathBuf>,
+
+    /// The negative controls, as a SQL condition on wells: "compound = 'DMSO'"
+    #[arg(long, value_name = "CONDITION")]
+    controls: Option<String>,
+
+    /// The columns whose values share controls, or `screen` [default: plate]
+    #[arg(long, value_name = "COLUMNS")]
+    #[serde(alias = "control_group", deserialize_with = "one_or_many")]
+    control_group: Vec<String>,
+
+    /// The number of percentile bins, from 2 to 100 [default: 5]
+    #[arg(long, value_name = "N")]
+    bins: Option<i64>,
+
+    /// Keep only the cells that meet this SQL condition
+    #[arg(long = "where", value_name = "CONDITION")]
+    #[serde(rename = "where")]
+    cell_filter: Option<String>,
+
+    /// Analyse only these features: names or patterns such as 'Nuclei_*', with commas between
+    #[arg(long, value_name = "PATTERNS")]
+    #[serde(deserialize_with = "one_or_many")]
+    features: Vec<String>,
+
+    /// Leave out these features
+    #[arg(long, value_name = "PATTERNS")]
+    #[serde(deserialize_with = "one_or_many")]
+    exclude: Vec<String>,
+
+    /// The plate column, if its name is unusual
+    #[arg(long, value_name = "COLUMN")]
+    plate: Option<String>,
+
+    /// The well column, if its name is unusual
+    #[arg(long, value_name = "COLUMN")]
+    well: Option<String>,
+
+    /// The time point column, if its name is unusual; `none` pools the time points
+    #[arg(long, value_name = "COLUMN")]
+    #[serde(alias = "time_point")]
+    time_point: Option<String>,
+
+    /// Name each plate after its `file`, its `folder`, or the `path` that tells it from the others
+    #[arg(long, value_name = "PART", conflicts_with = "plate")]
+    #[serde(alias = "plate_from")]
+    plate_from: Option<PlateFrom>,
+
+    /// Take files that number their cells alike to hold different cells
+    #[arg(long)]
+    #[serde(alias = "allow_repeated_ids")]
+    allow_repeated_ids: bool,
+
+    /// The number of threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZero<u16>>,
+}
+
+impl Settings {
+    /// Fills what the flags leave out from the file of `--config`.
+    pub fn with_config(self) -> Result<Self> {
+        let Some(path) = &self.config else { return Ok(self) };
+        let file = Self::read(path)?;
+        fn either<T>(flags: Vec<T>, file: Vec<T>) -> Vec<T> {
+            if flags.is_empty() { file } else { flags }
+        }
+        Ok(Self {
+            config: self.config,
+            cells: either(self.cells, file.cells),
+            out: self.out.or(file.out),
+            platemap: self.platemap.or(file.platemap),
+            controls: self.controls.or(file.controls),
+            control_group: either(self.control_group, file.control_group),
+            bins: self.bins.or(file.bins),
+            cell_filter: self.cell_filter.or(file.cell_filter),
+            features: either(self.features, file.features),
+            exclude: either(self.exclude, file.exclude),
+            plate_from: self.plate_from.or(file.plate_from.filter(|_| self.plate.is_none())),
+            plate: self.plate.or(file.plate.filter(|_| self.plate_from.is_none())),
+            well: self.well.or(file.well),
+            time_point: self.time_point.or(file.time_point),
+            allow_repeated_ids: self.allow_repeated_ids || file.allow_repeated_ids,
+            threads: self.threads.or(file.threads),
+        })
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let text = cytofusion_screen::read_text(path)?;
+        let mut settings: Self = toml::from_str(&text).map_err(|error| {
+            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+            Error::usage(format!("cannot use line {line} of {}", path.display()))
+                .detail(text.lines().nth(line - 1).unwrap_or_default())
+                .detail(error.message().replace("unknown field", "unknown key"))
+                .detail("each flag is a key, as in: bins = 5, or platemap = 'maps/plates.csv'")
+        })?;
+
+        let folder = path.parent().unwrap_or(Path::new(""));
+        for path in settings.out.iter_mut().chain(&mut settings.platemap) {
+            *path = folder.join(&path);
+        }
+        for cells in &mut settings.cells {
+            // In a glob, brackets in the folder's own name must not be a pattern.
+            let is_glob = !folder.join(&cells).exists() && cells.to_string_lossy().contains(['*', '?', '[']);
+            let folder =
+                if is_glob { glob::Pattern::escape(&folder.to_string_lossy()).into() } else { folder.to_owned() };
+            *cells = folder.join(&cells);
+        }
+        Ok(settings)
+    }
+
+    pub fn analysis(self) -> Result<Analysis> {
+        let bins = self.bins.map_or(Ok(BinCount::default()), BinCount::try_from);
+        let control_group = self.control_group.iter().flat_map(|columns| columns.split(','));
+        Ok(Analysis {
+            inputs: Inputs {
+                cells: self.cells,
+                platemap: self.platemap,
+                keys: KeyChoice { plate: self.plate, well: self.well, time_point: self.time_point },
+                plate_from: self.plate_from,
+                allow_repeated_ids: self.allow_repeated_ids,
+                ..Inputs::default()
+            },
+            controls: self.controls,
+            cell_filter: self.cell_filter,
+            control_group: control_group.map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect(),
+            bins: bins.map_err(|error| Error::usage(format!("--bins: {error}")))?,
+            features: FeatureChoice { include: self.features, exclude: self.exclude },
+        })
+    }
+}
+
+fn one_or_many<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected text, or a list of texts")]
+    enum Texts {
+        One(String),
+        Many(Vec<String>),
+    }
+    Ok(match Texts::deserialize(deserializer)? {
+        Texts::One(text) => vec![text.into()],
+        Texts::Many(texts) => texts.into_iter().map(T::from).collect(),
+    })
+}
