@@ -48,7 +48,7 @@ pub(crate) enum Output {
 impl Output {
     pub fn schema(&self) -> OwnResult<SchemaRef> {
         Ok(match self {
-            Self::Rows(table) => plain_text(&table.rows(&WellRows::default())?)?.schema(),
+            Self::Rows(table) => plain_text(&WellRows::empty_batches()?[*table as usize])?.schema(),
             Self::Files(_) => writing::fault_rows(&[], None)?.schema(),
         })
     }
@@ -96,13 +96,13 @@ impl BinningExec {
         match self.output.clone() {
             Output::Files(staging) => stream::once(writing::write_unit(job, plates, staging, context)).boxed(),
             Output::Rows(table) => {
-                let to_rows = move |block: block::Block| -> OwnResult<Vec<_>> {
-                    Ok(block.plates.iter().map(|rows| plain_text(&table.rows(rows)?)).collect())
+                let to_rows = move |block: block::Block| {
+                    block.plates.iter().map(|tables| plain_text(&tables[table as usize])).collect_vec()
                 };
                 let blocks = async move {
                     job.require_pooled_fits(&context).await?;
                     let unit = Unit::open(job, plates, &context).await??;
-                    Ok(unit.map_blocks(move |unit, features| to_rows(unit.analyse(features)?)))
+                    Ok(unit.map_blocks(move |unit, features| unit.analyse(features).map(to_rows)))
                 };
                 let batches =
                     stream::once(blocks).try_flatten().map(|batches: OwnResult<_>| batches?.map(stream::iter));

@@ -8,6 +8,7 @@
 //!
 //! A stored file never changes, and is removed only when no manifest names it and nobody is reading.
 
+mod coded_column;
 mod manifest;
 mod parquet_writer;
 mod publish;

@@ -10,7 +10,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use cytofusion_screen::Result;
 
 pub(crate) use self::by_group::{Fit, GroupTable};
-pub(crate) use self::by_well::{WellRow, WellRows, WellTable, test_columns};
+pub(crate) use self::by_well::{WellBatches, WellRows, WellTable, test_columns};
 pub(crate) use self::stability::Stabilities;
 use crate::error::internal;
 

@@ -37,10 +37,23 @@ impl ChiSquare {
     /// The upper tail of the chi-square distribution; `df` is at least 1.
     pub(crate) fn from_statistic(statistic: f64, df: u64) -> Self {
         let (shape, x) = (df as f64 / 2.0, statistic / 2.0);
+        if let Some(ln_p) = ln_tail_for_even_df(df, x) {
+            return Self { statistic, df, p_value: ln_p.exp(), log10_p: ln_p / LN_10 };
+        }
         let p_value = if x > 0.0 { gamma_ur(shape, x) } else { 1.0 };
         let log10_p = if p_value > 1e-290 { p_value.log10() } else { ln_far_tail(shape, x) / LN_10 };
         Self { statistic, df, p_value, log10_p }
     }
+}
+
+/// ln Q(df/2, x) as a short Poisson sum, several times quicker than the general way. The default five
+/// bins come here.
+fn ln_tail_for_even_df(df: u64, x: f64) -> Option<f64> {
+    if !df.is_multiple_of(2) || df > 100 {
+        return None;
+    }
+    let sum = (1..df / 2).rev().fold(1.0, |sum, k| 1.0 + sum * x / k as f64);
+    sum.is_finite().then(|| (sum.ln() - x).min(0.0))
 }
 
 /// ln Q(shape, x) by its asymptotic series. So far out, x is well above `shape` and the terms fall fast.

@@ -72,12 +72,12 @@ pub struct Bin {
 impl Cutoffs {
     /// The minimum, the type 6 quantiles and the maximum. `None` when every value is missing.
     pub fn of(values: &[Values], bins: BinCount) -> Option<Self> {
-        Some(Self::with_quantiles(&mut Sample::new(values)?, bins, []).0)
+        Some(Self::with_quantiles(Sample::new(values)?, bins, []).0)
     }
 
     /// Also finds the quantiles at `others`, which is cheaper in the same selection.
     pub(crate) fn with_quantiles<const N: usize>(
-        sample: &mut Sample,
+        sample: Sample,
         bins: BinCount,
         others: [Rank; N],
     ) -> (Self, [f64; N]) {
@@ -142,7 +142,9 @@ impl BinCounter {
 
     /// B counts, `None` where a bin does not exist.
     pub fn count(&self, values: Values) -> Vec<Option<u64>> {
-        self.merge(&self.edges.tally(values).counts).collect()
+        let mut counts = Vec::new();
+        self.edges.tally(values, &mut counts);
+        self.merge(&counts).collect()
     }
 
     pub fn heap_bytes(&self) -> usize {

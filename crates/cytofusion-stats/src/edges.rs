@@ -2,21 +2,10 @@ use crate::{Values, kernel};
 
 /// Ascending edges that divide the number line into intervals, each of which holds its lower edge.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Edges {
+pub(crate) struct Edges {
     exact: Vec<f64>,
     /// The least `f32` that reaches each edge, so that comparing in `f32` gives the answer of `f64`.
     narrow: Vec<f32>,
-}
-
-/// How some cells fall between [`Edges`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct Tally {
-    /// Cells with a value.
-    pub cells: u64,
-    /// `None` when no cell has a value.
-    pub mean: Option<f64>,
-    /// Cells below the first edge, between each pair, and from the last edge up.
-    pub counts: Vec<u64>,
 }
 
 impl Edges {
@@ -30,7 +19,7 @@ impl Edges {
         Self { narrow: exact.iter().map(round_up).collect(), exact }
     }
 
-    pub fn as_slice(&self) -> &[f64] {
+    pub(crate) fn as_slice(&self) -> &[f64] {
         &self.exact
     }
 
@@ -39,8 +28,11 @@ impl Edges {
         self.exact.partition_point(|&edge| edge <= value)
     }
 
-    pub fn tally(&self, values: Values) -> Tally {
-        let mut counts = vec![0; self.exact.len() + 1];
+    /// The number and the mean of the values, if there are any. `counts` becomes the number below
+    /// the first edge, between each pair, and from the last edge up.
+    pub(crate) fn tally(&self, values: Values, counts: &mut Vec<u64>) -> Option<(u64, f64)> {
+        counts.clear();
+        counts.resize(self.exact.len() + 1, 0);
         let (cells, sum) = match values {
             Values::F32(values) => kernel::tally(values, &self.narrow, &mut counts[1..]),
             Values::F64(values) => kernel::tally(values, &self.exact, &mut counts[1..]),
@@ -49,7 +41,7 @@ impl Edges {
         for interval in 0..self.exact.len() {
             counts[interval] -= counts[interval + 1];
         }
-        Tally { cells, mean: (cells > 0).then(|| mean(values, sum, cells as f64)), counts }
+        (cells > 0).then(|| (cells, mean(values, sum, cells as f64)))
     }
 }
 

@@ -1,87 +1,119 @@
-//! The loop that every value of a screen passes through.
+//! The loops that every value of a screen passes through.
 //!
-//! It is written on fixed-size lanes so that the compiler vectorises it, once for each instruction
-//! set; the best one that the processor has is chosen at run time.
+//! They are kept plain so that the compiler vectorises them, once for each instruction
+//! set; the best one that the processor has is chosen at run time. There are no closures in them,
+//! because one that is not inlined is compiled for the oldest processor.
+
+use std::ops::Add;
 
 use multiversion::multiversion;
 
 const LANES: usize = 16;
 
 /// Thresholds counted in one sweep: as many as leave their counters in registers.
-const SWEEP: usize = 4;
+const SWEEP: usize = 6;
 
 /// Values swept at a time. They stay in the first-level cache, and no counter can overflow.
 const TILE: usize = 2048;
 
 pub(crate) trait Float: Copy + PartialOrd + Into<f64> {
+    /// As wide as the float, so that a comparison's lanes line up with the counters'.
+    type Count: Copy + From<bool> + Add<Output = Self::Count> + Into<u64>;
     const NAN: Self;
-    fn is_present(self) -> bool;
+    const INFINITY: Self;
+    const MIN: Self;
 }
 
-impl Float for f32 {
-    const NAN: Self = f32::NAN;
-    fn is_present(self) -> bool {
-        self.abs() < f32::INFINITY
-    }
+macro_rules! float {
+    ($float:ty, $count:ty) => {
+        impl Float for $float {
+            type Count = $count;
+            const NAN: Self = <$float>::NAN;
+            const INFINITY: Self = <$float>::INFINITY;
+            const MIN: Self = <$float>::MIN;
+        }
+    };
 }
-
-impl Float for f64 {
-    const NAN: Self = f64::NAN;
-    fn is_present(self) -> bool {
-        self.abs() < f64::INFINITY
-    }
-}
+float!(f32, u32);
+float!(f64, u64);
 
 /// Returns the number and the sum of the finite values, and adds to `at_least[i]` the number of
 /// them that reach `thresholds[i]`.
-#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq+popcnt", "x86_64+avx2+popcnt"))]
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
 pub(crate) fn tally<T: Float>(values: &[T], thresholds: &[T], at_least: &mut [u64]) -> (u64, f64) {
     let (mut present, mut sum) = (0, 0.0);
     for tile in values.chunks(TILE) {
-        let (whole, rest) = tile.as_chunks::<LANES>();
-        let mut last = [T::NAN; LANES];
-        last[..rest.len()].copy_from_slice(rest);
-
-        let (tile_present, tile_sum) = count_and_sum(whole, &last);
-        present += tile_present;
+        // A finite sum shows that nothing is missing, which is the usual case.
+        let (mut tile_sum, mut not_below_least, mut infinite) = (sum_of::<T, false>(tile), tile.len() as u64, 0);
+        if !tile_sum.is_finite() {
+            tile_sum = sum_of::<T, true>(tile);
+            [not_below_least, infinite] = sweep(tile, [T::MIN, T::INFINITY]);
+        }
+        present += not_below_least - infinite;
         sum += tile_sum;
         for (thresholds, at_least) in thresholds.chunks(SWEEP).zip(at_least.chunks_mut(SWEEP)) {
-            let padded = std::array::from_fn(|i| thresholds.get(i).copied().unwrap_or(T::NAN));
-            for (total, count) in at_least.iter_mut().zip(sweep(whole, &last, padded)) {
-                *total += count;
+            let mut padded = [T::NAN; SWEEP];
+            for (padded, &threshold) in padded.iter_mut().zip(thresholds) {
+                *padded = threshold;
+            }
+            for (total, count) in at_least.iter_mut().zip(sweep(tile, padded)) {
+                *total += count - infinite;
             }
         }
     }
     (present, sum)
 }
 
+/// How many values reach each threshold. NaN reaches none.
 #[inline(always)]
-fn count_and_sum<T: Float>(whole: &[[T; LANES]], last: &[T; LANES]) -> (u64, f64) {
-    let mut counts = [0u32; LANES];
-    let mut sums = [0.0; LANES];
-    let mut add = |lanes: &[T; LANES]| {
-        for lane in 0..LANES {
-            let present = lanes[lane].is_present();
-            counts[lane] += u32::from(present);
-            sums[lane] += if present { lanes[lane].into() } else { 0.0 };
+fn sweep<T: Float, const N: usize>(values: &[T], thresholds: [T; N]) -> [u64; N] {
+    let mut counts = [T::Count::from(false); N];
+    for &value in values {
+        for i in 0..N {
+            counts[i] = counts[i] + T::Count::from(value >= thresholds[i]);
         }
-    };
-    whole.iter().for_each(&mut add);
-    add(last);
-    (counts.iter().sum::<u32>().into(), sums.iter().sum())
+    }
+    let mut widened = [0; N];
+    for i in 0..N {
+        widened[i] = counts[i].into();
+    }
+    widened
+}
+
+/// The compiler may not reorder a sum of floats, so the lanes are spelled out.
+#[inline(always)]
+fn sum_of<T: Float, const ONLY_FINITE: bool>(values: &[T]) -> f64 {
+    let mut sums = [0.0; LANES];
+    let (whole, rest) = values.as_chunks::<LANES>();
+    for values in whole {
+        for lane in 0..LANES {
+            sums[lane] += term::<T, ONLY_FINITE>(values[lane]);
+        }
+    }
+    let mut sum = 0.0;
+    for &value in rest {
+        sum += term::<T, ONLY_FINITE>(value);
+    }
+    for lane in sums {
+        sum += lane;
+    }
+    sum
 }
 
 #[inline(always)]
-fn sweep<T: Float>(whole: &[[T; LANES]], last: &[T; LANES], thresholds: [T; SWEEP]) -> [u64; SWEEP] {
-    let mut counts = [[0u32; LANES]; SWEEP];
-    let mut add = |lanes: &[T; LANES]| {
-        for (counts, threshold) in counts.iter_mut().zip(thresholds) {
-            for lane in 0..LANES {
-                counts[lane] += u32::from(lanes[lane].is_present() & (lanes[lane] >= threshold));
-            }
-        }
-    };
-    whole.iter().for_each(&mut add);
-    add(last);
-    counts.map(|lanes| lanes.iter().sum::<u32>().into())
+fn term<T: Float, const ONLY_FINITE: bool>(value: T) -> f64 {
+    let value: f64 = value.into();
+    if !ONLY_FINITE || value.abs() < f64::INFINITY { value } else { 0.0 }
+}
+
+/// `(value - low) * scale`, rounded and kept from 0 to `last`; 0 where that is NaN.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
+pub(crate) fn buckets(values: &[f64], low: f64, scale: f64, last: u16) -> Vec<u16> {
+    // Adding 2⁵² leaves a small number, rounded, in the lowest bits. Unlike a cast, it vectorises.
+    const SHIFT: f64 = (1_u64 << 52) as f64;
+    let mut buckets = vec![0; values.len()];
+    for (bucket, value) in buckets.iter_mut().zip(values) {
+        *bucket = (((value - low) * scale).max(0.0).min(last.into()) + SHIFT).to_bits() as u16;
+    }
+    buckets
 }

@@ -3,16 +3,18 @@
 //! NaN and ±∞ are missing values everywhere: they are left out and never spoil a result.
 //!
 //! ```
-//! use cytofusion_stats::{BinCount, Reference, Values};
+//! use cytofusion_stats::{BinCount, Comparer, Reference, Values};
 //!
 //! let controls = [Values::F64(&[1.0, 2.0, 3.0, 4.0]), Values::F64(&[1.5, 2.5, 3.5, 4.5])];
 //! let reference = Reference::fit(&controls, BinCount::try_from(2)?).expect("there are control cells");
-//! let well = reference.compare(Values::F64(&[4.0, 9.0, f64::NAN])).expect("the well has values");
+//! let mut comparer = Comparer::default();
+//! let well = comparer.compare(Values::F64(&[4.0, 9.0, f64::NAN]), Some(&reference)).expect("the well has values");
 //! assert_eq!(well.bins.iter().map(|bin| bin.count).collect::<Vec<_>>(), [0, 2]);
 //! # Ok::<(), cytofusion_stats::BinCountError>(())
 //! ```
 
 mod chi_square;
+mod comparison;
 mod cutoffs;
 mod edges;
 mod kernel;
@@ -24,8 +26,9 @@ mod stability;
 mod values;
 
 pub use chi_square::ChiSquare;
+pub use comparison::{Comparer, Comparison, WellBin};
 pub use cutoffs::{Bin, BinCount, BinCountError, BinCounter, Cutoffs, CutoffsError};
-pub use edges::{Edges, Tally};
-pub use reference::{Comparison, ControlBin, Reference, WellBin};
+use edges::Edges;
+pub use reference::{ControlBin, Reference};
 pub use stability::Stability;
 pub use values::Values;

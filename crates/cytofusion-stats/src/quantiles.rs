@@ -1,6 +1,6 @@
 //! Exact quantiles by selection, without a full sort.
 
-use crate::Values;
+use crate::{Values, kernel};
 
 /// Where a quantile lies in a sorted sample: `fraction` of the way from `index` to the next value.
 #[derive(Clone, Copy, Debug)]
@@ -9,61 +9,96 @@ pub(crate) struct Rank {
     fraction: f64,
 }
 
-/// The values that are not missing, at least one, as integers that sort in the same order.
+/// Equal slices of a sample's range. Counting the values in each shows which few can hold a quantile.
+const BUCKETS: usize = 1024;
+
+/// The values that are not missing, at least one.
 pub(crate) struct Sample {
-    keys: Vec<i64>,
+    values: Vec<f64>,
 }
 
 impl Sample {
     pub(crate) fn new(parts: &[Values]) -> Option<Self> {
-        let mut keys = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
+        let mut values = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
         for part in parts {
             // Adding zero turns −0.0 into 0.0.
-            part.for_each_present(|value| keys.push(flip_negatives((value + 0.0).to_bits() as i64)));
+            match part {
+                _ if part.missing() > 0 => part.for_each_present(|value| values.push(value + 0.0)),
+                Values::F32(part) => values.extend(part.iter().map(|&value| f64::from(value) + 0.0)),
+                Values::F64(part) => values.extend(part.iter().map(|value| value + 0.0)),
+            }
         }
-        (!keys.is_empty()).then_some(Self { keys })
+        (!values.is_empty()).then_some(Self { values })
     }
 
     /// Hyndman and Fan's type 6 at `part / whole`; the minimum at 0 and the maximum at 1.
     pub(crate) fn type_6(&self, part: usize, whole: usize) -> Rank {
         // Integer ranks: adding 1/B repeatedly drifts past 1 for B = 6, 7, 9, …
-        let position = part * (self.keys.len() + 1);
+        let position = part * (self.values.len() + 1);
         match position / whole {
             0 => Rank { index: 0, fraction: 0.0 },
-            rank if rank >= self.keys.len() => Rank { index: self.keys.len() - 1, fraction: 0.0 },
+            rank if rank >= self.values.len() => Rank { index: self.values.len() - 1, fraction: 0.0 },
             rank => Rank { index: rank - 1, fraction: (position % whole) as f64 / whole as f64 },
         }
     }
 
     /// Hyndman and Fan's type 7 at `part / whole`.
     pub(crate) fn type_7(&self, part: usize, whole: usize) -> Rank {
-        let position = part * (self.keys.len() - 1);
+        let position = part * (self.values.len() - 1);
         Rank { index: position / whole, fraction: (position % whole) as f64 / whole as f64 }
     }
 
-    pub(crate) fn quantiles(&mut self, ranks: &[Rank]) -> Vec<f64> {
+    pub(crate) fn quantiles(self, ranks: &[Rank]) -> Vec<f64> {
         let next = |rank: &Rank| rank.index + usize::from(rank.fraction > 0.0);
         let mut indices: Vec<usize> = ranks.iter().flat_map(|rank| [rank.index, next(rank)]).collect();
         indices.sort_unstable();
         indices.dedup();
-        select(&mut self.keys, 0, &indices);
+        let (mut candidates, places) = self.candidates(&indices);
+        select(&mut candidates, 0, &places);
 
-        let value = |index: usize| f64::from_bits(flip_negatives(self.keys[index]) as u64);
+        let value = |index: usize| candidates[places[indices.partition_point(|&other| other < index)]];
         ranks.iter().map(|rank| interpolate(value(rank.index), value(next(rank)), rank.fraction)).collect()
+    }
+
+    /// The values of the buckets that hold the ascending `indices`, and those indices among them.
+    ///
+    /// A greater value is never in a lower bucket, so the answer is exact however the values are spread.
+    fn candidates(mut self, indices: &[usize]) -> (Vec<f64>, Vec<usize>) {
+        // Any range will do, since the outer buckets are open. That of some values is quick to find.
+        let some = self.values.iter().step_by(self.values.len().div_ceil(BUCKETS));
+        let (low, high) = some.fold((f64::MAX, f64::MIN), |(low, high), &value| (value.min(low), value.max(high)));
+        let buckets = kernel::buckets(&self.values, low, BUCKETS as f64 / (high - low), BUCKETS as u16 - 1);
+        let mut counts = [0; BUCKETS];
+        buckets.iter().for_each(|&bucket| counts[usize::from(bucket) % BUCKETS] += 1);
+
+        let mut is_wanted = [false; BUCKETS];
+        let mut places = Vec::with_capacity(indices.len());
+        let (mut end, mut passed_over) = (0, 0);
+        for (count, is_wanted) in counts.into_iter().zip(&mut is_wanted) {
+            end += count;
+            while let Some(index) = indices.get(places.len()).filter(|&&index| index < end) {
+                places.push(index - passed_over);
+                *is_wanted = true;
+            }
+            passed_over += if *is_wanted { 0 } else { count };
+        }
+
+        let mut kept = 0;
+        for (index, &bucket) in buckets.iter().enumerate() {
+            self.values[kept] = self.values[index];
+            kept += usize::from(is_wanted[usize::from(bucket) % BUCKETS]);
+        }
+        self.values.truncate(kept);
+        (self.values, places)
     }
 }
 
-/// Maps a float's bits to an integer of the same order, and back.
-fn flip_negatives(bits: i64) -> i64 {
-    bits ^ ((bits >> 63) & i64::MAX)
-}
-
-/// Puts into place the keys at the ascending `indices`, of which `first` is the index of `keys[0]`.
-fn select(keys: &mut [i64], first: usize, indices: &[usize]) {
+/// Puts into place the values at the ascending `indices`, of which `first` is the index of `values[0]`.
+fn select(values: &mut [f64], first: usize, indices: &[usize]) {
     // Splitting nearest the centre leaves the least to partition again.
-    let centre = first + keys.len() / 2;
+    let centre = first + values.len() / 2;
     let Some(split) = (0..indices.len()).min_by_key(|&i| indices[i].abs_diff(centre)) else { return };
-    let (below, _, above) = keys.select_nth_unstable(indices[split] - first);
+    let (below, _, above) = values.select_nth_unstable_by(indices[split] - first, f64::total_cmp);
     select(below, first, &indices[..split]);
     select(above, indices[split] + 1, &indices[split + 1..]);
 }

@@ -1,6 +1,6 @@
 use crate::quantiles::Sample;
 use crate::spread::Spread;
-use crate::{Bin, BinCount, BinCounter, ChiSquare, Cutoffs, Edges, Stability, Tally, Values};
+use crate::{Bin, BinCount, BinCounter, ChiSquare, Cutoffs, Edges, Stability, Values};
 
 /// What the negative controls of one control group say about one feature.
 #[derive(Clone, Debug)]
@@ -13,8 +13,8 @@ pub struct Reference {
     pub percentile_1: f64,
     pub percentile_99: f64,
     pub stability: Stability,
-    counter: BinCounter,
-    well_means: Option<Spread>,
+    pub(crate) counter: BinCounter,
+    pub(crate) well_means: Option<Spread>,
 }
 
 #[derive(Clone, Debug)]
@@ -22,61 +22,29 @@ pub struct ControlBin {
     pub bin: Bin,
     /// Of the pooled control cells.
     pub share: f64,
-    well_percents: Option<Spread>,
-}
-
-/// One well's values of a feature, beside a [`Reference`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct Comparison {
-    /// Cells with a value.
-    pub cells: u64,
-    pub mean: f64,
-    /// Against the control wells' means.
-    pub mean_z: Option<f64>,
-    /// One for each of the reference's bins.
-    pub bins: Vec<WellBin>,
-    pub test: Option<ChiSquare>,
-    /// The counts between [`Reference::fine_edges`].
-    pub fine_counts: Vec<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct WellBin {
-    pub number: u8,
-    pub count: u64,
-    pub percent: f64,
-    /// Against the control wells' percents.
-    pub z: Option<f64>,
+    pub(crate) well_percents: Option<Spread>,
 }
 
 impl Reference {
     /// `None` when no control cell has a value.
     pub fn fit(control_wells: &[Values], bins: BinCount) -> Option<Self> {
-        let mut sample = Sample::new(control_wells)?;
+        let sample = Sample::new(control_wells)?;
         let others = [sample.type_7(1, 100), sample.type_6(3, 100), sample.type_6(97, 100), sample.type_7(99, 100)];
         let (cutoffs, [percentile_1, low_tail, high_tail, percentile_99]) =
-            Cutoffs::with_quantiles(&mut sample, bins, others);
-        drop(sample);
+            Cutoffs::with_quantiles(sample, bins, others);
 
         let cuts = [cutoffs.inner(), &[low_tail, high_tail]].concat();
-        let (edges, tallies) = tally_around_ties(cuts, control_wells);
-        let counter = BinCounter::new(&cutoffs, edges);
-        let counts: Vec<Vec<u64>> =
-            tallies.iter().map(|well| counter.merge(&well.counts).flatten().collect()).collect();
-        let control_cells: u64 = tallies.iter().map(|well| well.cells).sum();
-
+        let (counter, wells) = count_controls(&cutoffs, &cuts, control_wells);
+        let control_cells: u64 = wells.iter().map(|well| well.cells).sum();
         let control_bin = |(index, bin): (usize, Bin)| {
-            let wells = counts.iter().map(|counts| counts[index]);
-            let percents: Vec<f64> =
-                wells.clone().zip(&tallies).map(|(count, well)| percent(count, well.cells)).collect();
-            let share = wells.sum::<u64>() as f64 / control_cells as f64;
+            let percents: Vec<f64> = wells.iter().map(|well| percent(well.counts[index], well.cells)).collect();
+            let share = wells.iter().map(|well| well.counts[index]).sum::<u64>() as f64 / control_cells as f64;
             ControlBin { bin, share, well_percents: Spread::of_percents(&percents) }
         };
         let bins: Vec<ControlBin> = cutoffs.bins().enumerate().map(control_bin).collect();
-        let tests: Vec<(u64, ChiSquare)> = (tallies.iter().zip(&counts))
-            .filter_map(|(well, counts)| Some((well.cells, test(counts.iter().copied(), &bins)?)))
-            .collect();
-        let means: Vec<f64> = tallies.iter().filter_map(|well| well.mean).collect();
+        let tests: Vec<(u64, ChiSquare)> =
+            wells.iter().filter_map(|well| Some((well.cells, test(well.counts.iter().copied(), &bins)?))).collect();
+        let means: Vec<f64> = wells.iter().map(|well| well.mean).collect();
         Some(Self {
             control_cells,
             bins,
@@ -94,57 +62,37 @@ impl Reference {
     pub fn fine_edges(&self) -> &[f64] {
         self.counter.edges().as_slice()
     }
-
-    /// `None` when no cell of the well has a value.
-    pub fn compare(&self, well: Values) -> Option<Comparison> {
-        let Tally { cells, mean, counts } = self.counter.edges().tally(well);
-        let mean = mean?;
-        let mut bins = Vec::with_capacity(self.bins.len());
-        for (count, control) in self.counter.merge(&counts).flatten().zip(&self.bins) {
-            let percent = percent(count, cells);
-            let z = control.well_percents.and_then(|spread| spread.z(percent));
-            bins.push(WellBin { number: control.bin.number, count, percent, z });
-        }
-        Some(Comparison {
-            cells,
-            mean,
-            mean_z: self.well_means.and_then(|spread| spread.z(mean)),
-            test: test(bins.iter().map(|bin| bin.count), &self.bins),
-            bins,
-            fine_counts: counts,
-        })
-    }
 }
 
-impl Comparison {
-    /// The little that can be said of a well that has no controls to compare with.
-    pub fn without_reference(well: Values) -> Option<Self> {
-        let Tally { cells, mean, .. } = Edges::default().tally(well);
-        Some(Self { cells, mean: mean?, mean_z: None, bins: Vec::new(), test: None, fine_counts: Vec::new() })
-    }
+/// A control well that has values.
+struct ControlWell {
+    cells: u64,
+    mean: f64,
+    /// Of the bins that exist.
+    counts: Vec<u64>,
 }
 
-/// The fine edges for `cuts`, and the tally of each control well that has a value.
-fn tally_around_ties(cuts: Vec<f64>, control_wells: &[Values]) -> (Edges, Vec<Tally>) {
-    let tally = |edges: &Edges| -> Vec<Tally> {
-        control_wells.iter().map(|&well| edges.tally(well)).filter(|well| well.cells > 0).collect()
+/// A counter whose edges are `cuts` and the number after each tied one, and the control wells' counts.
+fn count_controls(cutoffs: &Cutoffs, cuts: &[f64], control_wells: &[Values]) -> (BinCounter, Vec<ControlWell>) {
+    let around_every_cut =
+        BinCounter::new(cutoffs, Edges::new(cuts.iter().flat_map(|&cut| [cut, cut.next_up()]).collect()));
+    let edges = around_every_cut.edges();
+    let (mut counts, mut pooled) = (Vec::new(), vec![0; edges.as_slice().len() + 1]);
+    let count = |&well: &Values| {
+        let (cells, mean) = edges.tally(well, &mut counts)?;
+        pooled.iter_mut().zip(&counts).for_each(|(pooled, count)| *pooled += count);
+        Some(ControlWell { cells, mean, counts: around_every_cut.merge(&counts).flatten().collect() })
     };
-    let around_every_cut = Edges::new(cuts.iter().flat_map(|&cut| [cut, cut.next_up()]).collect());
-    let wells = tally(&around_every_cut);
-    let is_tied = |cut: &&f64| {
-        let interval = around_every_cut.interval_of(**cut);
-        wells.iter().map(|well| well.counts[interval]).sum::<u64>() > 1
-    };
-    let above_ties = cuts.iter().filter(is_tied).map(|cut| cut.next_up()).filter(|edge| edge.is_finite());
-    let edges = Edges::new(above_ties.chain(cuts.iter().copied()).collect());
-    let wells = tally(&edges);
-    (edges, wells)
+    let wells = control_wells.iter().filter_map(count).collect();
+    let tied = cuts.iter().filter(|&&cut| pooled[edges.interval_of(cut)] > 1);
+    let above_ties = tied.map(|cut| cut.next_up()).filter(|edge| edge.is_finite());
+    (BinCounter::new(cutoffs, Edges::new(above_ties.chain(cuts.iter().copied()).collect())), wells)
 }
 
-fn percent(count: u64, cells: u64) -> f64 {
+pub(crate) fn percent(count: u64, cells: u64) -> f64 {
     100.0 * count as f64 / cells as f64
 }
 
-fn test(counts: impl Iterator<Item = u64> + Clone, bins: &[ControlBin]) -> Option<ChiSquare> {
+pub(crate) fn test(counts: impl Iterator<Item = u64> + Clone, bins: &[ControlBin]) -> Option<ChiSquare> {
     ChiSquare::test(counts.zip(bins).map(|(count, bin)| (count as f64, bin.share)))
 }

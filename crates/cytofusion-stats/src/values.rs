@@ -10,19 +10,21 @@ pub enum Values<'a> {
 
 impl Values<'_> {
     /// The number of cells, with or without a value.
-    pub fn len(self) -> usize {
+    pub(crate) fn len(self) -> usize {
         match self {
             Self::F32(values) => values.len(),
             Self::F64(values) => values.len(),
         }
     }
 
-    pub fn is_empty(self) -> bool {
-        self.len() == 0
+    /// The number of cells without a value.
+    pub fn missing(self) -> u64 {
+        self.len() as u64 - crate::Edges::default().tally(self, &mut Vec::new()).map_or(0, |(cells, _)| cells)
     }
 
     /// Calls `visit` with each value that is not missing.
-    pub fn for_each_present(self, visit: impl FnMut(f64)) {
+    #[inline]
+    pub(crate) fn for_each_present(self, visit: impl FnMut(f64)) {
         match self {
             Self::F32(values) => values.iter().map(|&x| f64::from(x)).filter(|x| x.is_finite()).for_each(visit),
             Self::F64(values) => values.iter().copied().filter(|x| x.is_finite()).for_each(visit),

@@ -1,5 +1,5 @@
 use cytofusion_stats::multiple_testing::{benjamini_hochberg, bonferroni};
-use cytofusion_stats::{BinCount, ChiSquare, Cutoffs, Reference, Stability, Values};
+use cytofusion_stats::{BinCount, ChiSquare, Comparer, Comparison, Cutoffs, Reference, Stability, Values};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -11,17 +11,22 @@ fn fit(wells: &[Vec<f64>], count: i64) -> Option<Reference> {
     Reference::fit(&wells.iter().map(|well| Values::F64(well)).collect::<Vec<_>>(), bins(count))
 }
 
+fn compare(reference: &Reference, well: Values) -> Option<Comparison> {
+    Comparer::default().compare(well, Some(reference)).cloned()
+}
+
 #[track_caller]
 fn assert_close(got: f64, want: f64) {
     assert!((got - want).abs() <= 1e-9 * want.abs(), "{got} is not {want}");
 }
 
-/// Continuous, tied or nearly equal values, some of them missing.
+/// Continuous, tied, nearly equal or wildly unequal values, some of them missing.
 fn awkward_values(rng: &mut ChaCha8Rng, kind: u32) -> Vec<f32> {
     let longest = [3, 40, 5000][rng.random_range(0..3)];
     let value = |rng: &mut ChaCha8Rng| match (rng.random_range(0..20), kind) {
         (0, _) => [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -0.0][rng.random_range(0..4)],
         (_, 0) => rng.random_range(-1e3..1e3),
+        (_, 3) => rng.random_range(-1.0..1.0) * 10.0_f32.powi(rng.random_range(-44..38)),
         (_, 1) => rng.random_range(-2..3) as f32,
         _ => f32::from_bits(1.0_f32.to_bits() + rng.random_range(0..50)),
     };
@@ -58,9 +63,9 @@ fn counts_one_by_one(values: &[f64], cutoffs: &[f64]) -> Vec<Option<u64>> {
 #[test]
 fn selection_and_kernel_agree_with_sorting_and_scalar_counting_at_both_widths() {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
-    for case in 0..300 {
-        let count = rng.random_range(2..=[7, 100][case as usize % 2]);
-        let (controls, well) = (awkward_values(&mut rng, case % 3), awkward_values(&mut rng, case % 3));
+    for case in 0..600 {
+        let count = rng.random_range(2..=[7, 100][case as usize / 4 % 2]);
+        let (controls, well) = (awkward_values(&mut rng, case % 4), awkward_values(&mut rng, case % 4));
         let cutoffs = Cutoffs::of(&[Values::F32(&controls)], bins(count));
         let want = cutoffs_by_sorting(&widen(&controls), count as usize);
         assert_eq!(cutoffs.as_ref().map(Cutoffs::as_slice), want.as_deref());
@@ -71,10 +76,10 @@ fn selection_and_kernel_agree_with_sorting_and_scalar_counting_at_both_widths() 
         assert_eq!(cutoffs.counter().count(Values::F64(&widen(&well))), want);
 
         let reference = Reference::fit(&[Values::F32(&controls)], bins(count)).unwrap();
-        let Some(compared) = reference.compare(Values::F32(&well)) else { continue };
+        let Some(compared) = compare(&reference, Values::F32(&well)) else { continue };
         assert!(compared.bins.iter().map(|bin| bin.count).eq(want.into_iter().flatten()));
         assert_eq!(compared.fine_counts.iter().sum::<u64>(), compared.cells);
-        assert_eq!(Some(compared), reference.compare(Values::F64(&widen(&well))));
+        assert_eq!(Some(compared), compare(&reference, Values::F64(&widen(&well))));
     }
 }
 
@@ -97,7 +102,7 @@ fn fine_edges_split_the_tails() {
 #[test]
 fn a_tied_value_has_an_interval_to_itself_even_in_constant_controls() {
     let reference = fit(&[vec![0.0; 50]], 5).unwrap();
-    let well = reference.compare(Values::F64(&[-1.0, 0.0, -0.0, 1.0, 2.0, 3.0])).unwrap();
+    let well = compare(&reference, Values::F64(&[-1.0, 0.0, -0.0, 1.0, 2.0, 3.0])).unwrap();
     assert_eq!(well.fine_counts, [1, 2, 3]);
     assert_eq!((well.bins.len(), well.test, well.mean_z), (0, None, None));
 }
@@ -111,21 +116,21 @@ fn controls_without_a_value_give_no_reference() {
 fn the_z_of_a_mean_does_not_depend_on_its_unit() {
     for unit in [1e-200, 1e-15, 1.0, 1e200] {
         let reference = fit(&[vec![unit], vec![2.0 * unit], vec![3.0 * unit]], 2).unwrap();
-        assert_close(reference.compare(Values::F64(&[5.0 * unit])).unwrap().mean_z.unwrap(), 3.0);
+        assert_close(compare(&reference, Values::F64(&[5.0 * unit])).unwrap().mean_z.unwrap(), 3.0);
     }
 }
 
 #[test]
 fn rounding_error_is_not_spread() {
     let reference = fit(&[vec![1e9 + 0.1; 7], vec![1e9 + 0.1; 333], vec![1e9 + 0.1; 1001]], 5).unwrap();
-    assert_eq!(reference.compare(Values::F64(&[2.0])).unwrap().mean_z, None);
+    assert_eq!(compare(&reference, Values::F64(&[2.0])).unwrap().mean_z, None);
 }
 
 #[test]
 fn the_largest_numbers_overflow_nothing() {
     let reference = fit(&[vec![f64::MIN], vec![f64::MAX]], 2).unwrap();
     assert_eq!(reference.bins[0].bin.upper, 0.0);
-    assert_eq!(reference.compare(Values::F64(&[f64::MAX; 4])).unwrap().mean, f64::MAX);
+    assert_eq!(compare(&reference, Values::F64(&[f64::MAX; 4])).unwrap().mean, f64::MAX);
 }
 
 #[test]

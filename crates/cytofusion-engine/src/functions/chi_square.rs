@@ -51,5 +51,5 @@ impl ScalarUDFImpl for ChiSquareOfLists {
 }
 
 fn rows(tests: &[Option<ChiSquare>]) -> Result<RecordBatch> {
-    batch(test_columns(tests.iter().copied())).map_err(to_datafusion)
+    batch(test_columns(tests)).map_err(to_datafusion)
 }

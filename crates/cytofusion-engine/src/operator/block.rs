@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use arrow::array::StringArray;
 use cytofusion_screen::{FeatureBuffer, Result};
-use cytofusion_stats::{Comparison, Reference};
+use cytofusion_stats::{Comparer, Reference};
 use itertools::Itertools;
 
 use super::unit::Unit;
-use crate::tables::{Fit, WellRow, WellRows};
+use crate::tables::{Fit, WellBatches, WellRows};
 
 pub(super) struct Block {
     /// In the unit's order.
-    pub plates: Vec<WellRows>,
+    pub plates: Vec<WellBatches>,
     /// For each control group that lies within one of the plates.
     pub fits: BTreeMap<usize, Vec<Fit>>,
 }
@@ -21,51 +22,47 @@ impl Unit {
     /// `features` are places in the job's list. Each is read once.
     pub(super) fn analyse(&self, features: Range<usize>) -> Result<Block> {
         let (job, design, screen) = (&self.job, &self.job.design, &self.job.design.screen);
+        let plates = || self.plates.iter().map(|&plate| &screen.plates[plate]);
         let groups = self.plates.iter().flat_map(|&plate| design.groups_on(plate));
         let own_groups = groups.filter(|&group| !design.groups[group].is_pooled());
-        let mut block = Block {
-            plates: self.plates.iter().map(|&plate| self.empty_rows(plate, features.clone())).collect(),
-            fits: own_groups.map(|group| (group, Vec::with_capacity(features.len()))).collect(),
-        };
+        let mut fits: BTreeMap<usize, Vec<Fit>> = own_groups.map(|group| (group, Vec::new())).collect();
+        let mut rows = plates()
+            .map(|plate| WellRows::with_capacity(plate.wells.len() * features.len(), job.bins.get()))
+            .collect_vec();
 
-        let mut buffer = FeatureBuffer::default();
-        for (in_block, feature) in features.enumerate() {
+        let (mut buffer, mut comparer) = (FeatureBuffer::default(), Comparer::default());
+        for (feature, in_block) in features.clone().zip(0..) {
             self.order.read(screen, job.features[feature], &mut buffer)?;
             let values = |well: usize| self.order.well(&buffer, well);
-            for (&group, fits) in &mut block.fits {
+            for (&group, fits) in &mut fits {
                 let controls = design.groups[group].controls.iter().map(|&well| values(well)).collect_vec();
                 let reference = Reference::fit(&controls, job.bins);
                 fits.push(Fit { feature: job.feature_name(feature).into(), reference, missing: 0 });
             }
 
-            for (&plate, rows) in self.plates.iter().zip(&mut block.plates) {
-                for (in_plate, well) in screen.plates[plate].wells.clone().enumerate() {
+            for (plate, rows) in plates().zip(&mut rows) {
+                for (well, in_plate) in plate.wells.clone().zip(0..) {
                     let group = design.group_of[well];
-                    let own = group.and_then(|group| block.fits.get_mut(&group)?.last_mut());
+                    let own = group.and_then(|group| fits.get_mut(&group)?.last_mut());
                     let fit = own.as_deref().or_else(|| Some(&job.pooled.get()?.get(&group?)?[feature]));
-                    let comparison = match fit.and_then(|fit| fit.reference.as_ref()) {
-                        Some(reference) => reference.compare(values(well)),
-                        None => Comparison::without_reference(values(well)),
-                    };
+                    let comparison = comparer.compare(values(well), fit.and_then(|fit| fit.reference.as_ref()));
                     if let Some(fit) = own {
-                        fit.missing += screen.wells[well].cells - comparison.as_ref().map_or(0, |well| well.cells);
+                        fit.missing += screen.wells[well].cells - comparison.map_or(0, |well| well.cells);
                     }
-                    let row = |comparison| WellRow { well: in_plate as i32, feature: in_block as i32, comparison };
-                    rows.rows.extend(comparison.map(row));
+                    if let Some(comparison) = comparison {
+                        rows.push(in_plate, in_block, comparison);
+                    }
                 }
             }
         }
-        Ok(block)
-    }
 
-    fn empty_rows(&self, plate: usize, features: Range<usize>) -> WellRows {
-        let screen = &self.job.design.screen;
-        let wells = &screen.wells[screen.plates[plate].wells.clone()];
-        WellRows {
-            plate: screen.plates[plate].id.to_string(),
-            wells: wells.iter().map(|well| well.well.map(|well| well.to_string()).unwrap_or_default()).collect(),
-            rows: Vec::with_capacity(wells.len() * features.len()),
-            features: features.map(|feature| self.job.feature_name(feature).into()).collect(),
-        }
+        let features = StringArray::from_iter_values(features.map(|feature| job.feature_name(feature)));
+        let plates = plates().zip(rows).map(|(plate, rows)| {
+            let wells = screen.wells[plate.wells.clone()]
+                .iter()
+                .map(|well| well.well.map(|well| well.to_string()).unwrap_or_default());
+            rows.finish(plate.id.as_str(), StringArray::from_iter_values(wells), features.clone())
+        });
+        Ok(Block { plates: plates.try_collect()?, fits })
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use arrow::buffer::{MutableBuffer, ScalarBuffer};
 use arrow::datatypes::ToByteSlice;
 use cytofusion_screen::{Error, FeatureBuffer, Result};
-use cytofusion_stats::{Edges, Reference, Values};
+use cytofusion_stats::{Reference, Values};
 use datafusion::execution::TaskContext;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
@@ -144,7 +144,7 @@ fn control_cells(unit: &Unit, features: Range<usize>, members: &[Member]) -> Res
             for &well in wells {
                 let values = unit.order.well(&buffer, well);
                 record.is_narrow = matches!(values, Values::F32(_));
-                record.missing += values.len() as u64 - Edges::default().tally(values).cells;
+                record.missing += values.missing();
                 bytes.extend_from_slice(match values {
                     _ if !design.is_control[well] => &[],
                     Values::F32(values) => values.to_byte_slice(),

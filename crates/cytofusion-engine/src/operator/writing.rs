@@ -31,8 +31,8 @@ pub(super) async fn write_unit(
         Ok(unit) => unit,
         Err(fault) => return fault_rows(&plates, Some(&fault)),
     };
-    let encoder = |table: WellTable| Encoder::new(table.rows(&WellRows::default())?.schema());
-    let encoders: Arc<[Encoder]> = WellTable::ALL.into_iter().map(encoder).try_collect()?;
+    let encoders: Arc<[Encoder]> =
+        WellRows::empty_batches()?.iter().map(|rows| Encoder::new(rows.schema())).try_collect()?;
     let writer = |(&plate, (table, encoder)): (&usize, (&WellTable, &Encoder))| {
         encoder.create(staging.path(table.name(), job.design.screen.plates[plate].id.as_str()))
     };
@@ -40,8 +40,8 @@ pub(super) async fn write_unit(
 
     // Encoding costs more than counting, so it too is done where the block is.
     let encode = move |Block { plates, fits }| {
-        let row_groups = iproduct!(&plates, WellTable::ALL.iter().zip(&*encoders));
-        let row_groups = row_groups.map(|(rows, (table, encoder))| encoder.encode(&table.rows(rows)?));
+        let row_groups =
+            plates.iter().flat_map(|tables| encoders.iter().zip(tables)).map(|(encoder, rows)| encoder.encode(rows));
         Ok::<_, Error>((row_groups.collect::<Result<Vec<RowGroup>>>()?, fits))
     };
     let mut blocks = unit.map_blocks(move |unit, features| unit.analyse(features).map(&encode));

@@ -7,26 +7,35 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use bytes::Bytes;
 use cytofusion_screen::{Error, Result};
+use itertools::izip;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Type as PhysicalType};
+use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::TypePtr;
+use parquet::schema::types::SchemaDescriptor;
 
+use super::coded_column::CodedColumn;
 use crate::error::internal;
 
 pub(crate) struct Encoder {
     schema: SchemaRef,
-    root: TypePtr,
+    descriptor: SchemaDescriptor,
     properties: Arc<WriterProperties>,
     columns: ArrowRowGroupWriterFactory,
 }
 
 /// Empty when there are no rows.
-pub(crate) struct RowGroup(Vec<ArrowColumnChunk>);
+pub(crate) struct RowGroup(Vec<Chunk>);
+
+enum Chunk {
+    Arrow(ArrowColumnChunk),
+    Coded(Bytes, ColumnCloseResult),
+}
 
 /// Holds its file open only while appending, since a unit may write hundreds at once.
 pub(crate) struct PartWriter {
@@ -50,27 +59,32 @@ impl Encoder {
                 .set_column_compression(column.path().clone(), Compression::UNCOMPRESSED);
         }
         let (root, properties) = (descriptor.root_schema_ptr(), Arc::new(properties.build()));
-        let any_file = SerializedFileWriter::new(Vec::new(), root.clone(), properties.clone()).map_err(internal)?;
-        Ok(Self { columns: ArrowRowGroupWriterFactory::new(&any_file, schema.clone()), schema, root, properties })
+        let any_file = SerializedFileWriter::new(Vec::new(), root, properties.clone()).map_err(internal)?;
+        Ok(Self { columns: ArrowRowGroupWriterFactory::new(&any_file, schema.clone()), schema, descriptor, properties })
     }
 
+    /// Every column is flat, or a list of flat values.
     pub fn encode(&self, rows: &RecordBatch) -> Result<RowGroup> {
-        let encode = || -> Result<Vec<ArrowColumnChunk>, ParquetError> {
-            let mut leaves = Vec::new();
-            for (field, values) in self.schema.fields().iter().zip(rows.columns()) {
-                leaves.extend(compute_leaves(field, values)?);
+        if rows.num_rows() == 0 {
+            return Ok(RowGroup(Vec::new()));
+        }
+        let writers = self.columns.create_column_writers(0).map_err(internal)?;
+        let columns = izip!(self.schema.fields(), rows.columns(), self.descriptor.columns(), writers);
+        let chunks = columns.map(|(field, values, column, mut writer)| {
+            if let Some(coded) = (!field.is_nullable()).then(|| CodedColumn::of(values)).flatten() {
+                return coded.encode(column.clone()).map(|(bytes, closed)| Chunk::Coded(bytes, closed));
             }
-            let writers = self.columns.create_column_writers(0)?.into_iter().zip(leaves);
-            writers.map(|(mut writer, leaf)| writer.write(&leaf).and_then(|()| writer.close())).collect()
-        };
-        if rows.num_rows() == 0 { Ok(RowGroup(Vec::new())) } else { encode().map(RowGroup).map_err(internal) }
+            compute_leaves(field, values)?.iter().try_for_each(|leaf| writer.write(leaf))?;
+            writer.close().map(Chunk::Arrow)
+        });
+        chunks.collect::<Result<_, ParquetError>>().map(RowGroup).map_err(internal)
     }
 
     /// Refuses to replace a file.
     pub fn create(&self, path: PathBuf) -> Result<PartWriter> {
         std::fs::File::create_new(&path).map_err(|error| Error::cannot_write(&path, error))?;
-        let pending =
-            SerializedFileWriter::new(Vec::new(), self.root.clone(), self.properties.clone()).map_err(internal)?;
+        let pending = SerializedFileWriter::new(Vec::new(), self.descriptor.root_schema_ptr(), self.properties.clone())
+            .map_err(internal)?;
         Ok(PartWriter { path, pending })
     }
 }
@@ -81,7 +95,11 @@ impl PartWriter {
             return Ok(());
         }
         let mut row_group = self.pending.next_row_group().map_err(internal)?;
-        chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut row_group)).map_err(internal)?;
+        let append = |chunk| match chunk {
+            Chunk::Arrow(chunk) => chunk.append_to_row_group(&mut row_group),
+            Chunk::Coded(bytes, closed) => row_group.append_column(&bytes, closed),
+        };
+        chunks.into_iter().try_for_each(append).map_err(internal)?;
         row_group.close().map_err(internal)?;
         self.drain()
     }

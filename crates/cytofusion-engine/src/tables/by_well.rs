@@ -4,9 +4,9 @@ use std::iter::repeat_n;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, DictionaryArray, Float64Array, Int32Array, Int64Array, ListArray, RecordBatch, StringArray,
+    ArrayRef, DictionaryArray, Float64Array, Int32Array, Int64Array, ListArray, RecordBatch, StringArray, UInt16Array,
 };
-use arrow::buffer::OffsetBuffer;
+use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field};
 use cytofusion_screen::Result;
 use cytofusion_stats::{ChiSquare, Comparison};
@@ -22,23 +22,6 @@ pub(crate) enum WellTable {
     FineCounts,
 }
 
-/// Some features of one plate.
-#[derive(Default)]
-pub(crate) struct WellRows {
-    pub plate: String,
-    pub wells: Vec<String>,
-    pub features: Vec<String>,
-    pub rows: Vec<WellRow>,
-}
-
-pub(crate) struct WellRow {
-    /// Of [`WellRows::wells`].
-    pub well: i32,
-    /// Of [`WellRows::features`].
-    pub feature: i32,
-    pub comparison: Comparison,
-}
-
 impl WellTable {
     pub const ALL: [Self; 4] = [Self::Bins, Self::Tests, Self::Means, Self::FineCounts];
 
@@ -50,88 +33,134 @@ impl WellTable {
             Self::FineCounts => "fine_counts",
         }
     }
+}
 
-    /// The keys come as dictionaries, which Parquet stores as plain text columns.
-    pub fn rows(self, rows: &WellRows) -> Result<RecordBatch> {
-        let wells = || rows.rows.iter().map(|row| &row.comparison);
-        let (keys, values) = match self {
-            Self::Bins => (rows.keys(|well| well.bins.len())?, bins(rows)),
-            Self::Tests => {
-                let mut columns =
-                    vec![required("cells", Int64Array::from_iter_values(wells().map(|well| well.cells as i64)))];
-                columns.extend(test_columns(wells().map(|well| well.test)));
-                (rows.keys(|_| 1)?, columns)
-            }
-            Self::Means => {
-                let columns = vec![
-                    required("mean", Float64Array::from_iter_values(wells().map(|well| well.mean))),
-                    optional("z", wells().map(|well| well.mean_z).collect::<Float64Array>()),
-                ];
-                (rows.keys(|_| 1)?, columns)
-            }
-            Self::FineCounts => {
-                let counted = || wells().map(|well| &well.fine_counts).filter(|counts| !counts.is_empty());
-                let mut counts = Vec::with_capacity(counted().map(Vec::len).sum());
-                counted().for_each(|well| counts.extend(well.iter().map(|&count| count as i64)));
-                let lists = ListArray::try_new(
-                    Arc::new(Field::new_list_field(DataType::Int64, false)),
-                    OffsetBuffer::from_lengths(counted().map(Vec::len)),
-                    Arc::new(Int64Array::from(counts)),
-                    None,
-                );
-                let keys = rows.keys(|well| usize::from(!well.fine_counts.is_empty()))?;
-                (keys, vec![required("counts", lists.map_err(internal)?)])
-            }
-        };
-        batch(keys.into_iter().chain(values))
+/// Rows of each of [`WellTable::ALL`]. The keys are dictionaries, which Parquet stores as plain text columns.
+pub(crate) type WellBatches = [RecordBatch; 4];
+
+/// Gathers some features of one plate, column by column. NaN stands for NULL until the end.
+#[derive(Default)]
+pub(crate) struct WellRows {
+    /// Of `tests` and `means`.
+    keys: Keys,
+    cells: Vec<i64>,
+    tests: Vec<Option<ChiSquare>>,
+    means: Vec<f64>,
+    mean_zs: Vec<f64>,
+
+    bin_keys: Keys,
+    bins: Vec<i32>,
+    counts: Vec<i64>,
+    percents: Vec<f64>,
+    bin_zs: Vec<f64>,
+
+    fine_keys: Keys,
+    fine_lengths: Vec<usize>,
+    fine_counts: Vec<i64>,
+}
+
+#[derive(Default)]
+struct Keys {
+    wells: Vec<u16>,
+    features: Vec<u16>,
+}
+
+impl WellRows {
+    /// With room for `comparisons` that have `bins` bins each.
+    pub fn with_capacity(comparisons: usize, bins: usize) -> Self {
+        let mut rows = Self::default();
+        rows.counts.reserve(comparisons * bins);
+        rows.percents.reserve(comparisons * bins);
+        rows.bin_zs.reserve(comparisons * bins);
+        rows.fine_counts.reserve(comparisons * (bins + 2));
+        rows.tests.reserve(comparisons);
+        rows
+    }
+
+    /// `well` and `feature` are places in the lists that [`Self::finish`] is given.
+    pub fn push(&mut self, well: u16, feature: u16, comparison: &Comparison) {
+        self.keys.push(well, feature, 1);
+        self.cells.push(comparison.cells as i64);
+        self.tests.push(comparison.test);
+        self.means.push(comparison.mean);
+        self.mean_zs.push(comparison.mean_z.unwrap_or(f64::NAN));
+
+        self.bin_keys.push(well, feature, comparison.bins.len());
+        for bin in &comparison.bins {
+            self.bins.push(bin.number.into());
+            self.counts.push(bin.count as i64);
+            self.percents.push(bin.percent);
+            self.bin_zs.push(bin.z.unwrap_or(f64::NAN));
+        }
+
+        if !comparison.fine_counts.is_empty() {
+            self.fine_keys.push(well, feature, 1);
+            self.fine_lengths.push(comparison.fine_counts.len());
+            self.fine_counts.extend(comparison.fine_counts.iter().map(|&count| count as i64));
+        }
+    }
+
+    pub fn finish(self, plate: &str, wells: StringArray, features: StringArray) -> Result<WellBatches> {
+        let texts = [StringArray::from(vec![plate]), wells, features].map(|texts| Arc::new(texts) as ArrayRef);
+        let table = |keys: &[Column; 3], values: Vec<Column>| batch(keys.iter().cloned().chain(values));
+        let keys = self.keys.columns(&texts)?;
+        let bins = vec![
+            required("bin", Int32Array::from(self.bins)),
+            required("count", Int64Array::from(self.counts)),
+            required("percent", Float64Array::from(self.percents)),
+            optional("z", null_for_nan(self.bin_zs)),
+        ];
+        let tests = [required("cells", Int64Array::from(self.cells))].into_iter().chain(test_columns(&self.tests));
+        let means = vec![required("mean", Float64Array::from(self.means)), optional("z", null_for_nan(self.mean_zs))];
+        let fine_counts = ListArray::try_new(
+            Arc::new(Field::new_list_field(DataType::Int64, false)),
+            OffsetBuffer::from_lengths(self.fine_lengths),
+            Arc::new(Int64Array::from(self.fine_counts)),
+            None,
+        );
+        Ok([
+            table(&self.bin_keys.columns(&texts)?, bins)?,
+            table(&keys, tests.collect())?,
+            table(&keys, means)?,
+            table(&self.fine_keys.columns(&texts)?, vec![required("counts", fine_counts.map_err(internal)?)])?,
+        ])
+    }
+
+    /// For their schemas.
+    pub fn empty_batches() -> Result<WellBatches> {
+        Self::default().finish("", StringArray::new_null(0), StringArray::new_null(0))
     }
 }
 
-pub(crate) fn test_columns(tests: impl Iterator<Item = Option<ChiSquare>> + Clone) -> [Column; 4] {
-    let number = |of: fn(ChiSquare) -> f64| tests.clone().map(|test| test.map(of)).collect::<Float64Array>();
+impl Keys {
+    fn push(&mut self, well: u16, feature: u16, rows: usize) {
+        self.wells.extend(repeat_n(well, rows));
+        self.features.extend(repeat_n(feature, rows));
+    }
+
+    fn columns(self, [plate, wells, features]: &[ArrayRef; 3]) -> Result<[Column; 3]> {
+        let column = |name, codes: Vec<u16>, texts: &ArrayRef| {
+            Ok(required(name, DictionaryArray::try_new(UInt16Array::from(codes), texts.clone()).map_err(internal)?))
+        };
+        Ok([
+            column("plate", vec![0; self.wells.len()], plate)?,
+            column("well", self.wells, wells)?,
+            column("feature", self.features, features)?,
+        ])
+    }
+}
+
+pub(crate) fn test_columns(tests: &[Option<ChiSquare>]) -> [Column; 4] {
+    let number = |of: fn(ChiSquare) -> f64| null_for_nan(tests.iter().map(|test| test.map_or(f64::NAN, of)).collect());
     [
         optional("chi2", number(|test| test.statistic)),
-        optional("df", tests.clone().map(|test| test.map(|test| test.df as i32)).collect::<Int32Array>()),
+        optional("df", tests.iter().map(|test| test.map(|test| test.df as i32)).collect::<Int32Array>()),
         optional("p_value", number(|test| test.p_value)),
         optional("log10_p", number(|test| test.log10_p)),
     ]
 }
 
-fn bins(rows: &WellRows) -> Vec<Column> {
-    let length = rows.rows.iter().map(|row| row.comparison.bins.len()).sum();
-    let (mut number, mut count) = (Int32Array::builder(length), Int64Array::builder(length));
-    let (mut percent, mut z) = (Float64Array::builder(length), Float64Array::builder(length));
-    for bin in rows.rows.iter().flat_map(|row| &row.comparison.bins) {
-        number.append_value(bin.number.into());
-        count.append_value(bin.count as i64);
-        percent.append_value(bin.percent);
-        z.append_option(bin.z);
-    }
-    vec![
-        required("bin", number.finish()),
-        required("count", count.finish()),
-        required("percent", percent.finish()),
-        optional("z", z.finish()),
-    ]
-}
-
-impl WellRows {
-    /// `plate`, `well` and `feature`, each row's repeated `times`.
-    fn keys(&self, times: impl Fn(&Comparison) -> usize) -> Result<[Column; 3]> {
-        let length = self.rows.iter().map(|row| times(&row.comparison)).sum();
-        let (mut wells, mut features) = (Vec::with_capacity(length), Vec::with_capacity(length));
-        for row in &self.rows {
-            wells.extend(repeat_n(row.well, times(&row.comparison)));
-            features.extend(repeat_n(row.feature, times(&row.comparison)));
-        }
-        let column = |name, codes: Vec<i32>, texts: &[String]| {
-            let texts: ArrayRef = Arc::new(StringArray::from_iter_values(texts));
-            Ok(required(name, DictionaryArray::try_new(Int32Array::from(codes), texts).map_err(internal)?))
-        };
-        Ok([
-            column("plate", vec![0; length], std::slice::from_ref(&self.plate))?,
-            column("well", wells, &self.wells)?,
-            column("feature", features, &self.features)?,
-        ])
-    }
+fn null_for_nan(values: Vec<f64>) -> Float64Array {
+    let is_valid = BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan());
+    Float64Array::new(values.into(), Some(is_valid.into()))
 }

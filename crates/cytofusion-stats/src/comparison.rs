@@ -1,0 +1,53 @@
+use crate::reference::{percent, test};
+use crate::{ChiSquare, Edges, Reference, Values};
+
+/// One well's values of a feature, beside a [`Reference`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Comparison {
+    /// Cells with a value.
+    pub cells: u64,
+    pub mean: f64,
+    /// Against the control wells' means.
+    pub mean_z: Option<f64>,
+    /// One for each of the reference's bins.
+    pub bins: Vec<WellBin>,
+    pub test: Option<ChiSquare>,
+    /// The counts below, between and above [`Reference::fine_edges`].
+    pub fine_counts: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WellBin {
+    pub number: u8,
+    pub count: u64,
+    pub percent: f64,
+    /// Against the control wells' percents.
+    pub z: Option<f64>,
+}
+
+/// Makes one [`Comparison`] after another in the same memory.
+#[derive(Default)]
+pub struct Comparer(Comparison);
+
+impl Comparer {
+    /// `None` when no cell of the well has a value. Without a reference there are only cells and a mean.
+    pub fn compare(&mut self, well: Values, reference: Option<&Reference>) -> Option<&Comparison> {
+        let Comparison { cells, mean, mean_z, bins, test: well_test, fine_counts } = &mut self.0;
+        bins.clear();
+        let Some(reference) = reference else {
+            (*cells, *mean) = Edges::default().tally(well, fine_counts)?;
+            (*mean_z, *well_test) = (None, None);
+            fine_counts.clear();
+            return Some(&self.0);
+        };
+        (*cells, *mean) = reference.counter.edges().tally(well, fine_counts)?;
+        for (count, control) in reference.counter.merge(fine_counts).flatten().zip(&reference.bins) {
+            let percent = percent(count, *cells);
+            let z = control.well_percents.and_then(|spread| spread.z(percent));
+            bins.push(WellBin { number: control.bin.number, count, percent, z });
+        }
+        *mean_z = reference.well_means.and_then(|spread| spread.z(*mean));
+        *well_test = test(bins.iter().map(|bin| bin.count), &reference.bins);
+        Some(&self.0)
+    }
+}
