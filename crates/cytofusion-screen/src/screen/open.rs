@@ -100,9 +100,8 @@ fn name_plates_after_paths(files: &mut [CellFile], unreadable: &[UnreadableFile]
 /// Files named `A01`, `A02`, … are one plate's wells, which their names alone do not show.
 fn refuse_a_plate_for_each_well(files: &[CellFile], surveys: &[(usize, Survey)], inputs: &Inputs) -> Result<()> {
     let guessed = surveys.iter().filter(|(file, _)| inputs.plate_from.is_none() && files[*file].keys.plate.is_none());
-    let has_one_well =
-        |survey: &Survey| matches!(survey.keys.iter().map(|key| key.well).all_equal_value(), Ok(Some(_)));
-    if guessed.clone().count() > 1 && guessed.clone().all(|(_, survey)| has_one_well(survey)) {
+    let only_well = |(_, survey): &(usize, Survey)| survey.keys.iter().map(|key| key.well).all_equal_value().ok()?;
+    if guessed.clone().map(only_well).collect::<Option<Vec<_>>>().is_some_and(|wells| !wells.iter().all_equal()) {
         return Err(ambiguous(&guessed.map(|(file, _)| files[*file].path()).collect_vec()));
     }
     Ok(())

@@ -1,0 +1,77 @@
+"""Time whole commands side by side. Unix only."""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+
+@dataclass
+class Contender:
+    name: str
+    command: Sequence[str | Path]
+    output: Path | None = None
+    """A folder that is removed before each round."""
+    seconds: list[float] = field(default_factory=list)
+    peak_bytes: int = 0
+
+    def run(self) -> None:
+        if self.output:
+            shutil.rmtree(self.output, ignore_errors=True)
+        started = time.perf_counter()
+        process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        self.seconds.append(time.perf_counter() - started)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            sys.exit(f"{self.name} failed with status {process.returncode}")
+        self.peak_bytes = max(self.peak_bytes, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+
+
+def parser(description: str | None, rounds: int) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("scratch", type=Path, help="a folder for the simulated data, which is kept for next time")
+    arguments.add_argument("--rounds", type=int, default=rounds)
+    return arguments
+
+
+def build() -> Path:
+    """Build the program and its examples, and return the folder that holds them."""
+    subprocess.run(["cargo", "build", "--quiet", "--release", "--bins", "--examples"], cwd=REPOSITORY, check=True)
+    metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=REPOSITORY)
+    return Path(json.loads(metadata)["target_directory"]) / "release"
+
+
+def compare(title: str, contenders: Sequence[Contender], inputs: Sequence[Path], rounds: int) -> None:
+    """Print a table whose last column is relative to the first contender."""
+    # Taking turns spreads a busy spell of the machine over all of them.
+    for _ in range(rounds):
+        for contender in contenders:
+            warm(inputs)
+            contender.run()
+    ours = statistics.median(contenders[0].seconds)
+    print(f"\n| {title} | Median (range) | Peak memory | Time, relative |\n|---|---|---|---|")
+    for contender in contenders:
+        median = statistics.median(contender.seconds)
+        seconds = f"{median:.2f} s ({min(contender.seconds):.2f} to {max(contender.seconds):.2f})"
+        print(
+            f"| {contender.name} | {seconds} | {contender.peak_bytes / 1e6:,.0f} MB | {median / ours:.1f} |", flush=True
+        )
+
+
+def warm(files: Sequence[Path]) -> None:
+    """Leave the files in the page cache, and the disk with nothing to write."""
+    os.sync()
+    for path in files:
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass

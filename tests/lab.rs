@@ -1,0 +1,195 @@
+//! A temporary folder in which to write inputs and run the program.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use arrow::csv::ReaderBuilder;
+use arrow::csv::reader::Format;
+use itertools::Itertools;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::file::properties::WriterProperties;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().into()
+}
+
+pub struct Lab(TempDir);
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        Self(TempDir::with_prefix("lab").unwrap())
+    }
+
+    /// With a copy of the sample screen and its `screen.toml`.
+    pub fn with_sample() -> Self {
+        let (lab, samples) = (Self::new(), repository().join("data-samples"));
+        let plates = (1..=4).map(|plate| format!("cells/SIM0{plate}.parquet"));
+        for name in plates.chain(["platemap.csv".into(), "screen.toml".into()]) {
+            lab.write(&name, fs::read(samples.join(&name)).unwrap());
+        }
+        lab
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// A path whose folder exists.
+    pub fn new_path(&self, name: &str) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        path
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.new_path(name), content).unwrap();
+    }
+
+    /// Writes Parquet from CSV in which `;` ends a line.
+    pub fn parquet(&self, name: &str, csv: &str) {
+        let csv = csv.split(';').map(str::trim).join("\n");
+        let (schema, _) = Format::default().with_header(true).infer_schema(csv.as_bytes(), None).unwrap();
+        let reader = ReaderBuilder::new(Arc::new(schema)).with_header(true).with_batch_size(1 << 20);
+        self.write_rows(name, &reader.build(csv.as_bytes()).unwrap().next().unwrap().unwrap(), 1 << 20);
+    }
+
+    pub fn write_rows(&self, name: &str, rows: &RecordBatch, row_group: usize) {
+        let properties = WriterProperties::builder().set_max_row_group_row_count(Some(row_group)).build();
+        let file = File::create(self.new_path(name)).unwrap();
+        let mut writer = ArrowWriter::try_new(file, rows.schema(), Some(properties)).unwrap();
+        writer.write(rows).unwrap();
+        writer.close().unwrap();
+    }
+
+    /// All the Parquet files of a folder, read as an outside program would.
+    pub fn read_rows(&self, folder: &str) -> RecordBatch {
+        let files = fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().path()).sorted();
+        let open = |path| ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).unwrap().build().unwrap();
+        let batches: Vec<RecordBatch> = files.flat_map(open).try_collect().unwrap();
+        let columns = concat_batches(batches[0].schema_ref(), &batches[..1]).unwrap().schema();
+        let nullable = columns.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect_vec();
+        concat_batches(&Arc::new(arrow::datatypes::Schema::new(nullable)), &batches).unwrap()
+    }
+
+    /// `arguments` are split as a shell would.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cytofusion"));
+        command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+    }
+
+    pub fn cytofusion(&self, arguments: &str) -> Outcome {
+        Outcome::of(&mut self.command(arguments))
+    }
+
+    #[track_caller]
+    pub fn succeeds(&self, arguments: &str) -> Outcome {
+        self.cytofusion(arguments).says(0, &[])
+    }
+
+    /// The rows without their header, on one line: `A01,3; A02,`.
+    #[track_caller]
+    pub fn query(&self, tables: &str, sql: &str) -> String {
+        let outcome = Outcome::of(self.command(&format!("sql --format raw-csv {tables}")).arg(sql));
+        outcome.says(0, &[]).stdout.lines().skip(1).join("; ")
+    }
+
+    /// A query of the folder `results`.
+    #[track_caller]
+    pub fn results(&self, sql: &str) -> String {
+        self.query("--results results", sql)
+    }
+
+    #[track_caller]
+    pub fn json(&self, tables: &str, sql: &str) -> Vec<Value> {
+        let outcome = Outcome::of(self.command(&format!("sql --format json {tables}")).arg(sql));
+        serde_json::from_str(&outcome.says(0, &[]).stdout).unwrap()
+    }
+
+    /// Compares every table of two results folders, sums to rounding.
+    #[track_caller]
+    pub fn assert_same_results(&self, expected: &str, found: &str) {
+        let tables = fs::read_dir(self.path(expected)).unwrap().map(|entry| entry.unwrap());
+        let tables = tables.filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name().into_string().unwrap());
+        for table in tables.filter(|name| !name.starts_with('.')) {
+            let key = |row: &Value| {
+                let exact = row.as_object().unwrap().values().filter(|value| value.is_string() || value.is_i64());
+                exact.map(Value::to_string).collect_vec()
+            };
+            let [expected, found] = [expected, found].map(|folder| {
+                let rows = self.json(&format!("--results {folder}"), &format!("SELECT * FROM {table}"));
+                rows.into_iter().sorted_by_cached_key(key).collect_vec()
+            });
+            assert_close(&expected.into(), &found.into(), 1e-9, &table);
+        }
+    }
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// Checks the exit status, and that standard error has each of `phrases`.
+    #[track_caller]
+    pub fn says(self, status: i32, phrases: &[&str]) -> Self {
+        assert_eq!(self.status, Some(status), "{}", self.stderr);
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "{phrase:?} is not in:\n{}", self.stderr);
+        }
+        assert!(!self.stderr.contains("panicked"), "{}", self.stderr);
+        self
+    }
+
+    /// Checks that standard output has each of `phrases`, however it is spaced.
+    #[track_caller]
+    pub fn prints(self, phrases: &[&str]) -> Self {
+        let printed = self.stdout.split_whitespace().join(" ");
+        for phrase in phrases {
+            assert!(printed.contains(phrase), "{phrase:?} is not in:\n{}", self.stdout);
+        }
+        self
+    }
+}
+
+/// Equal, but for a `tolerance` on numbers that is relative above 1.
+#[track_caller]
+pub fn assert_close(expected: &Value, found: &Value, tolerance: f64, what: &str) {
+    fn is_close(a: &Value, b: &Value, tolerance: f64) -> bool {
+        let all =
+            |mut pairs: Box<dyn Iterator<Item = (&Value, &Value)> + '_>| pairs.all(|(a, b)| is_close(a, b, tolerance));
+        match (a, b) {
+            (Value::Number(a), Value::Number(b)) => {
+                let (a, b) = (a.as_f64().unwrap(), b.as_f64().unwrap());
+                (a - b).abs() <= tolerance * a.abs().max(1.0)
+            }
+            (Value::Array(a), Value::Array(b)) => a.len() == b.len() && all(Box::new(a.iter().zip(b))),
+            (Value::Object(a), Value::Object(b)) => a.keys().eq(b.keys()) && all(Box::new(a.values().zip(b.values()))),
+            _ => a == b,
+        }
+    }
+    if let (Value::Array(expected), Value::Array(found)) = (expected, found) {
+        for (expected, found) in expected.iter().zip(found) {
+            assert!(is_close(expected, found, tolerance), "{what}: expected {expected}, found {found}");
+        }
+        assert_eq!(expected.len(), found.len(), "{what}: rows");
+    } else {
+        assert!(is_close(expected, found, tolerance), "{what}: expected {expected}, found {found}");
+    }
+}

@@ -1,0 +1,12 @@
+//! The tests that drive the whole program. They are one binary because each would link DataFusion again.
+
+mod binning;
+mod errors;
+mod invariance;
+mod lab;
+mod public_data;
+mod publishing;
+mod queries;
+mod settings;
+mod sql_files;
+mod sql_output;

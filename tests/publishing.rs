@@ -1,0 +1,92 @@
+//! What a results folder holds after later runs, good and bad.
+
+use std::fs::{self, File};
+
+use crate::lab::Lab;
+
+const RUN: &str = "run cells --controls true --bins 2 --out results";
+const MEANS: &str = "SELECT plate, mean FROM means ORDER BY plate";
+
+fn two_plates() -> Lab {
+    let lab = Lab::new();
+    lab.parquet("cells/a.parquet", "plate,well,size; P1,A1,1; P1,A1,3");
+    lab.parquet("cells/b.parquet", "plate,well,size; P2,A1,5; P2,A1,7");
+    lab
+}
+
+#[test]
+fn a_plate_that_now_fails_keeps_its_rows_as_stale() {
+    let lab = two_plates();
+    lab.succeeds(RUN);
+    lab.parquet("cells/a.parquet", "plate,well,size; P1,A1,10; P1,A1,30");
+    lab.write("cells/b.parquet", "PAR1");
+    lab.cytofusion(RUN).says(3, &["b.parquet", "marked stale: P2"]);
+    assert_eq!(lab.results(MEANS), "P1,20.0; P2,6.0");
+    assert_eq!(lab.results("SELECT state FROM plates"), "done; stale");
+    assert_eq!(lab.read_rows("results/means").num_rows(), 2);
+}
+
+#[test]
+fn a_stale_plate_holds_back_its_control_group() {
+    let lab = two_plates();
+    lab.succeeds(&format!("{RUN} --control-group screen"));
+    lab.parquet("cells/a.parquet", "plate,well,size; P1,A1,10; P1,A1,30");
+    lab.write("cells/b.parquet", "PAR1");
+    lab.cytofusion(&format!("{RUN} --control-group screen")).says(1, &["held back, because plate P2"]);
+    assert_eq!(lab.results(MEANS), "P1,2.0; P2,6.0");
+    assert_eq!(lab.results("SELECT upper FROM cutoffs WHERE bin = 1"), "4.0");
+}
+
+#[test]
+fn a_removed_plate_leaves_and_other_files_stay() {
+    let lab = two_plates();
+    lab.succeeds(RUN);
+    lab.write("results/notes.txt", "mine");
+    fs::remove_file(lab.path("cells/b.parquet")).unwrap();
+    lab.succeeds(RUN).prints(&["removed: P2"]);
+    assert_eq!(lab.read_rows("results/means").num_rows(), 1);
+    assert_eq!(fs::read_dir(lab.path("results/.cytofusion/runs")).unwrap().count(), 1);
+    assert!(lab.path("results/notes.txt").exists());
+}
+
+#[test]
+fn other_peoples_files_are_never_replaced() {
+    let lab = two_plates();
+    lab.write("results/wells/P1.parquet", "mine");
+    lab.cytofusion(RUN).says(2, &["holds other files"]);
+    assert_eq!(fs::read(lab.path("results/wells/P1.parquet")).unwrap(), b"mine");
+}
+
+#[test]
+fn a_second_run_is_refused() {
+    let lab = two_plates();
+    lab.succeeds(RUN);
+    let lock = File::open(lab.path("results/.cytofusion/writer.lock")).unwrap();
+    lock.lock().unwrap();
+    lab.cytofusion(RUN).says(1, &["another run is writing"]);
+    assert_eq!(lab.results(MEANS), "P1,2.0; P2,6.0");
+}
+
+#[test]
+fn results_among_the_inputs_are_not_read_as_cells() {
+    let lab = two_plates();
+    for _ in 0..2 {
+        lab.succeeds("run . --controls true --out results").prints(&["2 plates"]);
+    }
+}
+
+#[test]
+fn a_plates_name_stays_text_in_a_path() {
+    let lab = Lab::new();
+    lab.parquet("cells/a.parquet", "plate,well,size; ../../up,A1,1; _hidden,A1,2; p1,A1,3; P1,A1,4");
+    lab.succeeds(RUN);
+    assert_eq!(lab.results(MEANS), "../../up,1.0; P1,4.0; _hidden,2.0; p1,3.0");
+    assert_eq!(lab.read_rows("results/means").num_rows(), 4);
+}
+
+#[test]
+fn results_of_a_later_format_are_refused() {
+    let lab = two_plates();
+    lab.write("results/manifest.json", r#"{"format_version": 999}"#);
+    lab.cytofusion(RUN).says(1, &["format 999", "upgrade"]);
+}
