@@ -59,6 +59,11 @@ impl Lab {
         fs::write(self.new_path(name), content).unwrap();
     }
 
+    /// Writes CSV from text in which `;` ends a line.
+    pub fn csv(&self, name: &str, rows: &str) {
+        self.write(name, rows.split(';').map(str::trim).join("\n"));
+    }
+
     /// Writes Parquet from CSV in which `;` ends a line.
     pub fn parquet(&self, name: &str, csv: &str) {
         let csv = csv.split(';').map(str::trim).join("\n");

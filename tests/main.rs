@@ -1,12 +1,17 @@
 //! The tests that drive the whole program. They are one binary because each would link DataFusion again.
 
 mod binning;
+mod cellprofiler;
 mod errors;
+mod importing;
+mod inspect;
 mod invariance;
 mod lab;
+mod platemaps;
 mod public_data;
 mod publishing;
 mod queries;
 mod settings;
 mod sql_files;
 mod sql_output;
+mod text_tables;

@@ -4,6 +4,7 @@
 //! `tools/`; it is `../shared` otherwise. The tools need `python3` with their `requirements.txt`.
 
 mod binning;
+mod formats;
 
 use std::path::PathBuf;
 use std::process::Command;

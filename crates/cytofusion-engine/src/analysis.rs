@@ -47,6 +47,7 @@ impl Analysis {
             "well": inputs.keys.well,
             "time-point": inputs.keys.time_point,
             "plate-from": inputs.plate_from,
+            "object": inputs.object,
             "allow-repeated-ids": inputs.allow_repeated_ids,
             "controls": self.controls,
             "where": self.cell_filter,

@@ -7,12 +7,11 @@ use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt
 use arrow::compute::take;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
-use cytofusion_screen::{CellFilter, Result, Screen};
+use cytofusion_screen::{CellFilter, Error, Result, Role, Screen, unused_name};
 use itertools::Itertools;
 
-use crate::error::internal;
 use crate::predicate::{BoundPredicate, Predicate};
-use crate::well_columns::{self, unused_name};
+use crate::well_columns;
 
 #[derive(Clone, Debug)]
 pub(crate) struct CellColumns {
@@ -36,6 +35,7 @@ impl CellColumns {
             .chain(platemap.map(|column| (column.name.clone(), column.values.clone())));
         let of_wells = of_wells.map(|(name, values)| (name, values.data_type().clone(), Source::Well(values)));
         let of_files = screen.catalog.columns.iter().enumerate();
+        let of_files = of_files.filter(|(_, column)| column.role != Role::Key || !well_columns::is_key(&column.name));
         let of_files =
             of_files.map(|(index, column)| (column.name.clone(), column.data_type.clone(), Source::File(index)));
 
@@ -100,7 +100,7 @@ impl WherePredicate {
     pub fn new(screen: &Screen, predicate: &Predicate) -> Result<Self> {
         let all = CellColumns::of(screen);
         let predicate = predicate.bind(&all.schema, "the cells or the plate map")?;
-        let columns = all.project(&predicate.columns).map_err(internal)?;
+        let columns = all.project(&predicate.columns).map_err(Error::internal)?;
         Ok(Self { predicate, in_files: columns.in_files(), columns })
     }
 }
@@ -111,6 +111,6 @@ impl CellFilter for WherePredicate {
     }
 
     fn keep(&self, wells: &[u32], columns: &[ArrayRef]) -> Result<BooleanArray> {
-        self.predicate.evaluate(&self.columns.rows(wells, columns).map_err(internal)?)
+        self.predicate.evaluate(&self.columns.rows(wells, columns).map_err(Error::internal)?)
     }
 }

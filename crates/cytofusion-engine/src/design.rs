@@ -9,7 +9,6 @@ use arrow::array::{Array, BooleanArray, RecordBatch, StringArray};
 use cytofusion_screen::{Error, Result, Screen, as_text, counted, find_name, first_few};
 use itertools::Itertools;
 
-use crate::error::internal;
 use crate::predicate::Predicate;
 use crate::well_columns;
 
@@ -49,7 +48,7 @@ impl Design {
         let predicate = Predicate::parse("--controls", controls)?;
         require_per_well(&screen, &wells, "--controls", &predicate.names())?;
         let bound = predicate.bind(wells.schema_ref(), table_name(&screen))?;
-        let read = wells.project(&bound.columns).map_err(internal)?;
+        let read = wells.project(&bound.columns).map_err(Error::internal)?;
         let matches = bound.evaluate(&read)?;
         let is_control =
             screen.wells.iter().zip(matches.values()).map(|(well, matches)| matches && well.is_listed).collect_vec();
@@ -146,7 +145,8 @@ impl Design {
         }
         if !emptied.is_empty() {
             warnings.push(
-                Error::failed(format!("--where leaves no cells of {}", first_few(emptied))).detail("they are left out"),
+                Error::failed(format!("no cells to analyse on {}", first_few(emptied)))
+                    .detail("those plates are left out; check their exports and any --where"),
             );
         }
         if !lonely.is_empty() {
@@ -195,7 +195,7 @@ fn group_names(screen: &Screen, wells: &RecordBatch, columns: &[String]) -> Resu
     };
     let columns: Vec<usize> = columns.iter().map(find).try_collect()?;
     let values: Vec<StringArray> =
-        columns.iter().map(|&column| as_text(wells.column(column))).try_collect().map_err(internal)?;
+        columns.iter().map(|&column| as_text(wells.column(column))).try_collect().map_err(Error::internal)?;
     let by_plate = columns.iter().any(|&column| wells.schema_ref().field(column).name() == "plate");
     let by_time = !by_plate && !screen.plates.iter().map(|plate| &plate.time_point).all_equal();
 

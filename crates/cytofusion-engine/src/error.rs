@@ -31,8 +31,3 @@ pub fn from_datafusion(headline: &str, error: &DataFusionError) -> Error {
         root => Error::failed(headline).detail(root.message()),
     }
 }
-
-/// For a failure that no input should be able to cause.
-pub(crate) fn internal(cause: impl std::fmt::Display) -> Error {
-    Error::failed("internal error").detail(cause).detail("this is a fault in cytofusion; please report it")
-}

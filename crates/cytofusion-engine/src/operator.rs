@@ -15,7 +15,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, ListArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
-use cytofusion_screen::Result as OwnResult;
+use cytofusion_screen::{Error, Result as OwnResult};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::error::Result;
@@ -33,7 +33,7 @@ use itertools::Itertools;
 pub(crate) use self::job::Job;
 use self::unit::Unit;
 pub(crate) use self::writing::{read_faults, write_group};
-use crate::error::{internal, to_datafusion};
+use crate::error::to_datafusion;
 use crate::store::Staging;
 use crate::tables::{WellRows, WellTable, batch, required};
 
@@ -102,7 +102,7 @@ impl BinningExec {
                 let blocks = async move {
                     job.require_pooled_fits(&context).await?;
                     let unit = Unit::open(job, plates, &context).await??;
-                    Ok(unit.map_blocks(move |unit, features| unit.analyse(features).map(to_rows)))
+                    Ok::<_, Error>(unit.map_blocks(move |unit, features| unit.analyse(features).map(to_rows)))
                 };
                 let batches =
                     stream::once(blocks).try_flatten().map(|batches: OwnResult<_>| batches?.map(stream::iter));
@@ -144,7 +144,7 @@ impl ExecutionPlan for BinningExec {
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
-        let units = children.into_iter().exactly_one().map_err(|error| to_datafusion(internal(error)))?;
+        let units = children.into_iter().exactly_one().map_err(|error| to_datafusion(Error::internal(error)))?;
         Ok(Arc::new(Self::above(units, self.job.clone(), self.output.clone())?))
     }
 
@@ -172,6 +172,6 @@ fn plain_text(rows: &RecordBatch) -> OwnResult<RecordBatch> {
     };
     let schema = Schema::new(rows.schema_ref().fields().iter().map(plain).collect_vec());
     let columns = rows.columns().iter().zip(schema.fields()).map(|(values, field)| cast(values, field.data_type()));
-    let columns = columns.try_collect().map_err(internal)?;
-    RecordBatch::try_new(Arc::new(schema), columns).map_err(internal)
+    let columns = columns.try_collect().map_err(Error::internal)?;
+    RecordBatch::try_new(Arc::new(schema), columns).map_err(Error::internal)
 }

@@ -12,7 +12,6 @@ use datafusion::physical_plan::collect;
 
 use self::ledger::Ledger;
 use crate::design::Design;
-use crate::error::internal;
 use crate::operator::{BinningExec, Job, Output, read_faults, write_group};
 use crate::store::Staging;
 use crate::{Analysis, Progress, from_datafusion, workers};
@@ -44,9 +43,10 @@ pub async fn run(analysis: &Analysis, results: &Path, progress: Arc<dyn Progress
         return Err(Error::usage("no negative controls were named, and they are never guessed")
             .detail("add a condition on wells, such as --controls \"compound = 'DMSO'\""));
     };
-    progress.start("finding plates and wells", None);
+    progress.start("reading the sources", None);
     let settings = analysis.to_json();
-    let analysis = analysis.clone();
+    let mut analysis = analysis.clone();
+    analysis.inputs.use_disk_of(results);
     let job = workers::spawn(move || {
         let design = Design::new(Arc::new(analysis.open_screen()?), &controls, &analysis.control_group)?;
         let features = analysis.features.resolve(&design.screen.catalog)?;
@@ -79,5 +79,5 @@ async fn fit_pooled_controls(
     ledger.settle();
     let fits = spill.fit(job, &ledger.faults).await?;
     fits.iter().try_for_each(|(&group, fits)| write_group(job, staging, group, fits))?;
-    job.pooled.set(fits).map_err(|_| internal("the pooled controls were fitted twice"))
+    job.pooled.set(fits).map_err(|_| Error::internal("the pooled controls were fitted twice"))
 }

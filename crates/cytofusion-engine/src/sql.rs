@@ -15,7 +15,6 @@ use datafusion::sql::parser::{DFParser, Statement};
 
 use self::cells::CellsTable;
 use crate::design::Design;
-use crate::error::internal;
 use crate::tables::WELLS;
 use crate::{Analysis, from_datafusion, functions, well_columns, workers};
 
@@ -61,10 +60,10 @@ pub async fn session(analysis: &Analysis, results: Option<&Path>) -> Result<Sess
             Some(controls) => Design::new(screen.clone(), controls, &analysis.control_group)?.wells_table()?,
             None => well_columns::table(&screen, well_columns::own(&screen))?,
         };
-        let wells = MemTable::try_new(wells.schema(), vec![vec![wells]]).map_err(internal)?;
-        session.context.register_table(WELLS, Arc::new(wells)).map_err(internal)?;
+        let wells = MemTable::try_new(wells.schema(), vec![vec![wells]]).map_err(Error::internal)?;
+        session.context.register_table(WELLS, Arc::new(wells)).map_err(Error::internal)?;
     }
-    session.context.register_table("cells", Arc::new(CellsTable::new(screen.clone()))).map_err(internal)?;
+    session.context.register_table("cells", Arc::new(CellsTable::new(screen.clone()))).map_err(Error::internal)?;
     feature_functions::register(&session.context, analysis, Some(screen));
     Ok(session)
 }

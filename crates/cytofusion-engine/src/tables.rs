@@ -7,12 +7,11 @@ mod stability;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use cytofusion_screen::Result;
+use cytofusion_screen::{Error, Result};
 
 pub(crate) use self::by_group::{Fit, GroupTable};
 pub(crate) use self::by_well::{WellBatches, WellRows, WellTable, test_columns};
 pub(crate) use self::stability::Stabilities;
-use crate::error::internal;
 
 pub(crate) const WELLS: &str = "wells";
 pub(crate) const PLATES: &str = "plates";
@@ -38,5 +37,5 @@ pub(crate) fn optional(name: &'static str, values: impl arrow::array::Array + 's
 }
 
 pub(crate) fn batch(columns: impl IntoIterator<Item = Column>) -> Result<RecordBatch> {
-    RecordBatch::try_from_iter_with_nullable(columns).map_err(internal)
+    RecordBatch::try_from_iter_with_nullable(columns).map_err(Error::internal)
 }

@@ -1,11 +1,11 @@
 //! The facts about each well, as named columns.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Int32Array, Int64Array, RecordBatch, StringArray};
-use cytofusion_screen::{PlateWell, Result, Screen, Well};
-
-use crate::error::internal;
+use arrow::array::{Array, ArrayRef, BooleanArray, Int32Array, Int64Array, RecordBatch, StringArray};
+use cytofusion_screen::{Error, PlateWell, Result, Screen, Well, as_text, unused_name};
+use itertools::Itertools;
 
 /// A name, and a value for each of the screen's wells.
 pub(crate) type Named = (String, ArrayRef);
@@ -58,16 +58,17 @@ pub(crate) fn table(screen: &Screen, mut ours: Vec<Named>) -> Result<RecordBatch
     batch(ours)
 }
 
-/// `name`, behind `source_` if it is taken.
-pub(crate) fn unused_name(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let mut name = name.to_owned();
-    while is_taken(&name) {
-        name.insert_str(0, "source_");
-    }
-    name
+/// The values that `column` has in `wells`, as text, with their counts.
+pub(crate) fn commonest(column: &ArrayRef, wells: impl Iterator<Item = usize>) -> Vec<(Option<String>, usize)> {
+    let Ok(texts) = as_text(column) else { return Vec::new() };
+    let counts = wells.map(|well| texts.is_valid(well).then(|| texts.value(well))).counts().into_iter();
+    counts
+        .sorted_by_key(|&(value, count)| (Reverse(count), value))
+        .map(|(value, count)| (value.map(String::from), count))
+        .collect()
 }
 
 fn batch(columns: Vec<Named>) -> Result<RecordBatch> {
     RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, values)| (name, values, true)))
-        .map_err(internal)
+        .map_err(Error::internal)
 }

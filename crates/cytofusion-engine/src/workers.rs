@@ -1,9 +1,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use cytofusion_screen::Result;
+use cytofusion_screen::{Error, Result};
 use tokio::sync::oneshot;
-
-use crate::error::internal;
 
 /// Starts `work` on the pool at once, in turn with other work. It is skipped if the future has been
 /// dropped by the time its turn comes.
@@ -17,5 +15,5 @@ pub(crate) fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static
             let _ = sender.send(outcome);
         }
     });
-    async { receiver.await.map_err(|_| internal("a worker stopped")) }
+    async { receiver.await.map_err(|_| Error::internal("a worker stopped")) }
 }

@@ -7,22 +7,20 @@ use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 
 use crate::keys::{KeyChoice, KeyColumns, KeyReader};
-use crate::{Error, ParquetFile, Result, find_name};
+use crate::source::{Rows, Source};
+use crate::{Error, Result, find_name};
 
 /// A table of cells. Its columns are those of the file, then one for each `key=value` folder above it.
 #[derive(Clone, Debug)]
 pub(crate) struct CellFile {
-    pub parquet: Arc<ParquetFile>,
+    pub source: Arc<Source>,
     pub keys: KeyColumns,
     folder_values: Vec<(String, String)>,
 }
 
-/// Some rows of a file: how many, and the columns asked for.
-pub(crate) type Rows = (usize, Vec<ArrayRef>);
-
 impl CellFile {
-    pub fn new(parquet: ParquetFile, choice: &KeyChoice) -> Result<Self> {
-        let mut file = Self { parquet: Arc::new(parquet), keys: KeyColumns::default(), folder_values: Vec::new() };
+    pub fn new(source: Source, choice: &KeyChoice) -> Result<Self> {
+        let mut file = Self { source: Arc::new(source), keys: KeyColumns::default(), folder_values: Vec::new() };
         if let Some(name) = file.names().duplicates().next() {
             return Err(Error::cannot_read(file.path(), format!("it has two columns named {name}"))
                 .detail("rename or remove one"));
@@ -35,25 +33,27 @@ impl CellFile {
         let holds_values = |column: usize| *file.data_type(column) != DataType::Null;
         let names: Vec<&str> =
             file.names().enumerate().map(|(i, name)| if holds_values(i) { name } else { "" }).collect();
-        file.keys = KeyColumns::find(&names, choice, &file.path().to_string_lossy())?;
+        let time_point = choice.time_point.clone().or_else(|| file.source.annex.time_point.clone());
+        let choice = KeyChoice { time_point, ..choice.clone() };
+        file.keys = KeyColumns::find(&names, &choice, &file.path().to_string_lossy())?;
         Ok(file)
     }
 
     pub fn path(&self) -> &Path {
-        &self.parquet.path
+        &self.source.path
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
-        let own = self.parquet.schema.fields.iter().map(|field| field.name().trim());
+        let own = self.source.fields.iter().map(|field| field.name().trim());
         own.chain(self.folder_values.iter().map(|(key, _)| key.as_str()))
     }
 
     pub fn data_type(&self, column: usize) -> &DataType {
-        self.parquet.schema.fields.get(column).map_or(&DataType::Utf8, |field| field.data_type())
+        self.source.fields.get(column).map_or(&DataType::Utf8, |field| field.data_type())
     }
 
     pub fn has_columns_of(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.parquet.schema, &other.parquet.schema)
+        self.source.fields.as_ptr() == other.source.fields.as_ptr()
             && self.folder_values.iter().map(|(key, _)| key).eq(other.folder_values.iter().map(|(key, _)| key))
     }
 
@@ -63,15 +63,15 @@ impl CellFile {
         columns: Vec<usize>,
         row_groups: &[usize],
     ) -> Result<impl Iterator<Item = Result<Rows>> + use<>> {
-        let own = self.parquet.schema.fields.len();
+        let own = self.source.fields.len();
         let stored: Vec<usize> = columns.iter().copied().filter(|&column| column < own).sorted().dedup().collect();
         let folder_values = self.folder_values.clone();
-        Ok(self.parquet.read(&stored, row_groups)?.map_ok(move |batch| {
+        Ok(self.source.read(&stored, row_groups)?.map_ok(move |(rows, arrays)| {
             let array = |column: &usize| match stored.binary_search(column) {
-                Ok(position) => batch.column(position).clone(),
-                Err(_) => Arc::new(StringArray::new_repeated(&folder_values[column - own].1, batch.num_rows())),
+                Ok(position) => arrays[position].clone(),
+                Err(_) => Arc::new(StringArray::new_repeated(&folder_values[column - own].1, rows)),
             };
-            (batch.num_rows(), columns.iter().map(array).collect())
+            (rows, columns.iter().map(array).collect())
         }))
     }
 
@@ -82,6 +82,18 @@ impl CellFile {
         row_groups: &[usize],
     ) -> Result<Box<dyn Iterator<Item = Result<Rows>> + Send>> {
         Ok(Box::new(self.read(self.keys.columns().into_iter().chain(columns).collect(), row_groups)?))
+    }
+
+    /// Like [`Self::read_with_keys`], but a row for each image or well that has no cells.
+    pub fn read_without_cells(&self, columns: impl IntoIterator<Item = usize>) -> Rows {
+        let (rows, own) = (&self.source.annex.without_cells, &self.source.fields);
+        let array = |column: usize| -> ArrayRef {
+            Arc::new(match own.get(column) {
+                Some(field) => rows.iter().map(|facts| facts.get(field.name())).collect(),
+                None => StringArray::new_repeated(&self.folder_values[column - own.len()].1, rows.len()),
+            })
+        };
+        (rows.len(), self.keys.columns().into_iter().chain(columns).map(array).collect())
     }
 
     /// Replaces the key columns of some rows with `reader`'s number for each row's well.

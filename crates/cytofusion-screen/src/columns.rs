@@ -14,7 +14,7 @@ pub use self::choice::FeatureChoice;
 pub use self::convert::as_text;
 pub(crate) use self::convert::{convert, null_if_not_finite};
 pub use self::role::Role;
-pub(crate) use self::role::{Naming, identifies_cell, is_object_number, plain_name};
+pub(crate) use self::role::{Naming, identifies_cell, is_object_number, names_site, plain_name};
 use crate::cell_file::CellFile;
 use crate::{Error, first_few};
 
@@ -24,6 +24,8 @@ pub struct Column {
     /// A type that holds the column's values in every file.
     pub data_type: DataType,
     pub role: Role,
+    /// It would be a feature, but some file holds it as text.
+    pub(crate) is_text_measurement: bool,
 }
 
 #[derive(Debug)]
@@ -57,7 +59,12 @@ impl Catalog {
                 let key =
                     Some(name.to_lowercase()).filter(|lower| spellings[lower] == 1).unwrap_or_else(|| name.into());
                 let index = *by_name.entry(key).or_insert_with(|| {
-                    columns.push(Column { name: name.into(), data_type: DataType::Null, role: naming.role(name) });
+                    columns.push(Column {
+                        name: name.into(),
+                        data_type: DataType::Null,
+                        role: naming.role(name),
+                        is_text_measurement: false,
+                    });
                     place.push(None);
                     columns.len() - 1
                 });
@@ -74,13 +81,12 @@ impl Catalog {
             if column.role == Role::Feature && column.data_type == DataType::Null {
                 column.data_type = DataType::Float64;
             } else if column.role == Role::Feature && !column.data_type.is_numeric() {
-                column.role = Role::Metadata;
+                (column.role, column.is_text_measurement) = (Role::Metadata, column.data_type == DataType::Utf8);
             }
         }
 
         places.iter_mut().for_each(|place| place.resize(columns.len(), None));
-        let warnings =
-            layouts.iter().zip(&places).flat_map(|(file, place)| differences(file, place, &columns)).collect();
+        let warnings = differences(&layouts, &places, &columns);
         let places: Vec<Arc<[Option<usize>]>> = places.into_iter().map(Arc::from).collect();
         (Self { columns, places: file_layouts.iter().map(|&layout| places[layout].clone()).collect() }, warnings)
     }
@@ -107,24 +113,27 @@ pub fn find_name<'a>(names: impl Iterator<Item = &'a str> + Clone, name: &str) -
     names.clone().position(|other| other == name).or_else(in_any_case)
 }
 
-fn differences(file: &CellFile, place: &[Option<usize>], columns: &[Column]) -> Vec<Error> {
-    let features = || columns.iter().zip(place).filter(|(column, _)| column.role == Role::Feature);
-    let path = file.parquet.path.display();
-    let absent = features().filter(|(_, place)| place.is_none());
-    let is_text = |place: &Option<usize>| place.is_some_and(|local| *file.data_type(local) == DataType::Utf8);
-    let text = features().filter(|(_, place)| is_text(place));
-    let findings = [
-        (
-            first_few(absent.map(|(column, _)| &column.name)),
-            "lacks features that other files have",
-            "they count as missing",
-        ),
-        (
-            first_few(text.map(|(column, _)| &column.name)),
-            "holds as text features that are numbers in other files",
-            "text that is not a number counts as missing",
-        ),
-    ];
-    let findings = findings.into_iter().filter(|(names, ..)| !names.is_empty());
-    findings.map(|(names, what, effect)| Error::failed(format!("{path} {what}: {names}")).detail(effect)).collect()
+/// `name`, behind `source_` if it is taken.
+pub fn unused_name(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut name = name.to_owned();
+    while is_taken(&name) {
+        name.insert_str(0, "source_");
+    }
+    name
+}
+
+/// A warning for each set of features that some files lack.
+fn differences(files: &[&CellFile], places: &[Vec<Option<usize>>], columns: &[Column]) -> Vec<Error> {
+    let absent = |place: &Vec<Option<usize>>| {
+        let absent =
+            columns.iter().zip(place).filter(|(column, place)| column.role == Role::Feature && place.is_none());
+        first_few(absent.map(|(column, _)| &column.name))
+    };
+    let with_rows = files.iter().zip(places).filter(|(file, _)| !file.source.row_group_rows.is_empty());
+    let lacking = with_rows.map(|(file, place)| (file, absent(place))).filter(|(_, names)| !names.is_empty());
+    let warn = |(file, names): (&&CellFile, String)| {
+        Error::failed(format!("{} lacks features that other files have: {names}", file.path().display()))
+            .detail("they count as missing there, and in any file with the same columns")
+    };
+    lacking.unique_by(|(_, names)| names.clone()).map(warn).collect()
 }

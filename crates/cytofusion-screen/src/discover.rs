@@ -1,6 +1,8 @@
 //! From the files, folders and globs that a user names to a list of files.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -10,21 +12,71 @@ use crate::{Error, Result};
 /// A folder that holds an entry of this name holds results, and is never searched for cells.
 pub const RESULTS_MARKER: &str = ".cytofusion";
 
-/// The files under `sources`, sorted, each once however many ways it was named. In a folder, only
-/// files that `is_wanted` are taken; `skipped` are never taken from a folder or a glob.
-pub(crate) fn find_files(
-    sources: &[PathBuf],
-    skipped: &[PathBuf],
-    is_wanted: fn(&Path) -> bool,
-) -> Result<Vec<PathBuf>> {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FileKind {
+    Parquet,
+    Sqlite,
+    Text,
+}
+
+const EXTENSIONS: [(FileKind, &[&str]); 3] = [
+    (FileKind::Parquet, &["parquet", "parq", "pq"]),
+    (FileKind::Sqlite, &["sqlite", "sqlite3", "db"]),
+    (FileKind::Text, &["csv", "tsv", "tab", "txt"]),
+];
+
+impl FileKind {
+    pub fn by_name(path: &Path) -> Option<Self> {
+        let unzipped = if has_extension(path, &["gz"]) { &path.with_extension("") } else { path };
+        let known = EXTENSIONS.iter().find(|(_, extensions)| has_extension(unzipped, extensions));
+        known.map(|(kind, _)| *kind).filter(|_| !path.ends_with("Thumbs.db"))
+    }
+
+    /// By its first bytes, if its name does not say.
+    pub fn of(path: &Path) -> Self {
+        Self::by_name(path).unwrap_or_else(|| {
+            let mut start = [0; 4];
+            match File::open(path).and_then(|mut file| file.read_exact(&mut start)).map(|()| &start) {
+                Ok(b"PAR1") => Self::Parquet,
+                Ok(b"SQLi") => Self::Sqlite,
+                _ => Self::Text,
+            }
+        })
+    }
+}
+
+/// The file's name without the extensions of its format and compression.
+pub(crate) fn stem(path: &Path) -> String {
+    let mut name = Path::new(path.file_name().unwrap_or_default());
+    while FileKind::by_name(name).is_some() || has_extension(name, &["snappy", "zstd", "gz", "xlsx", "xlsm"]) {
+        name = Path::new(name.file_stem().unwrap_or_default());
+    }
+    name.to_string_lossy().into_owned()
+}
+
+pub(crate) struct Found {
+    pub path: PathBuf,
+    /// The argument that led to it.
+    pub argument: usize,
+    /// Whether that was the file or a glob, rather than a folder.
+    pub is_named: bool,
+}
+
+/// The files under `sources`, sorted, each once however many ways it was named. Nothing at or under
+/// `skipped` is taken.
+pub(crate) fn find_files(sources: &[PathBuf], skipped: &[PathBuf]) -> Result<Vec<Found>> {
+    // Hard links and copies are different files; a symbolic link or a `..` is not.
+    let identity = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
+    let skipped: Vec<PathBuf> = skipped.iter().map(identity).collect();
     let mut files = Vec::new();
-    for source in sources {
+    for (argument, source) in sources.iter().enumerate() {
         let before = files.len();
         for path in expand(source)? {
-            if path.is_dir() {
-                walk(&path, is_wanted, &mut files)?;
-            } else {
-                files.push(path);
+            let is_named = !path.is_dir();
+            for path in if is_named { vec![path] } else { walk(&path, usize::MAX)? } {
+                if is_named || FileKind::by_name(&path).is_some() {
+                    files.push(Found { path: absolute(&path)?, argument, is_named });
+                }
             }
         }
         if files.len() == before {
@@ -33,12 +85,12 @@ pub(crate) fn find_files(
         }
     }
 
-    let mut files = files.iter().map(|path| absolute(path)).collect::<Result<Vec<_>>>()?;
-    files.sort();
-    // Hard links and copies are different files; a symbolic link or a `..` is not.
-    let identity = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
-    let mut seen: BTreeSet<PathBuf> = skipped.iter().filter(|path| !sources.contains(path)).map(identity).collect();
-    files.retain(|path| seen.insert(identity(path)));
+    files.sort_by(|a, b| (&a.path, !a.is_named).cmp(&(&b.path, !b.is_named)));
+    let mut seen = BTreeSet::new();
+    files.retain(|file| {
+        let path = identity(&file.path);
+        !skipped.iter().any(|skipped| path.starts_with(skipped)) && seen.insert(path)
+    });
     Ok(files)
 }
 
@@ -74,20 +126,22 @@ fn expand(source: &Path) -> Result<Vec<PathBuf>> {
     Ok(matches.into_iter().filter(|path| !path.join(RESULTS_MARKER).exists()).collect())
 }
 
-fn walk(folder: &Path, is_wanted: fn(&Path) -> bool, files: &mut Vec<PathBuf>) -> Result<()> {
+/// The files in `folder` and below, but for hidden ones and results.
+pub(crate) fn walk(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
     let is_searched = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         let is_hidden = name.starts_with('.') || name.starts_with("~$") || name == "_temporary" || name == "__MACOSX";
         let holds_results = entry.file_type().is_dir() && entry.path().join(RESULTS_MARKER).exists();
         (entry.depth() == 0 || !is_hidden) && !holds_results
     };
-    for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_searched) {
+    for entry in WalkDir::new(folder).max_depth(depth).follow_links(true).into_iter().filter_entry(is_searched) {
         let entry = entry.map_err(|error| Error::cannot_open(error.path().unwrap_or(folder), &error))?;
-        if entry.file_type().is_file() && is_wanted(entry.path()) {
+        if entry.file_type().is_file() {
             files.push(entry.into_path());
         }
     }
-    Ok(())
+    Ok(files)
 }
 
 pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {

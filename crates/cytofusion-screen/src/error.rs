@@ -1,4 +1,6 @@
+use std::cell::Cell;
 use std::fmt::{self, Display};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use itertools::Itertools;
@@ -47,6 +49,15 @@ impl Error {
             .detail("check that its folder exists, that you may write there and that the disk has room")
     }
 
+    pub(crate) fn changed(path: &Path) -> Self {
+        Self::cannot_read(path, "it changed while it was being read").detail("try again when it is completely written")
+    }
+
+    /// For a failure that no input should be able to cause.
+    pub fn internal(cause: impl Display) -> Self {
+        Self::failed("internal error").detail(cause).detail("this is a fault in cytofusion; please report it")
+    }
+
     /// `name`, given with `flag`, is none of the `known` columns of `place`.
     pub fn unknown_column<'a>(flag: &str, name: &str, place: &str, known: impl Iterator<Item = &'a str>) -> Self {
         let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
@@ -70,6 +81,30 @@ impl Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Arrow's kernels are given only arrays that they take.
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::internal(error)
+    }
+}
+
+thread_local! {
+    static IS_DECODING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a panic on this thread will be reported as a damaged file, so that a hook need not print it.
+pub fn is_decoding() -> bool {
+    IS_DECODING.get()
+}
+
+/// `None` if `decode` panics, as other crates' decoders do on some damaged files.
+pub(crate) fn without_panic<T>(decode: impl FnOnce() -> T) -> Option<T> {
+    let was_decoding = IS_DECODING.replace(true);
+    let outcome = catch_unwind(AssertUnwindSafe(decode));
+    IS_DECODING.set(was_decoding);
+    outcome.ok()
+}
 
 /// A list short enough for a message: `a, b, c, … 350 more`.
 pub fn first_few(items: impl IntoIterator<Item = impl Display>) -> String {

@@ -2,29 +2,34 @@
 //!
 //! [`Screen::open`] finds the files and learns which wells they hold. [`Screen::scan`] then streams
 //! cells, and a [`WellOrder`] reads one feature at a time with each well's cells side by side.
+//! [`import`] writes a screen as Parquet.
 
 mod cell_file;
 mod columns;
 mod discover;
 mod error;
+mod import;
 mod keys;
 mod parquet_file;
 mod path_plates;
 mod plate;
 mod platemap;
 mod screen;
+mod source;
+mod spool;
 mod text;
 mod well;
 mod well_order;
 
-pub use columns::{Catalog, Column, FeatureChoice, Role, as_text, find_name};
+pub use columns::{Catalog, Column, FeatureChoice, Role, as_text, find_name, unused_name};
 pub use discover::RESULTS_MARKER;
-pub use error::{Error, ErrorKind, Result, counted, first_few};
+pub use error::{Error, ErrorKind, Result, counted, first_few, is_decoding};
+pub use import::{Import, import};
 pub use keys::KeyChoice;
-pub use parquet_file::{ParquetFile, is_decoding};
-pub use path_plates::PlateFrom;
+pub use path_plates::{PlateFrom, file_stem_for};
 pub use plate::PlateId;
 pub use screen::{CellBatch, CellFilter, Inputs, Part, Plate, PlateWell, Screen, UnreadableFile, WellColumn};
+pub use source::{Account, ObjectAccount, Source, Stamp};
 pub use text::read_text;
 pub use well::{Well, WellError};
 pub use well_order::{FeatureBuffer, WellOrder};

@@ -7,10 +7,8 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
@@ -23,7 +21,8 @@ use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type};
 
 use self::chunks::{Chunk, ChunkIndex};
 pub(crate) use self::footer::{FileSchema, Footers};
-use crate::discover::has_extension;
+use crate::error::without_panic;
+use crate::source::{Annex, BATCH_ROWS, Stamp};
 use crate::{Error, Result};
 
 /// Small row groups are decoded together, up to about this many rows.
@@ -32,37 +31,27 @@ const SLAB_ROWS: usize = 65_536;
 /// A slab up to this size is fetched with one read for each chunk; a larger one, page by page.
 const PREFETCH_BYTES: u64 = 8 << 20;
 
-/// Small enough for a batch of one column to stay in the second-level cache.
-const BATCH_ROWS: usize = 16_384;
+/// The key in the footer under which `import` keeps an [`Annex`].
+pub(crate) const ANNEX_KEY: &str = "cytofusion";
 
 #[derive(Debug)]
-pub struct ParquetFile {
+pub(crate) struct ParquetFile {
     pub path: PathBuf,
-    pub bytes: u64,
-    pub modified: Option<SystemTime>,
-    pub(crate) schema: Arc<FileSchema>,
-    pub(crate) row_group_rows: Vec<usize>,
+    pub stamp: Stamp,
+    pub schema: Arc<FileSchema>,
+    pub row_group_rows: Vec<usize>,
+    pub annex: Annex,
     chunks: ChunkIndex,
 }
 
 impl ParquetFile {
-    pub(crate) fn is_named_so(path: &Path) -> bool {
-        has_extension(path, &["parquet", "parq", "pq"])
-    }
-
-    pub(crate) fn changed(&self) -> Error {
-        Error::cannot_read(&self.path, "it changed while it was being read")
-            .detail("try again when it is completely written")
-    }
-
     /// The ascending `columns` of the file, in the given row groups.
     ///
     /// Batches end at the same rows whichever columns are read.
     pub(crate) fn read(self: &Arc<Self>, columns: &[usize], row_groups: &[usize]) -> Result<Batches> {
         let file = File::open(&self.path).map_err(|error| Error::cannot_open(&self.path, error))?;
-        let now = file.metadata().map_err(|error| Error::cannot_open(&self.path, error))?;
-        if (now.len(), now.modified().ok()) != (self.bytes, self.modified) {
-            return Err(self.changed());
+        if Stamp::of(&self.path)? != self.stamp {
+            return Err(Error::changed(&self.path));
         }
         let fields = columns.iter().map(|&column| self.schema.root.get_fields()[column].clone()).collect();
         let root = Type::group_type_builder("cells").with_fields(fields).build();
@@ -163,21 +152,8 @@ impl Iterator for Batches {
     }
 }
 
-thread_local! {
-    static IS_DECODING: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
-}
-
-/// Whether a panic on this thread will be reported as a damaged file, so that a hook need not print it.
-pub fn is_decoding() -> bool {
-    IS_DECODING.get()
-}
-
-/// The Parquet decoders panic on some damaged files.
 fn decode<T>(work: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, ParquetError> {
-    IS_DECODING.set(true);
-    let result = catch_unwind(AssertUnwindSafe(work));
-    IS_DECODING.set(false);
-    result.unwrap_or_else(|_| Err(ParquetError::General("its data cannot be decoded".into())))
+    without_panic(work).unwrap_or_else(|| Err(ParquetError::General("its data cannot be decoded".into())))
 }
 
 fn damaged(path: &Path, cause: impl Display) -> Error {

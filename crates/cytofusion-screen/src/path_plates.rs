@@ -1,4 +1,4 @@
-//! Naming plates after their files.
+//! Naming plates after their files, and files after plates.
 
 use std::path::Path;
 use std::str::FromStr;
@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash64;
 
 use crate::{Error, Result, first_few};
 
@@ -50,7 +51,7 @@ pub(crate) fn plate_names(paths: &[&Path], rule: Option<PlateFrom>) -> Result<Ve
     }
     if let [only] = parts.as_slice() {
         let says_nothing =
-            |name: &str| PIECE.is_match(name) || ["cells", "data"].contains(&name.to_lowercase().as_str());
+            |name: &str| PIECE.is_match(name) || ["cells", "data", "defaultdb"].contains(&name.to_lowercase().as_str());
         return Ok(vec![only.iter().find(|name| !says_nothing(name)).or(only.first()).cloned().unwrap_or_default()]);
     }
 
@@ -87,12 +88,21 @@ pub(crate) fn mentions(path: &Path, barcode: &str) -> bool {
 
 /// The file's name without its extensions, then the folders above it.
 fn parts(path: &Path) -> Vec<String> {
-    let mut name = Path::new(path.file_name().unwrap_or_default());
-    while crate::discover::has_extension(name, &["parquet", "parq", "pq", "snappy", "zstd", "gz"]) {
-        name = Path::new(name.file_stem().unwrap_or_default());
+    let folders = path.ancestors().skip(1).filter_map(Path::file_name).map(|name| name.to_string_lossy().into_owned());
+    [crate::discover::stem(path)].into_iter().chain(folders).collect()
+}
+
+/// `name` itself where every file system and Parquet reader takes that; otherwise what is safe of it, and a hash.
+pub fn file_stem_for(name: &str) -> String {
+    let is_safe = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '_' || *letter == '-';
+    // Readers pass over names that start with `_`.
+    let safe: String =
+        name.chars().filter(is_safe).skip_while(|letter| !letter.is_ascii_alphanumeric()).take(80).collect();
+    if safe == name && !name.is_empty() {
+        safe
+    } else {
+        format!("{safe}+{:016x}", XxHash64::oneshot(0, name.as_bytes()))
     }
-    let folders = path.ancestors().skip(1).filter_map(Path::file_name);
-    [name.as_os_str()].into_iter().chain(folders).map(|part| part.to_string_lossy().into_owned()).collect()
 }
 
 #[cfg(test)]

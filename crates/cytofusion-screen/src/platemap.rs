@@ -1,15 +1,20 @@
 //! What is in each well.
 
+mod barcodes;
+mod grid;
 mod long;
 mod sheet;
+mod workbook;
 
-use std::collections::{BTreeMap, HashMap};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use arrow::array::ArrayRef;
 use itertools::Itertools;
 
-use crate::text::typed_column;
+use self::sheet::Sheet;
+use crate::text::{Mark, Spellings, TextType};
 use crate::{Error, KeyChoice, Result, Well, first_few};
 
 /// The row of a plate map's columns that describes each well of one plate.
@@ -22,14 +27,18 @@ pub(crate) struct PlateMap {
     layouts: BTreeMap<Option<String>, Layout>,
 }
 
-/// A plate map as it was written, in whichever form.
-#[derive(Default)]
+/// One table or grid as it was written.
+#[derive(Clone)]
 struct Entries {
+    /// For messages: empty, or such as ` of sheet Doses`.
+    origin: String,
     names: Vec<String>,
     rows: Vec<Entry>,
-    expect_decimal_comma: bool,
+    /// Settles how `1,250` is read.
+    mark: Option<Mark>,
 }
 
+#[derive(Clone)]
 struct Entry {
     plate: Option<String>,
     well: Well,
@@ -38,43 +47,128 @@ struct Entry {
     values: Vec<String>,
 }
 
-impl PlateMap {
-    pub fn read(path: &Path, choice: &KeyChoice) -> Result<Self> {
-        let sheets = sheet::readings(path)?;
-        let found = sheets.iter().filter_map(|sheet| Some((sheet, long::Header::find(sheet, choice)?)));
-        let Some((sheet, header)) = found.max_by_key(|(_, header)| header.likelihood()) else {
-            return Err(Error::cannot_read(path, "it has no well column")
-                .detail("a plate map has a row for each well, and a column named well, or two named row and column"));
-        };
-        Self::new(path, header.entries(sheet).map_err(|cause| Error::cannot_read(path, cause))?)
+/// A value, its line, and the origin of its table.
+type Given<'a> = (&'a str, usize, &'a str);
+
+/// The tables and grids of a file, whose `sheets` are a workbook's, or else the ways to read its text.
+fn entries(path: &Path, sheets: &[Sheet], choice: &KeyChoice) -> Result<Vec<Entries>> {
+    let of_sheet = |sheet: &Sheet| {
+        let header = long::Header::find(sheet, choice);
+        let grids =
+            if header.as_ref().is_some_and(|header| header.is_above_a_well) { Vec::new() } else { grid::find(sheet) };
+        match header {
+            _ if !grids.is_empty() => Some(((true, grids.len()), grid::entries(sheet, grids))),
+            header => header.map(|header| {
+                ((header.is_above_a_well, header.width), header.entries(sheet).map(|entries| vec![entries]))
+            }),
+        }
+    };
+    let mut found = sheets.iter().filter_map(|sheet| Some((sheet, of_sheet(sheet)?))).collect_vec();
+    found.sort_by_key(|(sheet, ((is_sure, width), _))| {
+        Reverse((*is_sure, if sheet.tab.is_some() { 0 } else { *width }))
+    });
+    let sure_tabs = found.iter().filter(|(sheet, ((is_sure, _), _))| *is_sure && sheet.tab.is_some()).count();
+    found.truncate(sure_tabs.max(1));
+    let read = |(sheet, (_, entries)): (&Sheet, (_, Result<Vec<Entries>, String>))| {
+        Ok((
+            sheet.tab.clone(),
+            entries.map_err(|cause| Error::cannot_read(path, format!("{}{cause}", sheet.prefix())))?,
+        ))
+    };
+    let mut tabs: Vec<(Option<String>, Vec<Entries>)> = found.into_iter().map(read).collect::<Result<_>>()?;
+    if tabs.is_empty() {
+        return Err(Error::cannot_read(path, "it has no well column, and no grid")
+            .detail("a plate map has a row for each well, and a column named well, or two named row and column;")
+            .detail("or it has grids, with 1, 2, 3 across the top and A, B, C down the side"));
     }
 
-    fn new(path: &Path, Entries { names, rows, expect_decimal_comma }: Entries) -> Result<Self> {
-        if rows.is_empty() {
-            return Err(Error::cannot_read(path, "it lists no wells").detail("add a row for each well"));
+    // Sheets that say the same things of wells without naming a plate are each a plate.
+    let names = tabs.iter().flat_map(|(_, entries)| {
+        entries.iter().flat_map(|entries| &entries.names).map(|name| name.to_lowercase()).unique()
+    });
+    if !names.collect_vec().iter().all_unique() {
+        for (tab, entries) in &mut tabs {
+            entries
+                .iter_mut()
+                .flat_map(|entries| &mut entries.rows)
+                .for_each(|row| row.plate = row.plate.take().or(tab.clone()));
         }
+    }
+    Ok(tabs.into_iter().flat_map(|(_, entries)| entries).collect())
+}
+
+impl PlateMap {
+    pub fn read(path: &Path, choice: &KeyChoice) -> Result<Self> {
+        let sheets = sheet::read(path)?;
+        let parts = match barcodes::Listing::find(&sheets) {
+            Some(listing) => listing.entries(path, choice)?,
+            None => entries(path, &sheets, choice)?,
+        };
+        match parts.iter().flat_map(|part| &part.rows).map(|entry| entry.plate.is_some()).all_equal_value() {
+            Ok(_) => Self::new(path, &parts),
+            Err(_) if parts.iter().all(|part| part.rows.is_empty()) => {
+                Err(Error::cannot_read(path, "it lists no wells").detail("add a row for each well"))
+            }
+            Err(_) => Err(Error::cannot_read(path, "some of its sheets name plates and some do not")
+                .detail("give each a plate column, or keep the map in a file of its own")),
+        }
+    }
+
+    fn new(path: &Path, parts: &[Entries]) -> Result<Self> {
+        let names = parts.iter().flat_map(|part| &part.names).unique_by(|name| name.to_lowercase()).collect_vec();
         let mut layouts: BTreeMap<Option<String>, Layout> = BTreeMap::new();
-        for (index, entry) in rows.iter().enumerate() {
-            let first = &rows
-                [*layouts.entry(entry.plate.clone()).or_default().entry(entry.well).or_insert(index as u32) as usize];
-            if let Some(column) = (0..names.len()).find(|&column| first.values[column] != entry.values[column]) {
-                let of_plate = entry.plate.as_ref().map_or(String::new(), |plate| format!(" of plate {plate}"));
-                let says = |entry: &Entry| format!("{:?} on line {}", entry.values[column], entry.line);
-                return Err(Error::failed(format!("{} lists well {}{of_plate} twice", path.display(), entry.well))
-                    .detail(format!("{} is {} and {}", names[column], says(first), says(entry)))
-                    .detail("remove one, or add a column named plate if they are on different plates"));
+        let mut rows: Vec<Vec<Option<Given>>> = Vec::new();
+        for part in parts {
+            let columns = part
+                .names
+                .iter()
+                .filter_map(|own| names.iter().position(|name| name.to_lowercase() == own.to_lowercase()));
+            let columns = columns.collect_vec();
+            for entry in &part.rows {
+                let row = *layouts.entry(entry.plate.clone()).or_default().entry(entry.well).or_insert_with(|| {
+                    rows.push(vec![None; names.len()]);
+                    rows.len() as u32 - 1
+                });
+                for (&column, value) in columns.iter().zip(&entry.values) {
+                    let given = (value.as_str(), entry.line, part.origin.as_str());
+                    let first = *rows[row as usize][column].get_or_insert(given);
+                    if first.0 != value {
+                        let of_plate = entry.plate.as_ref().map_or(String::new(), |plate| format!(" of plate {plate}"));
+                        let says = |(value, line, origin)| format!("{value:?} on line {line}{origin}");
+                        return Err(Error::failed(format!(
+                            "{} lists well {}{of_plate} twice",
+                            path.display(),
+                            entry.well
+                        ))
+                        .detail(format!("{} is {} and {}", names[column], says(first), says(given)))
+                        .detail("remove one, or add a column named plate if they are on different plates"));
+                    }
+                }
             }
         }
-        let column = |(index, name)| {
-            let values = rows.iter().map(|entry: &Entry| String::as_str(&entry.values[index])).collect_vec();
-            (name, typed_column(&values, expect_decimal_comma))
+
+        let column = |(index, name): (usize, &String)| {
+            let values = || rows.iter().map(|row| row[index].map_or("", |(value, ..)| value));
+            let mut spellings = Spellings::default();
+            values().for_each(|value| spellings.add(value));
+            let text_type = match spellings.text_type(parts.iter().find_map(|part| part.mark)) {
+                // Among words, `1,2` may be a list.
+                TextType::Mixed(Mark::Point) => TextType::Words,
+                text_type => text_type,
+            };
+            (name.clone(), text_type.read(values()))
         };
         Ok(Self { path: path.into(), columns: names.into_iter().enumerate().map(column).collect(), layouts })
     }
 
-    /// The plates that the map names.
-    pub fn plates(&self) -> impl Iterator<Item = &str> {
+    fn plates(&self) -> impl Iterator<Item = &str> {
         self.layouts.keys().flatten().map(String::as_str)
+    }
+
+    /// The plates that the map names and that are none of `barcodes`.
+    pub fn plates_besides(&self, barcodes: &[&str]) -> Vec<String> {
+        let found: HashSet<String> = barcodes.iter().map(|barcode| loosely(barcode)).collect();
+        self.plates().filter(|plate| !found.contains(&loosely(plate))).map(String::from).collect()
     }
 
     /// The layout of each of the distinct `barcodes`, where the map has one.

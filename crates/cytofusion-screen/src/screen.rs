@@ -3,6 +3,7 @@ mod open;
 mod repeats;
 mod scan;
 mod survey;
+mod text_measurements;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -14,7 +15,7 @@ use arrow::array::ArrayRef;
 pub use self::scan::{CellBatch, CellFilter};
 use crate::cell_file::CellFile;
 use crate::keys::WellKey;
-use crate::{Catalog, Error, KeyChoice, ParquetFile, PlateFrom, PlateId, Well};
+use crate::{Account, Catalog, Error, KeyChoice, PlateFrom, PlateId, Source, Well};
 
 /// Where a screen is, and how to read it.
 #[derive(Clone, Debug, Default)]
@@ -24,11 +25,17 @@ pub struct Inputs {
     pub platemap: Option<PathBuf>,
     pub keys: KeyChoice,
     pub plate_from: Option<PlateFrom>,
+    /// The CellProfiler object, Harmony population or database table whose rows are the cells.
+    pub object: Option<String>,
     /// Files that number their cells alike hold different cells all the same.
     pub allow_repeated_ids: bool,
     /// Columns of the cells to use as facts about wells, whatever their names suggest. Names that
     /// the cells do not have are passed over, as they may be the plate map's.
     pub well_columns: Vec<String>,
+    /// Where formats other than Parquet are kept while the screen is open; the system's temporary folder if `None`.
+    pub scratch: Option<PathBuf>,
+    /// Files and folders that hold no cells, besides the plate map.
+    pub skipped: Vec<PathBuf>,
 }
 
 /// The plates and wells of a screen, and where their cells are.
@@ -42,12 +49,14 @@ pub struct Screen {
     /// The plate map's columns, then the cells' metadata that is the same throughout each well.
     pub well_columns: Vec<WellColumn>,
     pub platemap: Option<PathBuf>,
-    /// The plates that the plate map names, if it names any.
-    pub platemap_plates: Vec<String>,
+    /// The plates that the plate map names and of which there are no cells.
+    pub plates_only_in_map: Vec<String>,
     /// The screen is made of the other files.
     pub unreadable: Vec<UnreadableFile>,
     pub warnings: Vec<Error>,
     files: Vec<CellFile>,
+    /// Those that have a well in more than one file.
+    overlapping_plates: Vec<usize>,
     well_numbers: Arc<HashMap<WellKey, u32>>,
     filter: Option<Arc<dyn CellFilter>>,
 }
@@ -105,13 +114,27 @@ impl UnreadableFile {
     }
 }
 
+impl Inputs {
+    /// Keeps temporary data on the disk of `folder`, which need not exist yet.
+    pub fn use_disk_of(&mut self, folder: &std::path::Path) {
+        let folder = std::path::absolute(folder).unwrap_or_default();
+        self.scratch = folder.ancestors().find(|folder| folder.is_dir()).map(PathBuf::from);
+    }
+}
+
 impl Screen {
-    pub fn files(&self) -> impl ExactSizeIterator<Item = &ParquetFile> {
-        self.files.iter().map(|file| &*file.parquet)
+    pub fn account(&self) -> Account {
+        let mut account = Account::default();
+        self.files().for_each(|file| account.add(&file.account));
+        account
     }
 
-    pub fn file(&self, file: usize) -> &ParquetFile {
-        &self.files[file].parquet
+    pub fn files(&self) -> impl ExactSizeIterator<Item = &Source> {
+        self.files.iter().map(|file| &*file.source)
+    }
+
+    pub fn file(&self, file: usize) -> &Source {
+        &self.files[file].source
     }
 
     pub(crate) fn cell_file(&self, file: usize) -> &CellFile {

@@ -65,7 +65,7 @@ impl WellOrder {
             parts.push((part, batches));
         }
         match (0..screen.wells.len()).find(|&well| next[well] != starts[well + 1]) {
-            Some(well) => Err(screen.file(screen.plates[screen.wells[well].plate].parts[0].file).changed()),
+            Some(well) => Err(Error::changed(&screen.file(screen.plates[screen.wells[well].plate].parts[0].file).path)),
             None => Ok(Self { starts, parts }),
         }
     }

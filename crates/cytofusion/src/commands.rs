@@ -1,5 +1,7 @@
 //! One command to a file.
 
+pub mod import;
+pub mod inspect;
 mod prompt;
 pub mod run;
 pub mod sql;

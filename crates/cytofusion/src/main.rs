@@ -8,7 +8,8 @@ mod settings;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use cytofusion_engine::ErrorKind;
 
 #[global_allocator]
@@ -28,6 +29,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(commands::run::Run),
+    Inspect(commands::inspect::Inspect),
+    Import(commands::import::Import),
     Sql(commands::sql::Sql),
 }
 
@@ -39,6 +42,22 @@ enum Status {
     PartlyDone = 3,
 }
 
+/// Refuses the settings that a command hides, rather than ignore them.
+fn parse() -> Cli {
+    let mut cli = Cli::command();
+    let matches = cli.get_matches_mut();
+    if let Some((name, given)) = matches.subcommand()
+        && let Some(command) = cli.find_subcommand_mut(name)
+    {
+        let is_given = |flag: &&clap::Arg| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
+        let unwanted = command.get_arguments().filter(|flag| flag.is_hide_set()).find(is_given);
+        if let Some(message) = unwanted.map(|flag| format!("'{flag}' does not apply to {name}")) {
+            command.error(clap::error::ErrorKind::UnknownArgument, message).exit();
+        }
+    }
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
 fn main() -> ExitCode {
     let print_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -47,8 +66,10 @@ fn main() -> ExitCode {
         }
     }));
 
-    let outcome = match Cli::parse().command {
+    let outcome = match parse().command {
         Command::Run(run) => run.execute(),
+        Command::Inspect(inspect) => inspect.execute(),
+        Command::Import(import) => import.execute(),
         Command::Sql(sql) => sql.execute(),
     };
     let status = outcome.unwrap_or_else(|error| {

@@ -75,10 +75,19 @@ fn leave_if_closed(error: &io::Error) {
     }
 }
 
-pub fn print_table(schema: SchemaRef, mut batches: Vec<RecordBatch>) -> Outcome {
+/// Prints the outcome of work that is done, which a closed pipe does not undo.
+pub fn report(lines: &[String]) {
+    let _ = writeln!(stdout(), "{}", lines.join("\n"));
+}
+
+pub fn aligned(batches: &[RecordBatch]) -> Result<String> {
+    Ok(pretty_format_batches_with_options(batches, &FormatOptions::new().with_null("NULL"))?.to_string())
+}
+
+fn print_table(schema: SchemaRef, mut batches: Vec<RecordBatch>) -> Outcome {
     // Gives a table with no rows its header.
     batches.push(RecordBatch::new_empty(schema));
-    Ok(writeln!(Stdout, "{}", pretty_format_batches_with_options(&batches, &FormatOptions::new().with_null("NULL"))?)?)
+    Ok(writeln!(Stdout, "{}", aligned(&batches)?)?)
 }
 
 async fn table(rows: &mut SendableRecordBatchStream) -> Outcome {

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::{Arg, Args, Command};
 use cytofusion_engine::{Analysis, BinCount, Error, Result};
 use cytofusion_screen::{FeatureChoice, Inputs, KeyChoice, PlateFrom};
 use serde::{Deserialize, Deserializer};
@@ -73,6 +73,10 @@ pub struct Settings {
     #[serde(alias = "plate_from")]
     plate_from: Option<PlateFrom>,
 
+    /// The CellProfiler object, Harmony population or database table whose rows are the cells
+    #[arg(long, value_name = "NAME")]
+    object: Option<String>,
+
     /// Take files that number their cells alike to hold different cells
     #[arg(long)]
     #[serde(alias = "allow_repeated_ids")]
@@ -83,7 +87,32 @@ pub struct Settings {
     pub threads: Option<NonZero<u16>>,
 }
 
+/// The settings that say how to read the cells.
+pub const READING: &[&str] =
+    &["config", "plate", "well", "time_point", "plate_from", "object", "allow_repeated_ids", "threads"];
+
+/// For a command that takes only some of the settings: hides the others, which `main` then refuses.
+pub fn only(wanted: &'static [&[&str]]) -> impl Fn(Arg) -> Arg {
+    let all = Settings::augment_args(Command::default());
+    move |flag| {
+        let is_setting = all.get_arguments().any(|setting| setting.get_id() == flag.get_id());
+        let is_wanted = wanted.concat().contains(&flag.get_id().as_str());
+        flag.hide(is_setting && !is_wanted)
+    }
+}
+
 impl Settings {
+    /// Like [`Self::with_config`], for a command whose arguments are the `cells`.
+    pub fn with_cells(self, cells: Vec<PathBuf>) -> Result<Self> {
+        let settings = Self { cells, ..self }.with_config()?;
+        if settings.cells.is_empty() {
+            return Err(
+                Error::usage("no cells were named").detail("give their files or folders, or a --config that has cells")
+            );
+        }
+        Ok(settings)
+    }
+
     /// Fills what the flags leave out from the file of `--config`.
     pub fn with_config(self) -> Result<Self> {
         let Some(path) = &self.config else { return Ok(self) };
@@ -106,6 +135,7 @@ impl Settings {
             plate: self.plate.or(file.plate.filter(|_| self.plate_from.is_none())),
             well: self.well.or(file.well),
             time_point: self.time_point.or(file.time_point),
+            object: self.object.or(file.object),
             allow_repeated_ids: self.allow_repeated_ids || file.allow_repeated_ids,
             threads: self.threads.or(file.threads),
         })
@@ -144,6 +174,7 @@ impl Settings {
                 platemap: self.platemap,
                 keys: KeyChoice { plate: self.plate, well: self.well, time_point: self.time_point },
                 plate_from: self.plate_from,
+                object: self.object,
                 allow_repeated_ids: self.allow_repeated_ids,
                 ..Inputs::default()
             },

@@ -1,12 +1,10 @@
 //! Saying why a plate has no controls.
 
-use std::cmp::Reverse;
-
-use arrow::array::Array;
-use cytofusion_screen::{Error, as_text, counted, first_few};
+use cytofusion_screen::{Error, counted, first_few};
 use itertools::Itertools;
 
 use super::Design;
+use crate::well_columns;
 
 impl Design {
     /// `group` is the one on `plate` that lacks controls, or `None` if no well there has a group.
@@ -21,9 +19,11 @@ impl Design {
             screen.platemap.as_ref().filter(|_| !screen.wells[plate_wells.clone()].iter().any(|well| well.is_listed))
         {
             let error = error.detail(format!("{} lists none of its wells", path.display()));
-            return match screen.platemap_plates.as_slice() {
-                [] => error.detail("check that it is this plate's map"),
-                plates => error.detail(format!("add them; the plates that it names are {}", first_few(plates))),
+            return match screen.plates_only_in_map.as_slice() {
+                [] => error.detail("add them, or check that it is this plate's map"),
+                plates => {
+                    error.detail(format!("add them; it has these plates, which no cells are of: {}", first_few(plates)))
+                }
             };
         }
         let Some(group) = group else {
@@ -49,15 +49,8 @@ impl Design {
         let columns = read.schema_ref().fields().iter().zip(read.columns());
         columns.fold(error, |error, (field, values)| {
             let listed = wells.iter().filter(|&&well| screen.wells[well].is_listed);
-            let value = |&well: &usize| {
-                as_text(&values.slice(well, 1))
-                    .ok()
-                    .filter(|text| text.is_valid(0))
-                    .map(|text| text.value(0).to_owned())
-            };
-            let commonest =
-                listed.map(value).counts().into_iter().sorted_by_key(|(value, count)| (Reverse(*count), value.clone()));
-            let described = commonest.enumerate().map(|(rank, (value, count))| {
+            let commonest = well_columns::commonest(values, listed.copied());
+            let described = commonest.into_iter().enumerate().map(|(rank, (value, count))| {
                 let count = if rank == 0 { counted(count, "well") } else { count.to_string() };
                 format!("{} ({count})", value.as_deref().unwrap_or("NULL"))
             });

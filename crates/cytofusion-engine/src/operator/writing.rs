@@ -14,7 +14,6 @@ use super::block::Block;
 use super::job::Job;
 use super::unit::Unit;
 use crate::design::Faults;
-use crate::error::internal;
 use crate::store::{Encoder, RowGroup, Staging};
 use crate::tables::{Fit, GroupTable, WellRows, WellTable, batch, required};
 use crate::workers;
@@ -70,7 +69,7 @@ pub(crate) fn write_group(job: &Job, staging: &Staging, group: usize, fits: &[Fi
 }
 
 pub(super) fn fault_rows(plates: &[usize], fault: Option<&Error>) -> Result<RecordBatch> {
-    let fault = serde_json::to_string(&fault).map_err(internal)?;
+    let fault = serde_json::to_string(&fault).map_err(Error::internal)?;
     batch([
         required("plate", UInt32Array::from_iter_values(plates.iter().map(|&plate| plate as u32))),
         required("fault", StringArray::new_repeated(fault, plates.len())),
@@ -86,5 +85,5 @@ pub(crate) fn read_faults(rows: &[RecordBatch]) -> Result<Faults> {
             .iter()
             .zip(rows.column(1).as_string::<i32>().iter().flatten())
     });
-    faults.map(|(&plate, fault)| Ok((plate as usize, serde_json::from_str(fault).map_err(internal)?))).collect()
+    faults.map(|(&plate, fault)| Ok((plate as usize, serde_json::from_str(fault).map_err(Error::internal)?))).collect()
 }

@@ -7,14 +7,13 @@ use std::time::UNIX_EPOCH;
 use arrow::array::{Int64Array, RecordBatch, StringArray, new_null_array};
 use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, Field, Schema};
-use cytofusion_screen::{PlateId, Result, Screen};
+use cytofusion_screen::{Error, PlateId, Result, Screen};
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 
 use super::Summary;
 use super::ledger::{Ledger, owns};
 use crate::design::Design;
-use crate::error::internal;
 use crate::operator::Job;
 use crate::store::{InputRecord, Manifest, PartRecord, PlateRecord, PlateState, Staging};
 use crate::tables::{self, GroupTable, PLATES, STABILITY, Stabilities, WELLS, WellTable, optional, required};
@@ -88,8 +87,12 @@ fn inputs(screen: &Screen) -> Vec<InputRecord> {
     let is_readable = |path| !screen.unreadable.iter().any(|file| file.path == path);
     let readable = screen.files().filter(|file| is_readable(&*file.path)).map(|file| InputRecord {
         path: file.path.to_string_lossy().into(),
-        bytes: Some(file.bytes),
-        modified: file.modified.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map(|age| age.as_secs_f64()),
+        bytes: Some(file.stamp.bytes),
+        modified: file
+            .stamp
+            .modified
+            .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+            .map(|age| age.as_secs_f64()),
         error: None,
     });
     let unreadable = screen.unreadable.iter().map(|file| InputRecord {
@@ -150,7 +153,7 @@ fn write_wells(design: &Design, staging: &Staging, done: &[usize], kept: &[PartR
     for part in kept {
         let batches = staging.read(part)?;
         if let Some(first) = batches.first() {
-            plates.push((&part.key, concat_batches(first.schema_ref(), &batches).map_err(internal)?));
+            plates.push((&part.key, concat_batches(first.schema_ref(), &batches).map_err(Error::internal)?));
         }
     }
 
@@ -176,8 +179,8 @@ fn write_wells(design: &Design, staging: &Staging, done: &[usize], kept: &[PartR
             Some(column) => cast(rows.column(column), field.data_type()),
             None => Ok(new_null_array(field.data_type(), rows.num_rows())),
         };
-        let columns = schema.fields().iter().map(column).try_collect().map_err(internal)?;
-        staging.write(WELLS, key, &RecordBatch::try_new(schema.clone(), columns).map_err(internal)?)?;
+        let columns = schema.fields().iter().map(column).try_collect().map_err(Error::internal)?;
+        staging.write(WELLS, key, &RecordBatch::try_new(schema.clone(), columns).map_err(Error::internal)?)?;
         Ok(staging.part(WELLS, key))
     };
     plates.par_iter().map(write).collect()

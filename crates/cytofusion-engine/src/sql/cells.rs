@@ -50,25 +50,6 @@ impl CellsTable {
         let passing = as_boolean_array(&passes)?.iter().positions(|passes| passes == Some(true));
         Ok(passing.map(|well| self.screen.wells[well].plate).dedup().collect())
     }
-
-    /// Consecutive row groups, in `shares` of about as many rows each.
-    fn divide(&self, parts: &[Part], shares: usize) -> Vec<Vec<Part>> {
-        let row_groups =
-            || parts.iter().flat_map(|part| part.row_groups.iter().map(|&row_group| (part.file, row_group)));
-        let total: usize = row_groups().map(|(file, row_group)| self.screen.rows_in(file, row_group)).sum();
-        let mut divided: Vec<Vec<Part>> = vec![Vec::new(); shares];
-        let mut before = 0;
-        for (file, row_group) in row_groups() {
-            let rows = self.screen.rows_in(file, row_group);
-            let share = &mut divided[(before + rows / 2) * shares / (total + 1)];
-            match share.last_mut().filter(|part| part.file == file) {
-                Some(part) => part.row_groups.push(row_group),
-                None => share.push(Part { file, row_groups: vec![row_group] }),
-            }
-            before += rows;
-        }
-        divided
-    }
 }
 
 #[async_trait]
@@ -100,7 +81,8 @@ impl TableProvider for CellsTable {
         let parts = self.screen.parts_of(plates.unwrap_or_else(|| (0..self.screen.plates.len()).collect()));
         let partition =
             |parts| Arc::new(Partition { screen: self.screen.clone(), columns: columns.clone(), parts }) as _;
-        let partitions = self.divide(&parts, session.config().target_partitions()).into_iter().map(partition).collect();
+        let partitions =
+            self.screen.divide(&parts, session.config().target_partitions()).into_iter().map(partition).collect();
         Ok(Arc::new(StreamingTableExec::try_new(columns.schema.clone(), partitions, None, [], false, limit)?))
     }
 }

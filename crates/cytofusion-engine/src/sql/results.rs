@@ -11,14 +11,13 @@ use datafusion::prelude::SessionContext;
 use itertools::Itertools;
 use url::Url;
 
-use crate::error::internal;
 use crate::store::{PlateState, Snapshot, open_part};
 
 /// Returns a warning if some plates are not up to date.
 pub(super) fn register(context: &SessionContext, results: &Path) -> Result<Vec<Error>> {
     let snapshot = Arc::new(Snapshot::open(results)?);
     for (name, files) in snapshot.tables() {
-        context.register_table(name, Arc::new(table(&files)?)).map_err(internal)?;
+        context.register_table(name, Arc::new(table(&files)?)).map_err(Error::internal)?;
     }
     let behind = snapshot.manifest.plates.iter().filter(|plate| plate.state != PlateState::Done);
     let behind = first_few(behind.map(|plate| format!("{} ({})", plate.plate, plate.state.name())));
@@ -35,11 +34,11 @@ fn table(files: &[PathBuf]) -> Result<ListingTable> {
         path.metadata()
             .map_err(|error| Error::cannot_read(path, error).detail("run the analysis again to replace it"))?;
         // As a URL, so that `[`, `*` and `?` in a path are not a glob.
-        let url = Url::from_file_path(path).map_err(|()| internal("a result's path is not absolute"))?;
+        let url = Url::from_file_path(path).map_err(|()| Error::internal("a result's path is not absolute"))?;
         ListingTableUrl::try_new(url, None).map_err(|error| Error::cannot_read(path, error))
     };
     let config = ListingTableConfig::new_with_multi_paths(files.iter().map(url).try_collect()?)
         .with_listing_options(ListingOptions::new(Arc::new(ParquetFormat::default())))
         .with_schema(open_part(&files[0])?.schema());
-    ListingTable::try_new(config).map_err(internal)
+    ListingTable::try_new(config).map_err(Error::internal)
 }

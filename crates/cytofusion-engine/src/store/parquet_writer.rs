@@ -20,7 +20,6 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
 use super::coded_column::CodedColumn;
-use crate::error::internal;
 
 pub(crate) struct Encoder {
     schema: SchemaRef,
@@ -45,7 +44,8 @@ pub(crate) struct PartWriter {
 
 impl Encoder {
     pub fn new(schema: SchemaRef) -> Result<Self> {
-        let descriptor = ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema).map_err(internal)?;
+        let descriptor =
+            ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema).map_err(Error::internal)?;
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::None)
@@ -59,7 +59,7 @@ impl Encoder {
                 .set_column_compression(column.path().clone(), Compression::UNCOMPRESSED);
         }
         let (root, properties) = (descriptor.root_schema_ptr(), Arc::new(properties.build()));
-        let any_file = SerializedFileWriter::new(Vec::new(), root, properties.clone()).map_err(internal)?;
+        let any_file = SerializedFileWriter::new(Vec::new(), root, properties.clone()).map_err(Error::internal)?;
         Ok(Self { columns: ArrowRowGroupWriterFactory::new(&any_file, schema.clone()), schema, descriptor, properties })
     }
 
@@ -68,7 +68,7 @@ impl Encoder {
         if rows.num_rows() == 0 {
             return Ok(RowGroup(Vec::new()));
         }
-        let writers = self.columns.create_column_writers(0).map_err(internal)?;
+        let writers = self.columns.create_column_writers(0).map_err(Error::internal)?;
         let columns = izip!(self.schema.fields(), rows.columns(), self.descriptor.columns(), writers);
         let chunks = columns.map(|(field, values, column, mut writer)| {
             if let Some(coded) = (!field.is_nullable()).then(|| CodedColumn::of(values)).flatten() {
@@ -77,14 +77,14 @@ impl Encoder {
             compute_leaves(field, values)?.iter().try_for_each(|leaf| writer.write(leaf))?;
             writer.close().map(Chunk::Arrow)
         });
-        chunks.collect::<Result<_, ParquetError>>().map(RowGroup).map_err(internal)
+        chunks.collect::<Result<_, ParquetError>>().map(RowGroup).map_err(Error::internal)
     }
 
     /// Refuses to replace a file.
     pub fn create(&self, path: PathBuf) -> Result<PartWriter> {
         std::fs::File::create_new(&path).map_err(|error| Error::cannot_write(&path, error))?;
         let pending = SerializedFileWriter::new(Vec::new(), self.descriptor.root_schema_ptr(), self.properties.clone())
-            .map_err(internal)?;
+            .map_err(Error::internal)?;
         Ok(PartWriter { path, pending })
     }
 }
@@ -94,18 +94,18 @@ impl PartWriter {
         if chunks.is_empty() {
             return Ok(());
         }
-        let mut row_group = self.pending.next_row_group().map_err(internal)?;
+        let mut row_group = self.pending.next_row_group().map_err(Error::internal)?;
         let append = |chunk| match chunk {
             Chunk::Arrow(chunk) => chunk.append_to_row_group(&mut row_group),
             Chunk::Coded(bytes, closed) => row_group.append_column(&bytes, closed),
         };
-        chunks.into_iter().try_for_each(append).map_err(internal)?;
-        row_group.close().map_err(internal)?;
+        chunks.into_iter().try_for_each(append).map_err(Error::internal)?;
+        row_group.close().map_err(Error::internal)?;
         self.drain()
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.pending.finish().map_err(internal)?;
+        self.pending.finish().map_err(Error::internal)?;
         self.drain()
     }
 

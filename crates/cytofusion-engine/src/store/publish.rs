@@ -10,7 +10,6 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::{Manifest, Staging};
-use crate::error::internal;
 
 impl Staging {
     /// Replaces each public file in one step, and the manifest last.
@@ -45,7 +44,7 @@ impl Staging {
             }
         }
 
-        let json = serde_json::to_vec_pretty(manifest).map_err(internal)?;
+        let json = serde_json::to_vec_pretty(manifest).map_err(Error::internal)?;
         let replace = File::create(&temporary)
             .and_then(|mut file| file.write_all(&json).and_then(|()| file.sync_all()))
             .and_then(|()| fs::rename(&temporary, folder.manifest()));

@@ -4,8 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
-use cytofusion_screen::{Error, Result};
-use twox_hash::XxHash64;
+use cytofusion_screen::{Error, Result, file_stem_for};
 
 use super::{Encoder, Folder, Manifest, PartRecord};
 use crate::tables;
@@ -57,7 +56,12 @@ impl Staging {
 
     /// This run's file of `table` for a plate or a control group.
     pub fn part(&self, table: &str, key: &str) -> PartRecord {
-        PartRecord { table: table.into(), key: key.into(), file: file_name(key), run: self.run }
+        PartRecord {
+            table: table.into(),
+            key: key.into(),
+            file: format!("{}.parquet", file_stem_for(key)),
+            run: self.run,
+        }
     }
 
     pub fn path(&self, table: &str, key: &str) -> PathBuf {
@@ -93,17 +97,4 @@ fn refuse_others_files(results: &Path) -> Result<()> {
     let Some(path) = tables::names().map(|table| results.join(table)).find(is_in_use) else { return Ok(()) };
     Err(Error::usage(format!("{} is where a result table would go, and holds other files", path.display()))
         .detail("give --out a new or an empty folder"))
-}
-
-/// `key` itself where every file system and Parquet reader takes that; otherwise what is safe of it, and a hash.
-fn file_name(key: &str) -> String {
-    let is_safe = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '_' || *letter == '-';
-    // Readers pass over names that start with `_`.
-    let safe: String =
-        key.chars().filter(is_safe).skip_while(|letter| !letter.is_ascii_alphanumeric()).take(80).collect();
-    if safe == key && !key.is_empty() {
-        format!("{key}.parquet")
-    } else {
-        format!("{safe}+{:016x}.parquet", XxHash64::oneshot(0, key.as_bytes()))
-    }
 }

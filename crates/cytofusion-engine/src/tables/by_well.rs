@@ -8,11 +8,10 @@ use arrow::array::{
 };
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field};
-use cytofusion_screen::Result;
+use cytofusion_screen::{Error, Result};
 use cytofusion_stats::{ChiSquare, Comparison};
 
 use super::{Column, batch, optional, required};
-use crate::error::internal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum WellTable {
@@ -122,7 +121,7 @@ impl WellRows {
             table(&self.bin_keys.columns(&texts)?, bins)?,
             table(&keys, tests.collect())?,
             table(&keys, means)?,
-            table(&self.fine_keys.columns(&texts)?, vec![required("counts", fine_counts.map_err(internal)?)])?,
+            table(&self.fine_keys.columns(&texts)?, vec![required("counts", fine_counts.map_err(Error::internal)?)])?,
         ])
     }
 
@@ -140,7 +139,7 @@ impl Keys {
 
     fn columns(self, [plate, wells, features]: &[ArrayRef; 3]) -> Result<[Column; 3]> {
         let column = |name, codes: Vec<u16>, texts: &ArrayRef| {
-            Ok(required(name, DictionaryArray::try_new(UInt16Array::from(codes), texts.clone()).map_err(internal)?))
+            DictionaryArray::try_new(UInt16Array::from(codes), texts.clone()).map(|values| required(name, values))
         };
         Ok([
             column("plate", vec![0; self.wells.len()], plate)?,

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use arrow::array::{Array, AsArray, Float64Array, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::{Float64Type, Int64Type};
-use cytofusion_screen::Result;
+use cytofusion_screen::{Error, Result};
 use cytofusion_stats::Stability;
 
 use super::{batch, optional, required};
-use crate::error::internal;
 
 /// Each feature's stability over the whole screen, in the order that the features turned up.
 #[derive(Default)]
@@ -19,7 +18,7 @@ pub(crate) struct Stabilities {
 
 impl Stabilities {
     pub fn add(&mut self, features: &RecordBatch) -> Result<()> {
-        self.try_add(features).ok_or_else(|| internal("the features table lacks a column"))
+        self.try_add(features).ok_or_else(|| Error::internal("the features table lacks a column"))
     }
 
     fn try_add(&mut self, features: &RecordBatch) -> Option<()> {

@@ -24,7 +24,6 @@ pub(super) fn common_type(so_far: &DataType, next: &DataType, role: Role) -> Dat
         (Null, other) | (other, Null) => other.clone(),
         (a, b) if a == b => next,
         (a, b) if a.is_numeric() && b.is_numeric() => Float64,
-        (Utf8, number) | (number, Utf8) if role == Role::Feature && number.is_numeric() => Float64,
         _ => Utf8,
     }
 }

@@ -48,12 +48,8 @@ macro_rules! pattern {
 
 // These match plain names.
 pattern!(OBJECT_NUMBER, r"^(object|cell)(number|no|id|index|label)\d?$", "numberobjectnumber$", "^label$");
-pattern!(
-    IMAGE_NUMBER,
-    r"(image|table)number[\dxy]?$",
-    "^image(id|index)$",
-    "^(site|field|fov|plane|tile)(id|index|no|number)?$"
-);
+pattern!(IMAGE_NUMBER, r"(image|table)number[\dxy]?$", "^image(id|index)$", "^plane(id|index|no|number)?$");
+pattern!(SITE, "^(site|field|fov|tile)(id|index|no|number)?$");
 pattern!(PLAIN_IDENTIFIER, "objectnumber", r"^(id|index|level\d|indexlevel\d+|unnamed\d+|rowid|trackid|parentid|)$");
 pattern!(
     PLAIN_POSITION,
@@ -83,7 +79,11 @@ pattern!(
 
 /// Whether a column helps to tell one cell of a well from the others.
 pub(crate) fn identifies_cell(name: &str) -> bool {
-    is_object_number(name) || IMAGE_NUMBER.is_match(&plain_name(name))
+    is_object_number(name) || names_site(name) || IMAGE_NUMBER.is_match(&plain_name(name))
+}
+
+pub(crate) fn names_site(name: &str) -> bool {
+    SITE.is_match(&plain_name(name))
 }
 
 pub(crate) fn is_object_number(name: &str) -> bool {
@@ -108,7 +108,7 @@ impl Naming {
     /// The role of a column, if it is numeric.
     pub fn role(self, name: &str) -> Role {
         let plain = plain_name(name);
-        let numbers_something = [&OBJECT_NUMBER, &IMAGE_NUMBER, &PLAIN_IDENTIFIER];
+        let numbers_something = [&OBJECT_NUMBER, &IMAGE_NUMBER, &SITE, &PLAIN_IDENTIFIER];
         if numbers_something.iter().any(|pattern| pattern.is_match(&plain)) || IDENTIFIER.is_match(name) {
             Role::Identifier
         } else if PLAIN_POSITION.is_match(&plain) || POSITION.is_match(name) {

@@ -11,15 +11,16 @@ use parquet::file::metadata::{
 };
 use parquet::schema::types::{SchemaDescriptor, TypePtr};
 
-use super::chunks::{Chunk, ChunkStore};
-use super::{ParquetFile, damaged, decode};
+use super::chunks::{Chunk, ChunkIndex};
+use super::{ANNEX_KEY, ParquetFile, damaged, decode};
+use crate::source::Stamp;
+use crate::spool::Spool;
 use crate::{Error, Result};
 
 /// Opens the files of one screen. Files with the same columns share one description of them.
-#[derive(Default)]
 pub(crate) struct Footers {
     schemas: Mutex<Vec<Arc<FileSchema>>>,
-    chunks: Arc<ChunkStore>,
+    spool: Arc<Spool>,
 }
 
 #[derive(Debug)]
@@ -32,10 +33,14 @@ pub(crate) struct FileSchema {
 }
 
 impl Footers {
+    pub fn new(spool: Arc<Spool>) -> Self {
+        Self { schemas: Mutex::default(), spool }
+    }
+
     pub fn open(&self, path: &Path) -> Result<ParquetFile> {
         let file = File::open(path).map_err(|error| Error::cannot_open(path, error))?;
-        let on_disk = file.metadata().map_err(|error| Error::cannot_open(path, error))?;
-        let (schema, row_group_rows, chunks) = decode(|| {
+        let stamp = Stamp::of(path)?;
+        let (schema, row_group_rows, chunks, annex) = decode(|| {
             let options = ParquetMetaDataOptions::new()
                 .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
                 .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
@@ -43,15 +48,19 @@ impl Footers {
             let footer = ParquetMetaDataReader::new().with_metadata_options(Some(options)).parse_and_finish(&file)?;
             let rows = footer.row_groups().iter().map(|row_group| usize::try_from(row_group.num_rows()));
             let rows: Vec<usize> = rows.collect::<Result<_, _>>()?;
-            Ok((self.share(footer.file_metadata().schema_descr())?, rows, chunks(&footer, on_disk.len())?))
+            let mut notes = footer.file_metadata().key_value_metadata().into_iter().flatten();
+            let annex = notes.find(|note| note.key == ANNEX_KEY).and_then(|note| note.value.as_deref());
+            let annex =
+                serde_json::from_str(annex.unwrap_or("{}")).map_err(|error| ParquetError::External(error.into()))?;
+            Ok((self.share(footer.file_metadata().schema_descr())?, rows, chunks(&footer, stamp.bytes)?, annex))
         })
         .map_err(|error| damaged(path, error))?;
         Ok(ParquetFile {
             path: path.into(),
-            bytes: on_disk.len(),
-            modified: on_disk.modified().ok(),
+            stamp,
             schema,
-            chunks: self.chunks.add(&chunks, row_group_rows.len())?,
+            annex,
+            chunks: ChunkIndex::new(self.spool.clone(), &chunks, row_group_rows.len())?,
             row_group_rows,
         })
     }

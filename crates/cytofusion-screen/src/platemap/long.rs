@@ -2,21 +2,18 @@
 
 use itertools::Itertools;
 
-use super::sheet::{Row, Sheet};
+use super::sheet::{Row, Sheet, TITLE_ROWS};
 use super::{Entries, Entry};
 use crate::keys::{PLATE_NAMES, WellColumns, find_usual};
 use crate::{KeyChoice, find_name};
 
-/// How far down a header is looked for.
-const TITLE_ROWS: usize = 100;
-
 pub(super) struct Header {
     row: usize,
-    width: usize,
+    pub width: usize,
     plate: Option<usize>,
     well: WellColumns,
     /// A title may say `Well` too, but has no well beneath it.
-    is_above_a_well: bool,
+    pub is_above_a_well: bool,
 }
 
 impl Header {
@@ -33,11 +30,6 @@ impl Header {
             })
         };
         sheet.rows.iter().take(TITLE_ROWS).enumerate().filter_map(header).find_or_first(|header| header.is_above_a_well)
-    }
-
-    /// Orders the headers found in different readings of one file.
-    pub fn likelihood(&self) -> impl Ord + use<> {
-        (self.is_above_a_well, self.width)
     }
 
     pub fn entries(&self, sheet: &Sheet) -> Result<Entries, String> {
@@ -71,7 +63,8 @@ impl Header {
         Ok(Entries {
             names: columns.iter().map(|&column| header.cell(column).into()).collect(),
             rows: rows.map(entry).try_collect()?,
-            expect_decimal_comma: sheet.expect_decimal_comma,
+            mark: sheet.mark,
+            origin: sheet.origin(),
         })
     }
 }

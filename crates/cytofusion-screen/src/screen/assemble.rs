@@ -11,10 +11,10 @@ use itertools::Itertools;
 use super::survey::{Metadata, Survey};
 use super::{Part, Plate, PlateWell, Screen, WellColumn};
 use crate::cell_file::CellFile;
-use crate::columns::{Naming, convert};
+use crate::columns::convert;
 use crate::keys::{MAX_WELLS, WellKey};
 use crate::platemap::PlateMap;
-use crate::{Catalog, Error, PlateId, Result, Role, Well, counted, first_few};
+use crate::{Catalog, Error, PlateId, Result, Well, counted, first_few};
 
 /// What the files hold of one plate.
 #[derive(Default)]
@@ -40,10 +40,11 @@ pub(super) fn screen(
         wells: Vec::new(),
         well_columns: Vec::new(),
         platemap: platemap.map(|map| map.path.clone()),
-        platemap_plates: platemap.iter().flat_map(|map| map.plates()).map(String::from).collect(),
+        plates_only_in_map: Vec::new(),
         unreadable: Vec::new(),
         warnings: Vec::new(),
         files,
+        overlapping_plates: Vec::new(),
         well_numbers: Arc::default(),
         filter: None,
     };
@@ -55,6 +56,8 @@ pub(super) fn screen(
     for (position, &column) in described.iter().enumerate() {
         screen.add_metadata(column, surveys.iter().map(|(_, survey)| (survey, &survey.metadata[position])))?;
     }
+    let wells = surveys.iter().flat_map(|(_, survey)| &survey.keys).map(|key| screen.well_numbers[key] as usize);
+    screen.overlapping_plates = wells.duplicates().map(|well| screen.wells[well].plate).sorted().dedup().collect();
     screen.warn_of_unlisted_wells();
     for (file, _) in surveys.iter().filter(|(_, survey)| survey.keys.is_empty()) {
         screen.warnings.push(Error::failed(format!("{} has no cells", screen.files[*file].path().display())));
@@ -92,6 +95,7 @@ impl Screen {
         let time_points = found.iter().map(|((barcode, _), _)| barcode.clone()).counts();
         let barcodes = time_points.keys().map(|barcode| &**barcode).sorted().collect_vec();
         let layouts = platemap.map_or(Ok(Vec::new()), |map| map.layouts(&barcodes))?;
+        self.plates_only_in_map = platemap.map_or(Vec::new(), |map| map.plates_besides(&barcodes));
         let layouts: HashMap<&str, _> = barcodes.into_iter().zip(layouts).collect();
 
         let mut numbers = HashMap::new();
@@ -150,19 +154,7 @@ impl Screen {
                         }
                     }
                 }
-                Metadata::PerCell { is_mostly_numbers } => {
-                    let name = &column.name;
-                    if *is_mostly_numbers
-                        && column.data_type == DataType::Utf8
-                        && Naming::Other.role(name) == Role::Feature
-                    {
-                        let warning =
-                            Error::failed(format!("{name} is not a feature, because its numbers are stored as text"));
-                        self.warnings
-                            .push(warning.detail(format!("to analyse it, add --features '*' --features '{name}'")));
-                    }
-                    return Ok(());
-                }
+                Metadata::PerCell => return Ok(()),
             }
         }
         let texts: ArrayRef = Arc::new(of_wells.into_iter().map(Option::flatten).collect::<StringArray>());

@@ -8,27 +8,28 @@ use rayon::prelude::*;
 use super::survey::Survey;
 use super::{Inputs, Screen, UnreadableFile, assemble};
 use crate::cell_file::CellFile;
-use crate::discover::find_files;
-use crate::parquet_file::Footers;
 use crate::path_plates::{ambiguous, mentions, plate_names};
 use crate::platemap::PlateMap;
-use crate::{Catalog, Error, ErrorKind, ParquetFile, Result, Role, counted, find_name};
+use crate::{Account, Catalog, Error, ErrorKind, Result, Role, counted, find_name, first_few, source};
 
 impl Screen {
-    /// Reads the plate map, every footer, and the columns that place and describe the wells.
+    /// Reads the plate map, every Parquet footer and the columns that place and describe the wells,
+    /// and all of any other format.
     ///
     /// A file that cannot be read is set aside in [`Screen::unreadable`], unless none can be.
     pub fn open(inputs: &Inputs) -> Result<Self> {
-        let paths = find_files(&inputs.cells, inputs.platemap.as_slice(), ParquetFile::is_named_so)?;
         let platemap = inputs.platemap.as_ref().map(|path| PlateMap::read(path, &inputs.keys)).transpose()?;
-
-        let footers = Footers::default();
-        let opened = paths.par_iter().map(|path| CellFile::new(footers.open(path)?, &inputs.keys)).collect();
+        let (sources, mut warnings) = source::open_all(inputs)?;
+        let cell_file = |(path, source): (PathBuf, Result<_>)| {
+            (path, source.and_then(|source| CellFile::new(source, &inputs.keys)))
+        };
+        let (paths, opened) = sources.into_par_iter().map(cell_file).unzip();
         let mut unreadable = Vec::new();
         let mut files = set_aside_failures(paths, opened, &mut unreadable)?;
         name_plates_after_paths(&mut files, &unreadable, inputs)?;
 
-        let (mut catalog, mut warnings) = Catalog::of(&files);
+        let (mut catalog, differences) = Catalog::of(&files);
+        warnings.extend(differences);
         let described = columns_that_describe_wells(&mut catalog, platemap.as_ref(), &inputs.well_columns);
         let survey = |(index, file)| Ok((index, Survey::of(file, described.iter().map(|&c| catalog.place(index, c)))?));
         let surveys = files.par_iter().enumerate().map(survey).collect();
@@ -37,13 +38,19 @@ impl Screen {
         refuse_a_plate_for_each_well(&files, &surveys, inputs)?;
 
         let mut screen = assemble::screen(files, catalog, &surveys, &described, platemap.as_ref())?;
-        warnings.append(&mut screen.warnings);
-        screen.warnings = warnings;
+        let sources = |count: fn(&Account) -> u64| {
+            first_few(screen.files().filter(|file| count(&file.account) > 0).map(|file| file.path.display()))
+        };
+        warnings.extend(
+            screen.account().warnings(&sources(|account| account.orphaned), &sources(|account| account.absent)),
+        );
+        screen.warnings.splice(..0, warnings);
         unreadable.into_iter().for_each(|file| screen.set_aside(file));
-        if !inputs.allow_repeated_ids {
-            screen.refuse_repeated_cells(&surveys)?;
+        screen.find_measurements_in_text();
+        match (!inputs.allow_repeated_ids).then(|| screen.cells_in_two_files().next()).flatten() {
+            Some(repeat) => Err(repeat),
+            None => Ok(screen),
         }
-        Ok(screen)
     }
 
     /// Marks the plates that an unreadable file is known to be part of, or is named after.
@@ -114,6 +121,7 @@ fn columns_that_describe_wells(catalog: &mut Catalog, platemap: Option<&PlateMap
     let named = named.iter().filter(|name| find_name(in_platemap.clone(), name).is_none());
     let named = named.filter_map(|name| catalog.find(name)).collect_vec();
     for &column in named.iter().chain(&shadowed) {
+        catalog.columns[column].is_text_measurement = false;
         if catalog.columns[column].role == Role::Feature {
             catalog.columns[column].role = Role::Metadata;
         }

@@ -1,15 +1,14 @@
-//! Refusing two files that hold the same cells.
+//! Finding cells that are there twice.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::survey::Survey;
 use super::{Part, Screen};
 use crate::columns::{identifies_cell, is_object_number};
-use crate::{Error, Result, Role, as_text};
+use crate::{Error, Result, Role, as_text, counted};
 
 /// Where cells have no numbers, this many features stand for a cell.
 const FINGERPRINT_FEATURES: usize = 8;
@@ -21,24 +20,57 @@ type Fingerprints = Vec<(u32, u64)>;
 type Repeat = (u32, usize, usize);
 
 impl Screen {
-    /// Only plates with a well in more than one file are read for this.
-    pub(super) fn refuse_repeated_cells(&self, surveys: &[(usize, Survey)]) -> Result<()> {
-        let wells = surveys.iter().flat_map(|(_, survey)| &survey.keys).map(|key| self.well_numbers[key]);
-        let plates: BTreeSet<usize> = wells.duplicates().map(|well| self.wells[well as usize].plate).collect();
-        for plate in plates {
+    /// An error for each plate of which two files hold the same cells.
+    pub fn cells_in_two_files(&self) -> impl Iterator<Item = Error> {
+        self.overlapping_plates.iter().filter_map(|&plate| {
             // A file that cannot be read fails its own plate later, and not the whole screen here.
-            let Ok(Some((well, first, second))) = self.find_repeat(plate) else { continue };
+            let (well, first, second) = self.find_repeat(plate).ok()??;
             let well = self.wells[well as usize].well.map_or(String::new(), |well| format!(" (well {well}, for one)"));
-            return Err(Error::usage(format!(
-                "two files hold the same cells of plate {}{well}",
-                self.plates[plate].id
-            ))
-            .detail(self.file(first).path.display())
-            .detail(self.file(second).path.display())
-            .detail("leave one out; or use --plate-from path if they are different plates or days,")
-            .detail("or --allow-repeated-ids if they are different cells that are numbered alike"));
+            let error = Error::usage(format!("two files hold the same cells of plate {}{well}", self.plates[plate].id))
+                .detail(self.file(first).path.display())
+                .detail(self.file(second).path.display())
+                .detail("leave one out; or use --plate-from path if they are different plates or days,")
+                .detail("or --allow-repeated-ids if they are different cells that are numbered alike");
+            Some(error)
+        })
+    }
+
+    /// An error for each plate and file in which rows share their numbers and their measurements.
+    pub fn cells_twice_in_a_file(&self) -> Vec<Error> {
+        let of_plate = |plate: usize| {
+            let files = self.fingerprints(plate, &self.telling_columns()).unwrap_or_default();
+            let repeats = files.into_iter().map(|(file, cells)| (file, cells.len() - cells.iter().unique().count()));
+            let describe = |(file, repeats): (usize, usize)| {
+                let (path, plate) = (self.file(file).path.display(), &self.plates[plate].id);
+                Error::failed(format!("{path} repeats {} of plate {plate}", counted(repeats, "cell")))
+                    .detail("they would be counted twice; remove the repeated rows")
+            };
+            repeats.filter(|(_, repeats)| *repeats > 0).map(describe).collect_vec()
+        };
+        // Without numbers, two cells may be alike by chance.
+        let plates = if self.catalog.names().any(is_object_number) { self.plates.len() } else { 0 };
+        (0..plates).into_par_iter().flat_map_iter(of_plate).collect()
+    }
+
+    /// Whether each cell of `file` is in another file too, with the same measurements.
+    pub(crate) fn is_redundant(&self, file: usize) -> Result<bool> {
+        for plate in 0..self.plates.len() {
+            let (own, others): (Vec<_>, Vec<_>) =
+                self.fingerprints(plate, &self.telling_columns())?.into_iter().partition(|(other, _)| *other == file);
+            let others: HashSet<(u32, u64)> = others.into_iter().flat_map(|(_, cells)| cells).collect();
+            if !own.iter().flat_map(|(_, cells)| cells).all(|cell| others.contains(cell)) {
+                return Ok(false);
+            }
         }
-        Ok(())
+        Ok(true)
+    }
+
+    fn some_features(&self) -> impl Iterator<Item = usize> {
+        self.catalog.columns.iter().positions(|column| column.role == Role::Feature).take(FINGERPRINT_FEATURES)
+    }
+
+    fn telling_columns(&self) -> Vec<usize> {
+        self.catalog.names().positions(identifies_cell).chain(self.some_features()).collect()
     }
 
     fn find_repeat(&self, plate: usize) -> Result<Option<Repeat>> {
@@ -50,8 +82,7 @@ impl Screen {
             }
         }
         // Two cells may measure the same by chance, but not all the cells of a well.
-        let features = self.catalog.columns.iter().positions(|column| column.role == Role::Feature);
-        let files = self.fingerprints(plate, &features.take(FINGERPRINT_FEATURES).collect_vec())?;
+        let files = self.fingerprints(plate, &self.some_features().collect_vec())?;
         let whole_wells = |cells: Fingerprints| {
             let wells = cells
                 .into_iter()

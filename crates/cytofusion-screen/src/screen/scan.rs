@@ -54,7 +54,28 @@ impl Screen {
     }
 
     pub fn rows_in(&self, file: usize, row_group: usize) -> usize {
-        self.files[file].parquet.row_group_rows[row_group]
+        self.files[file].source.row_group_rows[row_group]
+    }
+
+    pub fn rows_of(&self, parts: &[Part]) -> usize {
+        parts.iter().flat_map(|part| part.row_groups.iter().map(|&row_group| self.rows_in(part.file, row_group))).sum()
+    }
+
+    /// Consecutive row groups, in `shares` of about as many rows each. Some may be empty.
+    pub fn divide(&self, parts: &[Part], shares: usize) -> Vec<Vec<Part>> {
+        let (total, shares) = (self.rows_of(parts), shares.max(1));
+        let mut divided: Vec<Vec<Part>> = vec![Vec::new(); shares];
+        let mut before = 0;
+        for (file, &row_group) in parts.iter().flat_map(|part| std::iter::repeat(part.file).zip(&part.row_groups)) {
+            let rows = self.rows_in(file, row_group);
+            let share = &mut divided[(before + rows / 2) * shares / (total + 1)];
+            match share.last_mut().filter(|part| part.file == file) {
+                Some(part) => part.row_groups.push(row_group),
+                None => share.push(Part { file, row_groups: vec![row_group] }),
+            }
+            before += rows;
+        }
+        divided
     }
 
     /// Every row of `part`, with the catalogue's `columns`.
@@ -76,7 +97,7 @@ impl Screen {
         Ok(batches.map(move |rows| {
             let (mut wells, arrays) = file.take_wells(&mut reader, rows?)?;
             for key in &reader.keys[screen_wells.len()..] {
-                screen_wells.push(*numbers.get(key).ok_or_else(|| file.parquet.changed())?);
+                screen_wells.push(*numbers.get(key).ok_or_else(|| Error::changed(file.path()))?);
             }
             wells.iter_mut().for_each(|well| *well = screen_wells[*well as usize]);
 

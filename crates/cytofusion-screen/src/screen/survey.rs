@@ -1,6 +1,6 @@
 //! The first look at a file: its wells, their cell counts, and what its metadata says of them.
 
-use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::kernels::cmp::distinct;
 use arrow::compute::take;
 use arrow::error::ArrowError;
@@ -28,9 +28,7 @@ pub(super) enum Metadata {
         values: Vec<Option<String>>,
     },
     /// It differs within a well.
-    PerCell {
-        is_mostly_numbers: bool,
-    },
+    PerCell,
 }
 
 impl Survey {
@@ -43,7 +41,7 @@ impl Survey {
         let mut reader = KeyReader::new(file.keys.clone());
         let (mut cells, mut row_group_plates) = (Vec::new(), Vec::new());
 
-        for row_group in 0..file.parquet.row_group_rows.len() {
+        for row_group in 0..file.source.row_group_rows.len() {
             // A column that has been seen to differ within a well is read no further.
             let (live, columns): (Vec<usize>, Vec<usize>) =
                 metadata.iter().enumerate().filter_map(|(index, column)| Some((index, column.still_read()?))).unzip();
@@ -60,6 +58,18 @@ impl Survey {
             }
             let plate = |well: &u32| (&reader.keys[*well as usize].barcode, &reader.keys[*well as usize].time_point);
             row_group_plates.push(present.into_iter().unique_by(plate).collect());
+        }
+
+        let described = metadata.iter().filter_map(Metadata::still_read).collect_vec();
+        let (wells, arrays) = file.take_wells(&mut reader, file.read_without_cells(described))?;
+        cells.resize(reader.keys.len(), 0);
+        let live = metadata
+            .iter_mut()
+            .filter_map(|column| if let Metadata::PerWell { values, .. } = column { Some(values) } else { None });
+        for (values, array) in live.zip(&arrays) {
+            for (&well, value) in wells.iter().zip(&as_text(array)?) {
+                values.extend((well as usize == values.len()).then(|| value.map(String::from)));
+            }
         }
         Ok(Self { keys: reader.keys, cells, row_group_plates, metadata })
     }
@@ -108,9 +118,7 @@ impl Metadata {
             }
         }
         if differs {
-            let texts = as_text(array)?;
-            let numbers = texts.iter().flatten().filter(|text| text.trim().replace(',', ".").parse::<f64>().is_ok());
-            *self = Self::PerCell { is_mostly_numbers: 2 * numbers.count() > texts.len() - texts.null_count() };
+            *self = Self::PerCell;
         }
         Ok(())
     }

@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,7 +8,7 @@ use cytofusion_screen::{counted, first_few};
 
 use crate::progress::Bar;
 use crate::settings::Settings;
-use crate::{Status, messages};
+use crate::{Status, messages, output};
 
 /// The share of control wells that must pass for the summary to call a feature stable.
 const STABLE: f64 = 0.9;
@@ -20,7 +19,7 @@ const STABLE: f64 = 0.9;
     after_help = "Example:\n  cytofusion run plates/ --platemap map.csv --controls \"compound = 'DMSO'\" --out results"
 )]
 pub struct Run {
-    /// Tables with a row for each cell: files, folders or globs
+    /// Per-cell tables, exports or databases: files, folders or globs
     cells: Vec<PathBuf>,
 
     /// The folder for the results
@@ -34,13 +33,8 @@ pub struct Run {
 impl Run {
     pub fn execute(mut self) -> Result<Status> {
         let started = Instant::now();
-        (self.settings.cells, self.settings.out) = (self.cells, self.out);
-        let settings = self.settings.with_config()?;
-        if settings.cells.is_empty() {
-            return Err(
-                Error::usage("no cells were named").detail("give their files or folders, or a --config that has cells")
-            );
-        }
+        self.settings.out = self.out;
+        let settings = self.settings.with_cells(self.cells)?;
         let out = settings
             .out
             .clone()
@@ -62,13 +56,12 @@ impl Run {
         if summary.plates == 0 {
             return Err(Error::failed("no plate could be analysed"));
         }
-        // The results are published, so a closed pipe is no failure.
-        let _ = write!(std::io::stdout(), "{}", describe(&summary, &out, started.elapsed()));
+        output::report(&describe(&summary, &out, started.elapsed()));
         Ok(if summary.failures.is_empty() { Status::Done } else { Status::PartlyDone })
     }
 }
 
-fn describe(summary: &Summary, out: &Path, took: Duration) -> String {
+fn describe(summary: &Summary, out: &Path, took: Duration) -> Vec<String> {
     let tested = &summary.stable_fractions;
     let stable = tested.iter().filter(|&&fraction| fraction >= STABLE).count();
     let mut lines = vec![
@@ -101,6 +94,6 @@ fn describe(summary: &Summary, out: &Path, took: Duration) -> String {
             counted(summary.failures.len(), "error")
         ));
     }
-    lines.push(format!("Results are in {}; query them with cytofusion sql --results\n", out.display()));
-    lines.join("\n")
+    lines.push(format!("Results are in {}; query them with cytofusion sql --results", out.display()));
+    lines
 }

@@ -1,0 +1,178 @@
+//! What a run would see, and what would spoil it.
+
+use std::sync::Arc;
+
+use arrow::array::{BooleanArray, Int64Array, RecordBatch, StringArray};
+use arrow::datatypes::DataType;
+use cytofusion_screen::{Account, Error, Result, Screen, WellColumn, counted, first_few};
+use itertools::Itertools;
+
+use crate::design::Design;
+use crate::tables::{batch, optional, required};
+use crate::{Analysis, well_columns};
+
+/// With fewer in a control group, z-scores and the stability test mean little.
+const FEWEST_CONTROL_WELLS: usize = 4;
+const FEWEST_CONTROL_CELLS_PER_BIN: usize = 20;
+
+/// The names that negative controls usually have, as lower-case parts of a value.
+const CONTROL_WORDS: [&str; 9] =
+    ["dmso", "neg", "control", "ctrl", "vehicle", "mock", "untreated", "scram", "nontarget"];
+
+#[derive(Debug)]
+pub struct Inspection {
+    pub sources: usize,
+    pub unreadable_sources: usize,
+    pub account: Account,
+    pub wells: usize,
+    pub cells: u64,
+    pub features: usize,
+    /// A row for each plate, with its wells, cells and controls.
+    pub plates: RecordBatch,
+    /// A row for each column, with its role.
+    pub columns: RecordBatch,
+    /// When no controls are named: conditions that could name them, and their wells, the likeliest first.
+    pub possible_controls: Vec<(String, usize)>,
+    pub problems: Vec<Error>,
+}
+
+/// Blocks while it reads. Of Parquet files it reads a dozen columns.
+pub fn inspect(analysis: &Analysis) -> Result<Inspection> {
+    let mut lenient = analysis.clone();
+    lenient.inputs.allow_repeated_ids = true;
+    let screen = Arc::new(lenient.open_screen()?);
+
+    let mut problems = screen.unreadable.iter().map(|file| file.error.clone()).collect_vec();
+    let has_wells = screen.require_wells().map_err(|error| problems.push(error)).is_ok();
+    let controls = analysis.controls.as_ref().filter(|_| has_wells);
+    let design = controls.map(|controls| Design::new(screen.clone(), controls, &analysis.control_group)).transpose()?;
+    let features = analysis.features.resolve(&screen.catalog).map_err(|error| problems.push(error)).unwrap_or_default();
+    if !analysis.inputs.allow_repeated_ids {
+        problems.extend(screen.cells_in_two_files());
+    }
+    problems.extend(screen.cells_twice_in_a_file());
+    if let Some(design) = &design {
+        problems.extend(design.faults().into_values().chain(design.warnings()).chain(few_controls(design, analysis)));
+    }
+    problems.extend(screen.warnings.iter().cloned().chain(unmatched(&screen)));
+
+    Ok(Inspection {
+        sources: screen.files().len(),
+        unreadable_sources: screen.unreadable.len(),
+        account: screen.account(),
+        wells: screen.wells.iter().filter(|well| well.well.is_some()).count(),
+        cells: screen.wells.iter().map(|well| well.cells).sum(),
+        features: features.len(),
+        plates: plates(&screen, design.as_ref())?,
+        columns: columns(&screen, &features)?,
+        possible_controls: if analysis.controls.is_none() && has_wells {
+            possible_controls(&screen)
+        } else {
+            Vec::new()
+        },
+        problems,
+    })
+}
+
+fn plates(screen: &Screen, design: Option<&Design>) -> Result<RecordBatch> {
+    let total = |of: &dyn Fn(usize) -> u64| {
+        Int64Array::from_iter_values(screen.plates.iter().map(|plate| plate.wells.clone().map(of).sum::<u64>() as i64))
+    };
+    let cells = |well: usize| screen.wells[well].cells;
+    let mut columns = vec![
+        required("plate", StringArray::from_iter_values(screen.plates.iter().map(|plate| plate.id.as_str()))),
+        required("wells", total(&|well| screen.wells[well].well.is_some().into())),
+        required("cells", total(&cells)),
+    ];
+    if let Some(design) = design {
+        columns.push(required("control_wells", total(&|well| design.is_control[well].into())));
+        columns.push(required("control_cells", total(&|well| if design.is_control[well] { cells(well) } else { 0 })));
+    }
+    batch(columns)
+}
+
+fn columns(screen: &Screen, features: &[usize]) -> Result<RecordBatch> {
+    let of_cells = screen.catalog.columns.iter().enumerate();
+    let of_cells = of_cells.map(|(index, column)| {
+        (&column.name, column.role.name(), &column.data_type, features.binary_search(&index).is_ok())
+    });
+    let of_map = screen.well_columns.iter().filter(|column| column.is_from_platemap);
+    let of_map = of_map.map(|column| (&column.name, "plate map", column.values.data_type(), false));
+    // The many features come first, so that the others stay in sight.
+    let rows = of_cells.chain(of_map).sorted_by_key(|&(_, role, _, is_analysed)| (!is_analysed, role)).collect_vec();
+    batch([
+        required("column", StringArray::from_iter_values(rows.iter().map(|row| row.0))),
+        required("role", StringArray::from_iter_values(rows.iter().map(|row| row.1))),
+        required("type", StringArray::from_iter_values(rows.iter().map(|row| row.2.to_string()))),
+        optional("analysed", BooleanArray::from(rows.iter().map(|row| row.3).collect_vec())),
+    ])
+}
+
+fn few_controls(design: &Design, analysis: &Analysis) -> Option<Error> {
+    let few = design.groups.iter().filter_map(|group| {
+        let (wells, cells) =
+            (group.controls.len(), group.controls.iter().map(|&well| design.screen.wells[well].cells).sum::<u64>());
+        let is_few =
+            wells < FEWEST_CONTROL_WELLS || (cells as usize) < FEWEST_CONTROL_CELLS_PER_BIN * analysis.bins.get();
+        (wells > 0 && is_few)
+            .then(|| format!("{} ({}, {})", group.name, counted(wells, "well"), counted(cells, "cell")))
+    });
+    let few = Some(first_few(few)).filter(|few| !few.is_empty())?;
+    let remedy = format!(
+        "aim for {FEWEST_CONTROL_WELLS} wells and {FEWEST_CONTROL_CELLS_PER_BIN} cells a bin at least; --control-group pools plates"
+    );
+    Some(Error::failed(format!("too few controls in {few}")).detail(remedy))
+}
+
+/// What the plate map has and the cells do not.
+fn unmatched(screen: &Screen) -> Vec<Error> {
+    let empty = screen.wells.iter().filter(|well| well.cells == 0);
+    let empty = empty.filter_map(|well| Some(format!("{} {}", screen.plates[well.plate].id, well.well?))).collect_vec();
+    let wells = Error::failed(format!("no cells in {}: {}", counted(empty.len(), "well"), first_few(&empty)))
+        .detail("they are kept with 0 cells; if they were never imaged, take them out of the plate map");
+    let absent = &screen.plates_only_in_map;
+    let plates = Error::failed(format!(
+        "the plate map has {} that no cells are of: {}",
+        counted(absent.len(), "plate"),
+        first_few(absent)
+    ));
+    [(empty.len(), wells), (absent.len(), plates)]
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(_, problem)| problem)
+        .collect()
+}
+
+fn possible_controls(screen: &Screen) -> Vec<(String, usize)> {
+    let listed = || screen.wells.iter().positions(|well| well.is_listed);
+    let of_column = |column: &WellColumn| {
+        let values = well_columns::commonest(&column.values, listed());
+        let is_usual = |value: &Option<String>| {
+            let plain = value.as_deref().unwrap_or("").to_lowercase().replace(['-', '_', ' '], "");
+            CONTROL_WORDS.iter().any(|word| plain.contains(word))
+        };
+        let tells_apart = values.len() > 1;
+        let shown = values.into_iter().enumerate().filter(|(rank, (value, wells))| {
+            tells_apart && (is_usual(value) || (*rank < 3 && (*wells > 1 || column.is_from_platemap)))
+        });
+        let rank = |value: &Option<String>| {
+            (!is_usual(value), !column.is_from_platemap, *column.values.data_type() != DataType::Utf8)
+        };
+        shown.map(|(_, (value, wells))| (rank(&value), condition(column, value.as_deref()), wells)).collect_vec()
+    };
+    let ranked = screen.well_columns.iter().flat_map(of_column).sorted_by_key(|(rank, ..)| *rank);
+    ranked.take(20).map(|(_, condition, wells)| (condition, wells)).collect()
+}
+
+fn condition(column: &WellColumn, value: Option<&str>) -> String {
+    let is_plain = column.name.starts_with(|letter: char| letter.is_ascii_alphabetic())
+        && column.name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    let name = if is_plain { column.name.clone() } else { format!("\"{}\"", column.name.replace('"', "\"\"")) };
+    match value {
+        None => format!("{name} IS NULL"),
+        Some(value) if *column.values.data_type() == DataType::Utf8 => {
+            format!("{name} = '{}'", value.replace('\'', "''"))
+        }
+        Some(value) => format!("{name} = {value}"),
+    }
+}

@@ -1,0 +1,67 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use cytofusion_engine::{Inspection, Progress, Result};
+use cytofusion_screen::{counted, first_few};
+
+use crate::progress::Bar;
+use crate::settings::Settings;
+use crate::{Status, output};
+
+/// Show what `run` would see and what would spoil it, without running
+#[derive(Args)]
+#[command(after_help = "Example:\n  cytofusion inspect plates/ --platemap map.csv")]
+pub struct Inspect {
+    /// Per-cell tables, exports or databases: files, folders or globs
+    cells: Vec<PathBuf>,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Inspect {
+    pub fn execute(self) -> Result<Status> {
+        let settings = self.settings.with_cells(self.cells)?;
+        let (threads, analysis) = (settings.threads, settings.analysis()?);
+        let bar = Bar::new();
+        bar.start("reading the sources", None);
+        let outcome = super::on_threads(threads, |_| cytofusion_engine::inspect(&analysis));
+        bar.clear();
+        let inspection = outcome?;
+        let status = if inspection.unreadable_sources == 0 { Status::Done } else { Status::PartlyDone };
+        output::report(&describe(inspection, analysis.controls.is_some())?);
+        Ok(status)
+    }
+}
+
+/// What matters most comes last, where a terminal leaves it in sight.
+fn describe(inspection: Inspection, has_controls: bool) -> Result<Vec<String>> {
+    let summary = format!(
+        "{} ({}): {}, {}, {}, {}",
+        counted(inspection.sources, "source"),
+        first_few(&inspection.account.formats),
+        counted(inspection.plates.num_rows(), "plate"),
+        counted(inspection.wells, "well"),
+        counted(inspection.cells, "cell"),
+        counted(inspection.features, "feature"),
+    );
+    let mut lines = vec![output::aligned(&[inspection.columns])?, output::aligned(&[inspection.plates])?, summary];
+    lines.extend(inspection.account.describe_objects());
+    if !inspection.possible_controls.is_empty() {
+        lines.push("\nConditions that could be given to --controls:".into());
+        lines.extend(
+            inspection
+                .possible_controls
+                .iter()
+                .map(|(condition, wells)| format!("  {condition}    ({})", counted(wells, "well"))),
+        );
+    } else if !has_controls {
+        lines.push("\nNo column tells controls from other wells: add --platemap, or list wells, as in --controls \"well IN ('A01', 'B01')\"".into());
+    }
+    lines.push(match inspection.problems.len() {
+        0 => "\nNo problems found".into(),
+        count => format!("\n{}:", counted(count, "problem")),
+    });
+    lines.extend(inspection.problems.iter().map(|problem| format!("- {problem}")));
+    Ok(lines)
+}
