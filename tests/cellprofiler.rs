@@ -77,7 +77,7 @@ fn orphans_are_counted_and_no_row_is_invented() {
     lab.csv("e/Cells.csv", &format!("{CELLS}; 2,2,40,0,0; 2,3,50,0,7; 9,1,60,0,1"));
     lab.cytofusion("import e --out imported").says(0, &["left out 1 orphaned cell"]).prints(&[
         "6 cells read, 5 cells written, 1 cell orphaned",
-        "Nuclei: 4 rows joined, but for 1 orphan of no cell; 2 cells kept without one",
+        "Nuclei: 3 rows joined, 1 orphan with no cell, 2 cells kept without one",
     ]);
     assert_eq!(query(&lab, "e", SIZES), format!("{JOINED}; A02,40.0,; A02,50.0,"));
 }

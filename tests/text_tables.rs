@@ -157,7 +157,14 @@ fn a_folders_other_tables_are_not_taken_for_cells() {
     let lab = Lab::new();
     lab.write("e/day1.csv", CLEAN);
     lab.csv("e/well means.csv", "plate,well,area; 001,A1,625; 001,B2,0");
-    lab.cytofusion("inspect e").prints(&["3 cells", "passed over 1 file", "well means.csv"]);
+    lab.csv("e/counts.csv", "plate,well,cell_number,area; 001,A1,2,625; 001,B2,1,0");
+    lab.cytofusion("inspect e").prints(&["3 cells", "passed over 2 files", "well means.csv"]);
+    lab.csv(
+        "f/wells.csv",
+        "ScreenName,MeasurementID,WellName,cell_number,area,Number of Analyzed Fields; S,1,A1,2,625,4",
+    );
+    lab.parquet("f/P.parquet", "well,area; A1,1; A1,2");
+    lab.cytofusion("inspect f").prints(&["1 source (Parquet)"]);
 }
 
 #[test]

@@ -1,7 +1,9 @@
+use std::str::FromStr;
 use std::sync::Arc;
 
-use cytofusion_screen::{FeatureChoice, Inputs, Result, Screen};
+use cytofusion_screen::{Error, FeatureChoice, Inputs, Result, Screen};
 use cytofusion_stats::BinCount;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::cell_columns::WherePredicate;
@@ -19,16 +21,66 @@ pub struct Analysis {
     pub control_group: Vec<String>,
     pub bins: BinCount,
     pub features: FeatureChoice,
+    /// SQL predicates on wells.
+    pub positive_controls: Option<String>,
+    pub excluded_wells: Option<String>,
+    /// The columns whose values make replicates. Without any, each well stands alone.
+    pub treatment: Vec<String>,
+    pub reference: ReferenceWells,
+    pub correct_position: bool,
+    /// Also take each well's medians.
+    pub medians: bool,
+}
+
+/// The wells that give the cutoffs, and that hits differ from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReferenceWells {
+    #[default]
+    Controls,
+    /// The wells that are no kind of control, on the assumption that most are inactive.
+    Samples,
+}
+
+impl FromStr for ReferenceWells {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        serde_json::from_value(text.into()).map_err(|_| "use controls or samples")
+    }
 }
 
 impl Analysis {
+    /// The flags and texts of the negative controls, the positive ones, and the excluded wells.
+    pub(crate) fn well_conditions(&self) -> [(&'static str, Option<&str>); 3] {
+        [
+            ("--controls", self.controls.as_deref()),
+            ("--positive-controls", self.positive_controls.as_deref()),
+            ("--exclude-wells", self.excluded_wells.as_deref()),
+        ]
+    }
+
+    /// Whether it says which wells the others are compared with.
+    pub fn has_reference(&self) -> bool {
+        self.controls.is_some() || self.reference == ReferenceWells::Samples
+    }
+
+    pub(crate) fn require_reference(&self) -> Result<()> {
+        let error = Error::usage("no negative controls were named, and they are never guessed").detail(
+            "add a condition on wells, such as --controls \"compound = 'DMSO'\"; cytofusion inspect suggests some",
+        );
+        self.has_reference().then_some(()).ok_or(error)
+    }
+
     /// Blocks while it reads the footers and the key columns.
     pub(crate) fn open_screen(&self) -> Result<Screen> {
-        let controls = self.controls.as_deref().map(|sql| Predicate::parse("--controls", sql)).transpose()?;
+        let of_wells = self.well_conditions().into_iter().filter_map(|(flag, sql)| Some(Predicate::parse(flag, sql?)));
+        let of_wells = of_wells.collect::<Result<Vec<_>>>()?;
         let cell_filter = self.cell_filter.as_deref().map(|sql| Predicate::parse("--where", sql)).transpose()?;
 
         let mut inputs = self.inputs.clone();
-        let named = controls.iter().flat_map(Predicate::names).chain(self.control_group.iter().cloned());
+        let named =
+            of_wells.iter().flat_map(Predicate::names).chain(self.control_group.iter().chain(&self.treatment).cloned());
         inputs.well_columns.extend(named.filter(|name| !crate::well_columns::is_key(name)));
         let mut screen = Screen::open(&inputs)?;
         if let Some(predicate) = cell_filter {
@@ -50,6 +102,12 @@ impl Analysis {
             "object": inputs.object,
             "allow-repeated-ids": inputs.allow_repeated_ids,
             "controls": self.controls,
+            "positive-controls": self.positive_controls,
+            "exclude-wells": self.excluded_wells,
+            "treatment": self.treatment,
+            "reference": self.reference,
+            "correct-position": self.correct_position,
+            "medians": self.medians,
             "where": self.cell_filter,
             "control-group": self.control_group,
             "bins": self.bins.get(),

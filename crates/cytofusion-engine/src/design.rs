@@ -10,7 +10,7 @@ use cytofusion_screen::{Error, Result, Screen, as_text, counted, find_name, firs
 use itertools::Itertools;
 
 use crate::predicate::Predicate;
-use crate::well_columns;
+use crate::{Analysis, ReferenceWells, well_columns};
 
 /// Why some plates, by their place in the screen, cannot be analysed.
 pub(crate) type Faults = BTreeMap<usize, Error>;
@@ -22,6 +22,11 @@ pub(crate) struct Design {
     /// For each well. `None` where a column that makes the groups is NULL.
     pub group_of: Vec<Option<usize>>,
     pub is_control: Vec<bool>,
+    pub is_positive_control: Vec<bool>,
+    /// The controls, or the samples.
+    pub is_reference: Vec<bool>,
+    /// Such a well has no group and no role.
+    pub is_excluded: Vec<bool>,
     /// The text of `--controls`, and the wells' columns that it reads.
     asked: (String, RecordBatch),
 }
@@ -31,7 +36,7 @@ pub(crate) struct ControlGroup {
     pub name: String,
     /// The plates on which it has cells.
     pub plates: Vec<usize>,
-    /// Its control wells that have cells.
+    /// Its reference wells that have cells.
     pub controls: Vec<usize>,
 }
 
@@ -42,22 +47,45 @@ impl ControlGroup {
 }
 
 impl Design {
-    pub fn new(screen: Arc<Screen>, controls: &str, control_group: &[String]) -> Result<Self> {
+    pub fn new(screen: Arc<Screen>, analysis: &Analysis) -> Result<Self> {
         screen.require_wells()?;
         let wells = well_columns::for_predicates(&screen)?;
-        let predicate = Predicate::parse("--controls", controls)?;
-        require_per_well(&screen, &wells, "--controls", &predicate.names())?;
-        let bound = predicate.bind(wells.schema_ref(), table_name(&screen))?;
-        let read = wells.project(&bound.columns).map_err(Error::internal)?;
-        let matches = bound.evaluate(&read)?;
-        let is_control =
-            screen.wells.iter().zip(matches.values()).map(|(well, matches)| matches && well.is_listed).collect_vec();
+        let select = |(flag, sql): (&'static str, Option<&str>)| {
+            let predicate = Predicate::parse(flag, sql.unwrap_or("false"))?;
+            require_per_well(&screen, &wells, flag, &predicate.names())?;
+            let bound = predicate.bind(wells.schema_ref(), table_name(&screen))?;
+            let read = wells.project(&bound.columns)?;
+            Ok::<_, Error>((bound.evaluate(&read)?.values().iter().collect_vec(), (predicate.label, read)))
+        };
+        let [controls, positives, excluded] = analysis.well_conditions().map(select);
+        let ((controls, mut asked), positives, is_excluded) = (controls?, positives?.0, excluded?.0);
+        let among_usable = |is_chosen: &dyn Fn(usize) -> bool| {
+            (0..screen.wells.len())
+                .map(|well| is_chosen(well) && screen.wells[well].is_listed && !is_excluded[well])
+                .collect_vec()
+        };
+        let (is_control, is_positive_control) =
+            (among_usable(&|well| controls[well]), among_usable(&|well| positives[well]));
+        if let Some(well) = (0..screen.wells.len()).find(|&well| is_control[well] && is_positive_control[well]) {
+            return Err(Error::usage(format!(
+                "--controls and --positive-controls both match {}",
+                screen.well_name(well)
+            ))
+            .detail("narrow one of them"));
+        }
+        let mut is_reference = is_control.clone();
+        if analysis.reference == ReferenceWells::Samples {
+            is_reference = among_usable(&|well| !controls[well] && !positives[well]);
+            asked.0 = "--reference samples".into();
+        }
+        require_per_well(&screen, &wells, "--treatment", &analysis.treatment)?;
+        find_columns(&screen, &wells, "--treatment", &analysis.treatment)?;
 
         let mut groups: Vec<ControlGroup> = Vec::new();
         let mut numbers = HashMap::new();
         let mut group_of = Vec::with_capacity(screen.wells.len());
-        for (index, name) in group_names(&screen, &wells, control_group)?.into_iter().enumerate() {
-            let number = name.map(|name| {
+        for (index, name) in group_names(&screen, &wells, &analysis.control_group)?.into_iter().enumerate() {
+            let number = name.filter(|_| !is_excluded[index]).map(|name| {
                 *numbers.entry(name).or_insert_with_key(|name: &String| {
                     groups.push(ControlGroup { name: name.clone(), ..ControlGroup::default() });
                     groups.len() - 1
@@ -67,10 +95,10 @@ impl Design {
             let well = &screen.wells[index];
             if let Some(group) = number.filter(|_| well.cells > 0).map(|number| &mut groups[number]) {
                 group.plates.extend(Some(well.plate).filter(|plate| group.plates.last() != Some(plate)));
-                group.controls.extend(is_control[index].then_some(index));
+                group.controls.extend(is_reference[index].then_some(index));
             }
         }
-        Ok(Self { screen, groups, group_of, is_control, asked: (predicate.label, read) })
+        Ok(Self { screen, groups, group_of, is_control, is_positive_control, is_reference, is_excluded, asked })
     }
 
     /// The groups that have cells on a plate.
@@ -79,11 +107,14 @@ impl Design {
         wells.filter_map(|well| self.group_of[well]).unique()
     }
 
-    /// The plates that have cells, after `--where`, and no fault.
+    /// The plates that have no fault, and cells that are neither filtered out nor excluded.
     pub fn sound_plates(&self, faults: &Faults) -> Vec<usize> {
-        (0..self.screen.plates.len())
-            .filter(|plate| !faults.contains_key(plate) && self.screen.cells_of(*plate) > 0)
-            .collect()
+        let has_cells = |plate: usize| self.screen.plates[plate].wells.clone().any(|well| self.is_analysed(well));
+        (0..self.screen.plates.len()).filter(|&plate| !faults.contains_key(&plate) && has_cells(plate)).collect()
+    }
+
+    fn is_analysed(&self, well: usize) -> bool {
+        self.screen.wells[well].cells > 0 && !self.is_excluded[well]
     }
 
     /// The faults that are known before any feature is read.
@@ -118,16 +149,19 @@ impl Design {
         let after_cells = columns.iter().position(|(name, _)| name == "cells").map_or(0, |at| at + 1);
         columns.insert(after_cells, ("is_control".into(), Arc::new(BooleanArray::from(self.is_control.clone()))));
         columns.insert(after_cells + 1, ("control_group".into(), Arc::new(groups)));
+        let roles = [
+            ("is_positive_control", &self.is_positive_control),
+            ("is_reference", &self.is_reference),
+            ("is_excluded", &self.is_excluded),
+        ];
+        columns.extend(roles.map(|(name, wells)| (name.into(), Arc::new(BooleanArray::from(wells.clone())) as _)));
         well_columns::table(&self.screen, columns)
     }
 
     pub fn warnings(&self) -> Vec<Error> {
         let screen = &self.screen;
-        let ungrouped =
-            screen.wells.iter().zip(&self.group_of).filter(|(well, group)| well.cells > 0 && group.is_none());
-        let ungrouped = ungrouped
-            .filter_map(|(well, _)| Some(format!("{} {}", screen.plates[well.plate].id, well.well?)))
-            .collect_vec();
+        let ungrouped = (0..screen.wells.len()).filter(|&well| self.is_analysed(well) && self.group_of[well].is_none());
+        let ungrouped = ungrouped.map(|well| screen.well_name(well)).collect_vec();
         let emptied = (0..screen.plates.len())
             .filter(|&plate| screen.cells_of(plate) == 0 && screen.plates[plate].fault.is_none());
         let emptied = emptied.map(|plate| &screen.plates[plate].id).collect_vec();
@@ -188,12 +222,7 @@ fn group_names(screen: &Screen, wells: &RecordBatch, columns: &[String]) -> Resu
         columns => columns,
     };
     require_per_well(screen, wells, "--control-group", columns)?;
-    let find = |name: &String| {
-        find_name(column_names(wells), name).ok_or_else(|| {
-            Error::unknown_column("--control-group", name, table_name(screen), column_names(wells).chain(["screen"]))
-        })
-    };
-    let columns: Vec<usize> = columns.iter().map(find).try_collect()?;
+    let columns = find_columns(screen, wells, "--control-group", columns)?;
     let values: Vec<StringArray> =
         columns.iter().map(|&column| as_text(wells.column(column))).try_collect().map_err(Error::internal)?;
     let by_plate = columns.iter().any(|&column| wells.schema_ref().field(column).name() == "plate");
@@ -202,14 +231,16 @@ fn group_names(screen: &Screen, wells: &RecordBatch, columns: &[String]) -> Resu
     let name = |well: usize| {
         let parts: Vec<&str> =
             values.iter().map(|column| column.is_valid(well).then(|| column.value(well))).collect::<Option<_>>()?;
-        let name = match parts.as_slice() {
-            [] => "screen".into(),
-            [only] => (*only).to_owned(),
-            // Escaped, so that different values never make the same name.
-            parts => parts.iter().map(|part| part.replace('\\', "\\\\").replace('/', "\\/")).join("/"),
-        };
-        let time_point = screen.plates[screen.wells[well].plate].time_point.as_ref().filter(|_| by_time);
-        Some(time_point.map_or(name.clone(), |time| format!("{name}@{time}")))
+        let time_point = screen.plates[screen.wells[well].plate].time_point.as_deref().filter(|_| by_time);
+        Some(well_columns::joined_name(if parts.is_empty() { &["screen"] } else { &parts }, time_point))
     };
     Ok((0..screen.wells.len()).map(name).collect())
+}
+
+fn find_columns(screen: &Screen, wells: &RecordBatch, flag: &str, names: &[String]) -> Result<Vec<usize>> {
+    let find = |name: &String| {
+        find_name(column_names(wells), name)
+            .ok_or_else(|| Error::unknown_column(flag, name, table_name(screen), column_names(wells)))
+    };
+    names.iter().map(find).collect()
 }

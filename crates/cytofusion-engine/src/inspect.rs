@@ -44,8 +44,7 @@ pub fn inspect(analysis: &Analysis) -> Result<Inspection> {
 
     let mut problems = screen.unreadable.iter().map(|file| file.error.clone()).collect_vec();
     let has_wells = screen.require_wells().map_err(|error| problems.push(error)).is_ok();
-    let controls = analysis.controls.as_ref().filter(|_| has_wells);
-    let design = controls.map(|controls| Design::new(screen.clone(), controls, &analysis.control_group)).transpose()?;
+    let design = (has_wells && analysis.has_reference()).then(|| Design::new(screen.clone(), analysis)).transpose()?;
     let features = analysis.features.resolve(&screen.catalog).map_err(|error| problems.push(error)).unwrap_or_default();
     if !analysis.inputs.allow_repeated_ids {
         problems.extend(screen.cells_in_two_files());
@@ -126,8 +125,7 @@ fn few_controls(design: &Design, analysis: &Analysis) -> Option<Error> {
 
 /// What the plate map has and the cells do not.
 fn unmatched(screen: &Screen) -> Vec<Error> {
-    let empty = screen.wells.iter().filter(|well| well.cells == 0);
-    let empty = empty.filter_map(|well| Some(format!("{} {}", screen.plates[well.plate].id, well.well?))).collect_vec();
+    let empty = screen.wells.iter().positions(|well| well.cells == 0).map(|well| screen.well_name(well)).collect_vec();
     let wells = Error::failed(format!("no cells in {}: {}", counted(empty.len(), "well"), first_few(&empty)))
         .detail("they are kept with 0 cells; if they were never imaged, take them out of the plate map");
     let absent = &screen.plates_only_in_map;

@@ -14,7 +14,7 @@ use self::ledger::Ledger;
 use crate::design::Design;
 use crate::operator::{BinningExec, Job, Output, read_faults, write_group};
 use crate::store::Staging;
-use crate::{Analysis, Progress, from_datafusion, workers};
+use crate::{Analysis, HitSummary, Progress, from_datafusion, workers};
 
 /// What a run found. The counts are of the plates that it finished.
 #[derive(Debug, Default)]
@@ -26,6 +26,7 @@ pub struct Summary {
     pub features: usize,
     /// For each feature that could be tested, the share of control wells that pass.
     pub stable_fractions: Vec<f64>,
+    pub hits: HitSummary,
     /// Unreadable files, then plates that failed.
     pub failures: Vec<Error>,
     /// Plates that failed and keep the rows of an earlier run.
@@ -39,18 +40,14 @@ pub struct Summary {
 ///
 /// A plate that fails does not stop the others; see [`Summary::failures`].
 pub async fn run(analysis: &Analysis, results: &Path, progress: Arc<dyn Progress>) -> Result<Summary> {
-    let Some(controls) = analysis.controls.clone() else {
-        return Err(Error::usage("no negative controls were named, and they are never guessed")
-            .detail("add a condition on wells, such as --controls \"compound = 'DMSO'\""));
-    };
+    analysis.require_reference()?;
     progress.start("reading the sources", None);
-    let settings = analysis.to_json();
-    let mut analysis = analysis.clone();
-    analysis.inputs.use_disk_of(results);
+    let mut to_open = analysis.clone();
+    to_open.inputs.use_disk_of(results);
     let job = workers::spawn(move || {
-        let design = Design::new(Arc::new(analysis.open_screen()?), &controls, &analysis.control_group)?;
-        let features = analysis.features.resolve(&design.screen.catalog)?;
-        Ok::<_, Error>(Job::new(Arc::new(design), features, analysis.bins, progress))
+        let design = Design::new(Arc::new(to_open.open_screen()?), &to_open)?;
+        let features = to_open.features.resolve(&design.screen.catalog)?;
+        Ok::<_, Error>(Job::new(Arc::new(design), features, to_open.bins, to_open.medians, progress))
     })
     .await??;
 
@@ -65,8 +62,8 @@ pub async fn run(analysis: &Analysis, results: &Path, progress: Arc<dyn Progress
     let operator = BinningExec::new(job.clone(), &plates, Output::Files(staging.clone())).map_err(failed)?;
     ledger.add_late_faults(read_faults(&collect(Arc::new(operator), context).await.map_err(failed)?)?);
 
-    job.progress.start("publishing", None);
-    workers::spawn(move || assemble::publish(&job, &staging, &ledger, settings)).await?
+    let analysis = analysis.clone();
+    workers::spawn(move || assemble::publish(&job, &staging, &ledger, &analysis)).await?
 }
 
 async fn fit_pooled_controls(

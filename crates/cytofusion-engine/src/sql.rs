@@ -56,9 +56,9 @@ pub async fn session(analysis: &Analysis, results: Option<&Path>) -> Result<Sess
     }
     session.warnings.extend(screen.warnings.iter().cloned());
     if results.is_none() {
-        let wells = match &analysis.controls {
-            Some(controls) => Design::new(screen.clone(), controls, &analysis.control_group)?.wells_table()?,
-            None => well_columns::table(&screen, well_columns::own(&screen))?,
+        let wells = match analysis.has_reference() {
+            true => Design::new(screen.clone(), analysis)?.wells_table()?,
+            false => well_columns::table(&screen, well_columns::own(&screen))?,
         };
         let wells = MemTable::try_new(wells.schema(), vec![vec![wells]]).map_err(Error::internal)?;
         session.context.register_table(WELLS, Arc::new(wells)).map_err(Error::internal)?;

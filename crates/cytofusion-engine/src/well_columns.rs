@@ -58,6 +58,15 @@ pub(crate) fn table(screen: &Screen, mut ours: Vec<Named>) -> Result<RecordBatch
     batch(ours)
 }
 
+/// The name of a control group or a treatment. Different values never make the same one.
+pub(crate) fn joined_name(values: &[&str], time_point: Option<&str>) -> String {
+    let name = match values {
+        [only] => (*only).to_owned(),
+        values => values.iter().map(|value| value.replace('\\', "\\\\").replace('/', "\\/")).join("/"),
+    };
+    time_point.map_or(name.clone(), |time| format!("{name}@{time}"))
+}
+
 /// The values that `column` has in `wells`, as text, with their counts.
 pub(crate) fn commonest(column: &ArrayRef, wells: impl Iterator<Item = usize>) -> Vec<(Option<String>, usize)> {
     let Ok(texts) = as_text(column) else { return Vec::new() };

@@ -141,6 +141,13 @@ impl Screen {
         &self.files[file]
     }
 
+    /// For messages: `P017 A01`.
+    pub fn well_name(&self, well: usize) -> String {
+        let PlateWell { plate, well, .. } = &self.wells[well];
+        let plate = &self.plates[*plate].id;
+        well.map_or(plate.to_string(), |well| format!("{plate} {well}"))
+    }
+
     pub fn cells_of(&self, plate: usize) -> u64 {
         self.wells[self.plates[plate].wells.clone()].iter().map(|well| well.cells).sum()
     }

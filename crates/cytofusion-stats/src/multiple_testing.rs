@@ -17,3 +17,9 @@ pub fn benjamini_hochberg(p_values: &[f64]) -> Vec<f64> {
     }
     q_values
 }
+
+/// The same, where `None` is no test.
+pub fn benjamini_hochberg_of_some(p_values: impl Iterator<Item = Option<f64>> + Clone) -> Vec<Option<f64>> {
+    let mut q_values = benjamini_hochberg(&p_values.clone().flatten().collect::<Vec<_>>()).into_iter();
+    p_values.map(|p_value| p_value.and_then(|_| q_values.next())).collect()
+}

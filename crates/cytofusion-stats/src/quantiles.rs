@@ -93,6 +93,25 @@ impl Sample {
     }
 }
 
+/// `None` when every value is missing.
+pub fn median_of(values: Values) -> Option<f64> {
+    let mut values = Sample::new(&[values])?.values;
+    let is_even = values.len().is_multiple_of(2);
+    let half = values.len() / 2;
+    let (below, &mut middle, _) = values.select_nth_unstable_by(half, f64::total_cmp);
+    Some(if is_even { interpolate(below.iter().copied().fold(f64::MIN, f64::max), middle, 0.5) } else { middle })
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    median_of(Values::F64(&Vec::from_iter(values)))
+}
+
+/// The median, and the median absolute deviation scaled to a normal distribution's standard deviation.
+pub(crate) fn median_and_mad(values: &[f64]) -> Option<(f64, f64)> {
+    let centre = median_of(Values::F64(values))?;
+    Some((centre, 1.4826 * median(values.iter().map(|value| (value - centre).abs()))?))
+}
+
 /// Puts into place the values at the ascending `indices`, of which `first` is the index of `values[0]`.
 fn select(values: &mut [f64], first: usize, indices: &[usize]) {
     // Splitting nearest the centre leaves the least to partition again.

@@ -1,11 +1,11 @@
 /// A standard deviation below this share of its values' scale is rounding error.
 const NEGLIGIBLE: f64 = 1e-12;
 
-/// The mean and the sample standard deviation of some control wells' values.
+/// The centre and the spread of some wells' values: by default, their mean and sample standard deviation.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Spread {
-    mean: f64,
-    sd: f64,
+    pub mean: f64,
+    pub sd: f64,
 }
 
 impl Spread {
@@ -17,6 +17,11 @@ impl Spread {
     /// For values of any magnitude, whose rounding error grows with them.
     pub(crate) fn of_measurements(values: &[f64]) -> Option<Self> {
         Self::in_units_of(values.iter().fold(0.0, |largest, value| value.abs().max(largest)), values)
+    }
+
+    /// `None` when `sd` is rounding error beside `mean`.
+    pub(crate) fn new(mean: f64, sd: f64) -> Option<Self> {
+        (sd > NEGLIGIBLE * mean.abs()).then_some(Self { mean, sd })
     }
 
     fn in_units_of(unit: f64, values: &[f64]) -> Option<Self> {

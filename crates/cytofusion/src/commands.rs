@@ -1,12 +1,16 @@
 //! One command to a file.
 
+pub mod evaluate;
 pub mod import;
 pub mod inspect;
+mod profile_flags;
+pub mod profiles;
 mod prompt;
 pub mod run;
 pub mod sql;
 
 use std::num::NonZero;
+use std::path::{Path, PathBuf};
 
 use cytofusion_engine::{Error, Result};
 
@@ -33,4 +37,15 @@ fn on_threads<T: Send>(
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || work(&runtime));
         thread.map_err(|error| cannot_start(&error))?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+/// Refuses an output that is one of the `inputs`.
+fn refuse_to_replace<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    let Ok(existing) = out.canonicalize() else { return Ok(()) };
+    let is_result = existing.ancestors().nth(2).is_some_and(cytofusion_engine::has_results);
+    if is_result || inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| existing.starts_with(input)))
+    {
+        return Err(Error::usage(format!("--out {} would replace an input", out.display())).detail("name a new file"));
+    }
+    Ok(())
 }

@@ -32,6 +32,8 @@ enum Command {
     Inspect(commands::inspect::Inspect),
     Import(commands::import::Import),
     Sql(commands::sql::Sql),
+    Profiles(commands::profiles::Profiles),
+    Evaluate(commands::evaluate::Evaluate),
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +73,8 @@ fn main() -> ExitCode {
         Command::Inspect(inspect) => inspect.execute(),
         Command::Import(import) => import.execute(),
         Command::Sql(sql) => sql.execute(),
+        Command::Profiles(profiles) => profiles.execute(),
+        Command::Evaluate(evaluate) => evaluate.execute(),
     };
     let status = outcome.unwrap_or_else(|error| {
         messages::error(&error);

@@ -1,7 +1,9 @@
 //! Writing the rows of a query to standard output.
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::io::{self, IsTerminal, Write, stdout};
+use std::path::Path;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -12,7 +14,10 @@ use arrow::util::pretty::pretty_format_batches_with_options;
 use clap::ValueEnum;
 use cytofusion_engine::{Error, Result, from_datafusion};
 use datafusion::dataframe::DataFrame;
+use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::executor::block_on;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
@@ -34,26 +39,77 @@ pub enum Format {
 }
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
+type Out<'a> = &'a mut (dyn Write + Send);
 
 impl Format {
     pub async fn print(self, rows: DataFrame) -> Result<()> {
+        self.write(rows.execute_stream().await.map_err(|error| query_failed(&error))?, self.stdout()?).await
+    }
+
+    pub fn print_rows(self, rows: RecordBatch) -> Result<()> {
+        block_on(self.write(stream(rows), self.stdout()?))
+    }
+
+    /// Writes a file in the format that its name asks for, whole or not at all.
+    pub fn save(rows: RecordBatch, path: &Path) -> Result<()> {
+        let format = Self::of_file(path)?;
+
+        replace_file(path, |file| {
+            block_on(format.write(stream(rows), file))
+                .map_err(|error| Error::cannot_write(path, error.details.join("; ")))
+        })
+    }
+
+    pub fn of_file(path: &Path) -> Result<Self> {
+        match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+            "csv" => Ok(Self::Csv),
+            "json" => Ok(Self::Json),
+            "parquet" => Ok(Self::Parquet),
+            _ => Err(Error::usage(format!("the name {} does not show a format", path.display()))
+                .detail("end it in .parquet, .csv or .json")),
+        }
+    }
+
+    fn stdout(self) -> Result<Stdout> {
         if self == Self::Parquet && stdout().is_terminal() {
             return Err(Error::usage("Parquet is not text for a terminal").detail("add > FILE.parquet to the command"));
         }
-        let failed = |error: &_| from_datafusion("the query failed", error);
-        let mut rows = rows.execute_stream().await.map_err(|error| failed(&error))?;
+        Ok(Stdout)
+    }
+
+    async fn write(self, mut rows: SendableRecordBatchStream, mut out: impl Write + Send) -> Result<()> {
         let outcome = match self {
-            Self::Table => table(&mut rows).await,
-            Self::Csv => csv(&mut rows, as_plain_text).await,
-            Self::RawCsv => csv(&mut rows, |text| text.into()).await,
-            Self::Json => json(&mut rows).await,
-            Self::Parquet => parquet(&mut rows).await,
+            Self::Table => table(&mut rows, &mut out).await,
+            Self::Csv => csv(&mut rows, &mut out, as_plain_text).await,
+            Self::RawCsv => csv(&mut rows, &mut out, |text| text.into()).await,
+            Self::Json => json(&mut rows, &mut out).await,
+            Self::Parquet => parquet(&mut rows, &mut out).await,
         };
         outcome.map_err(|error| match error.downcast_ref() {
-            Some(error) => failed(error),
+            Some(error) => query_failed(error),
             None => Error::failed("cannot write the rows").detail(error),
         })
     }
+}
+
+/// Puts what `write` makes in the place of `path` in one step.
+pub fn replace_file(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    let cannot_write = |error: io::Error| Error::cannot_write(path, error);
+    // Created as any file is, so that the user's umask decides who may read it.
+    let temporary =
+        tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), |path| File::create_new(path));
+    let mut temporary = temporary.map_err(cannot_write)?;
+    write(temporary.as_file_mut())?;
+    temporary.as_file().sync_all().map_err(cannot_write)?;
+    temporary.persist(path).map(drop).map_err(|error| cannot_write(error.error))
+}
+
+fn query_failed(error: &DataFusionError) -> Error {
+    from_datafusion("the query failed", error)
+}
+
+fn stream(rows: RecordBatch) -> SendableRecordBatchStream {
+    Box::pin(RecordBatchStreamAdapter::new(rows.schema(), futures::stream::iter([Ok(rows)])))
 }
 
 /// Standard output, whose reader may leave early, as `head` does. That ends the program quietly.
@@ -84,28 +140,28 @@ pub fn aligned(batches: &[RecordBatch]) -> Result<String> {
     Ok(pretty_format_batches_with_options(batches, &FormatOptions::new().with_null("NULL"))?.to_string())
 }
 
-fn print_table(schema: SchemaRef, mut batches: Vec<RecordBatch>) -> Outcome {
+fn print_table(schema: SchemaRef, mut batches: Vec<RecordBatch>, out: Out) -> Outcome {
     // Gives a table with no rows its header.
     batches.push(RecordBatch::new_empty(schema));
-    Ok(writeln!(Stdout, "{}", aligned(&batches)?)?)
+    Ok(writeln!(out, "{}", aligned(&batches)?)?)
 }
 
-async fn table(rows: &mut SendableRecordBatchStream) -> Outcome {
+async fn table(rows: &mut SendableRecordBatchStream, out: Out<'_>) -> Outcome {
     let mut page: Vec<RecordBatch> = Vec::new();
     while let Some(batch) = rows.try_next().await? {
         if page.iter().map(RecordBatch::num_rows).sum::<usize>() >= TABLE_ROWS {
-            print_table(rows.schema(), std::mem::take(&mut page))?;
+            print_table(rows.schema(), std::mem::take(&mut page), out)?;
         }
         page.push(batch);
     }
-    print_table(rows.schema(), page)
+    print_table(rows.schema(), page, out)
 }
 
-async fn csv(rows: &mut SendableRecordBatchStream, escape: fn(&str) -> Cow<str>) -> Outcome {
+async fn csv(rows: &mut SendableRecordBatchStream, out: Out<'_>, escape: fn(&str) -> Cow<str>) -> Outcome {
     let schema = rows.schema();
     // The first rows come first, so that a query that fails at once writes nothing.
     let first = rows.try_next().await?;
-    let mut writer = csv::Writer::from_writer(Stdout);
+    let mut writer = csv::Writer::from_writer(out);
     writer.write_record(schema.fields().iter().map(|field| escape(field.name()).into_owned()))?;
     let mut batches = futures::stream::iter(first.map(Ok)).chain(rows.fuse());
     let mut text = String::new();
@@ -132,19 +188,19 @@ fn as_plain_text(text: &str) -> Cow<'_, str> {
     if is_formula { format!("'{text}").into() } else { text.into() }
 }
 
-async fn json(rows: &mut SendableRecordBatchStream) -> Outcome {
-    let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, JsonArray>(Stdout);
+async fn json(rows: &mut SendableRecordBatchStream, out: Out<'_>) -> Outcome {
+    let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, JsonArray>(&mut *out);
     while let Some(batch) = rows.try_next().await? {
         writer.write(&batch)?;
     }
     writer.finish()?;
-    Ok(writeln!(Stdout)?)
+    Ok(writeln!(out)?)
 }
 
-async fn parquet(rows: &mut SendableRecordBatchStream) -> Outcome {
+async fn parquet(rows: &mut SendableRecordBatchStream, out: Out<'_>) -> Outcome {
     let properties =
         WriterProperties::builder().set_compression(Compression::SNAPPY).set_max_row_group_bytes(Some(128 << 20));
-    let mut writer = ArrowWriter::try_new(Stdout, rows.schema(), Some(properties.build()))?;
+    let mut writer = ArrowWriter::try_new(out, rows.schema(), Some(properties.build()))?;
     while let Some(batch) = rows.try_next().await? {
         writer.write(&batch)?;
     }

@@ -4,11 +4,11 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, Args, Command};
-use cytofusion_engine::{Analysis, BinCount, Error, Result};
+use cytofusion_engine::{Analysis, BinCount, Error, ReferenceWells, Result};
 use cytofusion_screen::{FeatureChoice, Inputs, KeyChoice, PlateFrom};
 use serde::{Deserialize, Deserializer};
 
-#[derive(Args, Default, Deserialize)]
+#[derive(Args, Clone, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
     /// A TOML file in which every flag is a key. Flags win; paths are relative to the file
@@ -31,6 +31,34 @@ pub struct Settings {
     #[arg(long, value_name = "CONDITION")]
     controls: Option<String>,
 
+    /// The positive controls, as a SQL condition on wells, for Z′ and SSMD
+    #[arg(long, value_name = "CONDITION")]
+    #[serde(alias = "positive_controls")]
+    positive_controls: Option<String>,
+
+    /// The columns whose values make replicates: compound,concentration [default: each well alone]
+    #[arg(long, value_name = "COLUMNS")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub treatment: Vec<String>,
+
+    /// Leave out the wells or plates that meet this SQL condition: "plate = 'P7' OR well = 'A01'"
+    #[arg(long, value_name = "CONDITION")]
+    #[serde(alias = "exclude_wells")]
+    exclude_wells: Option<String>,
+
+    /// Compare wells with the `controls`, or with the `samples` if most of those are inactive [default: controls]
+    #[arg(long, value_name = "WELLS")]
+    reference: Option<ReferenceWells>,
+
+    /// Remove edge, row and column effects before calling hits; only for randomised layouts
+    #[arg(long)]
+    #[serde(alias = "correct_position")]
+    correct_position: bool,
+
+    /// Also take each well's medians, which is slower
+    #[arg(long)]
+    medians: bool,
+
     /// The columns whose values share controls, or `screen` [default: plate]
     #[arg(long, value_name = "COLUMNS")]
     #[serde(alias = "control_group", deserialize_with = "one_or_many")]
@@ -40,7 +68,7 @@ pub struct Settings {
     #[arg(long, value_name = "N")]
     bins: Option<i64>,
 
-    /// Keep only the cells that meet this SQL condition
+    /// Keep only the cells that meet this SQL condition, as to leave out a site
     #[arg(long = "where", value_name = "CONDITION")]
     #[serde(rename = "where")]
     cell_filter: Option<String>,
@@ -91,6 +119,19 @@ pub struct Settings {
 pub const READING: &[&str] =
     &["config", "plate", "well", "time_point", "plate_from", "object", "allow_repeated_ids", "threads"];
 
+/// The settings that say what the wells are, and which cells and features count.
+pub const DESIGN: &[&str] = &[
+    "platemap",
+    "controls",
+    "positive_controls",
+    "exclude_wells",
+    "reference",
+    "control_group",
+    "cell_filter",
+    "features",
+    "exclude",
+];
+
 /// For a command that takes only some of the settings: hides the others, which `main` then refuses.
 pub fn only(wanted: &'static [&[&str]]) -> impl Fn(Arg) -> Arg {
     let all = Settings::augment_args(Command::default());
@@ -113,6 +154,11 @@ impl Settings {
         Ok(settings)
     }
 
+    /// Whether any flag is given that is about cells or wells, and so is too late for results.
+    pub fn describes_inputs(&self) -> bool {
+        Self { config: None, threads: None, treatment: Vec::new(), ..self.clone() } != Self::default()
+    }
+
     /// Fills what the flags leave out from the file of `--config`.
     pub fn with_config(self) -> Result<Self> {
         let Some(path) = &self.config else { return Ok(self) };
@@ -126,6 +172,12 @@ impl Settings {
             out: self.out.or(file.out),
             platemap: self.platemap.or(file.platemap),
             controls: self.controls.or(file.controls),
+            positive_controls: self.positive_controls.or(file.positive_controls),
+            treatment: either(self.treatment, file.treatment),
+            exclude_wells: self.exclude_wells.or(file.exclude_wells),
+            reference: self.reference.or(file.reference),
+            correct_position: self.correct_position || file.correct_position,
+            medians: self.medians || file.medians,
             control_group: either(self.control_group, file.control_group),
             bins: self.bins.or(file.bins),
             cell_filter: self.cell_filter.or(file.cell_filter),
@@ -167,7 +219,15 @@ impl Settings {
 
     pub fn analysis(self) -> Result<Analysis> {
         let bins = self.bins.map_or(Ok(BinCount::default()), BinCount::try_from);
-        let control_group = self.control_group.iter().flat_map(|columns| columns.split(','));
+        let columns = |lists: &[String]| {
+            lists
+                .iter()
+                .flat_map(|list| list.split(','))
+                .map(str::trim)
+                .filter(|name| !name.is_empty())
+                .map(String::from)
+                .collect()
+        };
         Ok(Analysis {
             inputs: Inputs {
                 cells: self.cells,
@@ -180,7 +240,13 @@ impl Settings {
             },
             controls: self.controls,
             cell_filter: self.cell_filter,
-            control_group: control_group.map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect(),
+            control_group: columns(&self.control_group),
+            treatment: columns(&self.treatment),
+            positive_controls: self.positive_controls,
+            excluded_wells: self.exclude_wells,
+            reference: self.reference.unwrap_or_default(),
+            correct_position: self.correct_position,
+            medians: self.medians,
             bins: bins.map_err(|error| Error::usage(format!("--bins: {error}")))?,
             features: FeatureChoice { include: self.features, exclude: self.exclude },
         })

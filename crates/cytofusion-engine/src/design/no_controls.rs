@@ -33,7 +33,7 @@ impl Design {
         let plates = self.groups[group].plates.iter().flat_map(|&plate| screen.plates[plate].wells.clone());
         let wells = plates.filter(|&well| self.group_of[well] == Some(group)).collect_vec();
         let (label, read) = &self.asked;
-        let matched = wells.iter().filter(|&&well| self.is_control[well]).count();
+        let matched = wells.iter().filter(|&&well| self.is_reference[well]).count();
         if matched > 0 {
             let why = if self.groups[group].controls.is_empty() {
                 "no cells are in them"

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow::array::StringArray;
 use cytofusion_screen::{FeatureBuffer, Result};
-use cytofusion_stats::{Comparer, Reference};
+use cytofusion_stats::{Comparer, Reference, median_of};
 use itertools::Itertools;
 
 use super::unit::Unit;
@@ -41,7 +41,7 @@ impl Unit {
             }
 
             for (plate, rows) in plates().zip(&mut rows) {
-                for (well, in_plate) in plate.wells.clone().zip(0..) {
+                for (well, in_plate) in plate.wells.clone().zip(0..).filter(|&(well, _)| !design.is_excluded[well]) {
                     let group = design.group_of[well];
                     let own = group.and_then(|group| fits.get_mut(&group)?.last_mut());
                     let fit = own.as_deref().or_else(|| Some(&job.pooled.get()?.get(&group?)?[feature]));
@@ -50,7 +50,12 @@ impl Unit {
                         fit.missing += screen.wells[well].cells - comparison.map_or(0, |well| well.cells);
                     }
                     if let Some(comparison) = comparison {
-                        rows.push(in_plate, in_block, comparison);
+                        rows.push(
+                            in_plate,
+                            in_block,
+                            comparison,
+                            job.medians.then(|| median_of(values(well))).flatten(),
+                        );
                     }
                 }
             }

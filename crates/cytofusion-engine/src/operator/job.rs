@@ -23,13 +23,20 @@ pub(crate) struct Job {
     /// Columns of the catalogue.
     pub features: Vec<usize>,
     pub bins: BinCount,
+    pub medians: bool,
     pub progress: Arc<dyn Progress>,
     pub pooled: OnceCell<PooledFits>,
 }
 
 impl Job {
-    pub fn new(design: Arc<Design>, features: Vec<usize>, bins: BinCount, progress: Arc<dyn Progress>) -> Arc<Self> {
-        Arc::new(Self { design, features, bins, progress, pooled: OnceCell::new() })
+    pub fn new(
+        design: Arc<Design>,
+        features: Vec<usize>,
+        bins: BinCount,
+        medians: bool,
+        progress: Arc<dyn Progress>,
+    ) -> Arc<Self> {
+        Arc::new(Self { design, features, bins, medians, progress, pooled: OnceCell::new() })
     }
 
     pub fn feature_name(&self, feature: usize) -> &str {

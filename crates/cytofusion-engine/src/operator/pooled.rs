@@ -104,7 +104,7 @@ async fn spill_unit(
     let members: Arc<[Member]> =
         pooled.into_group_map().into_iter().map(|((group, plate), wells)| (group, plate, wells)).collect();
     let piece = |(_, _, wells): &Member| {
-        let controls = wells.iter().filter(|&&well| design.is_control[well]);
+        let controls = wells.iter().filter(|&&well| design.is_reference[well]);
         Piece {
             path: path.clone(),
             wells: controls.map(|&well| screen.wells[well].cells as usize).collect(),
@@ -146,7 +146,7 @@ fn control_cells(unit: &Unit, features: Range<usize>, members: &[Member]) -> Res
                 record.is_narrow = matches!(values, Values::F32(_));
                 record.missing += values.missing();
                 bytes.extend_from_slice(match values {
-                    _ if !design.is_control[well] => &[],
+                    _ if !design.is_reference[well] => &[],
                     Values::F32(values) => values.to_byte_slice(),
                     Values::F64(values) => values.to_byte_slice(),
                 });

@@ -16,16 +16,20 @@ use super::ledger::{Ledger, owns};
 use crate::design::Design;
 use crate::operator::Job;
 use crate::store::{InputRecord, Manifest, PartRecord, PlateRecord, PlateState, Staging};
-use crate::tables::{self, GroupTable, PLATES, STABILITY, Stabilities, WELLS, WellTable, optional, required};
+use crate::stored::Stored;
+use crate::tables::{
+    self, GroupTable, OF_THE_SCREEN, PLATES, STABILITY, Stabilities, WELLS, WellTable, optional, required,
+};
+use crate::{Analysis, hits, quality};
 
 /// The key of a table that has one file.
 const SCREEN: &str = "screen";
 
-pub(super) fn publish(job: &Job, staging: &Staging, ledger: &Ledger, settings: serde_json::Value) -> Result<Summary> {
+pub(super) fn publish(job: &Job, staging: &Staging, ledger: &Ledger, analysis: &Analysis) -> Result<Summary> {
     let (design, done) = (&job.design, ledger.sound_plates());
     let mut summary = summarise(job, ledger, &done);
     let mut manifest = match &staging.previous {
-        _ if !done.is_empty() => Manifest::new(staging.run, settings, inputs(&design.screen)),
+        _ if !done.is_empty() => Manifest::new(staging.run, analysis.to_json(), inputs(&design.screen)),
         // A run that finished nothing can only mark plates as stale.
         Some(previous) if !ledger.previous.is_empty() => {
             Manifest::new(staging.run, previous.settings.clone(), previous.inputs.clone())
@@ -49,12 +53,14 @@ pub(super) fn publish(job: &Job, staging: &Staging, ledger: &Ledger, settings: s
         done.iter().flat_map(|&plate| design.groups_on(plate)).unique().map(|group| design.groups[group].name.as_str());
     let by_plate = iproduct!(ids, WellTable::ALL.map(WellTable::name));
     let by_group = iproduct!(groups, GroupTable::ALL.map(GroupTable::name));
-    let written = by_plate.chain(by_group).chain([(SCREEN, PLATES), (SCREEN, STABILITY)]);
+    let written = by_plate.chain(by_group).chain(OF_THE_SCREEN.map(|table| (SCREEN, table)));
     manifest.parts = written.map(|(key, table)| staging.part(table, key)).chain(kept).collect();
     manifest.parts.extend(write_wells(design, staging, &done, &kept_wells)?);
     manifest.parts.sort_by(|a, b| (&a.table, &a.key).cmp(&(&b.table, &b.key)));
 
-    let mut stabilities = Stabilities::default();
+    let mut stabilities = Stabilities::starting_with(
+        (0..job.features.len()).filter(|_| !done.is_empty()).map(|feature| job.feature_name(feature)),
+    );
     for part in manifest.parts.iter().filter(|part| part.table == GroupTable::Features.name()) {
         staging.read(part)?.iter().try_for_each(|rows| stabilities.add(rows))?;
     }
@@ -62,6 +68,19 @@ pub(super) fn publish(job: &Job, staging: &Staging, ledger: &Ledger, settings: s
         stabilities.features.iter().filter_map(|(_, feature)| feature.stable_fraction()).collect();
     staging.write(STABILITY, SCREEN, &stabilities.rows()?)?;
     staging.write(PLATES, SCREEN, &plates_table(&manifest.plates)?)?;
+
+    job.progress.start("calling hits", None);
+    let stored = Stored::open(staging.files(&manifest), &manifest)?;
+    // Rows that are all kept from earlier runs are judged as they were then.
+    let settings = serde_json::from_value(manifest.settings.clone()).map_err(Error::internal)?;
+    let hits = hits::call(&stored, &stabilities, &settings)?;
+    for (table, rows) in hits.tables.iter().cloned().chain(quality::tables(&stored, &hits.replicate_agreement)?) {
+        staging.write(table, SCREEN, &rows)?;
+    }
+    summary.hits = hits.summary;
+    summary.warnings.extend(hits.warnings);
+
+    job.progress.start("publishing", None);
     staging.publish(&manifest)?;
     Ok(summary)
 }

@@ -65,19 +65,20 @@ impl FeatureFunction {
             .screen
             .clone()
             .ok_or_else(|| Error::usage(format!("{name} reads the cells")).detail("name them with --cells"))?;
-        let controls = controls.or(analysis.controls.as_ref());
-        let controls = controls
-            .ok_or_else(|| usage(format!("{name} needs the controls, from --controls or as its third argument")))?;
+        let analysis = Analysis { controls: controls.or(analysis.controls.as_ref()).cloned(), ..analysis.clone() };
+        if !analysis.has_reference() {
+            return Err(usage(format!("{name} needs the controls, from --controls or as its third argument")));
+        }
 
         let choice = FeatureChoice { include: vec![pattern.clone()], exclude: analysis.features.exclude.clone() };
         let features = choice.resolve(&screen.catalog)?;
-        let design = Design::new(screen, controls, &analysis.control_group)?;
+        let design = Design::new(screen, &analysis)?;
         if let Some(fault) = design.faults().into_values().next() {
             return Err(fault);
         }
         let output = Output::Rows(self.table);
         Ok(FeatureTable {
-            job: Job::new(Arc::new(design), features, bins, Arc::new(())),
+            job: Job::new(Arc::new(design), features, bins, false, Arc::new(())),
             schema: output.schema()?,
             output,
         })

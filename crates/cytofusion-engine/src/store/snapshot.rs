@@ -1,10 +1,9 @@
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use cytofusion_screen::{Error, Result};
-use itertools::Itertools;
+use cytofusion_screen::{Error, Result, first_few};
 
-use super::{Folder, Manifest};
+use super::{Files, Folder, Manifest, PlateState};
 
 /// The results of one whole run. They stay readable while this lives, whatever later runs publish.
 #[derive(Debug)]
@@ -26,13 +25,16 @@ impl Snapshot {
         Ok(Self { manifest, folder, _lock: lock })
     }
 
-    /// Each table's name and files.
-    pub fn tables(&self) -> impl Iterator<Item = (&str, Vec<PathBuf>)> {
-        self.manifest
-            .parts
-            .iter()
-            .map(|part| (part.table.as_str(), self.folder.readable(part)))
-            .into_group_map()
-            .into_iter()
+    /// One if some plates are not up to date.
+    pub fn warnings(&self) -> Vec<Error> {
+        let behind = self.manifest.plates.iter().filter(|plate| plate.state != PlateState::Done);
+        let behind = first_few(behind.map(|plate| format!("{} ({})", plate.plate, plate.state.name())));
+        let warning =
+            Error::failed(format!("some plates are not up to date: {behind}")).detail("the table plates says why");
+        if behind.is_empty() { Vec::new() } else { vec![warning] }
+    }
+
+    pub fn files(&self) -> Files {
+        self.folder.files(&self.manifest)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use arrow::array::RecordBatch;
 use cytofusion_screen::{Error, Result, file_stem_for};
 
-use super::{Encoder, Folder, Manifest, PartRecord};
+use super::{Encoder, Files, Folder, Manifest, PartRecord};
 use crate::tables;
 
 /// What has not been published is removed when this is dropped.
@@ -78,6 +78,10 @@ impl Staging {
     /// A file of this run or of the previous results.
     pub fn read(&self, part: &PartRecord) -> Result<Vec<RecordBatch>> {
         super::read_part(&self.folder.readable(part))
+    }
+
+    pub fn files(&self, manifest: &Manifest) -> Files {
+        self.folder.files(manifest)
     }
 
     pub fn still_has(&self, part: &PartRecord) -> bool {

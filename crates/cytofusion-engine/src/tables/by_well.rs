@@ -46,6 +46,7 @@ pub(crate) struct WellRows {
     tests: Vec<Option<ChiSquare>>,
     means: Vec<f64>,
     mean_zs: Vec<f64>,
+    medians: Vec<f64>,
 
     bin_keys: Keys,
     bins: Vec<i32>,
@@ -77,11 +78,12 @@ impl WellRows {
     }
 
     /// `well` and `feature` are places in the lists that [`Self::finish`] is given.
-    pub fn push(&mut self, well: u16, feature: u16, comparison: &Comparison) {
+    pub fn push(&mut self, well: u16, feature: u16, comparison: &Comparison, median: Option<f64>) {
         self.keys.push(well, feature, 1);
         self.cells.push(comparison.cells as i64);
         self.tests.push(comparison.test);
         self.means.push(comparison.mean);
+        self.medians.push(median.unwrap_or(f64::NAN));
         self.mean_zs.push(comparison.mean_z.unwrap_or(f64::NAN));
 
         self.bin_keys.push(well, feature, comparison.bins.len());
@@ -110,7 +112,11 @@ impl WellRows {
             optional("z", null_for_nan(self.bin_zs)),
         ];
         let tests = [required("cells", Int64Array::from(self.cells))].into_iter().chain(test_columns(&self.tests));
-        let means = vec![required("mean", Float64Array::from(self.means)), optional("z", null_for_nan(self.mean_zs))];
+        let means = vec![
+            required("mean", Float64Array::from(self.means)),
+            optional("z", null_for_nan(self.mean_zs)),
+            optional("median", null_for_nan(self.medians)),
+        ];
         let fine_counts = ListArray::try_new(
             Arc::new(Field::new_list_field(DataType::Int64, false)),
             OffsetBuffer::from_lengths(self.fine_lengths),

@@ -10,13 +10,19 @@ use cytofusion_stats::Stability;
 use super::{batch, optional, required};
 
 /// Each feature's stability over the whole screen, in the order that the features turned up.
-#[derive(Default)]
 pub(crate) struct Stabilities {
     pub features: Vec<(String, Stability)>,
     places: HashMap<String, usize>,
 }
 
 impl Stabilities {
+    pub fn starting_with<'a>(features: impl Iterator<Item = &'a str> + Clone) -> Self {
+        Self {
+            features: features.clone().map(|name| (name.into(), Stability::default())).collect(),
+            places: features.map(String::from).zip(0..).collect(),
+        }
+    }
+
     pub fn add(&mut self, features: &RecordBatch) -> Result<()> {
         self.try_add(features).ok_or_else(|| Error::internal("the features table lacks a column"))
     }

@@ -63,7 +63,7 @@ impl EarlierFiles {
         }
 
         superseded.sort_by_key(|path| path.as_os_str().len());
-let stem = file_stem_for(&new.barcode);
+        let stem = file_stem_for(&new.barcode);
         let names = (1..).map(|piece| {
             self.folder.join(if piece == 1 { format!("{stem}.parquet") } else { format!("{stem}+{piece}.parquet") })
         });

@@ -168,10 +168,9 @@ impl Screen {
     }
 
     fn warn_of_unlisted_wells(&mut self) {
-        let unlisted =
-            self.wells.iter().filter(|well| !well.is_listed).filter_map(|well| Some((well.plate, well.well?)));
+        let unlisted = self.wells.iter().positions(|well| !well.is_listed && well.well.is_some());
         let (Some(path), count @ 1..) = (&self.platemap, unlisted.clone().count()) else { return };
-        let names = first_few(unlisted.map(|(plate, well)| format!("{} {well}", self.plates[plate].id)));
+        let names = first_few(unlisted.map(|well| self.well_name(well)));
         let warning =
             Error::failed(format!("{} leaves out {} with cells: {names}", path.display(), counted(count, "well")));
         self.warnings.push(warning.detail("they are kept, but never as controls"));

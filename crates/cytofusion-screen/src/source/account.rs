@@ -55,9 +55,12 @@ impl Account {
             format!("The cells are the rows of {}; --object chooses others", self.cell_objects.iter().join(", "));
         let others = self.other_objects.iter().map(|(name, object)| match object.left_out {
             Some(reason) => format!("{name}: {} left out, because {reason}", counted(object.rows, "row")),
+            None if object.unused + object.cells_without == 0 => {
+                format!("{name}: {} joined", counted(object.rows, "row"))
+            }
             None => format!(
-                "{name}: {} joined, but for {} of no cell; {} kept without one",
-                counted(object.rows, "row"),
+                "{name}: {} joined, {} with no cell, {} kept without one",
+                counted(object.rows - object.unused, "row"),
                 counted(object.unused, "orphan"),
                 counted(object.cells_without, "cell")
             ),

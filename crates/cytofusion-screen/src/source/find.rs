@@ -168,9 +168,7 @@ impl Opener<'_> {
             let is_among_text = !recognised.contains(&file.argument) || with_instrument.contains(&file.argument);
             let (is_taken, is_worth_naming) = match &table {
                 // Instruments put their tables of wells beside those of cells.
-                Ok(table) if table.instrument().is_some() => {
-                    (table.header.meanings(&self.inputs.keys).has_object_numbers || is_alone, false)
-                }
+                Ok(table) if table.instrument().is_some() => (self.is_instruments_cells(table) || is_alone, false),
                 _ if file.is_named => (true, false),
                 Err(_) => (is_among_text, false),
                 Ok(table) if matches!(table.form, Form::Blank) => (false, is_among_text),
@@ -207,7 +205,13 @@ impl Opener<'_> {
             wells.any(|well| !well.concat().trim_ascii().is_empty() && !seen.insert(well))
         };
         meanings.roles.contains(&Role::Feature)
-            && (meanings.has_object_numbers || (meanings.keys.well.is_some() && has_a_well_twice()))
+            && if meanings.keys.well.is_some() { has_a_well_twice() } else { meanings.has_object_numbers }
+    }
+
+    fn is_instruments_cells(&self, table: &SavedTable) -> bool {
+        let is_of_wells =
+            |name: &str| name.eq_ignore_ascii_case("Number of Analyzed Fields") || name.ends_with(" per Well");
+        table.header.meanings(&self.inputs.keys).has_object_numbers && !table.header.names().any(is_of_wells)
     }
 
     /// Harmony and Columbus write a file for each population of objects in the same wells.

@@ -1,5 +1,6 @@
 //! Telling numbers from text.
 
+use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray};
@@ -35,15 +36,24 @@ impl Mark {
             [r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$", r"^[-+]?([1-9]\d{0,2}(\.\d{3})+|\d+),\d+([eE][-+]?\d+)?$"]
                 .map(|form| Regex::new(form).expect("a valid pattern"))
         });
-        if let Some(magnitude) = text.strip_prefix('−').filter(|rest| !rest.starts_with('−')) {
-            return self.parse(magnitude).map(|number| -number);
-        }
+        let text = &*without_typography(text);
         text.parse().ok().or_else(|| match self {
             _ if !text.contains(',') || !FORMS[self as usize].is_match(text) => None,
             Self::Point => text.replace(',', "").parse().ok(),
             Self::Comma => text.replace('.', "").replace(',', ".").parse().ok(),
         })
     }
+}
+
+/// A number without its typeset minus sign, and the spaces or apostrophes between its thousands.
+fn without_typography(text: &str) -> Cow<'_, str> {
+    const GAPS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+    static TYPESET: LazyLock<Regex> = LazyLock::new(|| {
+        let gaps = String::from_iter(GAPS);
+        Regex::new(&format!(r"^(−\d|[-+−]?[1-9]\d{{0,2}}([{gaps}]\d{{3}})+([.,]\d+)?$)")).expect("a valid pattern")
+    });
+    let may_be = !text.is_ascii() || text.contains([' ', '\'']);
+    if may_be && TYPESET.is_match(text) { text.replace('−', "-").replace(GAPS, "").into() } else { text.into() }
 }
 
 /// How the values of a column are spelled. Missing ones are not counted.
@@ -81,7 +91,7 @@ impl Spellings {
         let seen = match (Mark::Point.parse(text), Mark::Comma.parse(text)) {
             _ if is_missing(text) => return,
             _ if is_code(text.as_bytes()) => &mut self.words,
-            _ if text.parse::<i64>().is_ok() => return self.whole += 1,
+            _ if without_typography(text).parse::<i64>().is_ok() => return self.whole += 1,
             (Some(a), Some(b)) if a != b => &mut self.with_either,
             (Some(_), _) => &mut self.with_point,
             (None, Some(_)) => &mut self.with_comma,
@@ -162,13 +172,15 @@ impl TextType {
     pub fn read<'a>(self, values: impl Iterator<Item = &'a str>) -> ArrayRef {
         let word = |text: &'a str| Some(text).filter(|text| !text.is_empty());
         match self {
-            Self::Integers => Arc::new(values.map(|text| text.parse().ok()).collect::<Int64Array>()),
+            Self::Integers => {
+                Arc::new(values.map(|text| without_typography(text).parse().ok()).collect::<Int64Array>())
+            }
             Self::Decimals(mark) => Arc::new(
                 values.map(|text| mark.parse(text).filter(|number| !number.is_nan())).collect::<Float64Array>(),
             ),
             Self::Truths => Arc::new(values.map(truth).collect::<BooleanArray>()),
             Self::Mixed(mark) => {
-                let respell = |text: &str| match mark.parse(text).filter(|_| text.contains([',', '−'])) {
+                let respell = |text: &str| match mark.parse(text).filter(|_| text.parse::<f64>().is_err()) {
                     Some(number) => number.to_string(),
                     None => text.to_owned(),
                 };
@@ -192,6 +204,7 @@ mod tests {
             ("1,250,000.5", Some(1_250_000.5), None),
             ("1.250,5", None, Some(1250.5)),
             ("−2,5E-1", None, Some(-0.25)),
+            ("1\u{a0}250,5", None, Some(1250.5)),
             ("1,2,3", None, None),
             ("5 µM", None, None),
         ] {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use cytofusion_engine::{Error, Result, Summary};
 use cytofusion_screen::{counted, first_few};
+use itertools::Itertools;
 
 use crate::progress::Bar;
 use crate::settings::Settings;
@@ -13,7 +14,7 @@ use crate::{Status, messages, output};
 /// The share of control wells that must pass for the summary to call a feature stable.
 const STABLE: f64 = 0.9;
 
-/// Bin every feature of a screen against its negative controls, and write the result tables
+/// Bin every feature against the negative controls, call hits, and write the result tables
 #[derive(Args)]
 #[command(
     after_help = "Example:\n  cytofusion run plates/ --platemap map.csv --controls \"compound = 'DMSO'\" --out results"
@@ -56,12 +57,13 @@ impl Run {
         if summary.plates == 0 {
             return Err(Error::failed("no plate could be analysed"));
         }
-        output::report(&describe(&summary, &out, started.elapsed()));
+        let unit = if analysis.treatment.is_empty() { "well" } else { "treatment" };
+        output::report(&describe(&summary, unit, &out, started.elapsed()));
         Ok(if summary.failures.is_empty() { Status::Done } else { Status::PartlyDone })
     }
 }
 
-fn describe(summary: &Summary, out: &Path, took: Duration) -> Vec<String> {
+fn describe(summary: &Summary, unit: &str, out: &Path, took: Duration) -> Vec<String> {
     let tested = &summary.stable_fractions;
     let stable = tested.iter().filter(|&&fraction| fraction >= STABLE).count();
     let mut lines = vec![
@@ -85,6 +87,19 @@ fn describe(summary: &Summary, out: &Path, took: Duration) -> Vec<String> {
             counted(summary.features - tested.len(), "feature")
         ));
     }
+    let hits = &summary.hits;
+    let among = [
+        (hits.toxic, "toxic"),
+        (hits.possible_position_effects, "possibly from position"),
+        (hits.untested, "without a p-value"),
+    ];
+    let among = among.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).join("");
+    lines.push(format!(
+        "Hits at a 5% false discovery rate: {} of {}{among}",
+        hits.hits.len(),
+        counted(hits.treatments, unit)
+    ));
+    lines.extend((!hits.hits.is_empty()).then(|| format!("Strongest: {}", first_few(&hits.hits))));
     if !summary.removed.is_empty() {
         lines.push(format!("No longer among the inputs, and removed: {}", first_few(&summary.removed)));
     }

@@ -7,12 +7,13 @@ use cytofusion_engine::{Error, Result};
 
 use super::prompt;
 use crate::output::Format;
-use crate::settings::Settings;
+use crate::settings::{self, Settings};
 use crate::{Status, messages};
 
 /// Query the cells and the result tables in SQL; with no query, start a prompt
 #[derive(Args)]
 #[command(
+ mut_args = settings::only(&[settings::READING, settings::DESIGN, &["bins"]]),
     after_help = "Example:\n  cytofusion sql --results results \"SELECT * FROM stability ORDER BY stable_fraction DESC\""
 )]
 pub struct Sql {

@@ -1,0 +1,124 @@
+//! The tables `well_scores`, `hits` and `hit_features`.
+
+use arrow::array::{
+    ArrayRef, BooleanArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray, UInt32Array,
+};
+use arrow::compute::take;
+use cytofusion_screen::{Result, unused_name};
+use cytofusion_stats::hits::{Movement, Score, Untested};
+use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
+use itertools::Itertools;
+
+use super::{Call, Findings};
+use crate::tables::{Column, HIT_FEATURES, HITS, WELL_SCORES, batch, optional, required};
+
+fn reason(score: &Score) -> Option<&'static str> {
+    score.p_value.err().map(|reason| match reason {
+        Untested::TooFewCells => "too few cells",
+        Untested::NothingToCompare => "no reference wells or varying features to compare with",
+        Untested::TooFewReferenceWells => "too few control wells",
+    })
+}
+
+fn score_columns(scores: impl Iterator<Item = Score> + Clone) -> [Column; 2] {
+    [
+        optional("score", scores.clone().map(|score| score.score).collect::<Float64Array>()),
+        optional("p_value", scores.map(|score| score.p_value.ok()).collect::<Float64Array>()),
+    ]
+}
+
+impl Findings<'_> {
+    pub(super) fn tables(&self) -> Result<[(&'static str, RecordBatch); 3]> {
+        Ok([(WELL_SCORES, self.well_scores()?), (HITS, self.hits()?), (HIT_FEATURES, self.hit_features()?)])
+    }
+
+    fn well_scores(&self) -> Result<RecordBatch> {
+        let (table, wells, scores) = (&self.stored.wells, || self.wells.iter(), || self.scores.wells.iter());
+        let p_values = wells().zip(scores()).map(|(well, score)| well.treatment.and(score.p_value.ok()));
+        let keys = [
+            required("plate", StringArray::from_iter_values(self.rows.iter().map(|&row| table.plate_name(row)))),
+            required("well", StringArray::from_iter_values(self.rows.iter().map(|&row| table.names.value(row)))),
+            optional(
+                "treatment",
+                wells().map(|well| Some(&self.treatments.names[well.treatment?])).collect::<StringArray>(),
+            ),
+        ];
+        let others = [
+            optional("q_value", Float64Array::from(benjamini_hochberg_of_some(p_values))),
+            optional("relative_cells", wells().map(|well| self.counts.relative(well)).collect::<Float64Array>()),
+            optional("reason", scores().map(reason).collect::<StringArray>()),
+        ];
+        batch(keys.into_iter().chain(score_columns(scores().copied())).chain(others))
+    }
+
+    /// Of a treatment that has not changed, the features that moved most are noise.
+    fn movements<'a>(&self, call: &'a Call) -> &'a [Movement] {
+        if call.has_changed() { &call.score.movements } else { &[] }
+    }
+
+    fn hits(&self) -> Result<RecordBatch> {
+        let calls = || self.calls.iter();
+        let wells = |call: &Call| &self.treatments.wells[call.treatment];
+        let count = |of: &dyn Fn(&Call) -> u64| Int64Array::from_iter_values(calls().map(|call| of(call) as i64));
+        let flag = |of: fn(&Call) -> bool| BooleanArray::from(calls().map(of).collect_vec());
+        let text = |of: &dyn Fn(&Call) -> String| {
+            calls().map(|call| Some(of(call)).filter(|text| !text.is_empty())).collect::<StringArray>()
+        };
+        let moved = |call: &Call| {
+            let describe =
+                |moved: &Movement| format!("{} {}", self.stored.features[moved.feature], moved.change.name());
+            self.movements(call).iter().map(describe).join("; ")
+        };
+        let [score, p_value] = score_columns(calls().map(|call| call.score.score));
+        let ours = [
+            required(
+                "treatment",
+                StringArray::from_iter_values(calls().map(|call| &self.treatments.names[call.treatment])),
+            ),
+            required("wells", count(&|call| wells(call).len() as u64)),
+            required("agreeing_wells", count(&|call| call.score.agreeing_wells as u64)),
+            required("cells", count(&|call| wells(call).iter().map(|&well| self.stored.wells.facts[well].cells).sum())),
+            optional("relative_cells", calls().map(|call| Some(call.count?.relative)).collect::<Float64Array>()),
+            score,
+            p_value,
+            optional("q_value", calls().map(|call| call.q_value).collect::<Float64Array>()),
+            required("is_hit", flag(|call| call.is_hit())),
+            required("is_toxic", flag(|call| call.is_toxic)),
+            optional("cell_count_p", calls().map(|call| call.count?.p_value).collect::<Float64Array>()),
+            required("possible_position_effect", flag(|call| call.is_possible_position_effect())),
+            optional("moved", text(&moved)),
+            optional("differs_in", text(&|call| call.differs_in.join(", "))),
+            optional("reason", calls().map(|call| reason(&call.score.score)).collect::<StringArray>()),
+        ];
+
+        let mut columns: Vec<(String, ArrayRef, bool)> =
+            ours.into_iter().map(|(name, values, may_be_null)| (name.into(), values, may_be_null)).collect();
+        let order = UInt32Array::from_iter_values(calls().map(|call| call.treatment as u32));
+        for (name, values) in &self.treatments.columns {
+            // A lone column of this name says what ours does.
+            if self.treatments.columns.len() > 1 || !name.eq_ignore_ascii_case("treatment") {
+                let name = unused_name(name, |name| columns.iter().any(|(taken, ..)| taken.eq_ignore_ascii_case(name)));
+                columns.push((name, take(&self.treatments.firsts(values)?, &order, None)?, true));
+            }
+        }
+        Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
+    }
+
+    fn hit_features(&self) -> Result<RecordBatch> {
+        let rows = self.calls.iter().flat_map(|call| {
+            self.movements(call).iter().zip(1..).map(move |(moved, rank)| (call.treatment, rank, moved))
+        });
+        let rows = rows.collect_vec();
+        batch([
+            required("treatment", StringArray::from_iter_values(rows.iter().map(|row| &self.treatments.names[row.0]))),
+            required("rank", Int32Array::from_iter_values(rows.iter().map(|row| row.1))),
+            required(
+                "feature",
+                StringArray::from_iter_values(rows.iter().map(|row| &self.stored.features[row.2.feature])),
+            ),
+            required("change", StringArray::from_iter_values(rows.iter().map(|row| row.2.change.name()))),
+            required("shift", Float64Array::from_iter_values(rows.iter().map(|row| row.2.shift))),
+            required("z", Float64Array::from_iter_values(rows.iter().map(|row| row.2.z))),
+        ])
+    }
+}

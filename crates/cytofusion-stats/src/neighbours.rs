@@ -1,0 +1,58 @@
+use std::ops::Range;
+
+use ndarray::{Array2, s};
+
+/// Profiles scaled to length one, so that their products are cosine similarities.
+///
+/// It takes four bytes for each value, and the similarities of one block of profiles at a time.
+pub struct Directions {
+    unit_rows: Array2<f32>,
+    /// False for a profile that is all zero or has a missing value.
+    has_direction: Vec<bool>,
+}
+
+impl Directions {
+    /// The given `rows` of `columns`.
+    pub fn new(columns: &[&[f64]], rows: &[usize]) -> Self {
+        let mut squares = vec![0.0; rows.len()];
+        for column in columns {
+            squares.iter_mut().zip(rows).for_each(|(square, &row)| *square += column[row] * column[row]);
+        }
+        let has_direction: Vec<bool> = squares.iter().map(|square| square.is_normal()).collect();
+        let mut unit_rows = Array2::zeros((rows.len(), columns.len()));
+        for (index, mut unit) in unit_rows.rows_mut().into_iter().enumerate().filter(|(index, _)| has_direction[*index])
+        {
+            let length = squares[index].sqrt();
+            unit.iter_mut().zip(columns).for_each(|(unit, column)| *unit = (column[rows[index]] / length) as f32);
+        }
+        Self { unit_rows, has_direction }
+    }
+
+    /// Calls `visit` with each of `queries`, each other profile, and their similarity. A profile
+    /// without a direction is never compared.
+    #[inline]
+    pub fn compare(&self, queries: Range<usize>, mut visit: impl FnMut(usize, usize, f32)) {
+        let similarities = self.similarities(queries.clone());
+        for (query, row) in
+            queries.zip(similarities.chunks(self.has_direction.len())).filter(|(query, _)| self.has_direction[*query])
+        {
+            for (other, &similarity) in
+                row.iter().enumerate().filter(|&(other, _)| other != query && self.has_direction[other])
+            {
+                visit(query, other, similarity);
+            }
+        }
+    }
+
+    fn similarities(&self, queries: Range<usize>) -> Vec<f32> {
+        let mut products = Array2::zeros((queries.len(), self.unit_rows.nrows()));
+        ndarray::linalg::general_mat_mul(
+            1.0,
+            &self.unit_rows.slice(s![queries, ..]),
+            &self.unit_rows.t(),
+            0.0,
+            &mut products,
+        );
+        products.into_raw_vec_and_offset().0
+    }
+}
