@@ -43,7 +43,11 @@ def describe(runs: list[tuple[pd.DataFrame, pd.DataFrame, float]]) -> list[str]:
         pd.Series([run[2] for run in runs]),
     ]
     with_calls = sum(run[0].is_hit.any() for run in runs)
-    return [f"{with_calls} of {len(runs)}", str(len(calls)), *(f"{share.mean():.1%}" if len(share) else "" for share in shares)]
+    return [
+        f"{with_calls} of {len(runs)}",
+        str(len(calls)),
+        *(f"{share.mean():.1%}" if len(share) else "" for share in shares),
+    ]
 
 
 def main() -> None:

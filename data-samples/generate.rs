@@ -87,13 +87,13 @@ const fn mechanism(
     Mechanism { name, compounds, responders, survivors: 1.0, shifts }
 }
 
-static INACTIVE: Mechanism = mechanism("", 18, 0.0, &[]);
+static INACTIVE: Mechanism = mechanism("", 23, 0.0, &[]);
 static MECHANISMS: [Mechanism; 6] = [
-    mechanism("actin disruptor", 4, 0.7, &[(Actin, -2.0), (Roundness, 1.5), (CellSize, -1.0)]),
-    mechanism("microtubule stabiliser", 4, 0.7, &[(Tubulin, 2.0), (Roundness, 1.0)]),
-    mechanism("aurora kinase inhibitor", 4, 0.7, &[(NuclearSize, 2.0), (CellSize, 1.5)]),
-    mechanism("DNA damage", 4, 0.7, &[(Damage, 4.0), (NuclearSize, 0.5)]),
-    mechanism("mitotic arrest", 3, 0.12, &[(Dna, 4.0), (Roundness, 3.0), (NuclearSize, -2.5)]),
+    mechanism("actin disruptor", 3, 0.7, &[(Actin, -2.0), (Roundness, 1.5), (CellSize, -1.0)]),
+    mechanism("microtubule stabiliser", 3, 0.7, &[(Tubulin, 2.0), (Roundness, 1.0)]),
+    mechanism("aurora kinase inhibitor", 3, 0.7, &[(NuclearSize, 2.0), (CellSize, 1.5)]),
+    mechanism("DNA damage", 3, 0.7, &[(Damage, 4.0), (NuclearSize, 0.5)]),
+    mechanism("mitotic arrest", 2, 0.12, &[(Dna, 4.0), (Roundness, 3.0), (NuclearSize, -2.5)]),
     Mechanism { survivors: 0.02, ..mechanism("cytotoxic", 1, 0.0, &[]) },
 ];
 

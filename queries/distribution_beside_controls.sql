@@ -5,6 +5,6 @@ SELECT concentration, bin,
 FROM bins
 JOIN wells USING (plate, well)
 JOIN cutoffs USING (control_group, feature, bin)
-WHERE compound = 'cpd17' AND bins.feature = 'Nuclei_Intensity_MeanIntensity_DNA'
+WHERE compound = 'cpd13' AND bins.feature = 'Nuclei_Intensity_MeanIntensity_DNA'
 GROUP BY concentration, bin
 ORDER BY concentration, bin;

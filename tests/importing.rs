@@ -79,6 +79,8 @@ fn imported_cells_give_the_same_results_without_the_flags() {
 #[test]
 fn the_sample_gives_the_same_results_through_csv_and_back() {
     let lab = Lab::with_sample();
+    let config = fs::read_to_string(lab.path("screen.toml")).unwrap();
+    lab.write("screen.toml", config.replace("rules =", "# rules ="));
     let columns =
         "plate, well, CAST(Nuclei_AreaShape_Area AS DOUBLE) AS Nuclei_AreaShape_Area, Nuclei_Children_Foci_Count";
     let csv =

@@ -5,6 +5,9 @@
 
 mod binning;
 mod formats;
+mod hits;
+mod phenotypes;
+mod profiles;
 
 use std::path::PathBuf;
 use std::process::Command;

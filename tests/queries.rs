@@ -31,9 +31,10 @@ fn every_query_gives_rows_on_the_sample() {
 fn the_queries_find_what_was_planted() {
     let lab = analysed_sample();
     let first = |name: &str, column: &str| lab.json(SAMPLE, &query(name))[0][column].clone();
-    assert_eq!(first("cell_counts.sql", "compound"), "cpd20");
+    assert_eq!(first("cell_counts.sql", "compound"), "cpd15");
     assert_eq!(first("most_changed_wells.sql", "compound"), "positive");
-    assert!(["cpd17", "cpd18", "cpd19"].map(Value::from).contains(&first("gate_cells.sql", "compound")));
+    assert!(["cpd13", "cpd14"].map(Value::from).contains(&first("gate_cells.sql", "compound")));
+    assert!(["cpd13", "cpd14"].map(Value::from).contains(&first("enriched_wells.sql", "compound")));
     assert_eq!(lab.json(SAMPLE, &query("noisy_features.sql")).len(), 3);
 }
 

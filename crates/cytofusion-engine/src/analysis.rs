@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::cell_columns::WherePredicate;
+use crate::phenotypes::PriorFrom;
 use crate::predicate::Predicate;
 
 /// What to analyse, and how.
@@ -30,6 +32,11 @@ pub struct Analysis {
     pub correct_position: bool,
     /// Also take each well's medians.
     pub medians: bool,
+    /// Files of rules, each a phenotype to score.
+    pub rules: Vec<PathBuf>,
+    pub prior: PriorFrom,
+    /// Also keep each cell's class.
+    pub cell_classes: bool,
 }
 
 /// The wells that give the cutoffs, and that hits differ from.
@@ -108,6 +115,9 @@ impl Analysis {
             "reference": self.reference,
             "correct-position": self.correct_position,
             "medians": self.medians,
+            "rules": self.rules.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+            "prior": self.prior,
+            "cell-classes": self.cell_classes,
             "where": self.cell_filter,
             "control-group": self.control_group,
             "bins": self.bins.get(),

@@ -48,7 +48,9 @@ impl ControlGroup {
 
 impl Design {
     pub fn new(screen: Arc<Screen>, analysis: &Analysis) -> Result<Self> {
-        screen.require_wells()?;
+        if analysis.has_reference() {
+            screen.require_wells()?;
+        }
         let wells = well_columns::for_predicates(&screen)?;
         let select = |(flag, sql): (&'static str, Option<&str>)| {
             let predicate = Predicate::parse(flag, sql.unwrap_or("false"))?;
@@ -119,10 +121,13 @@ impl Design {
 
     /// The faults that are known before any feature is read.
     pub fn faults(&self) -> Faults {
-        let plates = self.screen.plates.iter().enumerate();
-        let mut faults = plates.filter_map(|(index, plate)| Some((index, plate.fault.clone()?))).collect();
+        let mut faults = self.unreadable_plates();
         self.add_plates_without_controls(&mut faults);
         faults
+    }
+
+    pub fn unreadable_plates(&self) -> Faults {
+        self.screen.plates.iter().enumerate().filter_map(|(index, plate)| Some((index, plate.fault.clone()?))).collect()
     }
 
     /// A faulty plate's controls count for nothing, which may leave other plates without any.

@@ -5,6 +5,9 @@ mod arguments;
 mod bin_counts;
 mod chi_square;
 mod chi_square_p;
+mod enrichment_prior;
+mod enrichment_score;
+mod pairs;
 mod percentile_cutoffs;
 
 use datafusion::prelude::SessionContext;
@@ -14,6 +17,9 @@ pub fn register(context: &SessionContext) {
     context.register_udaf(percentile_cutoffs::PercentileCutoffs.into());
     context.register_udaf(bin_counts::BinCounts.into());
     context.register_udaf(chi_square_p::ChiSquareP.into());
+    context.register_udaf(enrichment_prior::EnrichmentPrior.into());
+    context.register_udf(enrichment_score::EnrichmentScore.into());
+    context.register_udwf(enrichment_score::FittedEnrichmentScore.into());
     context.register_udf(chi_square::ChiSquareOfLists.into());
     context.register_udwf(adjusted_p::AdjustedP::Bonferroni.into());
     context.register_udwf(adjusted_p::AdjustedP::BenjaminiHochberg.into());

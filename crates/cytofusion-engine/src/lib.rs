@@ -12,6 +12,7 @@ pub mod functions;
 mod hits;
 mod inspect;
 mod operator;
+pub mod phenotypes;
 mod predicate;
 pub mod profiles;
 mod progress;

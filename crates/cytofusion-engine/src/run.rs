@@ -13,6 +13,7 @@ use datafusion::physical_plan::collect;
 use self::ledger::Ledger;
 use crate::design::Design;
 use crate::operator::{BinningExec, Job, Output, read_faults, write_group};
+use crate::phenotypes::{Phenotypes, ScoreSummary};
 use crate::store::Staging;
 use crate::{Analysis, HitSummary, Progress, from_datafusion, workers};
 
@@ -27,6 +28,7 @@ pub struct Summary {
     /// For each feature that could be tested, the share of control wells that pass.
     pub stable_fractions: Vec<f64>,
     pub hits: HitSummary,
+    pub scores: ScoreSummary,
     /// Unreadable files, then plates that failed.
     pub failures: Vec<Error>,
     /// Plates that failed and keep the rows of an earlier run.
@@ -41,6 +43,7 @@ pub struct Summary {
 /// A plate that fails does not stop the others; see [`Summary::failures`].
 pub async fn run(analysis: &Analysis, results: &Path, progress: Arc<dyn Progress>) -> Result<Summary> {
     analysis.require_reference()?;
+    let phenotypes = Phenotypes::read(analysis)?;
     progress.start("reading the sources", None);
     let mut to_open = analysis.clone();
     to_open.inputs.use_disk_of(results);
@@ -50,6 +53,8 @@ pub async fn run(analysis: &Analysis, results: &Path, progress: Arc<dyn Progress
         Ok::<_, Error>(Job::new(Arc::new(design), features, to_open.bins, to_open.medians, progress))
     })
     .await??;
+
+    phenotypes.check(&job.design)?;
 
     let staging = Arc::new(Staging::begin(results)?);
     let mut ledger = Ledger::new(job.design.clone(), &staging);
@@ -63,7 +68,7 @@ pub async fn run(analysis: &Analysis, results: &Path, progress: Arc<dyn Progress
     ledger.add_late_faults(read_faults(&collect(Arc::new(operator), context).await.map_err(failed)?)?);
 
     let analysis = analysis.clone();
-    workers::spawn(move || assemble::publish(&job, &staging, &ledger, &analysis)).await?
+    workers::spawn(move || assemble::publish(&job, &staging, &ledger, &analysis, &phenotypes)).await?
 }
 
 async fn fit_pooled_controls(

@@ -1,6 +1,7 @@
 //! SQL over a screen's cells and results.
 
 mod cells;
+mod classify;
 mod feature_functions;
 mod results;
 
@@ -14,7 +15,10 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion::sql::parser::{DFParser, Statement};
 
 use self::cells::CellsTable;
+use self::classify::Classify;
 use crate::design::Design;
+use crate::phenotypes::{Model, stored_models};
+use crate::store::Snapshot;
 use crate::tables::WELLS;
 use crate::{Analysis, from_datafusion, functions, well_columns, workers};
 
@@ -40,11 +44,16 @@ pub struct Session {
 /// Without results, `wells` is made from the cells and the plate map.
 pub async fn session(analysis: &Analysis, results: Option<&Path>) -> Result<Session> {
     let mut session = Session { context: context(), warnings: Vec::new() };
+    let mut models = Model::read_all(&analysis.rules)?;
     if let Some(results) = results {
-        session.warnings = results::register(&session.context, results)?;
+        let snapshot = Snapshot::open(results)?;
+        models.extend(stored_models(&snapshot.files())?);
+        session.warnings = snapshot.warnings();
+        results::register(&session.context, snapshot)?;
     }
     if analysis.inputs.cells.is_empty() {
         feature_functions::register(&session.context, analysis, None);
+        session.context.register_udtf("classify", Arc::new(Classify { models, cells: None }));
         return Ok(session);
     }
 
@@ -63,7 +72,9 @@ pub async fn session(analysis: &Analysis, results: Option<&Path>) -> Result<Sess
         let wells = MemTable::try_new(wells.schema(), vec![vec![wells]]).map_err(Error::internal)?;
         session.context.register_table(WELLS, Arc::new(wells)).map_err(Error::internal)?;
     }
-    session.context.register_table("cells", Arc::new(CellsTable::new(screen.clone()))).map_err(Error::internal)?;
+    let cells = Arc::new(CellsTable::new(screen.clone()));
+    session.context.register_table("cells", cells.clone()).map_err(Error::internal)?;
+    session.context.register_udtf("classify", Arc::new(Classify { models, cells: Some(cells) }));
     feature_functions::register(&session.context, analysis, Some(screen));
     Ok(session)
 }

@@ -25,7 +25,7 @@ use itertools::Itertools;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 
 pub(crate) use self::manifest::{InputRecord, Manifest, PartRecord, PlateRecord, PlateState};
-pub(crate) use self::parquet_writer::{Encoder, RowGroup};
+pub(crate) use self::parquet_writer::{Encoder, PartWriter, RowGroup};
 pub(crate) use self::snapshot::Snapshot;
 pub(crate) use self::staging::Staging;
 

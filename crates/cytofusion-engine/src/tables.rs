@@ -6,8 +6,8 @@ mod stability;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
-use cytofusion_screen::{Error, Result};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use cytofusion_screen::{Error, Result, unused_name};
 
 pub(crate) use self::by_group::{Fit, GroupTable};
 pub(crate) use self::by_well::{WellBatches, WellRows, WellTable, test_columns};
@@ -22,6 +22,14 @@ pub(crate) const HIT_FEATURES: &str = "hit_features";
 pub(crate) const PLATE_QC: &str = "plate_qc";
 pub(crate) const SEPARATION: &str = "separation";
 
+pub(crate) const MODELS: &str = "models";
+pub(crate) const ENRICHMENT: &str = "enrichment";
+pub(crate) const TREATMENT_ENRICHMENT: &str = "treatment_enrichment";
+pub(crate) const CELL_CLASSES: &str = "cell_classes";
+
+/// The tables that have a file for each phenotype, which stays until that phenotype is scored again.
+pub(crate) const OF_PHENOTYPES: [&str; 4] = [MODELS, ENRICHMENT, TREATMENT_ENRICHMENT, CELL_CLASSES];
+
 /// The tables that each run makes anew from those of all plates.
 pub(crate) const OF_THE_SCREEN: [&str; 7] = [PLATES, STABILITY, WELL_SCORES, HITS, HIT_FEATURES, PLATE_QC, SEPARATION];
 
@@ -30,6 +38,7 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     [WELLS]
         .into_iter()
         .chain(OF_THE_SCREEN)
+        .chain(OF_PHENOTYPES)
         .chain(GroupTable::ALL.map(GroupTable::name))
         .chain(WellTable::ALL.map(WellTable::name))
 }
@@ -47,4 +56,17 @@ pub(crate) fn optional(name: &'static str, values: impl arrow::array::Array + 's
 
 pub(crate) fn batch(columns: impl IntoIterator<Item = Column>) -> Result<RecordBatch> {
     RecordBatch::try_from_iter_with_nullable(columns).map_err(Error::internal)
+}
+
+/// A row for each true class, and a column of counts for each predicted one.
+pub(crate) fn confusion<'a>(
+    classes: &[String],
+    predicted: impl Iterator<Item = (&'a str, Vec<usize>)>,
+) -> Result<RecordBatch> {
+    let mut columns = vec![("class".to_owned(), Arc::new(StringArray::from_iter_values(classes)) as ArrayRef)];
+    for (name, counts) in predicted {
+        let name = unused_name(name, |name| columns.iter().any(|(taken, _)| taken == name));
+        columns.push((name, Arc::new(Int64Array::from_iter_values(counts.into_iter().map(|count| count as i64)))));
+    }
+    Ok(RecordBatch::try_from_iter(columns)?)
 }

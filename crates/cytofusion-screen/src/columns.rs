@@ -11,10 +11,10 @@ use arrow::datatypes::DataType;
 use itertools::Itertools;
 
 pub use self::choice::FeatureChoice;
-pub use self::convert::as_text;
-pub(crate) use self::convert::{convert, null_if_not_finite};
-pub use self::role::Role;
-pub(crate) use self::role::{Naming, identifies_cell, is_object_number, names_site, plain_name};
+pub use self::convert::{as_numbers, as_text, with_values};
+pub(crate) use self::convert::{convert, filled, null_if_not_finite};
+pub(crate) use self::role::{Naming, identifies_cell, is_object_number, names_site};
+pub use self::role::{Role, plain_name};
 use crate::cell_file::CellFile;
 use crate::{Error, first_few};
 
@@ -97,6 +97,42 @@ impl Catalog {
 
     pub fn find(&self, name: &str) -> Option<usize> {
         find_name(self.names(), name)
+    }
+
+    /// The columns that tell a well's cells apart, and those of them that tell its images apart.
+    pub fn cell_keys(&self) -> (Vec<usize>, Vec<usize>) {
+        let has_plain_number = self.names().any(|name| plain_name(name) == "objectnumber");
+        // Each of a cell's objects has a number, and one is enough.
+        let is_needed = |name: &str| !has_plain_number || !is_object_number(name) || plain_name(name) == "objectnumber";
+        let keys = self.names().positions(|name| identifies_cell(name) && is_needed(name)).collect_vec();
+        (keys.clone(), keys.into_iter().filter(|&key| !is_object_number(&self.columns[key].name)).collect())
+    }
+
+    /// The columns of a cell's place in its image, across and down; its nucleus's if there is a choice.
+    pub fn centre(&self) -> Option<[usize; 2]> {
+        let forms = [
+            ("Location_Center_X", "Location_Center_Y"),
+            ("Center_X", "Center_Y"),
+            (" cg X", " cg Y"),
+            ("centroid-1", "centroid-0"),
+        ];
+        let pairs = self.names().enumerate().filter_map(|(across, name)| {
+            let form = forms.iter().position(|(x, _)| name.contains(x));
+            let down = form
+                .map(|form| name.replace(forms[form].0, forms[form].1))
+                .or(name.eq_ignore_ascii_case("x").then(|| "y".into()))?;
+            Some((!name.to_lowercase().starts_with("nucle"), form, [across, self.find(&down)?]))
+        });
+        pairs.min().map(|(.., columns)| columns)
+    }
+
+    /// Each channel's name, the column of its file's name, and that of its folder.
+    pub fn channels(&self) -> Vec<(&str, usize, Option<usize>)> {
+        let channel = |(file, name): (usize, _)| {
+            let (before, channel) = str::split_once(name, "FileName_")?;
+            Some((channel, file, self.find(&format!("{before}PathName_{channel}"))))
+        };
+        self.names().enumerate().filter_map(channel).unique_by(|(name, ..)| *name).collect()
     }
 
     /// Where `file` keeps `column`, if it has it.

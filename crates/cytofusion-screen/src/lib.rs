@@ -21,15 +21,17 @@ mod text;
 mod well;
 mod well_order;
 
-pub use columns::{Catalog, Column, FeatureChoice, Role, as_text, find_name, unused_name};
+pub use columns::{
+    Catalog, Column, FeatureChoice, Role, as_numbers, as_text, find_name, plain_name, unused_name, with_values,
+};
 pub use discover::RESULTS_MARKER;
 pub use error::{Error, ErrorKind, Result, counted, first_few, is_decoding};
 pub use import::{Import, import};
 pub use keys::KeyChoice;
 pub use path_plates::{PlateFrom, file_stem_for};
 pub use plate::PlateId;
-pub use screen::{CellBatch, CellFilter, Inputs, Part, Plate, PlateWell, Screen, UnreadableFile, WellColumn};
+pub use screen::{CellBatch, CellFilter, CellId, Inputs, Part, Plate, PlateWell, Screen, UnreadableFile, WellColumn};
 pub use source::{Account, ObjectAccount, Source, Stamp};
-pub use text::read_text;
+pub use text::{as_plain_text, from_plain_text, read_table, read_text, replace_file};
 pub use well::{Well, WellError};
 pub use well_order::{FeatureBuffer, WellOrder};

@@ -1,4 +1,5 @@
 mod assemble;
+mod fetch;
 mod open;
 mod repeats;
 mod scan;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 
+pub use self::fetch::CellId;
 pub use self::scan::{CellBatch, CellFilter};
 use crate::cell_file::CellFile;
 use crate::keys::WellKey;

@@ -1,7 +1,8 @@
-//! Tables saved as text.
+//! Small files, and tables saved as text.
 
 mod numbers;
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -43,6 +44,42 @@ pub fn read_text(path: &Path) -> Result<String> {
         .detail("check that it is the right file, and not a table of cells"));
     }
     String::from_utf8(bytes).map_err(|_| not_utf8(path))
+}
+
+/// The rows of a small table, each with its line, from the first that `is_header`. `None` if none is.
+pub fn read_table(content: &str, is_header: impl Fn(&[String]) -> bool) -> Option<Vec<(u64, Vec<String>)>> {
+    let reading = |separator: u8| {
+        let records = rows(content.as_bytes(), separator).into_records().map_while(Result::ok);
+        let rows = records.filter_map(|record| {
+            Some((line_of(record.as_byte_record(), content.as_bytes()), filled_cells(record.iter())?))
+        });
+        rows.skip_while(|(_, cells)| !is_header(cells)).collect::<Vec<_>>()
+    };
+    separators_in(content).map(reading).filter(|rows| !rows.is_empty()).max_by_key(|rows| rows[0].1.len())
+}
+
+const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+/// With a `'` before what a spreadsheet would run as a formula.
+pub fn as_plain_text(text: &str) -> Cow<'_, str> {
+    let is_formula = text.starts_with(FORMULA_STARTS) && text.len() > 1 && text.parse::<f64>().is_err();
+    if is_formula { format!("'{text}").into() } else { text.into() }
+}
+
+pub fn from_plain_text(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text)
+}
+
+/// Puts what `write` makes in the place of `path` in one step.
+pub fn replace_file(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    let cannot_write = |error: std::io::Error| Error::cannot_write(path, error);
+    // Created as any file is, so that the user's umask decides who may read it.
+    let temporary =
+        tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), |path| File::create_new(path));
+    let mut temporary = temporary.map_err(cannot_write)?;
+    write(temporary.as_file_mut())?;
+    temporary.as_file().sync_all().map_err(cannot_write)?;
+    temporary.persist(path).map(drop).map_err(|error| cannot_write(error.error))
 }
 
 /// Rows of any length, with no header.

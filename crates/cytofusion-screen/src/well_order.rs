@@ -1,10 +1,10 @@
 //! Reading a feature with each well's cells side by side, whatever the order of the rows.
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use cytofusion_stats::Values;
 
-use crate::columns::convert;
+use crate::columns::{convert, filled};
 use crate::{Error, Part, Result, Screen, counted};
 
 /// Rows that stay together for this long on average are moved as slices.
@@ -107,15 +107,7 @@ impl WellOrder {
             for (rows, moves) in file.read(vec![place], &part.row_groups)?.zip(batches) {
                 let array: ArrayRef =
                     convert(&rows?.1[0], &T::DATA_TYPE).map_err(|error| Error::cannot_read(file.path(), error))?;
-                let array = array.as_primitive::<T>();
-                match array.nulls().filter(|_| array.null_count() > 0) {
-                    None => moves.apply(array.values(), out),
-                    Some(nulls) => {
-                        let mut values = array.values().to_vec();
-                        (!nulls.inner()).set_indices().for_each(|row| values[row] = nan);
-                        moves.apply(&values, out);
-                    }
-                }
+                moves.apply(&filled(array.as_primitive::<T>(), nan), out);
             }
         }
         Ok(())

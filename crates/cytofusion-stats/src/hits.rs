@@ -3,7 +3,7 @@
 //! A well's residual is its shares of a feature's bins less the reference's. A *unit* is a well or a
 //! treatment; its score adds up, over the features, the square of its wells' summed residuals less
 //! what cell sampling and well-to-well noise explain. The reference wells, each scored as if it were
-//! not one of them, show what scores to expect. `docs/methods.md` has the formulas.
+//! not one of them, show what scores to expect. `docs/hits.md` has the steps.
 
 mod cell_count;
 mod movement;

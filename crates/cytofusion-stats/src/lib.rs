@@ -13,10 +13,12 @@
 //! # Ok::<(), cytofusion_stats::BinCountError>(())
 //! ```
 
+pub mod boosting;
 mod chi_square;
 mod comparison;
 mod cutoffs;
 mod edges;
+pub mod enrichment;
 pub mod hits;
 mod kernel;
 mod logistic;

@@ -3,16 +3,23 @@
 pub mod evaluate;
 pub mod import;
 pub mod inspect;
+pub mod label;
 mod profile_flags;
 pub mod profiles;
 mod prompt;
 pub mod run;
+pub mod sample;
+pub mod score;
 pub mod sql;
+pub mod train;
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use cytofusion_engine::{Error, Result};
+
+/// Enough for most phenotypes, and few enough to read.
+const USUAL_RULES: usize = 50;
 
 /// SQL is planned by recursion, and a long chain of ORs is deep. Untouched stack costs nothing.
 const STACK_BYTES: usize = 64 << 20;

@@ -34,6 +34,10 @@ enum Command {
     Sql(commands::sql::Sql),
     Profiles(commands::profiles::Profiles),
     Evaluate(commands::evaluate::Evaluate),
+    Label(commands::label::Label),
+    Sample(commands::sample::Sample),
+    Train(commands::train::Train),
+    Score(commands::score::Score),
 }
 
 #[derive(Clone, Copy)]
@@ -75,6 +79,10 @@ fn main() -> ExitCode {
         Command::Sql(sql) => sql.execute(),
         Command::Profiles(profiles) => profiles.execute(),
         Command::Evaluate(evaluate) => evaluate.execute(),
+        Command::Label(label) => label.execute(),
+        Command::Sample(sample) => sample.execute(),
+        Command::Train(train) => train.execute(),
+        Command::Score(score) => score.execute(),
     };
     let status = outcome.unwrap_or_else(|error| {
         messages::error(&error);

@@ -1,7 +1,6 @@
 //! Writing the rows of a query to standard output.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::{self, IsTerminal, Write, stdout};
 use std::path::Path;
 
@@ -13,6 +12,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use arrow::util::pretty::pretty_format_batches_with_options;
 use clap::ValueEnum;
 use cytofusion_engine::{Error, Result, from_datafusion};
+use cytofusion_screen::{as_plain_text, replace_file};
 use datafusion::dataframe::DataFrame;
 use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
@@ -92,18 +92,6 @@ impl Format {
     }
 }
 
-/// Puts what `write` makes in the place of `path` in one step.
-pub fn replace_file(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
-    let cannot_write = |error: io::Error| Error::cannot_write(path, error);
-    // Created as any file is, so that the user's umask decides who may read it.
-    let temporary =
-        tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), |path| File::create_new(path));
-    let mut temporary = temporary.map_err(cannot_write)?;
-    write(temporary.as_file_mut())?;
-    temporary.as_file().sync_all().map_err(cannot_write)?;
-    temporary.persist(path).map(drop).map_err(|error| cannot_write(error.error))
-}
-
 fn query_failed(error: &DataFusionError) -> Error {
     from_datafusion("the query failed", error)
 }
@@ -180,12 +168,6 @@ async fn csv(rows: &mut SendableRecordBatchStream, out: Out<'_>, escape: fn(&str
         }
     }
     Ok(writer.flush()?)
-}
-
-fn as_plain_text(text: &str) -> Cow<'_, str> {
-    let is_formula =
-        text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.len() > 1 && text.parse::<f64>().is_err();
-    if is_formula { format!("'{text}").into() } else { text.into() }
 }
 
 async fn json(rows: &mut SendableRecordBatchStream, out: Out<'_>) -> Outcome {

@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, Args, Command};
+use cytofusion_engine::phenotypes::PriorFrom;
 use cytofusion_engine::{Analysis, BinCount, Error, ReferenceWells, Result};
 use cytofusion_screen::{FeatureChoice, Inputs, KeyChoice, PlateFrom};
 use serde::{Deserialize, Deserializer};
@@ -58,6 +59,20 @@ pub struct Settings {
     /// Also take each well's medians, which is slower
     #[arg(long)]
     medians: bool,
+
+    /// A file of rules, ours or CellProfiler Analyst's, whose name is its phenotype's; may be given several times
+    #[arg(long, value_name = "FILE")]
+    #[serde(deserialize_with = "one_or_many")]
+    pub rules: Vec<PathBuf>,
+
+    /// Fit the enrichment prior to the wells of the `screen`, of the `controls`, or of each `plate` [default: screen]
+    #[arg(long, value_name = "WELLS")]
+    prior: Option<PriorFrom>,
+
+    /// Also write each cell's class
+    #[arg(long)]
+    #[serde(alias = "cell_classes")]
+    cell_classes: bool,
 
     /// The columns whose values share controls, or `screen` [default: plate]
     #[arg(long, value_name = "COLUMNS")]
@@ -132,6 +147,9 @@ pub const DESIGN: &[&str] = &[
     "exclude",
 ];
 
+/// The settings that say which cells are drawn or learned from.
+pub const CELLS: &[&str] = &["platemap", "cell_filter"];
+
 /// For a command that takes only some of the settings: hides the others, which `main` then refuses.
 pub fn only(wanted: &'static [&[&str]]) -> impl Fn(Arg) -> Arg {
     let all = Settings::augment_args(Command::default());
@@ -159,6 +177,10 @@ impl Settings {
         Self { config: None, threads: None, treatment: Vec::new(), ..self.clone() } != Self::default()
     }
 
+    pub fn results(&self) -> Result<PathBuf> {
+        self.out.clone().ok_or_else(|| Error::usage("no folder for the results was named").detail("add --out FOLDER"))
+    }
+
     /// Fills what the flags leave out from the file of `--config`.
     pub fn with_config(self) -> Result<Self> {
         let Some(path) = &self.config else { return Ok(self) };
@@ -178,6 +200,9 @@ impl Settings {
             reference: self.reference.or(file.reference),
             correct_position: self.correct_position || file.correct_position,
             medians: self.medians || file.medians,
+            rules: either(self.rules, file.rules),
+            prior: self.prior.or(file.prior),
+            cell_classes: self.cell_classes || file.cell_classes,
             control_group: either(self.control_group, file.control_group),
             bins: self.bins.or(file.bins),
             cell_filter: self.cell_filter.or(file.cell_filter),
@@ -204,7 +229,7 @@ impl Settings {
         })?;
 
         let folder = path.parent().unwrap_or(Path::new(""));
-        for path in settings.out.iter_mut().chain(&mut settings.platemap) {
+        for path in settings.out.iter_mut().chain(&mut settings.platemap).chain(&mut settings.rules) {
             *path = folder.join(&path);
         }
         for cells in &mut settings.cells {
@@ -247,6 +272,9 @@ impl Settings {
             reference: self.reference.unwrap_or_default(),
             correct_position: self.correct_position,
             medians: self.medians,
+            rules: self.rules,
+            prior: self.prior.unwrap_or_default(),
+            cell_classes: self.cell_classes,
             bins: bins.map_err(|error| Error::usage(format!("--bins: {error}")))?,
             features: FeatureChoice { include: self.features, exclude: self.exclude },
         })

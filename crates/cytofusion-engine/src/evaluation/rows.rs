@@ -1,9 +1,7 @@
 //! An evaluation as tables.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
-use cytofusion_screen::{Result, unused_name};
+use arrow::array::{Float64Array, Int64Array, RecordBatch, StringArray};
+use cytofusion_screen::Result;
 use itertools::Itertools;
 
 use super::items::{Items, LEVELS};
@@ -72,16 +70,9 @@ pub(super) fn confusion(items: &Items, neighbours: &Neighbours) -> Result<Record
     let pairs = (0..wells.len())
         .map(|well| (wells.classes[well], neighbours.predicted_class(wells, well, rule, None)))
         .counts();
-    let mut columns = vec![("class".to_owned(), Arc::new(StringArray::from_iter_values(classes)) as ArrayRef)];
     let unranked = pairs.keys().any(|(_, predicted)| predicted.is_none()).then_some((None, "no neighbour"));
-    for (predicted, name) in
-        classes.iter().enumerate().map(|(class, name)| (Some(class), name.as_str())).chain(unranked)
-    {
-        let name = unused_name(name, |name| columns.iter().any(|(taken, _)| taken == name));
-        columns.push((
-            name,
-            Arc::new(counts((0..classes.len()).map(|class| pairs.get(&(class, predicted)).copied().unwrap_or(0)))),
-        ));
-    }
-    Ok(RecordBatch::try_from_iter(columns)?)
+    let predicted = classes.iter().enumerate().map(|(class, name)| (Some(class), name.as_str())).chain(unranked);
+    let column =
+        |predicted| (0..classes.len()).map(|class| pairs.get(&(class, predicted)).copied().unwrap_or(0)).collect();
+    crate::tables::confusion(classes, predicted.map(|(predicted, name)| (name, column(predicted))))
 }

@@ -2,15 +2,14 @@
 //!
 //! It holds sixteen bytes for each row of a group.
 
-use arrow::array::{ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::{DataType, FieldRef};
 use cytofusion_stats::ChiSquare;
-use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature};
 
-use super::arguments::{self, Argument, SIGNATURE, list, observed_and_expected};
+use super::arguments::{self, Argument, SIGNATURE, observed_and_expected};
+use super::pairs::Pairs;
 
 const NAME: &str = "chi_square_p";
 
@@ -40,38 +39,9 @@ impl AggregateUDFImpl for ChiSquareP {
 
     fn accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
         arguments::refuse_distinct(NAME, call.is_distinct)?;
-        Ok(Box::new(Pairs(Vec::new())))
-    }
-}
-
-#[derive(Debug)]
-struct Pairs(Vec<(f64, f64)>);
-
-impl Accumulator for Pairs {
-    fn update_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
-        self.0.extend(observed_and_expected(NAME, &arguments[0], &arguments[1])?);
-        Ok(())
-    }
-
-    fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        let (observed, expected): (Vec<f64>, Vec<f64>) = std::mem::take(&mut self.0).into_iter().unzip();
-        Ok(vec![list(Float64Array::from(observed)), list(Float64Array::from(expected))])
-    }
-
-    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
-        let lists = states[0].as_list::<i32>().iter().zip(states[1].as_list::<i32>().iter());
-        lists
-            .filter_map(|(observed, expected)| Some([observed?, expected?]))
-            .try_for_each(|pair| self.update_batch(&pair))
-    }
-
-    fn evaluate(&mut self) -> Result<ScalarValue> {
-        // Summed in one order, however the rows came.
-        self.0.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
-        Ok(ChiSquare::test(self.0.iter().copied()).map(|test| test.p_value).into())
-    }
-
-    fn size(&self) -> usize {
-        size_of::<Self>() + self.0.capacity() * size_of::<(f64, f64)>()
+        Ok(Pairs::boxed(
+            |observed, expected| observed_and_expected(NAME, observed, expected),
+            |pairs| Ok(ChiSquare::test(pairs.iter().copied()).map(|test| test.p_value).into()),
+        ))
     }
 }

@@ -28,7 +28,8 @@ impl Findings<'_> {
     }
 
     fn atypical_controls(&self) -> Option<Error> {
-        let samples = self.wells.iter().zip(&self.scores.wells).filter(|(well, _)| !well.is_reference);
+        let facts = self.rows.iter().map(|&row| self.stored.wells.facts[row]);
+        let samples = facts.zip(&self.scores.wells).filter(|(well, _)| !well.is_reference && !well.is_positive_control);
         let p_values = samples.filter_map(|(_, score)| score.p_value.ok()).collect_vec();
         let differing = p_values.iter().filter(|&&p_value| p_value < RATE).count();
         let is_most = p_values.len() >= FEWEST_WELLS_OF_A_SCREEN && 2 * differing > p_values.len();

@@ -15,6 +15,7 @@ use super::Summary;
 use super::ledger::{Ledger, owns};
 use crate::design::Design;
 use crate::operator::Job;
+use crate::phenotypes::Phenotypes;
 use crate::store::{InputRecord, Manifest, PartRecord, PlateRecord, PlateState, Staging};
 use crate::stored::Stored;
 use crate::tables::{
@@ -25,7 +26,13 @@ use crate::{Analysis, hits, quality};
 /// The key of a table that has one file.
 const SCREEN: &str = "screen";
 
-pub(super) fn publish(job: &Job, staging: &Staging, ledger: &Ledger, analysis: &Analysis) -> Result<Summary> {
+pub(super) fn publish(
+    job: &Job,
+    staging: &Staging,
+    ledger: &Ledger,
+    analysis: &Analysis,
+    phenotypes: &Phenotypes,
+) -> Result<Summary> {
     let (design, done) = (&job.design, ledger.sound_plates());
     let mut summary = summarise(job, ledger, &done);
     let mut manifest = match &staging.previous {
@@ -56,6 +63,10 @@ pub(super) fn publish(job: &Job, staging: &Staging, ledger: &Ledger, analysis: &
     let written = by_plate.chain(by_group).chain(OF_THE_SCREEN.map(|table| (SCREEN, table)));
     manifest.parts = written.map(|(key, table)| staging.part(table, key)).chain(kept).collect();
     manifest.parts.extend(write_wells(design, staging, &done, &kept_wells)?);
+    let (scored, mut scores) = phenotypes.stage(design, &done, analysis, staging, &*job.progress)?;
+    manifest.parts.extend(scored);
+    summary.failures.append(&mut scores.failures);
+    summary.scores = scores;
     manifest.parts.sort_by(|a, b| (&a.table, &a.key).cmp(&(&b.table, &b.key)));
 
     let mut stabilities = Stabilities::starting_with(

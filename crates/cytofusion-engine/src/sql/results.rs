@@ -1,6 +1,6 @@
 //! The result tables, as one run left them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::RecordBatchReader;
@@ -13,16 +13,14 @@ use url::Url;
 
 use crate::store::{Snapshot, damaged_part, open_part};
 
-/// Returns a warning if some plates are not up to date.
-pub(super) fn register(context: &SessionContext, results: &Path) -> Result<Vec<Error>> {
-    let snapshot = Arc::new(Snapshot::open(results)?);
+pub(super) fn register(context: &SessionContext, snapshot: Snapshot) -> Result<()> {
     for (name, files) in snapshot.files() {
         context.register_table(name, Arc::new(table(&files)?)).map_err(Error::internal)?;
     }
-    let warnings = snapshot.warnings();
+
     // The session keeps the snapshot, and so its files, for as long as it lives.
-    context.state_ref().write().config_mut().set_extension(snapshot);
-    Ok(warnings)
+    context.state_ref().write().config_mut().set_extension(Arc::new(snapshot));
+    Ok(())
 }
 
 fn table(files: &[(String, PathBuf)]) -> Result<ListingTable> {

@@ -9,8 +9,8 @@ const FORMAT_VERSION: u64 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    format_version: u64,
-    written_by: String,
+    pub format_version: u64,
+    pub written_by: String,
     /// Counts the runs on this folder.
     pub run: u64,
     pub settings: serde_json::Value,

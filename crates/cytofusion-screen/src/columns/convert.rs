@@ -1,11 +1,14 @@
 //! Bringing one file's values to the type that the whole screen uses for a column.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, PrimitiveArray, StringArray};
 use arrow::compute::{cast, nullif};
-use arrow::datatypes::{DataType, Float32Type, Float64Type};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use arrow::error::ArrowError;
+
+use cytofusion_stats::Values;
 
 use super::Role;
 
@@ -39,6 +42,31 @@ pub(crate) fn convert(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, Arro
         }
         _ => cast(values, to),
     }
+}
+
+/// The values, with `nan` for NULL.
+pub(crate) fn filled<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>, nan: T::Native) -> Cow<'_, [T::Native]> {
+    let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else {
+        return Cow::Borrowed(array.values());
+    };
+    let mut values = array.values().to_vec();
+    (!nulls.inner()).set_indices().for_each(|row| values[row] = nan);
+    values.into()
+}
+
+/// Calls `work` with a column as numbers, in which NULL and words are NaN.
+pub fn with_values<R>(column: &ArrayRef, work: impl FnOnce(Values) -> R) -> Result<R, ArrowError> {
+    Ok(match column.as_primitive_opt::<Float32Type>() {
+        Some(narrow) => work(Values::F32(&filled(narrow, f32::NAN))),
+        None => {
+            work(Values::F64(&filled(convert(column, &DataType::Float64)?.as_primitive::<Float64Type>(), f64::NAN)))
+        }
+    })
+}
+
+/// The same, as a list of its own.
+pub fn as_numbers(column: &ArrayRef) -> Result<Vec<f64>, ArrowError> {
+    Ok(filled(convert(column, &DataType::Float64)?.as_primitive::<Float64Type>(), f64::NAN).into_owned())
 }
 
 /// Turns NaN and ±∞ into NULL, which SQL leaves out as the statistics do.

@@ -32,7 +32,7 @@ impl Role {
 }
 
 /// A name in lower case, with only its letters and digits, and without `Image_` or `Metadata_`.
-pub(crate) fn plain_name(name: &str) -> String {
+pub fn plain_name(name: &str) -> String {
     let plain: String = name.to_lowercase().chars().filter(|letter| letter.is_alphanumeric()).collect();
     ["imagemetadata", "metadata"].iter().find_map(|prefix| plain.strip_prefix(prefix)).unwrap_or(&plain).into()
 }

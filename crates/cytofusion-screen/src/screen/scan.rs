@@ -8,13 +8,14 @@ use arrow::array::{ArrayRef, BooleanArray, new_null_array};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Part, Screen, UnreadableFile};
+use super::{CellId, Part, Screen, UnreadableFile};
 use crate::columns::{convert, null_if_not_finite};
 use crate::keys::KeyReader;
 use crate::{Error, ErrorKind, Result};
 
 /// Some consecutive rows of a file.
 pub struct CellBatch {
+    pub first: CellId,
     /// Of [`Screen::wells`], for each row.
     pub wells: Vec<u32>,
     /// The columns asked for, in the catalogue's types. A missing number is NULL, never NaN or ±∞.
@@ -33,8 +34,12 @@ pub trait CellFilter: Debug + Send + Sync {
 }
 
 impl CellBatch {
+    pub fn id(&self, row: usize) -> CellId {
+        CellId { row: self.first.row + row, ..self.first }
+    }
+
     /// Each row's well, or `None` for a row that the filter drops.
-    pub(crate) fn kept_wells(&self) -> impl Iterator<Item = Option<usize>> {
+    pub fn kept_wells(&self) -> impl Iterator<Item = Option<usize>> {
         let is_kept = |row: usize| self.kept.as_ref().is_none_or(|kept| kept.value(row));
         self.wells.iter().enumerate().map(move |(row, &well)| is_kept(row).then_some(well as usize))
     }
@@ -78,7 +83,7 @@ impl Screen {
         divided
     }
 
-    /// Every row of `part`, with the catalogue's `columns`.
+    /// Every row of `part`, with the catalogue's `columns`. [`CellBatch::id`] holds for a part of consecutive row groups.
     pub fn scan(
         &self,
         part: &Part,
@@ -94,8 +99,16 @@ impl Screen {
         let mut screen_wells: Vec<u32> = Vec::new();
 
         let batches = file.read_with_keys(columns.iter().filter_map(|(place, _)| *place), &part.row_groups)?;
+        let mut first = CellId {
+            file: part.file,
+            row: part
+                .row_groups
+                .first()
+                .map_or(0, |&group| (0..group).map(|group| self.rows_in(part.file, group)).sum()),
+        };
         Ok(batches.map(move |rows| {
             let (mut wells, arrays) = file.take_wells(&mut reader, rows?)?;
+            first.row += wells.len();
             for key in &reader.keys[screen_wells.len()..] {
                 screen_wells.push(*numbers.get(key).ok_or_else(|| Error::changed(file.path()))?);
             }
@@ -111,7 +124,7 @@ impl Screen {
             let mut columns: Vec<ArrayRef> = columns.try_collect()?;
             let for_filter = columns.split_off(asked);
             let kept = filter.as_ref().map(|filter| filter.keep(&wells, &for_filter)).transpose()?;
-            Ok(CellBatch { wells, columns, kept })
+            Ok(CellBatch { first: CellId { row: first.row - wells.len(), ..first }, wells, columns, kept })
         }))
     }
 

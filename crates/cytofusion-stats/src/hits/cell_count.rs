@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 
 use super::{FEWEST_SPARE_WELLS, Method, Well};
 use crate::median;
@@ -16,6 +16,9 @@ pub struct CellCounts {
     /// Within groups, and its degrees of freedom.
     variance: f64,
     spare_wells: usize,
+    /// The ascending relative counts of wells whose replicates mostly kept their cells. They show how
+    /// often a well fails for no fault of its treatment.
+    background: Vec<f64>,
 }
 
 struct Group {
@@ -30,8 +33,12 @@ pub struct CellCount {
     pub relative: f64,
     /// One-sided: of so few cells.
     pub p_value: Option<f64>,
-    /// More than half of the wells have lost half their cells. One or two failed wells do not do that.
+    /// More than half of the wells have lost half their cells.
     pub is_mostly_depleted: bool,
+}
+
+fn is_mostly_depleted(relative: &[f64]) -> bool {
+    2 * relative.iter().filter(|&&share| share < DEPLETED).count() > relative.len()
 }
 
 fn log(well: &Well) -> f64 {
@@ -46,7 +53,7 @@ impl CellCounts {
             .iter()
             .filter(|well| well.is_reference && well.cells > 0)
             .for_each(|well| members.entry(well.group).or_default().push(well));
-        let mut counts = Self { groups: BTreeMap::new(), variance: 0.0, spare_wells: 0 };
+        let mut counts = Self { groups: BTreeMap::new(), variance: 0.0, spare_wells: 0, background: Vec::new() };
         for (group, mut wells) in members {
             let median = median(wells.iter().map(|well| well.cells as f64)).unwrap_or(1.0);
             wells.retain(|well| !method.reference_has_hits || well.cells as f64 >= DEPLETED * median);
@@ -58,7 +65,23 @@ impl CellCounts {
             counts.groups.insert(group, Group { median, mean_log, wells: wells.len() as f64 });
         }
         counts.variance /= counts.spare_wells as f64;
+
+        let mut treatments: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
+        for (treatment, relative) in wells.iter().filter_map(|well| well.treatment.zip(counts.relative(well))) {
+            treatments.entry(treatment).or_default().push(relative);
+        }
+        counts.background =
+            treatments.into_values().filter(|wells| wells.len() > 1 && !is_mostly_depleted(wells)).flatten().collect();
+        counts.background.sort_by(f64::total_cmp);
         counts
+    }
+
+    /// That so many wells fail as badly by chance.
+    fn chance_of_failures(&self, relative: &[f64]) -> Option<f64> {
+        let depleted = || relative.iter().copied().filter(|&share| share < DEPLETED);
+        let fullest = depleted().reduce(f64::max)?;
+        let rate = self.background.partition_point(|&share| share <= fullest) as f64 / self.background.len() as f64;
+        Some(Binomial::new(rate, relative.len() as u64).ok()?.sf(depleted().count() as u64 - 1))
     }
 
     pub fn relative(&self, well: &Well) -> Option<f64> {
@@ -76,13 +99,14 @@ impl CellCounts {
         let positions: BTreeSet<_> = wells.iter().map(|(well, _)| well.position()).collect();
         let of_reference = wells.iter().map(|(_, group)| 1.0 / group.wells).sum::<f64>() / count;
         let t = difference / (self.variance * (1.0 / positions.len() as f64 + of_reference)).sqrt();
+        let by_chance = self.chance_of_failures(&relative).unwrap_or(0.0);
         let distribution = StudentsT::new(0.0, 1.0, self.spare_wells.min(5000) as f64).ok();
         Some(CellCount {
-            is_mostly_depleted: 2 * relative.iter().filter(|&&share| share < DEPLETED).count() > relative.len(),
+            is_mostly_depleted: is_mostly_depleted(&relative),
             relative: median(relative)?,
             p_value: distribution
                 .filter(|_| self.spare_wells >= FEWEST_SPARE_WELLS)
-                .map(|distribution| distribution.cdf(t)),
+                .map(|distribution| distribution.cdf(t).max(by_chance)),
         })
     }
 }

@@ -4,7 +4,7 @@ use super::Scorer;
 use super::residuals::Residuals;
 use super::unit::Unit;
 
-const MOST_LEADERS: usize = 5;
+const MOST_LEADERS: usize = 10;
 
 /// A feature has moved if its chi-square is this many standard deviations above its mean.
 const LEAST_Z: f64 = 3.0;

@@ -104,8 +104,9 @@ fn is_shared(unit: &Unit, sides: &[[Option<f64>; 4]], tally: &Tally) -> bool {
     let shares = |side: &usize| {
         let wells =
             unit.terms.iter().filter_map(|term| Some((sides[term.well][*side]?, tally.units[term.well].excess)));
-        let (shared, own) = wells.fold((0.0, 0.0), |sums, (shared, own)| (sums.0 + shared, sums.1 + own));
-        own > 0.0 && shared > own / 2.0
+        let own = wells.clone().map(|(_, own)| own).sum::<f64>() / wells.clone().count() as f64;
+        // Capped, or one replicate beside a strong hit would decide for all.
+        own > 0.0 && wells.map(|(shared, _)| shared.min(own) - own / 2.0).sum::<f64>() > 0.0
     };
     (0..4).filter(shares).count() >= 2
 }

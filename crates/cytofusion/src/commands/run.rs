@@ -36,10 +36,7 @@ impl Run {
         let started = Instant::now();
         self.settings.out = self.out;
         let settings = self.settings.with_cells(self.cells)?;
-        let out = settings
-            .out
-            .clone()
-            .ok_or_else(|| Error::usage("no folder for the results was named").detail("add --out FOLDER"))?;
+        let out = settings.results()?;
         let (threads, analysis) = (settings.threads, settings.analysis()?);
 
         let bar = Arc::new(Bar::new());
@@ -100,6 +97,7 @@ fn describe(summary: &Summary, unit: &str, out: &Path, took: Duration) -> Vec<St
         counted(hits.treatments, unit)
     ));
     lines.extend((!hits.hits.is_empty()).then(|| format!("Strongest: {}", first_few(&hits.hits))));
+    lines.extend(super::score::describe(&summary.scores));
     if !summary.removed.is_empty() {
         lines.push(format!("No longer among the inputs, and removed: {}", first_few(&summary.removed)));
     }

@@ -13,7 +13,7 @@ use crate::{Status, messages};
 /// Query the cells and the result tables in SQL; with no query, start a prompt
 #[derive(Args)]
 #[command(
- mut_args = settings::only(&[settings::READING, settings::DESIGN, &["bins"]]),
+ mut_args = settings::only(&[settings::READING, settings::DESIGN, &["bins", "rules"]]),
     after_help = "Example:\n  cytofusion sql --results results \"SELECT * FROM stability ORDER BY stable_fraction DESC\""
 )]
 pub struct Sql {

@@ -1,0 +1,76 @@
+//! `classify(phenotype)`: the table `cells`, with each cell's `class` under the model of that name.
+
+use std::sync::Arc;
+
+use arrow::array::StringArray;
+use arrow::datatypes::DataType;
+use cytofusion_screen::{Error, Result as OwnResult, find_name, first_few, unused_name};
+use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
+use datafusion::datasource::{ViewTable, provider_as_source};
+use datafusion::error::Result;
+use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlanBuilder, Volatility, create_udf, ident};
+use itertools::Itertools;
+
+use crate::error::to_datafusion;
+use crate::phenotypes::Model;
+
+const CLASS: &str = "class";
+
+#[derive(Debug)]
+pub(super) struct Classify {
+    /// Of two with one name, the first counts.
+    pub models: Vec<Model>,
+    pub cells: Option<Arc<dyn TableProvider>>,
+}
+
+impl Classify {
+    fn model(&self, arguments: &[Expr]) -> OwnResult<Model> {
+        let name = arguments.iter().exactly_one().ok().and_then(|name| name.as_literal()?.try_as_str()?);
+        self.models.iter().find(|model| Some(model.name.as_str()) == name).cloned().ok_or_else(|| {
+            let known = first_few(self.models.iter().map(|model| format!("'{}'", model.name)).unique());
+            Error::usage("classify takes the name of a model in the --results, or of a file given with --rules")
+                .detail(if known.is_empty() { "there are none".into() } else { format!("use one of {known}") })
+        })
+    }
+}
+
+impl TableFunctionImpl for Classify {
+    fn call_with_args(&self, call: TableFunctionArgs) -> Result<Arc<dyn TableProvider>> {
+        let model = self.model(call.exprs()).map_err(to_datafusion)?;
+        let cells = self
+            .cells
+            .clone()
+            .ok_or_else(|| to_datafusion(Error::usage("classify reads the cells").detail("name them with --cells")))?;
+        let schema = cells.schema();
+        let names = || schema.fields().iter().map(|field| field.name().as_str());
+        let field = |name: &String| {
+            let unknown = || Error::unknown_column(&format!("a rule of {}", model.name), name, "the cells", names());
+            find_name(names(), name).map(|column| schema.field(column)).ok_or_else(|| to_datafusion(unknown()))
+        };
+        let fields: Vec<_> = model.features.iter().map(field).try_collect()?;
+
+        let function = format!("class_of_{}", model.name);
+        let apply = move |arguments: &[ColumnarValue]| {
+            let columns = ColumnarValue::values_to_arrays(arguments)?;
+            let votes = model.votes(&columns).map_err(to_datafusion)?;
+            let classes: StringArray =
+                (0..columns[0].len()).map(|row| Some(&model.classes[votes.class(row)?])).collect();
+            Ok(ColumnarValue::Array(Arc::new(classes)))
+        };
+        let types = fields.iter().map(|field| field.data_type().clone()).collect();
+        let class = create_udf(&function, types, DataType::Utf8, Volatility::Immutable, Arc::new(apply));
+        let class = class.call(fields.iter().map(|field| ident(field.name())).collect()).alias(CLASS);
+        let own = names().map(|name| {
+            if name == CLASS {
+                ident(name).alias(unused_name(name, |name| schema.index_of(name).is_ok()))
+            } else {
+                ident(name)
+            }
+        });
+        // As a view, so that a query reads only the rules' columns and its own.
+        let plan = LogicalPlanBuilder::scan("cells", provider_as_source(cells.clone()), None)?
+            .project(own.chain([class]))?
+            .build()?;
+        Ok(Arc::new(ViewTable::new(plan, None)))
+    }
+}

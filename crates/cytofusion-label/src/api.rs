@@ -1,0 +1,116 @@
+//! What the page can ask for. It knows cells only by the numbers that it has been given, so it can
+//! name no file.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use cytofusion_engine::phenotypes::{Cell, Drawn, Sighting, Wanted};
+use cytofusion_engine::{Error, Result};
+use cytofusion_screen::CellId;
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::images::Images;
+use crate::session::Session;
+
+const MOST_DRAWN: usize = 200;
+
+#[derive(Deserialize)]
+#[serde(tag = "do", rename_all = "snake_case")]
+pub(crate) enum Call {
+    Start,
+    AddClass { class: String },
+    Label { cell: usize, class: Option<String> },
+    Train,
+    Draw { count: usize, predicted: Option<String>, uncertain: bool },
+    Score { class: String },
+    Well { well: usize },
+}
+
+pub(crate) struct Api {
+    session: Mutex<Session>,
+    /// Apart from the session, so that pictures load while it trains or scores.
+    shown: Mutex<Shown>,
+    images: Images,
+}
+
+#[derive(Default)]
+struct Shown {
+    cells: Vec<(Cell, Sighting)>,
+    numbers: HashMap<CellId, usize>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Api {
+    pub fn new(session: Session, images: Images) -> Self {
+        Self { session: Mutex::new(session), shown: Mutex::default(), images }
+    }
+
+    pub fn answer(&self, call: Call) -> Result<Value> {
+        let mut session = locked(&self.session);
+        Ok(match call {
+            Call::Start => {
+                let labelled = session.notebook.labels().map(|(cell, _)| (cell, None)).collect_vec();
+                let cells = self.show(&session, &labelled)?;
+                json!({"classes": session.classes, "channels": self.images.channels(), "labelled": cells, "model": session.describe_model()})
+            }
+            Call::AddClass { class } => session.add_class(&class).map(|()| json!(session.classes))?,
+            Call::Label { cell, class } => session.label(self.cell(cell)?.0, class.as_deref()).map(|()| Value::Null)?,
+            Call::Train => session.train().map(|()| session.describe_model())?,
+            Call::Draw { count, predicted, uncertain } => {
+                let wanted =
+                    predicted.map_or(if uncertain { Wanted::Uncertain } else { Wanted::Any }, Wanted::Predicted);
+                let drawn = session.draw(wanted, count.min(MOST_DRAWN))?;
+                self.show(&session, &drawn)?.into()
+            }
+            Call::Score { class } => session.top_wells(&class)?,
+            Call::Well { well } => self.show(&session, &session.cells_of(well)?)?.into(),
+        })
+    }
+
+    /// `place` is a cell's number, and then for a thumbnail its width: `17/96`.
+    pub fn pixels(&self, place: &str, is_whole: bool) -> Result<Vec<u8>> {
+        let mut numbers = place.split('/').map(|number| number.parse().unwrap_or(usize::MAX));
+        let (_, sighting) = self.cell(numbers.next().unwrap_or(usize::MAX))?;
+        self.images.pixels(&sighting, numbers.next().filter(|_| !is_whole))
+    }
+
+    fn cell(&self, number: usize) -> Result<(Cell, Sighting)> {
+        locked(&self.shown)
+            .cells
+            .get(number)
+            .cloned()
+            .ok_or_else(|| Error::usage("there is no such cell").detail("load the page again"))
+    }
+
+    /// Numbers the cells, and describes them in the order given.
+    fn show(&self, session: &Session, cells: &[Drawn]) -> Result<Vec<Value>> {
+        let is_new = |cell: &Cell| !locked(&self.shown).numbers.contains_key(&cell.id);
+        let new = cells.iter().map(|(cell, _)| *cell).filter(is_new).sorted().collect_vec();
+        let sightings = session.cells.sightings(&new)?;
+        let shown = &mut *locked(&self.shown);
+        for (cell, sighting) in new.into_iter().zip(sightings) {
+            shown.numbers.insert(cell.id, shown.cells.len());
+            shown.cells.push((cell, sighting));
+        }
+        let labels: HashMap<CellId, &str> = session.notebook.labels().map(|(cell, class)| (cell.id, class)).collect();
+        let describe = |(cell, prediction): &Drawn| {
+            let number = shown.numbers[&cell.id];
+            let sighting = &shown.cells[number].1;
+            json!({
+                "id": number,
+                "well": cell.well,
+                "wellName": session.cells.screen.well_name(cell.well),
+                "image": self.images.name(sighting),
+                "centre": sighting.centre,
+                "predicted": prediction.and_then(|(class, _)| session.class_name(class)),
+                "label": labels.get(&cell.id),
+            })
+        };
+        Ok(cells.iter().map(describe).collect())
+    }
+}

@@ -1,0 +1,57 @@
+use multiversion::multiversion;
+
+use super::Stump;
+use crate::Values;
+use crate::kernel::Float;
+
+/// Some cells' summed scores.
+#[derive(Clone)]
+pub struct Votes {
+    /// By class, then cell.
+    scores: Vec<Vec<f64>>,
+    has_vote: Vec<bool>,
+}
+
+impl Votes {
+    pub fn new(classes: usize, cells: usize) -> Self {
+        Self { scores: vec![vec![0.0; cells]; classes], has_vote: vec![false; cells] }
+    }
+
+    /// `values` are the cells' values of the stump's feature. Where one is missing, the stump abstains.
+    pub fn add(&mut self, stump: &Stump, values: Values) {
+        match values {
+            Values::F32(values) => vote(stump, values, &mut self.scores, &mut self.has_vote),
+            Values::F64(values) => vote(stump, values, &mut self.scores, &mut self.has_vote),
+        }
+    }
+
+    /// The first of those that score highest. `None` if every stump has abstained.
+    #[inline]
+    pub fn class(&self, cell: usize) -> Option<usize> {
+        let higher =
+            |best: usize, class: usize| if self.scores[class][cell] > self.scores[best][cell] { class } else { best };
+        self.has_vote[cell].then(|| (1..self.scores.len()).fold(0, higher))
+    }
+
+    /// By how much its class leads the next.
+    pub fn margin(&self, cell: usize) -> Option<f64> {
+        let class = self.class(cell)?;
+        let others = (0..self.scores.len()).filter(|&other| other != class).map(|other| self.scores[other][cell]);
+        Some(self.scores[class][cell] - others.fold(f64::MIN, f64::max))
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
+fn vote<T: Float>(stump: &Stump, values: &[T], scores: &mut [Vec<f64>], has_vote: &mut [bool]) {
+    let threshold = stump.threshold;
+    for ((scores, &above), &below) in scores.iter_mut().zip(&stump.above).zip(&stump.below) {
+        for (score, &value) in scores.iter_mut().zip(values) {
+            let value: f64 = value.into();
+            let side = if value > threshold { above } else { below };
+            *score += if value.abs() < f64::INFINITY { side } else { 0.0 };
+        }
+    }
+    for (has_vote, &value) in has_vote.iter_mut().zip(values) {
+        *has_vote |= value.into().abs() < f64::INFINITY;
+    }
+}

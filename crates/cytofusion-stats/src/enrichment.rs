@@ -1,0 +1,156 @@
+//! Whether a sample has more cells of a class than samples usually do, as in Jones et al. 2009.
+//!
+//! ```
+//! use cytofusion_stats::enrichment::Prior;
+//!
+//! let samples = [[1, 99], [3, 97], [0, 100], [2, 98], [40, 60]].map(Vec::from);
+//! let prior = Prior::fit(&samples).expect("there are several samples").of_class(0).expect("the class occurs");
+//! assert!(prior.score(40, 100) > 1.0 && prior.score(0, 100) < 0.0);
+//! ```
+
+use std::collections::BTreeMap;
+use std::f64::consts::LN_10;
+
+use statrs::function::beta::ln_beta;
+use statrs::function::gamma::digamma;
+
+/// The bounds of Σα. Beyond the upper one, the likelihood's slope is lost in rounding.
+const LEAST_PRECISION: f64 = 1e-3;
+pub const MOST_PRECISION: f64 = 1e7;
+
+/// A Dirichlet distribution of the classes' shares.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prior {
+    pub alpha: Vec<f64>,
+    /// The samples differ no more than chance would make them, or are each of one class, so the
+    /// likelihood has no maximum and Σα is at a bound.
+    pub is_bounded: bool,
+}
+
+/// One class against the rest.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ClassPrior {
+    pub alpha: f64,
+    pub beta: f64,
+}
+
+/// How many samples have each count above zero.
+#[derive(Default)]
+struct Counts(BTreeMap<u64, f64>);
+
+impl Counts {
+    fn of(counts: impl Iterator<Item = u64>) -> Self {
+        let mut all = Self::default();
+        counts.filter(|&count| count > 0).for_each(|count| *all.0.entry(count).or_default() += 1.0);
+        all
+    }
+
+    fn total(&self) -> f64 {
+        self.0.iter().map(|(&count, samples)| count as f64 * samples).sum()
+    }
+
+    /// The derivative of Σ ln Γ(n + α)/Γ(α).
+    fn slope(&self, alpha: f64) -> f64 {
+        let base = digamma(alpha);
+        self.0.iter().map(|(&count, samples)| samples * (digamma(count as f64 + alpha) - base)).sum()
+    }
+}
+
+impl Prior {
+    /// The maximum-likelihood fit to each sample's count of each class. `None` unless two samples have cells.
+    pub fn fit(samples: &[Vec<u64>]) -> Option<Self> {
+        let cells = Counts::of(samples.iter().map(|counts| counts.iter().sum()));
+        if cells.0.values().sum::<f64>() < 2.0 {
+            return None;
+        }
+        let classes: Vec<Counts> =
+            (0..samples[0].len()).map(|class| Counts::of(samples.iter().map(|counts| counts[class]))).collect();
+        let mut shares: Vec<f64> = classes.iter().map(|class| class.total() / cells.total()).collect();
+        // At a given Σα, Minka's fixed point finds the shares, and then the likelihood's slope says which way to go.
+        let mut rises_at = |precision: f64| {
+            let mut slope = 0.0;
+            for _ in 0..500 {
+                let pulls = classes
+                    .iter()
+                    .zip(&shares)
+                    .map(|(class, &share)| if share > 0.0 { share * class.slope(share * precision) } else { 0.0 });
+                let pulls: Vec<f64> = pulls.collect();
+                slope = pulls.iter().sum();
+                let moved = shares
+                    .iter_mut()
+                    .zip(pulls)
+                    .map(|(share, pull)| (std::mem::replace(share, pull / slope) / *share - 1.0).abs());
+                if moved.fold(0.0, f64::max) < 1e-12 {
+                    break;
+                }
+            }
+            slope > cells.slope(precision)
+        };
+
+        // No prior should be surer than all the cells together could make it.
+        let bounds = (LEAST_PRECISION, cells.total().clamp(1e3, MOST_PRECISION));
+        let (mut low, mut high) = bounds;
+        while high / low > 1.0 + 1e-11 {
+            let middle = (low * high).sqrt();
+            if rises_at(middle) { low = middle } else { high = middle }
+        }
+        Some(Self {
+            alpha: shares.iter().map(|share| share * high).collect(),
+            is_bounded: low == bounds.0 || high == bounds.1,
+        })
+    }
+
+    /// `None` for a class that never occurs, or is the only one that does.
+    pub fn of_class(&self, class: usize) -> Option<ClassPrior> {
+        let beta = self.alpha.iter().enumerate().filter(|(other, _)| *other != class).map(|(_, alpha)| alpha).sum();
+        ClassPrior::new(self.alpha[class], beta)
+    }
+}
+
+impl ClassPrior {
+    /// Both must be above zero, and not far above [`MOST_PRECISION`].
+    pub fn new(alpha: f64, beta: f64) -> Option<Self> {
+        [alpha, beta]
+            .iter()
+            .all(|value| (1e-100..=100.0 * MOST_PRECISION).contains(value))
+            .then_some(Self { alpha, beta })
+    }
+
+    /// The log₁₀ odds that the sample's true share is above one drawn from the prior. Always finite.
+    pub fn score(self, count: u64, cells: u64) -> f64 {
+        let (prior, posterior) =
+            ((self.alpha, self.beta), (self.alpha + count as f64, self.beta + (cells - count) as f64));
+        let mean = |(a, b): (f64, f64)| a / (a + b);
+        match cells {
+            0 => 0.0,
+            _ if mean(posterior) < mean(prior) => -log_odds_above(posterior, prior),
+            _ => log_odds_above(prior, posterior),
+        }
+    }
+}
+
+/// The probability that a score stands for.
+pub fn probability(score: f64) -> f64 {
+    1.0 / (1.0 + 10_f64.powf(-score))
+}
+
+/// That Beta(c, d) exceeds Beta(a, b), whose mean is lower. The series is of the small chance that it
+/// does not, so nothing cancels however strong the hit.
+fn log_odds_above((a, mut b): (f64, f64), (mut c, d): (f64, f64)) -> f64 {
+    let scale = ln_beta(a + c, b + d) - ln_beta(a, b) - ln_beta(c, d);
+    let (mut term, mut sum) = (1.0, 0.0);
+    loop {
+        let mut step = term / c;
+        term *= (a + c) * (c + d) / ((a + b + c + d) * c);
+        c += 1.0;
+        step += term / b;
+        term *= (b + d) * (a + b) / ((a + b + c + d) * b);
+        b += 1.0;
+        sum += step;
+        if step <= 1e-17 * sum || !sum.is_finite() {
+            break;
+        }
+    }
+    let ln_chance = (scale + sum.ln()).min(-1e-15);
+    ((-ln_chance.exp_m1()).ln() - ln_chance) / LN_10
+}

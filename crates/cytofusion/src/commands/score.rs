@@ -1,0 +1,60 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use cytofusion_engine::Result;
+use cytofusion_engine::phenotypes::{ScoreSummary, score};
+use cytofusion_screen::counted;
+use itertools::Itertools;
+
+use crate::progress::Bar;
+use crate::settings::{self, Settings};
+use crate::{Status, messages, output};
+
+/// Classify every cell by some rules, and score each well and treatment for enrichment
+#[derive(Args)]
+#[command(
+    mut_args = settings::only(&[settings::READING, settings::CELLS, &["controls", "exclude_wells", "treatment", "rules", "prior", "cell_classes"]]),
+    after_help = "Example:\n  cytofusion score plates/ --rules mitotic.txt --platemap map.csv --treatment gene --out results"
+)]
+pub struct Score {
+    /// Per-cell tables, exports or databases: files, folders or globs
+    cells: Vec<PathBuf>,
+
+    /// The folder for the results, which may hold those of `run`
+    #[arg(long, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Score {
+    pub fn execute(mut self) -> Result<Status> {
+        self.settings.out = self.out;
+        let settings = self.settings.with_cells(self.cells)?;
+        let (out, threads, analysis) = (settings.results()?, settings.threads, settings.analysis()?);
+        let bar = Bar::new();
+        let outcome = super::on_threads(threads, |_| score(&analysis, &out, &bar));
+        bar.clear();
+        let summary = outcome?;
+
+        messages::warnings(&summary.warnings);
+        messages::errors(&summary.failures);
+        let mut lines = describe(&summary);
+        lines.push(format!("The tables enrichment and treatment_enrichment are in {}", out.display()));
+        output::report(&lines);
+        Ok(if summary.failures.is_empty() { Status::Done } else { Status::PartlyDone })
+    }
+}
+
+/// A line for each phenotype.
+pub(super) fn describe(summary: &ScoreSummary) -> Vec<String> {
+    let line = |(name, classes): &(String, Vec<(String, u64)>)| {
+        let shown = classes.iter().filter(|(class, cells)| !class.is_empty() || *cells > 0);
+        let mut classes = shown.map(|(class, cells)| {
+            format!("{}: {}", if class.is_empty() { "unclassified" } else { class }, counted(cells, "cell"))
+        });
+        format!("Scored {name} in {} ({})", counted(summary.wells, "well"), classes.join("; "))
+    };
+    summary.phenotypes.iter().map(line).collect()
+}

@@ -1,0 +1,73 @@
+//! Small simulated screens, for tests that need a particular phenotype.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use itertools::{Itertools, iproduct};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
+
+use crate::lab::Lab;
+
+pub const FEATURES: usize = 8;
+
+/// A well of a 96-well plate. Columns 2 and 11 are DMSO, and any other well has a compound named after it.
+pub struct Place {
+    pub plate: usize,
+    pub row: char,
+    pub column: u8,
+}
+
+impl Place {
+    pub fn well(&self) -> String {
+        format!("{}{:02}", self.row, self.column)
+    }
+}
+
+/// Writes `cells.parquet`, with the features `f0`, `f1`, … and `foci`, which is 0 in 95% of cells.
+/// `cells` gives a well's count. `affect` changes a cell, and says whether it did.
+pub fn simulate(
+    seed: u64,
+    plates: usize,
+    cells: impl Fn(&Place) -> usize,
+    affect: impl Fn(&Place, &mut [f64], &mut ChaCha8Rng) -> bool,
+) -> Lab {
+    let (lab, mut random) = (Lab::new(), ChaCha8Rng::seed_from_u64(seed));
+    let (mut keys, mut numbers, mut features) = (vec![Vec::new(); 3], Vec::new(), vec![Vec::new(); FEATURES + 1]);
+    let mut map = vec!["plate,well,compound".to_owned()];
+    for (plate, row, column) in iproduct!(1..=plates, 'A'..='H', 1..=12) {
+        let place = Place { plate, row, column };
+        let compound = if [2, 11].contains(&column) { "DMSO".into() } else { place.well() };
+        map.push(format!("P{plate},{},{compound}", place.well()));
+        let shifts = [(); FEATURES].map(|()| 0.05 * random.sample::<f64, _>(StandardNormal));
+        for number in 1..=cells(&place) {
+            let common: f64 = random.sample(StandardNormal);
+            let mut cell = shifts.map(|shift| shift + 0.5 * common + random.sample::<f64, _>(StandardNormal)).to_vec();
+            cell.push(f64::from(u8::from(random.random_bool(0.05))));
+            let truth = if affect(&place, &mut cell, &mut random) { "positive" } else { "negative" };
+            keys.iter_mut()
+                .zip([format!("P{plate}"), place.well(), truth.into()])
+                .for_each(|(keys, key)| keys.push(key));
+            features.iter_mut().zip(cell).for_each(|(values, value)| values.push(value));
+            numbers.push(number as i64);
+        }
+    }
+    let keys = ["plate", "well", "truth"]
+        .into_iter()
+        .zip(keys)
+        .map(|(name, keys)| (name.into(), Arc::new(StringArray::from(keys)) as ArrayRef));
+    let names = (0..FEATURES).map(|feature| format!("f{feature}")).chain(["foci".into()]);
+    let features = names.zip(features).map(|(name, values)| (name, Arc::new(Float64Array::from(values)) as _));
+    let columns = keys.chain([("ObjectNumber".into(), Arc::new(Int64Array::from(numbers)) as _)]).chain(features);
+    lab.write_rows("cells.parquet", &RecordBatch::try_from_iter(columns).unwrap(), 7000);
+    lab.write("map.csv", map.iter().join("\n"));
+    lab
+}
+
+/// Moves a `share` of the cells by `shift` in the first three features.
+pub fn shift_some(cell: &mut [f64], random: &mut ChaCha8Rng, share: f64, shift: f64) -> bool {
+    let responds = random.random_bool(share);
+    cell[..3].iter_mut().filter(|_| responds).for_each(|value| *value += shift);
+    responds
+}
