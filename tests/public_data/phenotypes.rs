@@ -1,6 +1,6 @@
 use cytofusion_stats::Values;
 use cytofusion_stats::boosting::{Votes, train};
-use cytofusion_stats::enrichment::{ClassPrior, Prior};
+use cytofusion_stats::enrichment::Prior;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -66,10 +66,7 @@ fn the_rules_are_those_of_cellprofiler_analyst() {
 
 fn assert_scores(prior: &Prior, case: &Value, field: &str, tolerance: f64) {
     for row in list::<Value>(&case["scored_rows"]) {
-        let counts: Vec<u64> = list(&row["counts"]);
-        let score =
-            |(class, &count)| prior.of_class(class).map(|prior: ClassPrior| prior.score(count, counts.iter().sum()));
-        assert_close(&row[field], &json!(counts.iter().enumerate().map(score).collect_vec()), tolerance, field);
+        assert_close(&row[field], &json!(prior.scores(&list(&row["counts"]))), tolerance, field);
     }
 }
 

@@ -60,7 +60,10 @@ impl Error {
 
     /// `name`, given with `flag`, is none of the `known` columns of `place`.
     pub fn unknown_column<'a>(flag: &str, name: &str, place: &str, known: impl Iterator<Item = &'a str>) -> Self {
-        let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+        let measures = [strsim::jaro_winkler, strsim::normalized_damerau_levenshtein];
+        let likeness = |other: &str| {
+            measures.iter().map(|measure| measure(&name.to_lowercase(), &other.to_lowercase())).sum::<f64>()
+        };
         let nearest = known.unique().map(|other| (likeness(other), other)).sorted_by(|a, b| b.0.total_cmp(&a.0));
         Self::usage(format!("{flag} names a column, {name}, that is not in {place}"))
             .detail(format!("use one of these, nearest first: {}", first_few(nearest.map(|(_, other)| other))))

@@ -136,20 +136,22 @@ impl KeyReader {
         let texts: Vec<StringArray> =
             arrays.iter().map(|array| as_text(array)).collect::<Result<_, _>>().map_err(|error| error.to_string())?;
         let mut numbers: Vec<u32> = Vec::with_capacity(rows);
-        let (mut spelling, mut previous) = (Vec::new(), Vec::new());
+        let mut spelling = Vec::new();
         for row in 0..rows {
+            if let Some(&last) = numbers.last().filter(|_| texts.iter().all(|text| is_as_before(text, row))) {
+                numbers.push(last);
+                continue;
+            }
             spelling.clear();
             for text in &texts {
                 spelling.extend_from_slice(value(text, row).as_bytes());
                 // A byte that UTF-8 never holds.
                 spelling.push(0xFF);
             }
-            let same_as_last = numbers.last().filter(|_| spelling == previous);
-            numbers.push(match same_as_last.or_else(|| self.spellings.get(&spelling)) {
+            numbers.push(match self.spellings.get(&spelling) {
                 Some(&number) => number,
                 None => self.add(&spelling, &texts, row)?,
             });
-            std::mem::swap(&mut spelling, &mut previous);
         }
         Ok(numbers)
     }
@@ -181,6 +183,14 @@ impl KeyReader {
     }
 }
 
+/// Byte by byte, since keys are too short to be worth a call to `memcmp`.
+#[inline]
+fn is_as_before(text: &StringArray, row: usize) -> bool {
+    let (before, now) = (value(text, row - 1), value(text, row));
+    before.len() == now.len() && before.bytes().zip(now.bytes()).all(|(before, now)| before == now)
+}
+
+#[inline]
 fn value(text: &StringArray, row: usize) -> &str {
     if text.is_null(row) { "" } else { text.value(row) }
 }

@@ -17,6 +17,9 @@ pub use self::votes::Votes;
 /// Gains closer than this, relatively, differ by rounding alone, and the earlier split wins.
 const TIE: f64 = 1e-12;
 
+/// Thresholds are ruled out this many at a time.
+const BLOCK: usize = 24;
+
 /// One rule: what each class scores when a feature is above a threshold, and when it is not.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stump {
@@ -118,10 +121,13 @@ impl<'a> Trainer<'a> {
 /// Σ w·y and Σ w.
 #[inline]
 fn sums(cells: &[(u32, bool)], weights: &[f64]) -> [f64; 2] {
-    cells
-        .iter()
-        .map(|&(cell, _)| weights[cell as usize])
-        .fold([0.0; 2], |[sum, total], weight| [sum + weight, total + weight.abs()])
+    let sum = |[sum, total]: [f64; 2], &(cell, _): &(u32, bool)| {
+        [sum + weights[cell as usize], total + weights[cell as usize].abs()]
+    };
+    // Two sums that do not wait for each other.
+    let (pairs, last) = cells.as_chunks::<2>();
+    let [even, odd] = pairs.iter().fold([[0.0; 2]; 2], |[even, odd], pair| [sum(even, &pair[0]), sum(odd, &pair[1])]);
+    last.iter().fold([even[0] + odd[0], even[1] + odd[1]], sum)
 }
 
 /// The feature, the last cell below the threshold, and the gain: J is the total weight less that.
@@ -130,44 +136,50 @@ fn best_split(orders: &[Order], weights: &Weights) -> Option<(usize, usize, f64)
     let everyone: Vec<f64> = weights.iter().map(|weights| weights.iter().sum()).collect();
     let cells = weights[0].iter().filter(|&&weight| weight != 0.0).count();
     let (mut best, mut to_beat) = (None, -1.0);
-    let mut sides = vec![([0.0; 2], [0.0; 2]); weights.len()];
+    // For each class, the sums of: all cells with a value, those before a block, and those up to its end.
+    let mut sides = vec![[[0.0; 2]; 3]; weights.len()];
     for (feature, order) in orders.iter().enumerate() {
         for ((side, weights), &sum) in sides.iter_mut().zip(weights).zip(&everyone) {
-            *side = ([0.0; 2], if order.len() == cells { [sum, 1.0] } else { sums(order, weights) });
+            *side = [if order.len() == cells { [sum, 1.0] } else { sums(order, weights) }, [0.0; 2], [0.0; 2]];
         }
-        if let ([weights], [(_, all)]) = (weights.as_slice(), sides.as_slice()) {
-            // Two classes are the usual case, and there a comparison needs no division.
-            let mut below = [0.0; 2];
-            for (place, &(cell, may_split)) in order.iter().enumerate() {
-                let weight = weights[cell as usize];
-                below = [below[0] + weight, below[1] + weight.abs()];
-                let (numerator, denominator) = gain(below, *all);
-                if numerator > to_beat * denominator && may_split {
-                    best = Some((feature, place, numerator / denominator));
-                    to_beat = numerator / denominator * (1.0 + TIE);
+        for (block, first) in order.chunks(BLOCK).zip((0..).step_by(BLOCK)) {
+            let mut bound = 0.0;
+            for ([all, before, after], weights) in sides.iter_mut().zip(weights) {
+                let [sum, total] = sums(block, weights);
+                (*before, *after) = (*after, [after[0] + sum, after[1] + total]);
+                // The gain is convex in the weights of the positive and of the negative cells below
+                // the threshold, so nothing in the block beats taking none, either or both.
+                let (positive, negative) = ((total + sum) / 2.0, (total - sum) / 2.0);
+                let corners = [
+                    *before,
+                    [before[0] + positive, before[1] + positive],
+                    [before[0] - negative, before[1] + negative],
+                    *after,
+                ];
+                bound += corners
+                    .into_iter()
+                    .map(|below| gain(below, *all))
+                    .fold(0.0, |most, gain| if gain > most { gain } else { most });
+            }
+            for (place, &(cell, may_split)) in block.iter().enumerate().take(if bound > to_beat { BLOCK } else { 0 }) {
+                let mut total = 0.0;
+                for ([all, below, _], weights) in sides.iter_mut().zip(weights) {
+                    *below = [below[0] + weights[cell as usize], below[1] + weights[cell as usize].abs()];
+                    total += gain(*below, *all);
                 }
-            }
-            continue;
-        }
-        for (place, &(cell, may_split)) in order.iter().enumerate() {
-            let mut total = 0.0;
-            for ((below, all), weights) in sides.iter_mut().zip(weights) {
-                *below = [below[0] + weights[cell as usize], below[1] + weights[cell as usize].abs()];
-                let (numerator, denominator) = gain(*below, *all);
-                total += numerator / denominator;
-            }
-            if total > to_beat && may_split {
-                (best, to_beat) = (Some((feature, place, total)), total * (1.0 + TIE));
+                if total > to_beat && may_split {
+                    (best, to_beat) = (Some((feature, first + place, total)), total * (1.0 + TIE));
+                }
             }
         }
     }
     best
 }
 
-/// (Σ w·y)² / Σ w over both sides, as a fraction.
+/// (Σ w·y)² / Σ w, over both sides.
 #[inline(always)]
-fn gain(below: [f64; 2], all: [f64; 2]) -> (f64, f64) {
+fn gain(below: [f64; 2], all: [f64; 2]) -> f64 {
     // The difference of two sums may be rounding error alone.
     let (lower, upper) = (below[1] + 1e-15, (all[1] - below[1]).abs() + 1e-15);
-    (below[0].powi(2) * upper + (all[0] - below[0]).powi(2) * lower, lower * upper)
+    (below[0].powi(2) * upper + (all[0] - below[0]).powi(2) * lower) / (lower * upper)
 }

@@ -60,7 +60,8 @@ impl Prior {
     /// The maximum-likelihood fit to each sample's count of each class. `None` unless two samples have cells.
     pub fn fit(samples: &[Vec<u64>]) -> Option<Self> {
         let cells = Counts::of(samples.iter().map(|counts| counts.iter().sum()));
-        if cells.0.values().sum::<f64>() < 2.0 {
+        let count: f64 = cells.0.values().sum();
+        if count < 2.0 {
             return None;
         }
         let classes: Vec<Counts> =
@@ -87,8 +88,8 @@ impl Prior {
             slope > cells.slope(precision)
         };
 
-        // No prior should be surer than all the cells together could make it.
-        let bounds = (LEAST_PRECISION, cells.total().clamp(1e3, MOST_PRECISION));
+        // Samples cannot show a prior to be much surer than the cells of a hundred of them.
+        let bounds = (LEAST_PRECISION, (cells.total() * (100.0 / count).min(1.0)).clamp(1e3, MOST_PRECISION));
         let (mut low, mut high) = bounds;
         while high / low > 1.0 + 1e-11 {
             let middle = (low * high).sqrt();
@@ -98,6 +99,16 @@ impl Prior {
             alpha: shares.iter().map(|share| share * high).collect(),
             is_bounded: low == bounds.0 || high == bounds.1,
         })
+    }
+
+    /// Each class's score for a sample with these `counts`.
+    pub fn scores(&self, counts: &[u64]) -> Vec<Option<f64>> {
+        let score = |class: usize| Some(self.of_class(class)?.score(counts[class], counts.iter().sum()));
+        if counts.len() == 2 {
+            let first = score(0);
+            return vec![first, first.map(|score| 0.0 - score)];
+        }
+        (0..counts.len()).map(score).collect()
     }
 
     /// `None` for a class that never occurs, or is the only one that does.

@@ -28,9 +28,9 @@ fn the_first_rule_is_the_best_split_also_with_ties_and_gaps() {
     for trial in 0..200 {
         let class_count = 2 + trial % 3;
         let classes: Vec<usize> =
-            (0..30).map(|cell| if cell < class_count { cell } else { random.random_range(0..class_count) }).collect();
+            (0..90).map(|cell| if cell < class_count { cell } else { random.random_range(0..class_count) }).collect();
         let mut value = || if random.random_bool(0.1) { f64::NAN } else { f64::from(random.random_range(0..5)) };
-        let features: Vec<Vec<f64>> = (0..3).map(|_| (0..30).map(|_| value()).collect()).collect();
+        let features: Vec<Vec<f64>> = (0..3).map(|_| (0..90).map(|_| value()).collect()).collect();
         let columns: Vec<&[f64]> = features.iter().map(Vec::as_slice).collect();
         let stump = train(&columns, &classes.iter().copied().map(Some).collect::<Vec<_>>(), class_count, 1).remove(0);
         let splits = features

@@ -37,6 +37,7 @@ impl FromStr for PriorFrom {
 }
 
 /// A well or a treatment.
+#[derive(Clone)]
 struct Sample<'a> {
     /// Of each class, and then of none.
     counts: Vec<u64>,
@@ -46,10 +47,8 @@ struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     fn new(counts: Vec<u64>, prior: Option<&'a Prior>) -> Self {
-        let classified = classified(&counts);
-        let score =
-            |(class, &count): (usize, &u64)| Some(prior?.of_class(class)?.score(count, classified.iter().sum()));
-        Self { scores: classified.iter().enumerate().map(score).collect(), counts, prior }
+        let scores = prior.map_or(vec![None; counts.len() - 1], |prior| prior.scores(classified(&counts)));
+        Self { counts, prior, scores }
     }
 
     fn note(&self, class: usize) -> Option<&'static str> {
@@ -125,8 +124,12 @@ pub(super) fn tables(
         (0..=model.classes.len()).map(|class| wells.iter().map(|&well| counts[well][class]).sum()).collect_vec()
     };
     let pooled = treatments.wells.iter().map(pool).collect_vec();
-    let prior = if from == PriorFrom::Controls { priors[0].clone() } else { fit(pooled.iter()) };
-    let of_treatments: Vec<Sample> = pooled.into_par_iter().map(|counts| Sample::new(counts, prior.as_ref())).collect();
+    let are_the_wells = pooled.len() == scored.len() && from != PriorFrom::Plate;
+    let prior = if are_the_wells || from == PriorFrom::Controls { priors[0].clone() } else { fit(pooled.iter()) };
+    let of_treatments: Vec<Sample> = match are_the_wells {
+        true => of_wells.clone(),
+        false => pooled.into_par_iter().map(|counts| Sample::new(counts, prior.as_ref())).collect(),
+    };
     let agreeing = |&(class, treatment): &(usize, usize)| {
         let side = of_treatments[treatment].scores[class].map_or(0.0, f64::signum);
         let scores = treatments.wells[treatment]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, PrimitiveArray, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, StringArray};
 use arrow::compute::{cast, nullif};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use arrow::error::ArrowError;
@@ -71,12 +71,12 @@ pub fn as_numbers(column: &ArrayRef) -> Result<Vec<f64>, ArrowError> {
 
 /// Turns NaN and ±∞ into NULL, which SQL leaves out as the statistics do.
 pub(crate) fn null_if_not_finite(values: ArrayRef) -> Result<ArrayRef, ArrowError> {
-    let not_finite = match values.data_type() {
-        DataType::Float32 => BooleanArray::from_unary(values.as_primitive::<Float32Type>(), |x| !x.is_finite()),
-        DataType::Float64 => BooleanArray::from_unary(values.as_primitive::<Float64Type>(), |x| !x.is_finite()),
-        _ => return Ok(values),
-    };
-    if not_finite.true_count() == 0 { Ok(values) } else { nullif(&values, &not_finite) }
+    if !values.data_type().is_floating()
+        || with_values(&values, |numbers| numbers.missing())? == values.null_count() as u64
+    {
+        return Ok(values);
+    }
+    nullif(&values, &as_numbers(&values)?.iter().map(|number| !number.is_finite()).collect::<Vec<_>>().into())
 }
 
 /// Values as a person would type them: a barcode that was stored as a double has no `.0`.

@@ -67,6 +67,7 @@ impl TextLayout {
         let (mut file, mut rest, mut lines) = (Some(self.open(saved)?), Vec::new(), self.skipped.1);
         Ok(std::iter::from_fn(move || {
             let (mut reader, mut block) = (file.take()?, std::mem::take(&mut rest));
+            block.reserve_exact(size.min(saved.path.metadata().map_or(0, |file| file.len() as usize)));
             loop {
                 match reader.by_ref().take(size as u64).read_to_end(&mut block) {
                     Err(error) => return Some(Err(text::unreadable(&saved.path, &error))),

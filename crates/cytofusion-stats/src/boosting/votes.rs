@@ -9,19 +9,20 @@ use crate::kernel::Float;
 pub struct Votes {
     /// By class, then cell.
     scores: Vec<Vec<f64>>,
-    has_vote: Vec<bool>,
+    /// Those on which every stump so far has abstained. There are none, or few, after the first.
+    unclassified: Vec<usize>,
 }
 
 impl Votes {
     pub fn new(classes: usize, cells: usize) -> Self {
-        Self { scores: vec![vec![0.0; cells]; classes], has_vote: vec![false; cells] }
+        Self { scores: vec![vec![0.0; cells]; classes], unclassified: (0..cells).collect() }
     }
 
     /// `values` are the cells' values of the stump's feature. Where one is missing, the stump abstains.
     pub fn add(&mut self, stump: &Stump, values: Values) {
         match values {
-            Values::F32(values) => vote(stump, values, &mut self.scores, &mut self.has_vote),
-            Values::F64(values) => vote(stump, values, &mut self.scores, &mut self.has_vote),
+            Values::F32(values) => vote(stump, values, &mut self.scores, &mut self.unclassified),
+            Values::F64(values) => vote(stump, values, &mut self.scores, &mut self.unclassified),
         }
     }
 
@@ -30,7 +31,7 @@ impl Votes {
     pub fn class(&self, cell: usize) -> Option<usize> {
         let higher =
             |best: usize, class: usize| if self.scores[class][cell] > self.scores[best][cell] { class } else { best };
-        self.has_vote[cell].then(|| (1..self.scores.len()).fold(0, higher))
+        self.unclassified.binary_search(&cell).is_err().then(|| (1..self.scores.len()).fold(0, higher))
     }
 
     /// By how much its class leads the next.
@@ -42,7 +43,7 @@ impl Votes {
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
-fn vote<T: Float>(stump: &Stump, values: &[T], scores: &mut [Vec<f64>], has_vote: &mut [bool]) {
+fn vote<T: Float>(stump: &Stump, values: &[T], scores: &mut [Vec<f64>], unclassified: &mut Vec<usize>) {
     let threshold = stump.threshold;
     for ((scores, &above), &below) in scores.iter_mut().zip(&stump.above).zip(&stump.below) {
         for (score, &value) in scores.iter_mut().zip(values) {
@@ -51,7 +52,5 @@ fn vote<T: Float>(stump: &Stump, values: &[T], scores: &mut [Vec<f64>], has_vote
             *score += if value.abs() < f64::INFINITY { side } else { 0.0 };
         }
     }
-    for (has_vote, &value) in has_vote.iter_mut().zip(values) {
-        *has_vote |= value.into().abs() < f64::INFINITY;
-    }
+    unclassified.retain(|&cell| !values[cell].into().is_finite());
 }
