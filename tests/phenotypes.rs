@@ -30,6 +30,7 @@ fn every_form_of_labels_gives_the_same_rule() {
         "\u{feff}My labels\r\n\r\nClass; imagenumber ;ObjectNumber;area\r\nsmall;1;2;0,5\r\nsmall;2;1;0\r\nlarge;2;2;0\r\nlarge;3;1;0\r\nlarge;3;1;0",
         "# Training set\nlabel small large\nsmall 1 2 10 10\nsmall 2 1 10 10\nlarge 2 2 10 10\nlarge 3 1 10 10\n# gANjcG9zaXgK",
         "label small large\nsmall 0 1 2 10 10\nsmall 0 2 1 10 10\nlarge 0 2 2 10 10\nlarge 0 3 1 10 10",
+        "ImageNumber,ObjectNumber,class\n1.0,2.00E+00,small\n2,1,Small\n2,2,large\n3,1,LARGE.",
         "source_row,class\n1,small\n3,small\n4,large\n5,large",
     ] {
         lab.write("labels.txt", labels);
@@ -66,6 +67,7 @@ fn faulty_labels_and_rules_are_named() {
         ("IF (aera > 1, [1, 0], [0, 1])", 2, "nearest first: area"),
         ("# cytofusion rules, format 2", 1, "upgrade"),
         ("", 1, "no rules"),
+        ("IF (area > 1, [1, 0], [0, 1]) IF (area > 2, [1, 0], [0, 1])", 1, "one a line"),
     ] {
         lab.write("bad.txt", rules);
         lab.cytofusion("score cells.parquet --rules bad.txt --out results").says(status, &["bad", phrase]);

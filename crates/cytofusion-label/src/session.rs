@@ -1,6 +1,6 @@
 //! One sitting: the classes, the labels and the latest rules.
 
-use cytofusion_engine::phenotypes::{Cell, Cells, Draw, Drawn, Model, Training, Wanted, WellEnrichment};
+use cytofusion_engine::phenotypes::{Cell, Cells, Draw, Drawn, Model, Training, Wanted, WellEnrichment, class_key};
 use cytofusion_engine::{Error, Result};
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -25,13 +25,12 @@ impl Session {
     pub fn open(cells: Cells, options: Options, warnings: &mut Vec<Error>) -> Result<Self> {
         let notebook = Notebook::open(&options.labels, &cells, warnings)?;
         let saved = Model::read(&options.rules).map_or(Vec::new(), |model| model.classes);
-        let mut classes = options
-            .classes
-            .iter()
-            .chain(&saved)
-            .chain(notebook.classes())
-            .map(|class| class.trim().to_owned())
-            .collect_vec();
+        // The labels' own spelling of a class wins.
+        let as_labelled = |class| {
+            notebook.classes().iter().find(|own| class_key(own) == class_key(class)).map_or(class, String::as_str)
+        };
+        let classes = options.classes.iter().chain(&saved).chain(notebook.classes());
+        let mut classes = classes.map(|class| as_labelled(class.trim()).to_owned()).collect_vec();
         if classes.iter().all(|class| class == "positive" || class == "negative") {
             classes = vec!["positive".into(), "negative".into()];
         }
@@ -45,7 +44,7 @@ impl Session {
         let name = name.trim();
         if name.is_empty() || name.contains(char::is_control) {
             return Err(Error::usage("a class needs a name on one line"));
-        } else if !self.classes.iter().any(|class| class == name) {
+        } else if !self.classes.iter().any(|class| class_key(class) == class_key(name)) {
             if self.classes.len() == MOST_CLASSES {
                 return Err(Error::usage(format!("the page has keys for {MOST_CLASSES} classes"))
                     .detail("cytofusion train takes more"));

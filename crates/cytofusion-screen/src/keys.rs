@@ -137,21 +137,21 @@ impl KeyReader {
             arrays.iter().map(|array| as_text(array)).collect::<Result<_, _>>().map_err(|error| error.to_string())?;
         let mut numbers: Vec<u32> = Vec::with_capacity(rows);
         let mut spelling = Vec::new();
-        for row in 0..rows {
-            if let Some(&last) = numbers.last().filter(|_| texts.iter().all(|text| is_as_before(text, row))) {
-                numbers.push(last);
-                continue;
-            }
+        while numbers.len() < rows {
+            let row = numbers.len();
             spelling.clear();
             for text in &texts {
                 spelling.extend_from_slice(value(text, row).as_bytes());
                 // A byte that UTF-8 never holds.
                 spelling.push(0xFF);
             }
-            numbers.push(match self.spellings.get(&spelling) {
+            let number = match self.spellings.get(&spelling) {
                 Some(&number) => number,
                 None => self.add(&spelling, &texts, row)?,
-            });
+            };
+            // The well changes soonest, and then the plate need not be compared further.
+            let end = texts.iter().rev().fold(rows, |end, text| end_of_run(text, row, end));
+            numbers.resize(end, number);
         }
         Ok(numbers)
     }
@@ -183,14 +183,44 @@ impl KeyReader {
     }
 }
 
-/// Byte by byte, since keys are too short to be worth a call to `memcmp`.
+/// The first row after `row` that has another value, or else `limit`.
 #[inline]
-fn is_as_before(text: &StringArray, row: usize) -> bool {
-    let (before, now) = (value(text, row - 1), value(text, row));
-    before.len() == now.len() && before.bytes().zip(now.bytes()).all(|(before, now)| before == now)
+fn end_of_run(text: &StringArray, row: usize, limit: usize) -> usize {
+    const STRIDE: usize = 32;
+    let (first, offsets, bytes) = (value(text, row), text.value_offsets(), text.value_data());
+    // Byte by byte, since a key is too short to be worth a call to `memcmp`.
+    let is_same =
+        |other: usize| value(text, other).len() == first.len() && value(text, other).bytes().eq(first.bytes());
+    // Values of one length are all the same if their bytes repeat with that period.
+    let all_same_from = |start: usize| {
+        let (span, length) = (&bytes[offsets[start] as usize..offsets[start + STRIDE] as usize], first.len());
+        offsets[start..=start + STRIDE]
+            .windows(2)
+            .fold(true, |all, ends| all & ((ends[1] - ends[0]) as usize == length))
+            && span[length..] == span[..span.len() - length]
+    };
+    let mut end = row + 1;
+    while end < limit && is_same(end) {
+        end += if end + STRIDE <= limit && text.null_count() == 0 && all_same_from(end) { STRIDE } else { 1 };
+    }
+    end
 }
 
 #[inline]
 fn value(text: &StringArray, row: usize) -> &str {
     if text.is_null(row) { "" } else { text.value(row) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_ends_at_the_first_other_value() {
+        for (length, other) in itertools::iproduct!(1..100, [&["A2"][..], &["A", "1A1"], &["A11"]]) {
+            let values = std::iter::repeat_n("A1", length).chain(other.iter().copied()).chain(["A1"; 40]);
+            let text = StringArray::from_iter_values(values);
+            assert_eq!((end_of_run(&text, 0, text.len()), end_of_run(&text, 0, 50)), (length, length.min(50)));
+        }
+    }
 }

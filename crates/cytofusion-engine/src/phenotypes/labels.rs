@@ -68,7 +68,17 @@ impl LabelFile {
             (file.columns, file.is_table) = (others(header), true);
         }
         let used = file.rows.iter().map(|row| &row.class).filter(|class| !class.is_empty());
-        file.classes = file.classes.iter().chain(used).unique().cloned().collect();
+        let spellings = file
+            .classes
+            .iter()
+            .chain(used)
+            .cloned()
+            .into_grouping_map_by(|class| class_key(class))
+            .reduce(|first, _, _| first);
+        let classes = file.classes.iter_mut().chain(file.rows.iter_mut().map(|row| &mut row.class));
+        let respelled =
+            classes.filter_map(|class| spellings.get(&class_key(class)).inspect(|spelling| class.clone_from(spelling)));
+        file.classes = respelled.unique().cloned().collect();
         Ok(file)
     }
 
@@ -113,6 +123,11 @@ impl LabelFile {
             written.map_err(|error| Error::cannot_write(&self.path, error))
         })
     }
+}
+
+/// The same for the ways in which one class gets typed.
+pub fn class_key(class: &str) -> String {
+    class.trim().trim_end_matches('.').to_lowercase()
 }
 
 fn cell(cells: &[String], column: usize) -> String {

@@ -166,7 +166,9 @@ fn parse_rule(line: &str) -> Option<(&str, Stump)> {
         Regex::new(r"(?i)^IF\s*\(\s*(.+?)\s*>\s*([^\s,>]+)\s*,\s*\[([^\[\]]*)\]\s*,\s*\[([^\[\]]*)\]\s*\)")
             .expect("a valid pattern")
     });
-    let (_, [feature, threshold, above, below]) = RULE.captures(line)?.extract();
+    // A remark may follow, but a second rule would be lost.
+    let (_, [feature, threshold, above, below]) =
+        RULE.captures(line).filter(|_| line.matches("])").count() < 2)?.extract();
     let number = |text: &str| text.trim().parse().ok().filter(|number: &f64| number.is_finite());
     let list = |text: &str| text.split(',').map(number).collect::<Option<_>>();
     Some((feature, Stump { feature: 0, threshold: number(threshold)?, above: list(above)?, below: list(below)? }))

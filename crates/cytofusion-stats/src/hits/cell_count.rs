@@ -81,7 +81,10 @@ impl CellCounts {
         let depleted = || relative.iter().copied().filter(|&share| share < DEPLETED);
         let fullest = depleted().reduce(f64::max)?;
         let rate = self.background.partition_point(|&share| share <= fullest) as f64 / self.background.len() as f64;
-        Some(Binomial::new(rate, relative.len() as u64).ok()?.sf(depleted().count() as u64 - 1))
+        let (failed, wells) = (depleted().count() as u64, relative.len() as u64);
+        // Any number of failed wells could have been tested. A poison spares none, so that case gets most of the level.
+        let level = if failed == wells { 0.9 } else { 0.1 / wells.div_ceil(2) as f64 };
+        Some((Binomial::new(rate, wells).ok()?.sf(failed - 1) / level).min(1.0))
     }
 
     pub fn relative(&self, well: &Well) -> Option<f64> {

@@ -20,10 +20,9 @@ struct Keys {
     numbers: Vec<(usize, usize)>,
 }
 
-/// As a spreadsheet may have saved it: `007` and `7.0` are 7.
-fn loosely(text: &str) -> &str {
-    let digits = text.strip_suffix(".0").unwrap_or(text);
-    if digits.bytes().all(|byte| byte.is_ascii_digit()) { digits.trim_start_matches('0') } else { text }
+/// As a spreadsheet may have saved it: `007`, `7.0` and `7E+00` are 7.
+fn loosely(text: &str) -> Result<u64, &str> {
+    text.parse::<f64>().ok().filter(|number| number.abs() < 1e15).map(f64::to_bits).ok_or(text)
 }
 
 fn hash<'a>(numbers: impl Iterator<Item = &'a str>) -> u64 {
