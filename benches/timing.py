@@ -8,7 +8,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,6 +50,16 @@ def build() -> Path:
     subprocess.run(["cargo", "build", "--quiet", "--release", "--bins", "--examples"], cwd=REPOSITORY, check=True)
     metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=REPOSITORY)
     return Path(json.loads(metadata)["target_directory"]) / "release"
+
+
+@contextmanager
+def server(command: Sequence[str | Path]) -> Iterator[str]:
+    """Run a server, and give the address that it prints."""
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip() if process.stdout else ""
+        finally:
+            process.kill()
 
 
 def compare(title: str, contenders: Sequence[Contender], inputs: Sequence[Path], rounds: int) -> None:

@@ -1,9 +1,12 @@
 //! A temporary folder in which to write inputs and run the program.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
@@ -27,6 +30,35 @@ pub struct Outcome {
     pub status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+}
+
+pub struct Background(pub Child);
+
+impl Background {
+    /// Servers print their address first.
+    pub fn first_line(&mut self) -> String {
+        BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_some()
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// The limit is only there so that a broken test ends.
+#[track_caller]
+pub fn wait_until(mut is_so: impl FnMut() -> bool) {
+    let since = Instant::now();
+    while !is_so() {
+        assert!(since.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_micros(200));
+    }
 }
 
 impl Lab {
@@ -125,12 +157,55 @@ impl Lab {
         serde_json::from_str(&outcome.says(0, &[]).stdout).unwrap()
     }
 
+    /// Every table as an outside program reads it.
+    pub fn tables(&self, results: &str) -> BTreeMap<String, RecordBatch> {
+        let folders =
+            fs::read_dir(self.path(results)).unwrap().map(|entry| entry.unwrap()).filter(|entry| entry.path().is_dir());
+        let names = folders.map(|entry| entry.file_name().into_string().unwrap()).filter(|name| is_of_the_screen(name));
+        names.map(|name| (name.clone(), self.read_rows(&format!("{results}/{name}")))).collect()
+    }
+
+    /// That `results` are, to the last bit, what `run` gives in a new folder.
+    #[track_caller]
+    pub fn assert_as_if_new(&self, run: &str, results: &str) {
+        let _ = fs::remove_dir_all(self.path("new"));
+        self.cytofusion(&format!("{run} --out new"));
+        self.assert_identical("new", results);
+    }
+
+    #[track_caller]
+    pub fn assert_identical(&self, expected: &str, found: &str) {
+        let (expected, found) = (self.tables(expected), self.tables(found));
+        assert_eq!(expected.keys().collect_vec(), found.keys().collect_vec());
+        expected.iter().for_each(|(name, rows)| assert!(*rows == found[name], "the table {name} differs"));
+    }
+
+    /// Starts a command that goes on until it is dropped, and keeps its standard error in `log`.
+    pub fn start(&self, arguments: &str, log: &str) -> Background {
+        let log = File::create(self.path(log)).unwrap();
+        Background(self.command(arguments).stdout(Stdio::piped()).stderr(log).spawn().unwrap())
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Runs a script of the repository, or one with an absolute path.
+    #[track_caller]
+    pub fn python(&self, script: impl AsRef<Path>, arguments: &str) -> Outcome {
+        let mut command = Command::new("python3");
+        command.arg(repository().join(script)).args(shlex::split(arguments).unwrap()).current_dir(self.path(""));
+        let outcome = Outcome::of(command.env("CYTOFUSION", env!("CARGO_BIN_EXE_cytofusion")));
+        assert_eq!(outcome.status, Some(0), "{}{}", outcome.stdout, outcome.stderr);
+        outcome
+    }
+
     /// Compares every table of two results folders, sums to rounding.
     #[track_caller]
     pub fn assert_same_results(&self, expected: &str, found: &str) {
         let tables = fs::read_dir(self.path(expected)).unwrap().map(|entry| entry.unwrap());
         let tables = tables.filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name().into_string().unwrap());
-        for table in tables.filter(|name| !name.starts_with('.')) {
+        for table in tables.filter(|name| is_of_the_screen(name)) {
             let key = |row: &Value| {
                 let exact = row.as_object().unwrap().values().filter(|value| value.is_string() || value.is_i64());
                 exact.map(Value::to_string).collect_vec()
@@ -142,6 +217,11 @@ impl Lab {
             assert_close(&expected.into(), &found.into(), 1e-9, &table);
         }
     }
+}
+
+/// The tables `runs` and `inputs` tell how the results came about.
+fn is_of_the_screen(table: &str) -> bool {
+    !table.starts_with('.') && !["runs", "inputs"].contains(&table)
 }
 
 impl Outcome {

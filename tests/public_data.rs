@@ -10,9 +10,8 @@ mod phenotypes;
 mod profiles;
 
 use std::path::PathBuf;
-use std::process::Command;
 
-use crate::lab::{Lab, Outcome, repository};
+use crate::lab::{Lab, repository};
 
 fn shared(path: &str) -> PathBuf {
     std::env::var_os("CYTOFUSION_SHARED").map_or_else(|| repository().join("../shared"), PathBuf::from).join(path)
@@ -25,14 +24,6 @@ fn data(path: &str) -> String {
 
 fn golden(name: &str) -> serde_json::Value {
     serde_json::from_slice(&std::fs::read(shared("golden").join(name)).unwrap()).unwrap()
-}
-
-#[track_caller]
-fn python(lab: &Lab, script: PathBuf, arguments: &str) -> Outcome {
-    let mut command = Command::new("python3");
-    let outcome = Outcome::of(command.arg(script).args(shlex::split(arguments).unwrap()).current_dir(lab.path("")));
-    assert_eq!(outcome.status, Some(0), "{}{}", outcome.stdout, outcome.stderr);
-    outcome
 }
 
 /// With the siRNA screen analysed into `results`.

@@ -45,7 +45,8 @@ fn a_removed_plate_leaves_and_other_files_stay() {
     fs::remove_file(lab.path("cells/b.parquet")).unwrap();
     lab.succeeds(RUN).prints(&["removed: P2"]);
     assert_eq!(lab.read_rows("results/means").num_rows(), 1);
-    assert_eq!(fs::read_dir(lab.path("results/.cytofusion/runs")).unwrap().count(), 1);
+    let shelf = fs::read_dir(lab.path("results/.cytofusion/files")).unwrap();
+    assert!(shelf.map(|file| file.unwrap().file_name()).all(|name| !name.to_str().unwrap().contains(".P2.")));
     assert!(lab.path("results/notes.txt").exists());
 }
 
@@ -89,4 +90,47 @@ fn results_of_a_later_format_are_refused() {
     let lab = two_plates();
     lab.write("results/manifest.json", r#"{"format_version": 999}"#);
     lab.cytofusion(RUN).says(1, &["format 999", "upgrade"]);
+}
+
+#[test]
+fn a_report_that_is_not_ours_is_never_replaced() {
+    let lab = two_plates();
+    lab.write("results/report.html", "mine");
+    lab.cytofusion(RUN).says(1, &["report.html is in the way"]);
+    assert_eq!(lab.text("results/report.html"), "mine");
+}
+
+#[test]
+fn result_files_that_are_removed_or_cut_short_come_back() {
+    let lab = two_plates();
+    lab.succeeds(RUN);
+    fs::remove_file(lab.path("results/means/P1.parquet")).unwrap();
+    lab.write("results/bins/P2.parquet", "PAR1");
+    lab.succeeds(RUN).prints(&["Read 1 plate"]);
+    lab.assert_as_if_new(RUN.trim_end_matches(" --out results"), "results");
+}
+
+#[test]
+fn a_copy_without_the_hidden_folder_opens_and_carries_on() {
+    let lab = two_plates();
+    lab.succeeds(RUN);
+    fs::remove_dir_all(lab.path("results/.cytofusion")).unwrap();
+    assert_eq!(lab.results(MEANS), "P1,2.0; P2,6.0");
+    lab.succeeds(RUN).prints(&["Read 0 plates"]);
+}
+
+#[tokio::test]
+async fn a_reader_keeps_its_run_whole_until_it_leaves() {
+    let (lab, analysis) = (two_plates(), cytofusion_engine::Analysis::default());
+    lab.succeeds(RUN);
+    let session = cytofusion_engine::sql::session(&analysis, Some(&lab.path("results")), None).await.unwrap();
+    fs::remove_file(lab.path("cells/b.parquet")).unwrap();
+    lab.succeeds(RUN);
+    lab.succeeds(RUN);
+    let rows = session.context.sql("SELECT mean FROM means").await.unwrap().collect().await.unwrap();
+    assert_eq!(rows.iter().map(|rows| rows.num_rows()).sum::<usize>(), 2);
+
+    drop(session);
+    lab.succeeds(RUN);
+    assert_eq!(fs::read_dir(lab.path("results/.cytofusion/manifests")).unwrap().count(), 1);
 }

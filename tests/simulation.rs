@@ -71,3 +71,40 @@ pub fn shift_some(cell: &mut [f64], random: &mut ChaCha8Rng, share: f64, shift: 
     cell[..3].iter_mut().filter(|_| responds).for_each(|value| *value += shift);
     responds
 }
+
+/// Analyses what [`small_plates`] writes.
+pub const SMALL_RUN: &str =
+    "run cells --platemap map.csv --controls \"compound = 'DMSO'\" --treatment compound --rules big.txt";
+
+/// Writes `cells/P01.parquet`, … with 12 wells of 30 cells. Row A is DMSO; B01 has larger cells.
+pub fn small_plates(count: usize) -> Lab {
+    let lab = Lab::new();
+    (1..=count).for_each(|plate| lab.parquet(&format!("cells/P{plate:02}.parquet"), &small_plate(plate, 0)));
+    let wells = iproduct!(1..=99, ['A', 'B'], 1..=6).map(|(plate, row, column)| {
+        format!("P{plate:02},{row}{column},{}", if row == 'A' { "DMSO".into() } else { format!("drug{column}") })
+    });
+    lab.write("map.csv", ["plate,well,compound".into()].into_iter().chain(wells).join("\n"));
+    lab.write("big.txt", "IF (size > 1.0, [1.0, -1.0], [-1.0, 1.0])");
+    lab
+}
+
+/// As CSV in which `;` ends a line.
+pub fn small_plate(plate: usize, seed: u64) -> String {
+    let mut random = ChaCha8Rng::seed_from_u64(1000 * seed + plate as u64);
+    let cells = iproduct!(['A', 'B'], 1..=6, 1..=30).map(|(row, column, cell)| {
+        let [size, shade, shape] = [(); 3].map(|()| random.sample::<f64, _>(StandardNormal));
+        let size = size + if (row, column) == ('B', 1) { 2.0 } else { 0.0 };
+        format!("P{plate:02},{row}{column},{cell},{size:.4},{shade:.4},{shape:.4}")
+    });
+    ["plate,well,ObjectNumber,size,shade,shape".into()].into_iter().chain(cells).join(";")
+}
+
+/// Spoils one measurement of a plate, and leaves its footer and its wells readable.
+pub fn spoil(lab: &Lab, file: &str) {
+    let reader = parquet::file::metadata::ParquetMetaDataReader::new();
+    let footer = reader.parse_and_finish(&std::fs::File::open(lab.path(file)).unwrap()).unwrap();
+    let (start, length) = footer.row_group(0).column(4).byte_range();
+    let mut bytes = std::fs::read(lab.path(file)).unwrap();
+    bytes[start as usize..][..length as usize].fill(0xFF);
+    lab.write(file, bytes);
+}

@@ -38,7 +38,7 @@ async fn connect(partitions: usize, batch_size: usize) -> Result<Database, Error
     let sample = repository().join("data-samples");
     let inputs =
         Inputs { cells: vec![sample.join("cells")], platemap: Some(sample.join("platemap.csv")), ..Inputs::default() };
-    let mut database = Database(session(&Analysis { inputs, ..Analysis::default() }, None).await?);
+    let mut database = Database(session(&Analysis { inputs, ..Analysis::default() }, None, None).await?);
     database.run(&format!("SET datafusion.execution.target_partitions = {partitions}")).await?;
     database.run(&format!("SET datafusion.execution.batch_size = {batch_size}")).await?;
     Ok(database)

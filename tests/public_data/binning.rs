@@ -5,8 +5,8 @@ use std::path::Path;
 use itertools::{Itertools, izip};
 use serde_json::{Value, json};
 
-use super::{data, golden, python, shared, sirna};
-use crate::lab::{Lab, assert_close, repository};
+use super::{data, golden, shared, sirna};
+use crate::lab::{Lab, assert_close};
 
 const RESULTS: &str = "--results results";
 
@@ -32,8 +32,8 @@ pub fn by_well(lab: &Lab, sql: &str) -> HashMap<(String, String), Value> {
 fn numpy_agrees_on_the_sirna_screen_and_other_readers_open_it() {
     let lab = sirna("");
     let arguments = format!("results {} --plate PlateName --well WellName", data("sirna-lamin/cells.parquet"));
-    python(&lab, shared("tools/reference.py"), &arguments).prints(&["all agree: 7 features, 16 control wells"]);
-    python(&lab, repository().join("tests/other_readers.py"), "results").prints(&["bins 26880", "wells 768"]);
+    lab.python(shared("tools/reference.py"), &arguments).prints(&["all agree: 7 features, 16 control wells"]);
+    lab.python("tests/other_readers.py", "results").prints(&["bins 26880", "wells 768"]);
 }
 
 #[test]
@@ -41,12 +41,11 @@ fn numpy_agrees_on_the_sirna_screen_and_other_readers_open_it() {
 fn numpy_agrees_on_both_simulated_layouts() {
     for (layout, bins) in [("tidy", 5), ("cytotable", 5), ("cytotable", 12)] {
         let lab = Lab::new();
-        python(&lab, shared("tools/make_screen.py"), &format!(". --features 70 --cells 100 --layout {layout}"));
+        lab.python(shared("tools/make_screen.py"), &format!(". --features 70 --cells 100 --layout {layout}"));
         lab.succeeds(&format!(
             "run cells --platemap platemap.csv --controls \"Metadata_compound = 'DMSO'\" --bins {bins} --out results"
         ));
-        python(
-            &lab,
+        lab.python(
             shared("tools/reference.py"),
             &format!("results cells/P001.parquet cells/P002.parquet --bins {bins}"),
         )

@@ -1,5 +1,5 @@
-use super::{data, python, shared};
-use crate::lab::{Lab, repository};
+use super::{data, shared};
+use crate::lab::Lab;
 
 #[test]
 #[ignore = "needs the shared folder"]
@@ -38,8 +38,7 @@ fn every_sample_imports_with_its_known_counts() {
 fn every_imported_value_is_the_one_that_pandas_reads() {
     let paths = [env!("CARGO_BIN_EXE_cytofusion").into(), shared("data")];
     let arguments = shlex::try_join(paths.iter().map(|path| path.to_str().unwrap())).unwrap();
-    python(&Lab::new(), repository().join("tests/public_data/same_values.py"), &arguments)
-        .prints(&["13 samples agree"]);
+    Lab::new().python("tests/public_data/same_values.py", &arguments).prints(&["13 samples agree"]);
 }
 
 #[test]

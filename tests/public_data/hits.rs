@@ -2,7 +2,7 @@ use std::fs;
 
 use itertools::Itertools;
 
-use super::{data, python, shared, sirna};
+use super::{data, shared, sirna};
 use crate::lab::{Lab, repository};
 
 #[test]
@@ -50,7 +50,7 @@ fn calls_on_simulated_screens_are_honest_and_sensitive() {
     let [program, tools] = paths.map(|path| shlex::try_quote(path.to_str().unwrap()).unwrap().into_owned());
     let arguments =
         format!(". --program {program} --tools {tools} --seeds 1 5 --only default 'edge effect, corrected'");
-    let table = python(&Lab::new(), repository().join("benches/calibration.py"), &arguments).stdout;
+    let table = Lab::new().python(repository().join("benches/calibration.py"), &arguments).stdout;
     let shares = |row: usize| {
         table
             .lines()
@@ -66,4 +66,11 @@ fn calls_on_simulated_screens_are_honest_and_sensitive() {
     assert!((3.0..=7.0).contains(&wells) && (3.0..=7.0).contains(&sparse_wells), "{table}");
     let [false_calls, .., edge] = shares(3);
     assert!(false_calls < 10.0 && edge > 15.0, "{table}");
+}
+
+#[test]
+#[ignore = "needs the shared folder, and Chromium"]
+fn the_report_of_the_sirna_screen_works_in_a_browser() {
+    let lab = sirna("--treatment treatment");
+    lab.python("tests/other_programs/report_in_browser.py", "results LMNA").prints(&["checked"]);
 }

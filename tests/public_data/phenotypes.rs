@@ -4,8 +4,8 @@ use cytofusion_stats::enrichment::Prior;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{data, golden, python, shared};
-use crate::lab::{Lab, assert_close, repository};
+use super::{data, golden, shared};
+use crate::lab::{Lab, assert_close};
 
 fn list<T: serde::de::DeserializeOwned>(value: &Value) -> Vec<T> {
     serde_json::from_value(value.clone()).unwrap()
@@ -137,6 +137,5 @@ fn rules_from_one_plate_find_the_lmna_wells_of_the_other() {
 fn the_loop_works_in_a_browser() {
     let arguments =
         format!("{} {}", shlex::try_quote(env!("CARGO_BIN_EXE_cytofusion")).unwrap(), data("example-human"));
-    python(&Lab::new(), repository().join("tests/public_data/label_in_browser.py"), &arguments)
-        .prints(&["resumed with"]);
+    Lab::new().python("tests/public_data/label_in_browser.py", &arguments).prints(&["resumed with"]);
 }

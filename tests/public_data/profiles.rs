@@ -1,8 +1,8 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{data, golden, python};
-use crate::lab::{Lab, assert_close, repository};
+use super::{data, golden};
+use crate::lab::{Lab, assert_close};
 
 fn bbbc021() -> String {
     format!(
@@ -39,10 +39,7 @@ fn the_l1_fit_keeps_scikit_learns_columns_and_other_tools_take_the_export() {
             bbbc021()
         ));
     }
-    println!(
-        "{}",
-        python(&lab, repository().join("tests/public_data/other_profilers.py"), "").prints(&["all agree"]).stdout
-    );
+    println!("{}", lab.python("tests/public_data/other_profilers.py", "").prints(&["all agree"]).stdout);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::phenotypes::PriorFrom;
 use crate::predicate::Predicate;
 
 /// What to analyse, and how.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Analysis {
     pub inputs: Inputs,
     /// A SQL predicate on wells that picks the negative controls.
@@ -40,7 +40,7 @@ pub struct Analysis {
 }
 
 /// The wells that give the cutoffs, and that hits differ from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReferenceWells {
     #[default]
@@ -108,6 +108,8 @@ impl Analysis {
             "plate-from": inputs.plate_from,
             "object": inputs.object,
             "allow-repeated-ids": inputs.allow_repeated_ids,
+            "settle": inputs.arrival.settle.map(|time| humantime::format_duration(time).to_string()),
+            "marker": inputs.arrival.marker,
             "controls": self.controls,
             "positive-controls": self.positive_controls,
             "exclude-wells": self.excluded_wells,

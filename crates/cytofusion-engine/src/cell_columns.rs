@@ -1,13 +1,14 @@
 //! The columns of the `cells` table: `plate`, `well`, the plate map's, then the files' own.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
-use cytofusion_screen::{CellFilter, Error, Result, Role, Screen, unused_name};
+use cytofusion_screen::{CellFilter, Error, Result, Role, Screen, as_text, fingerprint, unused_name};
 use itertools::Itertools;
 
 use crate::predicate::{BoundPredicate, Predicate};
@@ -91,6 +92,7 @@ impl CellColumns {
 /// `--where`, applied as the cells are read.
 #[derive(Debug)]
 pub(crate) struct WherePredicate {
+    label: String,
     predicate: BoundPredicate,
     columns: CellColumns,
     in_files: Vec<usize>,
@@ -98,16 +100,25 @@ pub(crate) struct WherePredicate {
 
 impl WherePredicate {
     pub fn new(screen: &Screen, predicate: &Predicate) -> Result<Self> {
-        let all = CellColumns::of(screen);
+        let (all, label) = (CellColumns::of(screen), predicate.label.clone());
         let predicate = predicate.bind(&all.schema, "the cells or the plate map")?;
         let columns = all.project(&predicate.columns).map_err(Error::internal)?;
-        Ok(Self { predicate, in_files: columns.in_files(), columns })
+        Ok(Self { label, predicate, in_files: columns.in_files(), columns })
     }
 }
 
 impl CellFilter for WherePredicate {
     fn columns(&self) -> &[usize] {
         &self.in_files
+    }
+
+    fn version_in(&self, wells: Range<usize>) -> u64 {
+        let values = self.columns.sources.iter().map(|source| match source {
+            Source::Well(values) => as_text(&values.slice(wells.start, wells.len())).ok(),
+            Source::File(_) => None,
+        });
+        let values = values.flatten().collect_vec();
+        fingerprint((&self.label, &self.columns.schema, values.iter().flatten().collect_vec()))
     }
 
     fn keep(&self, wells: &[u32], columns: &[ArrayRef]) -> Result<BooleanArray> {

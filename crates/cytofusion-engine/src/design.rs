@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{Array, BooleanArray, RecordBatch, StringArray};
-use cytofusion_screen::{Error, Result, Screen, as_text, counted, find_name, first_few};
+use cytofusion_screen::{Error, Result, Screen, as_text, counted, find_name, fingerprint, first_few};
 use itertools::Itertools;
 
 use crate::predicate::Predicate;
@@ -105,8 +105,7 @@ impl Design {
 
     /// The groups that have cells on a plate.
     pub fn groups_on(&self, plate: usize) -> impl Iterator<Item = usize> {
-        let wells = self.screen.plates[plate].wells.clone().filter(|&well| self.screen.wells[well].cells > 0);
-        wells.filter_map(|well| self.group_of[well]).unique()
+        self.screen.wells_with_cells(plate).filter_map(|well| self.group_of[well]).unique()
     }
 
     /// The plates that have no fault, and cells that are neither filtered out nor excluded.
@@ -117,6 +116,15 @@ impl Design {
 
     fn is_analysed(&self, well: usize) -> bool {
         self.screen.wells[well].cells > 0 && !self.is_excluded[well]
+    }
+
+    /// Changes whenever a plate's cells may have, or the parts that its wells play.
+    pub fn version_of(&self, plate: usize) -> u64 {
+        let wells = self.screen.wells_with_cells(plate).map(|well| {
+            let group = self.group_of[well].map(|group| &self.groups[group].name);
+            (self.screen.wells[well].well, group, self.is_reference[well], self.is_excluded[well])
+        });
+        fingerprint((self.screen.version_of(plate), wells.collect_vec()))
     }
 
     /// The faults that are known before any feature is read.

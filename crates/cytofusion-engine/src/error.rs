@@ -28,6 +28,9 @@ pub fn from_datafusion(headline: &str, error: &DataFusionError) -> Error {
         root @ (DataFusionError::Plan(_) | DataFusionError::NotImplemented(_) | DataFusionError::Configuration(_)) => {
             Error::usage(headline).detail(root.message())
         }
+        DataFusionError::ResourcesExhausted(cause) => Error::failed(format!("{headline} for want of memory"))
+            .detail(cause)
+            .detail("raise --memory-limit, or ask for less at once"),
         root => Error::failed(headline).detail(root.message()),
     }
 }

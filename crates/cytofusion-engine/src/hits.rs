@@ -1,7 +1,10 @@
 //! Hit calls, from the fine counts of all plates.
 
 mod advice;
+mod bins;
 mod rows;
+
+use std::path::PathBuf;
 
 use arrow::array::RecordBatch;
 use cytofusion_screen::{Error, Result, as_text};
@@ -19,11 +22,12 @@ use crate::treatments::Treatments;
 /// The false discovery rate of `is_hit`.
 const RATE: f64 = 0.05;
 
-/// Each takes about 400 bytes for each well.
+/// Each thread keeps a tally, of about this many bytes for each well.
+const TALLY_BYTES: u64 = 600;
 const MOST_TALLIES: usize = 16;
 
 /// Those of a manifest's settings that concern hits.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Hash)]
 #[serde(default, rename_all = "kebab-case")]
 pub(crate) struct Settings {
     pub treatment: Vec<String>,
@@ -31,7 +35,7 @@ pub(crate) struct Settings {
     correct_position: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct HitSummary {
     pub treatments: usize,
     /// The strongest first.
@@ -43,7 +47,7 @@ pub struct HitSummary {
 }
 
 pub(crate) struct Hits {
-    pub tables: [(&'static str, RecordBatch); 3],
+    pub tables: [(&'static str, RecordBatch); 4],
     /// For each plate, how alike the wells of hits are to their replicates.
     pub replicate_agreement: Vec<Option<f64>>,
     pub summary: HitSummary,
@@ -87,7 +91,13 @@ impl Call<'_> {
     }
 }
 
-pub(crate) fn call(stored: &Stored, stabilities: &Stabilities, settings: &Settings) -> Result<Hits> {
+/// It may use `room` bytes, and the folder `scratch`.
+pub(crate) fn call(
+    stored: &Stored,
+    stabilities: &Stabilities,
+    settings: &Settings,
+    (room, scratch): (u64, PathBuf),
+) -> Result<Hits> {
     let facts = &stored.wells.facts;
     let rows = facts.iter().positions(|well| well.group.is_some()).collect_vec();
     let mut places = vec![None; facts.len()];
@@ -102,18 +112,22 @@ pub(crate) fn call(stored: &Stored, stabilities: &Stabilities, settings: &Settin
     };
     let typical_rho = median(stabilities.features.iter().filter_map(|(_, feature)| feature.overdispersion()));
     let mut scorer = Scorer::new(wells.clone(), typical_rho.unwrap_or(0.0), method);
+    let fine_counts = stored.fine_counts(scratch)?;
+    let threads =
+        (room / TALLY_BYTES / (wells.len() as u64 + 1)).clamp(1, rayon::current_num_threads().min(MOST_TALLIES) as u64);
     let mut scores = loop {
-        let mut tallies =
-            (0..rayon::current_num_threads().min(MOST_TALLIES)).map(|_| Tally::new(&scorer)).collect_vec();
-        stored.visit_fine_counts((&places, wells.len()), &mut tallies, |tally, feature, counts| {
+        let mut tallies = (0..threads).map(|_| Tally::new(&scorer)).collect_vec();
+        fine_counts.visit((&places, wells.len()), &mut tallies, |tally, feature, counts| {
             tally.add(&scorer, feature, counts)
         })?;
-        let tally = tallies.into_iter().fold(Tally::new(&scorer), Tally::merge);
+        let tally = tallies.into_iter().reduce(Tally::merge).unwrap_or_else(|| Tally::new(&scorer));
         match scorer.refined(&tally) {
             Some(refined) => scorer = refined,
             None => break scorer.scores(&tally),
         }
     };
+
+    drop(fine_counts);
 
     let counts = CellCounts::fit(&wells, method);
     let count = |rows: &Vec<usize>| counts.test(rows.iter().filter_map(|&row| Some(&wells[places[row]?])));

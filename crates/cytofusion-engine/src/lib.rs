@@ -5,6 +5,7 @@
 
 mod analysis;
 mod cell_columns;
+mod conclusion;
 mod design;
 mod error;
 pub mod evaluation;
@@ -27,11 +28,13 @@ mod well_columns;
 mod workers;
 
 pub use analysis::{Analysis, ReferenceWells};
+pub use conclusion::{Draft, Means};
 pub use cytofusion_screen::{Error, ErrorKind, Result};
 pub use cytofusion_stats::{BinCount, Normalisation};
 pub use error::from_datafusion;
 pub use hits::HitSummary;
 pub use inspect::{Inspection, inspect};
+pub use operator::remote;
 pub use progress::Progress;
 pub use run::{Summary, run};
 pub use store::has_results;

@@ -1,21 +1,24 @@
-//! The DataFusion operator that bins every chosen feature at once.
+//! The DataFusion operator through which all work on cells is done, on one machine or on many.
 //!
-//! Its input has a row for each unit of work: a plate, or the plates that share row groups. A unit's
-//! features are cut into blocks, which run on all threads and come back in order.
+//! Its input has a row for each [`Assignment`]: mostly a unit, which is a plate or the plates that
+//! share row groups. A unit's features are cut into blocks, which run on all threads and come back in order.
 
+mod assignment;
 mod block;
+mod budget;
+mod dispatch;
 mod job;
 mod pooled;
+pub mod remote;
 mod unit;
+mod work;
 mod writing;
 
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, ListArray, RecordBatch};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
-use cytofusion_screen::{Error, Result as OwnResult};
+use arrow::array::{AsArray, BinaryArray, RecordBatch};
+use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::error::Result;
@@ -26,101 +29,72 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PhysicalExpr, PlanProperties,
 };
-use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-pub(crate) use self::job::Job;
-use self::unit::Unit;
-pub(crate) use self::writing::{read_faults, write_group};
+pub(crate) use self::assignment::{Assignment, Outcome};
+pub(crate) use self::dispatch::carry_out;
+pub(crate) use self::job::{Job, OpenScreen, PooledFits};
+use self::remote::{Ordered, from_bytes, to_bytes};
+pub(crate) use self::work::Work;
+pub(crate) use self::writing::write_group;
 use crate::error::to_datafusion;
-use crate::store::Staging;
-use crate::tables::{WellRows, WellTable, batch, required};
+use crate::tables::{batch, required};
 
 #[derive(Clone, Debug)]
-pub(crate) enum Output {
-    /// The rows of one table. A plate that cannot be read fails the query.
-    Rows(WellTable),
-    /// Each unit writes its own files. The rows name the plates that could not be read.
-    Files(Arc<Staging>),
-}
-
-impl Output {
-    pub fn schema(&self) -> OwnResult<SchemaRef> {
-        Ok(match self {
-            Self::Rows(table) => plain_text(&WellRows::empty_batches()?[*table as usize])?.schema(),
-            Self::Files(_) => writing::fault_rows(&[], None)?.schema(),
-        })
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct BinningExec {
-    job: Arc<Job>,
-    output: Output,
-    units: Arc<dyn ExecutionPlan>,
+pub(crate) struct ScreenExec {
+    job: JobSource,
+    work: Work,
+    assignments: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }
 
-impl BinningExec {
-    pub fn new(job: Arc<Job>, plates: &[usize], output: Output) -> Result<Self> {
-        let units = unit::share_row_groups(&job.design.screen, plates);
-        let partitions = job.units_at_once().min(units.len()).max(1);
-        let descriptors = |partition: usize| {
-            let own = units.iter().skip(partition).step_by(partitions);
-            let plates = own.map(|plates| Some(plates.iter().map(|&plate| Some(plate as u32))));
-            Ok(vec![batch([required("plates", ListArray::from_iter_primitive::<UInt32Type, _, _>(plates))])?])
+#[derive(Clone, Debug)]
+enum JobSource {
+    Open(Arc<Job>),
+    /// It came from another process, and is opened when it is first executed.
+    Ordered(Ordered),
+}
+
+impl ScreenExec {
+    /// The assignments are dealt out among at most `partitions`.
+    pub fn new(job: Arc<Job>, work: Work, assignments: &[Assignment], partitions: usize) -> Result<Self> {
+        let partitions = partitions.min(assignments.len()).max(1);
+        let rows = |partition: usize| {
+            let own: Vec<Vec<u8>> =
+                assignments.iter().skip(partition).step_by(partitions).map(to_bytes).try_collect()?;
+            Ok(vec![batch([required("assignment", BinaryArray::from_iter_values(own))])?])
         };
-        let descriptors: Vec<Vec<RecordBatch>> =
-            (0..partitions).map(descriptors).try_collect().map_err(to_datafusion)?;
-        let units = MemorySourceConfig::try_new_exec(&descriptors, descriptors[0][0].schema(), None)?;
-        Self::above(units, job, output)
+        let rows: Vec<Vec<RecordBatch>> = (0..partitions).map(rows).try_collect().map_err(to_datafusion)?;
+        let schema = work.schema(&job).map_err(to_datafusion)?;
+        Ok(Self::above(
+            MemorySourceConfig::try_new_exec(&rows, rows[0][0].schema(), None)?,
+            JobSource::Open(job),
+            work,
+            schema,
+        ))
     }
 
-    fn above(units: Arc<dyn ExecutionPlan>, job: Arc<Job>, output: Output) -> Result<Self> {
+    fn above(assignments: Arc<dyn ExecutionPlan>, job: JobSource, work: Work, schema: SchemaRef) -> Self {
         let properties = PlanProperties::new(
-            EquivalenceProperties::new(output.schema().map_err(to_datafusion)?),
-            Partitioning::UnknownPartitioning(units.output_partitioning().partition_count()),
+            EquivalenceProperties::new(schema),
+            Partitioning::UnknownPartitioning(assignments.output_partitioning().partition_count()),
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
-        Ok(Self { job, output, units, properties: Arc::new(properties) })
-    }
-
-    fn execute_unit(
-        &self,
-        plates: Vec<usize>,
-        context: Arc<TaskContext>,
-    ) -> BoxStream<'static, OwnResult<RecordBatch>> {
-        let job = self.job.clone();
-        match self.output.clone() {
-            Output::Files(staging) => stream::once(writing::write_unit(job, plates, staging, context)).boxed(),
-            Output::Rows(table) => {
-                let to_rows = move |block: block::Block| {
-                    block.plates.iter().map(|tables| plain_text(&tables[table as usize])).collect_vec()
-                };
-                let blocks = async move {
-                    job.require_pooled_fits(&context).await?;
-                    let unit = Unit::open(job, plates, &context).await??;
-                    Ok::<_, Error>(unit.map_blocks(move |unit, features| unit.analyse(features).map(to_rows)))
-                };
-                let batches =
-                    stream::once(blocks).try_flatten().map(|batches: OwnResult<_>| batches?.map(stream::iter));
-                batches.try_flatten().boxed()
-            }
-        }
+        Self { job, work, assignments, properties: Arc::new(properties) }
     }
 }
 
-impl DisplayAs for BinningExec {
+impl DisplayAs for ScreenExec {
     fn fmt_as(&self, _: DisplayFormatType, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "BinningExec: features={}, bins={}", self.job.features.len(), self.job.bins.get())
+        write!(formatter, "ScreenExec: {}", self.work)
     }
 }
 
-impl ExecutionPlan for BinningExec {
+impl ExecutionPlan for ScreenExec {
     fn name(&self) -> &str {
-        "BinningExec"
+        "ScreenExec"
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
@@ -128,7 +102,7 @@ impl ExecutionPlan for BinningExec {
     }
 
     fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        vec![&self.units]
+        vec![&self.assignments]
     }
 
     /// Every partition holds a unit in memory, and the blocks of one already use all threads.
@@ -144,34 +118,32 @@ impl ExecutionPlan for BinningExec {
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
-        let units = children.into_iter().exactly_one().map_err(|error| to_datafusion(Error::internal(error)))?;
-        Ok(Arc::new(Self::above(units, self.job.clone(), self.output.clone())?))
+        let assignments = children.into_iter().exactly_one();
+        let assignments = assignments.map_err(|error| to_datafusion(crate::Error::internal(error)))?;
+        Ok(Arc::new(Self::above(assignments, self.job.clone(), self.work.clone(), self.schema())))
     }
 
+    /// What to do comes from the input, since Ballista renumbers partitions.
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let operator = self.clone();
-        let units = self.units.execute(partition, context.clone())?.map_ok(|descriptors| {
-            let lists = descriptors.column(0).as_list::<i32>().iter().flatten();
-            let units = lists.map(|list| {
-                Ok(list.as_primitive::<UInt32Type>().values().iter().map(|&plate| plate as usize).collect())
-            });
-            stream::iter(units.collect::<Vec<Result<Vec<usize>>>>())
+        let assignments = self.assignments.execute(partition, context.clone())?.map_ok(|rows| {
+            let assignments = rows.column(0).as_binary::<i32>().iter().flatten().map(from_bytes::<Assignment>);
+            stream::iter(assignments.collect_vec()).map_err(to_datafusion)
         });
-        let rows = units
-            .try_flatten()
-            .map_ok(move |plates| operator.execute_unit(plates, context.clone()).map_err(to_datafusion));
+        let (source, work) = (self.job.clone(), self.work.clone());
+        let rows = assignments.try_flatten().map_ok(move |assignment| {
+            let (source, work, context) = (source.clone(), work.clone(), context.clone());
+            let rows = async move {
+                let job = match source {
+                    JobSource::Open(job) => job,
+                    JobSource::Ordered(ordered) => match ordered.open(&work, &assignment).await {
+                        Ok(job) => job,
+                        Err(error) => return work.failure(error),
+                    },
+                };
+                work.execute(job, assignment, context).await
+            };
+            stream::once(rows).try_flatten().map_err(to_datafusion).boxed()
+        });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows.try_flatten())))
     }
-}
-
-/// With dictionaries spelled out, as they are when the table is read from its files.
-fn plain_text(rows: &RecordBatch) -> OwnResult<RecordBatch> {
-    let plain = |field: &Arc<Field>| match field.data_type() {
-        DataType::Dictionary(..) => Field::new(field.name(), DataType::Utf8, field.is_nullable()),
-        _ => Field::clone(field),
-    };
-    let schema = Schema::new(rows.schema_ref().fields().iter().map(plain).collect_vec());
-    let columns = rows.columns().iter().zip(schema.fields()).map(|(values, field)| cast(values, field.data_type()));
-    let columns = columns.try_collect().map_err(Error::internal)?;
-    RecordBatch::try_new(Arc::new(schema), columns).map_err(Error::internal)
 }

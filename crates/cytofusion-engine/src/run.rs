@@ -1,37 +1,50 @@
-//! The whole analysis, from inputs to published results.
+//! The whole analysis, from inputs to published results. Only what has changed is done again.
 
 mod assemble;
+mod findings;
 mod ledger;
+mod plan;
+mod reach;
+mod wells;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use cytofusion_screen::{Error, PlateId, Result};
-use datafusion::execution::TaskContext;
-use datafusion::physical_plan::collect;
+use serde::Serialize;
 
 use self::ledger::Ledger;
-use crate::design::Design;
-use crate::operator::{BinningExec, Job, Output, read_faults, write_group};
-use crate::phenotypes::{Phenotypes, ScoreSummary};
-use crate::store::Staging;
-use crate::{Analysis, HitSummary, Progress, from_datafusion, workers};
+use self::plan::Plan;
+use crate::conclusion::{Means, conclude};
+use crate::operator::remote::to_bytes;
+use crate::operator::{Job, OpenScreen, PooledFits, Work, carry_out, write_group};
+use crate::phenotypes::{self, ScoreSummary};
+use crate::store::{Command, Staging};
+use crate::tables::CELL_CLASSES;
+use crate::{Analysis, HitSummary, workers};
 
-/// What a run found. The counts are of the plates that it finished.
-#[derive(Debug, Default)]
+/// What a run found. The counts are of the plates that are up to date.
+#[derive(Debug, Default, Serialize)]
 pub struct Summary {
     pub plates: usize,
+    /// The others were as an earlier run left them.
+    pub plates_read: usize,
+    pub cells_read: u64,
     pub wells: usize,
     pub control_wells: usize,
     pub cells: u64,
     pub features: usize,
     /// For each feature that could be tested, the share of control wells that pass.
+    #[serde(skip)]
     pub stable_fractions: Vec<f64>,
     pub hits: HitSummary,
     pub scores: ScoreSummary,
     /// Unreadable files, then plates that failed.
     pub failures: Vec<Error>,
-    /// Plates that failed and keep the rows of an earlier run.
+    /// Files and plates that have not arrived whole.
+    pub waiting: Vec<Error>,
+    /// Plates that failed or are waiting, and keep the rows of an earlier run.
     pub stale: Vec<PlateId>,
     /// Plates of the previous results that are no longer among the inputs.
     pub removed: Vec<PlateId>,
@@ -41,45 +54,90 @@ pub struct Summary {
 /// Analyses a screen and publishes its tables in `results`.
 ///
 /// A plate that fails does not stop the others; see [`Summary::failures`].
-pub async fn run(analysis: &Analysis, results: &Path, progress: Arc<dyn Progress>) -> Result<Summary> {
+pub async fn run(analysis: &Analysis, results: &Path, means: &Means) -> Result<Summary> {
     analysis.require_reference()?;
-    let phenotypes = Phenotypes::read(analysis)?;
-    progress.start("reading the sources", None);
-    let mut to_open = analysis.clone();
-    to_open.inputs.use_disk_of(results);
-    let job = workers::spawn(move || {
-        let design = Design::new(Arc::new(to_open.open_screen()?), &to_open)?;
-        let features = to_open.features.resolve(&design.screen.catalog)?;
-        Ok::<_, Error>(Job::new(Arc::new(design), features, to_open.bins, to_open.medians, progress))
-    })
-    .await??;
+    let (staging, job) = begin(Command::Run, analysis, results, means).await?;
+    reach::refuse_vanished_folders(&staging, &job)?;
+    let features = analysis.features.resolve(&job.design.screen.catalog)?;
+    let job = Arc::new(job.with_features(features)?);
 
-    phenotypes.check(&job.design)?;
-
-    let staging = Arc::new(Staging::begin(results)?);
     let mut ledger = Ledger::new(job.design.clone(), &staging);
-    let context = crate::sql::context().task_ctx();
-    fit_pooled_controls(&job, &staging, &mut ledger, &context).await?;
+    let (plan, job) = fit_pooled_controls(job, &staging, &mut ledger, means).await?;
+    let binned = carry_out(&job, ("binning", Work::Bin), plan.units(&job), means.cluster.as_deref()).await?;
+    ledger.add_late_faults(binned.faults_in(&job.design));
+    let counted = phenotypes::count(&job, &ledger.sound_plates(), &staging, means).await?;
 
-    let plates = ledger.sound_plates();
-    job.start_stage("binning", &plates);
-    let failed = |error| from_datafusion("the analysis failed", &error);
-    let operator = BinningExec::new(job.clone(), &plates, Output::Files(staging.clone())).map_err(failed)?;
-    ledger.add_late_faults(read_faults(&collect(Arc::new(operator), context).await.map_err(failed)?)?);
-
-    let analysis = analysis.clone();
-    workers::spawn(move || assemble::publish(&job, &staging, &ledger, &analysis, &phenotypes)).await?
+    let held = staging.clone();
+    let (manifest, mut summary) =
+        workers::spawn(move || assemble::manifest(&job, &held, &ledger, &plan, counted)).await??;
+    if let Some(manifest) = manifest {
+        let done = (summary.plates, summary.plates_read, summary.cells_read, summary.failures.len());
+        summary.warnings.extend(conclude(staging, manifest, done, means).await?);
+    }
+    Ok(summary)
 }
 
+/// Takes the results folder, and opens the screen with what it remembers.
+pub(crate) async fn begin(
+    command: Command,
+    analysis: &Analysis,
+    results: &Path,
+    means: &Means,
+) -> Result<(Arc<Staging>, Job)> {
+    let models = phenotypes::read_models(analysis)?;
+    means.progress.start("reading the sources", None);
+    let (analysis, results, progress) = (analysis.clone(), results.to_owned(), means.progress.clone());
+    workers::spawn(move || {
+        let staging = Arc::new(Staging::begin(&results, command)?);
+        let job = Job::new(OpenScreen::for_results(&analysis, &staging)?, &analysis)?;
+        models.iter().try_for_each(|model| model.columns(&job.design.screen.catalog).map(drop))?;
+        let shelf = Some(staging.shelf.clone());
+        Ok((staging, Job { models, progress, shelf, ..job }))
+    })
+    .await?
+}
+
+/// A plate that turns out to be faulty changes what is pooled, and so what is left to do.
 async fn fit_pooled_controls(
-    job: &Arc<Job>,
-    staging: &Staging,
+    job: Arc<Job>,
+    staging: &Arc<Staging>,
     ledger: &mut Ledger,
-    context: &TaskContext,
-) -> Result<()> {
-    let spill = job.spill_controls(&staging.scratch(), &mut ledger.faults, context).await?;
-    ledger.settle();
-    let fits = spill.fit(job, &ledger.faults).await?;
-    fits.iter().try_for_each(|(&group, fits)| write_group(job, staging, group, fits))?;
-    job.pooled.set(fits).map_err(|_| Error::internal("the pooled controls were fitted twice"))
+    means: &Means,
+) -> Result<(Plan, Arc<Job>)> {
+    let (stage, cluster) = (("reading the pooled controls", Work::Fit), means.cluster.as_deref());
+    let mut suspects = ledger.failed_before();
+    loop {
+        let plan = Plan::new(&job, &ledger.sound_plates(), staging);
+        // Those that failed last time go first, so that a broken plate does not cost a pass over all every night.
+        let first = plan.pooled_plates(&job).into_iter().filter(|plate| suspects.contains(plate)).collect::<Vec<_>>();
+        suspects.clear();
+        let mut outcome = carry_out(&job, stage.clone(), plan.fits(&job, &first, means), cluster).await?;
+        if outcome.faults.is_empty() {
+            let wanted: HashSet<String> = plan.parts(&job, &ledger.sound_plates()).map(|part| part.stored).collect();
+            staging.sweep(staging.previous.as_ref(), |name| wanted.contains(name) || name.starts_with(CELL_CLASSES))?;
+            if first != plan.pooled_plates(&job) {
+                outcome =
+                    carry_out(&job, stage.clone(), plan.fits(&job, &plan.pooled_plates(&job), means), cluster).await?;
+            }
+        }
+        if !outcome.faults.is_empty() {
+            ledger.faults.extend(outcome.faults_in(&job.design));
+            ledger.settle();
+            continue;
+        }
+
+        let mut fits = PooledFits::new();
+        outcome.fits.into_iter().for_each(|(group, more)| fits.entry(group).or_default().extend(more));
+        for (name, version) in plan.pooled_groups(&job) {
+            write_group(
+                &job,
+                &name,
+                version,
+                fits.get(&name).ok_or_else(|| Error::internal("a group was not fitted"))?,
+            )?;
+        }
+        let shared = cluster.map(|_| staging.shelf.write_document("fits", &to_bytes(&fits)?));
+        let job = Job { pooled_file: shared.transpose()?, pooled: Arc::new(fits.into()), ..Job::clone(&job) };
+        return Ok((plan, Arc::new(job)));
+    }
 }

@@ -2,6 +2,7 @@
 
 mod by_group;
 mod by_well;
+pub(crate) mod provenance;
 mod stability;
 
 use std::sync::Arc;
@@ -10,15 +11,18 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use cytofusion_screen::{Error, Result, unused_name};
 
 pub(crate) use self::by_group::{Fit, GroupTable};
-pub(crate) use self::by_well::{WellBatches, WellRows, WellTable, test_columns};
+pub(crate) use self::by_well::{WellBatches, WellRows, WellTable, plain_text, test_columns};
 pub(crate) use self::stability::Stabilities;
 
 pub(crate) const WELLS: &str = "wells";
 pub(crate) const PLATES: &str = "plates";
+pub(crate) const INPUTS: &str = "inputs";
+pub(crate) const RUNS: &str = "runs";
 pub(crate) const STABILITY: &str = "stability";
 pub(crate) const WELL_SCORES: &str = "well_scores";
 pub(crate) const HITS: &str = "hits";
 pub(crate) const HIT_FEATURES: &str = "hit_features";
+pub(crate) const HIT_BINS: &str = "hit_bins";
 pub(crate) const PLATE_QC: &str = "plate_qc";
 pub(crate) const SEPARATION: &str = "separation";
 
@@ -30,14 +34,18 @@ pub(crate) const CELL_CLASSES: &str = "cell_classes";
 /// The tables that have a file for each phenotype, which stays until that phenotype is scored again.
 pub(crate) const OF_PHENOTYPES: [&str; 4] = [MODELS, ENRICHMENT, TREATMENT_ENRICHMENT, CELL_CLASSES];
 
-/// The tables that each run makes anew from those of all plates.
-pub(crate) const OF_THE_SCREEN: [&str; 7] = [PLATES, STABILITY, WELL_SCORES, HITS, HIT_FEATURES, PLATE_QC, SEPARATION];
+/// The key of a table that has one file.
+pub(crate) const SCREEN: &str = "screen";
+
+/// Whether a table has a file for each plate.
+pub(crate) fn is_by_plate(table: &str) -> bool {
+    table == WELLS || WellTable::ALL.iter().any(|known| known.name() == table)
+}
 
 /// Every table that a run writes.
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-    [WELLS]
+    [WELLS, PLATES, INPUTS, RUNS, STABILITY, WELL_SCORES, HITS, HIT_FEATURES, HIT_BINS, PLATE_QC, SEPARATION]
         .into_iter()
-        .chain(OF_THE_SCREEN)
         .chain(OF_PHENOTYPES)
         .chain(GroupTable::ALL.map(GroupTable::name))
         .chain(WellTable::ALL.map(WellTable::name))

@@ -8,7 +8,10 @@ use percent_encoding::percent_decode_str;
 
 use crate::keys::{KeyChoice, KeyColumns, KeyReader};
 use crate::source::{Rows, Source};
-use crate::{Error, Result, find_name};
+use crate::{Error, Prefetched, Result, counted, find_name, fingerprint};
+
+/// Several times the widest export: more means that rows and columns are swapped.
+const MAX_COLUMNS: usize = 50_000;
 
 /// A table of cells. Its columns are those of the file, then one for each `key=value` folder above it.
 #[derive(Clone, Debug)]
@@ -21,6 +24,13 @@ pub(crate) struct CellFile {
 impl CellFile {
     pub fn new(source: Source, choice: &KeyChoice) -> Result<Self> {
         let mut file = Self { source: Arc::new(source), keys: KeyColumns::default(), folder_values: Vec::new() };
+        if file.source.fields.len() > MAX_COLUMNS {
+            return Err(Error::cannot_read(
+                file.path(),
+                format!("it has over {}, the limit", counted(MAX_COLUMNS, "column")),
+            )
+            .detail("it needs a row for each cell and a column for each measurement"));
+        }
         if let Some(name) = file.names().duplicates().next() {
             return Err(Error::cannot_read(file.path(), format!("it has two columns named {name}"))
                 .detail("rename or remove one"));
@@ -41,6 +51,15 @@ impl CellFile {
 
     pub fn path(&self) -> &Path {
         &self.source.path
+    }
+
+    /// Changes whenever its cells, or the wells that they are in, may have.
+    pub fn version(&self) -> u64 {
+        fingerprint((self.source.version, &self.keys))
+    }
+
+    pub fn prefetch(&self, columns: impl Iterator<Item = usize>, row_groups: &[usize]) -> Result<Prefetched> {
+        self.source.prefetch(&columns.filter(|&column| column < self.source.fields.len()).collect_vec(), row_groups)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {

@@ -1,5 +1,7 @@
 //! From the files, folders and globs that a user names to a list of files.
 
+mod in_bucket;
+
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
@@ -7,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use crate::bucket::{Object, is_url};
 use crate::{Error, Result};
 
 /// A folder that holds an entry of this name holds results, and is never searched for cells.
@@ -34,7 +37,7 @@ impl FileKind {
 
     /// By its first bytes, if its name does not say.
     pub fn of(path: &Path) -> Self {
-        Self::by_name(path).unwrap_or_else(|| {
+        Self::by_name(path).or(is_url(path).then_some(Self::Parquet)).unwrap_or_else(|| {
             let mut start = [0; 4];
             match File::open(path).and_then(|mut file| file.read_exact(&mut start)).map(|()| &start) {
                 Ok(b"PAR1") => Self::Parquet,
@@ -71,7 +74,15 @@ pub(crate) fn find_files(sources: &[PathBuf], skipped: &[PathBuf]) -> Result<Vec
     let mut files = Vec::new();
     for (argument, source) in sources.iter().enumerate() {
         let before = files.len();
-        for path in expand(source)? {
+        let object = Object::at(source)?;
+        if let Some(object) = &object {
+            files.extend(in_bucket::tables(source, object)?.into_iter().map(|path| Found {
+                path,
+                argument,
+                is_named: true,
+            }));
+        }
+        for path in if object.is_none() { expand(source)? } else { Vec::new() } {
             let is_named = !path.is_dir();
             for path in if is_named { vec![path] } else { walk(&path, usize::MAX)? } {
                 if is_named || FileKind::by_name(&path).is_some() {
@@ -81,7 +92,7 @@ pub(crate) fn find_files(sources: &[PathBuf], skipped: &[PathBuf]) -> Result<Vec
         }
         if files.len() == before {
             return Err(Error::failed(format!("no cell tables in {}", source.display()))
-                .detail("check the path, and that its drive is mounted"));
+                .detail("check the path, that its drive is mounted, and that it is not in the folder of --out"));
         }
     }
 
@@ -112,10 +123,6 @@ fn absolute(path: &Path) -> Result<PathBuf> {
 fn expand(source: &Path) -> Result<Vec<PathBuf>> {
     let Err(error) = source.metadata() else { return Ok(vec![source.into()]) };
     let pattern = source.to_string_lossy();
-    if pattern.contains("://") {
-        return Err(Error::usage(format!("{pattern} is a URL, and only local files can be read"))
-            .detail("copy the files here, or mount them"));
-    }
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let matches = glob::glob_with(&pattern, options).into_iter().flatten();
     let matches: Vec<PathBuf> =
@@ -130,10 +137,8 @@ fn expand(source: &Path) -> Result<Vec<PathBuf>> {
 pub(crate) fn walk(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     let is_searched = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        let is_hidden = name.starts_with('.') || name.starts_with("~$") || name == "_temporary" || name == "__MACOSX";
         let holds_results = entry.file_type().is_dir() && entry.path().join(RESULTS_MARKER).exists();
-        (entry.depth() == 0 || !is_hidden) && !holds_results
+        (entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy())) && !holds_results
     };
     for entry in WalkDir::new(folder).max_depth(depth).follow_links(true).into_iter().filter_entry(is_searched) {
         let entry = entry.map_err(|error| Error::cannot_open(error.path().unwrap_or(folder), &error))?;
@@ -142,6 +147,10 @@ pub(crate) fn walk(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(files)
+}
+
+fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name.starts_with("~$") || name == "_temporary" || name == "__MACOSX"
 }
 
 pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {

@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Usage,
     /// A file or the machine is at fault.
     Failed,
+    /// Nothing is wrong, but a file has not arrived whole yet.
+    Waiting,
 }
 
 impl Error {
@@ -32,6 +34,16 @@ impl Error {
 
     pub fn failed(headline: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Failed, ..Self::usage(headline) }
+    }
+
+    pub fn waiting(headline: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Waiting, ..Self::usage(headline) }
+    }
+
+    /// `what` needs about `bytes`, which is more than `--memory-limit` allows.
+    pub fn needs_memory(what: impl Display, bytes: u64) -> Self {
+        Self::failed(format!("not enough memory for {what}"))
+            .detail(format!("it takes a --memory-limit of at least {}MB", bytes.div_ceil(1_000_000)))
     }
 
     pub fn cannot_read(path: &Path, cause: impl Display) -> Self {

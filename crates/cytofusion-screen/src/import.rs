@@ -29,6 +29,9 @@ pub struct Import {
 ///
 /// A source or a plate that fails does not stop the others; see [`Import::failures`].
 pub fn import(inputs: &Inputs, folder: &Path, progress: &dyn Fn(usize, usize)) -> Result<Import> {
+    if crate::bucket::is_url(folder) {
+        return Err(Error::usage("import writes to a local folder").detail("name one, and upload its files afterwards"));
+    }
     let mut inputs = inputs.clone();
     inputs.use_disk_of(folder);
     let is_apart = |source: &PathBuf| {

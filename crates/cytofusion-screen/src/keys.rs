@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, StringArray};
+use serde::{Deserialize, Serialize};
 
 use crate::columns::{as_text, find_name, plain_name};
 use crate::{Error, Result, Well};
@@ -20,7 +21,7 @@ const TIME_POINT_NAMES: &[&str] = &["timepoint", "timepointid", "timeindex", "t"
 pub(crate) const MAX_WELLS: usize = 5_000_000;
 
 /// The user's word on which columns are the keys; `None` leaves one to be recognised by its name.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash, serde::Serialize, serde::Deserialize)]
 pub struct KeyChoice {
     pub plate: Option<String>,
     pub well: Option<String>,
@@ -37,7 +38,7 @@ pub(crate) fn find_usual<'a>(names: impl Iterator<Item = &'a str>, usual: &[&str
     ranked.min().map(|(.., index)| index)
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub(crate) enum WellColumns {
     Name(usize),
     RowAndColumn(usize, usize),
@@ -65,7 +66,7 @@ impl WellColumns {
 }
 
 /// Where one file keeps its keys.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct KeyColumns {
     pub plate: Option<usize>,
     /// The plate of every row, in place of a column.
@@ -109,7 +110,7 @@ fn usual_time_point<'a>(mut names: impl Iterator<Item = &'a str> + Clone) -> Opt
 }
 
 /// A well of a plate at a time point.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct WellKey {
     pub barcode: Arc<str>,
     pub time_point: Option<Arc<str>>,

@@ -4,12 +4,15 @@
 //! cells, and a [`WellOrder`] reads one feature at a time with each well's cells side by side.
 //! [`import`] writes a screen as Parquet.
 
+mod arrival;
+pub mod bucket;
 mod cell_file;
 mod columns;
 mod discover;
 mod error;
 mod import;
 mod keys;
+mod memo;
 mod parquet_file;
 mod path_plates;
 mod plate;
@@ -21,6 +24,7 @@ mod text;
 mod well;
 mod well_order;
 
+pub use arrival::Arrival;
 pub use columns::{
     Catalog, Column, FeatureChoice, Role, as_numbers, as_text, find_name, plain_name, unused_name, with_values,
 };
@@ -28,10 +32,13 @@ pub use discover::RESULTS_MARKER;
 pub use error::{Error, ErrorKind, Result, counted, first_few, is_decoding};
 pub use import::{Import, import};
 pub use keys::KeyChoice;
+pub use memo::{Memo, fingerprint};
+pub use parquet_file::Prefetched;
 pub use path_plates::{PlateFrom, file_stem_for};
 pub use plate::PlateId;
 pub use screen::{CellBatch, CellFilter, CellId, Inputs, Part, Plate, PlateWell, Screen, UnreadableFile, WellColumn};
 pub use source::{Account, ObjectAccount, Source, Stamp};
+pub use spool::Spool;
 pub use text::{as_plain_text, from_plain_text, read_table, read_text, replace_file};
 pub use well::{Well, WellError};
 pub use well_order::{FeatureBuffer, WellOrder};

@@ -2,8 +2,8 @@
 
 mod chunks;
 mod footer;
+mod remote;
 
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -21,6 +21,8 @@ use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type};
 
 use self::chunks::{Chunk, ChunkIndex};
 pub(crate) use self::footer::{FileSchema, Footers};
+pub use self::remote::Prefetched;
+use self::remote::Remote;
 use crate::error::without_panic;
 use crate::source::{Annex, BATCH_ROWS, Stamp};
 use crate::{Error, Result};
@@ -42,6 +44,7 @@ pub(crate) struct ParquetFile {
     pub row_group_rows: Vec<usize>,
     pub annex: Annex,
     chunks: ChunkIndex,
+    remote: Option<Remote>,
 }
 
 impl ParquetFile {
@@ -49,16 +52,16 @@ impl ParquetFile {
     ///
     /// Batches end at the same rows whichever columns are read.
     pub(crate) fn read(self: &Arc<Self>, columns: &[usize], row_groups: &[usize]) -> Result<Batches> {
-        let file = File::open(&self.path).map_err(|error| Error::cannot_open(&self.path, error))?;
-        if Stamp::of(&self.path)? != self.stamp {
+        let open = || File::open(&self.path).map_err(|error| Error::cannot_open(&self.path, error));
+        let file = self.remote.is_none().then(open).transpose()?;
+        if file.is_some() && Stamp::of(&self.path)? != self.stamp {
             return Err(Error::changed(&self.path));
         }
         let fields = columns.iter().map(|&column| self.schema.root.get_fields()[column].clone()).collect();
         let root = Type::group_type_builder("cells").with_fields(fields).build();
-        let leaves = columns.iter().flat_map(|&column| self.schema.leaves[column].clone());
         Ok(Batches {
             schema: Arc::new(SchemaDescriptor::new(Arc::new(root.map_err(|error| damaged(&self.path, error))?))),
-            chunks: leaves.map(|leaf| self.chunks.of_leaf(leaf, row_groups)).collect::<Result<_>>()?,
+            chunks: self.chunks_of(columns, row_groups)?,
             rows: row_groups.iter().map(|&row_group| self.row_group_rows[row_group]).collect(),
             parquet: self.clone(),
             file,
@@ -67,11 +70,24 @@ impl ParquetFile {
             rows_left: 0,
         })
     }
+
+    /// Of a file in a bucket, fetches together what would otherwise take a request for each column and slab.
+    pub(crate) fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {
+        let fetch = |remote: &Remote| remote.fetch(self.chunks_of(columns, row_groups)?.iter().flatten(), self.stamp);
+        self.remote.as_ref().map_or(Ok(Prefetched::default()), fetch)
+    }
+
+    /// By leaf column, then row group.
+    fn chunks_of(&self, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Vec<Chunk>>> {
+        let leaves = columns.iter().flat_map(|&column| self.schema.leaves[column].clone());
+        leaves.map(|leaf| self.chunks.of_leaf(leaf, row_groups)).collect()
+    }
 }
 
 pub(crate) struct Batches {
     parquet: Arc<ParquetFile>,
-    file: File,
+    /// `None` in a bucket.
+    file: Option<File>,
     schema: SchemaDescPtr,
     /// By leaf column, then row group.
     chunks: Vec<Vec<Chunk>>,
@@ -106,17 +122,26 @@ impl Batches {
 
     /// Describes just these chunks to the Parquet reader, whose set-up is then quick however wide the file is.
     fn open_slab(&mut self, row_groups: Range<usize>) -> Result<ParquetRecordBatchReader, ParquetError> {
-        let size: u64 = self.chunks.iter().flat_map(|leaf| &leaf[row_groups.clone()]).map(|chunk| chunk.bytes).sum();
-        let mut fetched = (size <= PREFETCH_BYTES).then(|| vec![0; size as usize]);
+        let chunks = self.chunks.iter().flat_map(|leaf| &leaf[row_groups.clone()]);
+        let size: u64 = chunks.clone().map(|chunk| chunk.bytes).sum();
+        let from_bucket = self.parquet.remote.as_ref().map(|remote| remote.fetch(chunks, self.parquet.stamp));
+        let from_bucket = from_bucket.transpose().map_err(|error| ParquetError::External(error.into()))?;
+        let by_page = self.file.as_ref().filter(|_| size > PREFETCH_BYTES);
+        let mut fetched = vec![0; if by_page.is_some() { 0 } else { size as usize }];
         let mut filled = 0;
         let mut described = Vec::with_capacity(row_groups.len());
         for row_group in row_groups.filter(|&row_group| self.rows[row_group] > 0) {
             let mut columns = Vec::with_capacity(self.chunks.len());
             for (leaf, chunks) in self.chunks.iter().enumerate() {
                 let Chunk { mut start, bytes, compression } = chunks[row_group];
-                if let Some(buffer) = &mut fetched {
-                    self.file.seek(SeekFrom::Start(start))?;
-                    self.file.read_exact(&mut buffer[filled..filled + bytes as usize])?;
+                if by_page.is_none() {
+                    let buffer = &mut fetched[filled..filled + bytes as usize];
+                    if let Some(mut file) = self.file.as_ref() {
+                        file.seek(SeekFrom::Start(start))?;
+                        file.read_exact(buffer)?;
+                    } else if let Some(bytes) = from_bucket.as_ref().and_then(|held| held.get(start, bytes)) {
+                        buffer.copy_from_slice(bytes);
+                    }
                     start = filled as u64;
                     filled += bytes as usize;
                 }
@@ -133,11 +158,11 @@ impl Batches {
         let about_file = FileMetaData::new(1, self.rows_left as i64, None, None, self.schema.clone(), None);
         let metadata = Arc::new(ParquetMetaData::new(about_file, described));
         let metadata = ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new())?;
-        match fetched {
-            Some(buffer) => ParquetRecordBatchReaderBuilder::new_with_metadata(Bytes::from(buffer), metadata)
+        match by_page {
+            None => ParquetRecordBatchReaderBuilder::new_with_metadata(Bytes::from(fetched), metadata)
                 .with_batch_size(BATCH_ROWS)
                 .build(),
-            None => ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.try_clone()?, metadata)
+            Some(file) => ParquetRecordBatchReaderBuilder::new_with_metadata(file.try_clone()?, metadata)
                 .with_batch_size(BATCH_ROWS)
                 .build(),
         }
@@ -156,7 +181,12 @@ fn decode<T>(work: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Parque
     without_panic(work).unwrap_or_else(|| Err(ParquetError::General("its data cannot be decoded".into())))
 }
 
-fn damaged(path: &Path, cause: impl Display) -> Error {
+fn damaged(path: &Path, cause: ParquetError) -> Error {
+    if let ParquetError::External(cause) = &cause
+        && let Some(own) = cause.downcast_ref::<Error>()
+    {
+        return own.clone();
+    }
     Error::cannot_read(path, format!("it is cut short, damaged or not Parquet ({cause})"))
         .detail("if it is still being written, wait; otherwise copy or export it again")
 }

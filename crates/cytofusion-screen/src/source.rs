@@ -8,31 +8,29 @@ mod cellprofiler;
 mod delimited;
 mod find;
 mod header;
+mod opening;
 mod spooling;
 mod sqlite;
 mod table;
 mod view;
 
-use std::collections::{BTreeMap, HashSet};
-use std::hash::Hash;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::Fields;
 use itertools::Itertools;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::account::{Account, ObjectAccount};
-use self::cellprofiler::Joined;
-use self::find::Export;
-use self::header::Header;
-use self::view::{Layout, View};
-use crate::parquet_file::{Footers, ParquetFile};
-use crate::spool::Spool;
-use crate::{Error, Inputs, Result};
+use self::opening::Opener;
+pub(crate) use self::opening::open_all;
+use self::view::View;
+use crate::bucket::Object;
+use crate::parquet_file::{ParquetFile, Prefetched};
+use crate::{Error, Result};
 
 /// Some rows of a source: how many, and the columns asked for.
 pub(crate) type Rows = (usize, Vec<ArrayRef>);
@@ -50,20 +48,30 @@ pub struct Source {
     pub(crate) fields: Fields,
     pub(crate) row_group_rows: Vec<usize>,
     pub(crate) annex: Annex,
-    store: Store,
+    /// Changes whenever its cells may have.
+    pub(crate) version: u64,
+    /// Why it cannot be taken to be whole yet.
+    pub(crate) awaited: Option<Error>,
+    store: LazyStore,
 }
 
-#[derive(Debug)]
+/// A source that an earlier run has described is opened only if its cells are wanted.
+type LazyStore = LazyLock<Result<Store>, Box<dyn FnOnce() -> Result<Store> + Send>>;
+
+#[derive(Clone, Debug)]
 enum Store {
     Parquet(Arc<ParquetFile>),
     Spooled(Arc<View>),
 }
 
 /// What shows that a file has changed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
     pub bytes: u64,
     pub modified: Option<SystemTime>,
+    /// Of an object's ETag, since a bucket tells the time to the second.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) tag: Option<u64>,
 }
 
 /// What a source knows beyond its rows. `import` keeps it in the footer.
@@ -85,14 +93,17 @@ pub(crate) struct Provenance {
 }
 
 impl Stamp {
-    pub(crate) fn of(path: &Path) -> Result<Self> {
+    pub fn of(path: &Path) -> Result<Self> {
+        if let Some(object) = Object::at(path)? {
+            return object.stamp()?.ok_or_else(|| Error::cannot_read(path, "there is no such object; check the URL"));
+        }
         let on_disk = path.metadata().map_err(|error| Error::cannot_open(path, error))?;
-        Ok(Self { bytes: on_disk.len(), modified: on_disk.modified().ok() })
+        Ok(Self { bytes: on_disk.len(), modified: on_disk.modified().ok(), tag: None })
     }
 
     /// Of two files together.
     fn and(self, other: Self) -> Self {
-        Self { bytes: self.bytes + other.bytes, modified: self.modified.max(other.modified) }
+        Self { bytes: self.bytes + other.bytes, modified: self.modified.max(other.modified), tag: None }
     }
 }
 
@@ -106,7 +117,9 @@ impl Source {
             fields: file.schema.fields.clone(),
             row_group_rows: file.row_group_rows.clone(),
             annex: file.annex.clone(),
-            store: Store::Parquet(Arc::new(file)),
+            version: 0,
+            awaited: None,
+            store: LazyLock::new(Box::new(|| Ok(Store::Parquet(Arc::new(file))))),
         }
     }
 
@@ -119,7 +132,20 @@ impl Source {
             fields: view.layout.fields.clone(),
             row_group_rows: starts.map(|start| BATCH_ROWS.min(view.rows - start)).collect(),
             annex,
-            store: Store::Spooled(Arc::new(view)),
+            version: 0,
+            awaited: None,
+            store: LazyLock::new(Box::new(|| Ok(Store::Spooled(Arc::new(view))))),
+        }
+    }
+
+    fn store(&self) -> Result<&Store> {
+        self.store.as_ref().map_err(Clone::clone)
+    }
+
+    pub(crate) fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {
+        match self.store()? {
+            Store::Parquet(file) => file.prefetch(columns, row_groups),
+            Store::Spooled(_) => Ok(Prefetched::default()),
         }
     }
 
@@ -129,7 +155,7 @@ impl Source {
         columns: &[usize],
         row_groups: &[usize],
     ) -> Result<Box<dyn Iterator<Item = Result<Rows>> + Send>> {
-        Ok(match &self.store {
+        Ok(match self.store()? {
             Store::Parquet(file) => {
                 Box::new(file.read(columns, row_groups)?.map_ok(|batch| (batch.num_rows(), batch.into_parts().1)))
             }
@@ -139,64 +165,4 @@ impl Source {
             }
         })
     }
-}
-
-/// Keeps one copy of what thousands of small files have in common.
-struct Interner<T>(Mutex<HashSet<Arc<T>>>);
-
-impl<T: Eq + Hash> Interner<T> {
-    fn share(&self, value: T) -> Arc<T> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        known.get(&value).cloned().unwrap_or_else(|| {
-            let shared = Arc::new(value);
-            known.insert(shared.clone());
-            shared
-        })
-    }
-}
-
-/// What the sources of one screen share while they are opened.
-struct Opener<'a> {
-    inputs: &'a Inputs,
-    spool: Arc<Spool>,
-    headers: Interner<Header>,
-    layouts: Interner<Layout>,
-}
-
-/// Each source's path and how opening it went, and warnings.
-pub(crate) type Opened = (Vec<(PathBuf, Result<Source>)>, Vec<Error>);
-
-pub(crate) fn open_all(inputs: &Inputs) -> Result<Opened> {
-    enum Read {
-        Whole(Source),
-        Objects(Joined),
-    }
-    let spool = Arc::new(Spool::new(inputs.scratch.clone().unwrap_or_else(std::env::temp_dir)));
-    let footers = Footers::new(spool.clone());
-    let opener = Opener { inputs, spool, headers: Interner(Mutex::default()), layouts: Interner(Mutex::default()) };
-    let (exports, warnings) = opener.find_exports()?;
-
-    let read = |path: &Path, export: Export| match export {
-        Export::Parquet => Ok(Read::Whole(Source::of_parquet(footers.open(path)?))),
-        Export::Table(table) => opener.plain_source(path, &table).map(Read::Whole),
-        Export::Objects(set) => set.join(path, &opener).map(Read::Objects),
-    };
-    let (paths, read): (Vec<PathBuf>, Vec<Result<Read>>) = exports
-        .into_par_iter()
-        .map(|(path, export)| {
-            let read = export.and_then(|export| read(&path, export));
-            (path, read)
-        })
-        .unzip();
-
-    let joined = read.iter().flatten().filter_map(|read| if let Read::Objects(set) = read { Some(set) } else { None });
-    let policy = cellprofiler::Policy::of(joined);
-    let finish = |(path, read): (PathBuf, Result<Read>)| {
-        let source = read.and_then(|read| match read {
-            Read::Whole(source) => Ok(source),
-            Read::Objects(joined) => joined.into_source(&path, &policy, &opener),
-        });
-        (path, source)
-    };
-    Ok((paths.into_par_iter().zip(read).map(finish).collect(), warnings))
 }

@@ -9,10 +9,10 @@ use crate::{Error, Result};
 /// Past this size the bytes move to a file, so that memory stays level however many plates there are.
 const IN_MEMORY_BYTES: usize = 16 << 20;
 
-/// Room for what a screen needs to keep while it is open. Its file has no name, so nothing is left
+/// Room for what must be kept a while, and may be large. Its file has no name, so nothing is left
 /// behind however the program ends.
 #[derive(Debug)]
-pub(crate) struct Spool {
+pub struct Spool {
     folder: PathBuf,
     file: Mutex<SpooledTempFile>,
 }

@@ -18,7 +18,7 @@ const COLUMNS: u8 = 72;
 /// assert_eq!(well.to_string(), "B03");
 /// # Ok::<(), cytofusion_screen::WellError>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Well {
     row: u8,
     column: u8,

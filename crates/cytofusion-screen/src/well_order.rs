@@ -5,7 +5,7 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use cytofusion_stats::Values;
 
 use crate::columns::{convert, filled};
-use crate::{Error, Part, Result, Screen, counted};
+use crate::{Error, Part, Prefetched, Result, Screen, counted};
 
 /// Rows that stay together for this long on average are moved as slices.
 const SHORTEST_USEFUL_RUN: usize = 16;
@@ -72,6 +72,11 @@ impl WellOrder {
 
     pub fn cells(&self) -> usize {
         self.starts[self.starts.len() - 1] as usize
+    }
+
+    /// Lets [`Self::read`] have the catalogue's `columns` without a request for each.
+    pub fn prefetch(&self, screen: &Screen, columns: &[usize]) -> Result<Vec<Prefetched>> {
+        screen.prefetch(self.parts.iter().map(|(part, _)| part), columns)
     }
 
     /// Fills `buffer` with one of the catalogue's columns. NULL becomes NaN.

@@ -9,7 +9,7 @@ use crate::{Edges, Values};
 /// assert_eq!(BinCount::default().get(), 5);
 /// assert!(BinCount::try_from(1).is_err());
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct BinCount(u8);
 
 #[derive(Debug, thiserror::Error)]
@@ -61,7 +61,7 @@ pub enum CutoffsError {
 }
 
 /// A bin that exists: one whose cutoffs differ.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Bin {
     /// From 1. A bin keeps its number when ties remove others.
     pub number: u8,
@@ -119,7 +119,7 @@ impl TryFrom<Vec<f64>> for Cutoffs {
 
 /// Counts values into the bins of some [`Cutoffs`]. The first bin that exists reaches to −∞ and the
 /// last to +∞.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct BinCounter {
     edges: Edges,
     /// For each of the B bins, the intervals between `edges` that make it up.

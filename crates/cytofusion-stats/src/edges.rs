@@ -1,7 +1,7 @@
 use crate::{Values, kernel};
 
 /// Ascending edges that divide the number line into intervals, each of which holds its lower edge.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Edges {
     exact: Vec<f64>,
     /// The least `f32` that reaches each edge, so that comparing in `f32` gives the answer of `f64`.

@@ -1,5 +1,9 @@
 //! Exact quantiles by selection, without a full sort.
 
+mod replayed;
+
+pub use self::replayed::Replay;
+use self::replayed::Replayed;
 use crate::{Values, kernel};
 
 /// Where a quantile lies in a sorted sample: `fraction` of the way from `index` to the next value.
@@ -13,12 +17,64 @@ pub(crate) struct Rank {
 const BUCKETS: usize = 1024;
 
 /// The values that are not missing, at least one.
-pub(crate) struct Sample {
+pub(crate) enum Sample<'a> {
+    Held(Held),
+    Replayed(Replayed<'a>),
+}
+
+pub(crate) struct Held {
     values: Vec<f64>,
 }
 
-impl Sample {
+impl<'a> Sample<'a> {
     pub(crate) fn new(parts: &[Values]) -> Option<Self> {
+        Held::new(parts).map(Self::Held)
+    }
+
+    pub(crate) fn replayed(parts: Replay<'a>) -> Option<Self> {
+        Replayed::new(parts).map(Self::Replayed)
+    }
+
+    fn len(&self) -> usize {
+        match self {
+            Self::Held(held) => held.values.len(),
+            Self::Replayed(replayed) => replayed.len,
+        }
+    }
+
+    /// Hyndman and Fan's type 6 at `part / whole`; the minimum at 0 and the maximum at 1.
+    pub(crate) fn type_6(&self, part: usize, whole: usize) -> Rank {
+        // Integer ranks: adding 1/B repeatedly drifts past 1 for B = 6, 7, 9, …
+        let position = part * (self.len() + 1);
+        match position / whole {
+            0 => Rank { index: 0, fraction: 0.0 },
+            rank if rank >= self.len() => Rank { index: self.len() - 1, fraction: 0.0 },
+            rank => Rank { index: rank - 1, fraction: (position % whole) as f64 / whole as f64 },
+        }
+    }
+
+    /// Hyndman and Fan's type 7 at `part / whole`.
+    pub(crate) fn type_7(&self, part: usize, whole: usize) -> Rank {
+        let position = part * (self.len() - 1);
+        Rank { index: position / whole, fraction: (position % whole) as f64 / whole as f64 }
+    }
+
+    pub(crate) fn quantiles(self, ranks: &[Rank]) -> Vec<f64> {
+        let next = |rank: &Rank| rank.index + usize::from(rank.fraction > 0.0);
+        let mut indices: Vec<usize> = ranks.iter().flat_map(|rank| [rank.index, next(rank)]).collect();
+        indices.sort_unstable();
+        indices.dedup();
+        let values = match self {
+            Self::Held(held) => held.values_at(&indices),
+            Self::Replayed(replayed) => replayed.values_at(&indices),
+        };
+        let value = |index: usize| values[indices.partition_point(|&other| other < index)];
+        ranks.iter().map(|rank| interpolate(value(rank.index), value(next(rank)), rank.fraction)).collect()
+    }
+}
+
+impl Held {
+    fn new(parts: &[Values]) -> Option<Self> {
         let mut values = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
         for part in parts {
             // Adding zero turns −0.0 into 0.0.
@@ -31,33 +87,11 @@ impl Sample {
         (!values.is_empty()).then_some(Self { values })
     }
 
-    /// Hyndman and Fan's type 6 at `part / whole`; the minimum at 0 and the maximum at 1.
-    pub(crate) fn type_6(&self, part: usize, whole: usize) -> Rank {
-        // Integer ranks: adding 1/B repeatedly drifts past 1 for B = 6, 7, 9, …
-        let position = part * (self.values.len() + 1);
-        match position / whole {
-            0 => Rank { index: 0, fraction: 0.0 },
-            rank if rank >= self.values.len() => Rank { index: self.values.len() - 1, fraction: 0.0 },
-            rank => Rank { index: rank - 1, fraction: (position % whole) as f64 / whole as f64 },
-        }
-    }
-
-    /// Hyndman and Fan's type 7 at `part / whole`.
-    pub(crate) fn type_7(&self, part: usize, whole: usize) -> Rank {
-        let position = part * (self.values.len() - 1);
-        Rank { index: position / whole, fraction: (position % whole) as f64 / whole as f64 }
-    }
-
-    pub(crate) fn quantiles(self, ranks: &[Rank]) -> Vec<f64> {
-        let next = |rank: &Rank| rank.index + usize::from(rank.fraction > 0.0);
-        let mut indices: Vec<usize> = ranks.iter().flat_map(|rank| [rank.index, next(rank)]).collect();
-        indices.sort_unstable();
-        indices.dedup();
-        let (mut candidates, places) = self.candidates(&indices);
+    /// The values at the ascending `indices` of the sorted sample.
+    fn values_at(self, indices: &[usize]) -> Vec<f64> {
+        let (mut candidates, places) = self.candidates(indices);
         select(&mut candidates, 0, &places);
-
-        let value = |index: usize| candidates[places[indices.partition_point(|&other| other < index)]];
-        ranks.iter().map(|rank| interpolate(value(rank.index), value(next(rank)), rank.fraction)).collect()
+        places.iter().map(|&place| candidates[place]).collect()
     }
 
     /// The values of the buckets that hold the ascending `indices`, and those indices among them.
@@ -95,7 +129,7 @@ impl Sample {
 
 /// `None` when every value is missing.
 pub fn median_of(values: Values) -> Option<f64> {
-    let mut values = Sample::new(&[values])?.values;
+    let mut values = Held::new(&[values])?.values;
     let is_even = values.len().is_multiple_of(2);
     let half = values.len() / 2;
     let (below, &mut middle, _) = values.select_nth_unstable_by(half, f64::total_cmp);

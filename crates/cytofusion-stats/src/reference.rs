@@ -1,9 +1,9 @@
-use crate::quantiles::Sample;
+use crate::quantiles::{Replay, Sample};
 use crate::spread::Spread;
 use crate::{Bin, BinCount, BinCounter, ChiSquare, Cutoffs, Edges, Stability, Values};
 
 /// What the negative controls of one control group say about one feature.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Reference {
     /// Control cells with a value.
     pub control_cells: u64,
@@ -17,7 +17,7 @@ pub struct Reference {
     pub(crate) well_means: Option<Spread>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct ControlBin {
     pub bin: Bin,
     /// Of the pooled control cells.
@@ -29,6 +29,15 @@ impl Reference {
     /// `None` when no control cell has a value.
     pub fn fit(control_wells: &[Values], bins: BinCount) -> Option<Self> {
         let sample = Sample::new(control_wells)?;
+        Some(Self::of_sample(sample, &|visit| control_wells.iter().copied().for_each(visit), bins))
+    }
+
+    /// The same as [`Self::fit`], for controls that are read several times and never held together.
+    pub fn fit_replayed(control_wells: Replay, bins: BinCount) -> Option<Self> {
+        Some(Self::of_sample(Sample::replayed(control_wells)?, control_wells, bins))
+    }
+
+    fn of_sample(sample: Sample, control_wells: Replay, bins: BinCount) -> Self {
         let others = [sample.type_7(1, 100), sample.type_6(3, 100), sample.type_6(97, 100), sample.type_7(99, 100)];
         let (cutoffs, [percentile_1, low_tail, high_tail, percentile_99]) =
             Cutoffs::with_quantiles(sample, bins, others);
@@ -45,7 +54,7 @@ impl Reference {
         let tests: Vec<(u64, ChiSquare)> =
             wells.iter().filter_map(|well| Some((well.cells, test(well.counts.iter().copied(), &bins)?))).collect();
         let means: Vec<f64> = wells.iter().map(|well| well.mean).collect();
-        Some(Self {
+        Self {
             control_cells,
             bins,
             percentile_1,
@@ -53,7 +62,7 @@ impl Reference {
             stability: Stability::of_group(&tests),
             counter,
             well_means: Spread::of_measurements(&means),
-        })
+        }
     }
 
     /// The inner cutoffs and the controls' 3rd and 97th percentiles, where rare responders land.
@@ -73,17 +82,18 @@ struct ControlWell {
 }
 
 /// A counter whose edges are `cuts` and the number after each tied one, and the control wells' counts.
-fn count_controls(cutoffs: &Cutoffs, cuts: &[f64], control_wells: &[Values]) -> (BinCounter, Vec<ControlWell>) {
+fn count_controls(cutoffs: &Cutoffs, cuts: &[f64], control_wells: Replay) -> (BinCounter, Vec<ControlWell>) {
     let around_every_cut =
         BinCounter::new(cutoffs, Edges::new(cuts.iter().flat_map(|&cut| [cut, cut.next_up()]).collect()));
     let edges = around_every_cut.edges();
     let (mut counts, mut pooled) = (Vec::new(), vec![0; edges.as_slice().len() + 1]);
-    let count = |&well: &Values| {
+    let mut count = |well: Values| {
         let (cells, mean) = edges.tally(well, &mut counts)?;
         pooled.iter_mut().zip(&counts).for_each(|(pooled, count)| *pooled += count);
         Some(ControlWell { cells, mean, counts: around_every_cut.merge(&counts).flatten().collect() })
     };
-    let wells = control_wells.iter().filter_map(count).collect();
+    let mut wells = Vec::new();
+    control_wells(&mut |well| wells.extend(count(well)));
     let tied = cuts.iter().filter(|&&cut| pooled[edges.interval_of(cut)] > 1);
     let above_ties = tied.map(|cut| cut.next_up()).filter(|edge| edge.is_finite());
     (BinCounter::new(cutoffs, Edges::new(above_ties.chain(cuts.iter().copied()).collect())), wells)

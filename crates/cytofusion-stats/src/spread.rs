@@ -2,7 +2,7 @@
 const NEGLIGIBLE: f64 = 1e-12;
 
 /// The centre and the spread of some wells' values: by default, their mean and sample standard deviation.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Spread {
     pub mean: f64,
     pub sd: f64,

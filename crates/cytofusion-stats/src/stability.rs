@@ -4,7 +4,7 @@ use crate::multiple_testing::bonferroni;
 const ALPHA: f64 = 0.05;
 
 /// How well one feature's control wells agree with each other. Control groups add up to a screen.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Stability {
     /// Control wells that were tested.
     pub control_wells: u64,

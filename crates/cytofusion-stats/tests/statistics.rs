@@ -196,3 +196,22 @@ fn adjustments_match_scipy() {
     }
     assert_eq!([bonferroni(0.01, 4), bonferroni(0.5, 4)], [0.04, 1.0]);
 }
+
+#[test]
+fn controls_that_are_replayed_give_the_fit_of_those_held() {
+    let mut random = ChaCha8Rng::seed_from_u64(6);
+    let shapes: [fn(f64) -> f64; 5] = [
+        |x| x - 0.5,
+        |x| -(x * 4.0).floor(),
+        |x| if x < 0.1 { f64::NAN } else { 1000.0 + x * 1e-11 },
+        |x| (x - 0.5).signum() * (x * 1400.0 - 700.0).exp(),
+        |x| if x < 0.9 { 0.0 } else { x },
+    ];
+    for (shape, cells, count) in shapes.iter().flat_map(|shape| [(shape, 1, 5), (shape, 37, 100), (shape, 9000, 7)]) {
+        let wells: Vec<Vec<f64>> = (0..3).map(|_| (0..cells).map(|_| shape(random.random())).collect()).collect();
+        let replayed =
+            Reference::fit_replayed(&|visit| wells.iter().for_each(|well| visit(Values::F64(well))), bins(count));
+        let held = Reference::fit(&wells.iter().map(|well| Values::F64(well)).collect::<Vec<_>>(), bins(count));
+        assert_eq!(format!("{replayed:?}"), format!("{held:?}"));
+    }
+}

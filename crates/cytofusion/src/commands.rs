@@ -1,5 +1,6 @@
 //! One command to a file.
 
+pub mod cluster;
 pub mod evaluate;
 pub mod import;
 pub mod inspect;
@@ -9,7 +10,9 @@ pub mod profiles;
 mod prompt;
 pub mod run;
 pub mod sample;
+mod scheduled;
 pub mod score;
+pub mod serve;
 pub mod sql;
 pub mod train;
 
@@ -24,15 +27,14 @@ const USUAL_RULES: usize = 50;
 /// SQL is planned by recursion, and a long chain of ORs is deep. Untouched stack costs nothing.
 const STACK_BYTES: usize = 64 << 20;
 
-/// Carries out `work` with `threads` threads for the arithmetic, or one for each core.
+/// Carries out `work` with `threads` threads for the arithmetic.
 fn on_threads<T: Send>(
-    threads: Option<NonZero<u16>>,
+    threads: NonZero<u16>,
     work: impl FnOnce(&tokio::runtime::Runtime) -> Result<T> + Send,
 ) -> Result<T> {
     let cannot_start =
         |cause: &dyn std::fmt::Display| Error::failed("cannot start threads").detail(cause).detail("lower --threads");
-    let threads = threads.map_or(0, |threads| threads.get().into());
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).stack_size(STACK_BYTES);
     pool.build_global().map_err(|error| cannot_start(&error))?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(rayon::current_num_threads())

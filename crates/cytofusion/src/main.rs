@@ -4,13 +4,14 @@ mod commands;
 mod messages;
 mod output;
 mod progress;
+mod resources;
 mod settings;
 
 use std::process::ExitCode;
 
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use cytofusion_engine::ErrorKind;
+use cytofusion_engine::{Error, ErrorKind};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -38,6 +39,16 @@ enum Command {
     Sample(commands::sample::Sample),
     Train(commands::train::Train),
     Score(commands::score::Score),
+    Serve(commands::serve::Serve),
+    Cluster(commands::cluster::Cluster),
+    /// Print the script that completes these commands in a shell
+    #[command(
+        after_help = "Example:\n  cytofusion completions bash > ~/.local/share/bash-completion/completions/cytofusion"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -46,6 +57,12 @@ enum Status {
     Failed = 1,
     WrongUsage = 2,
     PartlyDone = 3,
+}
+
+impl Status {
+    fn of(error: &Error) -> Self {
+        if error.kind == ErrorKind::Usage { Self::WrongUsage } else { Self::Failed }
+    }
 }
 
 /// Refuses the settings that a command hides, rather than ignore them.
@@ -83,10 +100,16 @@ fn main() -> ExitCode {
         Command::Sample(sample) => sample.execute(),
         Command::Train(train) => train.execute(),
         Command::Score(score) => score.execute(),
+        Command::Serve(serve) => serve.execute(),
+        Command::Cluster(cluster) => cluster.execute(),
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Cli::command(), "cytofusion", &mut output::Stdout);
+            Ok(Status::Done)
+        }
     };
     let status = outcome.unwrap_or_else(|error| {
         messages::error(&error);
-        if error.kind == ErrorKind::Usage { Status::WrongUsage } else { Status::Failed }
+        Status::of(&error)
     });
     ExitCode::from(status as u8)
 }

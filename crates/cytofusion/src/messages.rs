@@ -2,30 +2,81 @@
 
 use std::fmt::Display;
 use std::io::{Write, stderr};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
+use clap::ValueEnum;
 use cytofusion_engine::Error;
 use cytofusion_screen::counted;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 /// More of one kind would scroll the first out of sight.
 const MOST_SHOWN: usize = 10;
 
+static IS_JSON: AtomicBool = AtomicBool::new(false);
+
+#[derive(Clone, Copy, Deserialize, PartialEq, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    /// An object on each line
+    Json,
+}
+
+impl LogFormat {
+    pub fn adopt(self) {
+        IS_JSON.store(self == Self::Json, Ordering::Relaxed);
+    }
+}
+
+pub fn is_json() -> bool {
+    IS_JSON.load(Ordering::Relaxed)
+}
+
+/// Only in a JSON log. `more` is an object.
+pub fn event(level: &str, message: impl Display, mut more: Value) {
+    more["time"] = humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
+    (more["level"], more["message"]) = (level.into(), message.to_string().into());
+    if is_json() {
+        let _ = writeln!(stderr(), "{more}");
+    }
+}
+
 pub fn note(text: impl Display) {
+    if is_json() {
+        return event("info", text, json!({}));
+    }
     let _ = writeln!(stderr(), "{text}");
 }
 
 pub fn error(error: &Error) {
-    note(format_args!("error: {error}"));
+    errors(std::slice::from_ref(error));
 }
 
 pub fn errors(errors: &[Error]) {
     several("error", errors);
 }
 
+pub fn warning(warning: &Error) {
+    warnings(std::slice::from_ref(warning));
+}
+
 pub fn warnings(warnings: &[Error]) {
     several("warning", warnings);
 }
 
+pub fn waiting(reasons: &[Error]) {
+    several("note", reasons);
+}
+
 fn several(kind: &str, messages: &[Error]) {
+    if is_json() {
+        let level = if kind == "note" { "info" } else { kind };
+        return messages
+            .iter()
+            .for_each(|message| event(level, &message.headline, json!({"details": message.details})));
+    }
     messages.iter().take(MOST_SHOWN).for_each(|message| note(format_args!("{kind}: {message}")));
     if let Some(rest @ [_, ..]) = messages.get(MOST_SHOWN..) {
         note(format_args!("and {}:", counted(rest.len(), &format!("more {kind}"))));

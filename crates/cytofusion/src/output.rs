@@ -13,7 +13,6 @@ use arrow::util::pretty::pretty_format_batches_with_options;
 use clap::ValueEnum;
 use cytofusion_engine::{Error, Result, from_datafusion};
 use cytofusion_screen::{as_plain_text, replace_file};
-use datafusion::dataframe::DataFrame;
 use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -42,8 +41,8 @@ type Outcome = Result<(), Box<dyn std::error::Error>>;
 type Out<'a> = &'a mut (dyn Write + Send);
 
 impl Format {
-    pub async fn print(self, rows: DataFrame) -> Result<()> {
-        self.write(rows.execute_stream().await.map_err(|error| query_failed(&error))?, self.stdout()?).await
+    pub async fn print(self, rows: SendableRecordBatchStream) -> Result<()> {
+        self.write(rows, self.stdout()?).await
     }
 
     pub fn print_rows(self, rows: RecordBatch) -> Result<()> {

@@ -6,8 +6,12 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, Args, Command};
 use cytofusion_engine::phenotypes::PriorFrom;
 use cytofusion_engine::{Analysis, BinCount, Error, ReferenceWells, Result};
-use cytofusion_screen::{FeatureChoice, Inputs, KeyChoice, PlateFrom};
+use cytofusion_screen::bucket::anchored;
+use cytofusion_screen::{Arrival, FeatureChoice, Inputs, KeyChoice, PlateFrom};
 use serde::{Deserialize, Deserializer};
+
+use crate::messages::LogFormat;
+use crate::resources::{self, Size, Time};
 
 #[derive(Args, Clone, Default, Deserialize, PartialEq)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -125,14 +129,43 @@ pub struct Settings {
     #[serde(alias = "allow_repeated_ids")]
     allow_repeated_ids: bool,
 
+    /// Leave out a plate until its files have not changed for this long: 10m, 2h
+    #[arg(long, value_name = "TIME")]
+    settle: Option<Time>,
+
+    /// Leave out a plate until a file of this name is in its folder or one above, or beside it as its extension
+    #[arg(long, value_name = "NAME")]
+    marker: Option<String>,
+
+    /// Do the work on the cluster of this scheduler: http://HOST:PORT
+    #[arg(long, value_name = "URL")]
+    pub cluster: Option<String>,
+
+    /// Write the outcome to this file as JSON, also when the command fails
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+
+    /// How messages are written to standard error [default: text]
+    #[arg(long, value_name = "FORMAT")]
+    #[serde(alias = "log_format")]
+    log_format: Option<LogFormat>,
+
+    /// The memory to stay within: 500MB, 4GB [default: three quarters of the machine's, or of the container's]
+    #[arg(long, value_name = "SIZE")]
+    #[serde(alias = "memory_limit")]
+    memory_limit: Option<Size>,
+
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N")]
-    pub threads: Option<NonZero<u16>>,
+    threads: Option<NonZero<u16>>,
 }
 
 /// The settings that say how to read the cells.
 pub const READING: &[&str] =
-    &["config", "plate", "well", "time_point", "plate_from", "object", "allow_repeated_ids", "threads"];
+    &["config", "plate", "well", "time_point", "plate_from", "object", "allow_repeated_ids", "threads", "memory_limit"];
+
+/// The settings of the commands that a scheduler calls.
+pub const SCHEDULED: &[&str] = &["settle", "marker", "cluster", "summary", "log_format"];
 
 /// The settings that say what the wells are, and which cells and features count.
 pub const DESIGN: &[&str] = &[
@@ -174,7 +207,8 @@ impl Settings {
 
     /// Whether any flag is given that is about cells or wells, and so is too late for results.
     pub fn describes_inputs(&self) -> bool {
-        Self { config: None, threads: None, treatment: Vec::new(), ..self.clone() } != Self::default()
+        Self { config: None, threads: None, memory_limit: None, treatment: Vec::new(), ..self.clone() }
+            != Self::default()
     }
 
     pub fn results(&self) -> Result<PathBuf> {
@@ -183,8 +217,10 @@ impl Settings {
 
     /// Fills what the flags leave out from the file of `--config`.
     pub fn with_config(self) -> Result<Self> {
+        self.log_format.inspect(|format| format.adopt());
         let Some(path) = &self.config else { return Ok(self) };
         let file = Self::read(path)?;
+        self.log_format.or(file.log_format).inspect(|format| format.adopt());
         fn either<T>(flags: Vec<T>, file: Vec<T>) -> Vec<T> {
             if flags.is_empty() { file } else { flags }
         }
@@ -215,6 +251,12 @@ impl Settings {
             object: self.object.or(file.object),
             allow_repeated_ids: self.allow_repeated_ids || file.allow_repeated_ids,
             threads: self.threads.or(file.threads),
+            settle: self.settle.or(file.settle),
+            marker: self.marker.or(file.marker),
+            cluster: self.cluster.or(file.cluster),
+            summary: self.summary.or(file.summary),
+            log_format: self.log_format.or(file.log_format),
+            memory_limit: self.memory_limit.or(file.memory_limit),
         })
     }
 
@@ -229,17 +271,22 @@ impl Settings {
         })?;
 
         let folder = path.parent().unwrap_or(Path::new(""));
-        for path in settings.out.iter_mut().chain(&mut settings.platemap).chain(&mut settings.rules) {
-            *path = folder.join(&path);
+        for path in settings.out.iter_mut().chain(&mut settings.summary).chain(&mut settings.rules) {
+            *path = anchored(folder, path);
         }
-        for cells in &mut settings.cells {
-            // In a glob, brackets in the folder's own name must not be a pattern.
-            let is_glob = !folder.join(&cells).exists() && cells.to_string_lossy().contains(['*', '?', '[']);
-            let folder =
-                if is_glob { glob::Pattern::escape(&folder.to_string_lossy()).into() } else { folder.to_owned() };
-            *cells = folder.join(&cells);
-        }
+        let mut inputs = Inputs { cells: settings.cells, platemap: settings.platemap, ..Inputs::default() };
+        inputs.anchor(folder);
+        (settings.cells, settings.platemap) = (inputs.cells, inputs.platemap);
         Ok(settings)
+    }
+
+    /// The files that it names as inputs.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.cells.iter().filter(|path| path.is_file()).chain(&self.platemap).chain(&self.rules).chain(&self.config)
+    }
+
+    pub fn threads(&self) -> NonZero<u16> {
+        resources::threads(self.threads, resources::memory_limit(self.memory_limit))
     }
 
     pub fn analysis(self) -> Result<Analysis> {
@@ -261,6 +308,8 @@ impl Settings {
                 plate_from: self.plate_from,
                 object: self.object,
                 allow_repeated_ids: self.allow_repeated_ids,
+                arrival: Arrival { settle: self.settle.map(|time| time.0), marker: self.marker },
+                memory_limit: Some(resources::memory_limit(self.memory_limit)),
                 ..Inputs::default()
             },
             controls: self.controls,

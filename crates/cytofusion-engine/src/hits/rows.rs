@@ -10,7 +10,7 @@ use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
 use itertools::Itertools;
 
 use super::{Call, Findings};
-use crate::tables::{Column, HIT_FEATURES, HITS, WELL_SCORES, batch, optional, required};
+use crate::tables::{Column, HIT_BINS, HIT_FEATURES, HITS, WELL_SCORES, batch, optional, required};
 
 fn reason(score: &Score) -> Option<&'static str> {
     score.p_value.err().map(|reason| match reason {
@@ -28,8 +28,13 @@ fn score_columns(scores: impl Iterator<Item = Score> + Clone) -> [Column; 2] {
 }
 
 impl Findings<'_> {
-    pub(super) fn tables(&self) -> Result<[(&'static str, RecordBatch); 3]> {
-        Ok([(WELL_SCORES, self.well_scores()?), (HITS, self.hits()?), (HIT_FEATURES, self.hit_features()?)])
+    pub(super) fn tables(&self) -> Result<[(&'static str, RecordBatch); 4]> {
+        Ok([
+            (WELL_SCORES, self.well_scores()?),
+            (HITS, self.hits()?),
+            (HIT_FEATURES, self.hit_features()?),
+            (HIT_BINS, self.hit_bins()?),
+        ])
     }
 
     fn well_scores(&self) -> Result<RecordBatch> {

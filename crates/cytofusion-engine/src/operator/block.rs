@@ -6,7 +6,7 @@ use std::ops::Range;
 use arrow::array::StringArray;
 use cytofusion_screen::{FeatureBuffer, Result};
 use cytofusion_stats::{Comparer, Reference, median_of};
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
 use super::unit::Unit;
 use crate::tables::{Fit, WellBatches, WellRows};
@@ -24,10 +24,14 @@ impl Unit {
         let (job, design, screen) = (&self.job, &self.job.design, &self.job.design.screen);
         let plates = || self.plates.iter().map(|&plate| &screen.plates[plate]);
         let groups = self.plates.iter().flat_map(|&plate| design.groups_on(plate));
-        let own_groups = groups.filter(|&group| !design.groups[group].is_pooled());
-        let mut fits: BTreeMap<usize, Vec<Fit>> = own_groups.map(|group| (group, Vec::new())).collect();
+        let (pooled, mut fits): (BTreeMap<_, _>, BTreeMap<_, Vec<Fit>>) = groups.partition_map(|group| {
+            match job.pooled.get().and_then(|fits| fits.get(&design.groups[group].name)) {
+                Some(fits) => Either::Left((group, fits)),
+                None => Either::Right((group, Vec::new())),
+            }
+        });
         let mut rows = plates()
-            .map(|plate| WellRows::with_capacity(plate.wells.len() * features.len(), job.bins.get()))
+            .map(|plate| WellRows::with_capacity(plate.wells.len() * features.len(), job.analysis.bins.get()))
             .collect_vec();
 
         let (mut buffer, mut comparer) = (FeatureBuffer::default(), Comparer::default());
@@ -36,7 +40,7 @@ impl Unit {
             let values = |well: usize| self.order.well(&buffer, well);
             for (&group, fits) in &mut fits {
                 let controls = design.groups[group].controls.iter().map(|&well| values(well)).collect_vec();
-                let reference = Reference::fit(&controls, job.bins);
+                let reference = Reference::fit(&controls, job.analysis.bins);
                 fits.push(Fit { feature: job.feature_name(feature).into(), reference, missing: 0 });
             }
 
@@ -44,7 +48,7 @@ impl Unit {
                 for (well, in_plate) in plate.wells.clone().zip(0..).filter(|&(well, _)| !design.is_excluded[well]) {
                     let group = design.group_of[well];
                     let own = group.and_then(|group| fits.get_mut(&group)?.last_mut());
-                    let fit = own.as_deref().or_else(|| Some(&job.pooled.get()?.get(&group?)?[feature]));
+                    let fit = own.as_deref().or_else(|| Some(&pooled.get(&group?)?[feature]));
                     let comparison = comparer.compare(values(well), fit.and_then(|fit| fit.reference.as_ref()));
                     if let Some(fit) = own {
                         fit.missing += screen.wells[well].cells - comparison.map_or(0, |well| well.cells);
@@ -54,7 +58,7 @@ impl Unit {
                             in_plate,
                             in_block,
                             comparison,
-                            job.medians.then(|| median_of(values(well))).flatten(),
+                            job.analysis.medians.then(|| median_of(values(well))).flatten(),
                         );
                     }
                 }

@@ -1,42 +1,34 @@
 //! The first pass, for controls that are pooled over plates: their cells go to disk plate by plate,
 //! and come back feature by feature.
 
-use std::collections::BTreeMap;
+mod fitting;
+
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::Write;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::buffer::{MutableBuffer, ScalarBuffer};
 use arrow::datatypes::ToByteSlice;
 use cytofusion_screen::{Error, FeatureBuffer, Result};
-use cytofusion_stats::{Reference, Values};
+use cytofusion_stats::Values;
 use datafusion::execution::TaskContext;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use rayon::prelude::*;
 use tempfile::TempDir;
 
-use super::job::{Job, PooledFits};
 use super::unit::{Unit, share_row_groups};
+use super::{Assignment, Job, Outcome, PooledFits};
 use crate::design::Faults;
-use crate::tables::Fit;
 use crate::workers;
-
-/// The folder is removed when this is dropped.
-pub(crate) struct Spill {
-    _folder: TempDir,
-    /// By group, then plate.
-    pieces: BTreeMap<(usize, usize), Piece>,
-}
 
 /// One group's cells on one plate.
 struct Piece {
     path: PathBuf,
     /// The cells of each control well.
     wells: Vec<usize>,
-    /// For each feature.
+    /// For each feature of the assignment.
     records: Vec<Record>,
 }
 
@@ -50,45 +42,59 @@ struct Record {
 /// A group, a plate, and the group's wells on the plate.
 type Member = (usize, usize, Vec<usize>);
 
-impl Job {
-    /// Spills into a new folder under `parent`. Plates that cannot be read join `faults`.
-    pub async fn spill_controls(
-        self: &Arc<Self>,
-        parent: &Path,
-        faults: &mut Faults,
-        context: &TaskContext,
-    ) -> Result<Spill> {
-        let design = &self.design;
-        let mut plates = design.sound_plates(faults);
-        plates.retain(|&plate| design.groups_on(plate).any(|group| design.groups[group].is_pooled()));
-        let folder =
-            TempDir::with_prefix_in("controls-", parent).map_err(|error| Error::cannot_write(parent, error))?;
-        if !plates.is_empty() {
-            self.start_stage("reading the pooled controls", &plates);
-        }
+/// Fits the assignment's groups and features. With any fault in the outcome, the fits are incomplete.
+pub(super) async fn fit(
+    job: &Arc<Job>,
+    plates: &[usize],
+    assignment: &Assignment,
+    outcome: &mut Outcome,
+    context: &TaskContext,
+) -> Result<()> {
+    let (design, features, parent) = (&job.design, &assignment.features, job.scratch());
+    let folder = TempDir::with_prefix_in("controls-", &parent).map_err(|error| Error::cannot_write(&parent, error))?;
+    let names: HashSet<&String> = assignment.groups.iter().map(|(name, _)| name).collect();
+    let is_wanted = design.groups.iter().map(|group| names.contains(&group.name)).collect_vec();
 
-        let mut pieces = BTreeMap::new();
-        let spill = |plates: Vec<usize>| {
-            let path = folder.path().join(plates[0].to_string());
-            async move { Ok::<_, Error>((spill_unit(self.clone(), plates.clone(), path, context).await?, plates)) }
-        };
-        let mut units =
-            stream::iter(share_row_groups(&design.screen, &plates)).map(spill).buffered(self.units_at_once());
-        while let Some((outcome, plates)) = units.try_next().await? {
-            match outcome {
-                Ok(spilled) => pieces.extend(spilled),
-                Err(fault) => faults.extend(plates.into_iter().map(|plate| (plate, fault.clone()))),
-            }
+    let spill = |plates: Vec<usize>| {
+        let path = folder.path().join(plates[0].to_string());
+        let spilled = spill_unit(job.clone(), plates.clone(), (&is_wanted, features.clone()), path, context);
+        async move { Ok::<_, Error>((spilled.await?, plates)) }
+    };
+    let units = share_row_groups(&design.screen, plates, job.budget.shared_cells());
+    let (mut units, mut pieces) = (stream::iter(units).map(spill).buffered(job.budget.units), BTreeMap::new());
+    while let Some((spilled, plates)) = units.try_next().await? {
+        match spilled {
+            Ok(spilled) => pieces.extend(spilled),
+            Err(fault) => outcome.add_faults(design, plates.into_iter().map(|plate| (plate, fault.clone()))),
         }
-        drop(units);
-        Ok(Spill { _folder: folder, pieces })
     }
+    if outcome.faults.is_empty() {
+        let (job, features) = (job.clone(), features.clone());
+        outcome.fits = workers::spawn(move || fitting::fit_groups(&job, &pieces, features)).await??;
+    }
+    Ok(())
+}
+
+/// For a query, in which no plate may fail.
+pub(super) async fn fit_all(job: &Arc<Job>, context: &TaskContext) -> Result<PooledFits> {
+    let (design, mut outcome) = (&job.design, Outcome::default());
+    let mut plates = design.sound_plates(&Faults::new());
+    plates.retain(|&plate| design.groups_on(plate).any(|group| design.groups[group].is_pooled()));
+    if !plates.is_empty() {
+        let mut assignment = Assignment::of_plates(job, &[]);
+        assignment
+            .groups
+            .extend(design.groups.iter().filter(|group| group.is_pooled()).map(|group| (group.name.clone(), 0)));
+        fit(job, &plates, &assignment, &mut outcome, context).await?;
+    }
+    Ok(outcome.require_no_fault()?.fits.into_iter().collect())
 }
 
 /// The inner error is a fault of the plates' files.
 async fn spill_unit(
     job: Arc<Job>,
     plates: Vec<usize>,
+    (is_wanted, features): (&[bool], Range<usize>),
     path: PathBuf,
     context: &TaskContext,
 ) -> Result<Result<BTreeMap<(usize, usize), Piece>>> {
@@ -98,7 +104,7 @@ async fn spill_unit(
     };
     let (design, screen) = (&job.design, &job.design.screen);
     let pooled = unit.wells().filter(|&well| screen.wells[well].cells > 0).filter_map(|well| {
-        let group = design.group_of[well].filter(|&group| design.groups[group].is_pooled())?;
+        let group = design.group_of[well].filter(|&group| is_wanted[group])?;
         Some(((group, screen.wells[well].plate), well))
     });
     let members: Arc<[Member]> =
@@ -116,7 +122,7 @@ async fn spill_unit(
     let mut file = File::create(&path).map_err(|error| Error::cannot_write(&path, error))?;
     let mut written = 0;
     let for_blocks = members.clone();
-    let mut blocks = unit.map_blocks(move |unit, features| control_cells(unit, features, &for_blocks));
+    let mut blocks = unit.map_blocks(features, move |unit, features| control_cells(unit, features, &for_blocks));
     while let Some(block) = blocks.try_next().await? {
         let (bytes, records) = match block {
             Ok(block) => block,
@@ -156,58 +162,4 @@ fn control_cells(unit: &Unit, features: Range<usize>, members: &[Member]) -> Res
         }
     }
     Ok((bytes, records))
-}
-
-impl Spill {
-    /// Fits every pooled group to the controls of its plates that have no fault.
-    pub async fn fit(mut self, job: &Arc<Job>, faults: &Faults) -> Result<PooledFits> {
-        self.pieces.retain(|(_, plate), _| !faults.contains_key(plate));
-        let job = job.clone();
-        workers::spawn(move || {
-            // Moves the whole of `self` in, so that its folder lives until the work is done.
-            let spill = self;
-            let groups = spill.pieces.iter().map(|(&(group, _), piece)| (group, piece)).into_group_map();
-            let fit_group = |(group, pieces): (usize, Vec<&Piece>)| {
-                let fits = (0..job.features.len()).into_par_iter().map(|feature| fit_feature(&job, &pieces, feature));
-                Ok((group, fits.collect::<Result<_>>()?))
-            };
-            groups.into_iter().map(fit_group).collect()
-        })
-        .await?
-    }
-}
-
-fn fit_feature(job: &Job, pieces: &[&Piece], feature: usize) -> Result<Fit> {
-    enum Cells {
-        Narrow(ScalarBuffer<f32>),
-        Wide(ScalarBuffer<f64>),
-    }
-    let read = |piece: &&Piece| {
-        let record = &piece.records[feature];
-        let mut bytes = MutableBuffer::from_len_zeroed((record.bytes.end - record.bytes.start) as usize);
-        File::open(&piece.path)
-            .and_then(|mut file| {
-                file.seek(SeekFrom::Start(record.bytes.start)).and_then(|_| file.read_exact(&mut bytes))
-            })
-            .map_err(|error| Error::cannot_read(&piece.path, error))?;
-        Ok(if record.is_narrow { Cells::Narrow(bytes.into()) } else { Cells::Wide(bytes.into()) })
-    };
-    let cells: Vec<Cells> = pieces.iter().map(read).collect::<Result<_>>()?;
-
-    let mut controls = Vec::new();
-    for (piece, cells) in pieces.iter().zip(&cells) {
-        let mut end = 0;
-        for length in &piece.wells {
-            end += length;
-            controls.push(match cells {
-                Cells::Narrow(values) => Values::F32(&values[end - length..end]),
-                Cells::Wide(values) => Values::F64(&values[end - length..end]),
-            });
-        }
-    }
-    Ok(Fit {
-        feature: job.feature_name(feature).into(),
-        reference: Reference::fit(&controls, job.bins),
-        missing: pieces.iter().map(|piece| piece.records[feature].missing).sum(),
-    })
 }

@@ -1,21 +1,59 @@
 //! One pass over the columns that some models use, which counts each well's cells of each class.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, RecordBatch, StringArray};
 use arrow::compute::filter;
-use cytofusion_screen::{CellBatch, Error, ErrorKind, Part, Result, Screen};
+use cytofusion_screen::{CellBatch, Error, ErrorKind, Part, PlateId, Result, Screen};
 use cytofusion_stats::boosting::Votes;
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Model;
 use super::cells::{kept, keys};
+use super::recall::classes_part;
 use crate::Progress;
 use crate::design::Faults;
+use crate::operator::Job;
+use crate::store::{Encoder, PartWriter};
 
-/// For each of the screen's wells: its cells of each class, and then those on which every rule abstains.
-pub(super) type Counts = Vec<Vec<u64>>;
+/// For each of some wells: its cells of each class, and then those on which every rule abstains.
+pub(crate) type Counts = Vec<Vec<u64>>;
+
+/// For each plate and then model, the counts of its wells that have cells.
+type OfPlates = Vec<(PlateId, Vec<Counts>)>;
+
+/// Applies the job's models to `plates`, and puts their files of `cell_classes` on the shelf if those are wanted.
+pub(crate) fn classify(job: &Job, plates: &[usize]) -> Result<(OfPlates, Faults)> {
+    let (design, screen, shelf) = (&job.design, &job.design.screen, job.shelf()?);
+    let (mut faults, mut writers) = (Faults::new(), BTreeMap::<(usize, usize), (Encoder, PartWriter)>::new());
+    let write = |model: usize, plate: usize, rows: &RecordBatch| {
+        let (encoder, writer) = match writers.entry((model, plate)) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(place) => {
+                let encoder = Encoder::new(rows.schema())?;
+                let writer = shelf.create(&encoder)?;
+                place.insert((encoder, writer))
+            }
+        };
+        writer.append(encoder.encode(rows)?)
+    };
+    let is_scored = |well: usize| !design.is_excluded[well] && plates.contains(&screen.wells[well].plate);
+    let pass = Pass::new(screen, &job.models, job.analysis.cell_classes)?;
+    let mut counts = pass.run(plates, &is_scored, &mut faults, &*job.progress, write)?;
+    for ((model, plate), (_, writer)) in writers.into_iter().filter(|((_, plate), _)| !faults.contains_key(plate)) {
+        shelf.finish(writer, &classes_part(design, &job.models[model], plate))?;
+    }
+    let of_plate = |&plate: &usize| {
+        let of_model = |counts: &mut BTreeMap<usize, Vec<u64>>| {
+            screen.wells_with_cells(plate).map(|well| counts.remove(&well).unwrap_or_default()).collect()
+        };
+        (screen.plates[plate].id.clone(), counts.iter_mut().map(of_model).collect())
+    };
+    Ok((plates.iter().filter(|plate| !faults.contains_key(plate)).map(of_plate).collect(), faults))
+}
 
 pub(super) struct Pass<'a> {
     screen: &'a Screen,
@@ -27,8 +65,10 @@ pub(super) struct Pass<'a> {
     numbers: Option<usize>,
 }
 
-/// Of one piece, for each model: the wells and classes with their cells, and the rows of `cell_classes`.
-type Found = Vec<(Vec<((usize, usize), u64)>, Vec<RecordBatch>)>;
+/// Of one piece, for each model: the wells and classes with their cells, and each plate's rows of `cell_classes`.
+type Found = Vec<(Vec<((usize, usize), u64)>, Vec<(usize, RecordBatch)>)>;
+
+type IsScored<'a> = &'a (dyn Fn(usize) -> bool + Sync);
 
 impl<'a> Pass<'a> {
     pub fn new(screen: &'a Screen, models: &'a [Model], with_cell_classes: bool) -> Result<Self> {
@@ -42,23 +82,19 @@ impl<'a> Pass<'a> {
         Ok(Self { screen, models, columns, places, numbers: with_cell_classes.then_some(numbers.len()) })
     }
 
-    /// Counts the wells that `is_scored`, and passes each model's number and rows of `cell_classes` to `write`.
-    /// A plate that cannot be read joins `faults`.
+    /// Counts, for each model, the wells of `plates` that `is_scored`. `write` gets the rows of `cell_classes`
+    /// with their model and plate. A plate that cannot be read joins `faults`.
     pub fn run(
         &self,
-        is_scored: &[bool],
+        plates: &[usize],
+        is_scored: IsScored,
         faults: &mut Faults,
         progress: &dyn Progress,
-        mut write: impl FnMut(usize, &RecordBatch) -> Result<()>,
-    ) -> Result<Vec<Counts>> {
+        mut write: impl FnMut(usize, usize, &RecordBatch) -> Result<()>,
+    ) -> Result<Vec<BTreeMap<usize, Vec<u64>>>> {
         let screen = self.screen;
-        let pieces =
-            screen.pieces(&screen.parts_of(
-                is_scored.iter().positions(|&is_scored| is_scored).map(|well| screen.wells[well].plate).dedup(),
-            ));
-        progress.start("classifying", Some(screen.rows_of(&pieces) as u64));
-        let mut counts =
-            self.models.iter().map(|model| vec![vec![0; model.classes.len() + 1]; screen.wells.len()]).collect_vec();
+        let pieces = screen.pieces(&screen.parts_of(plates.iter().copied()));
+        let mut counts = vec![BTreeMap::new(); self.models.len()];
         let at_once = rayon::current_num_threads() * if self.numbers.is_some() { 2 } else { 64 };
         for pieces in pieces.chunks(at_once) {
             let outcomes: Vec<Result<Found>> =
@@ -71,18 +107,16 @@ impl<'a> Pass<'a> {
                             part.file == piece.file
                                 && part.row_groups.iter().any(|group| piece.row_groups.contains(group))
                         };
-                        faults.extend(
-                            screen
-                                .plates
-                                .iter()
-                                .positions(|plate| plate.parts.iter().any(is_in))
-                                .map(|plate| (plate, error.clone())),
-                        );
+                        let struck = plates.iter().filter(|&&plate| screen.plates[plate].parts.iter().any(is_in));
+                        faults.extend(struck.map(|&plate| (plate, error.clone())));
                     }
                     Ok(found) => {
                         for (model, (cells, rows)) in found.into_iter().enumerate() {
-                            cells.into_iter().for_each(|((well, class), cells)| counts[model][well][class] += cells);
-                            rows.iter().try_for_each(|rows| write(model, rows))?;
+                            let slots = self.models[model].classes.len() + 1;
+                            for ((well, class), cells) in cells {
+                                counts[model].entry(well).or_insert_with(|| vec![0; slots])[class] += cells;
+                            }
+                            rows.iter().try_for_each(|(plate, rows)| write(model, *plate, rows))?;
                         }
                     }
                 }
@@ -91,8 +125,9 @@ impl<'a> Pass<'a> {
         Ok(counts)
     }
 
-    fn read(&self, piece: &Part, is_scored: &[bool], progress: &dyn Progress) -> Result<Found> {
+    fn read(&self, piece: &Part, is_scored: IsScored, progress: &dyn Progress) -> Result<Found> {
         let mut found: Found = vec![Default::default(); self.models.len()];
+        let _at_hand = self.screen.prefetch([piece].into_iter(), &self.columns)?;
         for batch in self.screen.scan(piece, &self.columns)? {
             let batch = batch?;
             let (first, last) =
@@ -109,12 +144,14 @@ impl<'a> Pass<'a> {
                     .enumerate()
                     .filter(|(_, cells)| *cells > 0)
                     .map(|(slot, cells)| ((first + slot / slots, slot % slots), cells));
-                cells.extend(counts.filter(|((well, _), _)| is_scored[*well]));
-                rows.extend(
-                    self.numbers
-                        .map(|numbers| self.cell_classes(model, &votes, &batch, numbers, is_scored))
-                        .transpose()?,
-                );
+                cells.extend(counts.filter(|((well, _), _)| is_scored(*well)));
+                let Some(numbers) = self.numbers else { continue };
+                let plate_of = |well: usize| self.screen.wells[well].plate;
+                for plate in batch.kept_wells().flatten().dedup().filter(|&well| is_scored(well)).map(plate_of).unique()
+                {
+                    let is_its = |well: usize| plate_of(well) == plate && is_scored(well);
+                    rows.push((plate, self.cell_classes(model, &votes, &batch, numbers, &is_its)?));
+                }
             }
             progress.advance(batch.wells.len() as u64);
         }
@@ -127,11 +164,10 @@ impl<'a> Pass<'a> {
         votes: &Votes,
         batch: &CellBatch,
         numbers: usize,
-        is_scored: &[bool],
+        is_scored: IsScored,
     ) -> Result<RecordBatch> {
-        let (rows, cells): (Vec<usize>, Vec<_>) = kept(batch).filter(|(_, cell)| is_scored[cell.well]).unzip();
-        let is_wanted =
-            BooleanArray::from(batch.kept_wells().map(|well| well.is_some_and(|well| is_scored[well])).collect_vec());
+        let (rows, cells): (Vec<usize>, Vec<_>) = kept(batch).filter(|(_, cell)| is_scored(cell.well)).unzip();
+        let is_wanted = BooleanArray::from(batch.kept_wells().map(|well| well.is_some_and(is_scored)).collect_vec());
         let keys = keys(
             self.screen,
             &cells,

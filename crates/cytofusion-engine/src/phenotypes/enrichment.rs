@@ -173,7 +173,11 @@ impl Cells {
     pub fn enrichment(&self, model: &Model) -> Result<Vec<WellEnrichment>> {
         let mut faults = Default::default();
         let pass = Pass::new(&self.screen, std::slice::from_ref(model), false)?;
-        let counts = pass.run(&vec![true; self.screen.wells.len()], &mut faults, &(), |_, _| Ok(()))?.concat();
+        let plates = (0..self.screen.plates.len()).collect_vec();
+        let mut counts = vec![vec![0; model.classes.len() + 1]; self.screen.wells.len()];
+        for (well, found) in pass.run(&plates, &|_| true, &mut faults, &(), |_, _, _| Ok(()))?.into_iter().flatten() {
+            counts[well] = found;
+        }
         if let Some((_, fault)) = faults.pop_first() {
             return Err(fault);
         }

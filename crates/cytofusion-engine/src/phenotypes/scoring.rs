@@ -6,141 +6,104 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::{concat_batches, filter_record_batch};
-use cytofusion_screen::{Error, Result};
+use cytofusion_screen::{Error, ErrorKind, Result};
 use itertools::Itertools;
+use serde::Serialize;
 
-use super::counting::Pass;
-use super::{Model, PriorFrom, enrichment};
-use crate::design::{Design, Faults};
-use crate::store::{Encoder, Files, Manifest, PartRecord, PartWriter, Staging, damaged_part, read_part};
+use super::recall::classes_part;
+use super::{Counted, Model, PriorFrom, count, enrichment};
+use crate::conclusion::conclude;
+use crate::design::Faults;
+use crate::operator::Job;
+use crate::store::{Command, Files, Manifest, PartRecord, Staging, damaged_part, read_part};
 use crate::stored::{Wells, column};
-use crate::tables::{CELL_CLASSES, ENRICHMENT, MODELS, OF_PHENOTYPES, TREATMENT_ENRICHMENT, WELLS, batch, required};
+use crate::tables::{
+    CELL_CLASSES, ENRICHMENT, MODELS, OF_PHENOTYPES, SCREEN, TREATMENT_ENRICHMENT, WELLS, batch, required,
+};
 use crate::treatments::Treatments;
-use crate::{Analysis, Progress};
+use crate::{Analysis, Means, workers};
 
-/// The models of an analysis.
-pub(crate) struct Phenotypes(Vec<Model>);
-
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize)]
 pub struct ScoreSummary {
     pub wells: usize,
     /// Each phenotype's name, and its cells of each class; last, under an empty name, the unclassified.
     pub phenotypes: Vec<(String, Vec<(String, u64)>)>,
     pub failures: Vec<Error>,
+    pub waiting: Vec<Error>,
     pub warnings: Vec<Error>,
 }
 
-impl Phenotypes {
-    pub fn read(analysis: &Analysis) -> Result<Self> {
-        if analysis.prior == PriorFrom::Controls && analysis.controls.is_none() {
-            return Err(
-                Error::usage("--prior controls needs the negative controls").detail("name them with --controls")
-            );
-        }
-        Model::read_all(&analysis.rules).map(Self)
+pub(crate) fn read_models(analysis: &Analysis) -> Result<Vec<Model>> {
+    if analysis.prior == PriorFrom::Controls && analysis.controls.is_none() {
+        return Err(Error::usage("--prior controls needs the negative controls").detail("name them with --controls"));
     }
-
-    /// Refuses rules that use a column which the cells lack.
-    pub fn check(&self, design: &Design) -> Result<()> {
-        self.0.iter().try_for_each(|model| model.columns(&design.screen.catalog).map(drop))
-    }
-
-    /// Scores `plates`, and returns the parts of every phenotype: these, and those of earlier results.
-    pub fn stage(
-        &self,
-        design: &Design,
-        plates: &[usize],
-        analysis: &Analysis,
-        staging: &Staging,
-        progress: &dyn Progress,
-    ) -> Result<(Vec<PartRecord>, ScoreSummary)> {
-        let models = if plates.is_empty() { &[][..] } else { &self.0 };
-        let earlier = staging.previous.iter().flat_map(|manifest| &manifest.parts);
-        let is_kept = |part: &&PartRecord| {
-            OF_PHENOTYPES.contains(&part.table.as_str())
-                && models.iter().all(|model| model.name != part.key)
-                && staging.still_has(part)
-        };
-        let (mut parts, mut summary) = (earlier.filter(is_kept).cloned().collect_vec(), ScoreSummary::default());
-        if models.is_empty() {
-            return Ok((parts, summary));
-        }
-
-        let screen = &design.screen;
-        let is_scored = screen
-            .wells
-            .iter()
-            .zip(&design.is_excluded)
-            .map(|(well, is_excluded)| !is_excluded && plates.binary_search(&well.plate).is_ok())
-            .collect_vec();
-        let (mut faults, mut writers) =
-            (Faults::new(), models.iter().map(|_| None::<(Encoder, PartWriter)>).collect_vec());
-        let write = |model: usize, rows: &RecordBatch| {
-            let (encoder, writer) = match &mut writers[model] {
-                Some(open) => open,
-                none => {
-                    let encoder = Encoder::new(rows.schema())?;
-                    let writer = encoder.create(staging.path(CELL_CLASSES, &models[model].name))?;
-                    none.insert((encoder, writer))
-                }
-            };
-            writer.append(encoder.encode(rows)?)
-        };
-        let counts = Pass::new(screen, models, analysis.cell_classes)?.run(&is_scored, &mut faults, progress, write)?;
-        // The classes of a plate's first cells may have been written before it failed.
-        if let Some(fault) = faults.values().next().filter(|_| analysis.cell_classes || faults.len() >= plates.len()) {
-            return Err(fault.clone());
-        }
-
-        let scored = (0..is_scored.len())
-            .filter(|&well| is_scored[well] && !faults.contains_key(&screen.wells[well].plate))
-            .collect_vec();
-        let wells = Wells::new(design.wells_table()?)?;
-        let treatments = Treatments::of(&wells, scored.iter().copied(), &analysis.treatment)?;
-        for ((model, counts), writer) in models.iter().zip(&counts).zip(writers) {
-            let text = batch([
-                required("phenotype", StringArray::from(vec![model.name.as_str()])),
-                required("rules", StringArray::from(vec![model.text()])),
-            ])?;
-            let [of_wells, of_treatments] =
-                enrichment::tables(model, counts, &wells, &scored, &treatments, analysis.prior)?;
-            let has_failures =
-                !(faults.is_empty() && screen.unreadable.is_empty() && plates == design.sound_plates(&Faults::new()));
-            let of_wells = if has_failures { with_stale_rows(of_wells, model, staging)? } else { of_wells };
-            for (table, rows) in [(MODELS, text), (ENRICHMENT, of_wells), (TREATMENT_ENRICHMENT, of_treatments)] {
-                staging.write(table, &model.name, &rows)?;
-                parts.push(staging.part(table, &model.name));
-            }
-            if let Some((_, writer)) = writer {
-                writer.finish()?;
-                parts.push(staging.part(CELL_CLASSES, &model.name));
-            }
-            let totals = (0..=model.classes.len()).map(|class| scored.iter().map(|&well| counts[well][class]).sum());
-            summary
-                .phenotypes
-                .push((model.name.clone(), model.classes.iter().cloned().chain([String::new()]).zip(totals).collect()));
-        }
-        summary.wells = scored.len();
-        summary.failures = faults.into_values().dedup().collect();
-        Ok((parts, summary))
-    }
+    Model::read_all(&analysis.rules)
 }
 
-/// Adds what the same model last found on the plates that `rows` lack, so that a plate that fails loses nothing.
-fn with_stale_rows(rows: RecordBatch, model: &Model, staging: &Staging) -> Result<RecordBatch> {
-    let Some(previous) = &staging.previous else { return Ok(rows) };
-    let part = previous
-        .parts
-        .iter()
-        .find(|part| part.table == ENRICHMENT && part.key == model.name && staging.still_has(part));
-    let Some(part) =
-        part.filter(|_| stored_models(&staging.files(previous)).is_ok_and(|models| models.contains(model)))
-    else {
-        return Ok(rows);
-    };
+/// Scores `plates`, and returns the parts of every phenotype: these, and those of earlier results.
+pub(crate) fn stage(
+    job: &Job,
+    plates: &[usize],
+    Counted { counts, faults, .. }: Counted,
+    staging: &Staging,
+) -> Result<(Vec<PartRecord>, ScoreSummary)> {
+    let (design, screen, analysis, shelf) = (&job.design, &job.design.screen, &job.analysis, &staging.shelf);
+    let models = if plates.is_empty() { &[][..] } else { &job.models };
+    let earlier = staging.previous.iter().flat_map(|manifest| &manifest.parts);
+    let earlier = earlier.filter(|part| OF_PHENOTYPES.contains(&part.table.as_str()) && staging.has(part));
+    let is_kept = |part: &&PartRecord| models.iter().all(|model| model.name != part.key);
+    let (mut parts, mut summary) = (earlier.clone().filter(is_kept).cloned().collect_vec(), ScoreSummary::default());
+    if models.is_empty() {
+        return Ok((parts, summary));
+    }
+    if let Some(fault) = faults.values().next().filter(|_| faults.len() >= plates.len()) {
+        return Err(fault.clone());
+    }
+
+    let has_failures =
+        !(faults.is_empty() && screen.unreadable.is_empty() && plates == design.sound_plates(&Faults::new()));
+    let plates = plates.iter().copied().filter(|plate| !faults.contains_key(plate)).collect_vec();
+    let scored = plates.iter().flat_map(|&plate| screen.plates[plate].wells.clone());
+    let scored = scored.filter(|&well| !design.is_excluded[well]).collect_vec();
+    let wells = Wells::new(design.wells_table()?)?;
+    let treatments = Treatments::of(&wells, scored.iter().copied(), &analysis.treatment)?;
+    for (model, counts) in models.iter().zip(&counts) {
+        let text = batch([
+            required("phenotype", StringArray::from(vec![model.name.as_str()])),
+            required("rules", StringArray::from(vec![model.text()])),
+        ])?;
+        let text = shelf.write(MODELS, &model.name, &text)?;
+        // What the same model last found on a plate that now fails is not lost.
+        let keeps_stale = has_failures && earlier.clone().any(|part| part.stored == text.stored);
+        let stale =
+            |table| earlier.clone().filter(move |part| keeps_stale && part.table == table && part.key == model.name);
+
+        let [mut of_wells, of_treatments] =
+            enrichment::tables(model, counts, &wells, &scored, &treatments, analysis.prior)?;
+        if let Some(part) = stale(ENRICHMENT).next() {
+            of_wells = with_stale_rows(of_wells, shelf.read(part)?)?;
+        }
+        parts.push(text);
+        parts.push(shelf.write(ENRICHMENT, &model.name, &of_wells)?);
+        parts.push(shelf.write(TREATMENT_ENRICHMENT, &model.name, &of_treatments)?);
+        if analysis.cell_classes {
+            let fresh = plates.iter().map(|&plate| classes_part(design, model, plate));
+            parts.extend(fresh.chain(stale(CELL_CLASSES).cloned()).unique_by(|part| part.path.clone()));
+        }
+        let totals = (0..=model.classes.len()).map(|class| scored.iter().map(|&well| counts[well][class]).sum());
+        let classes = model.classes.iter().cloned().chain([String::new()]);
+        summary.phenotypes.push((model.name.clone(), classes.zip(totals).collect()));
+    }
+    summary.wells = scored.len();
+    summary.failures = faults.into_values().dedup().collect();
+    Ok((parts, summary))
+}
+
+/// Adds the `earlier` rows of the plates that `rows` lack.
+fn with_stale_rows(rows: RecordBatch, earlier: Vec<RecordBatch>) -> Result<RecordBatch> {
     let fresh: HashSet<&str> = column(&rows, "plate")?.as_string::<i32>().iter().flatten().collect();
     let mut all = vec![rows.clone()];
-    for earlier in staging.read(part)? {
+    for earlier in earlier {
         let is_stale =
             BooleanArray::from_unary(column(&earlier, "plate")?.as_string::<i32>(), |plate| !fresh.contains(plate));
         let (schema, mut columns, count) = filter_record_batch(&earlier, &is_stale)?.into_parts();
@@ -151,44 +114,45 @@ fn with_stale_rows(rows: RecordBatch, model: &Model, staging: &Staging) -> Resul
     Ok(concat_batches(rows.schema_ref(), &all)?)
 }
 
-/// Scores the models of `analysis` into `results`, whose other tables stay as they are. It blocks.
-pub fn score(analysis: &Analysis, results: &Path, progress: &dyn Progress) -> Result<ScoreSummary> {
-    let phenotypes = Phenotypes::read(analysis)?;
-    if phenotypes.0.is_empty() {
+/// Scores the models of `analysis` into `results`, whose other tables stay as they are.
+pub async fn score(analysis: &Analysis, results: &Path, means: &Means) -> Result<ScoreSummary> {
+    if analysis.rules.is_empty() {
         return Err(Error::usage("no rules were named")
             .detail("add --rules FILE; cytofusion train and cytofusion label make such files"));
     }
-    progress.start("reading the sources", None);
-    let mut analysis = analysis.clone();
-    analysis.inputs.use_disk_of(results);
-    let design = Design::new(Arc::new(analysis.open_screen()?), &analysis)?;
-    phenotypes.check(&design)?;
+    let (staging, job) = crate::run::begin(Command::Score, analysis, results, means).await?;
+    let (job, design) = (Arc::new(job.clone()), job.design);
     let (screen, faults) = (&design.screen, design.unreadable_plates());
-    let failures =
-        screen.unreadable.iter().map(|file| file.error.clone()).chain(faults.values().cloned()).collect_vec();
+    let (waiting, failures): (Vec<Error>, Vec<Error>) = (screen.unreadable.iter().map(|file| &file.error))
+        .chain(faults.values())
+        .cloned()
+        .partition(|fault| fault.kind == ErrorKind::Waiting);
     let plates = design.sound_plates(&faults);
     if plates.is_empty() {
-        return Err(failures.into_iter().next().unwrap_or_else(|| {
+        return Err(failures.into_iter().chain(waiting).next().unwrap_or_else(|| {
             Error::failed("there are no cells to score").detail("check --where and --exclude-wells")
         }));
     }
 
-    let staging = Staging::begin(results)?;
-    let (parts, mut summary) = phenotypes.stage(&design, &plates, &analysis, &staging, progress)?;
+    let counted = count(&job, &plates, &staging, means).await?;
+    let (all, read, cells) =
+        (plates.len(), counted.read.len(), counted.read.iter().map(|&plate| screen.cells_of(plate)).sum());
+    let held = staging.clone();
+    let (parts, mut summary) = workers::spawn(move || stage(&job, &plates, counted, &held)).await??;
     let mut manifest = Manifest::new(staging.run, analysis.to_json(), Vec::new());
     match staging.previous.clone().filter(|previous| !previous.plates.is_empty()) {
         Some(of_run) => manifest = Manifest { run: staging.run, ..of_run },
         // Until a run writes it, so that the scores can be joined to the plate map.
-        None => {
-            staging.write(WELLS, "screen", &design.wells_table()?)?;
-            manifest.parts.push(staging.part(WELLS, "screen"));
-        }
+        None => manifest.parts.push(staging.shelf.write(WELLS, SCREEN, &design.wells_table()?)?),
     }
-    manifest.parts.retain(|part| !OF_PHENOTYPES.contains(&part.table.as_str()));
+    manifest
+        .parts
+        .retain(|part| !OF_PHENOTYPES.contains(&part.table.as_str()) && (staging.has(part) || part.bytes == 0));
     manifest.parts.extend(parts);
-    staging.publish(&manifest)?;
     summary.failures.splice(..0, failures);
+    summary.waiting = waiting;
     summary.warnings.clone_from(&screen.warnings);
+    summary.warnings.extend(conclude(staging, manifest, (all, read, cells, summary.failures.len()), means).await?);
     Ok(summary)
 }
 

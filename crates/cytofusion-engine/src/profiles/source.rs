@@ -38,7 +38,7 @@ impl Source {
     pub fn results(folder: &Path) -> Result<Self> {
         let snapshot = Snapshot::open(folder)?;
         let settings: hits::Settings = serde_json::from_value(snapshot.manifest.settings.clone()).unwrap_or_default();
-        let (stored, warnings) = (Stored::open(snapshot.files(), &snapshot.manifest)?, snapshot.warnings());
+        let (stored, warnings) = (Stored::open(snapshot.files())?, snapshot.warnings());
         Ok(Self { origin: Origin::Results { stored, _snapshot: snapshot }, treatment: settings.treatment, warnings })
     }
 

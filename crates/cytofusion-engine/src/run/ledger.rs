@@ -1,13 +1,13 @@
 //! Which plates fail, which of them keep their last rows, and which they hold back.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use cytofusion_screen::{Error, PlateId};
+use cytofusion_screen::{Error, ErrorKind, PlateId};
 
 use crate::design::{Design, Faults};
 use crate::store::{PartRecord, PlateRecord, PlateState, Staging};
-use crate::tables::{GroupTable, WELLS, WellTable};
+use crate::tables::{GroupTable, is_by_plate};
 
 pub(super) struct Ledger {
     pub faults: Faults,
@@ -15,16 +15,16 @@ pub(super) struct Ledger {
     pub previous: BTreeMap<PlateId, PlateRecord>,
     /// Previous plates of which nothing is found now, because a file of theirs is unreadable.
     pub unreachable: BTreeMap<PlateId, Error>,
+    failed_before: HashSet<usize>,
     design: Arc<Design>,
 }
 
 impl Ledger {
     pub fn new(design: Arc<Design>, staging: &Staging) -> Self {
         let parts = staging.previous.iter().flat_map(|manifest| &manifest.parts);
-        let lost: Vec<&PartRecord> = parts.filter(|part| !staging.still_has(part)).collect();
+        let lost: Vec<&PartRecord> = parts.filter(|part| !staging.has(part)).collect();
         let plates = staging.previous.iter().flat_map(|manifest| &manifest.plates);
-        let plates =
-            plates.filter(|plate| plate.state != PlateState::Failed && !lost.iter().any(|part| owns(plate, part)));
+        let plates = plates.filter(|plate| plate.state.has_rows() && !lost.iter().any(|part| owns(plate, part)));
         let previous: BTreeMap<_, _> = plates.map(|plate| (plate.plate.clone(), plate.clone())).collect();
 
         let (mut faults, mut unreachable) = (design.faults(), BTreeMap::new());
@@ -35,19 +35,26 @@ impl Ledger {
                 .filter(|plate| plate.inputs.iter().any(|input| *input == path))
                 .map(|plate| &plate.plate)
             {
-                match design.screen.plates.iter().position(|plate| plate.id == *id) {
+                match design.screen.find_plate(id) {
                     Some(plate) => _ = faults.entry(plate).or_insert_with(|| file.fault_of(id)),
                     None => _ = unreachable.insert(id.clone(), file.error.clone()),
                 }
             }
         }
-        let mut ledger = Self { faults, previous, unreachable, design };
+        let failed = staging.previous.iter().flat_map(|manifest| &manifest.plates);
+        let failed = failed.filter(|plate| matches!(plate.state, PlateState::Failed | PlateState::Stale));
+        let failed_before = failed.filter_map(|plate| design.screen.find_plate(&plate.plate)).collect();
+        let mut ledger = Self { faults, previous, unreachable, failed_before, design };
         ledger.settle();
         ledger
     }
 
     pub fn sound_plates(&self) -> Vec<usize> {
         self.design.sound_plates(&self.faults)
+    }
+
+    pub fn failed_before(&self) -> HashSet<usize> {
+        self.failed_before.clone()
     }
 
     /// Each plate that fails, and why.
@@ -91,9 +98,15 @@ impl Ledger {
         for plate in self.sound_plates() {
             let mut names = self.design.groups_on(plate).map(|group| &self.design.groups[group].name);
             if let Some((group, failed)) = names.find_map(|name| groups.get_key_value(name)) {
-                let fault =
-                    Error::failed(format!("control group {group} is held back, because plate {failed} in it failed"));
-                self.faults.insert(plate, fault.detail("mend that plate, or take it out of the inputs"));
+                let is_waiting = self.failures().any(|(id, fault)| id == failed && fault.kind == ErrorKind::Waiting);
+                let held = format!("control group {group} is held back, because plate {failed} in it");
+                let fault = match is_waiting {
+                    true => Error::waiting(format!("{held} is still arriving")),
+                    false => {
+                        Error::failed(format!("{held} failed")).detail("mend that plate, or take it out of the inputs")
+                    }
+                };
+                self.faults.insert(plate, fault);
             }
         }
     }
@@ -101,7 +114,7 @@ impl Ledger {
 
 /// Whether `part` holds rows of `plate` or of one of its control groups.
 pub(super) fn owns(plate: &PlateRecord, part: &PartRecord) -> bool {
-    let is_by_plate = part.table == WELLS || WellTable::ALL.iter().any(|table| table.name() == part.table);
     let is_by_group = GroupTable::ALL.iter().any(|table| table.name() == part.table);
-    (is_by_plate && part.key == plate.plate.as_str()) || (is_by_group && plate.control_groups.contains(&part.key))
+    (is_by_plate(&part.table) && part.key == plate.plate.as_str())
+        || (is_by_group && plate.control_groups.contains(&part.key))
 }

@@ -8,11 +8,14 @@ use cytofusion_screen::{Error, Result as OwnResult, find_name, first_few, unused
 use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::error::Result;
-use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlanBuilder, Volatility, create_udf, ident};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, ident,
+};
 use itertools::Itertools;
 
 use crate::error::to_datafusion;
 use crate::phenotypes::Model;
+use crate::remote::{from_bytes, to_bytes};
 
 const CLASS: &str = "class";
 
@@ -49,16 +52,7 @@ impl TableFunctionImpl for Classify {
         };
         let fields: Vec<_> = model.features.iter().map(field).try_collect()?;
 
-        let function = format!("class_of_{}", model.name);
-        let apply = move |arguments: &[ColumnarValue]| {
-            let columns = ColumnarValue::values_to_arrays(arguments)?;
-            let votes = model.votes(&columns).map_err(to_datafusion)?;
-            let classes: StringArray =
-                (0..columns[0].len()).map(|row| Some(&model.classes[votes.class(row)?])).collect();
-            Ok(ColumnarValue::Array(Arc::new(classes)))
-        };
-        let types = fields.iter().map(|field| field.data_type().clone()).collect();
-        let class = create_udf(&function, types, DataType::Utf8, Volatility::Immutable, Arc::new(apply));
+        let class = ClassOf::function(model.name.clone(), model.text());
         let class = class.call(fields.iter().map(|field| ident(field.name())).collect()).alias(CLASS);
         let own = names().map(|name| {
             if name == CLASS {
@@ -73,4 +67,52 @@ impl TableFunctionImpl for Classify {
             .build()?;
         Ok(Arc::new(ViewTable::new(plan, None)))
     }
+}
+
+/// A model as a function of its features. It is kept as text, in which form it is compared and sent to executors.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct ClassOf {
+    name: String,
+    model: (String, String),
+    signature: Signature,
+}
+
+impl ClassOf {
+    fn function(name: String, text: String) -> ScalarUDF {
+        let signature = Signature::variadic_any(Volatility::Immutable);
+        Self { name: format!("class_of_{name}"), model: (name, text), signature }.into()
+    }
+}
+
+impl ScalarUDFImpl for ClassOf {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(DataType::Utf8)
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let model =
+            Model::parse(&self.model.0, &self.model.1).map_err(|cause| to_datafusion(Error::internal(cause)))?;
+        let columns = ColumnarValue::values_to_arrays(&call.args)?;
+        let votes = model.votes(&columns).map_err(to_datafusion)?;
+        let classes: StringArray = (0..columns[0].len()).map(|row| Some(&model.classes[votes.class(row)?])).collect();
+        Ok(ColumnarValue::Array(Arc::new(classes)))
+    }
+}
+
+/// `None` for a function that every process knows by its name.
+pub fn encode_function(function: &ScalarUDF) -> Option<OwnResult<Vec<u8>>> {
+    function.inner().downcast_ref::<ClassOf>().map(|function| to_bytes(&function.model))
+}
+
+pub fn decode_function(bytes: &[u8]) -> OwnResult<Arc<ScalarUDF>> {
+    let (name, text) = from_bytes(bytes)?;
+    Ok(Arc::new(ClassOf::function(name, text)))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use cytofusion_screen::{Error, FeatureChoice, Result as OwnResult, Screen};
+use cytofusion_screen::{Error, FeatureChoice, Result as OwnResult};
 use cytofusion_stats::BinCount;
 use datafusion::catalog::{Session, TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::common::ScalarValue;
@@ -17,12 +17,11 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::prelude::SessionContext;
 
 use crate::Analysis;
-use crate::design::Design;
 use crate::error::to_datafusion;
-use crate::operator::{BinningExec, Job, Output};
-use crate::tables::WellTable;
+use crate::operator::{Assignment, Job, OpenScreen, ScreenExec, Work};
+use crate::tables::{WellRows, WellTable, plain_text};
 
-pub(super) fn register(context: &SessionContext, analysis: &Analysis, screen: Option<Arc<Screen>>) {
+pub(super) fn register(context: &SessionContext, analysis: &Analysis, screen: Option<Arc<OpenScreen>>) {
     for (name, table) in [("bin_features", WellTable::Bins), ("test_features", WellTable::Tests)] {
         context.register_udtf(
             name,
@@ -37,7 +36,7 @@ struct FeatureFunction {
     table: WellTable,
     /// Gives the arguments that are left out.
     analysis: Analysis,
-    screen: Option<Arc<Screen>>,
+    screen: Option<Arc<OpenScreen>>,
 }
 
 impl FeatureFunction {
@@ -65,23 +64,23 @@ impl FeatureFunction {
             .screen
             .clone()
             .ok_or_else(|| Error::usage(format!("{name} reads the cells")).detail("name them with --cells"))?;
-        let analysis = Analysis { controls: controls.or(analysis.controls.as_ref()).cloned(), ..analysis.clone() };
+        let mut analysis =
+            Analysis { bins, controls: controls.or(analysis.controls.as_ref()).cloned(), ..analysis.clone() };
         if !analysis.has_reference() {
             return Err(usage(format!("{name} needs the controls, from --controls or as its third argument")));
         }
 
         let choice = FeatureChoice { include: vec![pattern.clone()], exclude: analysis.features.exclude.clone() };
-        let features = choice.resolve(&screen.catalog)?;
-        let design = Design::new(screen, &analysis)?;
-        if let Some(fault) = design.faults().into_values().next() {
+        let features = choice.resolve(&screen.screen.catalog)?;
+        // The rest of the query has the other half.
+        analysis.inputs.memory_limit =
+            analysis.inputs.memory_limit.map(|limit| (limit / 2).max(limit.min(100_000_000)));
+        let job = Job::new(screen, &analysis)?.with_features(features)?;
+        if let Some(fault) = job.design.faults().into_values().next() {
             return Err(fault);
         }
-        let output = Output::Rows(self.table);
-        Ok(FeatureTable {
-            job: Job::new(Arc::new(design), features, bins, false, Arc::new(())),
-            schema: output.schema()?,
-            output,
-        })
+        let schema = plain_text(&WellRows::empty_batches()?[self.table as usize])?.schema();
+        Ok(FeatureTable { job: Arc::new(job), table: self.table, schema })
     }
 }
 
@@ -94,7 +93,7 @@ impl TableFunctionImpl for FeatureFunction {
 #[derive(Debug)]
 struct FeatureTable {
     job: Arc<Job>,
-    output: Output,
+    table: WellTable,
     schema: SchemaRef,
 }
 
@@ -110,13 +109,16 @@ impl TableProvider for FeatureTable {
 
     async fn scan(
         &self,
-        _: &dyn Session,
+        session: &dyn Session,
         projection: Option<&Vec<usize>>,
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let plates = self.job.design.sound_plates(&Default::default());
-        let operator = Arc::new(BinningExec::new(self.job.clone(), &plates, self.output.clone())?);
+        let units: Vec<_> = Assignment::of_units(&self.job, &plates).map(|(assignment, _)| assignment).collect();
+        let is_local = session.config().target_partitions() <= rayon::current_num_threads();
+        let partitions = if is_local { self.job.budget.units } else { session.config().target_partitions() };
+        let operator = Arc::new(ScreenExec::new(self.job.clone(), Work::Rows(self.table), &units, partitions)?);
         let Some(projection) = projection else { return Ok(operator) };
         let column = |&index: &usize| {
             let name = self.schema.field(index).name();

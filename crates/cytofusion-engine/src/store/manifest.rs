@@ -1,7 +1,7 @@
-use std::io::ErrorKind;
 use std::path::{Component, Path};
+use std::time::SystemTime;
 
-use cytofusion_screen::{Error, PlateId, Result};
+use cytofusion_screen::{Error, PlateId, Result, file_stem_for};
 use serde::{Deserialize, Serialize};
 
 /// Raised, with a migration, whenever stored results would no longer open as they are.
@@ -17,6 +17,46 @@ pub(crate) struct Manifest {
     pub inputs: Vec<InputRecord>,
     pub plates: Vec<PlateRecord>,
     pub parts: Vec<PartRecord>,
+    /// Those of the last `run`.
+    pub warnings: Vec<Error>,
+    /// The latest last.
+    pub runs: Vec<RunRecord>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Command {
+    Run,
+    Score,
+}
+
+impl Command {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Score => "score",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RunRecord {
+    pub run: u64,
+    pub command: Command,
+    pub version: String,
+    /// Seconds since 1970.
+    pub started: f64,
+    pub seconds: f64,
+    pub plates: usize,
+    pub plates_read: usize,
+    pub cells_read: u64,
+    pub errors: usize,
+}
+
+impl RunRecord {
+    pub fn time(time: SystemTime) -> f64 {
+        time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,31 +85,78 @@ pub(crate) struct PlateRecord {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum PlateState {
     Done,
-    /// It failed, and has the rows of an earlier run.
+    /// It failed or is arriving anew, and has the rows of an earlier run.
     Stale,
     /// It failed, and has no rows.
     Failed,
+    /// It is still arriving, and has no rows.
+    Waiting,
 }
 
 impl PlateState {
+    pub fn has_rows(self) -> bool {
+        matches!(self, Self::Done | Self::Stale)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Done => "done",
             Self::Stale => "stale",
             Self::Failed => "failed",
+            Self::Waiting => "waiting",
         }
     }
 }
 
-/// One file of one table.
+/// One file of one table, or a document.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PartRecord {
+    /// A document's is its name.
     pub table: String,
-    /// The plate or control group whose rows it holds, or `screen`.
+    /// The plate, control group or phenotype whose rows it holds, or `screen`.
     pub key: String,
-    pub file: String,
-    /// The run that wrote it.
-    pub run: u64,
+    /// In the results folder.
+    pub path: String,
+    /// Its name on the shelf.
+    pub stored: String,
+    /// Known once it is published.
+    pub bytes: u64,
+}
+
+impl PartRecord {
+    /// `version` changes whenever the rows would.
+    pub fn new(table: &str, key: &str, version: u64) -> Self {
+        Self::of_pair(table, key, None, version)
+    }
+
+    /// One of several files that have the same key, and a `plate` each.
+    pub fn of_pair(table: &str, key: &str, plate: Option<&PlateId>, version: u64) -> Self {
+        let plate = plate.map_or(String::new(), |plate| format!(".{}", file_stem_for(plate.as_str())));
+        let stem = file_stem_for(key) + &plate;
+        let (path, stored) = (format!("{table}/{stem}.parquet"), format!("{table}.{stem}.{version:016x}.parquet"));
+        Self { table: table.into(), key: key.into(), path, stored, bytes: 0 }
+    }
+
+    pub(super) fn of_document(name: &str, version: u64) -> Self {
+        let stored = format!("{name}.{version:016x}.part");
+        Self { table: name.into(), key: String::new(), path: name.into(), stored, bytes: 0 }
+    }
+
+    pub fn is_table(&self) -> bool {
+        self.path != self.table
+    }
+
+    pub(super) fn is_stored_name(name: &str) -> bool {
+        name.rsplit('.').nth(1).is_some_and(|version| version.len() == 16 && u64::from_str_radix(version, 16).is_ok())
+    }
+
+    /// These names become paths that are replaced and removed.
+    fn is_safe(&self) -> bool {
+        let is_plain =
+            |name: &str| matches!(Path::new(name).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
+        let file = self.path.strip_prefix(&self.table).and_then(|rest| rest.strip_prefix('/'));
+        is_plain(&self.table) && is_plain(&self.stored) && (!self.is_table() || file.is_some_and(is_plain))
+    }
 }
 
 impl Manifest {
@@ -83,15 +170,14 @@ impl Manifest {
             inputs,
             plates: Vec::new(),
             parts: Vec::new(),
+            warnings: Vec::new(),
+            runs: Vec::new(),
         }
     }
 
     /// `None` when there is none.
     pub(super) fn read(path: &Path) -> Result<Option<Self>> {
-        let bytes = match std::fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            outcome => outcome.map_err(|error| Error::cannot_open(path, error))?,
-        };
+        let Some(bytes) = super::volume::read(path)? else { return Ok(None) };
         let damaged = |cause: &dyn std::fmt::Display| {
             Error::cannot_read(path, format!("it is not a manifest of cytofusion results ({cause})"))
                 .detail("use another folder; or, if these are damaged results, remove the file and run again")
@@ -102,11 +188,8 @@ impl Manifest {
             return Err(Error::cannot_read(path, cause).detail("upgrade cytofusion"));
         }
         let manifest: Self = serde_json::from_value(json).map_err(|error| damaged(&error))?;
-        // These names become paths that are replaced and removed.
-        let is_plain =
-            |name: &str| matches!(Path::new(name).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
-        match manifest.parts.iter().find(|part| !is_plain(&part.table) || !is_plain(&part.file)) {
-            Some(part) => Err(damaged(&format!("{}/{} is not a file of a table", part.table, part.file))),
+        match manifest.parts.iter().find(|part| !part.is_safe()) {
+            Some(part) => Err(damaged(&format!("{} is not a file of a table", part.path))),
             None => Ok(Some(manifest)),
         }
     }

@@ -2,7 +2,6 @@
 
 use std::fs::OpenOptions;
 use std::io::Write;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -18,6 +17,8 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
+
+use tempfile::TempPath;
 
 use super::coded_column::CodedColumn;
 
@@ -38,7 +39,7 @@ enum Chunk {
 
 /// Holds its file open only while appending, since a unit may write hundreds at once.
 pub(crate) struct PartWriter {
-    path: PathBuf,
+    path: TempPath,
     pending: SerializedFileWriter<Vec<u8>>,
 }
 
@@ -80,33 +81,47 @@ impl Encoder {
         chunks.collect::<Result<_, ParquetError>>().map(RowGroup).map_err(Error::internal)
     }
 
-    /// Refuses to replace a file.
-    pub fn create(&self, path: PathBuf) -> Result<PartWriter> {
-        std::fs::File::create_new(&path).map_err(|error| Error::cannot_write(&path, error))?;
-        let pending = SerializedFileWriter::new(Vec::new(), self.descriptor.root_schema_ptr(), self.properties.clone())
-            .map_err(Error::internal)?;
-        Ok(PartWriter { path, pending })
+    pub(super) fn create(&self, path: TempPath) -> Result<PartWriter> {
+        Ok(PartWriter { path, pending: self.start()? })
+    }
+
+    pub(super) fn whole_file(rows: &RecordBatch) -> Result<Vec<u8>> {
+        let encoder = Self::new(rows.schema())?;
+        let mut file = encoder.start()?;
+        encoder.encode(rows)?.append_to(&mut file)?;
+        file.into_inner().map_err(Error::internal)
+    }
+
+    fn start(&self) -> Result<SerializedFileWriter<Vec<u8>>> {
+        SerializedFileWriter::new(Vec::new(), self.descriptor.root_schema_ptr(), self.properties.clone())
+            .map_err(Error::internal)
     }
 }
 
-impl PartWriter {
-    pub fn append(&mut self, RowGroup(chunks): RowGroup) -> Result<()> {
-        if chunks.is_empty() {
+impl RowGroup {
+    fn append_to(self, file: &mut SerializedFileWriter<Vec<u8>>) -> Result<()> {
+        if self.0.is_empty() {
             return Ok(());
         }
-        let mut row_group = self.pending.next_row_group().map_err(Error::internal)?;
+        let mut row_group = file.next_row_group().map_err(Error::internal)?;
         let append = |chunk| match chunk {
             Chunk::Arrow(chunk) => chunk.append_to_row_group(&mut row_group),
             Chunk::Coded(bytes, closed) => row_group.append_column(&bytes, closed),
         };
-        chunks.into_iter().try_for_each(append).map_err(Error::internal)?;
-        row_group.close().map_err(Error::internal)?;
+        self.0.into_iter().try_for_each(append).map_err(Error::internal)?;
+        row_group.close().map(drop).map_err(Error::internal)
+    }
+}
+
+impl PartWriter {
+    pub fn append(&mut self, row_group: RowGroup) -> Result<()> {
+        row_group.append_to(&mut self.pending)?;
         self.drain()
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    pub(super) fn finish(mut self) -> Result<TempPath> {
         self.pending.finish().map_err(Error::internal)?;
-        self.drain()
+        self.drain().map(|()| self.path)
     }
 
     fn drain(&mut self) -> Result<()> {

@@ -1,104 +1,140 @@
-//! One run's hold on a results folder, and the place where it writes.
+//! One run's hold on a results folder.
 
-use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
 
-use arrow::array::RecordBatch;
-use cytofusion_screen::{Error, Result, file_stem_for};
+use cytofusion_screen::bucket::Object;
+use cytofusion_screen::{Error, Memo, Result, fingerprint};
+use rayon::prelude::*;
 
-use super::{Encoder, Files, Folder, Manifest, PartRecord};
+use super::lock::WriterLock;
+use super::volume::{self, writing};
+use super::{Command, Files, Folder, Manifest, PartRecord, Shelf};
 use crate::tables;
 
-/// What has not been published is removed when this is dropped.
 #[derive(Debug)]
 pub(crate) struct Staging {
+    pub command: Command,
     pub run: u64,
+    pub started: SystemTime,
     pub previous: Option<Manifest>,
-    pub(super) folder: Folder,
-    _lock: File,
+    pub shelf: Shelf,
+    pub memo: Memo,
+    /// What earlier runs left on the shelf.
+    found: Mutex<HashSet<String>>,
+    /// The fingerprint of the memo as it is stored.
+    saved_memo: Mutex<u64>,
+    /// Whether the folder was made for this run.
+    is_new: bool,
+    pub(super) lock: WriterLock,
 }
 
 impl Staging {
-    pub fn begin(results: &Path) -> Result<Self> {
-        let folder = Folder(results.into());
-        if !folder.private().exists() && Manifest::read(&folder.manifest())?.is_none() {
-            refuse_others_files(results)?;
+    pub fn begin(results: &Path, command: Command) -> Result<Self> {
+        let (started, folder) = (SystemTime::now(), Folder(results.into()));
+        let is_new = Object::at(results)?.is_none() && !results.exists();
+        if Manifest::read(&folder.manifest())?.is_none() && folder.runs()?.is_empty() {
+            refuse_others_files(&folder)?;
         }
-        fs::create_dir_all(folder.runs()).map_err(|error| Error::cannot_write(results, error))?;
-        let create = |path: PathBuf| {
-            File::options().create(true).append(true).open(&path).map_err(|error| Error::cannot_write(&path, error))
-        };
-        create(folder.reader_lock())?;
-        let lock = create(folder.writer_lock())?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::failed(format!("another run is writing to {}", results.display()))
-                .detail("wait for it to end, or use another --out"),
-            TryLockError::Error(error) => Error::failed(format!("cannot lock {}", results.display()))
-                .detail(error)
-                .detail("put the results on a file system that has locks"),
-        })?;
-
-        let previous = Manifest::read(&folder.manifest())?;
-        let runs = fs::read_dir(folder.runs()).map_err(|error| Error::cannot_open(&folder.runs(), error))?;
-        let runs = runs.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let run = runs.chain(previous.as_ref().map(|manifest| manifest.run)).max().unwrap_or(0_u64).saturating_add(1);
-        let staging = Self { run, previous, folder, _lock: lock };
-        for table in tables::names().map(|table| staging.scratch().join(table)) {
-            fs::create_dir_all(&table).map_err(|error| Error::cannot_write(&table, error))?;
+        if folder.is_local() {
+            writing(results, fs::create_dir_all(folder.private()))?;
         }
-        Ok(staging)
-    }
-
-    /// This run's own folder, on the results' disk.
-    pub fn scratch(&self) -> PathBuf {
-        self.folder.runs().join(self.run.to_string())
-    }
-
-    /// This run's file of `table` for a plate or a control group.
-    pub fn part(&self, table: &str, key: &str) -> PartRecord {
-        PartRecord {
-            table: table.into(),
-            key: key.into(),
-            file: format!("{}.parquet", file_stem_for(key)),
-            run: self.run,
+        let lock = WriterLock::take(&folder)?;
+        if folder.is_local() {
+            // What a killed run left there may be what filled the disk.
+            let _ = fs::remove_dir_all(folder.scratch());
+            let folders = [folder.shelf(), folder.manifests(), folder.scratch()];
+            writing(results, folders.iter().try_for_each(fs::create_dir_all))?;
         }
+
+        let (previous, shelf, memo) =
+            (Manifest::read(&folder.manifest())?, Shelf::of(results)?, super::read_memo(results));
+        let last = folder.runs()?.into_iter().chain(previous.as_ref().map(|manifest| manifest.run)).max();
+        let found = take_stock(&shelf, previous.as_ref().map_or(&[], |manifest| &manifest.parts))?.into();
+        let (run, saved_memo) = (last.unwrap_or(0).saturating_add(1), fingerprint(memo.to_saved(true)).into());
+        Ok(Self { command, run, started, previous, shelf, memo, found, saved_memo, is_new, lock })
     }
 
-    pub fn path(&self, table: &str, key: &str) -> PathBuf {
-        self.folder.stored(&self.part(table, key))
+    pub fn results(&self) -> &Path {
+        &self.shelf.folder.0
     }
 
-    pub fn write(&self, table: &str, key: &str, rows: &RecordBatch) -> Result<()> {
-        let encoder = Encoder::new(rows.schema())?;
-        let mut writer = encoder.create(self.path(table, key))?;
-        writer.append(encoder.encode(rows)?)?;
-        writer.finish()
+    /// Whether an earlier run made it.
+    pub fn has(&self, part: &PartRecord) -> bool {
+        self.found.lock().unwrap_or_else(PoisonError::into_inner).contains(&part.stored)
     }
 
-    /// A file of this run or of the previous results.
-    pub fn read(&self, part: &PartRecord) -> Result<Vec<RecordBatch>> {
-        super::read_part(&self.folder.readable(part))
+    pub(super) fn forget(&self, names: &[&String]) {
+        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
+        names.iter().for_each(|name| _ = found.remove(*name));
     }
 
     pub fn files(&self, manifest: &Manifest) -> Files {
-        self.folder.files(manifest)
+        super::files(manifest, |part| self.shelf.path(part))
     }
 
-    pub fn still_has(&self, part: &PartRecord) -> bool {
-        self.folder.readable(part).exists()
+    /// With `unused`, also what this run has not needed so far.
+    pub fn save_memo(&self, unused: bool) -> Result<()> {
+        let (json, mut saved) =
+            (self.memo.to_saved(unused), self.saved_memo.lock().unwrap_or_else(PoisonError::into_inner));
+        if std::mem::replace(&mut *saved, fingerprint(&json)) == *saved {
+            return Ok(());
+        }
+        let mut encoder = snap::write::FrameEncoder::new(Vec::new());
+        encoder.write_all(&json).map_err(Error::internal)?;
+        let bytes = encoder.into_inner().map_err(Error::internal)?;
+        volume::replace(&self.shelf.folder.memo(self.command), &bytes, &self.shelf.scratch())
     }
 }
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        self.remove_unused_files();
+        let folder = &self.shelf.folder;
+        let _ = fs::remove_dir_all(self.shelf.scratch());
+        // A run that was refused leaves no trace.
+        if self.is_new && fs::remove_dir(folder.shelf()).is_ok() {
+            let _ = fs::remove_dir_all(folder.private()).and_then(|()| fs::remove_dir(&folder.0));
+        }
     }
 }
 
-fn refuse_others_files(results: &Path) -> Result<()> {
-    let is_in_use =
-        |path: &PathBuf| path.is_file() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some());
-    let Some(path) = tables::names().map(|table| results.join(table)).find(is_in_use) else { return Ok(()) };
-    Err(Error::usage(format!("{} is where a result table would go, and holds other files", path.display()))
-        .detail("give --out a new or an empty folder"))
+/// The names on the shelf, once it agrees with the published `parts`. A file that has been cut short
+/// is dropped. One that is only public, as in a copy of the folder, is taken back.
+fn take_stock(shelf: &Shelf, parts: &[PartRecord]) -> Result<HashSet<String>> {
+    let folder = &shelf.folder;
+    let mut sizes = volume::sizes(&folder.shelf())?;
+    let mend = |part: &PartRecord| {
+        volume::remove(&folder.stored(part))?;
+        let is_public = volume::size(&folder.public(part))? == Some(part.bytes);
+        if is_public {
+            volume::link(&folder.public(part), &folder.stored(part), &shelf.scratch())?;
+        }
+        Ok((part.stored.clone(), is_public))
+    };
+    let amiss = parts.par_iter().filter(|part| sizes.get(&part.stored) != Some(&part.bytes));
+    for (name, is_there) in amiss.map(mend).collect::<Result<Vec<_>>>()? {
+        if is_there {
+            sizes.insert(name, 0)
+        } else {
+            sizes.remove(&name)
+        };
+    }
+    Ok(sizes.into_keys().collect())
+}
+
+fn refuse_others_files(folder: &Folder) -> Result<()> {
+    for path in tables::names().map(|table| folder.0.join(table)) {
+        if path.is_file() || !volume::sizes(&path)?.is_empty() {
+            return Err(Error::usage(format!(
+                "{} is where a result table would go, and holds other files",
+                path.display()
+            ))
+            .detail("give --out a new or an empty folder"));
+        }
+    }
+    Ok(())
 }

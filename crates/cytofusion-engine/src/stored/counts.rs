@@ -1,101 +1,103 @@
-//! The fine counts of all plates, a few features at a time, so that memory does not grow with their number.
+//! The fine counts, stored plate by plate and wanted feature by feature. They are turned round on
+//! disk, so that memory holds one feature for each thread however many plates there are.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::PathBuf;
 
 use arrow::array::AsArray;
-use arrow::datatypes::Int64Type;
-use cytofusion_screen::Result;
+use arrow::datatypes::{Int64Type, ToByteSlice};
+use cytofusion_screen::{Result, Spool};
 use cytofusion_stats::hits::FeatureCounts;
 use rayon::prelude::*;
 
 use super::{PlateFile, Stored};
 use crate::tables::WellTable;
 
-const WINDOW_FEATURES: usize = 32;
-
-/// One feature of one plate.
-#[derive(Default)]
-struct PlateCounts {
-    /// Each well, and where its counts end.
-    wells: Vec<(u32, u32)>,
-    counts: Vec<u32>,
-    most_bins: usize,
+pub(crate) struct FineCounts<'a> {
+    stored: &'a Stored,
+    spool: Spool,
+    /// For each feature.
+    records: Vec<Vec<Record>>,
 }
 
-struct Cursor<'a> {
-    file: PlateFile<'a>,
-    unread: Range<usize>,
-    /// A plate kept from an earlier run may have its features in another order, and is read whole.
-    is_in_order: bool,
-    features: BTreeMap<usize, PlateCounts>,
-}
-
-impl Cursor<'_> {
-    fn advance(&mut self, features: &Range<usize>) -> Result<()> {
-        self.features = self.features.split_off(&features.start);
-        while !(self.is_in_order && self.features.last_key_value().is_some_and(|(&last, _)| last + 1 >= features.end))
-            && let Some(row_group) = self.unread.next()
-        {
-            let rows = self.file.read(row_group)?;
-            let lists = rows.columns[0].as_list::<i32>();
-            let (values, mut first) = (lists.values().as_primitive::<Int64Type>().values(), 0);
-            for same in rows.features.chunk_by(|a, b| a == b) {
-                let offsets = &lists.offsets()[first..=first + same.len()];
-                let ends = offsets[1..].iter().map(|end| (end - offsets[0]) as u32);
-                let counts = PlateCounts {
-                    wells: rows.wells[first..].iter().copied().zip(ends).collect(),
-                    counts: values[offsets[0] as usize..offsets[same.len()] as usize]
-                        .iter()
-                        .map(|&count| count as u32)
-                        .collect(),
-                    most_bins: offsets.windows(2).map(|ends| (ends[1] - ends[0]) as usize).max().unwrap_or(0),
-                };
-                self.features.insert(same[0] as usize, counts);
-                first += same.len();
-            }
-        }
-        Ok(())
-    }
+/// One feature of one plate: `bins` counts for each of its wells.
+#[derive(Clone)]
+struct Record {
+    start: u64,
+    plate: u32,
+    bins: u32,
 }
 
 impl Stored {
+    pub fn fine_counts(&self, scratch: PathBuf) -> Result<FineCounts<'_>> {
+        let mut counts = FineCounts { stored: self, spool: Spool::new(scratch), records: Vec::new() };
+        let of_file = |file: Result<PlateFile>| {
+            let file = file?;
+            (0..file.row_groups()).into_par_iter().map(|row_group| counts.add(&file, row_group)).collect()
+        };
+        let files: Vec<Vec<_>> =
+            self.plate_files(WellTable::FineCounts.name(), &["counts"]).map(of_file).collect::<Result<_>>()?;
+        counts.records.resize(self.features.len(), Vec::new());
+        files.into_iter().flatten().flatten().for_each(|(feature, record)| counts.records[feature].push(record));
+        Ok(counts)
+    }
+}
+
+impl FineCounts<'_> {
+    fn wells_of(&self, plate: usize) -> Range<usize> {
+        self.stored.wells.plates[plate].1.clone()
+    }
+
+    fn add(&self, file: &PlateFile, row_group: usize) -> Result<Vec<(usize, Record)>> {
+        let (rows, wells) = (file.read(row_group)?, self.wells_of(file.plate));
+        let lists = rows.columns[0].as_list::<i32>();
+        let values = lists.values().as_primitive::<Int64Type>().values();
+        let (mut counts, mut records, mut first) = (Vec::<u32>::with_capacity(values.len()), Vec::new(), 0);
+        for same in rows.features.chunk_by(|a, b| a == b) {
+            let (offsets, start) = (&lists.offsets()[first..=first + same.len()], counts.len());
+            let bins = offsets.windows(2).map(|ends| (ends[1] - ends[0]) as usize).max().unwrap_or(0);
+            counts.resize(start + wells.len() * bins, 0);
+            for (&well, ends) in rows.wells[first..].iter().zip(offsets.windows(2)) {
+                let slots = &mut counts[start + (well as usize - wells.start) * bins..];
+                slots
+                    .iter_mut()
+                    .zip(&values[ends[0] as usize..ends[1] as usize])
+                    .for_each(|(to, &from)| *to = from as u32);
+            }
+            let start = (start * size_of::<u32>()) as u64;
+            records.push((same[0] as usize, Record { start, plate: file.plate as u32, bins: bins as u32 }));
+            first += same.len();
+        }
+        let start = self.spool.append(counts.to_byte_slice())?;
+        records.iter_mut().for_each(|(_, record)| record.start += start);
+        Ok(records)
+    }
+
     /// Shares the features out among `workers`, which work at once. `places` has each well's place among the `wells` that count.
-    pub fn visit_fine_counts<W: Send>(
+    pub fn visit<W: Send>(
         &self,
         (places, wells): (&[Option<usize>], usize),
         workers: &mut [W],
         visit: impl Fn(&mut W, usize, &FeatureCounts) + Sync,
     ) -> Result<()> {
-        let files = self.plate_files(WellTable::FineCounts.name(), &["counts"]);
-        let cursors = files.map(|file| {
-            let file = file?;
-            let is_in_order = !self.stale_plates.contains(&self.wells.plates[file.plate].0);
-            Ok(Cursor { unread: 0..file.row_groups(), is_in_order, file, features: BTreeMap::new() })
-        });
-        let mut cursors: Vec<Cursor> = cursors.collect::<Result<_>>()?;
         let count = workers.len();
-        for first in (0..self.features.len()).step_by(WINDOW_FEATURES) {
-            let window = first..self.features.len().min(first + WINDOW_FEATURES);
-            cursors.par_iter_mut().try_for_each(|cursor| cursor.advance(&window))?;
-            workers.par_iter_mut().enumerate().for_each(|(index, worker)| {
-                for feature in window.clone().skip(index).step_by(count) {
-                    let plates = cursors.iter().filter_map(|cursor| cursor.features.get(&feature));
-                    let mut all =
-                        FeatureCounts::new(wells, plates.clone().map(|plate| plate.most_bins).max().unwrap_or(0));
-                    for plate in plates {
-                        let mut start = 0;
-                        for &(well, end) in &plate.wells {
-                            places[well as usize]
-                                .into_iter()
-                                .for_each(|place| all.set(place, &plate.counts[start..end as usize]));
-                            start = end as usize;
-                        }
-                    }
-                    visit(worker, feature, &all);
+        workers.par_iter_mut().enumerate().try_for_each(|(index, worker)| {
+            let (mut bytes, mut counts) = (Vec::<[u8; 4]>::new(), Vec::new());
+            for (feature, records) in self.records.iter().enumerate().skip(index).step_by(count) {
+                let mut all =
+                    FeatureCounts::new(wells, records.iter().map(|record| record.bins).max().unwrap_or(0) as usize);
+                for record in records.iter().filter(|record| record.bins > 0) {
+                    let (places, bins) = (&places[self.wells_of(record.plate as usize)], record.bins as usize);
+                    bytes.resize(places.len() * bins, [0; 4]);
+                    self.spool.read(record.start, bytes.as_flattened_mut())?;
+                    counts.clear();
+                    counts.extend(bytes.iter().copied().map(u32::from_ne_bytes));
+                    let placed = places.iter().zip(counts.chunks(bins));
+                    placed.for_each(|(place, counts)| place.iter().for_each(|&place| all.set(place, counts)));
                 }
-            });
-        }
-        Ok(())
+                visit(worker, feature, &all);
+            }
+            Ok(())
+        })
     }
 }

@@ -8,7 +8,7 @@ use cytofusion_stats::{BinCount, ControlBin, Reference};
 use super::{batch, optional, required};
 
 /// One feature in one control group.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Fit {
     pub feature: String,
     /// `None` when no control cell has a value.

@@ -7,13 +7,15 @@ use arrow::array::{
     ArrayRef, DictionaryArray, Float64Array, Int32Array, Int64Array, ListArray, RecordBatch, StringArray, UInt16Array,
 };
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
-use arrow::datatypes::{DataType, Field};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Schema};
 use cytofusion_screen::{Error, Result};
 use cytofusion_stats::{ChiSquare, Comparison};
+use itertools::Itertools;
 
 use super::{Column, batch, optional, required};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) enum WellTable {
     Bins,
     Tests,
@@ -168,4 +170,16 @@ pub(crate) fn test_columns(tests: &[Option<ChiSquare>]) -> [Column; 4] {
 fn null_for_nan(values: Vec<f64>) -> Float64Array {
     let is_valid = BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan());
     Float64Array::new(values.into(), Some(is_valid.into()))
+}
+
+/// With dictionaries spelled out, as they are when the table is read from its files.
+pub(crate) fn plain_text(rows: &RecordBatch) -> Result<RecordBatch> {
+    let plain = |field: &Arc<Field>| match field.data_type() {
+        DataType::Dictionary(..) => Field::new(field.name(), DataType::Utf8, field.is_nullable()),
+        _ => Field::clone(field),
+    };
+    let schema = Schema::new(rows.schema_ref().fields().iter().map(plain).collect_vec());
+    let columns = rows.columns().iter().zip(schema.fields()).map(|(values, field)| cast(values, field.data_type()));
+    let columns = columns.try_collect()?;
+    Ok(RecordBatch::try_new(Arc::new(schema), columns)?)
 }

@@ -6,7 +6,7 @@ use crate::{Error, Result, first_few};
 
 /// Which features to analyse, by names, or by patterns in which `*` and `?` stand for any text and
 /// any character. Letter case is ignored, and one entry may list several with commas.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct FeatureChoice {
     /// Empty for all. A pattern picks among the features; a name makes its column one.
     pub include: Vec<String>,

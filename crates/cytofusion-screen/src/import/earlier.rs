@@ -28,7 +28,7 @@ pub(super) fn identity(source: &Source) -> String {
 
 impl EarlierFiles {
     pub fn in_folder(folder: &Path) -> Result<Self> {
-        let footers = Footers::new(Arc::new(Spool::new(folder.into())));
+        let footers = Footers::new(Arc::new(Spool::new(folder.into())), None);
         let paths =
             walk(folder, 1)?.into_iter().filter(|path| FileKind::by_name(path) == Some(FileKind::Parquet)).sorted();
         let imported = |path: PathBuf| Some((path.clone(), footers.open(&path).ok()?.annex.imported?));

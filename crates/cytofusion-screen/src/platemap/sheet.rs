@@ -90,7 +90,7 @@ pub(super) fn too_large(path: &Path) -> Error {
 }
 
 fn parquet_rows(path: &Path) -> Result<Vec<Row>> {
-    let file = Source::of_parquet(Footers::new(Arc::new(Spool::new(std::env::temp_dir()))).open(path)?);
+    let file = Source::of_parquet(Footers::new(Arc::new(Spool::new(std::env::temp_dir())), None).open(path)?);
     if file.row_group_rows.iter().sum::<usize>().saturating_mul(file.fields.len()) > MAX_VALUES {
         return Err(too_large(path));
     }

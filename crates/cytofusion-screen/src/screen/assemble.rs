@@ -47,6 +47,7 @@ pub(super) fn screen(
         overlapping_plates: Vec::new(),
         well_numbers: Arc::default(),
         filter: None,
+        memo: Default::default(),
     };
     let platemap_rows = screen.add_plates(found_plates(surveys), platemap)?;
     for (name, values) in platemap.iter().flat_map(|map| &map.columns) {

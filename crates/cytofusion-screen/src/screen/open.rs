@@ -14,14 +14,21 @@ use crate::{Account, Catalog, Error, ErrorKind, Result, Role, counted, find_name
 
 impl Screen {
     /// Reads the plate map, every Parquet footer and the columns that place and describe the wells,
-    /// and all of any other format.
+    /// and all of any other format; but nothing of a file that the memo knows.
     ///
     /// A file that cannot be read is set aside in [`Screen::unreadable`], unless none can be.
     pub fn open(inputs: &Inputs) -> Result<Self> {
+        if let Some(url) = inputs.platemap.as_ref().filter(|path| crate::bucket::is_url(path)) {
+            return Err(Error::usage(format!("--platemap {} is in a bucket", url.display())).detail("copy it here"));
+        }
         let platemap = inputs.platemap.as_ref().map(|path| PlateMap::read(path, &inputs.keys)).transpose()?;
         let (sources, mut warnings) = source::open_all(inputs)?;
-        let cell_file = |(path, source): (PathBuf, Result<_>)| {
-            (path, source.and_then(|source| CellFile::new(source, &inputs.keys)))
+        let cell_file = |(path, source): (PathBuf, Result<crate::Source>)| {
+            let awaited = source.as_ref().ok().and_then(|source| source.awaited.clone());
+            (
+                path,
+                source.and_then(|source| CellFile::new(source, &inputs.keys)).map_err(|error| awaited.unwrap_or(error)),
+            )
         };
         let (paths, opened) = sources.into_par_iter().map(cell_file).unzip();
         let mut unreadable = Vec::new();
@@ -31,13 +38,19 @@ impl Screen {
         let (mut catalog, differences) = Catalog::of(&files);
         warnings.extend(differences);
         let described = columns_that_describe_wells(&mut catalog, platemap.as_ref(), &inputs.well_columns);
-        let survey = |(index, file)| Ok((index, Survey::of(file, described.iter().map(|&c| catalog.place(index, c)))?));
+        let survey = |(index, file): (usize, &CellFile)| {
+            let columns = described.iter().map(|&column| catalog.place(index, column)).collect_vec();
+            let survey =
+                inputs.memo.recall(("survey", file.version(), &columns), || Survey::of(file, columns.iter().copied()));
+            Ok((index, survey.map_err(|error| file.source.awaited.clone().unwrap_or(error))?))
+        };
         let surveys = files.par_iter().enumerate().map(survey).collect();
         let paths = files.iter().map(|file| file.path().into()).collect();
         let surveys = set_aside_failures(paths, surveys, &mut unreadable)?;
         refuse_a_plate_for_each_well(&files, &surveys, inputs)?;
 
         let mut screen = assemble::screen(files, catalog, &surveys, &described, platemap.as_ref())?;
+        screen.memo = inputs.memo.clone();
         let sources = |count: fn(&Account) -> u64| {
             first_few(screen.files().filter(|file| count(&file.account) > 0).map(|file| file.path.display()))
         };
@@ -45,6 +58,10 @@ impl Screen {
             screen.account().warnings(&sources(|account| account.orphaned), &sources(|account| account.absent)),
         );
         screen.warnings.splice(..0, warnings);
+        let awaited = surveys.iter().map(|(file, _)| screen.file(*file));
+        unreadable.extend(
+            awaited.filter_map(|file| Some(UnreadableFile { path: file.path.clone(), error: file.awaited.clone()? })),
+        );
         unreadable.into_iter().for_each(|file| screen.set_aside(file));
         screen.find_measurements_in_text();
         match (!inputs.allow_repeated_ids).then(|| screen.cells_in_two_files().next()).flatten() {
@@ -80,12 +97,13 @@ fn set_aside_failures<T>(
         return Err(file.error.clone());
     }
     unreadable.extend(failed);
+    unreadable.sort_by_key(|file| file.error.kind == ErrorKind::Waiting);
     match unreadable.as_slice() {
         _ if !good.is_empty() => Ok(good),
         [] => Err(Error::usage("no cell tables were given").detail("name their files or folders")),
         [only] => Err(only.error.clone()),
         [first, others @ ..] => {
-            Err(first.error.clone().detail(format!("{} failed too", counted(others.len(), "other file"))))
+            Err(first.error.clone().detail(format!("{} cannot be read either", counted(others.len(), "other file"))))
         }
     }
 }

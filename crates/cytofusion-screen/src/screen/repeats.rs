@@ -22,8 +22,11 @@ type Repeat = (u32, usize, usize);
 impl Screen {
     /// An error for each plate of which two files hold the same cells.
     pub fn cells_in_two_files(&self) -> impl Iterator<Item = Error> {
-        self.overlapping_plates.iter().filter_map(|&plate| {
+        self.overlapping_plates.iter().filter(|&&plate| !self.is_arriving(plate)).filter_map(|&plate| {
+            let columns = self.telling_columns().into_iter().map(|column| &self.catalog.columns[column].name);
+            let question = ("repeats", self.version_of(plate), columns.collect_vec());
             // A file that cannot be read fails its own plate later, and not the whole screen here.
+            self.memo.recall(question, || Ok(self.find_repeat(plate)?.is_some())).ok()?.then_some(())?;
             let (well, first, second) = self.find_repeat(plate).ok()??;
             let well = self.wells[well as usize].well.map_or(String::new(), |well| format!(" (well {well}, for one)"));
             let error = Error::usage(format!("two files hold the same cells of plate {}{well}", self.plates[plate].id))
@@ -63,6 +66,10 @@ impl Screen {
             }
         }
         Ok(true)
+    }
+
+    fn is_arriving(&self, plate: usize) -> bool {
+        self.plates[plate].fault.as_ref().is_some_and(|fault| fault.kind == crate::ErrorKind::Waiting)
     }
 
     fn some_features(&self) -> impl Iterator<Item = usize> {

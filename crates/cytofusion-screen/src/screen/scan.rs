@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, new_null_array};
@@ -11,7 +12,7 @@ use rayon::prelude::*;
 use super::{CellId, Part, Screen, UnreadableFile};
 use crate::columns::{convert, null_if_not_finite};
 use crate::keys::KeyReader;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Prefetched, Result};
 
 /// Some consecutive rows of a file.
 pub struct CellBatch {
@@ -28,6 +29,9 @@ pub struct CellBatch {
 pub trait CellFilter: Debug + Send + Sync {
     /// The catalogue's columns that it needs.
     fn columns(&self) -> &[usize];
+
+    /// Changes whenever it would keep other cells of these wells.
+    fn version_in(&self, wells: Range<usize>) -> u64;
 
     /// True or false, never NULL, for each row.
     fn keep(&self, wells: &[u32], columns: &[ArrayRef]) -> Result<BooleanArray>;
@@ -131,25 +135,43 @@ impl Screen {
     /// Leaves out, from the wells' counts and from all later reading, the cells that `filter` drops.
     pub fn filter(&mut self, filter: Arc<dyn CellFilter>) -> Result<()> {
         self.filter = Some(filter);
-        let parts = self.parts_of(0..self.plates.len());
-        let count = |part: &Part| {
-            let mut runs: BTreeMap<usize, u64> = BTreeMap::new();
-            for batch in self.scan(part, &[])? {
-                for (cells, well) in batch?.kept_wells().flatten().dedup_with_count() {
-                    *runs.entry(well).or_default() += cells as u64;
+        let pieces = (0..self.plates.len())
+            .flat_map(|plate| self.plates[plate].parts.iter().map(move |part| (part.file, plate)));
+        let files = pieces.into_group_map().into_iter().sorted().collect_vec();
+        let count = |(file, plates): &(usize, Vec<usize>)| {
+            let versions = plates.iter().map(|&plate| self.version_of(plate)).collect_vec();
+            let wells = plates.iter().flat_map(|&plate| self.wells_with_cells(plate)).collect_vec();
+            let cells = self.memo.recall(("filter", self.files[*file].version(), versions), || {
+                let mut cells = vec![0_u64; wells.len()];
+                let whole = Part { file: *file, row_groups: (0..self.file(*file).row_group_rows.len()).collect() };
+                for batch in self.scan(&whole, &[])? {
+                    for (run, well) in batch?.kept_wells().flatten().dedup_with_count() {
+                        let place = wells.binary_search(&well).map_err(|_| Error::changed(&self.file(*file).path))?;
+                        cells[place] += run as u64;
+                    }
                 }
-            }
-            Ok(runs)
+                Ok(cells)
+            });
+            cells.map(|cells| wells.into_iter().zip(cells))
         };
-        let counts: Vec<Result<_>> = parts.par_iter().map(count).collect();
+        let counts: Vec<Result<_>> = files.par_iter().map(count).collect();
         self.wells.iter_mut().for_each(|well| well.cells = 0);
-        for (part, counts) in parts.iter().zip(counts) {
+        for ((file, _), counts) in files.iter().zip(counts) {
             match counts {
-                Ok(counts) => counts.into_iter().for_each(|(well, cells)| self.wells[well].cells += cells),
+                Ok(counts) => counts.for_each(|(well, cells)| self.wells[well].cells += cells),
                 Err(error) if error.kind == ErrorKind::Usage => return Err(error),
-                Err(error) => self.set_aside(UnreadableFile { path: self.files[part.file].path().into(), error }),
+                Err(error) => self.set_aside(UnreadableFile { path: self.files[*file].path().into(), error }),
             }
         }
         Ok(())
+    }
+
+    /// Fetches the catalogue's `columns` of those `parts` that are in a bucket, in few requests.
+    pub fn prefetch<'a>(&self, parts: impl Iterator<Item = &'a Part>, columns: &[usize]) -> Result<Vec<Prefetched>> {
+        let fetch = |part: &Part| {
+            let places = columns.iter().filter_map(|&column| self.catalog.place(part.file, column));
+            self.files[part.file].prefetch(places, &part.row_groups)
+        };
+        parts.filter(|part| crate::bucket::is_url(&self.file(part.file).path)).map(fetch).collect()
     }
 }

@@ -5,11 +5,16 @@ use arrow::compute::kernels::cmp::distinct;
 use arrow::compute::take;
 use arrow::error::ArrowError;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::cell_file::CellFile;
 use crate::keys::{KeyReader, WellKey};
 use crate::{Error, Result, as_text};
 
+/// Of a file in a bucket, this many row groups are fetched together.
+const ROW_GROUPS_AT_ONCE: usize = 64;
+
+#[derive(Serialize, Deserialize)]
 pub(super) struct Survey {
     /// The wells, by their number in this file.
     pub keys: Vec<WellKey>,
@@ -20,6 +25,7 @@ pub(super) struct Survey {
 }
 
 /// What one file shows of a column that may describe wells.
+#[derive(Serialize, Deserialize)]
 pub(super) enum Metadata {
     Absent,
     /// The value of each well.
@@ -41,10 +47,15 @@ impl Survey {
         let mut reader = KeyReader::new(file.keys.clone());
         let (mut cells, mut row_group_plates) = (Vec::new(), Vec::new());
 
-        for row_group in 0..file.source.row_group_rows.len() {
+        let (row_groups, mut _at_hand) = ((0..file.source.row_group_rows.len()).collect_vec(), None);
+        for &row_group in &row_groups {
             // A column that has been seen to differ within a well is read no further.
             let (live, columns): (Vec<usize>, Vec<usize>) =
                 metadata.iter().enumerate().filter_map(|(index, column)| Some((index, column.still_read()?))).unzip();
+            if row_group % ROW_GROUPS_AT_ONCE == 0 {
+                let next = &row_groups[row_group..row_groups.len().min(row_group + ROW_GROUPS_AT_ONCE)];
+                _at_hand = Some(file.prefetch(file.keys.columns().into_iter().chain(columns.clone()), next)?);
+            }
             let mut present = Vec::new();
             for rows in file.read_with_keys(columns, &[row_group])? {
                 let (wells, arrays) = file.take_wells(&mut reader, rows?)?;

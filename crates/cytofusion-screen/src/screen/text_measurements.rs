@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Screen;
 use crate::cell_file::CellFile;
 use crate::text::Spellings;
-use crate::{Error, Role, as_text, counted, first_few};
+use crate::{Error, Result, Role, as_text, counted, first_few};
 
 impl Screen {
     /// Makes a feature of each column of text that is mostly numbers and does not describe wells, as
@@ -17,7 +17,13 @@ impl Screen {
         for index in self.catalog.columns.iter().positions(|column| column.is_text_measurement).collect_vec() {
             let name = self.catalog.columns[index].name.clone();
             let of_wells = self.well_columns.iter().position(|column| column.name == name);
-            let in_file = |(file, cells)| Some((cells, spellings(cells, self.catalog.place(file, index)?)));
+            let in_file = |(file, cells)| {
+                let column = self.catalog.place(file, index)?;
+                let found =
+                    self.memo.recall(("spellings", self.file(file).version, column), || spellings(cells, column));
+                // A file that cannot be read fails its own plate later.
+                Some((cells, found.ok()?))
+            };
             let files: Vec<(&CellFile, Spellings)> = match of_wells {
                 Some(_) if !has_a_row_for_each_well => continue,
                 _ => self.files.par_iter().enumerate().filter_map(in_file).collect(),
@@ -54,20 +60,18 @@ impl Screen {
     }
 }
 
-/// A file that cannot be read fails its own plate later.
-fn spellings(file: &CellFile, column: usize) -> Spellings {
+fn spellings(file: &CellFile, column: usize) -> Result<Spellings> {
     let (mut spellings, rows) = (Spellings::default(), &file.source.row_group_rows);
     if file.data_type(column).is_numeric() {
         spellings.whole = rows.iter().sum::<usize>() as u64;
-        return spellings;
+        return Ok(spellings);
     }
-    let batches = file.read(vec![column], &(0..rows.len()).collect_vec()).into_iter().flatten();
-    for texts in batches.map_while(|batch| as_text(&batch.ok()?.1[0]).ok()) {
-        texts.iter().flatten().for_each(|text| spellings.add(text.trim()));
+    for batch in file.read(vec![column], &(0..rows.len()).collect_vec())? {
+        as_text(&batch?.1[0])?.iter().flatten().for_each(|text| spellings.add(text.trim()));
         // File names and the like need not be read to the end.
         if spellings.numbers() == 0 && spellings.words.count > 1000 {
             break;
         }
     }
-    spellings
+    Ok(spellings)
 }

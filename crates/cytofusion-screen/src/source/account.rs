@@ -1,13 +1,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, counted};
 
 /// What became of every row of some sources.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Account {
-    pub formats: BTreeSet<&'static str>,
+    pub formats: BTreeSet<String>,
     /// The CellProfiler objects or Harmony populations that were taken for the cells.
     pub cell_objects: BTreeSet<String>,
     pub cells_read: u64,
@@ -18,11 +19,11 @@ pub struct Account {
     pub other_objects: BTreeMap<String, ObjectAccount>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ObjectAccount {
     pub rows: u64,
     /// Why its measurements are not among the cells' columns.
-    pub left_out: Option<&'static str>,
+    pub left_out: Option<String>,
     /// Rows that belong to no cell.
     pub unused: u64,
     /// Cells that have none, and so have NULL for its measurements.
@@ -31,11 +32,11 @@ pub struct ObjectAccount {
 
 impl Account {
     pub(super) fn new(format: &'static str, cells_read: u64) -> Self {
-        Self { formats: [format].into(), cells_read, ..Self::default() }
+        Self { formats: [format.into()].into(), cells_read, ..Self::default() }
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
-        self.formats.extend(&other.formats);
+        self.formats.extend(other.formats.iter().cloned());
         self.cell_objects.extend(other.cell_objects.iter().cloned());
         self.cells_read += other.cells_read;
         self.orphaned += other.orphaned;
@@ -45,7 +46,7 @@ impl Account {
             object.rows += other.rows;
             object.unused += other.unused;
             object.cells_without += other.cells_without;
-            object.left_out = object.left_out.or(other.left_out);
+            object.left_out = object.left_out.take().or_else(|| other.left_out.clone());
         }
     }
 
@@ -53,7 +54,7 @@ impl Account {
     pub fn describe_objects(&self) -> Vec<String> {
         let cells =
             format!("The cells are the rows of {}; --object chooses others", self.cell_objects.iter().join(", "));
-        let others = self.other_objects.iter().map(|(name, object)| match object.left_out {
+        let others = self.other_objects.iter().map(|(name, object)| match &object.left_out {
             Some(reason) => format!("{name}: {} left out, because {reason}", counted(object.rows, "row")),
             None if object.unused + object.cells_without == 0 => {
                 format!("{name}: {} joined", counted(object.rows, "row"))
@@ -74,7 +75,7 @@ impl Account {
             .detail("their images are not in the image table, so their wells are unknown; export both again");
         let absent = Error::failed(format!("{absent_from} may be cut short"))
             .detail(format!("the image table counts {} that no table holds", counted(self.absent, "cell")));
-        let unrelated = self.other_objects.iter().filter(|(_, object)| object.left_out == Some(UNRELATED));
+        let unrelated = self.other_objects.iter().filter(|(_, object)| object.left_out.as_deref() == Some(UNRELATED));
         let unrelated = unrelated.map(|(name, _)| {
             Error::failed(format!("left out the measurements of {name}, because {UNRELATED}"))
                 .detail(format!("export the Parent columns too, or analyse it alone with --object {name}"))

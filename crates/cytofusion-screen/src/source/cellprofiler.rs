@@ -3,12 +3,14 @@
 mod columns;
 mod join;
 mod objects;
+mod policy;
 
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-pub(super) use self::join::{Joined, Policy};
+pub(super) use self::join::Joined;
+pub(super) use self::policy::{Census, Policy};
 use super::header::{Form, SavedTable};
 use crate::discover::stem;
 

@@ -26,7 +26,7 @@ type Loose = (Found, Result<SavedTable>);
 /// A CellProfiler export, with the argument that led to it and its path.
 type FoundSet = (usize, PathBuf, Result<ObjectSet>);
 
-impl Opener<'_> {
+impl Opener {
     /// In the order of their paths, with warnings.
     pub(super) fn find_exports(&self) -> Result<(Exports, Vec<Error>)> {
         let skipped = self.inputs.platemap.iter().chain(&self.inputs.skipped).cloned().collect_vec();

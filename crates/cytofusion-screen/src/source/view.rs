@@ -109,7 +109,7 @@ impl Member {
     }
 }
 
-impl Opener<'_> {
+impl Opener {
     /// A table that needs no join.
     pub(super) fn plain_source(&self, path: &Path, saved: &SavedTable) -> Result<Source> {
         let table = Arc::new(Table::read(saved, self)?);

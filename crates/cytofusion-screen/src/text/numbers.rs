@@ -57,7 +57,7 @@ fn without_typography(text: &str) -> Cow<'_, str> {
 }
 
 /// How the values of a column are spelled. Missing ones are not counted.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Spellings {
     pub whole: u64,
     /// `0.5`, `1,250.5`.
@@ -71,7 +71,7 @@ pub(crate) struct Spellings {
     pub words: Seen,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Seen {
     pub count: u64,
     pub example: Option<String>,

@@ -67,7 +67,7 @@ impl Evaluate {
             parts => parts.to_vec(),
         };
         let (results, settings) = self.flags.resolve(self.settings)?;
-        let (threads, analysis) = (settings.threads, settings.analysis()?);
+        let (threads, analysis) = (settings.threads(), settings.analysis()?);
         let options = Options {
             label: self.label,
             compound: self.compound,

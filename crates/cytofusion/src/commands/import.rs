@@ -29,7 +29,7 @@ pub struct Import {
 impl Import {
     pub fn execute(self) -> Result<Status> {
         let settings = self.settings.with_cells(self.sources)?;
-        let (threads, mut inputs) = (settings.threads, settings.analysis()?.inputs);
+        let (threads, mut inputs) = (settings.threads(), settings.analysis()?.inputs);
         inputs.skipped.extend(inputs.platemap.take());
         let bar = Bar::new();
         bar.start("reading the sources", None);

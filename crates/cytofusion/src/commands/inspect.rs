@@ -22,7 +22,7 @@ pub struct Inspect {
 impl Inspect {
     pub fn execute(self) -> Result<Status> {
         let settings = self.settings.with_cells(self.cells)?;
-        let (threads, analysis) = (settings.threads, settings.analysis()?);
+        let (threads, analysis) = (settings.threads(), settings.analysis()?);
         let bar = Bar::new();
         bar.start("reading the sources", None);
         let outcome = super::on_threads(threads, |_| cytofusion_engine::inspect(&analysis));

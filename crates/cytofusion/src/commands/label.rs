@@ -48,7 +48,7 @@ pub struct Label {
 impl Label {
     pub fn execute(self) -> Result<Status> {
         let settings = self.settings.with_cells(self.cells)?;
-        let (threads, mut analysis) = (settings.threads, settings.analysis()?);
+        let (threads, mut analysis) = (settings.threads(), settings.analysis()?);
         let rules = self.out.unwrap_or_else(|| self.labels.with_extension("rules.txt"));
         analysis.inputs.skipped.extend([self.labels.clone(), rules.clone()]);
         let options = Options {

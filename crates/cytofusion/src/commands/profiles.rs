@@ -59,7 +59,7 @@ impl Profiles {
         // A configuration's treatment is for its hits. Only the flag turns wells into treatments here.
         let by_treatment = !self.settings.treatment.is_empty();
         let (results, settings) = self.flags.resolve(self.settings)?;
-        let (threads, analysis) = (settings.threads, settings.analysis()?);
+        let (threads, analysis) = (settings.threads(), settings.analysis()?);
         super::refuse_to_replace(&self.out, analysis.inputs.cells.iter().chain(&analysis.inputs.platemap))?;
         let options = ExportOptions {
             kind: self.kind,

@@ -1,5 +1,4 @@
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -7,7 +6,6 @@ use cytofusion_engine::{Error, Result, Summary};
 use cytofusion_screen::{counted, first_few};
 use itertools::Itertools;
 
-use crate::progress::Bar;
 use crate::settings::Settings;
 use crate::{Status, messages, output};
 
@@ -20,10 +18,10 @@ const STABLE: f64 = 0.9;
     after_help = "Example:\n  cytofusion run plates/ --platemap map.csv --controls \"compound = 'DMSO'\" --out results"
 )]
 pub struct Run {
-    /// Per-cell tables, exports or databases: files, folders or globs
+    /// Per-cell tables, exports or databases: files, folders, globs or s3:// URLs
     cells: Vec<PathBuf>,
 
-    /// The folder for the results
+    /// The folder or s3:// URL for the results. Only what has changed since its last run is done again
     #[arg(long, value_name = "FOLDER")]
     out: Option<PathBuf>,
 
@@ -36,27 +34,21 @@ impl Run {
         let started = Instant::now();
         self.settings.out = self.out;
         let settings = self.settings.with_cells(self.cells)?;
-        let out = settings.results()?;
-        let (threads, analysis) = (settings.threads, settings.analysis()?);
-
-        let bar = Arc::new(Bar::new());
-        let outcome = super::on_threads(threads, |runtime| {
-            runtime.block_on(cytofusion_engine::run(&analysis, &out, bar.clone()))
-        });
-        bar.clear();
-        let summary = outcome?;
-
-        messages::warnings(&summary.warnings);
-        messages::errors(&summary.failures);
-        if !summary.stale.is_empty() {
-            messages::note(format!("keeping earlier rows, marked stale: {}", first_few(&summary.stale)));
-        }
-        if summary.plates == 0 {
-            return Err(Error::failed("no plate could be analysed"));
-        }
-        let unit = if analysis.treatment.is_empty() { "well" } else { "treatment" };
-        output::report(&describe(&summary, unit, &out, started.elapsed()));
-        Ok(if summary.failures.is_empty() { Status::Done } else { Status::PartlyDone })
+        let unit = if settings.treatment.is_empty() { "well" } else { "treatment" };
+        super::scheduled::carry_out(settings, cytofusion_engine::run, |summary, out| {
+            messages::warnings(&summary.warnings);
+            messages::errors(&summary.failures);
+            messages::waiting(&summary.waiting);
+            if !summary.stale.is_empty() {
+                messages::note(format!("keeping earlier rows, marked stale: {}", first_few(&summary.stale)));
+            }
+            match summary.plates {
+                0 if summary.failures.is_empty() && !summary.waiting.is_empty() => return Ok(Status::Done),
+                0 => return Err(Error::failed("no plate could be analysed")),
+                _ => output::report(&describe(summary, unit, out, started.elapsed())),
+            }
+            Ok(if summary.failures.is_empty() { Status::Done } else { Status::PartlyDone })
+        })
     }
 }
 
@@ -78,6 +70,10 @@ fn describe(summary: &Summary, unit: &str, out: &Path, took: Duration) -> Vec<St
             counted(tested.len(), "feature")
         ),
     ];
+    if summary.plates_read < summary.plates {
+        let unchanged = summary.plates - summary.plates_read;
+        lines.insert(1, format!("Read {}; {unchanged} had not changed", counted(summary.plates_read, "plate")));
+    }
     if summary.features > tested.len() {
         lines.push(format!(
             "Too tied, constant or empty to test: {}",
@@ -107,6 +103,6 @@ fn describe(summary: &Summary, unit: &str, out: &Path, took: Duration) -> Vec<St
             counted(summary.failures.len(), "error")
         ));
     }
-    lines.push(format!("Results are in {}; query them with cytofusion sql --results", out.display()));
+    lines.push(format!("Results are in {}; open report.html there, or use cytofusion sql --results", out.display()));
     lines
 }

@@ -55,7 +55,7 @@ impl Sample {
             self.predicted.map_or(if self.uncertain { Wanted::Uncertain } else { Wanted::Any }, Wanted::Predicted);
         let is_model_needed = wanted != Wanted::Any || !self.settings.rules.is_empty();
         let settings = self.settings.with_cells(self.cells)?;
-        let (threads, mut analysis) = (settings.threads, settings.analysis()?);
+        let (threads, mut analysis) = (settings.threads(), settings.analysis()?);
         let models = Model::read_all(if is_model_needed { &analysis.rules } else { &[] })?;
         if models.len() > 1 {
             return Err(Error::usage("a draw goes by one model").detail("give --rules once"));

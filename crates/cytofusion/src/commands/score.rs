@@ -6,14 +6,13 @@ use cytofusion_engine::phenotypes::{ScoreSummary, score};
 use cytofusion_screen::counted;
 use itertools::Itertools;
 
-use crate::progress::Bar;
 use crate::settings::{self, Settings};
 use crate::{Status, messages, output};
 
 /// Classify every cell by some rules, and score each well and treatment for enrichment
 #[derive(Args)]
 #[command(
-    mut_args = settings::only(&[settings::READING, settings::CELLS, &["controls", "exclude_wells", "treatment", "rules", "prior", "cell_classes"]]),
+    mut_args = settings::only(&[settings::READING, settings::SCHEDULED, settings::CELLS, &["controls", "exclude_wells", "treatment", "rules", "prior", "cell_classes"]]),
     after_help = "Example:\n  cytofusion score plates/ --rules mitotic.txt --platemap map.csv --treatment gene --out results"
 )]
 pub struct Score {
@@ -32,18 +31,15 @@ impl Score {
     pub fn execute(mut self) -> Result<Status> {
         self.settings.out = self.out;
         let settings = self.settings.with_cells(self.cells)?;
-        let (out, threads, analysis) = (settings.results()?, settings.threads, settings.analysis()?);
-        let bar = Bar::new();
-        let outcome = super::on_threads(threads, |_| score(&analysis, &out, &bar));
-        bar.clear();
-        let summary = outcome?;
-
-        messages::warnings(&summary.warnings);
-        messages::errors(&summary.failures);
-        let mut lines = describe(&summary);
-        lines.push(format!("The tables enrichment and treatment_enrichment are in {}", out.display()));
-        output::report(&lines);
-        Ok(if summary.failures.is_empty() { Status::Done } else { Status::PartlyDone })
+        super::scheduled::carry_out(settings, score, |summary, out| {
+            messages::warnings(&summary.warnings);
+            messages::errors(&summary.failures);
+            messages::waiting(&summary.waiting);
+            let mut lines = describe(summary);
+            lines.push(format!("The tables enrichment and treatment_enrichment are in {}", out.display()));
+            output::report(&lines);
+            Ok(if summary.failures.is_empty() { Status::Done } else { Status::PartlyDone })
+        })
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{Status, messages};
 /// Query the cells and the result tables in SQL; with no query, start a prompt
 #[derive(Args)]
 #[command(
- mut_args = settings::only(&[settings::READING, settings::DESIGN, &["bins", "rules"]]),
+ mut_args = settings::only(&[settings::READING, settings::DESIGN, &["bins", "rules", "cluster"]]),
     after_help = "Example:\n  cytofusion sql --results results \"SELECT * FROM stability ORDER BY stable_fraction DESC\""
 )]
 pub struct Sql {
@@ -46,7 +46,7 @@ impl Sql {
         let settings = self.settings.with_config()?;
         // A configured folder has no results before the first run.
         let results = self.results.or(settings.out.clone().filter(|out| cytofusion_engine::has_results(out)));
-        let (threads, analysis) = (settings.threads, settings.analysis()?);
+        let (url, threads, analysis) = (settings.cluster.clone(), settings.threads(), settings.analysis()?);
         if analysis.inputs.cells.is_empty() && analysis.inputs.platemap.is_some() {
             return Err(Error::usage("--platemap describes cells, and none were named")
                 .detail("add --cells, or query the table wells of --results"));
@@ -62,7 +62,8 @@ impl Sql {
         };
 
         super::on_threads(threads, |runtime| {
-            let session = runtime.block_on(session(&analysis, results.as_deref()))?;
+            let cluster = runtime.block_on(super::scheduled::connect(url.as_deref()))?;
+            let session = runtime.block_on(session(&analysis, results.as_deref(), cluster))?;
             messages::warnings(&session.warnings);
             match script {
                 Some(script) => runtime.block_on(run_script(&session, &script, self.format)),
@@ -89,7 +90,7 @@ pub(super) async fn run_script(session: &Session, script: &str, format: Format) 
                 Error::usage("a Parquet file holds the rows of one query").detail("run the others one at a time")
             );
         }
-        format.print(rows).await?;
+        format.print(session.execute(rows).await?).await?;
         has_written = true;
     }
     Ok(())

@@ -42,7 +42,7 @@ pub struct Train {
 impl Train {
     pub fn execute(self) -> Result<Status> {
         let settings = self.settings.with_cells(self.cells)?;
-        let (threads, mut analysis) = (settings.threads, settings.analysis()?);
+        let (threads, mut analysis) = (settings.threads(), settings.analysis()?);
         self.out.as_deref().map(Model::check_place).transpose()?;
         let file = self.labels.as_deref().map(LabelFile::read).transpose()?;
         analysis.inputs.skipped.extend(self.labels.into_iter().chain(self.out.clone()));

@@ -1,6 +1,5 @@
 //! Finding each cell's image and its other objects. No join here can add a row or drop a cell.
 
-use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,7 +9,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::objects::{Images, Object, choose_cells};
-use super::{ObjectSet, TABLE_NUMBER, columns};
+use super::{Census, ObjectSet, Policy, TABLE_NUMBER, columns};
 use crate::columns::convert;
 use crate::source::account::{SEVERAL, UNRELATED};
 use crate::source::header::Form;
@@ -18,10 +17,6 @@ use crate::source::table::Table;
 use crate::source::view::{Member, View};
 use crate::source::{Account, Annex, ObjectAccount, Opener, Source};
 use crate::{Error, Result};
-
-/// An object of which more than this share are a cell's second is no part of a cell, as foci are not.
-/// Below it they are slips of segmentation, and count as orphans.
-const MOST_SURPLUS: f64 = 0.01;
 
 /// For each cell, an instance of some object.
 type Matches = Vec<Option<u32>>;
@@ -44,34 +39,6 @@ pub(super) struct Relative {
     via: String,
     /// Instances whose parent has an earlier one.
     surplus: u64,
-}
-
-/// What is decided for a whole screen at once, so that all its sites have the same columns.
-pub(in crate::source) struct Policy {
-    several_in_a_cell: HashSet<String>,
-    cells: Option<String>,
-}
-
-impl Policy {
-    pub fn of<'a>(exports: impl Iterator<Item = &'a Joined> + Clone) -> Self {
-        let mut totals: HashMap<&str, (u64, u64)> = HashMap::new();
-        for (export, object) in
-            exports.clone().flat_map(|export| export.relatives.iter().skip(1).map(move |object| (export, object)))
-        {
-            let (surplus, rows) = totals.entry(&object.name).or_default();
-            *surplus += object.surplus;
-            *rows += export.account.other_objects[&object.name].rows;
-        }
-        totals.retain(|_, (surplus, rows)| *surplus as f64 > MOST_SURPLUS * *rows as f64);
-        let cells = exports.filter_map(|export| Some(&export.relatives.first()?.name)).counts();
-        Self {
-            several_in_a_cell: totals.into_keys().map(String::from).collect(),
-            cells: cells
-                .into_iter()
-                .max_by_key(|&(name, count)| (count, std::cmp::Reverse(name)))
-                .map(|(name, _)| name.clone()),
-        }
-    }
 }
 
 impl ObjectSet {
@@ -146,7 +113,7 @@ fn match_objects(objects: &[Object], cells: Matches, account: &mut Account) -> R
                 cells_without: matches.iter().filter(|place| place.is_none()).count() as u64,
             },
             None if rows == 0 => continue,
-            None => ObjectAccount { rows, left_out: Some(UNRELATED), ..ObjectAccount::default() },
+            None => ObjectAccount { rows, left_out: Some(UNRELATED.into()), ..ObjectAccount::default() },
         };
         account.other_objects.insert(object.name.clone(), entry);
     }
@@ -203,6 +170,15 @@ fn next_step(objects: &[Object], reached: &[Step]) -> Result<Option<Step>> {
 }
 
 impl Joined {
+    pub fn census(&self) -> Census {
+        let count =
+            |object: &Relative| (object.name.clone(), object.surplus, self.account.other_objects[&object.name].rows);
+        Census {
+            cells: self.relatives.first().map(|cells| cells.name.clone()),
+            others: self.relatives.iter().skip(1).map(count).collect(),
+        }
+    }
+
     pub fn into_source(self, path: &Path, policy: &Policy, opener: &Opener) -> Result<Source> {
         let Self { mut account, rows, image, relatives } = self;
         let own_cells = relatives.first().map(|cells| &cells.name);
@@ -232,7 +208,7 @@ impl Joined {
             if kept.is_empty() || is_part {
                 kept.push(object);
             } else if let Some(entry) = account.other_objects.get_mut(&object.name) {
-                entry.left_out = Some(SEVERAL);
+                entry.left_out = Some(SEVERAL.into());
             }
         }
         let names = account.cell_objects.iter().chain(account.other_objects.keys()).map(String::as_str).collect_vec();

@@ -1,0 +1,87 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use ballista_core::execution_plans::execute_physical_plan;
+use ballista_core::extension::SessionConfigExt;
+use cytofusion_engine::remote::Cluster;
+use cytofusion_screen::{Error, Result};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::error::DataFusionError;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionConfig;
+use datafusion_proto::protobuf::PhysicalPlanNode;
+use futures::TryStreamExt;
+
+use crate::address::Address;
+use crate::codec::Codec;
+
+/// Ballista does not recover the rows of a finished job from an executor that is lost, so it is submitted again.
+const ATTEMPTS: usize = 3;
+
+/// The scheduler does not tell how many threads its executors have.
+const PARTITIONS_PER_EXECUTOR: usize = 8;
+
+#[derive(Debug)]
+struct Client {
+    address: Address,
+    executors: usize,
+    session: String,
+}
+
+/// Refuses a scheduler that cannot be reached or has no executors.
+pub async fn connect(url: &str) -> Result<Arc<dyn Cluster>> {
+    let address = Address::parse(url)?;
+    let session = format!("cytofusion-{}", std::process::id());
+    Ok(Arc::new(Client { executors: address.executors(1).await?, address, session }))
+}
+
+impl Client {
+    async fn submit(&self, plan: Arc<dyn ExecutionPlan>) -> Result<SendableRecordBatchStream, DataFusionError> {
+        // A task for each partition, so that work is shared out evenly and little is lost with an executor.
+        let config = self
+            .configure(cytofusion_engine::sql::config())
+            .set_u64(ballista_core::config::BALLISTA_SCHEDULER_MAX_PARTITIONS_PER_TASK, 1);
+        let (url, settings, codec) = (self.address.url(), config.ballista_config(), Codec::default());
+        execute_physical_plan::<PhysicalPlanNode>(url, &settings, plan, &codec, self.session.clone(), config).await
+    }
+
+    /// Fails if the cluster is gone, which is then the thing to report.
+    async fn explain(&self, error: &DataFusionError) -> Result<Error> {
+        self.address
+            .executors(1)
+            .await
+            .map_err(|gone| gone.detail("it was lost during the work; a run keeps the plates that it finished"))?;
+        // Each process on the way has quoted the message once more.
+        let words = error.message().replace("\\\\", "\\").replace("\\n", "\n").replace("\\\"", "\"");
+        Ok(Error::failed(format!("the work failed on the cluster at {}", self.address.url())).detail(words))
+    }
+}
+
+#[async_trait]
+impl Cluster for Client {
+    fn configure(&self, config: SessionConfig) -> SessionConfig {
+        config.upgrade_for_ballista().with_target_partitions(self.executors * PARTITIONS_PER_EXECUTOR)
+    }
+
+    async fn execute(&self, plan: Arc<dyn ExecutionPlan>) -> Result<SendableRecordBatchStream> {
+        match self.submit(plan).await {
+            Ok(rows) => Ok(rows),
+            Err(error) => Err(self.explain(&error).await?),
+        }
+    }
+
+    async fn collect(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Vec<RecordBatch>> {
+        let mut attempts = 0;
+        loop {
+            let error = match async { self.submit(plan.clone()).await?.try_collect().await }.await {
+                Ok(rows) => return Ok(rows),
+                Err(error) => self.explain(&error).await?,
+            };
+            attempts += 1;
+            if attempts == ATTEMPTS {
+                return Err(error);
+            }
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! cytofusion's plans on Apache DataFusion Ballista: a [`scheduler`], its [`executor`]s, and [`connect`] for clients.
+
+mod address;
+mod client;
+mod codec;
+mod executor;
+mod scheduler;
+
+pub use address::USUAL_PORT;
+pub use client::connect;
+pub use executor::executor;
+pub use scheduler::scheduler;

@@ -1,0 +1,102 @@
+//! A piece of work, and what came of it. Plates go by their names, which mean the same in every process.
+
+use std::fmt;
+use std::ops::Range;
+
+use cytofusion_screen::{Error, Part, PlateId, Result, counted, first_few};
+use itertools::{Either, Itertools};
+use serde::{Deserialize, Serialize};
+
+use super::Job;
+use super::unit::share_row_groups;
+use crate::design::{Design, Faults};
+use crate::phenotypes::Counts;
+use crate::tables::Fit;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    /// Each with its [`Design::version_of`].
+    plates: Vec<(PlateId, u64)>,
+    /// Places in the job's list.
+    pub features: Range<usize>,
+    /// The versions of the files to write for each plate.
+    pub plate_versions: Vec<(PlateId, u64)>,
+    /// The control groups to fit, and the versions of their files.
+    pub groups: Vec<(String, u64)>,
+    /// The rows to scan.
+    pub parts: Vec<Part>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    /// The plates that could not be read.
+    pub faults: Vec<(PlateId, Error)>,
+    /// By control group.
+    pub fits: Vec<(String, Vec<Fit>)>,
+    /// For each plate, by model.
+    pub counts: Vec<(PlateId, Vec<Counts>)>,
+}
+
+impl Assignment {
+    pub fn of_plates(job: &Job, plates: &[usize]) -> Self {
+        let named = |&plate: &usize| (job.design.screen.plates[plate].id.clone(), job.design.version_of(plate));
+        Self { plates: plates.iter().map(named).collect(), features: 0..job.features.len(), ..Self::default() }
+    }
+
+    pub fn of_parts(parts: Vec<Part>) -> Self {
+        Self { parts, ..Self::default() }
+    }
+
+    /// One for each unit, with its plates.
+    pub fn of_units(job: &Job, plates: &[usize]) -> impl Iterator<Item = (Self, Vec<usize>)> {
+        let units = share_row_groups(&job.design.screen, plates, job.budget.shared_cells());
+        units.into_iter().map(|plates| (Self::of_plates(job, &plates), plates))
+    }
+
+    /// The plates that are here as they were to whoever assigned them, and faults for the others.
+    pub(super) fn find_plates(&self, design: &Design) -> (Vec<usize>, Outcome) {
+        let find = |(id, version): &(PlateId, u64)| match design.screen.find_plate(id) {
+            Some(plate) if design.version_of(plate) == *version => Either::Left(plate),
+            _ => {
+                let fault = super::remote::sees_other_input(&format!("plate {id}"));
+                let causes = design.screen.unreadable.iter().take(1);
+                Either::Right((id.clone(), causes.fold(fault, |fault, file| fault.detail(&file.error))))
+            }
+        };
+        let (plates, faults) = self.plates.iter().partition_map(find);
+        (plates, Outcome { faults, ..Outcome::default() })
+    }
+
+    /// How much there is to read, for showing progress.
+    pub(super) fn values(&self, job: &Job) -> u64 {
+        let screen = &job.design.screen;
+        let cells = self.plates.iter().filter_map(|(id, _)| Some(screen.cells_of(screen.find_plate(id)?)));
+        cells.sum::<u64>() * self.features.len() as u64
+    }
+}
+
+impl fmt::Display for Assignment {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.parts.len() {
+            0 => formatter.write_str(&first_few(self.plates.iter().map(|(id, _)| id))),
+            files => formatter.write_str(&counted(files, "file")),
+        }
+    }
+}
+
+impl Outcome {
+    pub(super) fn add_faults(&mut self, design: &Design, faults: impl IntoIterator<Item = (usize, Error)>) {
+        self.faults.extend(faults.into_iter().map(|(plate, fault)| (design.screen.plates[plate].id.clone(), fault)));
+    }
+
+    pub fn faults_in(&self, design: &Design) -> Faults {
+        self.faults.iter().filter_map(|(id, fault)| Some((design.screen.find_plate(id)?, fault.clone()))).collect()
+    }
+
+    pub(super) fn require_no_fault(self) -> Result<Self> {
+        match self.faults.first() {
+            Some((_, fault)) => Err(fault.clone()),
+            None => Ok(self),
+        }
+    }
+}

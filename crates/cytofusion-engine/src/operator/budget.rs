@@ -1,0 +1,108 @@
+//! How much is done at once, so that a process stays within its memory limit.
+
+use cytofusion_screen::{Error, Result, bucket};
+use cytofusion_stats::BinCount;
+
+use crate::design::Design;
+
+/// The program itself, its threads and what the allocator keeps.
+const BASE_BYTES: u64 = 64_000_000;
+
+/// What is known of each well while hits are called.
+const WELL_BYTES: u64 = 1_500;
+
+/// The most features in a block, and so in a row group of the results.
+const BLOCK_FEATURES: u64 = 32;
+
+/// A block is narrowed to this however much room there is, unless it has only one feature.
+const BLOCK_BYTES: u64 = 128 << 20;
+
+/// Plates that share row groups are read together, up to this many cells.
+const MOST_SHARED_CELLS: u64 = 16 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    /// What is left for the work, in bytes.
+    pub room: u64,
+    /// The units that are in memory together.
+    pub units: usize,
+    bins: u64,
+    is_remote: bool,
+}
+
+/// How a unit's features are read.
+pub(super) struct Pace {
+    pub width: usize,
+    pub blocks_at_once: usize,
+}
+
+/// In bytes.
+pub(super) struct Cost {
+    /// The order of the rows.
+    unit: u64,
+    /// One feature's values, a copy of its controls', and the pages being decoded.
+    block: u64,
+    /// Its rows in the tables, and its bytes if they come from a bucket.
+    feature: u64,
+}
+
+impl Cost {
+    pub fn least(&self) -> u64 {
+        self.unit + self.block + self.feature
+    }
+}
+
+impl Budget {
+    /// For up to `units` at once.
+    pub(super) fn new(design: &Design, bins: BinCount, limit: Option<u64>, units: usize) -> Self {
+        let screen = &design.screen;
+        let room = limit.unwrap_or(u64::MAX / 2).saturating_sub(fixed_bytes(design));
+        let is_remote = screen.files().any(|file| bucket::is_url(&file.path));
+        let budget = Self { room, units, bins: bins.get() as u64, is_remote };
+        let fitting = room / budget.largest(design).map_or(1, |(_, bytes)| bytes);
+        Self { units: fitting.clamp(1, units as u64) as usize, ..budget }
+    }
+
+    /// Refuses a limit under which some plate cannot be read even one feature at a time.
+    pub fn require_room(&self, design: &Design) -> Result<()> {
+        let Some((plate, bytes)) = self.largest(design).filter(|&(_, bytes)| bytes > self.room) else { return Ok(()) };
+        Err(Error::needs_memory(format!("plate {}", design.screen.plates[plate].id), fixed_bytes(design) + bytes))
+    }
+
+    fn largest(&self, design: &Design) -> Option<(usize, u64)> {
+        let plates = 0..design.screen.plates.len();
+        plates.map(|plate| (plate, self.cost(design, &[plate]).least())).max_by_key(|&(_, bytes)| bytes)
+    }
+
+    pub(super) fn shared_cells(&self) -> u64 {
+        (self.room / self.units as u64 / (16 + 16 * rayon::current_num_threads() as u64)).min(MOST_SHARED_CELLS)
+    }
+
+    pub(super) fn cost(&self, design: &Design, plates: &[usize]) -> Cost {
+        let screen = &design.screen;
+        let wells = || plates.iter().flat_map(|&plate| screen.wells_with_cells(plate));
+        let cells: u64 = wells().map(|well| screen.wells[well].cells).sum();
+        let controls: u64 =
+            wells().filter(|&well| design.is_reference[well]).map(|well| screen.wells[well].cells).sum();
+        let read = screen.rows_of(&screen.parts_of(plates.iter().copied())) as u64;
+        Cost {
+            unit: 4 * read,
+            block: 8 * cells + 10 * controls + (8 * read).min(12 << 20) + (1 << 20),
+            feature: wells().count() as u64 * (90 * self.bins + 250) + if self.is_remote { 8 * read } else { 1 },
+        }
+    }
+
+    pub(super) fn pace(&self, cost: &Cost, features: usize) -> Pace {
+        let (room, threads) = ((self.room / self.units as u64).saturating_sub(cost.unit), rayon::current_num_threads());
+        let blocks = (room / (cost.block + 4 * cost.feature)).clamp(1, threads as u64 + 1);
+        let width = (room / blocks).saturating_sub(cost.block).min(BLOCK_BYTES) / cost.feature.max(1);
+        Pace {
+            width: (width.min(BLOCK_FEATURES) as usize).min(features.div_ceil(threads)).max(1),
+            blocks_at_once: blocks as usize,
+        }
+    }
+}
+
+fn fixed_bytes(design: &Design) -> u64 {
+    BASE_BYTES + WELL_BYTES * design.screen.wells.len() as u64
+}

@@ -1,0 +1,125 @@
+//! The files that a run should end with, and which of them are not on the shelf yet.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cytofusion_screen::fingerprint;
+use itertools::{Itertools, iproduct};
+
+use crate::conclusion::Means;
+use crate::operator::{Assignment, Job};
+use crate::store::{PartRecord, Staging};
+use crate::tables::{GroupTable, WellTable};
+
+/// Pooled controls are fitted a slice of features at a time: about this much of them on disk…
+const SPILL_BYTES: u64 = 2 << 30;
+
+/// …but no fewer features than this, since each slice reads the wells' names again.
+const FEWEST_FEATURES: usize = 32;
+
+pub(super) struct Plan {
+    /// The versions of the files of each sound plate, and of each of their control groups.
+    plates: BTreeMap<usize, u64>,
+    groups: BTreeMap<usize, u64>,
+    /// The plates to bin.
+    pub wanting: Vec<usize>,
+    /// The groups to fit before that.
+    pooled: BTreeSet<usize>,
+}
+
+impl Plan {
+    pub fn new(job: &Job, sound: &[usize], staging: &Staging) -> Self {
+        let (design, screen) = (&job.design, &job.design.screen);
+        let method = fingerprint((job.feature_names().collect_vec(), job.analysis.bins.get()));
+        let own: BTreeMap<usize, u64> = sound.iter().map(|&plate| (plate, design.version_of(plate))).collect();
+        let groups: BTreeSet<usize> = sound.iter().flat_map(|&plate| design.groups_on(plate)).collect();
+
+        // Cutoffs depend on the control wells alone, whatever else happens on their plates.
+        let of_controls = |&group: &usize| {
+            let plates =
+                design.groups[group].controls.chunk_by(|&a, &b| screen.wells[a].plate == screen.wells[b].plate);
+            let plates = plates.filter(|wells| own.contains_key(&screen.wells[wells[0]].plate)).map(|wells| {
+                let names = wells.iter().map(|&well| screen.wells[well].well).collect_vec();
+                (screen.version_of(screen.wells[wells[0]].plate), names)
+            });
+            (group, fingerprint((method, plates.collect_vec())))
+        };
+        let controls: BTreeMap<usize, u64> = groups.iter().map(of_controls).collect();
+        let of_plate = |(&plate, version): (&usize, &u64)| {
+            let controls = design.groups_on(plate).map(|group| controls[&group]).collect_vec();
+            (plate, fingerprint((version, controls, job.analysis.medians)))
+        };
+        let of_group = |&group: &usize| {
+            let members = design.groups[group].plates.iter().filter_map(|plate| own.get(plate)).collect_vec();
+            (group, fingerprint((controls[&group], members)))
+        };
+        let (plates, versions) = (own.iter().map(of_plate).collect(), groups.iter().map(of_group).collect());
+        let mut plan = Self { plates, groups: versions, wanting: Vec::new(), pooled: BTreeSet::new() };
+
+        let is_pooled = |group: &usize| design.groups[*group].is_pooled();
+        let lacks_group = |group: &usize| !plan.group_parts(job, *group).iter().all(|part| staging.has(part));
+        let lacks_plate = |&plate: &usize| {
+            !plan.plate_parts(job, plate).iter().all(|part| staging.has(part))
+                || design.groups_on(plate).any(|group| !is_pooled(&group) && lacks_group(&group))
+        };
+        let wanting = sound.iter().copied().filter(lacks_plate).collect_vec();
+        let needed = wanting.iter().flat_map(|&plate| design.groups_on(plate));
+        plan.pooled = needed.chain(groups.iter().copied().filter(lacks_group)).filter(is_pooled).collect();
+        Self { wanting, ..plan }
+    }
+
+    fn plate_parts(&self, job: &Job, plate: usize) -> [PartRecord; 4] {
+        let id = job.design.screen.plates[plate].id.as_str();
+        WellTable::ALL.map(|table| PartRecord::new(table.name(), id, self.plates[&plate]))
+    }
+
+    fn group_parts(&self, job: &Job, group: usize) -> [PartRecord; 3] {
+        GroupTable::ALL.map(|table| PartRecord::new(table.name(), &job.design.groups[group].name, self.groups[&group]))
+    }
+
+    /// The files of some of its plates, and of their groups.
+    pub fn parts(&self, job: &Job, plates: &[usize]) -> impl Iterator<Item = PartRecord> {
+        let groups = plates.iter().flat_map(|&plate| job.design.groups_on(plate)).unique();
+        let of_plates = plates.iter().flat_map(|&plate| self.plate_parts(job, plate));
+        of_plates.chain(groups.flat_map(|group| self.group_parts(job, group)))
+    }
+
+    /// The names and versions of the groups to fit first.
+    pub fn pooled_groups(&self, job: &Job) -> Vec<(String, u64)> {
+        self.pooled.iter().map(|&group| self.named(job, group)).collect()
+    }
+
+    fn named(&self, job: &Job, group: usize) -> (String, u64) {
+        (job.design.groups[group].name.clone(), self.groups[&group])
+    }
+
+    pub fn pooled_plates(&self, job: &Job) -> Vec<usize> {
+        let is_pooled = |&plate: &usize| job.design.groups_on(plate).any(|group| self.pooled.contains(&group));
+        self.plates.keys().copied().filter(is_pooled).collect()
+    }
+
+    /// To fit the pooled groups to their controls on `plates`.
+    pub fn fits(&self, job: &Job, plates: &[usize], means: &Means) -> Vec<Assignment> {
+        let (design, features) = (&job.design, job.features.len());
+        let controls = self.pooled.iter().flat_map(|&group| &design.groups[group].controls);
+        let bytes = controls.map(|&well| 8 * design.screen.wells[well].cells).sum::<u64>().max(1);
+        let width = FEWEST_FEATURES.max(if means.cluster.is_some() { 0 } else { (SPILL_BYTES / bytes) as usize });
+        let whole = (!plates.is_empty()).then(|| Assignment::of_plates(job, plates));
+        let slice = |(mut assignment, first): (Assignment, usize)| {
+            (assignment.features, assignment.groups) = (first..features.min(first + width), self.pooled_groups(job));
+            assignment
+        };
+        iproduct!(whole, (0..features).step_by(width)).map(slice).collect()
+    }
+
+    pub fn units(&self, job: &Job) -> Vec<Assignment> {
+        let versioned = |(mut assignment, plates): (Assignment, Vec<usize>)| {
+            let version = |&plate: &usize| (job.design.screen.plates[plate].id.clone(), self.plates[&plate]);
+            let groups = plates.iter().flat_map(|&plate| job.design.groups_on(plate));
+            assignment.plate_versions = plates.iter().map(version).collect();
+            assignment.groups =
+                groups.filter(|group| !self.pooled.contains(group)).map(|group| self.named(job, group)).collect();
+            assignment
+        };
+        Assignment::of_units(job, &self.wanting).map(versioned).collect()
+    }
+}

@@ -1,0 +1,21 @@
+//! Views of the results, shaped for dashboards.
+
+use cytofusion_screen::Result;
+use datafusion::prelude::SessionContext;
+
+use crate::from_datafusion;
+use crate::tables::HITS;
+
+const VIEWS: [&str; 3] = [
+    include_str!("views/plate_heatmap.sql"),
+    include_str!("views/hit_list.sql"),
+    include_str!("views/quality_over_time.sql"),
+];
+
+/// Results that only `score` has written get none.
+pub(crate) async fn register(context: &SessionContext) -> Result<()> {
+    for view in VIEWS.into_iter().filter(|_| context.table_exist(HITS).unwrap_or(false)) {
+        context.sql(view).await.map_err(|error| from_datafusion("the results lack a table or a column", &error))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,23 @@
+"use strict";
+
+function showRest() {
+  const [run] = tables.run;
+  const analysed = tables.plates.filter(plate => plate.cells != null);
+  const size = [counted(analysed.length, "plate"), counted(d3.sum(analysed, plate => plate.cells), "cell"), counted(tables.stability.length, "feature")];
+  byId("about").textContent = `${size.join(", ")}. Made by cytofusion ${run.version} on ${run.started}.`;
+
+  const behind = tables.plates.filter(plate => plate.state !== "done").map(plate => `${plate.plate} (${plate.state}): ${plate.reason}`);
+  const problems = [...behind, ...tables.files.map(file => file.error), ...data.warnings];
+  byId("problem-list").append(...(problems.length > 0 ? problems.map(text => element("pre", {}, text)) : ["None."]));
+
+  const given = Object.entries(data.settings).filter(([, value]) => value != null && value !== false && value.length !== 0);
+  const columns = [{ title: "Setting", value: ([name]) => name }, { title: "Value", value: ([, value]) => firstFew([value].flat(), 20) }];
+  byId("setting-list").append(sortableTable(columns, given));
+  byId("left-out").append(...data.leftOut.map(text => element("li", {}, `${text[0].toUpperCase()}${text.slice(1)}.`)));
+}
+
+showHits();
+showQuality();
+showPlates();
+showFeatures();
+showRest();

@@ -1,0 +1,58 @@
+// The data, and what the sections are built from. Names only ever enter the page as text.
+"use strict";
+
+const data = JSON.parse(document.getElementById("data").textContent);
+
+function records(columns) {
+  const lists = Object.entries(columns).map(([name, column]) => [
+    name,
+    column.codes ? column.codes.map(code => column.levels[code]) : column,
+  ]);
+  return lists[0][1].map((_, row) => Object.fromEntries(lists.map(([name, values]) => [name, values[row]])));
+}
+
+const tables = Object.fromEntries(Object.entries(data.tables).map(([name, columns]) => [name, records(columns)]));
+const wells = records(data.maps.wells).map((well, index) => Object.assign(well, { index }));
+const byId = id => document.getElementById(id);
+
+// Two of Okabe and Ito's colours, which every kind of colour vision tells apart, and a grey.
+const BLUE = "#0072b2", ORANGE = "#d55e00", GREY = "#9aa3ab";
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+const whole = d3.format(",.0f"), decimal = d3.format(",.2f"), percent = d3.format(".0%");
+const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+const firstFew = (names, most = 6) => names.slice(0, most).join(", ") + (names.length > most ? `, and ${whole(names.length - most)} more` : "");
+
+// A column has a `title` and a `value`; numbers have a `format`, and may have a test by which they are `flagged`.
+function sortableTable(columns, rows, decorate = () => {}) {
+  const body = element("tbody");
+  const lines = rows.map(row => {
+    const cells = columns.map(column => {
+      const value = column.value(row);
+      const classes = [column.format && "number", value != null && column.flagged?.(value) && "flagged"];
+      const text = value == null ? "–" : (column.format ?? String)(value);
+      return element("td", { className: classes.filter(Boolean).join(" "), textContent: text });
+    });
+    const line = element("tr", {}, ...cells);
+    decorate(line, row);
+    return [row, line];
+  });
+  const heads = columns.map(column => {
+    const sort = () => {
+      const isUp = head.ariaSort !== "ascending";
+      heads.forEach(other => (other.ariaSort = null));
+      head.ariaSort = isUp ? "ascending" : "descending";
+      const order = (a, b) => (a == null) - (b == null) || (isUp ? d3.ascending : d3.descending)(a, b) || 0;
+      body.append(...lines.toSorted(([a], [b]) => order(column.value(a), column.value(b))).map(([, line]) => line));
+    };
+    const head = element("th", { className: column.format ? "number" : "", onclick: sort }, element("button", {}, column.title));
+    return head;
+  });
+  body.append(...lines.map(([, line]) => line));
+  return element("table", {}, element("thead", {}, element("tr", {}, ...heads)), body);
+}

@@ -1,0 +1,69 @@
+//! What the page shows, and what it leaves out to stay small.
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::Int64Type;
+use cytofusion_engine::Draft;
+use cytofusion_screen::{Result, counted};
+use serde_json::{Value, json};
+
+use crate::columns::{query, table};
+use crate::heatmaps;
+
+const MOST_HITS: usize = 2000;
+const MOST_BINS: usize = 40_000;
+const MOST_FEATURES: usize = 10_000;
+const MOST_WARNINGS: usize = 100;
+
+pub(crate) async fn gather(draft: &Draft) -> Result<Value> {
+    // The table's order, in which toxic treatments that changed no feature come last.
+    let hits = format!(
+        "SELECT treatment, score, q_value, wells, agreeing_wells, relative_cells, is_toxic, possible_position_effect, moved
+         FROM hits WHERE is_hit ORDER BY coalesce(q_value < 0.05, false) DESC, score DESC NULLS LAST, treatment LIMIT {MOST_HITS}"
+    );
+    let bins = format!("SELECT treatment, feature, bin, percent, control_percent FROM hit_bins LIMIT {MOST_BINS}");
+    let stability = format!("SELECT feature, stable_fraction, overdispersion FROM stability LIMIT {MOST_FEATURES}");
+    let context = &draft.context;
+    let (counts, hits, bins, stability, plates, quality, files, run, (maps, mut left_out)) = futures::try_join!(
+        query(context, "SELECT count(*) AS treatments, count(*) FILTER (WHERE is_hit) AS hits, count(q_value) AS tested,
+                        count(*) FILTER (WHERE is_toxic) AS toxic, count(*) FILTER (WHERE possible_position_effect) AS position FROM hits"),
+        query(context, &hits),
+        query(context, &bins),
+        query(context, &stability),
+        query(context, "SELECT plate, state, cells, reason FROM plates"),
+        query(context, "SELECT plate, measure, value FROM plate_qc"),
+        query(context, "SELECT DISTINCT error FROM inputs WHERE error IS NOT NULL ORDER BY error LIMIT 100"),
+        query(context, "SELECT to_char(started, '%Y-%m-%d %H:%M UTC') AS started, version FROM runs ORDER BY run DESC LIMIT 1"),
+        heatmaps::gather(context),
+    )?;
+
+    let all_hits = counts.column(1).as_primitive::<Int64Type>().value(0) as usize;
+    let cuts = [
+        (
+            all_hits > MOST_HITS,
+            format!("all but the strongest {} are only in the table hits", counted(MOST_HITS, "hit")),
+        ),
+        (
+            all_hits > 1000 || bins.num_rows() == MOST_BINS,
+            "the weaker hits' distributions are only in the table bins".into(),
+        ),
+        (
+            stability.num_rows() == MOST_FEATURES,
+            format!("only the first {} are plotted", counted(MOST_FEATURES, "feature")),
+        ),
+        (draft.warnings.len() > MOST_WARNINGS, "further warnings are in manifest.json".into()),
+    ];
+    left_out.extend(cuts.into_iter().filter(|(is_cut, _)| *is_cut).map(|(_, what)| what));
+    let tables: [(&str, &RecordBatch); _] = [
+        ("counts", &counts),
+        ("hits", &hits),
+        ("bins", &bins),
+        ("stability", &stability),
+        ("plates", &plates),
+        ("quality", &quality),
+        ("files", &files),
+        ("run", &run),
+    ];
+    let tables: Value = tables.into_iter().map(|(name, rows)| Ok((name, table(rows)?))).collect::<Result<_>>()?;
+    let warnings: Value = draft.warnings.iter().take(MOST_WARNINGS).map(ToString::to_string).collect();
+    Ok(json!({"tables": tables, "maps": maps, "warnings": warnings, "settings": draft.settings, "leftOut": left_out}))
+}

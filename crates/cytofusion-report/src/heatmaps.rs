@@ -1,0 +1,97 @@
+//! The wells of the plates, and the values by which they can be coloured.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Float64Array, RecordBatch};
+use arrow::datatypes::Float64Type;
+use cytofusion_screen::{Result, as_text, counted};
+use datafusion::prelude::{SessionContext, ident, lit};
+use itertools::{Itertools, izip};
+use serde_json::{Value, json};
+
+use crate::columns::{column, query, rows, table};
+
+/// Over 400 plates of 384 wells.
+const MOST_WELLS: usize = 160_000;
+
+/// Of features, and of classes of cells.
+const MOST_LAYERS: usize = 3;
+
+/// With what it left out.
+pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<String>)> {
+    let wells = format!(
+        "SELECT plate, well, well_row, well_column, role, treatment, cells, score FROM plate_heatmap
+         ORDER BY plate, well_row, well_column LIMIT {}",
+        MOST_WELLS + 1
+    );
+    let (mut wells, features, classes) =
+        futures::try_join!(query(context, &wells), of_features(context), of_classes(context))?;
+    let mut left_out = vec![format!(
+        "wells can be coloured by up to {MOST_LAYERS} features and {MOST_LAYERS} classes of cells; the tables means and enrichment have all"
+    )];
+    let (plates, names) = (as_text(wells.column(0))?, as_text(wells.column(1))?);
+    if wells.num_rows() > MOST_WELLS {
+        let whole = plates.iter().take_while(|plate| *plate != Some(plates.value(MOST_WELLS))).count();
+        left_out
+            .push(format!("only the first {} are drawn", counted(plates.iter().take(whole).dedup().count(), "plate")));
+        wells = wells.slice(0, whole);
+    }
+
+    let places: HashMap<_, usize> = izip!(&plates, &names).zip(0..wells.num_rows()).collect();
+    let mut layers = Vec::new();
+    for (kind, rows) in
+        [("enrichment", classes), ("feature", features)].into_iter().filter_map(|(kind, rows)| Some((kind, rows?)))
+    {
+        let [names, plates, of_wells] = [0, 1, 2].map(|index| as_text(rows.column(index)));
+        let (names, plates, of_wells) = (names?, plates?, of_wells?);
+        let mut values: HashMap<&str, Vec<Option<f64>>> = HashMap::new();
+        for (name, plate, well, value) in
+            izip!(names.iter().flatten(), &plates, &of_wells, rows.column(3).as_primitive::<Float64Type>())
+        {
+            if let Some(&place) = places.get(&(plate, well)) {
+                values.entry(name).or_insert_with(|| vec![None; wells.num_rows()])[place] = value;
+            }
+        }
+        for (name, values) in values.into_iter().sorted_by_key(|(name, _)| *name) {
+            layers.push(json!({"kind": kind, "name": name, "values": column(&(Arc::new(Float64Array::from(values)) as ArrayRef))?}));
+        }
+    }
+    Ok((json!({"wells": table(&wells)?, "layers": layers}), left_out))
+}
+
+/// The z of well means, in the features that lead the most hits. The columns are name, plate, well and value.
+async fn of_features(context: &SessionContext) -> Result<Option<RecordBatch>> {
+    let leading = format!(
+        "SELECT feature FROM hit_features WHERE rank = 1 GROUP BY feature ORDER BY count(*) DESC, feature LIMIT {MOST_LAYERS}"
+    );
+    let mut names = as_text(query(context, &leading).await?.column(0))?;
+    if names.iter().next().is_none() {
+        let stable = format!(
+            "SELECT feature FROM stability ORDER BY stable_fraction DESC NULLS LAST, feature LIMIT {MOST_LAYERS}"
+        );
+        names = as_text(query(context, &stable).await?.column(0))?;
+    }
+    let is_chosen = ident("feature").in_list(names.iter().flatten().map(lit).collect(), false);
+    let means = context
+        .table("means")
+        .await
+        .and_then(|means| means.filter(is_chosen)?.select_columns(&["feature", "plate", "well", "z"]));
+    rows(means).await.map(Some)
+}
+
+/// The same for enrichment, in the rarest classes. A phenotype's commonest class is the rest of the cells.
+async fn of_classes(context: &SessionContext) -> Result<Option<RecordBatch>> {
+    if !context.table_exist("enrichment").unwrap_or(false) {
+        return Ok(None);
+    }
+    let sql = format!(
+        "SELECT concat(e.phenotype, ': ', e.class), plate, well, score FROM enrichment e JOIN (
+             SELECT * FROM (
+                 SELECT phenotype, class, row_number() OVER (PARTITION BY phenotype ORDER BY sum(count) DESC, class) AS place
+                 FROM enrichment GROUP BY phenotype, class
+             ) WHERE place > 1 ORDER BY place, phenotype LIMIT {MOST_LAYERS}
+         ) chosen ON e.phenotype = chosen.phenotype AND e.class = chosen.class"
+    );
+    query(context, &sql).await.map(Some)
+}

@@ -1,0 +1,35 @@
+//! `report.html`: one page, with its data and its plotting library inside, that works offline.
+
+mod columns;
+mod contents;
+mod heatmaps;
+
+use cytofusion_engine::Draft;
+use cytofusion_screen::Result;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+const SCRIPTS: [&str; 7] = [
+    include_str!("../page/vendor/d3.min.js"),
+    include_str!("../page/vendor/plot.umd.min.js"),
+    include_str!("../page/parts.js"),
+    include_str!("../page/plates.js"),
+    include_str!("../page/hits.js"),
+    include_str!("../page/quality.js"),
+    include_str!("../page/page.js"),
+];
+
+pub fn page(draft: Draft) -> BoxFuture<'static, Result<String>> {
+    async move {
+        // With no `<`, no name can end the script that holds it.
+        let data = contents::gather(&draft).await?.to_string().replace('<', "\\u003c");
+        let scripts: String = SCRIPTS.iter().flat_map(|script| ["<script>\n", script, "</script>\n"]).collect();
+        Ok(format!(
+            "{}<style>\n{}</style>\n<script id=\"data\" type=\"application/json\">{data}</script>\n<!--\n{}-->\n{scripts}",
+            include_str!("../page/index.html"),
+            include_str!("../page/page.css"),
+            include_str!("../page/vendor/LICENSES.txt"),
+        ))
+    }
+    .boxed()
+}

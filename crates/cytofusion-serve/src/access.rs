@@ -1,0 +1,105 @@
+//! Who may connect.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use cytofusion_screen::{Error, Result};
+use pgwire::api::ConnectionManager;
+use pgwire::api::auth::noop::NoopStartupHandler;
+use pgwire::api::auth::sasl::SASLAuthStartupHandler;
+use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramAuth, gen_salted_password};
+use pgwire::api::auth::{AuthSource, DefaultServerParameterProvider, LoginInfo, Password};
+use pgwire::error::PgWireResult;
+use pgwire::tokio::TlsAcceptor;
+use pgwire::tokio::tokio_rustls::rustls::ServerConfig;
+use pgwire::tokio::tokio_rustls::rustls::crypto::ring;
+use pgwire::tokio::tokio_rustls::rustls::pki_types::pem::PemObject;
+use pgwire::tokio::tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+use crate::Options;
+
+pub(crate) struct Access {
+    /// With it, nobody may connect without.
+    pub tls: Option<TlsAcceptor>,
+    secret: Option<Arc<Secret>>,
+}
+
+/// One password, for any user name.
+struct Secret {
+    salt: [u8; 16],
+    salted: Vec<u8>,
+}
+
+/// Asks for no password.
+pub(crate) struct Open(pub Arc<ConnectionManager>);
+
+impl Access {
+    pub fn new(options: &Options) -> Result<Self> {
+        if options.password.as_ref().is_some_and(String::is_empty) {
+            return Err(
+                Error::usage("the password is empty").detail("put one in CYTOFUSION_PASSWORD or the --password-file")
+            );
+        }
+        if !options.address.ip().is_loopback() && (options.password.is_none() || options.tls.is_none()) {
+            return Err(Error::usage(format!(
+                "other machines can reach {}, so it needs a password and TLS",
+                options.address.ip()
+            ))
+            .detail("set CYTOFUSION_PASSWORD or --password-file, and add --tls-cert and --tls-key"));
+        }
+        let mut salt = [0; 16];
+        getrandom::fill(&mut salt).map_err(Error::internal)?;
+        let secret = |password: &String| {
+            Arc::new(Secret { salt, salted: gen_salted_password(password, &salt, SCRAM_ITERATIONS) })
+        };
+        let tls = options.tls.as_ref().map(|(certificate, key)| acceptor(certificate, key)).transpose()?;
+        Ok(Self { tls, secret: options.password.as_ref().map(secret) })
+    }
+
+    /// `None` when there is no password.
+    pub fn scram(
+        &self,
+        cancels: Arc<ConnectionManager>,
+    ) -> Option<SASLAuthStartupHandler<DefaultServerParameterProvider>> {
+        let scram = ScramAuth::new(self.secret.clone()?);
+        Some(SASLAuthStartupHandler::new(Arc::default()).with_scram(scram).with_connection_manager(cancels))
+    }
+}
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is what object_store already builds")]
+fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
+    let unusable = |path: &Path, cause: &dyn fmt::Display| {
+        Error::cannot_read(path, cause)
+            .detail("--tls-cert takes a PEM certificate chain, and --tls-key its unencrypted PEM key")
+    };
+    let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
+    let chain: Vec<_> = chain.map_err(|error| unusable(certificate, &error))?;
+    let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(key, &error))?;
+    let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
+    let mut config = config.map_err(|error| unusable(certificate, &error))?;
+    config.alpn_protocols = vec![b"postgresql".into()];
+    Ok(Arc::new(config).into())
+}
+
+#[async_trait]
+impl AuthSource for Secret {
+    async fn get_password(&self, _: &LoginInfo) -> PgWireResult<Password> {
+        Ok(Password::new(Some(self.salt.into()), self.salted.clone()))
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("Secret")
+    }
+}
+
+impl NoopStartupHandler for Open {
+    fn connection_manager(&self) -> Option<Arc<ConnectionManager>> {
+        Some(self.0.clone())
+    }
+}

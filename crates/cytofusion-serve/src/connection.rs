@@ -1,0 +1,89 @@
+//! One client's messages, in turn.
+//!
+//! pgwire has such a loop, but after any error it goes on as if the client had logged in.
+
+use std::io;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use futures::future::poll_fn;
+use futures::{SinkExt, StreamExt};
+use pgwire::api::auth::StartupHandler;
+use pgwire::api::cancel::DefaultCancelHandler;
+use pgwire::api::{ClientInfo, NoopHandler, PgWireConnectionState};
+use pgwire::error::ErrorInfo;
+use pgwire::messages::{PgWireBackendMessage, PgWireFrontendMessage};
+use pgwire::tokio::server::{negotiate_tls, process_error, process_message};
+use tokio::net::TcpStream;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::Server;
+use crate::access::Open;
+use crate::protocol::{Handler, refusal};
+
+const TIME_TO_LOG_IN: Duration = Duration::from_secs(10);
+
+/// A client that takes longer to accept an answer is dropped, and the answer's memory freed.
+const TIME_TO_READ: Duration = Duration::from_secs(120);
+
+const MOST_MESSAGE_BYTES: usize = 4 << 20;
+
+/// `turn` is held until the client has logged in.
+pub(crate) async fn attend(server: Arc<Server>, socket: TcpStream, turn: OwnedSemaphorePermit) -> io::Result<()> {
+    match server.access.scram(server.cancels.clone()) {
+        Some(scram) => converse(&server, socket, Arc::new(scram), turn).await,
+        None => converse(&server, socket, Arc::new(Open(server.cancels.clone())), turn).await,
+    }
+}
+
+async fn converse(
+    server: &Arc<Server>,
+    socket: TcpStream,
+    login: Arc<impl StartupHandler>,
+    turn: OwnedSemaphorePermit,
+) -> io::Result<()> {
+    let (deadline, mut turn, mut _seat) = (Instant::now() + TIME_TO_LOG_IN, Some(turn), None);
+    let Some(mut socket) = timeout_at(deadline, negotiate_tls(socket, server.access.tls.clone())).await?? else {
+        return Ok(());
+    };
+    let (handler, cancels) =
+        (Arc::new(Handler::new(server.clone())), Arc::new(DefaultCancelHandler::new(server.cancels.clone())));
+    loop {
+        let next = poll_fn(|context| match socket.poll_next_unpin(context) {
+            Poll::Pending if socket.read_buffer().len() > MOST_MESSAGE_BYTES => Poll::Ready(None),
+            polled => polled,
+        });
+        let message = if turn.is_some() { timeout_at(deadline, next).await? } else { next.await };
+        let Some(Ok(message)) = message else { return Ok(()) };
+        let is_extended = message.is_extended_query();
+        let outcome = match message {
+            PgWireFrontendMessage::Terminate(_) => return Ok(()),
+            PgWireFrontendMessage::Startup(_) if server.access.tls.is_some() && !socket.is_secure() => {
+                Err(refusal("28000", "this server takes only TLS connections; use sslmode=require"))
+            }
+            PgWireFrontendMessage::Startup(_) if server.connections.available_permits() == 0 => {
+                Err(refusal("53300", "too many connections; close some, or raise --max-connections"))
+            }
+            message => {
+                let (simple, extended, copy) = (handler.clone(), handler.clone(), Arc::new(NoopHandler));
+                let work =
+                    process_message(message, &mut socket, login.clone(), simple, extended, copy, cancels.clone());
+                timeout(server.limits.time.saturating_add(TIME_TO_READ), work).await?
+            }
+        };
+        match outcome {
+            Err(error) if turn.is_some() => {
+                let mut error = ErrorInfo::from(error);
+                error.severity = "FATAL".into();
+                return timeout_at(deadline, socket.send(PgWireBackendMessage::ErrorResponse(error.into()))).await?;
+            }
+            Err(error) => timeout(TIME_TO_READ, process_error(&mut socket, error, is_extended)).await??,
+            Ok(()) if turn.is_some() && matches!(socket.state(), PgWireConnectionState::ReadyForQuery) => {
+                (turn, _seat) = (None, Some(server.connections.try_acquire().map_err(io::Error::other)?));
+            }
+            Ok(()) => {}
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Rows in the types that the protocol has.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::error::ArrowError;
+use arrow::json::writer::{EncoderOptions, make_encoder};
+use arrow_pg::datatypes::{arrow_schema_to_pg_fields, into_pg_type};
+use pgwire::api::portal::Format;
+use pgwire::api::results::FieldInfo;
+use pgwire::error::PgWireResult;
+
+use crate::protocol::refusal;
+
+/// Structs, maps and lists of lists become JSON text.
+pub(crate) fn wire_schema(schema: &Schema) -> SchemaRef {
+    let field = |field: &FieldRef| {
+        let data_type = match field.data_type() {
+            DataType::List(item) if !item.data_type().is_nested() && into_pg_type(field.data_type()).is_ok() => {
+                field.data_type().clone()
+            }
+            DataType::Dictionary(_, values) if !values.is_nested() => DataType::clone(values),
+            other if other.is_nested() || other.is_null() || into_pg_type(other).is_err() => DataType::Utf8,
+            other => other.clone(),
+        };
+        Field::clone(field).with_data_type(data_type).with_nullable(true)
+    };
+    Arc::new(Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>()))
+}
+
+pub(crate) fn wire_fields(schema: &Schema, format: &Format) -> PgWireResult<Vec<FieldInfo>> {
+    if matches!(format, Format::Individual(formats) if formats.len() != schema.fields().len()) {
+        return Err(refusal("08P01", "the number of result formats is not the number of columns"));
+    }
+    arrow_schema_to_pg_fields(schema, format, None)
+}
+
+pub(crate) fn wire_rows(rows: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, ArrowError> {
+    let convert = |(values, field): (&ArrayRef, &FieldRef)| match field.data_type() {
+        DataType::Utf8 if values.data_type().is_nested() => as_json(values),
+        data_type => cast(values, data_type),
+    };
+    let columns = rows.columns().iter().zip(schema.fields()).map(convert).collect::<Result<_, _>>()?;
+    RecordBatch::try_new_with_options(
+        schema.clone(),
+        columns,
+        &RecordBatchOptions::new().with_row_count(Some(rows.num_rows())),
+    )
+}
+
+fn as_json(values: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    let field = Arc::new(Field::new("", values.data_type().clone(), true));
+    let options = EncoderOptions::default().with_explicit_nulls(true);
+    let mut encoder = make_encoder(&field, values, &options)?;
+    let text = |row: usize| {
+        let mut json = Vec::new();
+        values.is_valid(row).then(|| encoder.encode(row, &mut json))?;
+        String::from_utf8(json).ok()
+    };
+    Ok(Arc::new((0..values.len()).map(text).collect::<StringArray>()))
+}

@@ -1,0 +1,107 @@
+//! What keeps one query from harming another: its own threads, a time limit, and a share of the memory.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cytofusion_engine::sql::pool_bytes;
+use datafusion::error::Result;
+use datafusion::execution::memory_pool::{
+    FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation,
+};
+use pgwire::error::PgWireResult;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::protocol::refusal;
+
+/// A connection may take one such part of the memory for queries.
+const SHARES: usize = 3;
+
+/// SQL is planned by recursion. Untouched stack costs nothing.
+const STACK_BYTES: usize = 64 << 20;
+
+pub(crate) struct Limits {
+    pub time: Duration,
+    bytes: usize,
+    pool: Arc<GreedyMemoryPool>,
+}
+
+impl Limits {
+    pub fn new(time: Duration, memory_limit: Option<u64>) -> Self {
+        let bytes = pool_bytes(memory_limit.unwrap_or(u64::MAX));
+        Self { time, bytes, pool: Arc::new(GreedyMemoryPool::new(bytes)) }
+    }
+
+    pub fn share_of_memory(&self) -> Arc<dyn MemoryPool> {
+        Arc::new(Share { own: FairSpillPool::new(self.bytes / SHARES), all: self.pool.clone() })
+    }
+}
+
+/// Does `work` on threads of its own, where it cannot hold up other queries even if it never yields,
+/// and where a panic ends nothing else. All its tasks stop when this future does.
+pub(crate) async fn isolated<T: Send + 'static>(
+    limit: Duration,
+    work: impl Future<Output = PgWireResult<T>> + Send + 'static,
+) -> PgWireResult<T> {
+    struct Threads(Option<Runtime>);
+    impl Drop for Threads {
+        fn drop(&mut self) {
+            self.0.take().into_iter().for_each(Runtime::shutdown_background);
+        }
+    }
+    let threads = tokio::runtime::Handle::current().metrics().num_workers();
+    let runtime =
+        Builder::new_multi_thread().worker_threads(threads).thread_stack_size(STACK_BYTES).enable_time().build()?;
+    let (task, _threads) = (runtime.spawn(work), Threads(Some(runtime)));
+    match tokio::time::timeout(limit, task).await {
+        Ok(Ok(outcome)) => outcome,
+        Ok(Err(_)) => Err(refusal("XX000", "the query stopped on an internal error")),
+        Err(_) => Err(refusal("57014", format!("the query was stopped at the time limit of {limit:?}"))),
+    }
+}
+
+/// Counts against both a connection's part and the whole.
+#[derive(Debug)]
+struct Share {
+    own: FairSpillPool,
+    all: Arc<GreedyMemoryPool>,
+}
+
+impl MemoryPool for Share {
+    fn name(&self) -> &str {
+        "share"
+    }
+
+    fn register(&self, consumer: &MemoryConsumer) {
+        self.own.register(consumer);
+    }
+
+    fn unregister(&self, consumer: &MemoryConsumer) {
+        self.own.unregister(consumer);
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
+        self.own.grow(reservation, bytes);
+        self.all.grow(reservation, bytes);
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
+        self.own.shrink(reservation, bytes);
+        self.all.shrink(reservation, bytes);
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
+        self.own.try_grow(reservation, bytes)?;
+        self.all.try_grow(reservation, bytes).inspect_err(|_| self.own.shrink(reservation, bytes))
+    }
+
+    fn reserved(&self) -> usize {
+        self.own.reserved()
+    }
+}
+
+impl fmt::Display for Share {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.own.fmt(formatter)
+    }
+}

@@ -1,0 +1,172 @@
+//! One connection's settings and memory, and the carrying out of its statements.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use arrow::array::{RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow_pg::datatypes::df::deserialize_parameters;
+use arrow_pg::encode_recordbatch;
+use cytofusion_engine::from_datafusion;
+use datafusion::error::DataFusionError;
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::physical_plan::execute_stream;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use pgwire::api::Type;
+use pgwire::api::portal::{Format, Portal};
+use pgwire::api::results::{QueryResponse, Response, Tag};
+use pgwire::error::{PgWireError, PgWireResult};
+
+use super::{Prepared, failure, refusal};
+use crate::Server;
+use crate::encoding::{wire_fields, wire_rows, wire_schema};
+use crate::limits::isolated;
+use crate::planning::{Planned, plan};
+use crate::statement::{Query, Statement, usual_setting};
+
+pub(super) struct Client {
+    server: Arc<Server>,
+    memory: Arc<dyn MemoryPool>,
+    /// Only `statement_timeout` has an effect. Drivers set others, and read them back.
+    settings: Mutex<HashMap<String, String>>,
+}
+
+impl Client {
+    pub fn new(server: Arc<Server>) -> Self {
+        Self { memory: server.limits.share_of_memory(), server, settings: Mutex::default() }
+    }
+
+    pub async fn prepare(&self, statement: Statement, declared: Vec<Option<Type>>) -> PgWireResult<Prepared> {
+        let (schema, inferred) = match statement.clone() {
+            Statement::Query(query) => {
+                let session = self.server.tables.current().await.map_err(failure)?;
+                let describe = async move {
+                    let planned = plan(&session, &query, &declared).await?;
+                    Ok((wire_schema(planned.plan.schema().as_arrow()), planned.parameters))
+                };
+                isolated(self.time_limit(), describe).await?
+            }
+            Statement::Show(name) => (setting_schema(&name), Vec::new()),
+            _ => (Arc::new(Schema::empty()), Vec::new()),
+        };
+        let parameters = inferred.into_iter().map(|inferred| inferred.unwrap_or(DataType::Utf8)).collect();
+        Ok(Prepared { statement, parameters, schema })
+    }
+
+    pub async fn execute(&self, statement: Statement, portal: Option<&Portal<Prepared>>) -> PgWireResult<Response> {
+        let format = portal.map_or(Format::UnifiedText, |portal| portal.result_column_format.clone());
+        Ok(match statement {
+            Statement::Query(query) => self.answer(query, portal, &format).await?,
+            Statement::Begin => Response::TransactionStart(Tag::new("BEGIN")),
+            Statement::End(tag) => Response::TransactionEnd(Tag::new(tag)),
+            Statement::Idle(tag) => Response::Execution(Tag::new(&tag)),
+            Statement::Set(name, value) => self.set(name, value).map(|()| Response::Execution(Tag::new("SET")))?,
+            Statement::Show(name) => {
+                let value = self.settings().get(&name).cloned().or(usual_setting(&name).map(String::from));
+                let value = value.ok_or_else(|| refusal("42704", format!("there is no setting {name}")))?;
+                let row = RecordBatch::try_new(setting_schema(&name), vec![Arc::new(StringArray::from(vec![value]))]);
+                respond(&setting_schema(&name), stream::iter(row), &format)?
+            }
+        })
+    }
+
+    /// The whole answer is made before any of it is sent, so that the time limit and a cancel cover all the work.
+    async fn answer(&self, query: Query, portal: Option<&Portal<Prepared>>, format: &Format) -> PgWireResult<Response> {
+        let (session, memory) = (self.server.tables.current().await.map_err(failure)?, self.memory.clone());
+        let declared = portal.map_or(Vec::new(), |portal| portal.statement.parameter_types.clone());
+        let bound = portal.map(|portal| {
+            // A declared type is the value's own. Otherwise it is what the statement was described with.
+            let Prepared { parameters, schema, .. } = &portal.statement.statement;
+            let is_open = |index: usize| declared.get(index).is_none_or(Option::is_none);
+            let types: Vec<_> =
+                parameters.iter().enumerate().map(|(index, known)| is_open(index).then_some(known)).collect();
+            deserialize_parameters(portal, &types).map(|values| (values, schema.clone()))
+        });
+        let bound = bound.transpose()?;
+        let work = async move {
+            let Planned { state, mut plan, .. } = plan(&session, &query, &declared).await?;
+            let schema = wire_schema(plan.schema().as_arrow());
+            if let Some((values, described)) = bound {
+                if described != schema {
+                    return Err(refusal("0A000", "cached plan must not change result type"));
+                }
+                plan = plan.with_param_values(values).map_err(failed)?;
+            }
+
+            let held = MemoryConsumer::new("the answer").register(&memory);
+            let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env()).with_memory_pool(memory).build_arc();
+            let context = Arc::new(TaskContext::from(&state).with_runtime(runtime.map_err(failed)?));
+            let mut rows =
+                execute_stream(state.create_physical_plan(&plan).await.map_err(failed)?, context).map_err(failed)?;
+            let mut batches = Vec::new();
+            while let Some(batch) = rows.try_next().await.map_err(failed)? {
+                let batch = wire_rows(&batch, &schema).map_err(|error| failed(error.into()))?;
+                // The extended protocol holds them encoded too, as text, each row in a buffer of its own.
+                let bytes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0));
+                held.try_grow(3 * bytes.sum::<usize>() + 64 * batch.num_rows()).map_err(failed)?;
+                batches.push(batch);
+                tokio::task::consume_budget().await;
+            }
+            Ok((schema, batches, held))
+        };
+        let (schema, batches, held) = isolated(self.time_limit(), work).await?;
+        respond(&schema, stream::iter(batches).inspect(move |_| _ = held.size()), format)
+    }
+
+    fn set(&self, name: Option<String>, value: Option<String>) -> PgWireResult<()> {
+        const MOST_SETTINGS: usize = 100;
+        let mut settings = self.settings();
+        match (name, value) {
+            (None, _) => settings.clear(),
+            (Some(name), None) => _ = settings.remove(&name),
+            (Some(name), Some(value)) if name == "statement_timeout" && timeout(&value).is_none() => {
+                return Err(refusal("22023", "statement_timeout is milliseconds, or a time such as '5s'"));
+            }
+            (Some(_), _) if settings.len() >= MOST_SETTINGS => return Err(refusal("54000", "too many settings")),
+            (Some(name), Some(value)) => _ = settings.insert(name, value),
+        }
+        Ok(())
+    }
+
+    /// A client may lower the server's limit for itself, and not raise it.
+    fn time_limit(&self) -> Duration {
+        let own = self.settings().get("statement_timeout").and_then(|value| timeout(value));
+        own.filter(|time| !time.is_zero()).unwrap_or(Duration::MAX).min(self.server.limits.time)
+    }
+
+    fn settings(&self) -> MutexGuard<'_, HashMap<String, String>> {
+        self.settings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn timeout(value: &str) -> Option<Duration> {
+    value.parse().map(Duration::from_millis).or_else(|_| humantime::parse_duration(value)).ok()
+}
+
+fn setting_schema(name: &str) -> SchemaRef {
+    Arc::new(Schema::new(vec![Field::new(name, DataType::Utf8, true)]))
+}
+
+fn respond(
+    schema: &Schema,
+    batches: impl Stream<Item = RecordBatch> + Send + 'static,
+    format: &Format,
+) -> PgWireResult<Response> {
+    let fields = Arc::new(wire_fields(schema, format)?);
+    Ok(Response::Query(QueryResponse::new(
+        fields.clone(),
+        batches.flat_map(move |rows| stream::iter(encode_recordbatch(fields.clone(), rows))),
+    )))
+}
+
+fn failed(error: DataFusionError) -> PgWireError {
+    match error.find_root() {
+        DataFusionError::ResourcesExhausted(cause) => {
+            refusal("53200", format!("the query needs more memory than its share; ask for less at once\n  {cause}"))
+        }
+        _ => failure(from_datafusion("the query failed", &error)),
+    }
+}

@@ -1,0 +1,120 @@
+//! Telling queries from the statements with which drivers manage a connection.
+
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
+use itertools::Itertools;
+use pgwire::error::PgWireResult;
+
+use crate::protocol::refusal;
+
+/// Of the PostgreSQL whose catalogue is imitated.
+pub(crate) const SERVER_VERSION: &str = "16.6";
+
+/// Names, keywords and operators, but not the values of a list. A longer chain could overflow the stack.
+const MOST_TERMS: usize = 10_000;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Statement {
+    Query(Query),
+    Begin,
+    /// With its tag.
+    End(&'static str),
+    /// No value restores the usual one, and no name restores all.
+    Set(Option<String>, Option<String>),
+    Show(String),
+    /// It has no effect where nothing is written, and is answered with this tag.
+    Idle(String),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Query {
+    pub text: String,
+    /// Whether it names anything that only PostgreSQL has.
+    pub mentions_catalogue: bool,
+}
+
+pub(crate) fn usual_setting(name: &str) -> Option<&'static str> {
+    Some(match name.to_lowercase().as_str() {
+        "server_version" => SERVER_VERSION,
+        "server_version_num" => "160006",
+        "client_encoding" | "server_encoding" => "UTF8",
+        "datestyle" => "ISO, MDY",
+        "intervalstyle" => "postgres",
+        "timezone" => "UTC",
+        "search_path" => "public",
+        "transaction_isolation" | "default_transaction_isolation" => "read committed",
+        "standard_conforming_strings" | "integer_datetimes" => "on",
+        "transaction_read_only" | "default_transaction_read_only" => "on",
+        "max_identifier_length" => "255",
+        "extra_float_digits" => "1",
+        "statement_timeout" => "0",
+        "application_name" => "",
+        _ => return None,
+    })
+}
+
+pub(crate) fn split(script: &str) -> PgWireResult<Vec<Statement>> {
+    let tokens = Tokenizer::new(&GenericDialect, script).tokenize_with_location();
+    let mut tokens = tokens.map_err(|error| refusal("42601", format!("this is not valid SQL: {error}")))?;
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let is_term = |token: &Token| {
+        !matches!(token, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_))
+    };
+    if tokens.iter().filter(|token| is_term(&token.token)).count() > MOST_TERMS {
+        return Err(refusal("54001", format!("the query has over {MOST_TERMS} names and operators, the limit")));
+    }
+    let lines = [0].into_iter().chain(script.match_indices('\n').map(|(at, _)| at + 1)).collect_vec();
+    let offset = |place: Location| {
+        let line = lines[place.line as usize - 1];
+        script[line..].char_indices().nth(place.column as usize - 1).map_or(script.len(), |(at, _)| line + at)
+    };
+    let statements = tokens.split(|token| token.token == Token::SemiColon);
+    let statements = statements
+        .filter_map(|tokens| Some((tokens, offset(tokens.first()?.span.start)..offset(tokens.last()?.span.end))));
+    statements
+        .map(|(tokens, text)| classify(&tokens.iter().map(|token| &token.token).collect_vec(), &script[text]))
+        .collect()
+}
+
+fn classify(tokens: &[&Token], text: &str) -> PgWireResult<Statement> {
+    let plain = |token: &&Token| match token {
+        Token::Word(word) => word.value.clone(),
+        Token::SingleQuotedString(text) => text.clone(),
+        other => other.to_string(),
+    };
+    let lower = tokens.iter().map(|token| plain(token).to_lowercase()).collect_vec();
+    let words = lower.iter().map(String::as_str).collect_vec();
+    let value = |rest: &[&str]| {
+        let value = tokens[tokens.len() - rest.len()..].iter().map(plain).join("");
+        Some(value).filter(|_| rest != ["default"])
+    };
+    Ok(match words[..] {
+        ["begin", ..] | ["start", "transaction", ..] => Statement::Begin,
+        ["commit" | "end", ..] => Statement::End("COMMIT"),
+        ["rollback", ..] if words.contains(&"to") => Statement::Begin,
+        ["rollback" | "abort", ..] => Statement::End("ROLLBACK"),
+        [verb @ ("savepoint" | "release" | "deallocate" | "unlisten" | "close"), ..] => {
+            Statement::Idle(verb.to_uppercase())
+        }
+        ["discard", ..] | ["reset", "all"] => Statement::Set(None, None),
+        ["reset", name] => Statement::Set(Some(name.into()), None),
+        ["set", ..] => match words[1 + usize::from(matches!(words.get(1), Some(&("session" | "local"))))..] {
+            ["time", "zone", ref rest @ ..] => Statement::Set(Some("timezone".into()), value(rest)),
+            ["transaction" | "characteristics" | "names", ..] => Statement::Idle("SET".into()),
+            [name, "=" | "to", ref rest @ ..] => Statement::Set(Some(name.into()), value(rest)),
+            _ => return Err(refusal("42501", "that cannot be set here; the server is read-only")),
+        },
+        ["show", "transaction", "isolation", "level"] => Statement::Show("transaction_isolation".into()),
+        ["show", "time", "zone"] => Statement::Show("timezone".into()),
+        ["show", name] if !["tables", "functions", "all"].contains(&name) => Statement::Show(name.into()),
+        ["select" | "with" | "values" | "table" | "from" | "(" | "explain" | "show" | "describe", ..] => {
+            let is_postgres = |word: &str| {
+                ["pg_", "current_s", "current_u", "regclass"].iter().any(|start| word.starts_with(start))
+                    || word == "version"
+            };
+            let mut names = tokens.iter().zip(&words).filter(|(token, _)| matches!(token, Token::Word(_)));
+            Statement::Query(Query { text: text.into(), mentions_catalogue: names.any(|(_, word)| is_postgres(word)) })
+        }
+        _ => return Err(refusal("25006", format!("{} is refused: the server is read-only", words[0].to_uppercase()))),
+    })
+}

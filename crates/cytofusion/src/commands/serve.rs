@@ -1,0 +1,83 @@
+use std::net::{IpAddr, SocketAddr};
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::Args;
+use cytofusion_engine::{Error, Result};
+use cytofusion_serve::{Options, serve};
+
+use crate::resources::Time;
+use crate::settings::{self, Settings};
+use crate::{Status, messages, output};
+
+/// Serve the results to dashboards and psql over the PostgreSQL protocol, for reading only
+#[derive(Args)]
+#[command(
+    mut_args = settings::only(&[settings::READING, settings::DESIGN, &["bins", "rules"]]),
+    after_help = "Example:\n  cytofusion serve --results results --port 5433\n  psql -h 127.0.0.1 -p 5433 -c \"SELECT * FROM hit_list\""
+)]
+pub struct Serve {
+    /// The folder that `run` writes; each new run is shown as soon as it ends
+    #[arg(long, value_name = "FOLDER")]
+    results: Option<PathBuf>,
+
+    /// A file, folder or glob for the table `cells`; may be given several times
+    #[arg(long, value_name = "CELLS")]
+    cells: Vec<PathBuf>,
+
+    /// The address to listen on. Any but loopback needs a password and TLS
+    #[arg(long, alias = "host", value_name = "ADDRESS", default_value = "127.0.0.1")]
+    bind: IpAddr,
+
+    /// The port, or 0 for any that is free
+    #[arg(long, value_name = "N", default_value_t = 5432)]
+    port: u16,
+
+    /// A file whose first line is the password, for any user name [default: CYTOFUSION_PASSWORD, if it is set]
+    #[arg(long, value_name = "FILE")]
+    password_file: Option<PathBuf>,
+
+    /// A PEM certificate chain. With it, clients must use TLS
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// Its PEM private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+
+    /// Stop a query after this long
+    #[arg(long, value_name = "TIME", default_value = "30s")]
+    time_limit: Time,
+
+    /// Refuse further clients while this many are connected
+    #[arg(long, value_name = "N", default_value = "100")]
+    max_connections: NonZero<u16>,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+impl Serve {
+    pub fn execute(mut self) -> Result<Status> {
+        self.settings.cells = self.cells;
+        let settings = self.settings.with_config()?;
+        let results = self.results.or(settings.out.clone());
+        let results = results.ok_or_else(|| Error::usage("no results were named").detail("add --results FOLDER"))?;
+        let password = match &self.password_file {
+            Some(path) => Some(cytofusion_screen::read_text(path)?.lines().next().unwrap_or_default().into()),
+            None => std::env::var_os("CYTOFUSION_PASSWORD").map(|password| password.to_string_lossy().into()),
+        };
+        let options = Options {
+            address: SocketAddr::new(self.bind, self.port),
+            password,
+            tls: self.tls_cert.zip(self.tls_key),
+            time_limit: self.time_limit.0,
+            most_connections: self.max_connections.get().into(),
+            warn: messages::warning,
+        };
+        let (threads, analysis) = (settings.threads(), settings.analysis()?);
+        let announce = |address| output::report(&[format!("postgresql://{address}/cytofusion")]);
+        super::on_threads(threads, |runtime| runtime.block_on(serve(analysis, results, options, announce)))?;
+        Ok(Status::Done)
+    }
+}

@@ -1,0 +1,165 @@
+//! That a run does again exactly what has changed, and ends as a new one would.
+
+use std::fs::{self, File};
+
+use crate::lab::Lab;
+use crate::simulation::{SMALL_RUN, small_plate, small_plates, spoil};
+
+const LAST_RUN: &str = "SELECT plates, plates_read FROM runs ORDER BY run DESC LIMIT 1";
+
+/// Returns the numbers of plates that are up to date, and that were read.
+#[track_caller]
+fn run(lab: &Lab, options: &str) -> String {
+    lab.succeeds(&format!("{SMALL_RUN} {options} --out results"));
+    lab.assert_as_if_new(&format!("{SMALL_RUN} {options}"), "results");
+    lab.results(LAST_RUN)
+}
+
+fn edit(lab: &Lab, file: &str, from: &str, to: &str) {
+    assert!(lab.text(file).contains(from));
+    lab.write(file, lab.text(file).replace(from, to));
+}
+
+/// Leaves a file's size and time, and fills it with zeros from `start` on. Reading that would fail.
+fn blank(lab: &Lab, file: &str, start: usize) {
+    let (modified, mut bytes) =
+        (lab.path(file).metadata().unwrap().modified().unwrap(), fs::read(lab.path(file)).unwrap());
+    bytes[start..].fill(0);
+    lab.write(file, bytes);
+    File::options().write(true).open(lab.path(file)).unwrap().set_modified(modified).unwrap();
+}
+
+#[test]
+fn a_plate_added_to_twenty_is_the_only_one_read() {
+    let (lab, options) = (small_plates(21), "--where 'shade < 2' --cell-classes");
+    lab.succeeds(&format!("{SMALL_RUN} {options} --out all"));
+    fs::rename(lab.path("cells/P21.parquet"), lab.path("P21")).unwrap();
+    assert_eq!(run(&lab, options), "20,20");
+
+    (1..=20).for_each(|plate| blank(&lab, &format!("cells/P{plate:02}.parquet"), 0));
+    lab.succeeds(&format!("{SMALL_RUN} {options} --out results")).prints(&["Read 0 plates; 20 had not changed"]);
+    fs::rename(lab.path("P21"), lab.path("cells/P21.parquet")).unwrap();
+    lab.succeeds(&format!("{SMALL_RUN} {options} --out results"));
+    assert_eq!(lab.results("SELECT plates_read, cells_read > 0 FROM runs"), "20,true; 0,false; 1,true");
+    lab.assert_identical("all", "results");
+}
+
+#[test]
+fn an_export_is_parsed_again_only_when_its_cells_are_wanted() {
+    let lab = small_plates(0);
+    for plate in [1, 2] {
+        let images = (1..=7)
+            .map(|well| format!(";{well},P0{plate},{}", if well < 7 { format!("A{well}") } else { "B1".into() }));
+        lab.csv(
+            &format!("cells/{plate}/Image.csv"),
+            &format!("ImageNumber,Metadata_Plate,Metadata_Well{}", images.collect::<String>()),
+        );
+        let cells = (0..70_000).map(|cell| format!(";{},{cell},{}", cell % 7 + 1, cell * plate % 97));
+        lab.csv(
+            &format!("cells/{plate}/Cells.csv"),
+            &format!("ImageNumber,ObjectNumber,size{}", cells.collect::<String>()),
+        );
+    }
+    assert_eq!(run(&lab, ""), "2,2");
+    assert_eq!(run(&lab, "--bins 3"), "2,2");
+    blank(&lab, "cells/1/Cells.csv", 700_000);
+    lab.succeeds(&format!("{SMALL_RUN} --bins 3 --out results")).prints(&["Read 0 plates", "140,000 cells"]);
+}
+
+#[test]
+fn a_setting_redoes_what_depends_on_it() {
+    let lab = small_plates(3);
+    run(&lab, "");
+    for (options, read) in [
+        ("--correct-position --prior plate --threads 1", "3,0"),
+        ("--positive-controls \"compound = 'drug1'\"", "3,0"),
+        ("--exclude-wells \"plate = 'P02' AND well = 'B03'\"", "3,1"),
+        ("--exclude-wells \"plate = 'P02'\"", "2,0"),
+        ("--bins 4", "3,3"),
+        ("--bins 4 --exclude shape", "3,3"),
+        ("--medians", "3,3"),
+        ("--where 'shade < 1'", "3,3"),
+        ("--reference samples", "3,3"),
+    ] {
+        assert_eq!(run(&lab, options), read, "{options}");
+    }
+    edit(&lab, "big.txt", "1.0, [", "0.5, [");
+    assert_eq!(run(&lab, "--reference samples"), "3,3");
+}
+
+#[test]
+fn a_plate_map_entry_redoes_what_depends_on_it() {
+    for (options, for_a_name, for_a_control) in [
+        ("", "3,0", "3,1"),
+        ("--control-group screen", "3,0", "3,3"),
+        ("--where \"compound <> 'other'\"", "3,1", "3,1"),
+    ] {
+        let lab = small_plates(3);
+        run(&lab, options);
+        edit(&lab, "map.csv", "P02,B2,drug2", "P02,B2,other");
+        assert_eq!(run(&lab, options), for_a_name, "{options}");
+        edit(&lab, "map.csv", "P02,A1,DMSO", "P02,A1,drug1");
+        assert_eq!(run(&lab, options), for_a_control, "{options}");
+    }
+}
+
+#[test]
+fn pooled_controls_follow_their_plates_and_no_others() {
+    let (lab, options) = (small_plates(5), "--control-group batch");
+    let batch = |line: &str| {
+        format!(
+            "{line},{}\n",
+            if line.starts_with("plate") {
+                "batch"
+            } else if line < "P04" {
+                "x"
+            } else {
+                "y"
+            }
+        )
+    };
+    lab.write("map.csv", lab.text("map.csv").lines().map(batch).collect::<String>());
+    run(&lab, options);
+    lab.parquet("cells/P01.parquet", &small_plate(1, 1));
+    assert_eq!(run(&lab, options), "5,3");
+    lab.parquet("cells/P06.parquet", &small_plate(6, 0));
+    assert_eq!(run(&lab, options), "6,3");
+    for (plate, read) in [(4, "5,2"), (5, "4,1")] {
+        fs::remove_file(lab.path(&format!("cells/P0{plate}.parquet"))).unwrap();
+        assert_eq!(run(&lab, options), read);
+    }
+}
+
+#[test]
+fn a_corrupt_plate_fails_alone_and_is_tried_again() {
+    for options in ["", "--control-group screen"] {
+        let (lab, command) = (small_plates(3), format!("{SMALL_RUN} {options} --out results"));
+        spoil(&lab, "cells/P02.parquet");
+        for read in ["2,2", "2,0"] {
+            lab.cytofusion(&command).says(3, &["P02.parquet", "damaged"]);
+            assert_eq!(lab.results(LAST_RUN), read);
+            assert_eq!(lab.results("SELECT state FROM plates"), "done; failed; done");
+        }
+        lab.parquet("cells/P02.parquet", &small_plate(2, 0));
+        assert_eq!(run(&lab, options), if options.is_empty() { "3,1" } else { "3,3" });
+    }
+}
+
+#[test]
+fn inputs_that_cannot_be_reached_delete_nothing() {
+    let lab = small_plates(3);
+    for plate in ["P02.parquet", "P03.parquet"] {
+        fs::rename(lab.path(&format!("cells/{plate}")), lab.new_path(&format!("cells/share/{plate}"))).unwrap();
+    }
+    run(&lab, "");
+    for (folder, words) in [("cells/share", "held P02, P03, and is empty"), ("cells", "no cell tables")] {
+        fs::rename(lab.path(folder), lab.path("away")).unwrap();
+        fs::create_dir(lab.path(folder)).unwrap();
+        lab.cytofusion(&format!("{SMALL_RUN} --out results")).says(1, &[words]);
+        lab.assert_identical("new", "results");
+        fs::remove_dir(lab.path(folder)).and_then(|()| fs::rename(lab.path("away"), lab.path(folder))).unwrap();
+    }
+    assert_eq!(run(&lab, ""), "3,0");
+    fs::remove_dir_all(lab.path("cells/share")).unwrap();
+    assert_eq!(run(&lab, ""), "1,0");
+}

@@ -1,0 +1,176 @@
+//! Cells and results in SeaweedFS, an S3 server, on loopback. Every command gets its keys and its endpoint.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use crate::lab::{Background, Lab, Outcome, wait_until};
+use crate::simulation::{simulate, small_plate, small_plates};
+
+const KEYS: [(&str, &str); 2] = [("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "secret")];
+const USERS: &str = r#"{"identities": [
+    {"name": "test", "credentials": [{"accessKey": "test", "secretKey": "secret"}], "actions": ["Admin", "Read", "Write", "List"]},
+    {"name": "anonymous", "actions": ["Read:open", "List:open"]}]}"#;
+
+struct Server {
+    _process: Background,
+    /// Of a relay that counts what passes.
+    endpoint: String,
+    requests: Arc<AtomicUsize>,
+    bytes: Arc<AtomicUsize>,
+}
+
+impl Server {
+    fn start(lab: &Lab) -> Self {
+        lab.write("s3/users.json", USERS);
+        let free = [(); 8].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let ports = free.map(|listener| listener.local_addr().unwrap());
+        let flags = ["s3", "master", "volume", "filer"]
+            .into_iter()
+            .flat_map(|part| [format!("-{part}.port"), format!("-{part}.port.grpc")]);
+        let mut weed = Command::new("weed");
+        weed.args("server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.ip.bind=127.0.0.1 -s3.config=users.json".split(' '))
+            .args("-s3.port.iceberg=0 -master.telemetry=false -master.volumeSizeLimitMB=64 -volume.max=40 -volume.minFreeSpace=0".split(' '))
+            .args(flags.zip(ports).map(|(flag, address)| format!("{flag}={}", address.port())));
+        let process =
+            Background(weed.current_dir(lab.path("s3")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        wait_until(|| TcpStream::connect(ports[0]).is_ok());
+
+        let (requests, bytes) = (Arc::default(), Arc::default());
+        let server = Self { _process: process, endpoint: relay(ports[0], &requests, &bytes), requests, bytes };
+        for bucket in ["open", "closed"] {
+            wait_until(|| server.curl(lab, &["-X", "PUT"], bucket));
+        }
+        server
+    }
+
+    fn curl(&self, lab: &Lab, options: &[&str], path: &str) -> bool {
+        let mut curl = Command::new("curl");
+        curl.args(
+            "-sfg --noproxy * --aws-sigv4 aws:amz:us-east-1:s3 -u test:secret -H x-amz-content-sha256:UNSIGNED-PAYLOAD"
+                .split(' '),
+        );
+        Outcome::of(curl.args(options).arg(format!("{}/{path}", self.endpoint)).current_dir(lab.path(""))).status
+            == Some(0)
+    }
+
+    fn upload(&self, lab: &Lab, file: &str, path: &str) {
+        wait_until(|| self.curl(lab, &["-T", file], path));
+    }
+
+    fn command(&self, lab: &Lab, arguments: &str) -> Command {
+        let mut command = lab.command(arguments);
+        command.env_clear().env("AWS_ENDPOINT_URL", &self.endpoint).envs(KEYS);
+        command
+    }
+
+    fn cytofusion(&self, lab: &Lab, arguments: &str) -> Outcome {
+        Outcome::of(&mut self.command(lab, arguments))
+    }
+}
+
+fn relay(server: SocketAddr, requests: &Arc<AtomicUsize>, bytes: &Arc<AtomicUsize>) -> String {
+    fn pass(mut from: TcpStream, mut to: TcpStream, count: impl Fn(&[u8]) + Send + 'static) {
+        std::thread::spawn(move || {
+            let mut buffer = vec![0; 1 << 16];
+            while let Ok(length @ 1..) = from.read(&mut buffer) {
+                count(&buffer[..length]);
+                let _ = to.set_nodelay(true).and_then(|()| to.write_all(&buffer[..length]));
+            }
+            let _ = to.shutdown(std::net::Shutdown::Both);
+        });
+    }
+    let (listener, requests, bytes) = (TcpListener::bind("127.0.0.1:0").unwrap(), requests.clone(), bytes.clone());
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for (client, server) in
+            listener.incoming().flatten().filter_map(|client| Some((client, TcpStream::connect(server).ok()?)))
+        {
+            let (requests, bytes) = (requests.clone(), bytes.clone());
+            pass(client.try_clone().unwrap(), server.try_clone().unwrap(), move |sent| {
+                _ = requests.fetch_add(sent.starts_with(b"GET ").into(), SeqCst)
+            });
+            pass(server, client, move |sent| _ = bytes.fetch_add(sent.len(), SeqCst));
+        }
+    });
+    endpoint
+}
+
+#[test]
+#[ignore = "needs SeaweedFS and curl"]
+fn only_the_columns_needed_are_fetched_and_public_buckets_need_no_keys() {
+    let lab = simulate(1, 2, |_| 2000, |_, _, _| false);
+    std::fs::rename(lab.path("cells.parquet"), lab.new_path("in/cells.parquet")).unwrap();
+    lab.write_rows("big.parquet", &lab.read_rows("in"), 48_000);
+    let (server, size) = (Server::start(&lab), lab.path("big.parquet").metadata().unwrap().len() as usize);
+    for path in ["open/screen/big.parquet", "closed/big.parquet"] {
+        server.upload(&lab, "big.parquet", path);
+    }
+
+    // The file has 8 row groups of 13 columns.
+    for (cells, features, most_bytes) in
+        [("s3://open/screen", "*", size * 11 / 10), ("s3://open/s*/*.parquet", "f3", size / 5)]
+    {
+        for count in [&server.requests, &server.bytes] {
+            count.store(0, SeqCst);
+        }
+        let options =
+            format!("--platemap map.csv --controls \"compound = 'DMSO'\" --features '{features}' --threads 2");
+        let mut anonymous = server.command(&lab, &format!("run {cells} {options} --out results"));
+        Outcome::of(anonymous.env_remove(KEYS[0].0).env_remove(KEYS[1].0)).says(0, &[]);
+        let fetched = (server.requests.load(SeqCst), server.bytes.load(SeqCst));
+        assert!(fetched.0 <= 45 && fetched.1 <= most_bytes, "{fetched:?} of {size}");
+        lab.assert_as_if_new(&format!("run big.parquet {options}"), "results");
+    }
+    let mut stranger = server.command(&lab, "sql --cells s3://closed/big.parquet 'SELECT 1'");
+    Outcome::of(stranger.env(KEYS[1].0, "wrong")).says(1, &["s3://closed/big.parquet", "AWS_SECRET_ACCESS_KEY"]);
+}
+
+#[test]
+#[ignore = "needs SeaweedFS and curl"]
+fn results_in_a_bucket_are_incremental_locked_and_safe_from_a_kill() {
+    let lab = small_plates(3);
+    let server = Server::start(&lab);
+    let upload = |plate: usize| {
+        server.upload(&lab, &format!("cells/P0{plate}.parquet"), &format!("closed/cells/P%5B{plate}%5D.parquet"))
+    };
+    (1..=3).for_each(upload);
+    let options = "--platemap map.csv --controls \"compound = 'DMSO'\" --treatment compound --rules big.txt --control-group screen";
+    let run = format!("run s3://closed/cells {options} --out s3://closed/results");
+    let assert_as_local = || {
+        lab.succeeds(&format!("run cells {options} --out results"));
+        for table in lab.tables("results").keys() {
+            let query = format!("sql --threads 1 --format csv 'SELECT * FROM {table}' --results");
+            let remote = server.cytofusion(&lab, &format!("{query} s3://closed/results")).says(0, &[]).stdout;
+            assert!(remote == lab.succeeds(&format!("{query} results")).stdout, "{table}");
+        }
+    };
+    server.cytofusion(&lab, &run).says(0, &[]);
+    assert_as_local();
+    server.cytofusion(&lab, &run).says(0, &[]).prints(&["Read 0 plates"]);
+    assert!(
+        server.curl(&lab, &[], "closed/results/bins/P03.parquet")
+            && server.curl(&lab, &[], "closed/results/report.html")
+    );
+
+    lab.parquet("cells/P01.parquet", &small_plate(1, 1));
+    upload(1);
+    std::fs::remove_file(lab.path("cells/P03.parquet")).unwrap();
+    assert!(server.curl(&lab, &["-X", "DELETE"], "closed/cells/P%5B3%5D.parquet"));
+    // A plate map that is a pipe keeps the first run waiting, with the lock taken.
+    assert!(Command::new("mkfifo").arg(lab.path("pipe.csv")).status().unwrap().success());
+    let first = Background(server.command(&lab, &run.replace("map.csv", "pipe.csv")).spawn().unwrap());
+    wait_until(|| server.curl(&lab, &[], "closed/results/.cytofusion/writer.lock"));
+    server.cytofusion(&lab, &run).says(1, &["another run is writing"]);
+    drop(first);
+    server.cytofusion(&lab, &run).says(0, &[]).prints(&["removed: P03"]);
+    assert_as_local();
+    assert!(!server.curl(&lab, &[], "closed/results/bins/P03.parquet"));
+
+    server
+        .cytofusion(&lab, &run.replace("closed/cells", "closed/gone"))
+        .says(1, &["no cell tables in s3://closed/gone"]);
+    assert_as_local();
+}
