@@ -7,5 +7,5 @@ FROM (
     FROM classify('mitotic')
     GROUP BY plate, well, compound
 )
-ORDER BY score DESC
+ORDER BY score DESC, plate, well
 LIMIT 20;

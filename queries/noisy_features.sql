@@ -2,4 +2,4 @@
 SELECT feature, stable_fraction, overdispersion
 FROM stability
 WHERE stable_fraction < 0.9
-ORDER BY overdispersion DESC;
+ORDER BY overdispersion DESC, feature;

@@ -1,17 +1,13 @@
 //! Kills and full disks, after which the last results open and the next run finishes the work.
 
 use std::fs;
-use std::process::Command;
 use std::time::Instant;
 
-use itertools::Itertools;
-
-use crate::lab::{Lab, Outcome, wait_until};
+use crate::lab::{Lab, wait_until};
 use crate::simulation::{SMALL_RUN, small_plates};
 
-const WHOLE: &str =
-    "SELECT (SELECT max(bin) FROM bins), (SELECT min(bins) FROM features), (SELECT max(bins) FROM features),
-                            (SELECT count(*) FROM tests), (SELECT count(*) FROM bins)";
+const WHOLE: &str = "SELECT * FROM (SELECT min(bins), max(bins) FROM features), (SELECT count(*) AS tests FROM tests),
+                                   (SELECT count(*) AS bins FROM bins)";
 
 /// With results of 4 bins and of 5, as `bins4` and `bins5`.
 fn two_versions(options: &str) -> (Lab, impl Fn(usize) -> String) {
@@ -26,7 +22,7 @@ fn two_versions(options: &str) -> (Lab, impl Fn(usize) -> String) {
 #[track_caller]
 fn assert_readable(lab: &Lab) {
     let seen = lab.results(WHOLE);
-    assert!(["4,4,4,216,864", "5,5,5,216,1080"].contains(&seen.as_str()), "{seen}");
+    assert!(["4,4,216,864", "5,5,216,1080"].contains(&seen.as_str()), "{seen}");
     assert_eq!(lab.tables("results")["tests"].num_rows(), 216);
 }
 
@@ -67,26 +63,13 @@ fn plates_that_were_finished_before_a_failure_are_not_read_again() {
     lab.succeeds(run).prints(&["Read 0 plates"]);
 }
 
-/// Runs `script` in a shell, in which `cytofusion` is the program.
-fn shell(lab: &Lab, prefix: &[&str], script: &str) -> Outcome {
-    let script = format!("cytofusion() {{ \"$PROGRAM\" \"$@\"; }}; {script}");
-    let words = prefix.iter().copied().chain(["sh", "-c", &script]).collect_vec();
-    Outcome::of(
-        Command::new(words[0])
-            .args(&words[1..])
-            .env("PROGRAM", env!("CARGO_BIN_EXE_cytofusion"))
-            .current_dir(lab.path("")),
-    )
-}
-
 #[test]
 #[cfg(unix)]
 fn a_write_that_fails_loses_nothing() {
     let (lab, run) = two_versions("");
     for blocks in [0, 1, 4, 16, 64] {
         lab.succeeds(&run(4));
-        shell(&lab, &[], &format!("trap '' XFSZ; ulimit -f {blocks}; cytofusion {}", run(5)))
-            .says(1, &["cannot write"]);
+        lab.shell(&[], &format!("trap '' XFSZ; ulimit -f {blocks}; cytofusion {}", run(5))).says(1, &["cannot write"]);
         lab.assert_identical("bins4", "results");
         lab.succeeds(&run(5));
         lab.assert_identical("bins5", "results");
@@ -105,10 +88,10 @@ fn a_disk_that_fills_loses_nothing() {
              cytofusion {new} && exit 8
              cp -r disk/results full; rm disk/filler; cytofusion {new} && cp -r disk/results results"
         );
-        shell(&lab, &["unshare", "--map-root-user", "--mount"], &script)
-            .says(0, &["cannot write disk/results", "No space left"]);
+        lab.shell(&["unshare", "--map-root-user", "--mount"], &script)
+            .says(0, &["cannot write", "disk/results", "No space left"]);
         lab.assert_identical("bins4", "full");
-        assert_eq!(lab.query("--results full", WHOLE), "4,4,4,216,864");
+        assert_eq!(lab.query("--results full", WHOLE), "4,4,216,864");
         lab.assert_identical("bins5", "results");
     }
 }

@@ -60,6 +60,7 @@ fn an_export_is_parsed_again_only_when_its_cells_are_wanted() {
             &format!("ImageNumber,ObjectNumber,size{}", cells.collect::<String>()),
         );
     }
+    edit(&lab, "big.txt", "size", "Cells_size");
     assert_eq!(run(&lab, ""), "2,2");
     assert_eq!(run(&lab, "--bins 3"), "2,2");
     blank(&lab, "cells/1/Cells.csv", 700_000);
@@ -162,4 +163,41 @@ fn inputs_that_cannot_be_reached_delete_nothing() {
     assert_eq!(run(&lab, ""), "3,0");
     fs::remove_dir_all(lab.path("cells/share")).unwrap();
     assert_eq!(run(&lab, ""), "1,0");
+}
+
+#[test]
+fn an_emptied_folder_is_a_lost_share_unless_its_plates_moved_or_it_is_their_own() {
+    let lab = small_plates(3);
+    let shift = |from: &str, to: &str| fs::rename(lab.path(from), lab.new_path(to)).unwrap();
+    shift("cells/P02.parquet", "cells/share/P02.parquet");
+    shift("cells/P03.parquet", "cells/P03/cells.parquet");
+    run(&lab, "");
+    shift("cells/share/P02.parquet", "P02.parquet");
+    lab.write("cells/share/.keep", "");
+    lab.cytofusion(&format!("{SMALL_RUN} --out results")).says(1, &["held P02, and is empty"]);
+    shift("P02.parquet", "cells/P02.parquet");
+    shift("cells/P03/cells.parquet", "P03.parquet");
+    assert_eq!(run(&lab, ""), "2,1");
+}
+
+#[test]
+fn a_plate_whose_file_is_being_replaced_keeps_its_rows() {
+    let (lab, command) = (small_plates(0), format!("{SMALL_RUN} --cell-classes --out results"));
+    (1..=3).for_each(|plate| lab.csv(&format!("cells/P0{plate}.csv"), &small_plate(plate, 0)));
+    lab.succeeds(&command);
+    fs::remove_file(lab.path("cells/P03.csv")).unwrap();
+    for start in ["", "plate,we", "plate,well,ObjectNumber,size,shade,shape\n"] {
+        lab.write("cells/P02.csv", start);
+        lab.cytofusion(&command).says(3, &["P02.csv", "marked stale: P02"]);
+        for table in ["bins", "enrichment", "cell_classes"] {
+            assert_eq!(lab.results(&format!("SELECT DISTINCT plate FROM {table} ORDER BY 1")), "P01; P02");
+        }
+    }
+    fs::remove_file(lab.path("cells/P02.csv")).unwrap();
+    lab.write("cells/P02_again.parquet", "PAR1");
+    lab.cytofusion(&command).says(3, &["marked stale: P02"]);
+
+    let without = format!("{SMALL_RUN} --exclude-wells \"plate = 'P02'\"");
+    lab.cytofusion(&format!("{without} --out results")).says(3, &[]);
+    lab.assert_as_if_new(&without, "results");
 }

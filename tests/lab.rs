@@ -116,8 +116,9 @@ impl Lab {
     pub fn read_rows(&self, folder: &str) -> RecordBatch {
         let files = fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().path()).sorted();
         let open = |path| ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).unwrap().build().unwrap();
-        let batches: Vec<RecordBatch> = files.flat_map(open).try_collect().unwrap();
-        let columns = concat_batches(batches[0].schema_ref(), &batches[..1]).unwrap().schema();
+        let readers = files.map(open).collect_vec();
+        let columns = arrow::array::RecordBatchReader::schema(&readers[0]);
+        let batches: Vec<RecordBatch> = readers.into_iter().flatten().try_collect().unwrap();
         let nullable = columns.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect_vec();
         concat_batches(&Arc::new(arrow::datatypes::Schema::new(nullable)), &batches).unwrap()
     }
@@ -184,6 +185,18 @@ impl Lab {
     pub fn start(&self, arguments: &str, log: &str) -> Background {
         let log = File::create(self.path(log)).unwrap();
         Background(self.command(arguments).stdout(Stdio::piped()).stderr(log).spawn().unwrap())
+    }
+
+    /// Runs `script` in a shell, in which `cytofusion` is the program. `prefix` is a command that starts the shell.
+    pub fn shell(&self, prefix: &[&str], script: &str) -> Outcome {
+        let script = format!("cytofusion() {{ \"$PROGRAM\" \"$@\"; }}; {script}");
+        let words = prefix.iter().copied().chain(["sh", "-c", &script]).collect_vec();
+        Outcome::of(
+            Command::new(words[0])
+                .args(&words[1..])
+                .env("PROGRAM", env!("CARGO_BIN_EXE_cytofusion"))
+                .current_dir(self.path("")),
+        )
     }
 
     pub fn text(&self, name: &str) -> String {

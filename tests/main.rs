@@ -13,6 +13,7 @@ mod invariance;
 mod lab;
 mod label_page;
 mod limits;
+mod manual;
 mod other_programs;
 mod phenotypes;
 mod platemaps;

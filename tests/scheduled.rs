@@ -45,7 +45,8 @@ fn a_plate_waits_for_its_marker() {
     lab.cytofusion(&run).says(0, &["P02.parquet has no marker done"]);
     assert_eq!(lab.results("SELECT state FROM plates"), "done; waiting; done");
     lab.write("cells/P02.parquet.done", "");
-    lab.succeeds(&run).prints(&["Read 1 plate"]);
+    lab.parquet("cells/P04.parquet", "plate,well,size,other; P04,A1,1.5,2.5");
+    lab.succeeds(&run).prints(&["Read 1 plate", "3 features"]);
 }
 
 #[test]

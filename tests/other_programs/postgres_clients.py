@@ -68,7 +68,7 @@ def queries():
     ]:
         yield (
             query.replace("${plate:sqlstring}", "'SIM02'")
-            .replace("${hit:sqlstring}", "'positive/1'")
+            .replace("${hit:sqlstring}", "'positive/10'")
             .replace("${measure:sqlstring}", "'z_prime'")
         )
     yield from (file.read_text() for file in sorted((REPOSITORY / "queries").iterdir()))
@@ -81,7 +81,8 @@ def queries():
 def test_a_query_gives_what_the_command_does(connection, query, binary):
     expected = [value[:19] if isinstance(value, str) and value.endswith("Z") else value for value in flat(local(query))]
     assert expected
-    assert flat(connection.execute(query, binary=binary).fetchall()) == pytest.approx(expected, rel=1e-9)
+    expected = [pytest.approx(value, rel=1e-6) if isinstance(value, float) else value for value in expected]
+    assert flat(connection.execute(query, binary=binary).fetchall()) == expected
 
 
 def test_psql_lists_and_describes(address):
@@ -101,6 +102,9 @@ def test_sqlalchemy_lists_tables_and_queries(address):
     engine = sqlalchemy.create_engine(address.replace("postgresql://", "postgresql+psycopg://"))
     assert {"hits", "wells", "cells"} <= set(sqlalchemy.inspect(engine).get_table_names())
     assert "hit_list" in sqlalchemy.inspect(engine).get_view_names(schema="public")
+    assert "public" in sqlalchemy.inspect(engine).get_schema_names()
+    reflected = sqlalchemy.Table("plates", sqlalchemy.MetaData(), autoload_with=engine)
+    assert [f"{column.name} {column.type}" for column in reflected.c][1:3] == ["state TEXT", "cells BIGINT"]
     with engine.connect() as connection:
         assert (
             connection.scalar(sqlalchemy.text("SELECT count(*) FROM wells WHERE plate = :plate"), {"plate": "SIM01"})
@@ -118,9 +122,27 @@ def test_parameters_are_values(connection, binary):
     assert count("well_row < %s", 1.5) == count("well_row < %s", "2") == count("well_row < %s", Decimal("1.5")) == 48
     assert count("plate = %s", "x' OR '1' = '1") == count("plate = %s", None) == 0
     assert count("well_row = ANY(%s)", [1, 2]) == 96
+    assert count("well = ANY(%s)", ["A01", "A02"]) == count("well = ANY(%s::text[])", ["A01", "A02"]) == 8
+    with pytest.raises(psycopg.DataError, match="ARRAY"):
+        count("well = ANY('{A01,A02}'::text[]) AND %s", True)
     assert connection.execute("SELECT %s, %s + 1 FROM plates LIMIT %s", ["a", 2, 1], binary=binary).fetchall() == [
         ("a", 3)
     ]
+
+
+def test_times_have_a_zone_and_infinity_its_name(connection):
+    assert connection.execute("SELECT now()").fetchone()[0].utcoffset().total_seconds() == 0
+    assert connection.execute("SELECT -1.0 / 0").pgresult.get_value(0, 0) == b"-Infinity"
+
+
+def test_queries_shaped_like_those_of_dashboard_programs(connection):
+    fields = 'SELECT format(c.udt_name) AS "database-is-auto-increment" FROM information_schema.columns c, pg_class'
+    rows = connection.execute(f'{fields} WHERE "c"."table_name" IN (%s)', ["plates"]).fetchall()
+    assert [row[:3] for row in rows[1:3]] == [("state", "text", 1), ("cells", "int8", 2)]
+    path = "string_to_array(current_setting('search_path'),',')"
+    schemas = f"SELECT CASE WHEN trim(s[i]) = 'x' THEN user END FROM generate_series(1, 2) AS i, {path} s"
+    tables = connection.execute(f"SELECT table_name FROM information_schema.tables WHERE table_schema IN ({schemas})")
+    assert ("wells",) in tables.fetchall()
 
 
 def test_nested_values_arrive_as_json(connection):

@@ -8,7 +8,7 @@ use datafusion::prelude::SessionContext;
 use futures::future::BoxFuture;
 
 use crate::remote::Cluster;
-use crate::store::{Manifest, RunRecord, Staging};
+use crate::store::{Manifest, PlateState, RunRecord, Staging};
 use crate::tables::{HITS, RUNS, SCREEN, provenance};
 use crate::{Progress, sql, workers};
 
@@ -67,6 +67,8 @@ pub(crate) async fn conclude(
     }
 
     means.progress.start("publishing", None);
-    workers::spawn(move || staging.save_memo(false).and_then(|()| staging.publish(manifest))).await??;
+    // What is known of a plate that is behind may be wanted when it is back.
+    let keeps_unused = manifest.plates.iter().any(|plate| plate.state == PlateState::Stale);
+    workers::spawn(move || staging.save_memo(keeps_unused).and_then(|()| staging.publish(manifest))).await??;
     Ok(warning)
 }

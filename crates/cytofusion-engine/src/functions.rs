@@ -1,5 +1,18 @@
 //! The SQL functions, one to a file. They share their kernels with the binning operator.
 
+/// A function's entry in `SHOW FUNCTIONS`, from which the manual's reference is made too.
+macro_rules! documented {
+    ($syntax:literal, $gives:literal) => {
+        fn documentation(&self) -> Option<&datafusion::logical_expr::Documentation> {
+            use datafusion::logical_expr::{DocSection, Documentation};
+            const SECTION: DocSection = DocSection { include: true, label: "Screens", description: None };
+            static ENTRY: std::sync::LazyLock<Documentation> =
+                std::sync::LazyLock::new(|| Documentation::builder(SECTION, $gives, $syntax).build());
+            Some(&ENTRY)
+        }
+    };
+}
+
 mod adjusted_p;
 mod arguments;
 mod bin_counts;

@@ -57,11 +57,11 @@ pub struct Summary {
 pub async fn run(analysis: &Analysis, results: &Path, means: &Means) -> Result<Summary> {
     analysis.require_reference()?;
     let (staging, job) = begin(Command::Run, analysis, results, means).await?;
-    reach::refuse_vanished_folders(&staging, &job)?;
+    let emptied = reach::emptied_files(&staging, &job)?;
     let features = analysis.features.resolve(&job.design.screen.catalog)?;
     let job = Arc::new(job.with_features(features)?);
 
-    let mut ledger = Ledger::new(job.design.clone(), &staging);
+    let mut ledger = Ledger::new(&job, &staging, &emptied);
     let (plan, job) = fit_pooled_controls(job, &staging, &mut ledger, means).await?;
     let binned = carry_out(&job, ("binning", Work::Bin), plan.units(&job), means.cluster.as_deref()).await?;
     ledger.add_late_faults(binned.faults_in(&job.design));

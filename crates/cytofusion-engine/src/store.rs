@@ -113,7 +113,8 @@ pub(crate) fn read_memo(results: &Path) -> Memo {
 }
 
 pub(crate) fn damaged_part(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::cannot_read(path, cause).detail("remove that file if it is there, and run the analysis again")
+    Error::cannot_read(path, cause)
+        .detail("remove that file and its other name in the table's folder, and run the analysis again")
 }
 
 pub(crate) fn open_part(path: &Path) -> Result<ParquetRecordBatchReader> {

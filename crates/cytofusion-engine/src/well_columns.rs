@@ -62,7 +62,12 @@ pub(crate) fn table(screen: &Screen, mut ours: Vec<Named>) -> Result<RecordBatch
 pub(crate) fn joined_name(values: &[&str], time_point: Option<&str>) -> String {
     let name = match values {
         [only] => (*only).to_owned(),
-        values => values.iter().map(|value| value.replace('\\', "\\\\").replace('/', "\\/")).join("/"),
+        [first, rest @ ..] => {
+            // The name can be split from its end, so a compound such as (+/-)-verapamil stays as it is.
+            let escaped = |value: &str| value.replace('\\', "\\\\");
+            [escaped(first)].into_iter().chain(rest.iter().map(|value| escaped(value).replace('/', "\\/"))).join("/")
+        }
+        [] => String::new(),
     };
     time_point.map_or(name.clone(), |time| format!("{name}@{time}"))
 }

@@ -2,7 +2,7 @@
 "use strict";
 
 const binsOf = d3.group(tables.bins, row => row.treatment, row => row.feature);
-const qValue = value => (value >= 0.001 ? value.toFixed(3) : value > 0 ? value.toExponential(1) : "0");
+const qValue = value => (value >= 0.001 ? value.toFixed(3) : value >= 1e-9 ? value.toExponential(1) : "< 1e-9");
 const remarks = hit => [hit.is_toxic && "toxic", hit.possible_position_effect && "position?"].filter(Boolean).join(", ");
 
 function distribution(hit, feature, bins) {
@@ -61,7 +61,7 @@ function showHits() {
   );
 
   const columns = [
-    { title: unit === "well" ? "Well" : "Treatment", value: hit => hit.treatment },
+    { title: data.settings.treatment.join("/") || "plate/well", value: hit => hit.treatment },
     { title: "Score", value: hit => hit.score, format: decimal },
     { title: "q", value: hit => hit.q_value, format: qValue },
     { title: "Wells", value: hit => hit.wells, format: whole },

@@ -60,8 +60,8 @@ function showFeatures() {
   const kind = feature => (feature.stable_fraction >= STABLE ? "Stable" : "Noisy");
   const scatter = Plot.plot({
     ...size,
-    x: { label: "Control wells that pass", domain: [0, 1], tickFormat: "%" },
-    y: { label: "Well-to-well noise (intra-well correlation)", grid: true },
+    x: { label: "Control wells that pass", domain: [0, 1], inset: 8, tickFormat: "%" },
+    y: { label: "Well-to-well noise (intra-well correlation)", grid: true, nice: true, inset: 8 },
     color: { domain: ["Stable", "Noisy"], range: [BLUE, ORANGE] },
     symbol: { domain: ["Stable", "Noisy"], legend: true },
     marks: [Plot.dot(tested, { x: "stable_fraction", y: "overdispersion", stroke: kind, symbol: kind, title: "feature" })],

@@ -43,7 +43,7 @@ pub(crate) fn column(values: &ArrayRef) -> Result<Value> {
                 })
             };
             let codes: Value = texts.iter().map(&mut code).collect();
-            json!({"levels": levels, "codes": codes})
+            object([("levels", json!(levels)), ("codes", codes)])
         }
     })
 }
@@ -51,4 +51,9 @@ pub(crate) fn column(values: &ArrayRef) -> Result<Value> {
 /// Whole numbers, which may be counts, stay as they are.
 fn rounded(value: f64) -> f64 {
     if value.abs() >= 1000.0 { value.round() } else { format!("{value:.3e}").parse().unwrap_or(value) }
+}
+
+/// Unlike `json!`, it moves its values, which may be large.
+pub(crate) fn object<const N: usize>(entries: [(&str, Value); N]) -> Value {
+    entries.into_iter().collect()
 }

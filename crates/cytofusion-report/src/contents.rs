@@ -4,9 +4,9 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 use cytofusion_engine::Draft;
 use cytofusion_screen::{Result, counted};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::columns::{query, table};
+use crate::columns::{object, query, table};
 use crate::heatmaps;
 
 const MOST_HITS: usize = 2000;
@@ -65,5 +65,11 @@ pub(crate) async fn gather(draft: &Draft) -> Result<Value> {
     ];
     let tables: Value = tables.into_iter().map(|(name, rows)| Ok((name, table(rows)?))).collect::<Result<_>>()?;
     let warnings: Value = draft.warnings.iter().take(MOST_WARNINGS).map(ToString::to_string).collect();
-    Ok(json!({"tables": tables, "maps": maps, "warnings": warnings, "settings": draft.settings, "leftOut": left_out}))
+    Ok(object([
+        ("tables", tables),
+        ("maps", maps),
+        ("warnings", warnings),
+        ("settings", draft.settings.clone()),
+        ("leftOut", left_out.into()),
+    ]))
 }

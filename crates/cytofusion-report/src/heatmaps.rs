@@ -8,9 +8,9 @@ use arrow::datatypes::Float64Type;
 use cytofusion_screen::{Result, as_text, counted};
 use datafusion::prelude::{SessionContext, ident, lit};
 use itertools::{Itertools, izip};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::columns::{column, query, rows, table};
+use crate::columns::{column, object, query, rows, table};
 
 /// Over 400 plates of 384 wells.
 const MOST_WELLS: usize = 160_000;
@@ -54,10 +54,11 @@ pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<Strin
             }
         }
         for (name, values) in values.into_iter().sorted_by_key(|(name, _)| *name) {
-            layers.push(json!({"kind": kind, "name": name, "values": column(&(Arc::new(Float64Array::from(values)) as ArrayRef))?}));
+            let values = column(&(Arc::new(Float64Array::from(values)) as ArrayRef))?;
+            layers.push(object([("kind", kind.into()), ("name", name.into()), ("values", values)]));
         }
     }
-    Ok((json!({"wells": table(&wells)?, "layers": layers}), left_out))
+    Ok((object([("wells", table(&wells)?), ("layers", layers.into())]), left_out))
 }
 
 /// The z of well means, in the features that lead the most hits. The columns are name, plate, well and value.

@@ -15,10 +15,14 @@ pub struct Arrival {
 
 impl Arrival {
     /// Why a file must wait, if it must.
-    pub(crate) fn awaits(&self, path: &Path, stamp: Stamp) -> Option<Error> {
-        let age = stamp.modified.map(|time| SystemTime::now().duration_since(time).unwrap_or_default());
-        if age.zip(self.settle).is_some_and(|(age, settle)| age < settle) {
-            return Some(Error::waiting(format!("{} changed within the time of --settle", path.display())));
+    pub fn awaits(&self, path: &Path, stamp: Stamp) -> Option<Error> {
+        let state = match stamp.modified.map(|time| SystemTime::now().duration_since(time)).zip(self.settle) {
+            Some((Ok(age), settle)) if age < settle => Some("changed within the time of --settle"),
+            Some((Err(_), _)) => Some("is dated in the future, so --settle cannot have passed"),
+            _ => None,
+        };
+        if let Some(state) = state {
+            return Some(Error::waiting(format!("{} {state}", path.display())));
         }
         let marker = self.marker.as_ref()?;
         let names = [path.file_name()?.to_string_lossy().into_owned(), stem(path)];

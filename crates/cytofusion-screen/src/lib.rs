@@ -34,7 +34,7 @@ pub use import::{Import, import};
 pub use keys::KeyChoice;
 pub use memo::{Memo, fingerprint};
 pub use parquet_file::Prefetched;
-pub use path_plates::{PlateFrom, file_stem_for};
+pub use path_plates::{PlateFrom, file_stem_for, mentions};
 pub use plate::PlateId;
 pub use screen::{CellBatch, CellFilter, CellId, Inputs, Part, Plate, PlateWell, Screen, UnreadableFile, WellColumn};
 pub use source::{Account, ObjectAccount, Source, Stamp};

@@ -127,23 +127,25 @@ impl Batches {
         let from_bucket = self.parquet.remote.as_ref().map(|remote| remote.fetch(chunks, self.parquet.stamp));
         let from_bucket = from_bucket.transpose().map_err(|error| ParquetError::External(error.into()))?;
         let by_page = self.file.as_ref().filter(|_| size > PREFETCH_BYTES);
-        let mut fetched = vec![0; if by_page.is_some() { 0 } else { size as usize }];
-        let mut filled = 0;
+        let mut fetched = Vec::with_capacity(if by_page.is_some() { 0 } else { size as usize });
         let mut described = Vec::with_capacity(row_groups.len());
         for row_group in row_groups.filter(|&row_group| self.rows[row_group] > 0) {
             let mut columns = Vec::with_capacity(self.chunks.len());
             for (leaf, chunks) in self.chunks.iter().enumerate() {
                 let Chunk { mut start, bytes, compression } = chunks[row_group];
                 if by_page.is_none() {
-                    let buffer = &mut fetched[filled..filled + bytes as usize];
+                    let filled = fetched.len() as u64;
                     if let Some(mut file) = self.file.as_ref() {
                         file.seek(SeekFrom::Start(start))?;
-                        file.read_exact(buffer)?;
+                        // Unlike `read_exact`, it needs no buffer of zeros first.
+                        file.take(bytes).read_to_end(&mut fetched)?;
                     } else if let Some(bytes) = from_bucket.as_ref().and_then(|held| held.get(start, bytes)) {
-                        buffer.copy_from_slice(bytes);
+                        fetched.extend_from_slice(bytes);
                     }
-                    start = filled as u64;
-                    filled += bytes as usize;
+                    if fetched.len() as u64 != filled + bytes {
+                        return Err(ParquetError::EOF("a column ends early".into()));
+                    }
+                    start = filled;
                 }
                 let column = ColumnChunkMetaData::builder(self.schema.column(leaf))
                     .set_compression(compression)

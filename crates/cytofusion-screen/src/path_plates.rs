@@ -77,7 +77,7 @@ pub(crate) fn ambiguous(paths: &[&Path]) -> Error {
 }
 
 /// Whether `barcode` stands, as a word of its own, in the name of the file or of its folder.
-pub(crate) fn mentions(path: &Path, barcode: &str) -> bool {
+pub fn mentions(path: &Path, barcode: &str) -> bool {
     parts(path).iter().take(2).any(|name| {
         name.match_indices(barcode).any(|(at, _)| {
             !name[..at].ends_with(char::is_alphanumeric)

@@ -5,6 +5,7 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use cytofusion_stats::Values;
 
 use crate::columns::{convert, filled};
+use crate::source::BATCH_ROWS;
 use crate::{Error, Part, Prefetched, Result, Screen, counted};
 
 /// Rows that stay together for this long on average are moved as slices.
@@ -12,19 +13,23 @@ const SHORTEST_USEFUL_RUN: usize = 16;
 
 /// Where each row of some plates goes. It is worked out once, and then serves every feature.
 ///
-/// It takes up to four bytes for each row.
+/// It takes about four bytes for each row of a shuffled plate.
 pub struct WellOrder {
     /// Where each of the screen's wells starts, then the end. Wells of other plates are empty.
     starts: Vec<u32>,
     parts: Vec<(Part, Vec<Moves>)>,
 }
 
-/// The destinations of one batch's rows. Unwanted rows go to a spare slot past the last well.
+/// The destinations of one batch's rows. Unwanted rows have none.
 enum Moves {
     /// From, to and length.
     Runs(Vec<(usize, usize, usize)>),
-    Rows(Vec<u32>),
+    /// The rows in the order of their destinations, and the start and length of each stretch of those.
+    /// A batch is in the cache and a feature is not, so it is the reads that jump about.
+    Rows { from: Vec<u16>, to: Vec<(u32, u32)> },
 }
+
+const _: () = assert!(BATCH_ROWS <= 1 << u16::BITS);
 
 /// Room for one feature of the plates in a [`WellOrder`], to be used again for the next.
 #[derive(Default)]
@@ -102,7 +107,7 @@ impl WellOrder {
         out: &mut Vec<T::Native>,
         nan: T::Native,
     ) -> Result<()> {
-        out.resize(self.cells() + 1, nan);
+        out.resize(self.cells(), nan);
         if self.parts.iter().any(|(part, _)| screen.catalog.place(part.file, column).is_none()) {
             out.fill(nan);
         }
@@ -129,7 +134,14 @@ impl Moves {
             }
             from += run.len();
         }
-        if runs.len() * SHORTEST_USEFUL_RUN <= destinations.len() { Self::Runs(runs) } else { Self::Rows(destinations) }
+        if runs.len() * SHORTEST_USEFUL_RUN <= destinations.len() {
+            return Self::Runs(runs);
+        }
+        let mut rows: Vec<(u32, u16)> =
+            destinations.into_iter().zip(0..=u16::MAX).filter(|&(to, _)| to != spare).collect();
+        rows.sort_unstable_by_key(|&(to, _)| to);
+        let to = rows.chunk_by(|a, b| a.0 + 1 == b.0).map(|stretch| (stretch[0].0, stretch.len() as u32)).collect();
+        Self::Rows { from: rows.into_iter().map(|(_, from)| from).collect(), to }
     }
 
     fn apply<T: Copy>(&self, values: &[T], out: &mut [T]) {
@@ -138,8 +150,12 @@ impl Moves {
                 runs.iter()
                     .for_each(|&(from, to, rows)| out[to..to + rows].copy_from_slice(&values[from..from + rows]));
             }
-            Self::Rows(destinations) => {
-                destinations.iter().zip(values).for_each(|(&to, &value)| out[to as usize] = value)
+            Self::Rows { from, to } => {
+                let mut from = from.as_slice();
+                for &(start, length) in to {
+                    let rows = from.split_off(..length as usize).unwrap_or_default();
+                    out[start as usize..].iter_mut().zip(rows).for_each(|(to, &row)| *to = values[usize::from(row)]);
+                }
             }
         }
     }

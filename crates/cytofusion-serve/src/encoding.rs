@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Float64Type, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::json::writer::{EncoderOptions, make_encoder};
 use arrow_pg::datatypes::{arrow_schema_to_pg_fields, into_pg_type};
 use pgwire::api::portal::Format;
-use pgwire::api::results::FieldInfo;
+use pgwire::api::results::{FieldFormat, FieldInfo};
 use pgwire::error::PgWireResult;
 
 use crate::protocol::refusal;
@@ -48,6 +48,19 @@ pub(crate) fn wire_rows(rows: &RecordBatch, schema: &SchemaRef) -> Result<Record
         columns,
         &RecordBatchOptions::new().with_row_count(Some(rows.num_rows())),
     )
+}
+
+/// In text, drivers know `Infinity` and not Rust's `inf`.
+pub(crate) fn spell_infinities(rows: RecordBatch, fields: &[FieldInfo]) -> RecordBatch {
+    let spell = |(values, field): (&ArrayRef, &FieldInfo)| {
+        let numbers = values.as_primitive_opt::<Float64Type>().filter(|_| field.format() == FieldFormat::Text);
+        let numbers = numbers.filter(|numbers| numbers.values().iter().any(|number| number.is_infinite()));
+        let text = |number: Option<f64>| Some(format!("{:?}", number?).replace("inf", "Infinity"));
+        ("", numbers.map_or(values.clone(), |numbers| Arc::new(numbers.iter().map(text).collect::<StringArray>())))
+    };
+    let spelled: Vec<(&str, ArrayRef)> = rows.columns().iter().zip(fields).map(spell).collect();
+    let is_same = spelled.iter().zip(rows.columns()).all(|((_, new), old)| Arc::ptr_eq(new, old));
+    if is_same { rows } else { RecordBatch::try_from_iter(spelled).unwrap_or(rows) }
 }
 
 fn as_json(values: &ArrayRef) -> Result<ArrayRef, ArrowError> {

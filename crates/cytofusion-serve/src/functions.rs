@@ -35,6 +35,12 @@ pub(crate) fn register(context: &SessionContext) {
         setting,
     ));
 
+    // Drivers call these to find the types of extensions, and to free locks. There are none of either.
+    for (name, arguments) in [("to_regtype", vec![DataType::Utf8]), ("pg_advisory_unlock_all", vec![])] {
+        let nothing = Arc::new(|_: &[ColumnarValue]| Ok(ColumnarValue::Scalar(ScalarValue::Int32(None))));
+        context.register_udf(create_udf(name, arguments, DataType::Int32, Volatility::Stable, nothing));
+    }
+
     let names = ["repeat", "lpad", "rpad", "array_repeat", "array_resize", "range", "generate_series"];
     for function in names.into_iter().filter_map(|name| context.udf(name).ok()) {
         context.register_udf(Bounded(function).into());

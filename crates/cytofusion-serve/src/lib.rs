@@ -5,8 +5,10 @@ mod connection;
 mod encoding;
 mod functions;
 mod limits;
+mod parameters;
 mod planning;
 mod protocol;
+mod stand_ins;
 mod statement;
 mod tables;
 

@@ -9,7 +9,7 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SQLOptions;
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{Expr, Value, visit_expressions_mut, visit_relations};
+use datafusion::sql::sqlparser::ast::visit_relations;
 use datafusion::sql::sqlparser::dialect::{GenericDialect, PostgreSqlDialect};
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion_pg_catalog::sql::PostgresCompatibilityParser;
@@ -18,6 +18,7 @@ use pgwire::error::PgWireResult;
 
 use crate::protocol::{failure, refusal};
 use crate::statement::Query;
+use crate::{parameters, stand_ins};
 
 pub(crate) struct Planned {
     pub state: SessionState,
@@ -32,7 +33,7 @@ pub(crate) async fn plan(session: &Session, query: &Query, declared: &[Option<Ty
     let mut statement = if query.mentions_catalogue && !reads_the_screen(session, &query.text) {
         // The rewrites that make drivers' catalogue queries run also change answers, so no other query gets them.
         state.config_mut().options_mut().sql_parser.enable_ident_normalization = true;
-        let parsed = PostgresCompatibilityParser::new().parse(&query.text);
+        let parsed = PostgresCompatibilityParser::new().parse(&stand_ins::replace(&query.text));
         let parsed = parsed.map_err(|error| refusal("42601", format!("this is not valid SQL: {error}")))?;
         parsed.into_iter().next().map(|statement| Statement::Statement(Box::new(statement)))
     } else {
@@ -40,21 +41,14 @@ pub(crate) async fn plan(session: &Session, query: &Query, declared: &[Option<Ty
     }
     .ok_or_else(|| refusal("42601", "there is no statement"))?;
     if let Statement::Statement(statement) = &mut statement {
-        let _ = visit_expressions_mut(statement, |expr| {
-            *expr =
-                with_declared_type(expr, declared).unwrap_or_else(|| std::mem::replace(expr, Expr::value(Value::Null)));
-            ControlFlow::<()>::Continue(())
-        });
+        parameters::add_types(statement, declared)?;
     }
 
     let cannot_plan = |error| failure(from_datafusion("cannot plan the query", &error));
     let plan = state.statement_to_plan(statement).await.map_err(cannot_plan)?;
     let reading = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     reading.verify_plan(&plan).map_err(|_| refusal("25006", "that would write, and the server is read-only"))?;
-    let types = plan.get_parameter_types().map_err(cannot_plan)?;
-    let count = types.keys().filter_map(|name| name[1..].parse::<u16>().ok()).max().unwrap_or(0);
-    let parameters = (1..=count).map(|number| types.get(&format!("${number}")).cloned().flatten()).collect();
-    Ok(Planned { state, plan, parameters })
+    Ok(Planned { parameters: parameters::types(&plan).map_err(cannot_plan)?, state, plan })
 }
 
 fn reads_the_screen(session: &Session, text: &str) -> bool {
@@ -68,18 +62,4 @@ fn reads_the_screen(session: &Session, text: &str) -> bool {
         if name.is_some_and(|name| is_ours(&name.value)) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     visit.is_break()
-}
-
-/// Otherwise 2.5 would be rounded to be compared with a column of integers.
-fn with_declared_type(expr: &Expr, declared: &[Option<Type>]) -> Option<Expr> {
-    let Expr::Value(value) = expr else { return None };
-    let Value::Placeholder(name) = &value.value else { return None };
-    let number: usize = name.strip_prefix('$')?.parse().ok()?;
-    let sql_type = match *declared.get(number.checked_sub(1)?)?.as_ref()? {
-        Type::INT2 | Type::INT4 | Type::INT8 => "BIGINT",
-        Type::FLOAT4 | Type::FLOAT8 | Type::NUMERIC => "DOUBLE",
-        Type::BOOL => "BOOLEAN",
-        _ => return None,
-    };
-    Parser::new(&GenericDialect).try_with_sql(&format!("CAST(${number} AS {sql_type})")).ok()?.parse_expr().ok()
 }

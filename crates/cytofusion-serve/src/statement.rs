@@ -16,8 +16,8 @@ const MOST_TERMS: usize = 10_000;
 #[derive(Clone, Debug)]
 pub(crate) enum Statement {
     Query(Query),
-    Begin,
-    /// With its tag.
+    /// These two leave a transaction open or closed, and are answered with their tags.
+    Begin(&'static str),
     End(&'static str),
     /// No value restores the usual one, and no name restores all.
     Set(Option<String>, Option<String>),
@@ -89,18 +89,19 @@ fn classify(tokens: &[&Token], text: &str) -> PgWireResult<Statement> {
         Some(value).filter(|_| rest != ["default"])
     };
     Ok(match words[..] {
-        ["begin", ..] | ["start", "transaction", ..] => Statement::Begin,
+        ["begin", ..] | ["start", "transaction", ..] => Statement::Begin("BEGIN"),
         ["commit" | "end", ..] => Statement::End("COMMIT"),
-        ["rollback", ..] if words.contains(&"to") => Statement::Begin,
+        ["rollback", ..] if words.contains(&"to") => Statement::Begin("ROLLBACK"),
         ["rollback" | "abort", ..] => Statement::End("ROLLBACK"),
         [verb @ ("savepoint" | "release" | "deallocate" | "unlisten" | "close"), ..] => {
             Statement::Idle(verb.to_uppercase())
         }
+        ["declare" | "fetch", ..] => return Err(refusal("0A000", "there are no named cursors; run the query itself")),
         ["discard", ..] | ["reset", "all"] => Statement::Set(None, None),
         ["reset", name] => Statement::Set(Some(name.into()), None),
         ["set", ..] => match words[1 + usize::from(matches!(words.get(1), Some(&("session" | "local"))))..] {
-            ["time", "zone", ref rest @ ..] => Statement::Set(Some("timezone".into()), value(rest)),
-            ["transaction" | "characteristics" | "names", ..] => Statement::Idle("SET".into()),
+            // Times are always sent in UTC, with their zone.
+            ["transaction" | "characteristics" | "names" | "time" | "timezone", ..] => Statement::Idle("SET".into()),
             [name, "=" | "to", ref rest @ ..] => Statement::Set(Some(name.into()), value(rest)),
             _ => return Err(refusal("42501", "that cannot be set here; the server is read-only")),
         },
@@ -108,12 +109,13 @@ fn classify(tokens: &[&Token], text: &str) -> PgWireResult<Statement> {
         ["show", "time", "zone"] => Statement::Show("timezone".into()),
         ["show", name] if !["tables", "functions", "all"].contains(&name) => Statement::Show(name.into()),
         ["select" | "with" | "values" | "table" | "from" | "(" | "explain" | "show" | "describe", ..] => {
-            let is_postgres = |word: &str| {
-                ["pg_", "current_s", "current_u", "regclass"].iter().any(|start| word.starts_with(start))
-                    || word == "version"
-            };
+            let is_postgres =
+                |word: &str| ["pg_", "current_s", "current_u", "regclass"].iter().any(|start| word.starts_with(start));
             let mut names = tokens.iter().zip(&words).filter(|(token, _)| matches!(token, Token::Word(_)));
-            Statement::Query(Query { text: text.into(), mentions_catalogue: names.any(|(_, word)| is_postgres(word)) })
+            Statement::Query(Query {
+                text: text.into(),
+                mentions_catalogue: words.ends_with(&["version", "(", ")"]) || names.any(|(_, word)| is_postgres(word)),
+            })
         }
         _ => return Err(refusal("25006", format!("{} is refused: the server is read-only", words[0].to_uppercase()))),
     })

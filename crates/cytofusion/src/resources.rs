@@ -9,7 +9,7 @@ use serde::Deserialize;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// What a thread needs to parse an export or to decode a block of columns.
-const THREAD_BYTES: u64 = 80_000_000;
+const THREAD_BYTES: u64 = 100_000_000;
 
 /// Less is surely a slip, such as a number of megabytes without its unit.
 const LEAST_BYTES: u64 = 1_000_000;

@@ -19,6 +19,8 @@ pub(super) enum AdjustedP {
 }
 
 impl WindowUDFImpl for AdjustedP {
+    documented!("bonferroni(p), benjamini_hochberg(p)", "The p-value, adjusted for its partition");
+
     fn name(&self) -> &str {
         match self {
             Self::Bonferroni => "bonferroni",

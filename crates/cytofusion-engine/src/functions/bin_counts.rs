@@ -19,6 +19,8 @@ const NAME: &str = "bin_counts";
 pub(super) struct BinCounts;
 
 impl AggregateUDFImpl for BinCounts {
+    documented!("bin_counts(x, cutoffs)", "A list of B counts, NULL where a bin does not exist");
+
     fn name(&self) -> &str {
         NAME
     }

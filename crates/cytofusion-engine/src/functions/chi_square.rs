@@ -19,6 +19,8 @@ const NAME: &str = "chi_square";
 pub(super) struct ChiSquareOfLists;
 
 impl ScalarUDFImpl for ChiSquareOfLists {
+    documented!("chi_square(observed, expected)", "`{chi2, df, p_value, log10_p}`, from two lists");
+
     fn name(&self) -> &str {
         NAME
     }

@@ -17,6 +17,11 @@ const NAME: &str = "chi_square_p";
 pub(super) struct ChiSquareP;
 
 impl AggregateUDFImpl for ChiSquareP {
+    documented!(
+        "chi_square_p(observed, expected)",
+        "The p-value, from a row for each bin, with `expected` scaled to the observed total"
+    );
+
     fn name(&self) -> &str {
         NAME
     }

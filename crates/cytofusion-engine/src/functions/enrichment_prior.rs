@@ -26,6 +26,8 @@ const MOST_CELLS: f64 = 1e10;
 pub(super) struct EnrichmentPrior;
 
 impl AggregateUDFImpl for EnrichmentPrior {
+    documented!("enrichment_prior(count, cells)", "`{alpha, beta}`");
+
     fn name(&self) -> &str {
         NAME
     }

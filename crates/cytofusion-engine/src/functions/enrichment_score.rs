@@ -28,6 +28,8 @@ fn score(prior: Option<ClassPrior>, sample: Option<Pair>) -> Option<f64> {
 pub(super) struct EnrichmentScore;
 
 impl ScalarUDFImpl for EnrichmentScore {
+    documented!("enrichment_score(count, cells, alpha, beta)", "The log₁₀ odds of enrichment");
+
     fn name(&self) -> &str {
         NAME
     }
@@ -69,6 +71,8 @@ impl ScalarUDFImpl for EnrichmentScore {
 pub(super) struct FittedEnrichmentScore;
 
 impl WindowUDFImpl for FittedEnrichmentScore {
+    documented!("fitted_enrichment_score(count, cells)", "The same, with a prior fitted to its partition");
+
     fn name(&self) -> &str {
         FITTED
     }

@@ -19,6 +19,11 @@ const NAME: &str = "percentile_cutoffs";
 pub(super) struct PercentileCutoffs;
 
 impl AggregateUDFImpl for PercentileCutoffs {
+    documented!(
+        "percentile_cutoffs(x, bins)",
+        "The exact cutoffs q₀…q_B, as a list. It holds a group's values in memory"
+    );
+
     fn name(&self) -> &str {
         NAME
     }

@@ -6,10 +6,10 @@ use cytofusion_stats::BinCount;
 use crate::design::Design;
 
 /// The program itself, its threads and what the allocator keeps.
-const BASE_BYTES: u64 = 64_000_000;
+const BASE_BYTES: u64 = 90_000_000;
 
 /// What is known of each well while hits are called.
-const WELL_BYTES: u64 = 1_500;
+const WELL_BYTES: u64 = 2_000;
 
 /// The most features in a block, and so in a row group of the results.
 const BLOCK_FEATURES: u64 = 32;

@@ -6,14 +6,13 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::{concat_batches, filter_record_batch};
-use cytofusion_screen::{Error, ErrorKind, Result};
+use cytofusion_screen::{Error, ErrorKind, PlateId, Result, as_text};
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::recall::classes_part;
 use super::{Counted, Model, PriorFrom, count, enrichment};
 use crate::conclusion::conclude;
-use crate::design::Faults;
 use crate::operator::Job;
 use crate::store::{Command, Files, Manifest, PartRecord, Staging, damaged_part, read_part};
 use crate::stored::{Wells, column};
@@ -41,11 +40,13 @@ pub(crate) fn read_models(analysis: &Analysis) -> Result<Vec<Model>> {
 }
 
 /// Scores `plates`, and returns the parts of every phenotype: these, and those of earlier results.
+/// Another plate keeps what the same model last found on it if it `has_failed`.
 pub(crate) fn stage(
     job: &Job,
     plates: &[usize],
     Counted { counts, faults, .. }: Counted,
     staging: &Staging,
+    has_failed: impl Fn(&PlateId) -> bool,
 ) -> Result<(Vec<PartRecord>, ScoreSummary)> {
     let (design, screen, analysis, shelf) = (&job.design, &job.design.screen, &job.analysis, &staging.shelf);
     let models = if plates.is_empty() { &[][..] } else { &job.models };
@@ -60,8 +61,8 @@ pub(crate) fn stage(
         return Err(fault.clone());
     }
 
-    let has_failures =
-        !(faults.is_empty() && screen.unreadable.is_empty() && plates == design.sound_plates(&Faults::new()));
+    let has_failed =
+        |id: &PlateId| has_failed(id) || screen.find_plate(id).is_some_and(|plate| faults.contains_key(&plate));
     let plates = plates.iter().copied().filter(|plate| !faults.contains_key(plate)).collect_vec();
     let scored = plates.iter().flat_map(|&plate| screen.plates[plate].wells.clone());
     let scored = scored.filter(|&well| !design.is_excluded[well]).collect_vec();
@@ -73,22 +74,32 @@ pub(crate) fn stage(
             required("rules", StringArray::from(vec![model.text()])),
         ])?;
         let text = shelf.write(MODELS, &model.name, &text)?;
-        // What the same model last found on a plate that now fails is not lost.
-        let keeps_stale = has_failures && earlier.clone().any(|part| part.stored == text.stored);
-        let stale =
-            |table| earlier.clone().filter(move |part| keeps_stale && part.table == table && part.key == model.name);
+        let is_same_model = earlier.clone().any(|part| part.stored == text.stored);
+        let last =
+            |table| earlier.clone().filter(move |part| is_same_model && part.table == table && part.key == model.name);
 
-        let [mut of_wells, of_treatments] =
+        let [of_wells, of_treatments] =
             enrichment::tables(model, counts, &wells, &scored, &treatments, analysis.prior)?;
-        if let Some(part) = stale(ENRICHMENT).next() {
-            of_wells = with_stale_rows(of_wells, shelf.read(part)?)?;
-        }
+        let rows = last(ENRICHMENT).next().map(|part| shelf.read(part)).transpose()?.unwrap_or_default();
+        let names: Vec<StringArray> =
+            rows.iter().map(|rows| Ok::<_, Error>(as_text(column(rows, "plate")?)?)).try_collect()?;
+        let stale = names
+            .iter()
+            .flatten()
+            .flatten()
+            .unique()
+            .map(|plate| PlateId::new(plate, None))
+            .filter(has_failed)
+            .collect_vec();
+        let of_wells = with_stale_rows(of_wells, &rows, &stale)?;
         parts.push(text);
         parts.push(shelf.write(ENRICHMENT, &model.name, &of_wells)?);
         parts.push(shelf.write(TREATMENT_ENRICHMENT, &model.name, &of_treatments)?);
         if analysis.cell_classes {
             let fresh = plates.iter().map(|&plate| classes_part(design, model, plate));
-            parts.extend(fresh.chain(stale(CELL_CLASSES).cloned()).unique_by(|part| part.path.clone()));
+            let paths =
+                stale.iter().map(|id| PartRecord::of_pair(CELL_CLASSES, &model.name, Some(id), 0).path).collect_vec();
+            parts.extend(fresh.chain(last(CELL_CLASSES).filter(|part| paths.contains(&part.path)).cloned()));
         }
         let totals = (0..=model.classes.len()).map(|class| scored.iter().map(|&well| counts[well][class]).sum());
         let classes = model.classes.iter().cloned().chain([String::new()]);
@@ -99,14 +110,14 @@ pub(crate) fn stage(
     Ok((parts, summary))
 }
 
-/// Adds the `earlier` rows of the plates that `rows` lack.
-fn with_stale_rows(rows: RecordBatch, earlier: Vec<RecordBatch>) -> Result<RecordBatch> {
-    let fresh: HashSet<&str> = column(&rows, "plate")?.as_string::<i32>().iter().flatten().collect();
+/// Adds the `earlier` rows of the `stale` plates.
+fn with_stale_rows(rows: RecordBatch, earlier: &[RecordBatch], stale: &[PlateId]) -> Result<RecordBatch> {
+    let stale: HashSet<&str> = stale.iter().map(PlateId::as_str).collect();
     let mut all = vec![rows.clone()];
     for earlier in earlier {
         let is_stale =
-            BooleanArray::from_unary(column(&earlier, "plate")?.as_string::<i32>(), |plate| !fresh.contains(plate));
-        let (schema, mut columns, count) = filter_record_batch(&earlier, &is_stale)?.into_parts();
+            BooleanArray::from_unary(column(earlier, "plate")?.as_string::<i32>(), |plate| stale.contains(plate));
+        let (schema, mut columns, count) = filter_record_batch(earlier, &is_stale)?.into_parts();
         columns[schema.index_of("reason")?] =
             Arc::new(StringArray::new_repeated("stale: the plate failed when it was last scored", count));
         all.push(RecordBatch::try_new(rows.schema(), columns)?);
@@ -138,7 +149,15 @@ pub async fn score(analysis: &Analysis, results: &Path, means: &Means) -> Result
     let (all, read, cells) =
         (plates.len(), counted.read.len(), counted.read.iter().map(|&plate| screen.cells_of(plate)).sum());
     let held = staging.clone();
-    let (parts, mut summary) = workers::spawn(move || stage(&job, &plates, counted, &held)).await??;
+    let work = move || {
+        // Nothing says which plates an unreadable file held, so any that is missing may be one.
+        let screen = &job.design.screen;
+        let has_failed = |id: &PlateId| {
+            screen.find_plate(id).map_or(!screen.unreadable.is_empty(), |plate| faults.contains_key(&plate))
+        };
+        stage(&job, &plates, counted, &held, has_failed)
+    };
+    let (parts, mut summary) = workers::spawn(work).await??;
     let mut manifest = Manifest::new(staging.run, analysis.to_json(), Vec::new());
     match staging.previous.clone().filter(|previous| !previous.plates.is_empty()) {
         Some(of_run) => manifest = Manifest { run: staging.run, ..of_run },

@@ -53,7 +53,7 @@ pub(super) fn manifest(
     (summary.stable_fractions, summary.hits) = (findings.stable_fractions, findings.hits);
     summary.warnings.extend(findings.warnings);
 
-    let (scored, mut scores) = phenotypes::stage(job, &done, counted, staging)?;
+    let (scored, mut scores) = phenotypes::stage(job, &done, counted, staging, |id| summary.stale.contains(id))?;
     summary.failures.append(&mut scores.failures);
     summary.scores = scores;
     summary.warnings.extend(outdated_phenotypes(job, &scored, &summary));

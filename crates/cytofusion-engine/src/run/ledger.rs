@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use cytofusion_screen::{Error, ErrorKind, PlateId};
+use arrow::array::RecordBatch;
+use cytofusion_screen::{Error, ErrorKind, PlateId, UnreadableFile, mentions};
 
 use crate::design::{Design, Faults};
+use crate::operator::Job;
+use crate::predicate::Predicate;
 use crate::store::{PartRecord, PlateRecord, PlateState, Staging};
-use crate::tables::{GroupTable, is_by_plate};
+use crate::tables::{GroupTable, WELLS, is_by_plate};
 
 pub(super) struct Ledger {
     pub faults: Faults,
@@ -20,21 +23,26 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(design: Arc<Design>, staging: &Staging) -> Self {
+    /// `emptied` count as unreadable.
+    pub fn new(job: &Job, staging: &Staging, emptied: &[UnreadableFile]) -> Self {
+        let design = job.design.clone();
         let parts = staging.previous.iter().flat_map(|manifest| &manifest.parts);
         let lost: Vec<&PartRecord> = parts.filter(|part| !staging.has(part)).collect();
         let plates = staging.previous.iter().flat_map(|manifest| &manifest.plates);
         let plates = plates.filter(|plate| plate.state.has_rows() && !lost.iter().any(|part| owns(plate, part)));
-        let previous: BTreeMap<_, _> = plates.map(|plate| (plate.plate.clone(), plate.clone())).collect();
+        let mut previous: BTreeMap<_, _> = plates.map(|plate| (plate.plate.clone(), plate.clone())).collect();
 
         let (mut faults, mut unreachable) = (design.faults(), BTreeMap::new());
-        for file in &design.screen.unreadable {
-            let path = file.path.to_string_lossy();
-            for id in previous
-                .values()
-                .filter(|plate| plate.inputs.iter().any(|input| *input == path))
-                .map(|plate| &plate.plate)
-            {
+        let unreadable = || design.screen.unreadable.iter().chain(emptied);
+        if unreadable().next().is_some() {
+            previous.retain(|id, _| !is_excluded(id, job, staging));
+        }
+        for file in unreadable() {
+            let is_in = |plate: &&PlateRecord| {
+                plate.inputs.iter().any(|input| *input == file.path.to_string_lossy())
+                    || (design.screen.find_plate(&plate.plate).is_none() && mentions(&file.path, plate.plate.as_str()))
+            };
+            for id in previous.values().filter(is_in).map(|plate| &plate.plate) {
                 match design.screen.find_plate(id) {
                     Some(plate) => _ = faults.entry(plate).or_insert_with(|| file.fault_of(id)),
                     None => _ = unreachable.insert(id.clone(), file.error.clone()),
@@ -110,6 +118,21 @@ impl Ledger {
             }
         }
     }
+}
+
+/// Whether `--exclude-wells` takes in all the wells that the results have of a plate, which may have no others now.
+fn is_excluded(plate: &PlateId, job: &Job, staging: &Staging) -> bool {
+    let test = || {
+        let predicate = Predicate::parse("--exclude-wells", job.analysis.excluded_wells.as_deref()?).ok()?;
+        let part =
+            staging.previous.as_ref()?.parts.iter().find(|part| part.table == WELLS && part.key == plate.as_str())?;
+        let excludes_all = |wells: &RecordBatch| {
+            let bound = predicate.bind(wells.schema_ref(), WELLS).ok()?;
+            Some(bound.evaluate(&wells.project(&bound.columns).ok()?).ok()?.false_count() == 0)
+        };
+        Some(staging.shelf.read(part).ok()?.iter().all(|wells| excludes_all(wells) == Some(true)))
+    };
+    test().unwrap_or(false)
 }
 
 /// Whether `part` holds rows of `plate` or of one of its control groups.

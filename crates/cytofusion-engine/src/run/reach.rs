@@ -1,41 +1,66 @@
-//! Telling plates that were removed from a share that is not mounted.
+//! Telling plates that were removed from those whose files are only out of reach.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
-use cytofusion_screen::{Error, Result, first_few};
+use cytofusion_screen::{Error, Result, Stamp, UnreadableFile, first_few, mentions};
+use itertools::Itertools;
 
 use crate::operator::Job;
 use crate::store::Staging;
 
-/// Refuses to drop plates whose files were behind a link that now leads nowhere, or several plates
-/// from a folder that is now empty, as a mount point is.
-pub(super) fn refuse_vanished_folders(staging: &Staging, job: &Job) -> Result<()> {
-    let Some(previous) = &staging.previous else { return Ok(()) };
+/// The files that held plates and are still there, but now show no cells, as while they are copied again.
+///
+/// Refuses to drop plates from behind a link that leads nowhere, or from a folder that is now empty,
+/// as a mount point is, unless it is named after its one plate.
+pub(super) fn emptied_files(staging: &Staging, job: &Job) -> Result<Vec<UnreadableFile>> {
     let (screen, asked) = (&job.design.screen, job.analysis.to_json());
     let arguments = |settings: &serde_json::Value| settings["cells"].as_array().cloned().unwrap_or_default();
     // What the user has stopped asking for is not missed.
-    if !arguments(&previous.settings).iter().all(|argument| arguments(&asked).contains(argument)) {
-        return Ok(());
-    }
+    let previous = staging
+        .previous
+        .iter()
+        .filter(|last| arguments(&last.settings).iter().all(|one| arguments(&asked).contains(one)));
 
-    let present: HashSet<&Path> = screen.files().map(|file| &*file.path).collect();
-    let mut losses: BTreeMap<&Path, BTreeSet<&str>> = BTreeMap::new();
-    for plate in &previous.plates {
-        for path in plate.inputs.iter().map(Path::new).filter(|path| path.is_absolute() && !present.contains(path)) {
-            if let Some(nearest) = path.ancestors().find(|path| path.symlink_metadata().is_ok()) {
-                losses.entry(nearest).or_default().insert(plate.plate.as_str());
+    let with_cells = screen.plates.iter().flat_map(|plate| &plate.parts).map(|part| &*screen.file(part.file).path);
+    let known: HashSet<&Path> = with_cells.chain(screen.unreadable.iter().map(|file| &*file.path)).collect();
+    let (mut emptied, mut losses) = (Vec::new(), BTreeMap::<&Path, BTreeSet<&str>>::new());
+    for plate in previous.flat_map(|manifest| &manifest.plates) {
+        let has_moved =
+            screen.find_plate(&plate.plate).is_some_and(|now| screen.plates[now].parts.len() >= plate.inputs.len());
+        for path in plate.inputs.iter().map(Path::new).filter(|path| path.is_absolute() && !known.contains(path)) {
+            match path.ancestors().find(|path| path.symlink_metadata().is_ok()) {
+                _ if has_moved && !path.is_file() => {}
+                // From another folder, the same arguments name other files.
+                Some(_) if path.is_file() && is_named_by(path, job) => emptied.push(path),
+                Some(nearest) => _ = losses.entry(nearest).or_default().insert(plate.plate.as_str()),
+                None => {}
             }
         }
     }
+
     for (place, plates) in losses {
-        let state = match place.read_dir().map(|mut entries| entries.next().is_none()) {
-            Ok(true) if plates.len() > 1 => "is empty",
+        let is_shown = |entry: std::fs::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
+        let state = match place.read_dir().map(|entries| entries.flatten().any(is_shown)) {
+            Ok(false) if !plates.iter().exactly_one().is_ok_and(|plate| mentions(place, plate)) => "is empty",
             Err(_) if !place.is_file() => "cannot be reached",
             _ => continue,
         };
         return Err(Error::failed(format!("{} held {}, and {state}", place.display(), first_few(plates)))
             .detail("nothing was changed; mount its drive, or remove it if those plates should leave the results"));
     }
-    Ok(())
+    let describe = |path: &Path| {
+        let error = job.analysis.inputs.arrival.awaits(path, Stamp::of(path)?).unwrap_or_else(|| {
+            Error::cannot_read(path, "it held cells, and now shows none")
+                .detail("if it is still being written, wait; otherwise remove it")
+        });
+        Ok(UnreadableFile { path: path.into(), error })
+    };
+    emptied.into_iter().unique().map(describe).collect()
+}
+
+fn is_named_by(path: &Path, job: &Job) -> bool {
+    let roots = job.analysis.inputs.cells.iter().filter_map(|cells| cells.ancestors().find(|folder| folder.exists()));
+    let path = path.canonicalize().unwrap_or_default();
+    roots.filter_map(|root| root.canonicalize().ok()).any(|root| path.starts_with(root))
 }

@@ -22,6 +22,8 @@ pub fn config() -> SessionConfig {
         SessionConfig::new().with_information_schema(true).with_target_partitions(rayon::current_num_threads());
     // Screen columns are mixed case.
     config.options_mut().sql_parser.enable_ident_normalization = false;
+    // With none, `now()` would be a time without a zone, which clients take for their own.
+    config.options_mut().execution.time_zone = Some("UTC".into());
     // The results have none, and asking would read every footer of a table.
     config.options_mut().execution.collect_statistics = false;
     config

@@ -64,9 +64,21 @@ impl Screen {
         );
         unreadable.into_iter().for_each(|file| screen.set_aside(file));
         screen.find_measurements_in_text();
+        screen.ignore_features_not_arrived();
         match (!inputs.allow_repeated_ids).then(|| screen.cells_in_two_files().next()).flatten() {
             Some(repeat) => Err(repeat),
             None => Ok(screen),
+        }
+    }
+
+    /// A file that must wait has no say in what is analysed.
+    fn ignore_features_not_arrived(&mut self) {
+        let arrived = self.files.iter().positions(|file| file.source.awaited.is_none()).collect_vec();
+        for column in (0..self.catalog.columns.len()).filter(|_| !arrived.is_empty()) {
+            let is_absent = arrived.iter().all(|&file| self.catalog.place(file, column).is_none());
+            if is_absent && self.catalog.columns[column].role == Role::Feature {
+                self.catalog.columns[column].role = Role::Metadata;
+            }
         }
     }
 

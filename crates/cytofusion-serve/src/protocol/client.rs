@@ -22,7 +22,7 @@ use pgwire::error::{PgWireError, PgWireResult};
 
 use super::{Prepared, failure, refusal};
 use crate::Server;
-use crate::encoding::{wire_fields, wire_rows, wire_schema};
+use crate::encoding::{spell_infinities, wire_fields, wire_rows, wire_schema};
 use crate::limits::isolated;
 use crate::planning::{Planned, plan};
 use crate::statement::{Query, Statement, usual_setting};
@@ -60,7 +60,7 @@ impl Client {
         let format = portal.map_or(Format::UnifiedText, |portal| portal.result_column_format.clone());
         Ok(match statement {
             Statement::Query(query) => self.answer(query, portal, &format).await?,
-            Statement::Begin => Response::TransactionStart(Tag::new("BEGIN")),
+            Statement::Begin(tag) => Response::TransactionStart(Tag::new(tag)),
             Statement::End(tag) => Response::TransactionEnd(Tag::new(tag)),
             Statement::Idle(tag) => Response::Execution(Tag::new(&tag)),
             Statement::Set(name, value) => self.set(name, value).map(|()| Response::Execution(Tag::new("SET")))?,
@@ -158,7 +158,7 @@ fn respond(
     let fields = Arc::new(wire_fields(schema, format)?);
     Ok(Response::Query(QueryResponse::new(
         fields.clone(),
-        batches.flat_map(move |rows| stream::iter(encode_recordbatch(fields.clone(), rows))),
+        batches.flat_map(move |rows| stream::iter(encode_recordbatch(fields.clone(), spell_infinities(rows, &fields)))),
     )))
 }
 

@@ -94,6 +94,11 @@ fn describe(unit: &Unit, scorer: &Scorer, residuals: &Residuals) -> (Change, f64
         weights += term.weight;
     }
     let ([low, high], shift) = (ends.map(|gain| gain / weights), shift / weights);
+    // The whole of the other end is too noisy to overrule a gain in one far tail.
+    let [least, most] = [tails[0].min(tails[1]), tails[0].max(tails[1])].map(|gain| gain / weights);
+    if most < 0.25 && most > 0.8 * low.max(high) && most > 3.0 * least.abs() {
+        return (if tails[1] > tails[0] { Change::UpperTail } else { Change::LowerTail }, shift);
+    }
     let is_both_ways = low * high > 0.0 && low.abs().min(high.abs()) > low.abs().max(high.abs()) / 3.0;
     let tail = tails[usize::from(shift > 0.0)] / weights;
     let is_minority = tail < 0.25 && tail > 0.8 * low.max(high);

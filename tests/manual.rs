@@ -1,0 +1,112 @@
+//! That the manual's references are the program's, and that its examples run.
+//!
+//! With `UPDATE_MANUAL=1` the references are written anew.
+
+use std::fs;
+
+use itertools::Itertools;
+
+use crate::lab::{Lab, repository};
+
+const GENERATED: &str = "<!-- The rest of this page is made from the program by tests/manual.rs. -->\n";
+
+#[track_caller]
+fn assert_current(page: &str, reference: &str) {
+    let path = repository().join(page);
+    let text = fs::read_to_string(&path).unwrap();
+    let current = format!("{}{GENERATED}{reference}", text.split_once(GENERATED).unwrap().0);
+    if std::env::var_os("UPDATE_MANUAL").is_some() {
+        return fs::write(path, current).unwrap();
+    }
+    assert!(text == current, "{page} is out of date; run this test with UPDATE_MANUAL=1");
+}
+
+#[test]
+fn the_command_reference_is_the_help() {
+    let lab = Lab::new();
+    let help = |command: &str| lab.succeeds(&format!("{command} -h")).stdout;
+    let commands = |help: String| {
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+        listed
+            .filter_map(|line| line.split_whitespace().next())
+            .filter(|name| *name != "help")
+            .map(String::from)
+            .collect_vec()
+    };
+    let mut reference = String::new();
+    for command in commands(help("")) {
+        assert!(help(&command).contains("Example"), "{command}");
+        let parts = commands(help(&command)).into_iter().map(|part| format!("{command} {part}"));
+        for name in [command.clone()].into_iter().chain(parts) {
+            reference += &format!("\n## {name}\n\n```text\n{}```\n", help(&name));
+        }
+    }
+    assert_current("docs/commands.md", &reference);
+    lab.succeeds("completions bash").prints(&["--control-group"]);
+}
+
+#[test]
+fn the_function_reference_is_the_programs() {
+    let state = cytofusion_engine::sql::context().state();
+    let aggregates = state.aggregate_functions().values().map(|function| ("Aggregate", function.documentation()));
+    let scalars = state.scalar_functions().values().map(|function| ("Scalar", function.documentation()));
+    let windows = state.window_functions().values().map(|function| ("Window", function.documentation()));
+    let all = aggregates.chain(scalars).chain(windows).filter_map(|(kind, entry)| Some((kind, entry?)));
+    let ours = all.filter(|(_, entry)| entry.doc_section.label == "Screens");
+    let rows = ours.map(|(kind, entry)| format!("| `{}` | {kind} | {} |\n", entry.syntax_example, entry.description));
+    assert_current(
+        "docs/sql.md",
+        &format!("\n| Function | Kind | Gives |\n|---|---|---|\n{}", rows.sorted().dedup().join("")),
+    );
+}
+
+/// Each page starts from the sample screen, under the names that the examples use. Examples are the
+/// indented lines that begin `cytofusion`. Those that need images, a bucket or other machines are fenced instead.
+#[test]
+#[cfg(unix)]
+fn the_examples_run() {
+    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|page| page.unwrap().path());
+    for page in
+        pages.filter(|page| page.extension().is_some_and(|kind| kind == "md")).chain([repository().join("README.md")])
+    {
+        let text = fs::read_to_string(&page).unwrap().replace("\\\n", "");
+        let examples = text.lines().filter_map(|line| line.strip_prefix("    cytofusion ")).collect_vec();
+        if examples.is_empty() {
+            continue;
+        }
+        let lab = sample_as_in_the_manual();
+        for example in examples {
+            if example.starts_with("serve") {
+                let (command, _) = example.split_once(" --port").unwrap();
+                assert!(lab.start(&format!("{command} --port 0"), "log").first_line().contains("://"), "{example}");
+            } else {
+                let outcome = lab.shell(&[], &format!("cytofusion {example}"));
+                assert_eq!(outcome.status, Some(0), "{}: {example}\n{}", page.display(), outcome.stderr);
+            }
+        }
+    }
+}
+
+fn sample_as_in_the_manual() -> Lab {
+    let lab = Lab::with_sample();
+    for folder in ["data-samples", "queries"] {
+        for file in walkdir::WalkDir::new(repository().join(folder))
+            .into_iter()
+            .filter_entry(|file| file.file_name() != "results")
+        {
+            let path = file.unwrap().into_path();
+            if path.is_file() {
+                lab.write(path.strip_prefix(repository()).unwrap().to_str().unwrap(), fs::read(&path).unwrap());
+            }
+        }
+    }
+    for plate in 1..=4 {
+        fs::copy(lab.path(&format!("cells/SIM0{plate}.parquet")), lab.new_path(&format!("plates/{plate}.parquet")))
+            .unwrap();
+    }
+    fs::copy(lab.path("platemap.csv"), lab.path("map.csv")).unwrap();
+    let labels = "SELECT plate, well, ImageNumber, ObjectNumber, CAST(Nuclei_AreaShape_Area > 600 AS TEXT) AS class FROM cells LIMIT 300";
+    lab.write("labels.csv", lab.succeeds(&format!("sql --cells plates/1.parquet --format csv '{labels}'")).stdout);
+    lab.succeeds("run --config screen.toml");
+    lab
+}
