@@ -194,7 +194,7 @@ fn a_plate_whose_file_is_being_replaced_keeps_its_rows() {
         }
     }
     fs::remove_file(lab.path("cells/P02.csv")).unwrap();
-    lab.write("cells/P02_again.parquet", "PAR1");
+    lab.write("cells/P02_again.csv", b"plate,well,size\nP02,A1,1\nP02,A1,2\nP02,\xff,3\n");
     lab.cytofusion(&command).says(3, &["marked stale: P02"]);
 
     let without = format!("{SMALL_RUN} --exclude-wells \"plate = 'P02'\"");
