@@ -1,7 +1,6 @@
 """The aggregate functions on one feature of 16 million cells, beside DuckDB's."""
 
 import sys
-from pathlib import Path
 
 import repeated_plate
 import timing
@@ -24,9 +23,7 @@ duckdb.sql(sys.argv[2]).fetchall()"""
 
 
 def main() -> None:
-    parser = timing.parser(__doc__, rounds=5)
-    parser.add_argument("--tools", type=Path, required=True, help="the folder with make_screen.py")
-    args = parser.parse_args()
+    args = timing.parser(__doc__, rounds=5, needs_tools=True).parse_args()
     program = timing.build() / "cytofusion"
     plate = repeated_plate.plate(args.scratch, args.tools, cells=2000, features=1000)
     cells = repeated_plate.linked(plate, 21)

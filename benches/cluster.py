@@ -23,9 +23,7 @@ def cluster(program: Path, executors: int) -> Iterator[str]:
 
 
 def main() -> None:
-    parser = timing.parser(__doc__, rounds=3)
-    parser.add_argument("--tools", type=Path, required=True, help="the folder with make_screen.py")
-    args = parser.parse_args()
+    args = timing.parser(__doc__, rounds=3, needs_tools=True).parse_args()
     program, out = timing.build() / "cytofusion", args.scratch / "results"
     plate = repeated_plate.plate(args.scratch, args.tools, cells=2000, features=1000)
     run = [program, "run", repeated_plate.linked(plate, 8), *repeated_plate.design(plate), "--out", out]

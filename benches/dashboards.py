@@ -7,7 +7,6 @@ import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import duckdb
 import psycopg
@@ -37,9 +36,7 @@ def show(name: str, seconds: list[float]) -> None:
 
 
 def main() -> None:
-    parser = timing.parser(__doc__, rounds=200)
-    parser.add_argument("--tools", type=Path, required=True, help="the folder with make_screen.py")
-    args = parser.parse_args()
+    args = timing.parser(__doc__, rounds=200, needs_tools=True).parse_args()
     program, out = timing.build() / "cytofusion", args.scratch / "results"
     plate = repeated_plate.plate(args.scratch, args.tools, cells=300, features=50)
     run = [program, "run", repeated_plate.linked(plate, PLATES), *repeated_plate.design(plate), "--out", out]

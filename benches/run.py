@@ -2,15 +2,13 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import timing
 from timing import Contender
 
 
 def main() -> None:
-    parser = timing.parser(__doc__, rounds=5)
-    parser.add_argument("--tools", type=Path, required=True, help="the folder with make_screen.py and peers.py")
+    parser = timing.parser(__doc__, rounds=5, needs_tools=True)
     parser.add_argument("--peers", nargs="*", default=["numpy", "polars", "duckdb"])
     args = parser.parse_args()
     binaries = timing.build()

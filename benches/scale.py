@@ -46,8 +46,7 @@ def written(write: Callable[[Path, int, Path], None], plate: Path, size: int) ->
 
 
 def main() -> None:
-    parser = timing.parser(__doc__, rounds=1)
-    parser.add_argument("--tools", type=Path, required=True, help="the folder with make_screen.py")
+    parser = timing.parser(__doc__, rounds=1, needs_tools=True)
     parser.add_argument("--only", nargs="+", default=["full", "growth", "wide", "limits"])
     args = parser.parse_args()
     binaries, out = timing.build(), args.scratch / "results"

@@ -38,10 +38,12 @@ class Contender:
         self.peak_bytes = max(self.peak_bytes, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 
 
-def parser(description: str | None, rounds: int) -> argparse.ArgumentParser:
+def parser(description: str | None, rounds: int, needs_tools: bool = False) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)
     arguments.add_argument("scratch", type=Path, help="a folder for the simulated data, which is kept for next time")
     arguments.add_argument("--rounds", type=int, default=rounds)
+    if needs_tools:
+        arguments.add_argument("--tools", type=Path, required=True, help="the folder with make_screen.py and peers.py")
     return arguments
 
 

@@ -86,19 +86,19 @@ fn queries_give_the_local_answers() {
 
 #[test]
 fn a_run_outlives_an_executor() {
-    let lab = small_plates(60);
+    let lab = small_plates(99);
     let mut cluster = cluster(&lab, 2);
     let mut run = lab.start(&format!("{SMALL_RUN} {} --out results", cluster.flag), "run.log");
     wait_until(|| binned(&lab, 1).len() >= 3);
     cluster.executors.pop();
-    assert!(binned(&lab, 0).len() + binned(&lab, 1).len() < 60, "it was killed too late");
+    assert!(binned(&lab, 0).len() + binned(&lab, 1).len() < 99, "it was killed too late");
     assert!(run.0.wait().unwrap().success(), "{}", lab.text("run.log"));
     lab.assert_as_if_new(SMALL_RUN, "results");
 }
 
 #[test]
 fn a_run_that_loses_its_scheduler_fails_and_the_next_resumes() {
-    let lab = small_plates(60);
+    let lab = small_plates(99);
     let Cluster { flag, scheduler, executors } = cluster(&lab, 1);
     let mut run = lab.start(&format!("{SMALL_RUN} {flag} --out results"), "run.log");
     wait_until(|| binned(&lab, 0).len() >= 4);
@@ -109,7 +109,7 @@ fn a_run_that_loses_its_scheduler_fails_and_the_next_resumes() {
     drop(executors);
     let again = cluster(&lab, 1);
     lab.succeeds(&format!("{SMALL_RUN} {} --out results", again.flag));
-    assert!((1..=57).contains(&binned(&lab, 0).len()));
+    assert!((1..=96).contains(&binned(&lab, 0).len()));
     lab.assert_as_if_new(SMALL_RUN, "results");
 }
 

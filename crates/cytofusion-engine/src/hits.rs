@@ -185,7 +185,7 @@ fn calls(scores: Vec<TreatmentScore>, counts: Vec<Option<CellCount>>, mixtures: 
     );
     // The p-values of strong hits level off, so their scores order them.
     let strength = |call: &Call| call.score.score.score.unwrap_or(f64::NEG_INFINITY);
-    let rank = |call: &Call| (!call.has_changed(), !call.is_toxic);
+    let rank = |call: &Call| (!call.has_changed(), !call.is_hit());
     calls.sorted_by(|a, b| rank(a).cmp(&rank(b)).then(strength(b).total_cmp(&strength(a)))).collect()
 }
 

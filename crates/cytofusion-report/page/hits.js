@@ -2,6 +2,8 @@
 "use strict";
 
 const binsOf = d3.group(tables.bins, row => row.treatment, row => row.feature);
+const wellsOf = d3.group(wells, well => well.treatment);
+const contents = hit => wellsOf.get(hit.treatment)?.[0].contents;
 const qValue = value => (value >= 0.001 ? value.toFixed(3) : value >= 1e-9 ? value.toExponential(1) : "< 1e-9");
 const remarks = hit => [hit.is_toxic && "toxic", hit.possible_position_effect && "position?"].filter(Boolean).join(", ");
 
@@ -28,7 +30,7 @@ function distribution(hit, feature, bins) {
 function choose(hit, line) {
   document.querySelectorAll("#hit-list [aria-selected]").forEach(other => (other.ariaSelected = null));
   line.ariaSelected = "true";
-  const places = wells.filter(well => well.treatment === hit.treatment).map(well => `${well.plate} ${well.well}`);
+  const places = (wellsOf.get(hit.treatment) ?? []).map(well => `${well.plate} ${well.well}`);
   const plots = Array.from(binsOf.get(hit.treatment) ?? [], ([feature, bins]) => distribution(hit, feature, bins));
   const notes = [
     places.length > 0 && `Wells: ${firstFew(places, 8)}.`,
@@ -58,14 +60,18 @@ function showHits() {
   byId("hits-answer").append(
     element("p", { className: "answer" }, `${counted(hits, "hit")} among ${counted(treatments, unit)}, at a 5% false discovery rate`),
     element("p", {}, notes.filter(Boolean).join(" ")),
+    ...data.warnings.map(text => text.split("\n")[0]).filter(text => /control|pooled/.test(text)).map(text => element("pre", {}, `Take care: ${text}.`)),
   );
 
   const columns = [
     { title: data.settings.treatment.join("/") || "plate/well", value: hit => hit.treatment },
+    ...(unit === "well" ? [{ title: "Contents", value: contents }] : []),
     { title: "Score", value: hit => hit.score, format: decimal },
     { title: "q", value: hit => hit.q_value, format: qValue },
-    { title: "Wells", value: hit => hit.wells, format: whole },
-    { title: "Agreeing", value: hit => hit.agreeing_wells, format: whole },
+    ...(unit === "well" ? [] : [
+      { title: "Wells", value: hit => hit.wells, format: whole },
+      { title: "Agreeing", value: hit => hit.agreeing_wells, format: whole },
+    ]),
     { title: "Cells", value: hit => hit.relative_cells, format: percent },
     { title: "Remarks", value: remarks },
   ];
@@ -74,7 +80,7 @@ function showHits() {
     line.tabIndex = 0;
     line.onclick = () => (choose(hit, line), drawPlates());
     line.onkeydown = event => event.key === "Enter" && line.click();
-    lines.push([line, `${hit.treatment} ${remarks(hit)} ${hit.moved ?? ""}`.toLowerCase()]);
+    lines.push([line, `${hit.treatment} ${contents(hit) ?? ""} ${remarks(hit)} ${hit.moved ?? ""}`.toLowerCase()]);
   });
   byId("hit-list").append(hits > 0 ? table : "There are no hits.");
   byId("hit-search").oninput = ({ target }) => lines.forEach(([line, text]) => (line.hidden = !text.includes(target.value.trim().toLowerCase())));

@@ -42,7 +42,7 @@ function heatmap([plate, own], layer, color) {
   const [rows, columns] = FORMATS.find(([rows, columns]) => lastRow <= rows && lastColumn <= columns) ?? [lastRow, lastColumn];
   const [x, y, width] = ["well_column", "well_row", columns > 24 ? 620 : 410];
   const describe = well =>
-    [`${plate} ${well.well}`, well.treatment ?? `${well.role} control`, counted(well.cells, "cell"), `${layer.name}: ${layer.value(well) ?? "none"}`].join("\n");
+    [`${plate} ${well.well}`, well.contents || (well.treatment ?? `${well.role} control`), counted(well.cells, "cell"), `${layer.name}: ${layer.value(well) ?? "none"}`].join("\n");
   const isColoured = well => layer.value(well) != null && well.cells > 0;
   const ticks = count => d3.range(1, count + 1, columns > 24 ? 2 : 1);
   const plot = Plot.plot({

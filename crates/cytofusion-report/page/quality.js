@@ -40,7 +40,7 @@ function showQuality() {
     element("p", { className: "answer" }, verdict),
     element("p", {},
       doubtful.length > 0 ? `${firstFew(doubtful.map(row => `${row.plate} (${faults(row).join(", ")})`), 4)}. ` : "",
-      zPrime == null ? "No positive controls were measured, so there is no Z′. " : `The median Z′ is ${decimal(zPrime)}. `,
+      zPrime == null ? "No positive controls were named, so there is no Z′. " : `The median Z′ is ${decimal(zPrime)}. `,
       element("a", { href: "#quality" }, "Plate quality"),
       ...(problems > 0 ? [" · ", element("a", { href: "#problems" }, counted(problems, "warning"))] : []),
     ),

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Float64Array, RecordBatch};
-use arrow::datatypes::Float64Type;
+use arrow::datatypes::{DataType, Float64Type};
 use cytofusion_screen::{Result, as_text, counted};
-use datafusion::prelude::{SessionContext, ident, lit};
+use datafusion::common::ScalarValue;
+use datafusion::prelude::{JoinType, SessionContext, cast, concat_ws, ident, left, lit};
 use itertools::{Itertools, izip};
 use serde_json::Value;
 
@@ -20,13 +21,7 @@ const MOST_LAYERS: usize = 3;
 
 /// With what it left out.
 pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<String>)> {
-    let wells = format!(
-        "SELECT plate, well, well_row, well_column, role, treatment, cells, score FROM plate_heatmap
-         ORDER BY plate, well_row, well_column LIMIT {}",
-        MOST_WELLS + 1
-    );
-    let (mut wells, features, classes) =
-        futures::try_join!(query(context, &wells), of_features(context), of_classes(context))?;
+    let (mut wells, features, classes) = futures::try_join!(wells(context), of_features(context), of_classes(context))?;
     let mut left_out = vec![format!(
         "wells can be coloured by up to {MOST_LAYERS} features and {MOST_LAYERS} classes of cells; the tables means and enrichment have all"
     )];
@@ -59,6 +54,34 @@ pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<Strin
         }
     }
     Ok((object([("wells", table(&wells)?), ("layers", layers.into())]), left_out))
+}
+
+/// One more than can be drawn. `contents` is the start of what the plate map says.
+async fn wells(context: &SessionContext) -> Result<RecordBatch> {
+    let wells = async {
+        let wells = context.table("wells").await?;
+        let theirs =
+            wells.schema().fields().iter().map(|field| field.name()).skip_while(|name| *name != "is_excluded").skip(1);
+        let texts = theirs.take(3).map(|name| cast(ident(name), DataType::Utf8)).chain([lit(ScalarValue::Utf8(None))]);
+        let contents = left(concat_ws(lit(", "), texts.collect()), lit(60_i64)).alias("contents");
+        let contents = wells.select([ident("plate").alias("its_plate"), ident("well").alias("its_well"), contents])?;
+        let map = context.table("plate_heatmap").await?;
+        map.join(contents, JoinType::Inner, &["plate", "well"], &["its_plate", "its_well"], None)?
+            .select_columns(&[
+                "plate",
+                "well",
+                "well_row",
+                "well_column",
+                "role",
+                "treatment",
+                "cells",
+                "score",
+                "contents",
+            ])?
+            .sort_by(["plate", "well_row", "well_column"].map(ident).into())?
+            .limit(0, Some(MOST_WELLS + 1))
+    };
+    rows(wells.await).await
 }
 
 /// The z of well means, in the features that lead the most hits. The columns are name, plate, well and value.
