@@ -53,8 +53,8 @@ pub(crate) fn tally<T: Float>(values: &[T], thresholds: &[T], at_least: &mut [u6
         sum += tile_sum;
         for (thresholds, at_least) in thresholds.chunks(SWEEP).zip(at_least.chunks_mut(SWEEP)) {
             let mut padded = [T::NAN; SWEEP];
-            for (padded, &threshold) in padded.iter_mut().zip(thresholds) {
-                *padded = threshold;
+            for (i, padded) in padded.iter_mut().enumerate() {
+                *padded = *thresholds.get(i).unwrap_or(&T::NAN);
             }
             for (total, count) in at_least.iter_mut().zip(sweep(tile, padded)) {
                 *total += count - infinite;
@@ -94,10 +94,13 @@ fn sum_of<T: Float, const ONLY_FINITE: bool>(values: &[T]) -> f64 {
     for &value in rest {
         sum += term::<T, ONLY_FINITE>(value);
     }
-    for lane in sums {
-        sum += lane;
+    // By halves, since one long chain of additions is a fair part of a small well's time.
+    for half in [LANES / 2, LANES / 4, LANES / 8, LANES / 16] {
+        for lane in 0..half {
+            sums[lane] += sums[lane + half];
+        }
     }
-    sum
+    sum + sums[0]
 }
 
 #[inline(always)]

@@ -90,7 +90,9 @@ fn count_controls(cutoffs: &Cutoffs, cuts: &[f64], control_wells: Replay) -> (Bi
     let mut count = |well: Values| {
         let (cells, mean) = edges.tally(well, &mut counts)?;
         pooled.iter_mut().zip(&counts).for_each(|(pooled, count)| *pooled += count);
-        Some(ControlWell { cells, mean, counts: around_every_cut.merge(&counts).flatten().collect() })
+        let mut of_bins = Vec::with_capacity(cutoffs.as_slice().len());
+        of_bins.extend(around_every_cut.merge(&counts).flatten());
+        Some(ControlWell { cells, mean, counts: of_bins })
     };
     let mut wells = Vec::new();
     control_wells(&mut |well| wells.extend(count(well)));

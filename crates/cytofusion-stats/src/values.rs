@@ -1,3 +1,5 @@
+use crate::kernel;
+
 /// One feature's measurements of some cells, at the width in which they were stored.
 ///
 /// Both widths give the answers of `f64` arithmetic. This is an enum rather than a type parameter so
@@ -19,7 +21,11 @@ impl Values<'_> {
 
     /// The number of cells without a value.
     pub fn missing(self) -> u64 {
-        self.len() as u64 - crate::Edges::default().tally(self, &mut Vec::new()).map_or(0, |(cells, _)| cells)
+        let (present, _) = match self {
+            Self::F32(values) => kernel::tally(values, &[], &mut []),
+            Self::F64(values) => kernel::tally(values, &[], &mut []),
+        };
+        self.len() as u64 - present
     }
 
     /// Calls `visit` with each value that is not missing.

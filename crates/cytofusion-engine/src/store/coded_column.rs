@@ -43,9 +43,12 @@ impl CodedColumn {
         values: &[T],
         plain: fn(T) -> [u8; N],
     ) -> Option<Self> {
-        let largest = u16::try_from(values.iter().map(|&value| value.into() as u64).max()?).ok()?;
+        // Any processor can do these two on many values at once, which a maximum of wide integers is not.
+        u16::try_from(values.iter().fold(0, |bits, &value| bits | value.into())).ok()?;
+        let codes: Vec<u16> = values.iter().map(|&value| value.into() as u16).collect();
+        let largest = codes.iter().copied().reduce(u16::max)?;
         (usize::from(largest) < values.len()).then(|| Self {
-            codes: values.iter().map(|&value| value.into() as u16).collect(),
+            codes,
             entries: usize::from(largest) + 1,
             dictionary: (0..=largest).flat_map(|value| plain(value.into())).collect(),
             statistics: None,

@@ -25,7 +25,13 @@ pub(crate) struct FineCounts<'a> {
 struct Record {
     start: u64,
     plate: u32,
-    bins: u32,
+    bins: u16,
+    /// Two bytes hold each count, and not four.
+    is_narrow: bool,
+}
+
+fn count_bytes(is_narrow: bool) -> usize {
+    if is_narrow { size_of::<u16>() } else { size_of::<u32>() }
 }
 
 impl Stored {
@@ -52,6 +58,7 @@ impl FineCounts<'_> {
         let (rows, wells) = (file.read(row_group)?, self.wells_of(file.plate));
         let lists = rows.columns[0].as_list::<i32>();
         let values = lists.values().as_primitive::<Int64Type>().values();
+        let is_narrow = values.iter().fold(0, |bits, count| bits | count) <= u16::MAX.into();
         let (mut counts, mut records, mut first) = (Vec::<u32>::with_capacity(values.len()), Vec::new(), 0);
         for same in rows.features.chunk_by(|a, b| a == b) {
             let (offsets, start) = (&lists.offsets()[first..=first + same.len()], counts.len());
@@ -64,11 +71,14 @@ impl FineCounts<'_> {
                     .zip(&values[ends[0] as usize..ends[1] as usize])
                     .for_each(|(to, &from)| *to = from as u32);
             }
-            let start = (start * size_of::<u32>()) as u64;
-            records.push((same[0] as usize, Record { start, plate: file.plate as u32, bins: bins as u32 }));
+            let (start, plate) = ((start * count_bytes(is_narrow)) as u64, file.plate as u32);
+            records.push((same[0] as usize, Record { start, plate, bins: bins as u16, is_narrow }));
             first += same.len();
         }
-        let start = self.spool.append(counts.to_byte_slice())?;
+        let start = match is_narrow {
+            true => self.spool.append(counts.iter().map(|&count| count as u16).collect::<Vec<_>>().to_byte_slice())?,
+            false => self.spool.append(counts.to_byte_slice())?,
+        };
         records.iter_mut().for_each(|(_, record)| record.start += start);
         Ok(records)
     }
@@ -82,16 +92,21 @@ impl FineCounts<'_> {
     ) -> Result<()> {
         let count = workers.len();
         workers.par_iter_mut().enumerate().try_for_each(|(index, worker)| {
-            let (mut bytes, mut counts) = (Vec::<[u8; 4]>::new(), Vec::new());
+            let (mut bytes, mut counts) = (Vec::new(), Vec::new());
             for (feature, records) in self.records.iter().enumerate().skip(index).step_by(count) {
                 let mut all =
                     FeatureCounts::new(wells, records.iter().map(|record| record.bins).max().unwrap_or(0) as usize);
                 for record in records.iter().filter(|record| record.bins > 0) {
                     let (places, bins) = (&places[self.wells_of(record.plate as usize)], record.bins as usize);
-                    bytes.resize(places.len() * bins, [0; 4]);
-                    self.spool.read(record.start, bytes.as_flattened_mut())?;
+                    bytes.resize(places.len() * bins * count_bytes(record.is_narrow), 0);
+                    self.spool.read(record.start, &mut bytes)?;
                     counts.clear();
-                    counts.extend(bytes.iter().copied().map(u32::from_ne_bytes));
+                    match record.is_narrow {
+                        true => {
+                            counts.extend(bytes.as_chunks().0.iter().map(|&two| u32::from(u16::from_ne_bytes(two))))
+                        }
+                        false => counts.extend(bytes.as_chunks().0.iter().copied().map(u32::from_ne_bytes)),
+                    }
                     let placed = places.iter().zip(counts.chunks(bins));
                     placed.for_each(|(place, counts)| place.iter().for_each(|&place| all.set(place, counts)));
                 }

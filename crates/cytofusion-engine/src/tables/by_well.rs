@@ -71,10 +71,11 @@ impl WellRows {
     /// With room for `comparisons` that have `bins` bins each.
     pub fn with_capacity(comparisons: usize, bins: usize) -> Self {
         let mut rows = Self::default();
+        rows.bins.reserve(comparisons * bins);
         rows.counts.reserve(comparisons * bins);
         rows.percents.reserve(comparisons * bins);
         rows.bin_zs.reserve(comparisons * bins);
-        rows.fine_counts.reserve(comparisons * (bins + 2));
+        rows.fine_counts.reserve(comparisons * (bins + 4));
         rows.tests.reserve(comparisons);
         rows
     }
@@ -168,8 +169,10 @@ pub(crate) fn test_columns(tests: &[Option<ChiSquare>]) -> [Column; 4] {
 }
 
 fn null_for_nan(values: Vec<f64>) -> Float64Array {
-    let is_valid = BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan());
-    Float64Array::new(values.into(), Some(is_valid.into()))
+    // A column without a bitmap is quicker to write.
+    let has_nan = values.iter().fold(false, |found, value| found | value.is_nan());
+    let is_valid = has_nan.then(|| BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan()).into());
+    Float64Array::new(values.into(), is_valid)
 }
 
 /// With dictionaries spelled out, as they are when the table is read from its files.
