@@ -69,7 +69,7 @@ fn a_bad_predicate() {
     let lab = Lab::with_sample();
     for predicate in ["compound =", "compound", "true; DROP TABLE wells", "random() < 0.5", "nonesuch(compound)"] {
         let named = format!("--controls \"{predicate}\" is not a SQL condition");
-        lab.cytofusion(&format!("{RUN} --controls '{predicate}'")).says(2, &[&named, "write one such as"]);
+        lab.cytofusion(&format!("{RUN} --controls '{predicate}'")).says(2, &[&named, "text goes in single quotes"]);
     }
     lab.cytofusion(&format!("{RUN} --controls 'Cells_AreaShape_Area > 1'")).says(2, &["to choose cells, use --where"]);
     lab.cytofusion("run cells --out results").says(2, &["never guessed", "--controls"]);

@@ -31,7 +31,7 @@ fn each_kind_of_phenotype_is_found_and_described() {
         }
         false
     });
-    run(&lab, "").prints(&["of 80 treatments, 1 toxic"]);
+    run(&lab, "").says(0, &["called toxic for having no cells at all: H07"]).prints(&["of 80 treatments, 1 toxic"]);
     assert!(number(&lab, "SELECT count(*) FROM hits WHERE is_hit") <= 6.0);
     assert_eq!(
         lab.results(
@@ -51,6 +51,44 @@ fn each_kind_of_phenotype_is_found_and_described() {
         lab.results("SELECT agreeing_wells, possible_position_effect FROM hits WHERE treatment = 'A04'"),
         "3,false"
     );
+}
+
+#[test]
+fn a_bin_may_hold_more_cells_than_two_bytes_count() {
+    let cells = |place: &Place| if place.well() == "A04" { 340_000 } else { 300 };
+    let lab = simulate(1, 1, cells, |_, _, _| false);
+    run(&lab, "");
+    // Counts that wrapped round would leave the middle bins nearly empty.
+    assert!(number(&lab, "SELECT score FROM hits WHERE treatment = 'A04'") < 10.0);
+    assert!(number(&lab, "SELECT max(count) FROM bins WHERE feature = 'f1'") > 65_535.0);
+}
+
+#[test]
+fn the_wells_that_a_part_imaged_plate_lacks_are_not_toxic() {
+    let cells = |place: &Place| match (place.plate, place.row) {
+        _ if place.well() == "A04" => 10,
+        (1, _) | (_, ..='C') => 300,
+        _ => 0,
+    };
+    let lab = simulate(1, 3, cells, |_, _, _| false);
+    run(&lab, "").says(0, &["most wells have no cells on P2, P3", "those 120 wells count as never imaged"]);
+    assert_eq!(lab.results("SELECT treatment FROM hits WHERE is_toxic"), "A04");
+    assert_eq!(lab.results("SELECT relative_cells FROM hits WHERE treatment = 'H07'"), "1.0");
+}
+
+#[test]
+fn conditions_may_spell_wells_as_maps_do_and_one_that_matches_nothing_is_named() {
+    let lab = simulate(1, 1, |_| 20, |_, _, _| false);
+    let condition = "well = 'A1' OR 'b-3' = Well OR well IN ('r03c04') OR well BETWEEN 'D9' AND 'D10'";
+    run(&lab, &format!("--exclude-wells \"{condition}\" --where \"well <> 'E1'\""));
+    assert_eq!(lab.results("SELECT well FROM wells WHERE is_excluded ORDER BY 1"), "A01; B03; C04; D09; D10");
+    assert_eq!(lab.results("SELECT well FROM wells WHERE cells = 0"), "E01");
+
+    run(&lab, "--exclude-wells \"plate = 'p1'\" --positive-controls \"compound = 'taxol'\"")
+        .says(0, &["\"plate = 'p1'\" matches no well", "\"compound = 'taxol'\" matches no well"])
+        .prints(&["differ from the last run's: ", "exclude-wells", "positive-controls", "where"]);
+    lab.cytofusion("train cells.parquet --class \"truth = 'Positive'\"").says(2, &["matches no cell"]);
+    lab.cytofusion("train cells.parquet --class 'f0 > 1' --max-rules 1").says(0, &["not using f0"]);
 }
 
 #[test]

@@ -90,7 +90,10 @@ fn faulty_requests_say_what_to_do() {
     lab.cytofusion("profiles results --kind median --out p.csv").says(2, &["--medians"]);
     lab.cytofusion("profiles results --kind l1-mean --out p.csv").says(2, &["--label"]);
     lab.cytofusion("profiles results --out p.xls").says(2, &[".parquet"]);
-    lab.cytofusion("profiles results --out results/wells/SIM01.parquet").says(2, &["would replace an input"]);
+    for input in ["results/wells/SIM01.parquet", "cells/SIM01.parquet", "platemap.csv"] {
+        lab.cytofusion(&format!("profiles results --out {input}")).says(2, &["would replace an input"]);
+    }
+    lab.shell(&[], "cd cells && cytofusion profiles ../results --out ../platemap.csv").says(2, &["would replace"]);
     lab.cytofusion("evaluate results --label mao").says(2, &["--label names a column, mao", "first: moa"]);
     lab.cytofusion("evaluate results --label moa --controls true").says(2, &["already have"]);
     assert!(!lab.path("p.csv").exists());

@@ -43,7 +43,7 @@ fn a_removed_plate_leaves_and_other_files_stay() {
     lab.succeeds(RUN);
     lab.write("results/notes.txt", "mine");
     fs::remove_file(lab.path("cells/b.parquet")).unwrap();
-    lab.succeeds(RUN).prints(&["removed: P2"]);
+    lab.succeeds(RUN).prints(&["no longer among the inputs: P2"]);
     assert_eq!(lab.read_rows("results/means").num_rows(), 1);
     let shelf = fs::read_dir(lab.path("results/.cytofusion/files")).unwrap();
     assert!(shelf.map(|file| file.unwrap().file_name()).all(|name| !name.to_str().unwrap().contains(".P2.")));

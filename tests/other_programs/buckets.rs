@@ -165,7 +165,7 @@ fn results_in_a_bucket_are_incremental_locked_and_safe_from_a_kill() {
     wait_until(|| server.curl(&lab, &[], "closed/results/.cytofusion/writer.lock"));
     server.cytofusion(&lab, &run).says(1, &["another run is writing"]);
     drop(first);
-    server.cytofusion(&lab, &run).says(0, &[]).prints(&["removed: P03"]);
+    server.cytofusion(&lab, &run).says(0, &[]).prints(&["no longer among the inputs: P03"]);
     assert_as_local();
     assert!(!server.curl(&lab, &[], "closed/results/bins/P03.parquet"));
 

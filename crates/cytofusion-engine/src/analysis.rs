@@ -99,9 +99,10 @@ impl Analysis {
     /// Under the names of the flags.
     pub(crate) fn to_json(&self) -> Value {
         let inputs = &self.inputs;
+        let whole_path = |path: &PathBuf| std::path::absolute(path).as_ref().unwrap_or(path).display().to_string();
         json!({
             "cells": inputs.cells.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
-            "platemap": inputs.platemap.as_ref().map(|path| path.to_string_lossy()),
+            "platemap": inputs.platemap.as_ref().map(whole_path),
             "plate": inputs.keys.plate,
             "well": inputs.keys.well,
             "time-point": inputs.keys.time_point,
@@ -117,7 +118,7 @@ impl Analysis {
             "reference": self.reference,
             "correct-position": self.correct_position,
             "medians": self.medians,
-            "rules": self.rules.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+            "rules": self.rules.iter().map(whole_path).collect::<Vec<_>>(),
             "prior": self.prior,
             "cell-classes": self.cell_classes,
             "where": self.cell_filter,

@@ -29,6 +29,8 @@ pub(crate) struct Design {
     pub is_excluded: Vec<bool>,
     /// The text of `--controls`, and the wells' columns that it reads.
     asked: (String, RecordBatch),
+    /// The texts of the optional conditions that match no well.
+    idle: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -60,7 +62,11 @@ impl Design {
             Ok::<_, Error>((bound.evaluate(&read)?.values().iter().collect_vec(), (predicate.label, read)))
         };
         let [controls, positives, excluded] = analysis.well_conditions().map(select);
-        let ((controls, mut asked), positives, is_excluded) = (controls?, positives?.0, excluded?.0);
+        let ((controls, mut asked), positives, excluded) = (controls?, positives?, excluded?);
+        let optional = [(&analysis.positive_controls, &positives), (&analysis.excluded_wells, &excluded)];
+        let idle = optional.into_iter().filter(|(sql, (matches, _))| sql.is_some() && !matches.contains(&true));
+        let idle = idle.map(|(_, (_, (label, _)))| label.clone()).collect();
+        let (positives, is_excluded) = (positives.0, excluded.0);
         let among_usable = |is_chosen: &dyn Fn(usize) -> bool| {
             (0..screen.wells.len())
                 .map(|well| is_chosen(well) && screen.wells[well].is_listed && !is_excluded[well])
@@ -100,7 +106,7 @@ impl Design {
                 group.controls.extend(is_reference[index].then_some(index));
             }
         }
-        Ok(Self { screen, groups, group_of, is_control, is_positive_control, is_reference, is_excluded, asked })
+        Ok(Self { screen, groups, group_of, is_control, is_positive_control, is_reference, is_excluded, asked, idle })
     }
 
     /// The groups that have cells on a plate.
@@ -171,6 +177,13 @@ impl Design {
         well_columns::table(&self.screen, columns)
     }
 
+    /// No error, since they may be about plates that are still to come.
+    pub fn idle_conditions(&self) -> impl Iterator<Item = Error> {
+        self.idle.iter().map(|label| {
+            Error::failed(format!("{label} matches no well")).detail("check its values, whose letter case counts")
+        })
+    }
+
     pub fn warnings(&self) -> Vec<Error> {
         let screen = &self.screen;
         let ungrouped = (0..screen.wells.len()).filter(|&well| self.is_analysed(well) && self.group_of[well].is_none());
@@ -181,7 +194,7 @@ impl Design {
         let lonely =
             self.groups.iter().filter(|group| group.controls.len() == 1).map(|group| &group.name).collect_vec();
 
-        let mut warnings = Vec::new();
+        let mut warnings = self.idle_conditions().collect_vec();
         if !ungrouped.is_empty() {
             let headline =
                 format!("no control group for {}: {}", counted(ungrouped.len(), "well"), first_few(ungrouped));

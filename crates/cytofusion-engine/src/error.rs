@@ -9,6 +9,12 @@ pub(crate) fn to_datafusion(error: Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
 }
 
+/// For a name in SQL that is none of the `known` columns.
+pub(crate) fn unknown_name<'a>(sql: &str, name: &str, place: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    Error::unknown_column(sql, name, place, known)
+        .detail(format!("if it is a value, put it in single quotes: '{name}'"))
+}
+
 /// Our own error if `error` carries one, and otherwise DataFusion's words under `headline`.
 pub fn from_datafusion(headline: &str, error: &DataFusionError) -> Error {
     let mut causes = std::iter::successors(Some(error as &dyn StdError), |&error| error.source());
@@ -20,7 +26,7 @@ pub fn from_datafusion(headline: &str, error: &DataFusionError) -> Error {
             // Its own message lists every column, and a screen has thousands.
             datafusion::common::SchemaError::FieldNotFound { field, valid_fields } => {
                 let known = valid_fields.iter().map(|column| column.name.as_str());
-                Error::unknown_column("the query", &field.flat_name(), "its tables", known)
+                unknown_name("the query", &field.flat_name(), "its tables", known)
             }
             _ => Error::usage(headline).detail(cause),
         },

@@ -7,15 +7,17 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::prep_null_mask_filter;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
-use cytofusion_screen::{Error, Result, find_name};
+use cytofusion_screen::{Error, Result, Well, find_name};
 use datafusion::common::DFSchema;
 use datafusion::error::DataFusionError;
 use datafusion::physical_plan::PhysicalExpr;
-use datafusion::sql::sqlparser::ast::{Expr, ExprWithAlias, Ident, visit_expressions, visit_expressions_mut};
+use datafusion::sql::sqlparser::ast::{Expr, ExprWithAlias, Ident, Value, visit_expressions, visit_expressions_mut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use itertools::Itertools;
+
+use crate::error::unknown_name;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Predicate {
@@ -73,11 +75,11 @@ impl Predicate {
                 *name = Ident::with_quote('"', schema.field(column).name());
                 columns.push(column);
             }
+            respell_wells(expr);
             ControlFlow::Continue(())
         });
         if let ControlFlow::Break(name) = unknown {
-            return Err(Error::unknown_column(self.flag, &name, table, known())
-                .detail(format!("if it is a value, put it in single quotes: '{name}'")));
+            return Err(unknown_name(self.flag, &name, table, known()));
         }
 
         let columns = columns.into_iter().unique().collect_vec();
@@ -114,8 +116,29 @@ impl BoundPredicate {
     }
 }
 
+/// The column `well` says `A01`, and a condition may spell it as the plate map does.
+fn respell_wells(comparison: &mut Expr) {
+    let operands = match comparison {
+        Expr::BinaryOp { left, right, .. } => vec![&mut **left, right],
+        Expr::Between { expr, low, high, .. } => vec![&mut **expr, low, high],
+        Expr::InList { expr, list, .. } => [&mut **expr].into_iter().chain(list).collect(),
+        _ => return,
+    };
+    if !operands.iter().any(|operand| matches!(operand, Expr::Identifier(name) if name.value == "well")) {
+        return;
+    }
+    for operand in operands {
+        if let Expr::Value(literal) = operand
+            && let Value::SingleQuotedString(text) = &mut literal.value
+            && let Ok(well) = text.parse::<Well>()
+        {
+            *text = well.to_string();
+        }
+    }
+}
+
 fn not_a_condition(label: &str, cause: impl Display) -> Error {
     Error::usage(format!("{label} is not a SQL condition"))
         .detail(cause)
-        .detail("write one such as: compound = 'DMSO' AND \"dose (uM)\" = 0")
+        .detail("text goes in single quotes, and a name with spaces in double: compound = 'DMSO' AND \"dose (uM)\" = 0")
 }

@@ -48,6 +48,8 @@ pub struct Summary {
     pub stale: Vec<PlateId>,
     /// Plates of the previous results that are no longer among the inputs.
     pub removed: Vec<PlateId>,
+    /// Those that are not as the previous results had them, by the names of their flags.
+    pub changed_settings: Vec<String>,
     pub warnings: Vec<Error>,
 }
 

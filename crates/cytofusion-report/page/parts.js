@@ -24,7 +24,9 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-const whole = d3.format(",.0f"), decimal = d3.format(",.2f"), percent = d3.format(".0%");
+const whole = d3.format(",.0f"), percent = d3.format(".0%");
+// The page's numbers have four digits, and no more are shown.
+const decimal = value => d3.format(`,.${Math.abs(value) >= 1000 ? 0 : Math.abs(value) >= 100 ? 1 : 2}f`)(value);
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const firstFew = (names, most = 6) => names.slice(0, most).join(", ") + (names.length > most ? `, and ${whole(names.length - most)} more` : "");
 

@@ -5,6 +5,7 @@ const STABLE = 0.9;
 
 function showQuality() {
   const measures = d3.rollup(tables.quality, rows => Object.fromEntries(rows.map(row => [row.measure, row.value])), row => row.plate);
+  measures.forEach(plate => (plate.empty_share = plate.empty_wells / plate.wells || 0));
   const usualCells = d3.median(measures.values(), plate => plate.control_median_cells);
   const pattern = where => ({
     measure: `${where}_effect`, title: `${where[0].toUpperCase()}${where.slice(1)} effect`, format: percent,
@@ -12,7 +13,7 @@ function showQuality() {
   });
   const columns = [
     { measure: "cells", title: "Cells", format: whole },
-    { measure: "empty_wells", title: "Empty wells", format: whole },
+    { measure: "empty_share", title: "Empty wells", format: d3.format(".1~%"), flagged: share => share > 0.1, fault: "many empty wells" },
     { measure: "control_wells", title: "Control wells", format: whole },
     { measure: "control_median_cells", title: "Cells per control", format: whole, flagged: cells => cells < usualCells / 2, fault: "few cells" },
     { measure: "control_cells_cv", title: "Their CV", format: percent, flagged: cv => cv > 0.4, fault: "uneven controls" },
@@ -27,7 +28,7 @@ function showQuality() {
   byId("quality-table").append(sortableTable([...keys, ...columns], tables.plates));
   byId("quality-rules").textContent =
     "An effect is the share of features that depend on that position; 1% do by chance. Replicates agree at 1, and not at all at 0. " +
-    "Shaded, as rules of thumb: under half the usual cells per control, a CV over 40%, Z′ below 0, an effect over 20%, agreement under 0.2.";
+    "Shaded, as rules of thumb: over 10% of wells empty, under half the usual cells per control, a CV over 40%, Z′ below 0, an effect over 20%, agreement under 0.2.";
 
   const states = { failed: "failed", stale: "shown from an earlier run", waiting: "still arriving" };
   const faults = row => [states[row.state], ...columns.filter(column => column.value(row) != null && column.flagged?.(column.value(row))).map(column => column.fault)].filter(Boolean);

@@ -72,7 +72,7 @@ impl Error {
 
     /// `name`, given with `flag`, is none of the `known` columns of `place`.
     pub fn unknown_column<'a>(flag: &str, name: &str, place: &str, known: impl Iterator<Item = &'a str>) -> Self {
-        let measures = [strsim::jaro_winkler, strsim::normalized_damerau_levenshtein];
+        let measures = [strsim::jaro_winkler, strsim::normalized_damerau_levenshtein, strsim::sorensen_dice];
         let likeness = |other: &str| {
             measures.iter().map(|measure| measure(&name.to_lowercase(), &other.to_lowercase())).sum::<f64>()
         };

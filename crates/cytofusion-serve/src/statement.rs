@@ -117,6 +117,12 @@ fn classify(tokens: &[&Token], text: &str) -> PgWireResult<Statement> {
                 mentions_catalogue: words.ends_with(&["version", "(", ")"]) || names.any(|(_, word)| is_postgres(word)),
             })
         }
+        ["copy", ..] => {
+            return Err(refusal(
+                "25006",
+                "COPY is refused: the server is read-only; save rows with psql --csv -c QUERY",
+            ));
+        }
         _ => return Err(refusal("25006", format!("{} is refused: the server is read-only", words[0].to_uppercase()))),
     })
 }

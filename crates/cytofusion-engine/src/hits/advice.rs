@@ -13,10 +13,29 @@ const FEWEST_WELLS_OF_A_SCREEN: usize = 20;
 
 impl Findings<'_> {
     pub(super) fn warnings(&self) -> Vec<Error> {
-        [self.too_few_controls(), self.atypical_controls(), self.odd_controls(), self.mixed_replicates()]
-            .into_iter()
-            .flatten()
-            .collect()
+        let of_controls = [self.too_few_controls(), self.atypical_controls(), self.odd_controls()];
+        let of_samples = [self.wells_never_imaged(), self.toxic_without_cells(), self.mixed_replicates()];
+        of_controls.into_iter().chain(of_samples).flatten().collect()
+    }
+
+    fn wells_never_imaged(&self) -> Option<Error> {
+        let rows = self.rows.iter().zip(&self.wells).filter(|(_, well)| self.counts.was_never_imaged(well));
+        let plates = rows.map(|(&row, _)| self.stored.wells.plate_name(row)).collect_vec();
+        (!plates.is_empty()).then(|| {
+            Error::failed(format!("most wells have no cells on {}", first_few(plates.iter().dedup())))
+                .detail(format!("those {} count as never imaged, and not as toxic", counted(plates.len(), "well")))
+        })
+    }
+
+    fn toxic_without_cells(&self) -> Option<Error> {
+        let is_empty = |&row: &usize| self.stored.wells.facts[row].cells == 0;
+        let toxic = self.calls.iter().filter(|call| call.is_toxic).map(|call| call.treatment);
+        let empty = toxic.filter(|&treatment| self.treatments.wells[treatment].iter().all(is_empty));
+        let names = first_few(empty.map(|treatment| &self.treatments.names[treatment]));
+        (!names.is_empty()).then(|| {
+            Error::failed(format!("called toxic for having no cells at all: {names}"))
+                .detail("if their wells were never imaged, leave them out with --exclude-wells")
+        })
     }
 
     fn too_few_controls(&self) -> Option<Error> {

@@ -170,7 +170,7 @@ pub async fn score(analysis: &Analysis, results: &Path, means: &Means) -> Result
     manifest.parts.extend(parts);
     summary.failures.splice(..0, failures);
     summary.waiting = waiting;
-    summary.warnings.clone_from(&screen.warnings);
+    summary.warnings = screen.warnings.iter().cloned().chain(design.idle_conditions()).collect();
     summary.warnings.extend(conclude(staging, manifest, (all, read, cells, summary.failures.len()), means).await?);
     Ok(summary)
 }

@@ -34,6 +34,8 @@ pub struct Training {
     pub model: Model,
     /// The labelled cells of each class.
     pub sizes: Vec<usize>,
+    /// The features that gave the classes away, and so were not used.
+    pub withheld: Vec<String>,
     /// Whole wells were held out, and not single cells.
     pub is_by_well: bool,
     /// For 1, 2, … rules: the share of held-out cells that are right, and its mean over the classes.
@@ -100,6 +102,11 @@ impl Cells {
         };
         self.refuse_too_many(self.screen.wells.iter().map(|well| well.cells as usize).sum(), 1)?;
         let by_class = self.map_batches(self.all_plates(), &revealing, visit)?.into_iter().flatten().into_group_map();
+        if let Some(only) = by_class.keys().exactly_one().ok().filter(|_| condition.is_some()) {
+            let which = if only == "positive" { "every" } else { "no" };
+            return Err(Error::usage(format!("--class \"{class}\" matches {which} cell"))
+                .detail("check its values, whose letter case counts; it must match some cells and not others"));
+        }
         let mut classes = by_class.keys().cloned().sorted().collect_vec();
         classes.sort_by_key(|class| class != "positive");
         let cells = classes
@@ -138,8 +145,8 @@ impl Cells {
         } else if !(1..=MOST_RULES).contains(&most_rules) {
             return Err(Error::usage(format!("--max-rules is from 1 to {MOST_RULES}")));
         }
-        let mut features = self.features.resolve(&self.screen.catalog)?;
-        features.retain(|feature| !revealing.contains(feature));
+        let (withheld, features): (Vec<usize>, Vec<usize>) =
+            self.features.resolve(&self.screen.catalog)?.into_iter().partition(|feature| revealing.contains(feature));
         self.refuse_too_many(cells.len(), features.len())?;
         let (places, truth): (Vec<Cell>, Vec<usize>) = cells.iter().copied().unzip();
         let columns: Vec<Vec<f64>> =
@@ -173,10 +180,12 @@ impl Cells {
                 right.clone().zip(&sizes).map(|(right, &size)| right / size as f64).sum::<f64>() / classes.len() as f64;
             accuracy.push([right.sum::<f64>() / cells.len() as f64, balanced]);
         }
-        let names = features.iter().map(|&column| self.screen.catalog.columns[column].name.as_str()).collect_vec();
+        let name_of = |&column: &usize| self.screen.catalog.columns[column].name.as_str();
+        let names = features.iter().map(name_of).collect_vec();
         Ok(Training {
             model: Model::new(name, classes.clone(), &names, stumps),
             sizes,
+            withheld: withheld.iter().map(name_of).map(String::from).collect(),
             is_by_well,
             accuracy,
             confusion,

@@ -1,7 +1,7 @@
 //! Where profiles come from: the results of a run, or a table of wells.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{Array, AsArray};
@@ -26,6 +26,8 @@ pub struct Source {
     origin: Origin,
     /// The `--treatment` of the run.
     pub treatment: Vec<String>,
+    /// The files that it was made from.
+    pub inputs: Vec<PathBuf>,
     pub warnings: Vec<Error>,
 }
 
@@ -39,7 +41,10 @@ impl Source {
         let snapshot = Snapshot::open(folder)?;
         let settings: hits::Settings = serde_json::from_value(snapshot.manifest.settings.clone()).unwrap_or_default();
         let (stored, warnings) = (Stored::open(snapshot.files())?, snapshot.warnings());
-        Ok(Self { origin: Origin::Results { stored, _snapshot: snapshot }, treatment: settings.treatment, warnings })
+        let cells = snapshot.manifest.inputs.iter().map(|input| input.path.as_str());
+        let inputs = cells.chain(snapshot.manifest.settings["platemap"].as_str()).map(PathBuf::from).collect();
+        let origin = Origin::Results { stored, _snapshot: snapshot };
+        Ok(Self { origin, treatment: settings.treatment, inputs, warnings })
     }
 
     /// A table with a row for each well; the rows of a well that has several are averaged. `annotations` are columns that describe wells.
@@ -62,6 +67,7 @@ impl Source {
         Ok(Self {
             warnings: design.screen.warnings.clone(),
             treatment: Vec::new(),
+            inputs: design.screen.files().map(|file| file.path.to_path_buf()).collect(),
             origin: Origin::Table { design, features, wells },
         })
     }

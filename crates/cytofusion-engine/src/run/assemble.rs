@@ -51,7 +51,6 @@ pub(super) fn manifest(
     let features = job.feature_names().filter(|_| !done.is_empty()).collect_vec();
     let findings = findings::recall_or_find(job, staging, &manifest, &features)?;
     (summary.stable_fractions, summary.hits) = (findings.stable_fractions, findings.hits);
-    summary.warnings.extend(findings.warnings);
 
     let (scored, mut scores) = phenotypes::stage(job, &done, counted, staging, |id| summary.stale.contains(id))?;
     summary.failures.append(&mut scores.failures);
@@ -62,7 +61,12 @@ pub(super) fn manifest(
         shelf.write(INPUTS, SCREEN, &provenance::inputs(&manifest)?)?,
     ];
     manifest.parts.extend(findings.parts.into_iter().chain(scored).chain(own));
-    manifest.warnings.clone_from(&summary.warnings);
+    manifest.warnings = [&summary.warnings[..], &findings.warnings].concat();
+    // Otherwise the findings are an earlier run's.
+    if !done.is_empty() {
+        summary.warnings.clone_from(&manifest.warnings);
+        summary.changed_settings = staging.previous.iter().flat_map(|last| changed_settings(last, &manifest)).collect();
+    }
     Ok((Some(manifest), summary))
 }
 
@@ -86,6 +90,13 @@ fn summarise(job: &Job, ledger: &Ledger, done: &[usize], read: &BTreeSet<usize>)
         warnings: screen.warnings.iter().cloned().chain(design.warnings()).collect(),
         ..Summary::default()
     }
+}
+
+/// Plates come and go, so the cells do not count. Results without plates were written by `score` alone.
+fn changed_settings(last: &Manifest, new: &Manifest) -> Vec<String> {
+    let settings = new.settings.as_object().filter(|_| !last.plates.is_empty()).into_iter().flatten();
+    let changed = settings.filter(|&(name, value)| name != "cells" && last.settings[name] != *value);
+    changed.map(|(name, _)| name.clone()).collect()
 }
 
 /// Those that `score` put there, with settings of its own.

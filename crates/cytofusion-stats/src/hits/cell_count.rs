@@ -11,6 +11,7 @@ use crate::median;
 const DEPLETED: f64 = 0.5;
 
 /// The reference wells' counts, on a logarithmic scale.
+#[derive(Default)]
 pub struct CellCounts {
     groups: BTreeMap<usize, Group>,
     /// Within groups, and its degrees of freedom.
@@ -19,6 +20,8 @@ pub struct CellCounts {
     /// The ascending relative counts of wells whose replicates mostly kept their cells. They show how
     /// often a well fails for no fault of its treatment.
     background: Vec<f64>,
+    /// No library kills every cell in most of its wells, so a plate that is mostly empty was imaged in part.
+    mostly_empty_plates: BTreeSet<usize>,
 }
 
 struct Group {
@@ -53,7 +56,13 @@ impl CellCounts {
             .iter()
             .filter(|well| well.is_reference && well.cells > 0)
             .for_each(|well| members.entry(well.group).or_default().push(well));
-        let mut counts = Self { groups: BTreeMap::new(), variance: 0.0, spare_wells: 0, background: Vec::new() };
+        let mut empty_less_full: BTreeMap<usize, i64> = BTreeMap::new();
+        for well in wells {
+            *empty_less_full.entry(well.plate).or_default() += if well.cells == 0 { 1 } else { -1 };
+        }
+        let mostly_empty_plates =
+            empty_less_full.into_iter().filter(|&(_, more)| more > 0).map(|(plate, _)| plate).collect();
+        let mut counts = Self { mostly_empty_plates, ..Self::default() };
         for (group, mut wells) in members {
             let median = median(wells.iter().map(|well| well.cells as f64)).unwrap_or(1.0);
             wells.retain(|well| !method.reference_has_hits || well.cells as f64 >= DEPLETED * median);
@@ -87,14 +96,21 @@ impl CellCounts {
         Some((Binomial::new(rate, wells).ok()?.sf(failed - 1) / level).min(1.0))
     }
 
-    pub fn relative(&self, well: &Well) -> Option<f64> {
-        Some(well.cells as f64 / self.groups.get(&well.group)?.median)
+    pub fn was_never_imaged(&self, well: &Well) -> bool {
+        well.cells == 0 && self.mostly_empty_plates.contains(&well.plate)
     }
 
-    /// `None` if none of `wells` has a reference.
+    fn reference_of(&self, well: &Well) -> Option<&Group> {
+        self.groups.get(&well.group).filter(|_| !self.was_never_imaged(well))
+    }
+
+    pub fn relative(&self, well: &Well) -> Option<f64> {
+        Some(well.cells as f64 / self.reference_of(well)?.median)
+    }
+
+    /// `None` if none of `wells` was imaged and has a reference.
     pub fn test<'a>(&self, wells: impl Iterator<Item = &'a Well>) -> Option<CellCount> {
-        let wells: Vec<(&Well, &Group)> =
-            wells.filter_map(|well| Some((well, self.groups.get(&well.group)?))).collect();
+        let wells: Vec<(&Well, &Group)> = wells.filter_map(|well| Some((well, self.reference_of(well)?))).collect();
         let relative: Vec<f64> = wells.iter().map(|(well, group)| well.cells as f64 / group.median).collect();
         let count = wells.len() as f64;
         let difference = wells.iter().map(|(well, group)| log(well) - group.mean_log).sum::<f64>() / count;

@@ -73,6 +73,7 @@ impl Profiles {
         };
         let export = super::on_threads(threads, |_| {
             let source = self.flags.open(results, &analysis, options.label.as_slice())?;
+            super::refuse_to_replace(&self.out, &source.inputs)?;
             messages::warnings(&source.warnings);
             export(&source, &options)
         })?;

@@ -74,6 +74,9 @@ fn describe(summary: &Summary, unit: &str, out: &Path, took: Duration) -> Vec<St
         let unchanged = summary.plates - summary.plates_read;
         lines.insert(1, format!("Read {}; {unchanged} had not changed", counted(summary.plates_read, "plate")));
     }
+    if !summary.changed_settings.is_empty() {
+        lines.insert(1, format!("Settings that differ from the last run's: {}", summary.changed_settings.join(", ")));
+    }
     if summary.features > tested.len() {
         lines.push(format!(
             "Too tied, constant or empty to test: {}",
@@ -95,7 +98,7 @@ fn describe(summary: &Summary, unit: &str, out: &Path, took: Duration) -> Vec<St
     lines.extend((!hits.hits.is_empty()).then(|| format!("Strongest: {}", first_few(&hits.hits))));
     lines.extend(super::score::describe(&summary.scores));
     if !summary.removed.is_empty() {
-        lines.push(format!("No longer among the inputs, and removed: {}", first_few(&summary.removed)));
+        lines.push(format!("Removed, as excluded or no longer among the inputs: {}", first_few(&summary.removed)));
     }
     if !summary.failures.is_empty() {
         lines.push(format!(

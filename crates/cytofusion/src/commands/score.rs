@@ -31,12 +31,14 @@ impl Score {
     pub fn execute(mut self) -> Result<Status> {
         self.settings.out = self.out;
         let settings = self.settings.with_cells(self.cells)?;
+        let is_by_well = settings.treatment.is_empty();
         super::scheduled::carry_out(settings, score, |summary, out| {
             messages::warnings(&summary.warnings);
             messages::errors(&summary.failures);
             messages::waiting(&summary.waiting);
             let mut lines = describe(summary);
             lines.push(format!("The tables enrichment and treatment_enrichment are in {}", out.display()));
+            lines.extend(is_by_well.then(|| "Without --treatment, each well stands alone in both".into()));
             output::report(&lines);
             Ok(if summary.failures.is_empty() { Status::Done } else { Status::PartlyDone })
         })

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args};
 use cytofusion_engine::Result;
 use cytofusion_engine::phenotypes::{Cells, Examples, LabelFile, Model};
-use cytofusion_screen::counted;
+use cytofusion_screen::{counted, first_few};
 use itertools::Itertools;
 
 use crate::settings::{self, Settings};
@@ -58,6 +58,9 @@ impl Train {
             cells.train("phenotype", &examples, self.max_rules)
         })?;
 
+        if !training.withheld.is_empty() {
+            messages::note(format!("not using {}, which would give the classes away", first_few(&training.withheld)));
+        }
         let model = &training.model;
         self.out.as_deref().map(|path| model.save(path)).transpose()?;
         let mut classes = model
