@@ -87,6 +87,8 @@ SCENARIOS = {
     "active-rows": Screen(active_rows=True),
     "mostly-active": Screen(active=0.7, edge=0.5),
     "one-mechanism": Screen(active=0.75, mechanisms=1, drift=0.3),
+    "all-active": Screen(active=1.0, mechanisms=40, rows=8, columns=12, plates=2),
+    "atypical-and-active": Screen(library_shift=0.5, active=0.6, edge=0.4),
     "single": Screen(plates=1, responders=(0.25, 0.6), blurred_fields=0.01, edge=0.5),
     "small-plates": Screen(rows=8, columns=12, plates=3, edge=0.5, features=20),
     "few-controls": Screen(controls="few", drift=0.4, features=8),
@@ -101,7 +103,7 @@ class Simulation:
     def __init__(self, screen: Screen, seed: int) -> None:
         self.screen, self.random = screen, np.random.default_rng(seed)
         self.row, self.column = np.divmod(np.arange(screen.rows * screen.columns), screen.columns)
-        self.names = np.array([f"{chr(ord('A') + r)}{c + 1:02d}" for r, c in zip(self.row, self.column)])
+        self.names = np.array([f"{chr(ord('A') + r)}{c + 1:02d}" for r, c in zip(self.row, self.column, strict=True)])
         self.is_control = self.control_wells()
         self.compounds = self.draw_compounds()
         self.artefacts = self.draw_artefacts()

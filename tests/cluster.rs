@@ -74,6 +74,7 @@ fn queries_give_the_local_answers() {
         "SELECT enrichment_prior(count, cells)['alpha'], chi_square_p(count, cells) FROM enrichment WHERE class = 'mitotic'",
         "SELECT count(*), (SELECT max(cells) FROM wells) FROM cells WHERE plate = 'SIM02'",
         "SELECT count(*) FROM cells WHERE plate = 'none'",
+        "SELECT plate, avg(outlier_score) FROM outlier_scores() GROUP BY 1 ORDER BY 1",
         "SELECT * FROM plate_heatmap WHERE plate = 'SIM02' ORDER BY well",
         "SELECT table_name FROM information_schema.tables ORDER BY 1",
     ];

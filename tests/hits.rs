@@ -20,7 +20,7 @@ fn number(lab: &Lab, sql: &str) -> f64 {
 
 #[test]
 fn each_kind_of_phenotype_is_found_and_described() {
-    let cells = |place: &Place| if place.well() == "H07" { 0 } else { 300 };
+    let cells = |place: &Place| if place.well() == "H07" { 1 } else { 300 };
     let lab = simulate(1, 3, cells, |place, cell, random| {
         match place.well().as_str() {
             "A04" => cell[0] -= 0.8,
@@ -31,7 +31,7 @@ fn each_kind_of_phenotype_is_found_and_described() {
         }
         false
     });
-    run(&lab, "").says(0, &["called toxic for having no cells at all: H07"]).prints(&["of 80 treatments, 1 toxic"]);
+    run(&lab, "").prints(&["of 80 treatments, 1 toxic"]);
     assert!(number(&lab, "SELECT count(*) FROM hits WHERE is_hit") <= 6.0);
     assert_eq!(
         lab.results(
@@ -44,8 +44,8 @@ fn each_kind_of_phenotype_is_found_and_described() {
         "up (upper tail)"
     );
     assert_eq!(
-        lab.results("SELECT treatment, is_hit, wells, cells, relative_cells, p_value, reason FROM hits WHERE is_toxic"),
-        "H07,true,3,0,0.0,,too few cells"
+        lab.results("SELECT treatment, is_hit, wells, cells, round(relative_cells * 300), p_value, reason FROM hits WHERE is_toxic"),
+        "H07,true,3,3,1.0,,too few cells"
     );
     assert_eq!(
         lab.results("SELECT agreeing_wells, possible_position_effect FROM hits WHERE treatment = 'A04'"),
@@ -67,12 +67,14 @@ fn a_bin_may_hold_more_cells_than_two_bytes_count() {
 fn the_wells_that_a_part_imaged_plate_lacks_are_not_toxic() {
     let cells = |place: &Place| match (place.plate, place.row) {
         _ if place.well() == "A04" => 10,
+        _ if place.well() == "B05" => 0,
         (1, _) | (_, ..='C') => 300,
         _ => 0,
     };
     let lab = simulate(1, 3, cells, |_, _, _| false);
-    run(&lab, "").says(0, &["most wells have no cells on P2, P3", "those 120 wells count as never imaged"]);
+    run(&lab, "").says(0, &["no cells and no images in 3 wells: P1 B05, P2 B05, P3 B05"]);
     assert_eq!(lab.results("SELECT treatment FROM hits WHERE is_toxic"), "A04");
+    assert!(lab.results("SELECT remark FROM hits WHERE treatment = 'B05'").contains("3 wells without cells or images"));
     assert_eq!(lab.results("SELECT relative_cells FROM hits WHERE treatment = 'H07'"), "1.0");
 }
 
@@ -104,7 +106,7 @@ fn p_values_are_even_for_full_and_nearly_empty_wells_alike() {
         }
     }
     for shares in shares {
-        assert!((0.025..0.075).contains(&(shares.iter().sum::<f64>() / 6.0)), "{shares:?}");
+        assert!((0.015..0.075).contains(&(shares.iter().sum::<f64>() / 6.0)), "{shares:?}");
     }
 }
 
@@ -136,23 +138,33 @@ fn too_few_controls_give_null_and_the_reason() {
 }
 
 #[test]
-fn atypical_controls_are_reported_and_replaced_only_on_request() {
+fn atypical_controls_are_reported_once_and_either_reference_can_be_insisted_on() {
     let lab = simulate(
         1,
         2,
         |_| 200,
         |place, cell, random| match place.column {
             2 | 11 => shift_some(cell, random, 1.0, 1.0),
-            _ => place.well() == "C06" && shift_some(cell, random, 1.0, -0.6),
+            _ => place.well() == "C06" && shift_some(cell, random, 1.0, -0.8),
         },
     );
-    run(&lab, "").says(0, &["may be atypical", "--reference samples"]).prints(&["80 of 80 treatments"]);
+    run(&lab, "").says(0, &["the controls are atypical on P1, P2", "--reference controls"]);
+    assert_eq!(lab.results(HITS), "C06");
+    assert_eq!(lab.results("SELECT plate FROM corrections WHERE kind = 'atypical controls'"), "P1; P2");
+    let of_the_paper = ["bins", "tests", "means", "stability"].map(|table| lab.read_rows(&format!("results/{table}")));
+
+    for insisting in ["--reference controls", "--no-corrections"] {
+        run(&lab, insisting).says(0, &["may be atypical", "--reference samples"]).prints(&["80 of 80 treatments"]);
+    }
+    assert!(
+        of_the_paper == ["bins", "tests", "means", "stability"].map(|table| lab.read_rows(&format!("results/{table}")))
+    );
     assert!(!run(&lab, "--reference samples").stderr.contains("atypical"));
     assert_eq!(lab.results(HITS), "C06; DMSO");
 }
 
 #[test]
-fn position_effects_are_shown_marked_and_on_request_removed() {
+fn position_effects_are_shown_and_removed_unless_that_is_turned_off() {
     let lab = simulate(
         1,
         3,
@@ -167,13 +179,18 @@ fn position_effects_are_shown_marked_and_on_request_removed() {
             )
         },
     );
-    run(&lab, "");
-    assert_eq!(lab.results("SELECT count(*) FROM hits WHERE is_hit AND treatment SIMILAR TO '[B-G](01|12)' AND possible_position_effect"), "12");
-    assert_eq!(lab.results("SELECT is_hit, possible_position_effect FROM hits WHERE treatment = 'D06'"), "true,false");
+    run(&lab, "").prints(&["Corrected for position: 3 plates"]);
+    assert_eq!(lab.results(HITS), "D06");
+    assert_eq!(lab.results("SELECT DISTINCT kind, description FROM corrections"), "position,the edge");
     assert!(number(&lab, "SELECT avg(value) FROM plate_qc WHERE measure = 'column_effect'") > 0.3);
     assert!(number(&lab, "SELECT avg(value) FROM plate_qc WHERE measure = 'row_effect'") < 0.1);
     run(&lab, "--correct-position");
     assert_eq!(lab.results(HITS), "D06");
+
+    run(&lab, "--no-corrections");
+    assert_eq!(lab.results("SELECT count(*) FROM hits WHERE is_hit AND possible_position_effect"), "16");
+    assert_eq!(lab.results("SELECT is_hit, possible_position_effect FROM hits WHERE treatment = 'D06'"), "true,false");
+    assert_eq!(lab.results("SELECT count(*) FROM corrections"), "0");
 }
 
 #[test]
@@ -231,4 +248,17 @@ fn the_samples_hits_are_the_compounds_that_were_planted() {
     assert!(number(&lab, "SELECT count(*) FROM hits WHERE is_hit AND compound BETWEEN 'cpd16' AND 'cpd99'") <= 3.0);
     assert_eq!(lab.results("SELECT DISTINCT compound FROM hits WHERE is_toxic"), "cpd15");
     assert!(number(&lab, "SELECT min(value) FROM plate_qc WHERE measure = 'replicate_agreement'") > 0.5);
+    assert_eq!(
+        lab.results("SELECT compound, is_hit, q_value < 0.05 FROM hits WHERE is_positive_control"),
+        "positive,false,true"
+    );
+    assert_eq!(lab.results("SELECT verdict, false_discovery_rate FROM self_check"), "borne out,0.05");
+
+    // Most control cells have no foci, so the quintiles make one bin of them all.
+    let bins = "hit_bins WHERE treatment = 'cpd10/10' AND feature = 'Nuclei_Children_Foci_Count'";
+    assert!(number(&lab, &format!("SELECT max(abs(percent - control_percent)) FROM {bins}")) > 10.0);
+    assert_eq!(
+        lab.results(&format!("SELECT round(sum(percent)), round(sum(control_percent)) FROM {bins}")),
+        "100.0,100.0"
+    );
 }

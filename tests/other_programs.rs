@@ -22,3 +22,18 @@ fn the_report_works_in_a_browser() {
     lab.cytofusion("run --config screen.toml").says(3, &[]);
     lab.python("tests/other_programs/report_in_browser.py", "results '</script><b>'").prints(&["checked"]);
 }
+
+#[test]
+#[ignore = "needs Python with NumPy, pandas and PyArrow"]
+fn calls_on_simulated_screens_are_honest_and_sensitive() {
+    let program = shlex::try_quote(env!("CARGO_BIN_EXE_cytofusion")).unwrap();
+    let only = "clean everything drift failed-wells atypical-controls one-mechanism active-rows one-feature rare";
+    let arguments = format!(". --program {program} --seeds 1 2 3 --only {only}");
+    let table = Lab::new().python("benches/calibration.py", &arguments).stdout;
+    let rows = table.lines().skip(2).map(|line| line.split('|').map(str::trim).collect::<Vec<_>>());
+    assert_eq!(rows.clone().count(), 10);
+    for row in rows {
+        let [wrong, found, wells] = [3, 4, 5].map(|cell| row[cell].trim_end_matches('%').parse::<f64>().unwrap());
+        assert!(wrong <= 7.0 && found >= if row[1] == "rare" { 75.0 } else { 90.0 } && wells <= 7.0, "{table}");
+    }
+}

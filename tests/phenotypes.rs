@@ -243,3 +243,23 @@ fn the_loop_learns_a_rare_phenotype_better_than_as_many_random_labels() {
     println!("F1 with the loop {guided:.2}, with random labels {random:.2}");
     assert!(guided > 0.8 && guided > random + 0.15, "{guided} against {random}");
 }
+
+#[test]
+fn two_treatments_are_scored_against_the_controls_that_the_results_record() {
+    let lab = Lab::new();
+    let cells = itertools::iproduct!(['A', 'B'], 1..=6, 1..=50).map(|(row, column, cell)| {
+        let is_large = row == 'B' || (cell == 1 && column < 3);
+        format!("{row}{column},{},{}", if row == 'A' { "failing" } else { "healthy" }, cell + 100 * i32::from(is_large))
+    });
+    lab.parquet("cells.parquet", &format!("well,kind,area;{}", cells.collect::<Vec<_>>().join(";")));
+    lab.write("large.txt", "IF (area > 100.0, [1.0, -1.0], [-1.0, 1.0])");
+    let score = "score cells.parquet --rules large.txt --treatment kind --out results";
+    let healthy = "SELECT score > 5, reason FROM treatment_enrichment WHERE treatment = 'healthy' AND class = '1'";
+    lab.succeeds(score);
+    assert_eq!(lab.results(healthy), ",too few treatments for a prior; name two or more control wells with --controls");
+    lab.cytofusion(&format!("{score} --prior controls")).says(2, &["needs the negative controls"]);
+
+    lab.succeeds("run cells.parquet --controls \"kind = 'failing'\" --out results");
+    lab.succeeds(score);
+    assert_eq!(lab.results(healthy), "true,\"too few treatments for a prior, so it is the control wells'\"");
+}

@@ -72,6 +72,35 @@ pub fn shift_some(cell: &mut [f64], random: &mut ChaCha8Rng, share: f64, shift: 
     responds
 }
 
+/// The cells of one field of a 96-well plate, for [`imaged_plates`].
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub cells: usize,
+    /// Moves every feature of the first `moved_cells`.
+    pub shift: f64,
+    pub moved_cells: usize,
+}
+
+pub const SOUND: Field = Field { cells: 30, shift: 0.0, moved_cells: usize::MAX };
+
+/// Like [`simulate`], with four sites in a well and 30 features. `field` describes a site of a well.
+pub fn imaged_plates(plates: usize, field: impl Fn(&Place, usize) -> Field) -> Lab {
+    let (lab, mut random) = (simulate(1, plates, |_| 1, |_, _, _| false), ChaCha8Rng::seed_from_u64(1));
+    let mut lines =
+        vec![format!("plate,well,site,ObjectNumber,{}", (0..30).map(|feature| format!("f{feature}")).join(","))];
+    for (plate, row, column, site) in iproduct!(1..=plates, 'A'..='H', 1..=12, 1..=4) {
+        let place = Place { plate, row, column };
+        let Field { cells, shift, moved_cells } = field(&place, site);
+        for cell in 1..=cells {
+            let shift = if cell <= moved_cells { shift } else { 0.0 };
+            let values = (0..30).map(|_| format!("{:.3}", shift + random.sample::<f64, _>(StandardNormal)));
+            lines.push(format!("P{plate},{},{site},{cell},{}", place.well(), values.format(",")));
+        }
+    }
+    lab.parquet("cells.parquet", &lines.join(";"));
+    lab
+}
+
 /// Analyses what [`small_plates`] writes.
 pub const SMALL_RUN: &str =
     "run cells --platemap map.csv --controls \"compound = 'DMSO'\" --treatment compound --rules big.txt";

@@ -3,7 +3,7 @@ use std::fs;
 use itertools::Itertools;
 
 use super::{data, shared, sirna};
-use crate::lab::{Lab, repository};
+use crate::lab::Lab;
 
 #[test]
 #[ignore = "needs the shared folder"]
@@ -45,27 +45,62 @@ fn real_controls_relabelled_as_treatments_are_no_hits() {
 
 #[test]
 #[ignore = "needs the shared folder"]
-fn calls_on_simulated_screens_are_honest_and_sensitive() {
-    let paths = [env!("CARGO_BIN_EXE_cytofusion").into(), shared("tools")];
-    let [program, tools] = paths.map(|path| shlex::try_quote(path.to_str().unwrap()).unwrap().into_owned());
-    let arguments =
-        format!(". --program {program} --tools {tools} --seeds 1 5 --only default 'edge effect, corrected'");
-    let table = Lab::new().python(repository().join("benches/calibration.py"), &arguments).stdout;
-    let shares = |row: usize| {
-        table
-            .lines()
-            .nth(row)
-            .unwrap()
-            .split('|')
-            .filter_map(|cell| cell.trim().strip_suffix('%')?.parse().ok())
-            .collect_array()
-            .unwrap()
-    };
-    let [false_calls, found, wells, sparse_wells, _, edge]: [f64; 6] = shares(2);
-    assert!(false_calls <= 7.0 && found >= 90.0 && edge < 3.0, "{table}");
-    assert!((3.0..=7.0).contains(&wells) && (3.0..=7.0).contains(&sparse_wells), "{table}");
-    let [false_calls, .., edge] = shares(3);
-    assert!(false_calls < 10.0 && edge > 15.0, "{table}");
+fn the_sirna_library_is_judged_by_its_own_inactive_members() {
+    for (columns, blank) in [("treatment", ""), ("treatment,gene_symbol", "/"), ("treatment,oligo_id", "/")] {
+        let lab = sirna(&format!("--treatment {columns}"));
+        let count = |rows: &str| lab.results(&format!("SELECT count(*) FROM {rows}")).parse::<u32>().unwrap();
+        let wells = "well_scores s JOIN wells w USING (plate, well)";
+        assert!(count(&format!("{wells} WHERE gene_symbol = 'siNEG' AND p_value < 0.05")) <= 4, "{columns}");
+        let known = ["LMNA", "LMNB1", "SYNE2", "killer"].map(|name| format!("'{name}{blank}'")).join(", ");
+        assert_eq!(
+            (count(&format!("hits WHERE is_hit AND treatment IN ({known})")), count("hits WHERE is_hit") < 40),
+            (4, true)
+        );
+        // These four went wrong together on one plate.
+        let neighbours = format!("SELECT s.treatment FROM {wells} WHERE well IN ('N07', 'O07', 'P07', 'P08')");
+        assert!(blank.is_empty() || count(&format!("hits WHERE is_hit AND treatment IN ({neighbours})")) == 0);
+    }
+}
+
+#[test]
+#[ignore = "needs the shared folder"]
+fn dmso_wells_of_few_organoids_are_no_hits_against_each_other() {
+    let (lab, map) = (Lab::new(), data("organoids/platemap.csv"));
+    for (file, size) in ["organoids", "cells"].into_iter().cartesian_product([1, 2]) {
+        let (cells, mut p_values) = (data(&format!("organoids/{file}.parquet")), Vec::new());
+        for wells in ["C04", "D04", "E04", "F04", "D09", "E09", "F09", "G09"].into_iter().combinations(size) {
+            let controls = format!("--controls \"compound = 'DMSO' AND well NOT IN ('{}')\"", wells.join("', '"));
+            let design = "--exclude-wells \"compound <> 'DMSO'\" --treatment plate,compound";
+            lab.cytofusion(&format!("run {cells} --platemap {map} {controls} {design} --out results"));
+            p_values.extend(
+                lab.json("--results results", "SELECT p_value FROM hits")
+                    .iter()
+                    .filter_map(|row| row["p_value"].as_f64()),
+            );
+        }
+        let significant = p_values.iter().filter(|&&p_value| p_value < 0.05).count();
+        assert!(p_values.len() > 10 && 10 * significant <= p_values.len(), "{file} {size}: {p_values:?}");
+        assert!(p_values.iter().all(|&p_value| p_value > 1e-4), "{file} {size}: {p_values:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the shared folder"]
+fn a_small_experiment_in_which_everything_responds_keeps_its_hit() {
+    let (lab, cells, map) = (Lab::new(), data("cardiac/cells.parquet"), data("cardiac/platemap.csv"));
+    lab.succeeds(&format!(
+        "run {cells} --platemap {map} --controls \"cell_type = 'failing'\" --treatment cell_type --out results"
+    ));
+    assert_eq!(lab.results("SELECT treatment, q_value < 1e-4, is_toxic FROM hits"), "healthy,true,false");
+}
+
+#[test]
+#[ignore = "needs the shared folder"]
+fn a_well_with_missing_sites_is_not_toxic() {
+    let (lab, case) = (Lab::new(), data("../cases/missing-sites-called-toxic"));
+    lab.succeeds(&format!("run {case}/cp --platemap {case}/map.csv --controls \"compound = 'DMSO'\" --out results"));
+    assert_eq!(lab.results("SELECT count(*) FROM hits WHERE is_hit"), "0");
+    assert_eq!(lab.results("SELECT abs(relative_cells - 1) < 0.25 FROM well_scores WHERE well = 'B05'"), "true");
 }
 
 #[test]

@@ -28,8 +28,12 @@ pub struct Analysis {
     pub excluded_wells: Option<String>,
     /// The columns whose values make replicates. Without any, each well stands alone.
     pub treatment: Vec<String>,
-    pub reference: ReferenceWells,
+    /// `None` takes the cutoffs from the controls, and has hits differ from the inactive samples too.
+    pub reference: Option<ReferenceWells>,
+    /// Level every ring, row and column, whether or not the plate shows a pattern.
     pub correct_position: bool,
+    /// Correct nothing, and set nothing aside.
+    pub no_corrections: bool,
     /// Also take each well's medians.
     pub medians: bool,
     /// Files of rules, each a phenotype to score.
@@ -40,10 +44,9 @@ pub struct Analysis {
 }
 
 /// The wells that give the cutoffs, and that hits differ from.
-#[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReferenceWells {
-    #[default]
     Controls,
     /// The wells that are no kind of control, on the assumption that most are inactive.
     Samples,
@@ -69,7 +72,7 @@ impl Analysis {
 
     /// Whether it says which wells the others are compared with.
     pub fn has_reference(&self) -> bool {
-        self.controls.is_some() || self.reference == ReferenceWells::Samples
+        self.controls.is_some() || self.reference == Some(ReferenceWells::Samples)
     }
 
     pub(crate) fn require_reference(&self) -> Result<()> {
@@ -117,6 +120,7 @@ impl Analysis {
             "treatment": self.treatment,
             "reference": self.reference,
             "correct-position": self.correct_position,
+            "no-corrections": self.no_corrections,
             "medians": self.medians,
             "rules": self.rules.iter().map(whole_path).collect::<Vec<_>>(),
             "prior": self.prior,

@@ -52,6 +52,12 @@ impl CellColumns {
         Self { schema: Arc::new(Schema::new(fields)), sources }
     }
 
+    /// The name that one of the catalogue's columns has here.
+    pub fn name_of(&self, column: usize) -> Option<&str> {
+        let place = self.sources.iter().position(|source| matches!(source, Source::File(own) if *own == column))?;
+        Some(self.schema.field(place).name())
+    }
+
     pub fn project(&self, columns: &[usize]) -> Result<Self, ArrowError> {
         let sources = columns.iter().map(|&column| self.sources[column].clone()).collect();
         Ok(Self { schema: Arc::new(self.schema.project(columns)?), sources })

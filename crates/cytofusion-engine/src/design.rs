@@ -82,7 +82,7 @@ impl Design {
             .detail("narrow one of them"));
         }
         let mut is_reference = is_control.clone();
-        if analysis.reference == ReferenceWells::Samples {
+        if analysis.reference == Some(ReferenceWells::Samples) {
             is_reference = among_usable(&|well| !controls[well] && !positives[well]);
             asked.0 = "--reference samples".into();
         }

@@ -18,5 +18,5 @@ pub use self::labels::{LabelFile, LabelRow, Labels, class_key};
 pub use self::model::Model;
 pub(crate) use self::recall::{Counted, count};
 pub use self::scoring::{ScoreSummary, score};
-pub(crate) use self::scoring::{read_models, stage, stored_models};
+pub(crate) use self::scoring::{check_prior, stage, stored_models};
 pub use self::training::{Examples, Training};

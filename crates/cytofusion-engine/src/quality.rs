@@ -119,7 +119,7 @@ fn judge_features(file: &PlateFile, wells: &Range<usize>, layout: &Layout) -> Re
         Ok(rows.features.chunk_by(|a, b| a == b).map(judge).collect_vec())
     };
     let row_groups: Vec<_> = (0..file.row_groups()).into_par_iter().map(of_row_group).collect::<Result<_>>()?;
-    Ok(row_groups.into_iter().flatten().collect())
+    Ok(row_groups.into_iter().flatten().sorted_by_key(|quality| quality.feature).collect())
 }
 
 fn of_features(features: &[FeatureQuality]) -> Vec<Measure> {
@@ -134,24 +134,38 @@ fn of_features(features: &[FeatureQuality]) -> Vec<Measure> {
     [spread].into_iter().chain(PATTERNS.into_iter().enumerate().map(pattern)).collect()
 }
 
-pub(crate) fn tables(stored: &Stored, replicate_agreement: &[Option<f64>]) -> Result<[(&'static str, RecordBatch); 2]> {
+/// All that can be said of each plate without the hit calls.
+pub(crate) struct Quality {
+    plates: Vec<(usize, Vec<Measure>)>,
+    /// By plate and feature.
+    separations: Vec<(usize, usize, Separation)>,
+}
+
+pub(crate) fn judge(stored: &Stored) -> Result<Quality> {
     let judge = |file: Result<PlateFile>| {
         let file = file?;
         let wells = &stored.wells.plates[file.plate].1;
         let layout = Layout::new(&stored.wells.facts[wells.clone()]);
         let features = judge_features(&file, wells, &layout)?;
-        let measures = [
-            layout.counts(),
-            of_features(&features),
-            vec![("replicate_agreement", replicate_agreement[file.plate], None)],
-        ];
+        let measures = [layout.counts(), of_features(&features)];
         let separations =
             features.iter().filter_map(|feature| Some((file.plate, feature.feature, feature.separation?)));
         Ok(((file.plate, measures.concat()), separations.collect_vec()))
     };
-    let (mut plates, separations): (Vec<_>, Vec<_>) =
+    let (plates, separations): (Vec<_>, Vec<_>) =
         stored.plate_files(WellTable::Means.name(), &["mean"]).map(judge).collect::<Result<_>>()?;
-    let separations = separations.concat();
+    Ok(Quality { plates, separations: separations.concat() })
+}
+
+pub(crate) fn tables(
+    stored: &Stored,
+    quality: Quality,
+    replicate_agreement: &[Option<f64>],
+) -> Result<[(&'static str, RecordBatch); 2]> {
+    let Quality { mut plates, separations } = quality;
+    for (plate, measures) in &mut plates {
+        measures.push(("replicate_agreement", replicate_agreement[*plate], None));
+    }
 
     // One feature for the whole screen: each plate's own best of a thousand would flatter it.
     let by_feature = separations.iter().map(|(_, feature, separation)| (*feature, separation.z_prime)).into_group_map();

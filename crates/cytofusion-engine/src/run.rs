@@ -19,7 +19,7 @@ use self::plan::Plan;
 use crate::conclusion::{Means, conclude};
 use crate::operator::remote::to_bytes;
 use crate::operator::{Job, OpenScreen, PooledFits, Work, carry_out, write_group};
-use crate::phenotypes::{self, ScoreSummary};
+use crate::phenotypes::{self, Model, ScoreSummary};
 use crate::store::{Command, Staging};
 use crate::tables::CELL_CLASSES;
 use crate::{Analysis, HitSummary, workers};
@@ -86,11 +86,12 @@ pub(crate) async fn begin(
     results: &Path,
     means: &Means,
 ) -> Result<(Arc<Staging>, Job)> {
-    let models = phenotypes::read_models(analysis)?;
+    let models = Model::read_all(&analysis.rules)?;
     means.progress.start("reading the sources", None);
     let (analysis, results, progress) = (analysis.clone(), results.to_owned(), means.progress.clone());
     workers::spawn(move || {
         let staging = Arc::new(Staging::begin(&results, command)?);
+        phenotypes::check_prior(&analysis, &staging)?;
         let job = Job::new(OpenScreen::for_results(&analysis, &staging)?, &analysis)?;
         models.iter().try_for_each(|model| model.columns(&job.design.screen.catalog).map(drop))?;
         let shelf = Some(staging.shelf.clone());

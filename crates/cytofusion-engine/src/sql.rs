@@ -1,8 +1,10 @@
 //! SQL over a screen's cells and results.
 
 mod cells;
-pub(crate) mod classify;
+mod classify;
 mod feature_functions;
+pub(crate) mod fitted_functions;
+mod outlier_scores;
 mod pruning;
 mod results;
 mod runtime;
@@ -24,6 +26,7 @@ use datafusion::sql::parser::{DFParser, Statement};
 
 use self::cells::CellsTable;
 use self::classify::Classify;
+use self::outlier_scores::OutlierScores;
 pub(crate) use self::results::register as register_results;
 pub use self::runtime::{config, context, context_with, pool_bytes, runtime};
 pub(crate) use self::views::register as register_views;
@@ -73,6 +76,9 @@ pub async fn session_in(context: SessionContext, analysis: &Analysis, results: O
     if analysis.inputs.cells.is_empty() {
         feature_functions::register(&session.context, analysis, None);
         session.context.register_udtf("classify", Arc::new(Classify { models, cells: None }));
+        session
+            .context
+            .register_udtf("outlier_scores", Arc::new(OutlierScores { analysis: analysis.clone(), cells: None }));
         return Ok(session);
     }
 
@@ -98,6 +104,8 @@ pub async fn session_in(context: SessionContext, analysis: &Analysis, results: O
     }
     let cells = Arc::new(CellsTable::new(Job::new(open.clone(), &Analysis::default())?));
     session.context.register_table("cells", cells.clone()).map_err(Error::internal)?;
+    let scores = OutlierScores { analysis: analysis.clone(), cells: Some((open.clone(), cells.clone())) };
+    session.context.register_udtf("outlier_scores", Arc::new(scores));
     session.context.register_udtf("classify", Arc::new(Classify { models, cells: Some(cells) }));
     feature_functions::register(&session.context, analysis, Some(open));
     Ok(session)

@@ -5,6 +5,7 @@ mod plate_file;
 mod wells;
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat_batches;
@@ -12,10 +13,11 @@ use cytofusion_screen::{Error, Result};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+pub(crate) use self::counts::CountsQuery;
 pub(crate) use self::plate_file::PlateFile;
 pub(crate) use self::wells::{WellFacts, Wells};
 use crate::store::{Files, damaged_part, read_part};
-use crate::tables::{STABILITY, WELLS};
+use crate::tables::{IMAGING, ImagingRow, STABILITY, WELLS};
 
 pub(crate) struct Stored {
     pub wells: Wells,
@@ -49,22 +51,37 @@ impl Stored {
         table: &str,
         columns: &'a [&'a str],
     ) -> impl ParallelIterator<Item = Result<PlateFile<'a>>> + use<'a> {
-        self.some_plate_files(table, columns, |_| true)
+        let files = self.files.get(table).map_or(&[][..], Vec::as_slice);
+        files.par_iter().map(move |(name, path)| match self.wells.plates.iter().position(|plate| plate.0 == *name) {
+            Some(plate) => PlateFile::open(self, plate, path, columns),
+            None => Err(damaged_part(path, "its plate has no wells")),
+        })
     }
 
-    pub fn some_plate_files<'a, F: Fn(usize) -> bool + Send + Sync>(
-        &'a self,
-        table: &str,
-        columns: &'a [&'a str],
-        is_wanted: F,
-    ) -> impl ParallelIterator<Item = Result<PlateFile<'a>>> + use<'a, F> {
-        let files = self.files.get(table).map_or(&[][..], Vec::as_slice);
-        files.par_iter().filter_map(move |(name, path)| {
-            match self.wells.plates.iter().position(|plate| plate.0 == *name) {
-                Some(plate) => is_wanted(plate).then(|| PlateFile::open(self, plate, path, columns)),
-                None => Some(Err(damaged_part(path, "its plate has no wells"))),
+    fn path_of(&self, table: &str, plate: usize) -> Option<&Path> {
+        self.files.get(table)?.iter().find(|(name, _)| *name == self.wells.plates[plate].0).map(|(_, path)| &**path)
+    }
+
+    fn plate_file<'a>(&'a self, table: &str, columns: &'a [&'a str], plate: usize) -> Result<Option<PlateFile<'a>>> {
+        self.path_of(table, plate).map(|path| PlateFile::open(self, plate, path, columns)).transpose()
+    }
+
+    /// A row for each well. A plate that was stored in format 1 has none, so each of its wells with cells is one field.
+    pub fn imaging(&self) -> Result<Vec<ImagingRow>> {
+        let of_plate = |plate: usize| {
+            let mut known = HashMap::new();
+            for rows in self.path_of(IMAGING, plate).map(read_part).transpose()?.iter().flatten() {
+                known.extend(ImagingRow::all_of(rows)?.into_iter().map(|row| (row.well.clone(), row)));
             }
-        })
+            let row = |well: usize| {
+                let cells = self.wells.facts[well].cells;
+                let presumed = ImagingRow { cells, fields: (cells > 0).into(), ..ImagingRow::default() };
+                known.remove(self.wells.names.value(well)).unwrap_or(presumed)
+            };
+            Ok(self.wells.plates[plate].1.clone().map(row).collect_vec())
+        };
+        let plates: Vec<_> = (0..self.wells.plates.len()).into_par_iter().map(of_plate).collect::<Result<_>>()?;
+        Ok(plates.into_iter().flatten().collect())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod by_group;
 mod by_well;
+mod imaging;
 pub(crate) mod provenance;
 mod stability;
 
@@ -12,6 +13,7 @@ use cytofusion_screen::{Error, Result, unused_name};
 
 pub(crate) use self::by_group::{Fit, GroupTable};
 pub(crate) use self::by_well::{WellBatches, WellRows, WellTable, plain_text, test_columns};
+pub(crate) use self::imaging::{BadFieldRow, ImagingRow};
 pub(crate) use self::stability::Stabilities;
 
 pub(crate) const WELLS: &str = "wells";
@@ -23,6 +25,10 @@ pub(crate) const WELL_SCORES: &str = "well_scores";
 pub(crate) const HITS: &str = "hits";
 pub(crate) const HIT_FEATURES: &str = "hit_features";
 pub(crate) const HIT_BINS: &str = "hit_bins";
+pub(crate) const IMAGING: &str = "imaging";
+pub(crate) const SET_ASIDE: &str = "set_aside";
+pub(crate) const CORRECTIONS: &str = "corrections";
+pub(crate) const SELF_CHECK: &str = "self_check";
 pub(crate) const PLATE_QC: &str = "plate_qc";
 pub(crate) const SEPARATION: &str = "separation";
 
@@ -39,13 +45,14 @@ pub(crate) const SCREEN: &str = "screen";
 
 /// Whether a table has a file for each plate.
 pub(crate) fn is_by_plate(table: &str) -> bool {
-    table == WELLS || WellTable::ALL.iter().any(|known| known.name() == table)
+    [WELLS, IMAGING].contains(&table) || WellTable::ALL.iter().any(|known| known.name() == table)
 }
 
 /// Every table that a run writes.
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     [WELLS, PLATES, INPUTS, RUNS, STABILITY, WELL_SCORES, HITS, HIT_FEATURES, HIT_BINS, PLATE_QC, SEPARATION]
         .into_iter()
+        .chain([IMAGING, SET_ASIDE, CORRECTIONS, SELF_CHECK])
         .chain(OF_PHENOTYPES)
         .chain(GroupTable::ALL.map(GroupTable::name))
         .chain(WellTable::ALL.map(WellTable::name))

@@ -10,25 +10,22 @@ use itertools::Itertools;
 use crate::stored::{Wells, column};
 use crate::well_columns::joined_name;
 
-/// Parts of the names of columns in which true replicates do not differ.
-const TELLING_WORDS: [&str; 16] = [
-    "dose",
-    "dosage",
-    "conc",
-    "mmoles",
-    "cellline",
-    "celltype",
-    "compound",
-    "drug",
-    "reagent",
-    "sirna",
-    "shrna",
-    "oligo",
-    "guide",
-    "grna",
-    "gene",
-    "broadsample",
-];
+/// Parts of the names of columns that say what a well was given.
+const REAGENT_WORDS: [&str; 10] =
+    ["compound", "drug", "reagent", "sirna", "shrna", "oligo", "guide", "grna", "gene", "broadsample"];
+
+/// Parts of the names of further columns in which true replicates do not differ.
+const CONDITION_WORDS: [&str; 6] = ["dose", "dosage", "conc", "mmoles", "cellline", "celltype"];
+
+fn has_word(name: &str, words: &[&str]) -> bool {
+    let plain = name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
+    words.iter().any(|word| plain.contains(word))
+}
+
+/// Whether a column, by its name, holds compounds, genes or their reagents.
+pub(crate) fn names_reagent(name: &str) -> bool {
+    has_word(name, &REAGENT_WORDS) && !has_word(name, &CONDITION_WORDS)
+}
 
 pub(crate) struct Treatments {
     /// In the order in which they turn up.
@@ -86,8 +83,7 @@ impl Treatments {
     pub fn mixtures<'a>(&self, wells: &'a Wells) -> Result<Vec<Vec<&'a str>>> {
         let mut mixtures = vec![Vec::new(); self.wells.len()];
         for (name, values) in wells.annotations() {
-            let plain = name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
-            if TELLING_WORDS.iter().any(|word| plain.contains(word)) {
+            if has_word(name, &REAGENT_WORDS) || has_word(name, &CONDITION_WORDS) {
                 self.differ_in(values)?
                     .into_iter()
                     .positions(|differs| differs)

@@ -5,7 +5,7 @@ const binsOf = d3.group(tables.bins, row => row.treatment, row => row.feature);
 const wellsOf = d3.group(wells, well => well.treatment);
 const contents = hit => wellsOf.get(hit.treatment)?.[0].contents;
 const qValue = value => (value >= 0.001 ? value.toFixed(3) : value >= 1e-9 ? value.toExponential(1) : "< 1e-9");
-const remarks = hit => [hit.is_toxic && "toxic", hit.possible_position_effect && "position?"].filter(Boolean).join(", ");
+const remarks = hit => [hit.is_toxic && "toxic", hit.possible_position_effect ? "position?" : hit.remark && "take care"].filter(Boolean).join(", ");
 
 function distribution(hit, feature, bins) {
   const bars = bins.flatMap(row => [
@@ -35,8 +35,8 @@ function choose(hit, line) {
   const notes = [
     places.length > 0 && `Wells: ${firstFew(places, 8)}.`,
     hit.is_toxic && "Toxic: most of its wells have under half the controls’ cells.",
-    hit.possible_position_effect && "Neighbouring wells show the same change, so position on the plate may be the cause.",
-    plots.length > 0 && "Bins are cut at the percentiles of the controls.",
+    hit.remark ? `Take care: ${hit.remark}.` : hit.possible_position_effect && "Position on the plate may be the cause.",
+    plots.length > 0 && "Bins are cut at the percentiles of the controls; the outermost hold 3% of them.",
     plots.length === 0 && (hit.moved ? `Moved: ${hit.moved}.` : "No feature changed significantly in the cells that remain."),
   ];
   byId("hit-detail").replaceChildren(
@@ -46,6 +46,13 @@ function choose(hit, line) {
     element("div", { className: "grid" }, ...plots),
   );
   chosenTreatment = hit.treatment;
+}
+
+// The false discovery rate is claimed only as far as the mock treatments bear it out.
+function claim([check]) {
+  if (check.verdict === "borne out") return `at a ${percent(check.false_discovery_rate)} false discovery rate`;
+  if (check.verdict === "refuted") return `of which up to ${percent(check.false_discovery_rate)} may be false`;
+  return "at q < 0.05, a rate that the controls could not confirm";
 }
 
 function showHits() {
@@ -58,7 +65,7 @@ function showHits() {
     tested < treatments && `${counted(treatments - tested, unit)} could not be tested, for want of cells or of control wells.`,
   ];
   byId("hits-answer").append(
-    element("p", { className: "answer" }, `${counted(hits, "hit")} among ${counted(treatments, unit)}, at a 5% false discovery rate`),
+    element("p", { className: "answer" }, `${counted(hits, "hit")} among ${counted(treatments, unit)}, ${claim(tables.selfCheck)}`),
     element("p", {}, notes.filter(Boolean).join(" ")),
     ...data.warnings.map(text => text.split("\n")[0]).filter(text => /control|pooled/.test(text)).map(text => element("pre", {}, `Take care: ${text}.`)),
   );
@@ -67,6 +74,7 @@ function showHits() {
     { title: data.settings.treatment.join("/") || "plate/well", value: hit => hit.treatment },
     ...(unit === "well" ? [{ title: "Contents", value: contents }] : []),
     { title: "Score", value: hit => hit.score, format: decimal },
+    ...(tables.hits.some(hit => hit.effect_size != null) ? [{ title: "Effect", value: hit => hit.effect_size, format: decimal }] : []),
     { title: "q", value: hit => hit.q_value, format: qValue },
     ...(unit === "well" ? [] : [
       { title: "Wells", value: hit => hit.wells, format: whole },

@@ -15,24 +15,40 @@ const MOST_FEATURES: usize = 10_000;
 const MOST_WARNINGS: usize = 100;
 
 pub(crate) async fn gather(draft: &Draft) -> Result<Value> {
+    let context = &draft.context;
+    // `score` writes the page anew, also over results of format 1, which have no self-check, effect size or remark.
+    let (newer_columns, self_check) = match context.table_exist("self_check").unwrap_or(false) {
+        true => {
+            (", effect_size, remark", "SELECT verdict, false_discovery_rate, mock_treatments, called FROM self_check")
+        }
+        false => ("", "SELECT 'unchecked' AS verdict"),
+    };
+    let screened = if newer_columns.is_empty() { "true" } else { "NOT is_positive_control" };
+    let counts = format!(
+        "SELECT count(*) AS treatments, count(*) FILTER (WHERE is_hit) AS hits, count(q_value) AS tested,
+                count(*) FILTER (WHERE is_toxic) AS toxic, count(*) FILTER (WHERE is_hit AND possible_position_effect) AS position
+         FROM hits WHERE {screened}"
+    );
     // The table's order, in which toxic treatments that changed no feature come last.
     let hits = format!(
-        "SELECT treatment, score, q_value, wells, agreeing_wells, relative_cells, is_toxic, possible_position_effect, moved
+        "SELECT treatment, score, q_value, wells, agreeing_wells, relative_cells, is_toxic, possible_position_effect, moved{newer_columns}
          FROM hits WHERE is_hit ORDER BY coalesce(q_value < 0.05, false) DESC, score DESC NULLS LAST, treatment LIMIT {MOST_HITS}"
     );
     let bins = format!("SELECT treatment, feature, bin, percent, control_percent FROM hit_bins LIMIT {MOST_BINS}");
     let stability = format!("SELECT feature, stable_fraction, overdispersion FROM stability LIMIT {MOST_FEATURES}");
-    let context = &draft.context;
-    let (counts, hits, bins, stability, plates, quality, files, run, (maps, mut left_out)) = futures::try_join!(
-        query(context, "SELECT count(*) AS treatments, count(*) FILTER (WHERE is_hit) AS hits, count(q_value) AS tested,
-                        count(*) FILTER (WHERE is_toxic) AS toxic, count(*) FILTER (WHERE possible_position_effect) AS position FROM hits"),
+    let (counts, self_check, hits, bins, stability, plates, quality, files, run, (maps, mut left_out)) = futures::try_join!(
+        query(context, &counts),
+        query(context, self_check),
         query(context, &hits),
         query(context, &bins),
         query(context, &stability),
         query(context, "SELECT plate, state, cells, reason FROM plates"),
         query(context, "SELECT plate, measure, value FROM plate_qc"),
         query(context, "SELECT DISTINCT error FROM inputs WHERE error IS NOT NULL ORDER BY error LIMIT 100"),
-        query(context, "SELECT to_char(started, '%Y-%m-%d %H:%M UTC') AS started, version FROM runs ORDER BY run DESC LIMIT 1"),
+        query(
+            context,
+            "SELECT to_char(started, '%Y-%m-%d %H:%M UTC') AS started, version FROM runs ORDER BY run DESC LIMIT 1"
+        ),
         heatmaps::gather(context),
     )?;
 
@@ -44,7 +60,7 @@ pub(crate) async fn gather(draft: &Draft) -> Result<Value> {
         ),
         (
             all_hits > 1000 || bins.num_rows() == MOST_BINS,
-            "the weaker hits' distributions are only in the table bins".into(),
+            "the weaker hits' distributions are only in the table fine_counts".into(),
         ),
         (
             stability.num_rows() == MOST_FEATURES,
@@ -55,6 +71,7 @@ pub(crate) async fn gather(draft: &Draft) -> Result<Value> {
     left_out.extend(cuts.into_iter().filter(|(is_cut, _)| *is_cut).map(|(_, what)| what));
     let tables: [(&str, &RecordBatch); _] = [
         ("counts", &counts),
+        ("selfCheck", &self_check),
         ("hits", &hits),
         ("bins", &bins),
         ("stability", &stability),

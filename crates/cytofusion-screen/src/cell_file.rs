@@ -82,10 +82,19 @@ impl CellFile {
         columns: Vec<usize>,
         row_groups: &[usize],
     ) -> Result<impl Iterator<Item = Result<Rows>> + use<>> {
+        self.read_coded(columns, &[], row_groups)
+    }
+
+    fn read_coded(
+        &self,
+        columns: Vec<usize>,
+        as_codes: &[usize],
+        row_groups: &[usize],
+    ) -> Result<impl Iterator<Item = Result<Rows>> + use<>> {
         let own = self.source.fields.len();
         let stored: Vec<usize> = columns.iter().copied().filter(|&column| column < own).sorted().dedup().collect();
         let folder_values = self.folder_values.clone();
-        Ok(self.source.read(&stored, row_groups)?.map_ok(move |(rows, arrays)| {
+        Ok(self.source.read(&stored, as_codes, row_groups)?.map_ok(move |(rows, arrays)| {
             let array = |column: &usize| match stored.binary_search(column) {
                 Ok(position) => arrays[position].clone(),
                 Err(_) => Arc::new(StringArray::new_repeated(&folder_values[column - own].1, rows)),
@@ -100,7 +109,9 @@ impl CellFile {
         columns: impl IntoIterator<Item = usize>,
         row_groups: &[usize],
     ) -> Result<Box<dyn Iterator<Item = Result<Rows>> + Send>> {
-        Ok(Box::new(self.read(self.keys.columns().into_iter().chain(columns).collect(), row_groups)?))
+        let (keys, others) = (self.keys.columns(), columns.into_iter().collect_vec());
+        let only_keys = keys.iter().copied().filter(|key| !others.contains(key)).collect_vec();
+        Ok(Box::new(self.read_coded([keys, others].concat(), &only_keys, row_groups)?))
     }
 
     /// Like [`Self::read_with_keys`], but a row for each image or well that has no cells.

@@ -108,6 +108,20 @@ impl Catalog {
         (keys.clone(), keys.into_iter().filter(|&key| !is_object_number(&self.columns[key].name)).collect())
     }
 
+    /// The columns that tell a well's fields of view apart, the one that names them first.
+    pub fn field_columns(&self) -> Vec<usize> {
+        let (_, of_images) = self.cell_keys();
+        let ending_in = |ends: &[&str]| {
+            let has_end =
+                |&column: &usize| ends.iter().any(|end| plain_name(&self.columns[column].name).ends_with(end));
+            of_images.iter().copied().find(has_end)
+        };
+        let site = self.names().position(names_site);
+        // Sites that were analysed one by one all number their image 1.
+        let table = ending_in(&["tablenumber"]).filter(|_| site.is_none());
+        [site, ending_in(&["imagenumber", "imageid", "imageindex"]), table].into_iter().flatten().collect()
+    }
+
     /// The columns of a cell's place in its image, across and down; its nucleus's if there is a choice.
     pub fn centre(&self) -> Option<[usize; 2]> {
         let forms = [

@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, StringArray};
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::Int32Type;
+use arrow::error::ArrowError;
 use serde::{Deserialize, Serialize};
 
 use crate::columns::{as_text, find_name, plain_name};
@@ -134,15 +137,15 @@ impl KeyReader {
 
     /// The number of each row's well. `arrays` are those of [`KeyColumns::columns`].
     pub fn read(&mut self, arrays: &[ArrayRef], rows: usize) -> Result<Vec<u32>, String> {
-        let texts: Vec<StringArray> =
-            arrays.iter().map(|array| as_text(array)).collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+        let texts: Vec<KeyTexts> =
+            arrays.iter().map(KeyTexts::of).collect::<Result<_, _>>().map_err(|error| error.to_string())?;
         let mut numbers: Vec<u32> = Vec::with_capacity(rows);
         let mut spelling = Vec::new();
         while numbers.len() < rows {
             let row = numbers.len();
             spelling.clear();
             for text in &texts {
-                spelling.extend_from_slice(value(text, row).as_bytes());
+                spelling.extend_from_slice(text.value(row).as_bytes());
                 // A byte that UTF-8 never holds.
                 spelling.push(0xFF);
             }
@@ -151,17 +154,16 @@ impl KeyReader {
                 None => self.add(&spelling, &texts, row)?,
             };
             // The well changes soonest, and then the plate need not be compared further.
-            let end = texts.iter().rev().fold(rows, |end, text| end_of_run(text, row, end));
+            let end = texts.iter().rev().fold(rows, |end, text| text.end_of_run(row, end));
             numbers.resize(end, number);
         }
         Ok(numbers)
     }
 
-    fn add(&mut self, spelling: &[u8], texts: &[StringArray], row: usize) -> Result<u32, String> {
+    fn add(&mut self, spelling: &[u8], texts: &[KeyTexts], row: usize) -> Result<u32, String> {
         let columns = self.columns.columns();
-        let text = |column: usize| {
-            columns.iter().position(|&key| key == column).map_or("", |at| value(&texts[at], row).trim())
-        };
+        let text =
+            |column: usize| columns.iter().position(|&key| key == column).map_or("", |at| texts[at].value(row).trim());
         let barcode =
             self.columns.plate_from_path.clone().or_else(|| self.columns.plate.map(|column| text(column).into()));
         let key = WellKey {
@@ -181,6 +183,30 @@ impl KeyReader {
         });
         self.spellings.insert(spelling.to_vec(), number);
         Ok(number)
+    }
+}
+
+/// A key column's values: a text for each row, or a code for each row and a text for each code.
+struct KeyTexts {
+    texts: StringArray,
+    codes: Option<ScalarBuffer<i32>>,
+}
+
+impl KeyTexts {
+    fn of(array: &ArrayRef) -> Result<Self, ArrowError> {
+        Ok(match array.as_dictionary_opt::<Int32Type>().filter(|coded| coded.null_count() == 0) {
+            Some(coded) => Self { texts: as_text(coded.values())?, codes: Some(coded.keys().values().clone()) },
+            None => Self { texts: as_text(array)?, codes: None },
+        })
+    }
+
+    fn value(&self, row: usize) -> &str {
+        value(&self.texts, self.codes.as_ref().map_or(row, |codes| codes[row] as usize))
+    }
+
+    fn end_of_run(&self, row: usize, limit: usize) -> usize {
+        let Some(codes) = &self.codes else { return end_of_run(&self.texts, row, limit) };
+        codes[row..limit].iter().position(|&code| code != codes[row]).map_or(limit, |length| row + length)
     }
 }
 

@@ -10,6 +10,7 @@ mod cell_file;
 mod columns;
 mod discover;
 mod error;
+mod fields;
 mod import;
 mod keys;
 mod memo;
@@ -30,6 +31,7 @@ pub use columns::{
 };
 pub use discover::RESULTS_MARKER;
 pub use error::{Error, ErrorKind, Result, counted, first_few, is_decoding};
+pub use fields::{Field, FieldKey};
 pub use import::{Import, import};
 pub use keys::KeyChoice;
 pub use memo::{Memo, fingerprint};

@@ -11,7 +11,7 @@ use twox_hash::XxHash64;
 use crate::Result;
 
 /// Raised whenever the same inputs would give other results within one version, so that none are reused.
-const REVISION: u32 = 1;
+const REVISION: u32 = 2;
 
 /// Stands for all that something was made from. Another version of the program gives other numbers.
 pub fn fingerprint(facts: impl Hash) -> u64 {

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field, Schema};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -50,8 +51,13 @@ pub(crate) struct ParquetFile {
 impl ParquetFile {
     /// The ascending `columns` of the file, in the given row groups.
     ///
-    /// Batches end at the same rows whichever columns are read.
-    pub(crate) fn read(self: &Arc<Self>, columns: &[usize], row_groups: &[usize]) -> Result<Batches> {
+    /// Batches end at the same rows whichever columns are read. Text in the columns `as_codes` may come as a dictionary.
+    pub(crate) fn read(
+        self: &Arc<Self>,
+        columns: &[usize],
+        as_codes: &[usize],
+        row_groups: &[usize],
+    ) -> Result<Batches> {
         let open = || File::open(&self.path).map_err(|error| Error::cannot_open(&self.path, error));
         let file = self.remote.is_none().then(open).transpose()?;
         if file.is_some() && Stamp::of(&self.path)? != self.stamp {
@@ -63,6 +69,7 @@ impl ParquetFile {
             schema: Arc::new(SchemaDescriptor::new(Arc::new(root.map_err(|error| damaged(&self.path, error))?))),
             chunks: self.chunks_of(columns, row_groups)?,
             rows: row_groups.iter().map(|&row_group| self.row_group_rows[row_group]).collect(),
+            may_be_coded: columns.iter().map(|column| as_codes.contains(column)).collect(),
             parquet: self.clone(),
             file,
             next_row_group: 0,
@@ -91,6 +98,8 @@ pub(crate) struct Batches {
     schema: SchemaDescPtr,
     /// By leaf column, then row group.
     chunks: Vec<Vec<Chunk>>,
+    /// For each column.
+    may_be_coded: Vec<bool>,
     rows: Vec<usize>,
     next_row_group: usize,
     slab: Option<ParquetRecordBatchReader>,
@@ -120,6 +129,29 @@ impl Batches {
         }
     }
 
+    /// Leaves text as codes where the file has it so, which saves copying a string for every cell. A batch
+    /// that spanned two dictionaries would have to be coded anew, so the slab must be one row group.
+    fn with_codes(
+        &self,
+        plain: ArrowReaderMetadata,
+        row_groups: Range<usize>,
+    ) -> Result<ArrowReaderMetadata, ParquetError> {
+        if row_groups.len() > 1 || !self.may_be_coded.contains(&true) || self.may_be_coded.len() != self.chunks.len() {
+            return Ok(plain);
+        }
+        let coded = |(column, field): (usize, &Arc<Field>)| {
+            let is_coded = self.may_be_coded[column] && self.chunks[column][row_groups.start].has_dictionary;
+            match field.data_type() {
+                DataType::Utf8 if is_coded => {
+                    Field::new_dictionary(field.name(), DataType::Int32, DataType::Utf8, field.is_nullable())
+                }
+                _ => Field::clone(field),
+            }
+        };
+        let schema = Schema::new(plain.schema().fields().iter().enumerate().map(coded).collect::<Vec<_>>());
+        ArrowReaderMetadata::try_new(plain.metadata().clone(), ArrowReaderOptions::new().with_schema(schema.into()))
+    }
+
     /// Describes just these chunks to the Parquet reader, whose set-up is then quick however wide the file is.
     fn open_slab(&mut self, row_groups: Range<usize>) -> Result<ParquetRecordBatchReader, ParquetError> {
         let chunks = self.chunks.iter().flat_map(|leaf| &leaf[row_groups.clone()]);
@@ -129,10 +161,10 @@ impl Batches {
         let by_page = self.file.as_ref().filter(|_| size > PREFETCH_BYTES);
         let mut fetched = Vec::with_capacity(if by_page.is_some() { 0 } else { size as usize });
         let mut described = Vec::with_capacity(row_groups.len());
-        for row_group in row_groups.filter(|&row_group| self.rows[row_group] > 0) {
+        for row_group in row_groups.clone().filter(|&row_group| self.rows[row_group] > 0) {
             let mut columns = Vec::with_capacity(self.chunks.len());
             for (leaf, chunks) in self.chunks.iter().enumerate() {
-                let Chunk { mut start, bytes, compression } = chunks[row_group];
+                let Chunk { mut start, bytes, compression, .. } = chunks[row_group];
                 if by_page.is_none() {
                     let filled = fetched.len() as u64;
                     if let Some(mut file) = self.file.as_ref() {
@@ -159,7 +191,8 @@ impl Batches {
 
         let about_file = FileMetaData::new(1, self.rows_left as i64, None, None, self.schema.clone(), None);
         let metadata = Arc::new(ParquetMetaData::new(about_file, described));
-        let metadata = ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new())?;
+        let metadata =
+            self.with_codes(ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new())?, row_groups)?;
         match by_page {
             None => ParquetRecordBatchReaderBuilder::new_with_metadata(Bytes::from(fetched), metadata)
                 .with_batch_size(BATCH_ROWS)

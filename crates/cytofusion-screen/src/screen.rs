@@ -100,6 +100,8 @@ pub struct PlateWell {
     /// `None` for the cells of a table that has no wells.
     pub well: Option<Well>,
     pub cells: u64,
+    /// The fields that an image table lists, and in which no cell was found.
+    pub empty_fields: u32,
     /// False only for a well that a given plate map leaves out.
     pub is_listed: bool,
 }

@@ -78,7 +78,7 @@ pub struct Stamp {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Annex {
-    /// The keys and metadata, by column, of images or wells in which no cell was found.
+    /// The keys and metadata, by column, of the images in which no cell was found.
     pub without_cells: Vec<BTreeMap<String, String>>,
     /// Stands in for `--time-point`.
     pub time_point: Option<String>,
@@ -150,15 +150,17 @@ impl Source {
     }
 
     /// The ascending `columns`, in the given row groups. Batches end at the same rows whichever columns are read.
+    /// Text in the columns `as_codes` may come as a dictionary.
     pub(crate) fn read(
         &self,
         columns: &[usize],
+        as_codes: &[usize],
         row_groups: &[usize],
     ) -> Result<Box<dyn Iterator<Item = Result<Rows>> + Send>> {
         Ok(match self.store()? {
-            Store::Parquet(file) => {
-                Box::new(file.read(columns, row_groups)?.map_ok(|batch| (batch.num_rows(), batch.into_parts().1)))
-            }
+            Store::Parquet(file) => Box::new(
+                file.read(columns, as_codes, row_groups)?.map_ok(|batch| (batch.num_rows(), batch.into_parts().1)),
+            ),
             Store::Spooled(view) => {
                 let rows = |&group: &usize| group * BATCH_ROWS..group * BATCH_ROWS + self.row_group_rows[group];
                 Box::new(view.read(columns, row_groups.iter().map(rows).collect()))

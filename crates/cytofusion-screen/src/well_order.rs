@@ -1,12 +1,15 @@
-//! Reading a feature with each well's cells side by side, whatever the order of the rows.
+//! Reading a feature with the cells of each well and field side by side, whatever the order of the rows.
+
+use std::ops::Range;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use cytofusion_stats::Values;
 
 use crate::columns::{convert, filled};
+use crate::fields::{FieldScan, NO_FIELD};
 use crate::source::BATCH_ROWS;
-use crate::{Error, Part, Prefetched, Result, Screen, counted};
+use crate::{Error, Field, Part, Prefetched, Result, Screen, counted};
 
 /// Rows that stay together for this long on average are moved as slices.
 const SHORTEST_USEFUL_RUN: usize = 16;
@@ -17,6 +20,8 @@ const SHORTEST_USEFUL_RUN: usize = 16;
 pub struct WellOrder {
     /// Where each of the screen's wells starts, then the end. Wells of other plates are empty.
     starts: Vec<u32>,
+    /// In order of well.
+    fields: Vec<Field>,
     parts: Vec<(Part, Vec<Moves>)>,
 }
 
@@ -39,8 +44,16 @@ pub struct FeatureBuffer {
     is_narrow: bool,
 }
 
+impl FeatureBuffer {
+    /// The values that [`WellOrder::read`] found, of all cells.
+    pub fn values(&self) -> Values<'_> {
+        if self.is_narrow { Values::F32(&self.narrow) } else { Values::F64(&self.wide) }
+    }
+}
+
 impl WellOrder {
-    pub fn new(screen: &Screen, plates: &[usize]) -> Result<Self> {
+    /// Without `field_columns`, each well is one field.
+    pub fn new(screen: &Screen, plates: &[usize], field_columns: &[usize]) -> Result<Self> {
         let mut is_wanted = vec![false; screen.plates.len()];
         plates.iter().for_each(|&plate| is_wanted[plate] = true);
         let mut starts = vec![0_u32];
@@ -52,31 +65,50 @@ impl WellOrder {
             })?);
         }
 
-        let spare = starts[screen.wells.len()];
-        let mut next = starts.clone();
-        let mut parts = Vec::new();
-        for part in screen.parts_of(plates.iter().copied()) {
-            let mut batches = Vec::new();
-            for batch in screen.scan(&part, &[])? {
-                let mut destination = |well: Option<usize>| match well.filter(|&well| next[well] < starts[well + 1]) {
-                    Some(well) => {
-                        next[well] += 1;
-                        next[well] - 1
-                    }
-                    None => spare,
-                };
-                batches.push(Moves::new(batch?.kept_wells().map(&mut destination).collect(), spare));
+        let parts = screen.parts_of(plates.iter().copied());
+        let FieldScan { mut fields, rows } = FieldScan::of(screen, &parts, &is_wanted, field_columns)?;
+        let mut ends = starts.iter().map(|&start| start as usize).collect::<Vec<_>>();
+        for field in &mut fields {
+            field.cells = ends[field.well]..ends[field.well] + field.cells.len();
+            ends[field.well] = field.cells.end;
+        }
+        if let Some(well) = (0..screen.wells.len()).find(|&well| ends[well] != starts[well + 1] as usize) {
+            return Err(Error::changed(&screen.file(screen.plates[screen.wells[well].plate].parts[0].file).path));
+        }
+
+        let mut next: Vec<u32> = fields.iter().map(|field| field.cells.start as u32).collect();
+        let mut moves = |mut rows: Vec<u32>| {
+            for run in rows.chunk_by_mut(|a, b| a == b).filter(|run| run[0] != NO_FIELD) {
+                let first = &mut next[run[0] as usize];
+                run.iter_mut().zip(*first..).for_each(|(row, place)| *row = place);
+                *first += run.len() as u32;
             }
-            parts.push((part, batches));
-        }
-        match (0..screen.wells.len()).find(|&well| next[well] != starts[well + 1]) {
-            Some(well) => Err(Error::changed(&screen.file(screen.plates[screen.wells[well].plate].parts[0].file).path)),
-            None => Ok(Self { starts, parts }),
-        }
+            Moves::new(rows, NO_FIELD)
+        };
+        let parts =
+            parts.into_iter().zip(rows).map(|(part, batches)| (part, batches.into_iter().map(&mut moves).collect()));
+        let parts = parts.collect();
+        fields.sort_by_key(|field| field.well);
+        Ok(Self { starts, fields, parts })
     }
 
     pub fn cells(&self) -> usize {
         self.starts[self.starts.len() - 1] as usize
+    }
+
+    /// The places of the cells of one of the screen's wells.
+    pub fn cells_of(&self, well: usize) -> Range<usize> {
+        self.starts[well] as usize..self.starts[well + 1] as usize
+    }
+
+    /// In order of well.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    pub fn fields_of(&self, well: usize) -> &[Field] {
+        let [first, end] = [well, well + 1].map(|well| self.fields.partition_point(|field| field.well < well));
+        &self.fields[first..end]
     }
 
     /// Lets [`Self::read`] have the catalogue's `columns` without a request for each.
@@ -96,8 +128,7 @@ impl WellOrder {
 
     /// The values that [`Self::read`] found for one of the screen's wells.
     pub fn well<'a>(&self, buffer: &'a FeatureBuffer, well: usize) -> Values<'a> {
-        let cells = self.starts[well] as usize..self.starts[well + 1] as usize;
-        if buffer.is_narrow { Values::F32(&buffer.narrow[cells]) } else { Values::F64(&buffer.wide[cells]) }
+        buffer.values().slice(self.cells_of(well))
     }
 
     fn read_as<T: ArrowPrimitiveType>(
@@ -128,7 +159,7 @@ impl Moves {
     fn new(destinations: Vec<u32>, spare: u32) -> Self {
         let mut runs = Vec::new();
         let mut from = 0;
-        for run in destinations.chunk_by(|&a, &b| if b == spare { a == spare } else { a + 1 == b }) {
+        for run in destinations.chunk_by(|&a, &b| if a == spare || b == spare { a == b } else { a + 1 == b }) {
             if run[0] != spare {
                 runs.push((from, run[0] as usize, run.len()));
             }

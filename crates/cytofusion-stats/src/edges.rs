@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use crate::{Values, kernel};
 
 /// Ascending edges that divide the number line into intervals, each of which holds its lower edge.
@@ -42,6 +44,14 @@ impl Edges {
             counts[interval] -= counts[interval + 1];
         }
         (cells > 0).then(|| (cells, mean(values, sum, cells as f64)))
+    }
+
+    /// Adds to `records` the same counts for each of some `runs` of the values.
+    pub(crate) fn count_runs(&self, values: Values, runs: &[Range<usize>], records: &mut [u16]) {
+        match values {
+            Values::F32(values) => kernel::count_runs(values, &self.narrow, runs, records),
+            Values::F64(values) => kernel::count_runs(values, &self.exact, runs, records),
+        }
     }
 }
 

@@ -1,45 +1,102 @@
-//! Which wells and treatments differ from the reference wells, over all features at once.
+//! Which wells and treatments differ from the controls, over all features at once.
 //!
-//! A well's residual is its shares of a feature's bins less the reference's. A *unit* is a well or a
-//! treatment; its score adds up, over the features, the square of its wells' summed residuals less
-//! what cell sampling and well-to-well noise explain. The reference wells, each scored as if it were
-//! not one of them, show what scores to expect. `docs/hits.md` has the steps.
+//! 1. Each well becomes a *profile*: the shift and the spread of each feature, and its share of unusual cells.
+//! 2. Patterns of position that a plate's inactive wells show are subtracted.
+//! 3. The library's inactive wells give a second baseline beside the controls, and failed wells are set aside.
+//! 4. A treatment is tested by how well its replicates agree in differing from both baselines.
+//! 5. Control wells go through the same test as mock treatments.
+//!
+//! `docs/methods.md` has the details.
 
+mod baseline;
+mod block;
 mod cell_count;
+mod failed_wells;
+mod layout;
+mod library;
 mod movement;
+mod noise;
 mod null;
-mod residuals;
-mod scores;
-mod surface;
-mod tally;
-mod unit;
+mod position;
+mod profile;
+mod rare_cells;
+mod replicates;
+mod self_check;
+mod sketch;
+mod spectrum;
+mod tail;
+mod testing;
 
-use std::collections::HashMap;
+use rayon::prelude::*;
 
-pub use self::cell_count::{CellCount, CellCounts};
+use self::block::Blocks;
+pub use self::cell_count::{CellCount, CellCounts, Imaging};
+pub use self::failed_wells::Failure;
+pub use self::layout::PositionDoubt;
+use self::library::Library;
+pub use self::library::LibraryShift;
 pub use self::movement::{Change, Movement};
-pub use self::null::FEWEST_SPARE_WELLS;
-pub use self::residuals::FeatureCounts;
-pub use self::scores::{Score, Scores, TreatmentScore, Untested};
-use self::surface::Surfaces;
-pub use self::tally::Tally;
-use self::unit::Unit;
+use self::noise::Noise;
+pub use self::null::MIN_SPARE_WELLS;
+use self::null::Null;
+pub use self::position::{Pattern, Sides};
+pub use self::profile::FeatureCounts;
+pub use self::self_check::{SelfCheck, Verdict};
+use self::testing::Tester;
+pub use self::testing::{Score, TreatmentScore, Untested};
 
-/// The pairs of this many reference wells show well enough how the features are correlated.
-const MOST_PAIRED_WELLS: usize = 256;
+/// The false discovery rate at which hits are called.
+pub const FALSE_DISCOVERY_RATE: f64 = 0.05;
 
-#[derive(Clone, Copy, Debug)]
+/// Samples of this many families are a library, of which some members are inactive. Fewer may well all respond.
+pub const MIN_LIBRARY_FAMILIES: usize = 16;
+
+/// Whatever went wrong in a [`Source`], which is passed on unchanged.
+pub type SourceError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The counts of a screen, and room for its profiles, which need not fit in memory.
+pub trait Source: Sync {
+    fn features(&self) -> usize;
+
+    /// Calls `visit` once with each feature that the plate has, in any order and from any thread.
+    fn visit_counts(&self, plate: usize, visit: &(dyn Fn(usize, &FeatureCounts) + Sync)) -> Result<(), SourceError>;
+
+    /// Keeps `values`, and returns the place of the first, counted in values.
+    fn keep(&self, values: &[f32]) -> Result<u64, SourceError>;
+
+    fn recall(&self, place: u64, values: &mut [f32]) -> Result<(), SourceError>;
+
+    /// How many plates' profiles may be in memory together.
+    fn plates_at_once(&self) -> usize;
+}
+
+#[derive(Clone, Debug)]
 pub struct Well {
     pub plate: usize,
     pub row: u8,
     pub column: u8,
     /// The wells of a control group have the same bins.
     pub group: usize,
-    pub cells: u64,
-    pub is_reference: bool,
+    pub role: Role,
+    /// `None` for a control.
     pub treatment: Option<usize>,
     /// Wells of one family, such as a compound's doses, may be alike for other reasons than position.
     pub family: usize,
+    /// The cells that were counted into bins.
+    pub cells: u64,
+    /// Those cells by their [outlier score](crate::outliers); empty if that is unknown.
+    pub outlier_counts: Vec<u32>,
+    pub imaging: Imaging,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A negative control that the others are compared with.
+    Control,
+    /// A member of the library, which may or may not be active.
+    Sample,
+    /// A well that is tested but shapes no baseline, such as a positive control.
+    Bystander,
 }
 
 impl Well {
@@ -48,98 +105,105 @@ impl Well {
     }
 }
 
+/// What a hit must differ from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Baselines {
+    /// The controls, and the library's inactive wells where there are enough.
+    #[default]
+    Both,
+    Controls,
+    /// The library's inactive wells. No well has the role of a control.
+    Samples,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PositionCorrection {
+    #[default]
+    WhereShown,
+    /// Every ring, row and column is levelled, whatever the controls in it say.
+    Always,
+    Never,
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Method {
-    /// Compare each well with a surface fitted to its plate, and not with the reference wells' mean.
-    pub correct_position: bool,
-    /// The reference wells are samples, of which some are active.
-    pub reference_has_hits: bool,
+    pub baselines: Baselines,
+    pub position: PositionCorrection,
+    pub keeps_failed_wells: bool,
 }
 
-/// One pass over the features.
-pub struct Scorer {
-    wells: Vec<Well>,
-    method: Method,
-    /// The intra-well correlation of the median feature.
-    typical_rho: f64,
-    /// Of a reference well.
-    typical_cells: f64,
-    surfaces: Surfaces,
-    /// The wells, then the treatments.
-    units: Vec<Unit>,
-    /// The wells that show the noise, and those of them whose pairs are compared.
-    noise_wells: Vec<usize>,
-    paired_wells: Vec<usize>,
-    /// For each well, those below it and to its right.
-    neighbours: Vec<[Option<usize>; 2]>,
-    passes_left: usize,
+#[derive(Debug)]
+pub struct Findings {
+    pub wells: Vec<WellFindings>,
+    pub treatments: Vec<TreatmentScore>,
+    /// For each treatment.
+    pub position_doubts: Vec<Option<PositionDoubt>>,
+    /// Each plate with each pattern that was subtracted from it.
+    pub patterns: Vec<(usize, Pattern)>,
+    pub library_shifts: Vec<LibraryShift>,
+    /// The p-values of the mock treatments.
+    pub mock_p_values: Vec<f64>,
 }
 
-impl Scorer {
-    pub fn new(wells: Vec<Well>, typical_rho: f64, method: Method) -> Self {
-        // A fit to all wells must first learn which of them to leave out.
-        let passes_left = if method.correct_position || method.reference_has_hits { 2 } else { 0 };
-        Self::without(&vec![false; wells.len()], wells, typical_rho, method, passes_left)
+#[derive(Clone, Copy, Debug)]
+pub struct WellFindings {
+    pub score: Score,
+    /// Why the well was set aside.
+    pub failure: Option<Failure>,
+    /// The cosine between its change and that of its treatment's other wells.
+    pub replicate_similarity: Option<f64>,
+    /// The share of its cells that are more unusual than 99.5% of the controls'.
+    pub unusual_share: Option<f64>,
+}
+
+/// Tests every well and treatment. `wells` are in order of plate, and treatments are numbered from 0.
+pub fn test(wells: &[Well], method: Method, source: &dyn Source) -> Result<Findings, SourceError> {
+    let treatments = wells_of_treatments(wells);
+    let blocks = Blocks::read(wells, method, source)?;
+    let library = Library::find(&blocks, method);
+    let mocks = self_check::mock_treatments(&blocks, &treatments);
+    let (failures, mocks) = failed_wells::find(&blocks, &library, &treatments, mocks, method);
+    let noise = Noise::fit(&blocks, &library, &failures)?;
+    let null = Null::fit(&noise, &library)?;
+    let tester = Tester { noise: &noise, null: null.as_ref() };
+
+    let scores: Vec<Score> =
+        (0..wells.len()).into_par_iter().map(|well| tester.well(well)).collect::<Result<_, _>>()?;
+    let sound = |members: &[usize]| members.iter().copied().filter(|&well| failures[well].is_none()).collect();
+    let treatments: Vec<Vec<usize>> = treatments.iter().map(|members| sound(members)).collect();
+    let treatment_scores: Vec<TreatmentScore> =
+        treatments.par_iter().map(|members| tester.treatment(members, &scores)).collect::<Result<_, _>>()?;
+    let mocks: Vec<TreatmentScore> =
+        mocks.par_iter().map(|members| tester.treatment(members, &scores)).collect::<Result<_, _>>()?;
+
+    let of_well = |well: usize| WellFindings {
+        score: scores[well],
+        failure: failures[well],
+        replicate_similarity: None,
+        unusual_share: blocks.unusual_shares[well],
+    };
+    let mut well_findings: Vec<WellFindings> = (0..wells.len()).map(of_well).collect();
+    for &(well, similarity) in treatment_scores.iter().flat_map(|treatment| &treatment.similarities) {
+        well_findings[well].replicate_similarity = Some(similarity);
     }
+    let patterns = blocks.all.iter().flat_map(|block| block.patterns.iter().map(|&pattern| (block.plate, pattern)));
+    Ok(Findings {
+        wells: well_findings,
+        position_doubts: layout::doubts(&blocks, &library, &treatments, &treatment_scores),
+        treatments: treatment_scores,
+        patterns: patterns.collect(),
+        library_shifts: noise.library_shifts(),
+        mock_p_values: mocks.iter().filter_map(|mock| mock.score.p_value.ok()).collect(),
+    })
+}
 
-    fn without(is_outlier: &[bool], wells: Vec<Well>, typical_rho: f64, method: Method, passes_left: usize) -> Self {
-        let is_noise = |well: usize| {
-            wells[well].is_reference && wells[well].cells > 1 && !(method.reference_has_hits && is_outlier[well])
-        };
-        let weight = |well: &Well| 1.0 / variance(typical_rho, well.cells.max(1) as f64);
-        let is_fitted = |well: usize| {
-            if method.correct_position { wells[well].cells > 1 && !is_outlier[well] } else { is_noise(well) }
-        };
-        let weights: Vec<f64> = wells.iter().map(weight).collect();
-        let surfaces = Surfaces::fit(&wells, &weights, &is_fitted, method.correct_position);
-
-        let mut treatments =
-            vec![Vec::new(); wells.iter().filter_map(|well| Some(well.treatment? + 1)).max().unwrap_or(0)];
-        wells.iter().enumerate().for_each(|(index, well)| {
-            well.treatment.into_iter().for_each(|treatment| treatments[treatment].push(index))
-        });
-        let members = (0..wells.len()).map(|well| vec![well]).chain(treatments);
-        let units: Vec<Unit> = members.map(|members| Unit::new(&members, &wells, &weights, &surfaces)).collect();
-
-        let noise_wells: Vec<usize> =
-            (0..wells.len()).filter(|&well| is_noise(well) && !units[well].terms.is_empty()).collect();
-        let places: HashMap<_, usize> =
-            wells.iter().enumerate().map(|(index, well)| ((well.plate, well.row, well.column), index)).collect();
-        let neighbours = |well: &Well| {
-            let next = [(well.plate, well.row + 1, well.column), (well.plate, well.row, well.column + 1)];
-            next.map(|place| places.get(&place).copied().filter(|&other| wells[other].family != well.family))
-        };
-        Self {
-            typical_cells: crate::median(noise_wells.iter().map(|&well| wells[well].cells as f64)).unwrap_or(2.0),
-            paired_wells: noise_wells
-                .iter()
-                .copied()
-                .step_by(noise_wells.len().div_ceil(MOST_PAIRED_WELLS).max(1))
-                .collect(),
-            neighbours: wells.iter().map(neighbours).collect(),
-            wells,
-            method,
-            typical_rho,
-            surfaces,
-            units,
-            noise_wells,
-            passes_left,
+fn wells_of_treatments(wells: &[Well]) -> Vec<Vec<usize>> {
+    let count = wells.iter().filter_map(|well| well.treatment).max().map_or(0, |last| last + 1);
+    let mut treatments = vec![Vec::new(); count];
+    for (index, well) in wells.iter().enumerate() {
+        if let Some(treatment) = well.treatment {
+            treatments[treatment].push(index);
         }
     }
-
-    /// The scorer for another pass, if this one was only to find the wells that stand out.
-    pub fn refined(&self, tally: &Tally) -> Option<Self> {
-        let passes_left = self.passes_left.checked_sub(1)?;
-        // The cube root of a sum of squares is nearly normal.
-        let scores: Vec<f64> = tally.units[..self.wells.len()].iter().map(|sums| sums.score().cbrt()).collect();
-        let (centre, spread) = crate::quantiles::median_and_mad(&scores)?;
-        let is_outlier: Vec<bool> = scores.iter().map(|&score| score > centre + 3.0 * spread).collect();
-        let typical_rho = crate::median(tally.rhos.iter().copied()).unwrap_or(self.typical_rho);
-        Some(Self::without(&is_outlier, self.wells.clone(), typical_rho, self.method, passes_left))
-    }
-}
-
-/// Of a well's share of a bin, in units of one cell's.
-fn variance(rho: f64, cells: f64) -> f64 {
-    rho + (1.0 - rho) / cells
+    treatments
 }

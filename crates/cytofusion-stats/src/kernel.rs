@@ -4,7 +4,7 @@
 //! set; the best one that the processor has is chosen at run time. There are no closures in them,
 //! because one that is not inlined is compiled for the oldest processor.
 
-use std::ops::Add;
+use std::ops::{Add, Range};
 
 use multiversion::multiversion;
 
@@ -119,4 +119,67 @@ pub(crate) fn buckets(values: &[f64], low: f64, scale: f64, last: u16) -> Vec<u1
         *bucket = (((value - low) * scale).max(0.0).min(last.into()) + SHIFT).to_bits() as u16;
     }
     buckets
+}
+
+/// For each of `runs` of the values, writes a record of `thresholds.len() + 1` counts: those below the first
+/// threshold, between each pair, and from the last up. There are under 255 thresholds, and no count overflows.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
+pub(crate) fn count_runs<T: Float>(values: &[T], thresholds: &[T], runs: &[Range<usize>], records: &mut [u16]) {
+    // Runs are short, so the intervals are found for all at once. A missing value gets none that is counted.
+    let mut intervals = vec![0_u32; values.len()];
+    for (interval, &value) in intervals.iter_mut().zip(values) {
+        *interval = if value >= T::MIN && value < T::INFINITY { 0 } else { 256 };
+    }
+    for thresholds in thresholds.chunks(SWEEP) {
+        let mut padded = [T::NAN; SWEEP];
+        padded[..thresholds.len()].copy_from_slice(thresholds);
+        for (interval, &value) in intervals.iter_mut().zip(values) {
+            for threshold in padded {
+                *interval += u32::from(value >= threshold);
+            }
+        }
+    }
+    for (run, record) in runs.iter().zip(records.chunks_mut(thresholds.len() + 1)) {
+        // Eight counters of one byte each share a word.
+        for (eighth, counts) in record.chunks_mut(8).enumerate() {
+            for some in intervals[run.clone()].chunks(255) {
+                let mut word = 0_u64;
+                for &interval in some {
+                    word += u64::from(interval / 8 == eighth as u32) << (interval % 8 * 8);
+                }
+                for (count, byte) in counts.iter_mut().zip(word.to_le_bytes()) {
+                    *count += u16::from(byte);
+                }
+            }
+        }
+    }
+}
+
+/// A height that grows with the distance from a centre, with a slope of its own beyond ½ on each side.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Ramp {
+    pub centre: f64,
+    /// Distances are multiplied by this.
+    pub scale: f64,
+    pub slope: f32,
+    /// What the slope gains below and above.
+    pub bends: [f32; 2],
+    pub max_height: f32,
+}
+
+/// Adds to each sum the square of `ramp` at its value, rounded; or `missing` if there is no value.
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
+pub(crate) fn add_squares<T: Float>(values: &[T], ramp: Ramp, missing: f32, sums: &mut [u16]) {
+    // Adding 2²³ leaves a small number, rounded, in the lowest bits.
+    const SHIFT: f32 = (1_u32 << 23) as f32;
+    let Ramp { centre, scale, slope, bends: [below, above], max_height } = ramp;
+    for (sum, &value) in sums.iter_mut().zip(values) {
+        let place = ((value.into() - centre) * scale) as f32;
+        let distance = if place.abs() < 1e30 { place.abs() } else { 1e30 };
+        let beyond = if distance > 0.5 { distance - 0.5 } else { 0.0 };
+        let height = slope * distance + if place < 0.0 { below * beyond } else { above * beyond };
+        let height = if height < max_height { height } else { max_height };
+        let square = if value >= T::MIN && value < T::INFINITY { height * height } else { missing };
+        *sum = sum.wrapping_add((square + SHIFT).to_bits() as u16);
+    }
 }

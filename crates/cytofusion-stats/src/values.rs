@@ -11,6 +11,14 @@ pub enum Values<'a> {
 }
 
 impl Values<'_> {
+    /// The values of some of the cells.
+    pub fn slice(self, cells: std::ops::Range<usize>) -> Self {
+        match self {
+            Self::F32(values) => Self::F32(&values[cells]),
+            Self::F64(values) => Self::F64(&values[cells]),
+        }
+    }
+
     /// The number of cells, with or without a value.
     pub(crate) fn len(self) -> usize {
         match self {

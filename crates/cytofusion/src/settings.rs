@@ -38,7 +38,7 @@ pub struct Settings {
     #[arg(long, value_name = "CONDITION")]
     controls: Option<String>,
 
-    /// The positive controls, as a SQL condition on wells, for Z′ and SSMD
+    /// The positive controls, as a SQL condition on wells. They give Z′ and SSMD, and are not counted as hits
     #[arg(long, value_name = "CONDITION")]
     #[serde(alias = "positive_controls")]
     positive_controls: Option<String>,
@@ -53,14 +53,19 @@ pub struct Settings {
     #[serde(alias = "exclude_wells")]
     exclude_wells: Option<String>,
 
-    /// Compare wells with the `controls`, or with the `samples` if most of those are inactive [default: controls]
+    /// Insist on comparing wells with the `controls` alone, or with the `samples` alone [default: both]
     #[arg(long, value_name = "WELLS")]
     reference: Option<ReferenceWells>,
 
-    /// Remove edge, row and column effects before calling hits; only for randomised layouts
+    /// Insist on levelling every ring, row and column; only for randomised layouts [default: where a plate shows a pattern]
     #[arg(long)]
     #[serde(alias = "correct_position")]
     correct_position: bool,
+
+    /// Call hits against the controls as they are: correct nothing, and set no well or field aside
+    #[arg(long)]
+    #[serde(alias = "no_corrections")]
+    no_corrections: bool,
 
     /// Also take each well's medians, which is slower
     #[arg(long)]
@@ -255,8 +260,9 @@ impl Settings {
             treatment: columns(&self.treatment),
             positive_controls: self.positive_controls,
             excluded_wells: self.exclude_wells,
-            reference: self.reference.unwrap_or_default(),
+            reference: self.reference,
             correct_position: self.correct_position,
+            no_corrections: self.no_corrections,
             medians: self.medians,
             rules: self.rules,
             prior: self.prior.unwrap_or_default(),

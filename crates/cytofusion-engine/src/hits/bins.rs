@@ -1,112 +1,143 @@
 //! The table `hit_bins`: a hit's cells beside the controls', in the features that moved.
+//!
+//! Its bins are those that the test sees: the run's, split again at the controls' 3rd and 97th percentiles.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Mutex, PoisonError};
 
-use arrow::array::{AsArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
-use arrow::datatypes::{Int32Type, Int64Type};
+use arrow::array::{Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_screen::Result;
+use cytofusion_stats::hits::FeatureCounts;
+use cytofusion_stats::mid_ranks;
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::{Call, Findings};
-use crate::stored::PlateFile;
-use crate::tables::{WellTable, batch, required};
+use super::{Call, Outcome};
+use crate::stored::CountsQuery;
+use crate::tables::{batch, required};
 
-/// The strongest hits and their leading features. The table `bins` has all the others.
-const MOST_HITS: usize = 1000;
-const MOST_FEATURES: usize = 4;
+/// The strongest hits and their leading features. The table `fine_counts` has all the others.
+const MAX_HITS: usize = 1000;
+const MAX_FEATURES: usize = 4;
 
-/// A hit's rank, or `None` for the reference wells; a control group; and a feature.
-type Pool = (Option<usize>, usize, u32);
+/// The wells of one control group whose counts of a feature are added up.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Pool {
+    /// Of the hits; `None` for the reference wells.
+    hit: Option<usize>,
+    group: usize,
+    feature: u32,
+}
 
-/// The cells in each bin.
-type Counts = HashMap<Pool, BTreeMap<i32, i64>>;
+#[derive(Default)]
+struct Share {
+    cells: u64,
+    expected: f64,
+}
 
-impl Findings<'_> {
+struct Row<'a> {
+    treatment: &'a str,
+    feature: &'a str,
+    bin: usize,
+    share: Share,
+    /// The percent that one cell is.
+    unit: f64,
+}
+
+impl Outcome<'_> {
     pub(super) fn hit_bins(&self) -> Result<RecordBatch> {
-        let hits = self.calls.iter().filter(|call| call.has_changed()).take(MOST_HITS).collect_vec();
-        let counts = self.pool_bins(&hits)?;
+        let hits = self.calls.iter().filter(|call| call.has_changed()).take(MAX_HITS).collect_vec();
+        let pools = self.pool_counts(&hits)?;
+        let bins = self.layout.settings.bins;
+        let edges = (1..bins)
+            .map(|bin| bin as f64 / bins as f64)
+            .chain([0.03, 0.97])
+            .sorted_by(f64::total_cmp)
+            .dedup()
+            .collect_vec();
         let mut rows = Vec::new();
-        for (rank, call) in hits.iter().enumerate() {
+        for (hit, call) in hits.iter().enumerate() {
             for feature in leading_features(call) {
-                // Each control group has its own shares, and counts by the hit's cells in it.
-                let mut bins: BTreeMap<i32, (i64, f64)> = BTreeMap::new();
-                let pools = |group| counts.get(&(Some(rank), group, feature)).zip(counts.get(&(None, group, feature)));
-                for (own, controls) in self.groups_of(call).filter_map(pools) {
-                    let scale = own.values().sum::<i64>() as f64 / controls.values().sum::<i64>() as f64;
-                    own.iter().for_each(|(&bin, count)| bins.entry(bin).or_default().0 += count);
-                    controls.iter().for_each(|(&bin, &count)| bins.entry(bin).or_default().1 += scale * count as f64);
+                let mut shares = BTreeMap::new();
+                for group in self.groups_of(call) {
+                    let pool = |hit| pools.get(&Pool { hit, group, feature });
+                    pool(Some(hit))
+                        .zip(pool(None))
+                        .inspect(|(own, reference)| add_group(own, reference, &edges, &mut shares));
                 }
-                let percent = 100.0 / bins.values().map(|(count, _)| count).sum::<i64>() as f64;
-                let names = (&self.treatments.names[call.treatment], &self.stored.features[feature as usize]);
-                rows.extend(bins.into_iter().map(|(bin, (count, expected))| (names, bin, count, expected, percent)));
+                let unit = 100.0 / shares.values().map(|share| share.cells).sum::<u64>().max(1) as f64;
+                let (treatment, feature) =
+                    (&self.layout.treatments.names[call.treatment], &self.layout.stored.features[feature as usize]);
+                rows.extend(shares.into_iter().map(|(bin, share)| Row { treatment, feature, bin, share, unit }));
             }
         }
         batch([
-            required("treatment", StringArray::from_iter_values(rows.iter().map(|row| row.0.0))),
-            required("feature", StringArray::from_iter_values(rows.iter().map(|row| row.0.1))),
-            required("bin", Int32Array::from_iter_values(rows.iter().map(|row| row.1))),
-            required("count", Int64Array::from_iter_values(rows.iter().map(|row| row.2))),
-            required("percent", Float64Array::from_iter_values(rows.iter().map(|row| row.2 as f64 * row.4))),
-            required("control_percent", Float64Array::from_iter_values(rows.iter().map(|row| row.3 * row.4))),
+            required("treatment", StringArray::from_iter_values(rows.iter().map(|row| row.treatment))),
+            required("feature", StringArray::from_iter_values(rows.iter().map(|row| row.feature))),
+            required("bin", Int32Array::from_iter_values(rows.iter().map(|row| row.bin as i32 + 1))),
+            required("count", Int64Array::from_iter_values(rows.iter().map(|row| row.share.cells as i64))),
+            required(
+                "percent",
+                Float64Array::from_iter_values(rows.iter().map(|row| row.share.cells as f64 * row.unit)),
+            ),
+            required(
+                "control_percent",
+                Float64Array::from_iter_values(rows.iter().map(|row| row.share.expected * row.unit)),
+            ),
         ])
     }
 
     fn groups_of(&self, call: &Call) -> impl Iterator<Item = usize> {
-        let wells = self.treatments.wells[call.treatment].iter();
-        wells.filter_map(|&well| self.stored.wells.facts[well].group).sorted().dedup()
+        self.layout.wells_of(call.treatment).map(|well| self.layout.wells[well].group).sorted().dedup()
     }
 
-    fn pool_bins(&self, hits: &[&Call]) -> Result<Counts> {
-        let wells = &self.stored.wells;
-        let (mut ranks, mut wanted) = (vec![None; wells.facts.len()], vec![HashSet::new(); wells.groups.len()]);
-        for (rank, call) in hits.iter().enumerate() {
-            self.treatments.wells[call.treatment].iter().for_each(|&well| ranks[well] = Some(rank));
+    fn pool_counts(&self, hits: &[&Call]) -> Result<HashMap<Pool, Vec<u64>>> {
+        let (layout, places) = (self.layout, self.layout.places_on_plates());
+        let (mut hit_of, mut wanted) =
+            (vec![None; layout.wells.len()], vec![HashSet::new(); layout.stored.wells.groups.len()]);
+        for (hit, call) in hits.iter().enumerate() {
+            layout.wells_of(call.treatment).for_each(|well| hit_of[well] = Some(hit));
             self.groups_of(call).for_each(|group| wanted[group].extend(leading_features(call)));
         }
-        let on_plate = |plate: usize| {
-            let groups = wells.facts[wells.plates[plate].1.clone()].iter().filter_map(|well| well.group).unique();
-            groups.flat_map(|group| &wanted[group]).copied().collect::<HashSet<u32>>()
-        };
-
-        let of_row_group = |file: &PlateFile, features: &HashSet<u32>, row_group: usize| {
-            let mut counts = Counts::new();
-            let Some(rows) = file.read_features(row_group, |feature| features.contains(&feature))? else {
-                return Ok(counts);
-            };
-            let (bins, cells) =
-                (rows.columns[0].as_primitive::<Int32Type>(), rows.columns[1].as_primitive::<Int64Type>());
-            for (&well, &feature, &bin, &cells) in izip!(&rows.wells, &rows.features, bins.values(), cells.values()) {
-                let facts = &wells.facts[well as usize];
-                let rank = ranks[well as usize].filter(|&rank| leading_features(hits[rank]).contains(&feature));
-                for pool in rank.map(Some).into_iter().chain(facts.is_reference.then_some(None)) {
-                    let bins = counts.entry((pool, facts.group.unwrap_or_default(), feature)).or_default();
-                    *bins.entry(bin).or_default() += cells;
+        let pools = Mutex::new(HashMap::<Pool, Vec<u64>>::new());
+        let add_plate = |plate: usize| {
+            let wells = layout.wells_on(plate);
+            let groups = layout.wells[wells.clone()].iter().map(|well| well.group).unique();
+            let features: HashSet<u32> = groups.flat_map(|group| &wanted[group]).copied().collect();
+            let add = |feature: u32, counts: &FeatureCounts| {
+                let mut pools = pools.lock().unwrap_or_else(PoisonError::into_inner);
+                for well in wells.clone().filter(|&well| self.found.wells[well].failure.is_none()) {
+                    let own = hit_of[well].filter(|&hit| leading_features(hits[hit]).contains(&feature));
+                    let is_reference = layout.stored.wells.facts[layout.rows[well]].is_reference;
+                    for hit in own.map(Some).into_iter().chain(is_reference.then_some(None)) {
+                        let totals = pools.entry(Pool { hit, group: layout.wells[well].group, feature }).or_default();
+                        counts.add_up(std::iter::once(well - wells.start), totals);
+                    }
                 }
-            }
-            Ok(counts)
+            };
+            let query =
+                CountsQuery { features: Some(&|feature| features.contains(&feature)), ..layout.query(plate, &places) };
+            if features.is_empty() { Ok(()) } else { layout.stored.visit_fine_counts(&query, &add) }
         };
-        let files = self
-            .stored
-            .some_plate_files(WellTable::Bins.name(), &["bin", "count"], |plate| !on_plate(plate).is_empty());
-        let of_file = |file: Result<PlateFile>| {
-            let file = file?;
-            let features = on_plate(file.plate);
-            let row_groups = (0..file.row_groups()).into_par_iter();
-            row_groups.map(|row_group| of_row_group(&file, &features, row_group)).try_reduce(Counts::new, add)
-        };
-        files.map(of_file).try_reduce(Counts::new, add)
+        (0..layout.stored.wells.plates.len()).into_par_iter().try_for_each(add_plate)?;
+        Ok(pools.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// Each control group has its own cutoffs and ties, so its bins join those in which their middles lie.
+/// Its reference counts by the hit's cells in it.
+fn add_group(own: &[u64], reference: &[u64], edges: &[f64], shares: &mut BTreeMap<usize, Share>) {
+    let (cells, reference_cells) = (own.iter().sum::<u64>() as f64, reference.iter().sum::<u64>().max(1) as f64);
+    let expected = reference.iter().map(|&count| count as f64 / reference_cells).collect_vec();
+    for (&count, &expected, rank) in izip!(own, &expected, mid_ranks(&expected)) {
+        if count > 0 || expected > 0.0 {
+            let share = shares.entry(edges.partition_point(|&edge| edge <= rank)).or_default();
+            share.cells += count;
+            share.expected += expected * cells;
+        }
     }
 }
 
 fn leading_features<'a>(call: &'a Call) -> impl Iterator<Item = u32> + 'a {
-    call.score.movements.iter().take(MOST_FEATURES).map(|moved| moved.feature as u32)
-}
-
-fn add(mut total: Counts, more: Counts) -> Result<Counts> {
-    for (pool, bins) in more {
-        let total = total.entry(pool).or_default();
-        bins.into_iter().for_each(|(bin, cells)| *total.entry(bin).or_default() += cells);
-    }
-    Ok(total)
+    call.score.movements.iter().take(MAX_FEATURES).map(|moved| moved.feature as u32)
 }

@@ -6,11 +6,12 @@ use arrow::array::{
 use arrow::compute::take;
 use cytofusion_screen::{Result, unused_name};
 use cytofusion_stats::hits::{Movement, Score, Untested};
-use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
 use itertools::Itertools;
 
-use super::{Call, Findings};
-use crate::tables::{Column, HIT_BINS, HIT_FEATURES, HITS, WELL_SCORES, batch, optional, required};
+use super::{Call, Outcome, calls};
+use crate::tables::{
+    CORRECTIONS, Column, HIT_BINS, HIT_FEATURES, HITS, SELF_CHECK, SET_ASIDE, WELL_SCORES, batch, optional, required,
+};
 
 fn reason(score: &Score) -> Option<&'static str> {
     score.p_value.err().map(|reason| match reason {
@@ -27,33 +28,42 @@ fn score_columns(scores: impl Iterator<Item = Score> + Clone) -> [Column; 2] {
     ]
 }
 
-impl Findings<'_> {
-    pub(super) fn tables(&self) -> Result<[(&'static str, RecordBatch); 4]> {
-        Ok([
+impl Outcome<'_> {
+    pub(super) fn tables(&self) -> Result<Vec<(&'static str, RecordBatch)>> {
+        Ok(vec![
             (WELL_SCORES, self.well_scores()?),
             (HITS, self.hits()?),
             (HIT_FEATURES, self.hit_features()?),
             (HIT_BINS, self.hit_bins()?),
+            (SET_ASIDE, self.set_aside()?),
+            (CORRECTIONS, self.corrections()?),
+            (SELF_CHECK, self.self_check()?),
         ])
     }
 
     fn well_scores(&self) -> Result<RecordBatch> {
-        let (table, wells, scores) = (&self.stored.wells, || self.wells.iter(), || self.scores.wells.iter());
-        let p_values = wells().zip(scores()).map(|(well, score)| well.treatment.and(score.p_value.ok()));
+        let (layout, wells, found) = (self.layout, || self.layout.wells.iter(), || self.found.wells.iter());
+        let p_values = wells().zip(found()).map(|(well, found)| well.treatment.and(found.score.p_value.ok()));
+        let is_positive = layout.rows.iter().map(|&row| layout.stored.wells.facts[row].is_positive_control);
         let keys = [
-            required("plate", StringArray::from_iter_values(self.rows.iter().map(|&row| table.plate_name(row)))),
-            required("well", StringArray::from_iter_values(self.rows.iter().map(|&row| table.names.value(row)))),
+            required("plate", StringArray::from_iter_values(wells().map(|well| layout.plate_name(well.plate)))),
+            required("well", StringArray::from_iter_values((0..layout.wells.len()).map(|well| layout.well_name(well)))),
             optional(
                 "treatment",
-                wells().map(|well| Some(&self.treatments.names[well.treatment?])).collect::<StringArray>(),
+                wells().map(|well| Some(&layout.treatments.names[well.treatment?])).collect::<StringArray>(),
             ),
         ];
         let others = [
-            optional("q_value", Float64Array::from(benjamini_hochberg_of_some(p_values))),
+            optional(
+                "q_value",
+                Float64Array::from(calls::q_values(&p_values.collect_vec(), &is_positive.collect_vec())),
+            ),
             optional("relative_cells", wells().map(|well| self.counts.relative(well)).collect::<Float64Array>()),
-            optional("reason", scores().map(reason).collect::<StringArray>()),
+            optional("reason", found().map(|well| reason(&well.score)).collect::<StringArray>()),
+            optional("unusual_share", found().map(|well| well.unusual_share).collect::<Float64Array>()),
+            required("is_set_aside", BooleanArray::from(found().map(|well| well.failure.is_some()).collect_vec())),
         ];
-        batch(keys.into_iter().chain(score_columns(scores().copied())).chain(others))
+        batch(keys.into_iter().chain(score_columns(found().map(|well| well.score))).chain(others))
     }
 
     /// Of a treatment that has not changed, the features that moved most are noise.
@@ -63,7 +73,7 @@ impl Findings<'_> {
 
     fn hits(&self) -> Result<RecordBatch> {
         let calls = || self.calls.iter();
-        let wells = |call: &Call| &self.treatments.wells[call.treatment];
+        let wells = |call: &Call| &self.layout.treatments.wells[call.treatment];
         let count = |of: &dyn Fn(&Call) -> u64| Int64Array::from_iter_values(calls().map(|call| of(call) as i64));
         let flag = |of: fn(&Call) -> bool| BooleanArray::from(calls().map(of).collect_vec());
         let text = |of: &dyn Fn(&Call) -> String| {
@@ -71,18 +81,21 @@ impl Findings<'_> {
         };
         let moved = |call: &Call| {
             let describe =
-                |moved: &Movement| format!("{} {}", self.stored.features[moved.feature], moved.change.name());
+                |moved: &Movement| format!("{} {}", self.layout.stored.features[moved.feature], moved.change.name());
             self.movements(call).iter().map(describe).join("; ")
         };
         let [score, p_value] = score_columns(calls().map(|call| call.score.score));
         let ours = [
             required(
                 "treatment",
-                StringArray::from_iter_values(calls().map(|call| &self.treatments.names[call.treatment])),
+                StringArray::from_iter_values(calls().map(|call| &self.layout.treatments.names[call.treatment])),
             ),
             required("wells", count(&|call| wells(call).len() as u64)),
             required("agreeing_wells", count(&|call| call.score.agreeing_wells as u64)),
-            required("cells", count(&|call| wells(call).iter().map(|&well| self.stored.wells.facts[well].cells).sum())),
+            required(
+                "cells",
+                count(&|call| wells(call).iter().map(|&well| self.layout.stored.wells.facts[well].cells).sum()),
+            ),
             optional("relative_cells", calls().map(|call| Some(call.count?.relative)).collect::<Float64Array>()),
             score,
             p_value,
@@ -94,16 +107,19 @@ impl Findings<'_> {
             optional("moved", text(&moved)),
             optional("differs_in", text(&|call| call.differs_in.join(", "))),
             optional("reason", calls().map(|call| reason(&call.score.score)).collect::<StringArray>()),
+            optional("effect_size", calls().map(|call| call.score.effect_size).collect::<Float64Array>()),
+            required("is_positive_control", flag(|call| call.is_positive_control)),
+            optional("remark", text(&|call| call.remarks().join("; "))),
         ];
 
         let mut columns: Vec<(String, ArrayRef, bool)> =
             ours.into_iter().map(|(name, values, may_be_null)| (name.into(), values, may_be_null)).collect();
         let order = UInt32Array::from_iter_values(calls().map(|call| call.treatment as u32));
-        for (name, values) in &self.treatments.columns {
+        for (name, values) in &self.layout.treatments.columns {
             // A lone column of this name says what ours does.
-            if self.treatments.columns.len() > 1 || !name.eq_ignore_ascii_case("treatment") {
+            if self.layout.treatments.columns.len() > 1 || !name.eq_ignore_ascii_case("treatment") {
                 let name = unused_name(name, |name| columns.iter().any(|(taken, ..)| taken.eq_ignore_ascii_case(name)));
-                columns.push((name, take(&self.treatments.firsts(values)?, &order, None)?, true));
+                columns.push((name, take(&self.layout.treatments.firsts(values)?, &order, None)?, true));
             }
         }
         Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
@@ -115,11 +131,14 @@ impl Findings<'_> {
         });
         let rows = rows.collect_vec();
         batch([
-            required("treatment", StringArray::from_iter_values(rows.iter().map(|row| &self.treatments.names[row.0]))),
+            required(
+                "treatment",
+                StringArray::from_iter_values(rows.iter().map(|row| &self.layout.treatments.names[row.0])),
+            ),
             required("rank", Int32Array::from_iter_values(rows.iter().map(|row| row.1))),
             required(
                 "feature",
-                StringArray::from_iter_values(rows.iter().map(|row| &self.stored.features[row.2.feature])),
+                StringArray::from_iter_values(rows.iter().map(|row| &self.layout.stored.features[row.2.feature])),
             ),
             required("change", StringArray::from_iter_values(rows.iter().map(|row| row.2.change.name()))),
             required("shift", Float64Array::from_iter_values(rows.iter().map(|row| row.2.shift))),

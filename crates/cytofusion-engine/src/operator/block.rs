@@ -1,12 +1,11 @@
 //! The analysis of some features of one unit.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use arrow::array::StringArray;
 use cytofusion_screen::{FeatureBuffer, Result};
-use cytofusion_stats::{Comparer, Reference, median_of};
-use itertools::{Either, Itertools};
+use cytofusion_stats::{Comparer, Reference, Values, median_of};
+use itertools::Itertools;
 
 use super::unit::Unit;
 use crate::tables::{Fit, WellBatches, WellRows};
@@ -14,64 +13,116 @@ use crate::tables::{Fit, WellBatches, WellRows};
 pub(super) struct Block {
     /// In the unit's order.
     pub plates: Vec<WellBatches>,
-    /// For each control group that lies within one of the plates.
+    /// For each control group that lies within one of the plates, a fit for each feature.
     pub fits: BTreeMap<usize, Vec<Fit>>,
 }
 
+/// One feature's values in a unit, and what the controls of each group say of it.
+pub(super) struct Feature<'a> {
+    unit: &'a Unit,
+    /// Its place in the job's list.
+    pub number: usize,
+    buffer: &'a FeatureBuffer,
+    /// By control group.
+    pub references: BTreeMap<usize, &'a Reference>,
+}
+
+impl<'a> Feature<'a> {
+    /// Of all the unit's cells, in its order.
+    pub fn values(&self) -> Values<'a> {
+        self.buffer.values()
+    }
+
+    pub fn of_well(&self, well: usize) -> Values<'a> {
+        self.unit.order.well(self.buffer, well)
+    }
+
+    pub fn reference_of(&self, well: usize) -> Option<&'a Reference> {
+        self.references.get(&self.unit.job.design.group_of[well]?).copied()
+    }
+}
+
 impl Unit {
-    /// `features` are places in the job's list. Each is read once.
-    pub(super) fn analyse(&self, features: Range<usize>) -> Result<Block> {
+    /// Reads each of `features` once, fits the control groups that lie within one plate, and returns those fits.
+    pub(super) fn visit(
+        &self,
+        features: &[usize],
+        mut visit: impl FnMut(&Feature) -> Result<()>,
+    ) -> Result<BTreeMap<usize, Vec<Fit>>> {
+        let (job, design) = (&self.job, &self.job.design);
+        let (mut pooled, mut fits) = (Vec::new(), BTreeMap::<usize, Vec<Fit>>::new());
+        for group in self.plates.iter().flat_map(|&plate| design.groups_on(plate)) {
+            match job.pooled.get().and_then(|fits| fits.get(&design.groups[group].name)) {
+                Some(of_features) => pooled.push((group, of_features)),
+                None => _ = fits.insert(group, Vec::new()),
+            }
+        }
+        let mut buffer = FeatureBuffer::default();
+        for &number in features {
+            self.order.read(&design.screen, job.features[number], &mut buffer)?;
+            for (&group, fits) in &mut fits {
+                let controls = design.groups[group].controls.iter().map(|&well| self.order.well(&buffer, well));
+                let reference = Reference::fit(&controls.collect_vec(), job.analysis.bins);
+                fits.push(Fit { feature: job.feature_name(number).into(), reference, missing: 0 });
+            }
+            let own = fits.iter().filter_map(|(&group, fits)| Some((group, fits.last()?)));
+            let all = own.chain(pooled.iter().map(|&(group, fits)| (group, &fits[number])));
+            let references = all.filter_map(|(group, fit)| Some((group, fit.reference.as_ref()?))).collect();
+            visit(&Feature { unit: self, number, buffer: &buffer, references })?;
+        }
+        Ok(fits)
+    }
+
+    /// Makes the rows of `features`, which are places in the job's list. `also` sees each feature after its
+    /// rows are made, with its place in the block, and may add to each plate's rows.
+    pub(super) fn analyse(
+        &self,
+        features: &[usize],
+        mut also: impl FnMut(&Feature, u16, &mut [WellRows]) -> Result<()>,
+    ) -> Result<Block> {
         let (job, design, screen) = (&self.job, &self.job.design, &self.job.design.screen);
         let plates = || self.plates.iter().map(|&plate| &screen.plates[plate]);
-        let groups = self.plates.iter().flat_map(|&plate| design.groups_on(plate));
-        let (pooled, mut fits): (BTreeMap<_, _>, BTreeMap<_, Vec<Fit>>) = groups.partition_map(|group| {
-            match job.pooled.get().and_then(|fits| fits.get(&design.groups[group].name)) {
-                Some(fits) => Either::Left((group, fits)),
-                None => Either::Right((group, Vec::new())),
-            }
-        });
         let mut rows = plates()
             .map(|plate| WellRows::with_capacity(plate.wells.len() * features.len(), job.analysis.bins.get()))
             .collect_vec();
 
-        let (mut buffer, mut comparer) = (FeatureBuffer::default(), Comparer::default());
-        for (feature, in_block) in features.clone().zip(0..) {
-            self.order.read(screen, job.features[feature], &mut buffer)?;
-            let values = |well: usize| self.order.well(&buffer, well);
-            for (&group, fits) in &mut fits {
-                let controls = design.groups[group].controls.iter().map(|&well| values(well)).collect_vec();
-                let reference = Reference::fit(&controls, job.analysis.bins);
-                fits.push(Fit { feature: job.feature_name(feature).into(), reference, missing: 0 });
-            }
-
+        let (mut comparer, mut missing, mut in_block) = (Comparer::default(), BTreeMap::new(), 0);
+        let mut fits = self.visit(features, |feature| {
             for (plate, rows) in plates().zip(&mut rows) {
                 for (well, in_plate) in plate.wells.clone().zip(0..).filter(|&(well, _)| !design.is_excluded[well]) {
-                    let group = design.group_of[well];
-                    let own = group.and_then(|group| fits.get_mut(&group)?.last_mut());
-                    let fit = own.as_deref().or_else(|| Some(&pooled.get(&group?)?[feature]));
-                    let comparison = comparer.compare(values(well), fit.and_then(|fit| fit.reference.as_ref()));
-                    if let Some(fit) = own {
-                        fit.missing += screen.wells[well].cells - comparison.map_or(0, |well| well.cells);
+                    let comparison = comparer.compare(feature.of_well(well), feature.reference_of(well));
+                    let lacking = screen.wells[well].cells - comparison.map_or(0, |well| well.cells);
+                    if let Some(group) = design.group_of[well].filter(|_| lacking > 0) {
+                        *missing.entry((group, in_block)).or_insert(0) += lacking;
                     }
                     if let Some(comparison) = comparison {
-                        rows.push(
-                            in_plate,
-                            in_block,
-                            comparison,
-                            job.analysis.medians.then(|| median_of(values(well))).flatten(),
-                        );
+                        let median = job.analysis.medians.then(|| median_of(feature.of_well(well))).flatten();
+                        rows.push(in_plate, in_block, comparison, median);
                     }
                 }
             }
+            also(feature, in_block, &mut rows)?;
+            in_block += 1;
+            Ok(())
+        })?;
+        for ((group, in_block), cells) in missing {
+            if let Some(fits) = fits.get_mut(&group) {
+                fits[usize::from(in_block)].missing = cells;
+            }
         }
+        Ok(Block { plates: self.finish_rows(rows, features)?, fits })
+    }
 
-        let features = StringArray::from_iter_values(features.map(|feature| job.feature_name(feature)));
-        let plates = plates().zip(rows).map(|(plate, rows)| {
-            let wells = screen.wells[plate.wells.clone()]
-                .iter()
-                .map(|well| well.well.map(|well| well.to_string()).unwrap_or_default());
-            rows.finish(plate.id.as_str(), StringArray::from_iter_values(wells), features.clone())
-        });
-        Ok(Block { plates: plates.try_collect()?, fits })
+    /// `rows` has those of each plate.
+    pub(super) fn finish_rows(&self, rows: Vec<WellRows>, features: &[usize]) -> Result<Vec<WellBatches>> {
+        let screen = &self.job.design.screen;
+        let features = StringArray::from_iter_values(features.iter().map(|&feature| self.job.feature_name(feature)));
+        let finish = |(&plate, rows): (&usize, WellRows)| {
+            let plate = &screen.plates[plate];
+            let names = screen.wells[plate.wells.clone()].iter().map(|well| well.well.map(|well| well.to_string()));
+            let wells = StringArray::from_iter_values(names.map(Option::unwrap_or_default));
+            rows.finish(plate.id.as_str(), wells, features.clone())
+        };
+        self.plates.iter().zip(rows).map(finish).collect()
     }
 }

@@ -38,9 +38,9 @@ pub(super) struct Pace {
 
 /// In bytes.
 pub(super) struct Cost {
-    /// The order of the rows.
+    /// The order of the rows, and the cells' outlier scores.
     unit: u64,
-    /// One feature's values, a copy of its controls', and the pages being decoded.
+    /// One feature's values, a copy of its controls', some outlier scores, and the pages being decoded.
     block: u64,
     /// Its rows in the tables, and its bytes if they come from a bucket.
     feature: u64,
@@ -86,8 +86,8 @@ impl Budget {
             wells().filter(|&well| design.is_reference[well]).map(|well| screen.wells[well].cells).sum();
         let read = screen.rows_of(&screen.parts_of(plates.iter().copied())) as u64;
         Cost {
-            unit: 4 * read,
-            block: 8 * cells + 10 * controls + (8 * read).min(12 << 20) + (1 << 20),
+            unit: 4 * read + 2 * cells,
+            block: 10 * cells + 10 * controls + (8 * read).min(12 << 20) + (1 << 20),
             feature: wells().count() as u64 * (90 * self.bins + 250) + if self.is_remote { 8 * read } else { 1 },
         }
     }

@@ -98,7 +98,7 @@ async fn spill_unit(
     path: PathBuf,
     context: &TaskContext,
 ) -> Result<Result<BTreeMap<(usize, usize), Piece>>> {
-    let unit = match Unit::open(job.clone(), plates, context).await? {
+    let unit = match Unit::open(job.clone(), plates, Vec::new(), context).await? {
         Ok(unit) => unit,
         Err(fault) => return Ok(Err(fault)),
     };
@@ -122,7 +122,8 @@ async fn spill_unit(
     let mut file = File::create(&path).map_err(|error| Error::cannot_write(&path, error))?;
     let mut written = 0;
     let for_blocks = members.clone();
-    let mut blocks = unit.map_blocks(features, move |unit, features| control_cells(unit, features, &for_blocks));
+    let mut blocks =
+        unit.map_blocks(features.collect(), move |unit, features| control_cells(unit, features, &for_blocks));
     while let Some(block) = blocks.try_next().await? {
         let (bytes, records) = match block {
             Ok(block) => block,
@@ -139,11 +140,11 @@ async fn spill_unit(
 }
 
 /// The control cells of some features, with a record for each feature, then member.
-fn control_cells(unit: &Unit, features: Range<usize>, members: &[Member]) -> Result<(Vec<u8>, Vec<Record>)> {
+fn control_cells(unit: &Unit, features: &[usize], members: &[Member]) -> Result<(Vec<u8>, Vec<Record>)> {
     let design = &unit.job.design;
     let (mut bytes, mut records) = (Vec::new(), Vec::new());
     let mut buffer = FeatureBuffer::default();
-    for feature in features {
+    for &feature in features {
         unit.order.read(&design.screen, unit.job.features[feature], &mut buffer)?;
         for (_, _, wells) in members {
             let mut record = Record { bytes: bytes.len() as u64..0, is_narrow: false, missing: 0 };

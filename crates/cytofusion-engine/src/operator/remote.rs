@@ -20,7 +20,7 @@ use super::budget::Budget;
 use super::job::absolute;
 use super::{Assignment, Job, JobSource, OpenScreen, ScreenExec, Work};
 use crate::phenotypes::Model;
-pub use crate::sql::classify::{decode_function, encode_function};
+pub use crate::sql::fitted_functions::{decode_function, encode_function};
 use crate::store::{PartRecord, Shelf, read_memo};
 use crate::{Analysis, workers};
 

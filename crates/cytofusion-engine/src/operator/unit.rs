@@ -1,7 +1,6 @@
 //! Plates that are read together.
 
 use std::collections::HashSet;
-use std::ops::Range;
 use std::sync::Arc;
 
 use cytofusion_screen::{Error, Result, Screen, WellOrder};
@@ -54,15 +53,21 @@ pub(super) struct Unit {
 }
 
 impl Unit {
+    /// Without `field_columns`, each well is one field.
     /// The inner error is a fault of the plates' files, and need not stop other units.
-    pub async fn open(job: Arc<Job>, plates: Vec<usize>, context: &TaskContext) -> Result<Result<Arc<Self>>> {
+    pub async fn open(
+        job: Arc<Job>,
+        plates: Vec<usize>,
+        field_columns: Vec<usize>,
+        context: &TaskContext,
+    ) -> Result<Result<Arc<Self>>> {
         let cost = job.budget.cost(&job.design, &plates);
         let memory = MemoryConsumer::new("ScreenExec").register(context.memory_pool());
         memory
             .try_grow(cost.least() as usize)
             .map_err(|error| Error::failed("not enough memory").detail(error).detail("raise --memory-limit"))?;
         workers::spawn(move || {
-            let order = WellOrder::new(&job.design.screen, &plates)?;
+            let order = WellOrder::new(&job.design.screen, &plates, &field_columns)?;
             Ok(Arc::new(Self { job, plates, order, cost, _memory: memory }))
         })
         .await
@@ -77,19 +82,21 @@ impl Unit {
     /// The inner error is a fault of the plates' files.
     pub fn map_blocks<T: Send + 'static>(
         self: Arc<Self>,
-        features: Range<usize>,
-        work: impl Fn(&Self, Range<usize>) -> Result<T> + Clone + Send + 'static,
+        features: Vec<usize>,
+        work: impl Fn(&Self, &[usize]) -> Result<T> + Clone + Send + 'static,
     ) -> BoxStream<'static, Result<Result<T>>> {
-        let (Pace { width, blocks_at_once }, end) = (self.job.budget.pace(&self.cost, features.len()), features.end);
-        let start = move |first: usize| {
-            let (unit, work, block) = (self.clone(), work.clone(), first..end.min(first + width));
+        let Pace { width, blocks_at_once } = self.job.budget.pace(&self.cost, features.len());
+        let blocks = features.chunks(width).map(<[usize]>::to_vec).collect_vec();
+        let start = move |block: Vec<usize>| {
+            let (unit, work) = (self.clone(), work.clone());
             workers::spawn(move || {
-                let _at_hand = unit.order.prefetch(&unit.job.design.screen, &unit.job.features[block.clone()])?;
-                let outcome = work(&unit, block.clone());
+                let columns = block.iter().map(|&feature| unit.job.features[feature]).collect_vec();
+                let _at_hand = unit.order.prefetch(&unit.job.design.screen, &columns)?;
+                let outcome = work(&unit, &block);
                 unit.job.progress.advance((unit.order.cells() * block.len()) as u64);
                 outcome
             })
         };
-        stream::iter(features.step_by(width)).map(start).buffered(blocks_at_once).boxed()
+        stream::iter(blocks).map(start).buffered(blocks_at_once).boxed()
     }
 }

@@ -131,7 +131,7 @@ async fn table_rows(job: Arc<Job>, plates: Vec<usize>, table: WellTable, context
     job.pooled.get_or_try_init(|| pooled::fit_all(&job, context)).await?;
     let to_rows =
         move |block: Block| block.plates.iter().map(|tables| plain_text(&tables[table as usize])).collect_vec();
-    let (features, unit) = (0..job.features.len(), Unit::open(job, plates, context).await??);
-    let blocks = unit.map_blocks(features, move |unit, features| unit.analyse(features).map(to_rows));
+    let (features, unit) = ((0..job.features.len()).collect(), Unit::open(job, plates, Vec::new(), context).await??);
+    let blocks = unit.map_blocks(features, move |unit, features| unit.analyse(features, |_, _, _| Ok(())).map(to_rows));
     Ok(blocks.map(|batches| batches?.map(stream::iter)).try_flatten().boxed())
 }

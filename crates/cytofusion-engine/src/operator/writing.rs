@@ -3,16 +3,41 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use cytofusion_screen::{Error, Result};
 use datafusion::execution::TaskContext;
 use futures::TryStreamExt;
 use itertools::{Itertools, iproduct};
 
 use super::block::Block;
+use super::field_check::{BadFields, Candidates, Evidence};
+use super::imaging::CellScores;
 use super::unit::Unit;
-use super::{Assignment, Job, Outcome};
-use crate::store::{Encoder, PartRecord, RowGroup};
-use crate::tables::{Fit, GroupTable, WellRows, WellTable};
+use super::{Assignment, Job, Outcome, Probes};
+use crate::store::{Encoder, PartRecord, PartWriter, RowGroup};
+use crate::tables::{Fit, GroupTable, IMAGING, WellBatches, WellRows, WellTable};
+use crate::workers;
+
+/// The files of a unit while they are written.
+struct Output {
+    /// For each of [`WellTable::ALL`].
+    encoders: Arc<[Encoder]>,
+    /// For each plate, then each of those tables.
+    writers: Vec<PartWriter>,
+    /// For each control group, the fit of each feature by its place in the job's list.
+    fits: BTreeMap<usize, BTreeMap<usize, Fit>>,
+    scores: CellScores,
+    /// For each plate.
+    imaging: Vec<RecordBatch>,
+}
+
+/// A [`Block`] that is ready to be written.
+struct Encoded {
+    features: Vec<usize>,
+    row_groups: Result<Vec<RowGroup>>,
+    fits: BTreeMap<usize, Vec<Fit>>,
+    scores: CellScores,
+}
 
 /// Plates that cannot be read join the outcome's faults. Failing to write fails the run.
 pub(super) async fn write_unit(
@@ -22,55 +47,130 @@ pub(super) async fn write_unit(
     outcome: &mut Outcome,
     context: &TaskContext,
 ) -> Result<()> {
-    let mut fail = |fault: Error| outcome.add_faults(&job.design, plates.iter().map(|&plate| (plate, fault.clone())));
-    let unit = match Unit::open(job.clone(), plates.clone(), context).await? {
-        Ok(unit) => unit,
-        Err(fault) => {
-            fail(fault);
-            return Ok(());
+    let fields = job.design.screen.catalog.field_columns();
+    let output = match Unit::open(job.clone(), plates.clone(), fields, context).await? {
+        Ok(unit) => Output::of(unit).await?,
+        Err(fault) => Err(fault),
+    };
+    match output {
+        // Most of this is waiting for the disk, which should not keep a thread from the next unit.
+        Ok(output) => {
+            let job = job.clone();
+            tokio::task::spawn_blocking(move || output.finish(&job, &plates, &assignment))
+                .await
+                .map_err(Error::internal)?
         }
-    };
-    let encoders: Arc<[Encoder]> =
-        WellRows::empty_batches()?.iter().map(|rows| Encoder::new(rows.schema())).try_collect()?;
-    let shelf = job.shelf()?;
-    let mut writers: Vec<_> = iproduct!(&plates, &*encoders).map(|(_, encoder)| shelf.create(encoder)).try_collect()?;
-
-    // Encoding costs more than counting, so it too is done where the block is.
-    let encode = move |Block { plates, fits }| {
-        let row_groups =
-            plates.iter().flat_map(|tables| encoders.iter().zip(tables)).map(|(encoder, rows)| encoder.encode(rows));
-        Ok::<_, Error>((row_groups.collect::<Result<Vec<RowGroup>>>()?, fits))
-    };
-    let mut blocks =
-        unit.map_blocks(assignment.features.clone(), move |unit, features| unit.analyse(features).map(&encode));
-    let mut groups: BTreeMap<usize, Vec<Fit>> = BTreeMap::new();
-    while let Some(block) = blocks.try_next().await? {
-        let (row_groups, fits) = match block {
-            Ok(encoded) => encoded?,
-            Err(fault) => {
-                fail(fault);
-                return Ok(());
-            }
-        };
-        writers.iter_mut().zip(row_groups).try_for_each(|(writer, row_group)| writer.append(row_group))?;
-        fits.into_iter().for_each(|(group, fits)| groups.entry(group).or_default().extend(fits));
+        Err(fault) => {
+            outcome.add_faults(&job.design, plates.iter().map(|&plate| (plate, fault.clone())));
+            Ok(())
+        }
     }
-    drop(blocks);
+}
 
-    // Most of this is waiting for the disk, which should not keep a thread from the next unit.
-    let job = job.clone();
-    let finish = move || {
+impl Encoded {
+    /// Encoding costs more than counting, so it too is done where the block is.
+    fn of(Block { plates, fits }: Block, features: &[usize], scores: CellScores, encoders: &[Encoder]) -> Self {
+        Self { features: features.to_vec(), row_groups: encode(&plates, encoders), fits, scores }
+    }
+}
+
+fn encode(plates: &[WellBatches], encoders: &[Encoder]) -> Result<Vec<RowGroup>> {
+    plates.iter().flat_map(|tables| encoders.iter().zip(tables)).map(|(encoder, rows)| encoder.encode(rows)).collect()
+}
+
+impl Output {
+    /// The inner error is a fault of the plates' files.
+    async fn of(unit: Arc<Unit>) -> Result<Result<Self>> {
+        let encoders: Arc<[Encoder]> =
+            WellRows::empty_batches()?.iter().map(|rows| Encoder::new(rows.schema())).try_collect()?;
+        let shelf = unit.job.shelf()?;
+        let writers = iproduct!(&unit.plates, &*encoders).map(|(_, encoder)| shelf.create(encoder)).try_collect()?;
+        let mut output =
+            Self { encoders, writers, fits: BTreeMap::new(), scores: CellScores::default(), imaging: Vec::new() };
+
+        let Probes { of_outliers, of_fields } = Probes::among(unit.job.feature_names());
+        let others = (0..unit.job.features.len()).filter(|feature| !of_fields.contains(feature)).collect();
+        let bad_fields = match output.check_fields(unit.clone(), of_fields).await? {
+            Ok(bad_fields) => Arc::new(bad_fields),
+            Err(fault) => return Ok(Err(fault)),
+        };
+        let (encoders, for_blocks) = (output.encoders.clone(), bad_fields.clone());
+        let mut blocks = unit.clone().map_blocks(others, move |unit, features| {
+            let mut scores = CellScores::default();
+            let block = unit.analyse(features, |feature, in_block, rows| {
+                for_blocks.count(unit, feature, in_block, rows);
+                if of_outliers.contains(&feature.number) {
+                    scores.add(unit, feature);
+                }
+                Ok(())
+            });
+            Ok(Encoded::of(block?, features, scores, &encoders))
+        });
+        while let Some(block) = blocks.try_next().await? {
+            match block {
+                Ok(block) => output.append(block)?,
+                Err(fault) => return Ok(Err(fault)),
+            }
+        }
+        let scores = std::mem::take(&mut output.scores);
+        output.imaging = workers::spawn(move || scores.imaging(&unit, &bad_fields)).await??;
+        Ok(Ok(output))
+    }
+
+    /// Analyses the `features` by which fields are judged.
+    async fn check_fields(&mut self, unit: Arc<Unit>, features: Vec<usize>) -> Result<Result<BadFields>> {
+        let (candidates, mut all) = (Arc::new(Candidates::of(&unit)), Evidence::default());
+        let (encoders, for_blocks) = (self.encoders.clone(), candidates.clone());
+        let mut blocks = unit.clone().map_blocks(features.clone(), move |unit, features| {
+            let (mut evidence, mut scores) = (Evidence::default(), CellScores::default());
+            let block = unit.analyse(features, |feature, _, _| {
+                scores.add(unit, feature);
+                evidence.add(unit, &for_blocks, feature)
+            });
+            Ok((Encoded::of(block?, features, scores, &encoders), evidence))
+        });
+        while let Some(block) = blocks.try_next().await? {
+            let (block, evidence) = match block {
+                Ok(both) => both,
+                Err(fault) => return Ok(Err(fault)),
+            };
+            self.append(block)?;
+            all.merge(evidence);
+        }
+
+        let encoders = self.encoders.clone();
+        let judge = move || {
+            let bad_fields = all.bad_fields(&unit, &candidates);
+            let plates = unit.finish_rows(all.bad_field_rows(&unit, &candidates, &bad_fields)?, &features)?;
+            let block = Block { plates, fits: BTreeMap::new() };
+            Ok::<_, Error>((Encoded::of(block, &features, CellScores::default(), &encoders), bad_fields))
+        };
+        let (counts, bad_fields) = workers::spawn(judge).await??;
+        self.append(counts).map(|()| Ok(bad_fields))
+    }
+
+    fn append(&mut self, Encoded { features, row_groups, fits, scores }: Encoded) -> Result<()> {
+        self.scores.merge(scores);
+        for (group, fits) in fits {
+            self.fits.entry(group).or_default().extend(features.iter().copied().zip(fits));
+        }
+        self.writers.iter_mut().zip(row_groups?).try_for_each(|(writer, row_group)| writer.append(row_group))
+    }
+
+    fn finish(self, job: &Job, plates: &[usize], assignment: &Assignment) -> Result<()> {
         let ids = plates.iter().map(|&plate| &job.design.screen.plates[plate].id);
         let versions = ids.filter_map(|id| assignment.plate_versions.iter().find(|(own, _)| own == id));
-        for (((id, version), table), writer) in iproduct!(versions, WellTable::ALL).zip(writers) {
+        for (((id, version), table), writer) in iproduct!(versions.clone(), WellTable::ALL).zip(self.writers) {
             job.shelf()?.finish(writer, &PartRecord::new(table.name(), id.as_str(), *version))?;
         }
-        groups.iter().try_for_each(|(&group, fits)| {
+        for ((id, version), rows) in versions.zip(&self.imaging) {
+            job.shelf()?.write_as(&PartRecord::new(IMAGING, id.as_str(), *version), rows)?;
+        }
+        self.fits.into_iter().try_for_each(|(group, fits)| {
             let named = assignment.groups.iter().find(|(name, _)| *name == job.design.groups[group].name);
-            named.map_or(Ok(()), |(name, version)| write_group(&job, name, *version, fits))
+            named.map_or(Ok(()), |(name, version)| write_group(job, name, *version, &fits.into_values().collect_vec()))
         })
-    };
-    tokio::task::spawn_blocking(finish).await.map_err(Error::internal)?
+    }
 }
 
 pub(crate) fn write_group(job: &Job, group: &str, version: u64, fits: &[Fit]) -> Result<()> {

@@ -7,8 +7,9 @@ use cytofusion_screen::{CellBatch, CellId, Error, FeatureChoice, Result, Screen,
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::Analysis;
 use crate::cell_columns::CellColumns;
+use crate::operator::OpenScreen;
+use crate::{Analysis, OutlierModel};
 
 /// The column that tells cells apart where their own numbers do not.
 pub(super) const SOURCE_ROW: &str = "source_row";
@@ -16,6 +17,7 @@ pub(super) const SOURCE_ROW: &str = "source_row";
 pub struct Cells {
     pub screen: Arc<Screen>,
     pub(super) features: FeatureChoice,
+    open: Arc<OpenScreen>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,11 +39,18 @@ pub struct Sighting {
 impl Cells {
     /// Blocks. A file that cannot be read is an error, since a draw from the rest would pass for one from all.
     pub fn open(analysis: &Analysis) -> Result<Self> {
-        let screen = analysis.open_screen()?;
-        match screen.unreadable.first() {
+        let open = OpenScreen::new(analysis.clone(), None)?;
+        match open.screen.unreadable.first() {
             Some(file) => Err(file.error.clone()),
-            None => Ok(Self { screen: Arc::new(screen), features: analysis.features.clone() }),
+            None => Ok(Self { screen: open.screen.clone(), features: analysis.features.clone(), open }),
         }
+    }
+
+    /// Learns what is usual among the controls of `analysis`, or among all cells if it names none.
+    pub async fn outlier_model(&self, analysis: &Analysis) -> Result<OutlierModel> {
+        let job = OutlierModel::job(self.open.clone(), analysis)?;
+        let plates = job.design.sound_plates(&Default::default());
+        OutlierModel::fit(job, &plates, &Default::default()).await
     }
 
     /// What `visit` makes of each batch of `plates`, in order.

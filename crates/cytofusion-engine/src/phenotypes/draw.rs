@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use cytofusion_screen::{CellBatch, CellId, Error, Result, first_few};
+use cytofusion_screen::{CellBatch, CellId, Error, FieldKey, Result, first_few};
 use itertools::Itertools;
 use twox_hash::XxHash64;
 
 use super::cells::kept;
 use super::{Cell, Cells, Model};
+use crate::OutlierModel;
 
 /// More would not be looked at.
 const MOST_CELLS: usize = 1_000_000;
@@ -37,31 +38,64 @@ pub struct Draw<'a> {
 pub type Drawn = (Cell, Option<(usize, f64)>);
 
 impl Cells {
-    /// In the order of the files. Each cell gets a ticket from the seed and its place, and the lowest are drawn.
+    /// In the order of the files.
     pub fn draw(&self, draw: &Draw) -> Result<Vec<Drawn>> {
         let class = draw.class()?;
         let columns = draw.model.map_or(Ok(Vec::new()), |model| model.columns(&self.screen.catalog))?;
+        let mut drawn = self.lowest(draw, &columns, |batch| {
+            let votes = draw.model.map(|model| model.votes(&batch.columns)).transpose()?;
+            Ok(move |row: usize| {
+                let prediction = votes.as_ref().and_then(|votes| votes.class(row).zip(votes.margin(row)));
+                let margin = match draw.wanted {
+                    Wanted::Any => 0.0,
+                    Wanted::Predicted(_) => {
+                        prediction.filter(|(predicted, _)| Some(*predicted) == class).map(|_| 0.0)?
+                    }
+                    Wanted::Uncertain => prediction?.1,
+                };
+                Some((margin, prediction))
+            })
+        })?;
+        drawn.sort_by_key(|(cell, _)| *cell);
+        Ok(drawn)
+    }
+
+    /// The cells with the highest outlier scores, and those scores, the highest first. Cells of bad fields
+    /// and of excluded wells are never drawn.
+    pub fn draw_unusual(&self, draw: &Draw, model: &OutlierModel) -> Result<Vec<(Cell, f64)>> {
+        draw.class()?;
+        let columns = [&model.job.features[..], &self.screen.catalog.field_columns()].concat();
+        self.lowest(draw, &columns, |batch| {
+            let (probes, of_fields) = batch.columns.split_at(model.job.features.len());
+            let groups = batch.wells.iter().map(|&well| model.job.design.group_of[well as usize]).collect_vec();
+            let mut scores = model.scales.score(&groups, probes)?;
+            let fields = batch.wells.iter().map(|&well| well as usize).zip(FieldKey::of_rows(of_fields, groups.len())?);
+            for (score, field) in scores.iter_mut().zip(fields) {
+                *score = score.filter(|_| !model.bad_fields.contains(&field));
+            }
+            Ok(move |row: usize| scores[row].map(|score| (score.recip(), score)))
+        })
+    }
+
+    /// The cells of the lowest rank, in that order. For a batch, `ranker` gives a function from a row to its rank,
+    /// which is not negative, and what to keep of it. Ties go by a ticket from the seed and the cell's place.
+    fn lowest<T: Send, R: Fn(usize) -> Option<(f64, T)>>(
+        &self,
+        draw: &Draw,
+        columns: &[usize],
+        ranker: impl Fn(&CellBatch) -> Result<R> + Sync,
+    ) -> Result<Vec<(Cell, T)>> {
         let lowest = Mutex::new(Vec::new());
         let visit = |batch: &CellBatch| {
-            let votes = draw.model.map(|model| model.votes(&batch.columns)).transpose()?;
-            let tickets = kept(batch).filter(|(_, cell)| draw.well.is_none_or(|well| cell.well == well)).filter_map(
-                |(row, cell)| {
-                    let prediction = votes.as_ref().and_then(|votes| votes.class(row).zip(votes.margin(row)));
-                    let margin = match draw.wanted {
-                        Wanted::Any => 0.0,
-                        Wanted::Predicted(_) => {
-                            prediction.filter(|(predicted, _)| Some(*predicted) == class).map(|_| 0.0)?
-                        }
-                        Wanted::Uncertain => prediction?.1,
-                    };
-                    let ticket = XxHash64::oneshot(
-                        draw.seed,
-                        &((cell.id.file as u128) << 64 | cell.id.row as u128).to_le_bytes(),
-                    );
-                    // The bits of a number that is not negative sort as it does.
-                    (!draw.labelled.contains(&cell.id)).then_some(((margin.to_bits(), ticket), (cell, prediction)))
-                },
-            );
+            let rank_of = ranker(batch)?;
+            let is_open =
+                |cell: &Cell| draw.well.is_none_or(|well| cell.well == well) && !draw.labelled.contains(&cell.id);
+            let tickets = kept(batch).filter(|(_, cell)| is_open(cell)).filter_map(|(row, cell)| {
+                let (rank, facts) = rank_of(row)?;
+                let place = (cell.id.file as u128) << 64 | cell.id.row as u128;
+                // The bits of a number that is not negative sort as it does.
+                Some(((rank.to_bits(), XxHash64::oneshot(draw.seed, &place.to_le_bytes())), (cell, facts)))
+            });
             let own = tickets.k_smallest_relaxed_by_key(draw.count, |ticket| ticket.0).collect_vec();
             let mut lowest = lowest.lock().map_err(Error::internal)?;
             lowest.extend(own);
@@ -71,18 +105,10 @@ impl Cells {
             }
             Ok(())
         };
-        self.map_batches(
-            draw.well
-                .map_or(self.all_plates(), |well| self.screen.wells[well].plate..self.screen.wells[well].plate + 1),
-            &columns,
-            visit,
-        )?;
-        let lowest = lowest
-            .into_inner()
-            .map_err(Error::internal)?
-            .into_iter()
-            .k_smallest_relaxed_by_key(draw.count, |ticket| ticket.0);
-        Ok(lowest.map(|(_, drawn)| drawn).sorted_by_key(|(cell, _)| *cell).collect())
+        let plate = draw.well.map(|well| self.screen.wells[well].plate);
+        self.map_batches(plate.map_or(self.all_plates(), |plate| plate..plate + 1), columns, visit)?;
+        let tickets = lowest.into_inner().map_err(Error::internal)?.into_iter();
+        Ok(tickets.k_smallest_relaxed_by_key(draw.count, |ticket| ticket.0).map(|(_, drawn)| drawn).collect())
     }
 }
 

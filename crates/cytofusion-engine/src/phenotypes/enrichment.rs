@@ -18,6 +18,12 @@ use crate::treatments::Treatments;
 /// A well agrees with its treatment at ten to one.
 const AGREEING_SCORE: f64 = 1.0;
 
+/// A prior from fewer treatments than this describes them and not what is usual, so the controls' is taken.
+const MIN_TREATMENTS_BESIDE_CONTROLS: usize = 10;
+
+/// Without controls, fewer treatments than this get no prior at all.
+const MIN_TREATMENTS: usize = 5;
+
 /// The wells to which the prior is fitted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,20 +49,22 @@ struct Sample<'a> {
     counts: Vec<u64>,
     prior: Option<&'a Prior>,
     scores: Vec<Option<f64>>,
+    /// Why its prior is not the one that was asked for.
+    substitution: Option<&'static str>,
 }
 
 impl<'a> Sample<'a> {
     fn new(counts: Vec<u64>, prior: Option<&'a Prior>) -> Self {
         let scores = prior.map_or(vec![None; counts.len() - 1], |prior| prior.scores(classified(&counts)));
-        Self { counts, prior, scores }
+        Self { counts, prior, scores, substitution: None }
     }
 
     fn note(&self, class: usize) -> Option<&'static str> {
         match self.prior {
-            None => Some("no prior: it takes two samples with cells"),
+            None => self.substitution.or(Some("no prior: it takes two samples with cells")),
             Some(prior) if prior.alpha[class] == 0.0 => Some("the class never occurs in the prior's samples"),
             Some(prior) if prior.of_class(class).is_none() => Some("no other class occurs in the prior's samples"),
-            Some(prior) => prior.is_bounded.then_some("the prior's precision is at its bound"),
+            Some(prior) => self.substitution.or(prior.is_bounded.then_some("the prior's precision is at its bound")),
         }
     }
 }
@@ -125,10 +133,26 @@ pub(super) fn tables(
     };
     let pooled = treatments.wells.iter().map(pool).collect_vec();
     let are_the_wells = pooled.len() == scored.len() && from != PriorFrom::Plate;
-    let prior = if are_the_wells || from == PriorFrom::Controls { priors[0].clone() } else { fit(pooled.iter()) };
+    let treatments_with_cells =
+        pooled.iter().filter(|counts| classified(counts).iter().any(|&count| count > 0)).count();
+    let controls = scored.iter().filter(|&&well| wells.facts[well].is_control).map(|&well| &counts[well]);
+    let (prior, substitution) = if are_the_wells || from == PriorFrom::Controls {
+        (priors[0].clone(), None)
+    } else if let Some(prior) =
+        (treatments_with_cells < MIN_TREATMENTS_BESIDE_CONTROLS).then(|| fit(controls)).flatten()
+    {
+        (Some(prior), Some("too few treatments for a prior, so it is the control wells'"))
+    } else if treatments_with_cells < MIN_TREATMENTS {
+        (None, Some("too few treatments for a prior; name two or more control wells with --controls"))
+    } else {
+        (fit(pooled.iter()), None)
+    };
     let of_treatments: Vec<Sample> = match are_the_wells {
         true => of_wells.clone(),
-        false => pooled.into_par_iter().map(|counts| Sample::new(counts, prior.as_ref())).collect(),
+        false => pooled
+            .into_par_iter()
+            .map(|counts| Sample { substitution, ..Sample::new(counts, prior.as_ref()) })
+            .collect(),
     };
     let agreeing = |&(class, treatment): &(usize, usize)| {
         let side = of_treatments[treatment].scores[class].map_or(0.0, f64::signum);

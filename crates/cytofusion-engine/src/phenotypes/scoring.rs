@@ -32,11 +32,25 @@ pub struct ScoreSummary {
     pub warnings: Vec<Error>,
 }
 
-pub(crate) fn read_models(analysis: &Analysis) -> Result<Vec<Model>> {
-    if analysis.prior == PriorFrom::Controls && analysis.controls.is_none() {
+pub(crate) fn check_prior(analysis: &Analysis, staging: &Staging) -> Result<()> {
+    if analysis.prior == PriorFrom::Controls && analysis.controls.is_none() && recorded_controls(staging)?.is_empty() {
         return Err(Error::usage("--prior controls needs the negative controls").detail("name them with --controls"));
     }
-    Model::read_all(&analysis.rules)
+    Ok(())
+}
+
+/// The plate and the name of each well that is a negative control in the results so far.
+fn recorded_controls(staging: &Staging) -> Result<HashSet<(String, String)>> {
+    let parts = staging.previous.iter().flat_map(|manifest| &manifest.parts);
+    let mut controls = HashSet::new();
+    for part in parts.filter(|part| part.table == WELLS && staging.has(part)) {
+        for rows in staging.shelf.read(part)? {
+            let wells = Wells::new(rows)?;
+            let named = |well: usize| (wells.plate_name(well).to_owned(), wells.names.value(well).to_owned());
+            controls.extend(wells.facts.iter().positions(|well| well.is_control).map(named));
+        }
+    }
+    Ok(controls)
 }
 
 /// Scores `plates`, and returns the parts of every phenotype: these, and those of earlier results.
@@ -66,7 +80,14 @@ pub(crate) fn stage(
     let plates = plates.iter().copied().filter(|plate| !faults.contains_key(plate)).collect_vec();
     let scored = plates.iter().flat_map(|&plate| screen.plates[plate].wells.clone());
     let scored = scored.filter(|&well| !design.is_excluded[well]).collect_vec();
-    let wells = Wells::new(design.wells_table()?)?;
+    let mut wells = Wells::new(design.wells_table()?)?;
+    if !analysis.has_reference() {
+        let controls = recorded_controls(staging)?;
+        for well in 0..wells.facts.len() {
+            wells.facts[well].is_control =
+                controls.contains(&(wells.plate_name(well).into(), wells.names.value(well).into()));
+        }
+    }
     let treatments = Treatments::of(&wells, scored.iter().copied(), &analysis.treatment)?;
     for (model, counts) in models.iter().zip(&counts) {
         let text = batch([

@@ -183,7 +183,7 @@ fn stored_columns(stored: &Stored, base: Kind, rows: &[usize]) -> Result<Vec<Pro
 
 fn table_columns(design: &Design, features: &[usize], rows: &[usize]) -> Result<Vec<ProfileColumn>> {
     let screen = &design.screen;
-    let order = WellOrder::new(screen, &(0..screen.plates.len()).collect_vec())?;
+    let order = WellOrder::new(screen, &(0..screen.plates.len()).collect_vec(), &[])?;
     let read = |(buffer, comparer): &mut (FeatureBuffer, Comparer), &feature: &usize| {
         order.read(screen, feature, buffer)?;
         let values = rows

@@ -95,7 +95,8 @@ fn summarise(job: &Job, ledger: &Ledger, done: &[usize], read: &BTreeSet<usize>)
 /// Plates come and go, so the cells do not count. Results without plates were written by `score` alone.
 fn changed_settings(last: &Manifest, new: &Manifest) -> Vec<String> {
     let settings = new.settings.as_object().filter(|_| !last.plates.is_empty()).into_iter().flatten();
-    let changed = settings.filter(|&(name, value)| name != "cells" && last.settings[name] != *value);
+    let changed =
+        settings.filter(|&(name, value)| name != "cells" && last.settings.get(name).is_some_and(|last| last != value));
     changed.map(|(name, _)| name.clone()).collect()
 }
 

@@ -2,6 +2,7 @@
 
 use cytofusion_screen::{Error, Result, fingerprint};
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::operator::Job;
@@ -37,10 +38,13 @@ pub(super) fn recall_or_find(job: &Job, staging: &Staging, manifest: &Manifest, 
     let mut files = staging.files(manifest);
     files.insert(STABILITY.into(), vec![(SCREEN.into(), shelf.path(&parts[0]))]);
     let stored = Stored::open(files)?;
-    let hits = hits::call(&stored, &stabilities, &settings, (job.budget.room, shelf.scratch()))?;
-    for (table, rows) in hits.tables.into_iter().chain(quality::tables(&stored, &hits.replicate_agreement)?) {
-        parts.push(shelf.write(table, SCREEN, &rows)?);
-    }
+    let (hits, quality) =
+        rayon::join(|| hits::call(&stored, &settings, job.budget.room, shelf.scratch()), || quality::judge(&stored));
+    let mut hits = hits?;
+    hits.tables.extend(quality::tables(&stored, quality?, &hits.replicate_agreement)?);
+    parts.extend(
+        hits.tables.par_iter().map(|(table, rows)| shelf.write(table, SCREEN, rows)).collect::<Result<Vec<_>>>()?,
+    );
     let stable_fractions = stabilities.features.iter().filter_map(|(_, feature)| feature.stable_fraction()).collect();
     let findings = Findings { parts, stable_fractions, hits: hits.summary, warnings: hits.warnings };
     staging.memo.set(question, &findings);

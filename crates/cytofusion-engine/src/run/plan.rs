@@ -8,7 +8,7 @@ use itertools::{Itertools, iproduct};
 use crate::conclusion::Means;
 use crate::operator::{Assignment, Job};
 use crate::store::{PartRecord, Staging};
-use crate::tables::{GroupTable, WellTable};
+use crate::tables::{GroupTable, IMAGING, WellTable};
 
 /// Pooled controls are fitted a slice of features at a time: about this much of them on disk…
 const SPILL_BYTES: u64 = 2 << 30;
@@ -67,9 +67,10 @@ impl Plan {
         Self { wanting, ..plan }
     }
 
-    fn plate_parts(&self, job: &Job, plate: usize) -> [PartRecord; 4] {
+    fn plate_parts(&self, job: &Job, plate: usize) -> Vec<PartRecord> {
         let id = job.design.screen.plates[plate].id.as_str();
-        WellTable::ALL.map(|table| PartRecord::new(table.name(), id, self.plates[&plate]))
+        let tables = WellTable::ALL.map(WellTable::name).into_iter().chain([IMAGING]);
+        tables.map(|table| PartRecord::new(table, id, self.plates[&plate])).collect()
     }
 
     fn group_parts(&self, job: &Job, group: usize) -> [PartRecord; 3] {

@@ -15,7 +15,6 @@ use itertools::Itertools;
 
 use crate::error::to_datafusion;
 use crate::phenotypes::Model;
-use crate::remote::{from_bytes, to_bytes};
 
 const CLASS: &str = "class";
 
@@ -71,14 +70,14 @@ impl TableFunctionImpl for Classify {
 
 /// A model as a function of its features. It is kept as text, in which form it is compared and sent to executors.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct ClassOf {
+pub(super) struct ClassOf {
     name: String,
-    model: (String, String),
+    pub model: (String, String),
     signature: Signature,
 }
 
 impl ClassOf {
-    fn function(name: String, text: String) -> ScalarUDF {
+    pub fn function(name: String, text: String) -> ScalarUDF {
         let signature = Signature::variadic_any(Volatility::Immutable);
         Self { name: format!("class_of_{name}"), model: (name, text), signature }.into()
     }
@@ -105,14 +104,4 @@ impl ScalarUDFImpl for ClassOf {
         let classes: StringArray = (0..columns[0].len()).map(|row| Some(&model.classes[votes.class(row)?])).collect();
         Ok(ColumnarValue::Array(Arc::new(classes)))
     }
-}
-
-/// `None` for a function that every process knows by its name.
-pub fn encode_function(function: &ScalarUDF) -> Option<OwnResult<Vec<u8>>> {
-    function.inner().downcast_ref::<ClassOf>().map(|function| to_bytes(&function.model))
-}
-
-pub fn decode_function(bytes: &[u8]) -> OwnResult<Arc<ScalarUDF>> {
-    let (name, text) = from_bytes(bytes)?;
-    Ok(Arc::new(ClassOf::function(name, text)))
 }

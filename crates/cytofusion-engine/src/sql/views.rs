@@ -4,7 +4,7 @@ use cytofusion_screen::Result;
 use datafusion::prelude::SessionContext;
 
 use crate::from_datafusion;
-use crate::tables::HITS;
+use crate::tables::{HITS, SELF_CHECK};
 
 const VIEWS: [&str; 3] = [
     include_str!("views/plate_heatmap.sql"),
@@ -14,8 +14,16 @@ const VIEWS: [&str; 3] = [
 
 /// Results that only `score` has written get none.
 pub(crate) async fn register(context: &SessionContext) -> Result<()> {
+    // Results of format 1 have no self-check, and their hits no effect size or remark.
+    let newer = match context.table_exist(SELF_CHECK).unwrap_or(false) {
+        true => "effect_size, remark",
+        false => "CAST(NULL AS DOUBLE) AS effect_size, CAST(NULL AS VARCHAR) AS remark",
+    };
     for view in VIEWS.into_iter().filter(|_| context.table_exist(HITS).unwrap_or(false)) {
-        context.sql(view).await.map_err(|error| from_datafusion("the results lack a table or a column", &error))?;
+        context
+            .sql(&view.replace("effect_size, remark", newer))
+            .await
+            .map_err(|error| from_datafusion("the results lack a table or a column", &error))?;
     }
     Ok(())
 }

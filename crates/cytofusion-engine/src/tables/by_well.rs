@@ -9,7 +9,7 @@ use arrow::array::{
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema};
-use cytofusion_screen::{Error, Result};
+use cytofusion_screen::Result;
 use cytofusion_stats::{ChiSquare, Comparison};
 use itertools::Itertools;
 
@@ -21,10 +21,12 @@ pub(crate) enum WellTable {
     Tests,
     Means,
     FineCounts,
+    /// The part of the fine counts that is in bad fields.
+    BadFieldCounts,
 }
 
 impl WellTable {
-    pub const ALL: [Self; 4] = [Self::Bins, Self::Tests, Self::Means, Self::FineCounts];
+    pub const ALL: [Self; 5] = [Self::Bins, Self::Tests, Self::Means, Self::FineCounts, Self::BadFieldCounts];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -32,12 +34,13 @@ impl WellTable {
             Self::Tests => "tests",
             Self::Means => "means",
             Self::FineCounts => "fine_counts",
+            Self::BadFieldCounts => "bad_field_counts",
         }
     }
 }
 
 /// Rows of each of [`WellTable::ALL`]. The keys are dictionaries, which Parquet stores as plain text columns.
-pub(crate) type WellBatches = [RecordBatch; 4];
+pub(crate) type WellBatches = [RecordBatch; WellTable::ALL.len()];
 
 /// Gathers some features of one plate, column by column. NaN stands for NULL until the end.
 #[derive(Default)]
@@ -56,9 +59,15 @@ pub(crate) struct WellRows {
     percents: Vec<f64>,
     bin_zs: Vec<f64>,
 
-    fine_keys: Keys,
-    fine_lengths: Vec<usize>,
-    fine_counts: Vec<i64>,
+    fine_counts: CountLists,
+    bad_field_counts: CountLists,
+}
+
+#[derive(Default)]
+struct CountLists {
+    keys: Keys,
+    lengths: Vec<usize>,
+    counts: Vec<i64>,
 }
 
 #[derive(Default)]
@@ -75,7 +84,7 @@ impl WellRows {
         rows.counts.reserve(comparisons * bins);
         rows.percents.reserve(comparisons * bins);
         rows.bin_zs.reserve(comparisons * bins);
-        rows.fine_counts.reserve(comparisons * (bins + 4));
+        rows.fine_counts.counts.reserve(comparisons * (bins + 4));
         rows.tests.reserve(comparisons);
         rows
     }
@@ -97,11 +106,11 @@ impl WellRows {
             self.bin_zs.push(bin.z.unwrap_or(f64::NAN));
         }
 
-        if !comparison.fine_counts.is_empty() {
-            self.fine_keys.push(well, feature, 1);
-            self.fine_lengths.push(comparison.fine_counts.len());
-            self.fine_counts.extend(comparison.fine_counts.iter().map(|&count| count as i64));
-        }
+        self.fine_counts.push(well, feature, &comparison.fine_counts);
+    }
+
+    pub fn push_bad_fields(&mut self, well: u16, feature: u16, fine_counts: &[u64]) {
+        self.bad_field_counts.push(well, feature, fine_counts);
     }
 
     pub fn finish(self, plate: &str, wells: StringArray, features: StringArray) -> Result<WellBatches> {
@@ -120,23 +129,35 @@ impl WellRows {
             optional("z", null_for_nan(self.mean_zs)),
             optional("median", null_for_nan(self.medians)),
         ];
-        let fine_counts = ListArray::try_new(
-            Arc::new(Field::new_list_field(DataType::Int64, false)),
-            OffsetBuffer::from_lengths(self.fine_lengths),
-            Arc::new(Int64Array::from(self.fine_counts)),
-            None,
-        );
         Ok([
             table(&self.bin_keys.columns(&texts)?, bins)?,
             table(&keys, tests.collect())?,
             table(&keys, means)?,
-            table(&self.fine_keys.columns(&texts)?, vec![required("counts", fine_counts.map_err(Error::internal)?)])?,
+            self.fine_counts.finish(&texts)?,
+            self.bad_field_counts.finish(&texts)?,
         ])
     }
 
     /// For their schemas.
     pub fn empty_batches() -> Result<WellBatches> {
         Self::default().finish("", StringArray::new_null(0), StringArray::new_null(0))
+    }
+}
+
+impl CountLists {
+    fn push(&mut self, well: u16, feature: u16, counts: &[u64]) {
+        if !counts.is_empty() {
+            self.keys.push(well, feature, 1);
+            self.lengths.push(counts.len());
+            self.counts.extend(counts.iter().map(|&count| count as i64));
+        }
+    }
+
+    fn finish(self, texts: &[ArrayRef; 3]) -> Result<RecordBatch> {
+        let item = Arc::new(Field::new_list_field(DataType::Int64, false));
+        let counts = Arc::new(Int64Array::from(self.counts));
+        let lists = ListArray::try_new(item, OffsetBuffer::from_lengths(self.lengths), counts, None)?;
+        batch(self.keys.columns(texts)?.into_iter().chain([required("counts", lists)]))
     }
 }
 

@@ -54,7 +54,7 @@ pub(super) fn write(screen: &Screen, plates: &[usize], inputs: &Inputs, path: &P
     };
     let has_time_points = plates.iter().any(|&plate| screen.plates[plate].time_point.is_some());
     let annex = Annex {
-        without_cells: wells_without_cells(screen, plates, &fields, &contents)?,
+        without_cells: images_without_cells(screen, plates, &fields, &contents)?,
         time_point: Some(if has_time_points { TIME_POINT } else { "none" }.into())
             .filter(|_| has_time_points || inputs.keys.time_point.is_some()),
         imported: Some(provenance.clone()),
@@ -161,7 +161,7 @@ fn columns(screen: &Screen, parts: &[Part], plates: &[usize]) -> Vec<(Field, Con
     columns
 }
 
-fn wells_without_cells(
+fn images_without_cells(
     screen: &Screen,
     plates: &[usize],
     fields: &[Field],
@@ -170,7 +170,7 @@ fn wells_without_cells(
     let wells = plates
         .iter()
         .flat_map(|&plate| screen.plates[plate].wells.clone())
-        .filter(|&well| screen.wells[well].cells == 0);
+        .flat_map(|well| std::iter::repeat_n(well, screen.wells[well].empty_fields as usize));
     let keys = fields.iter().zip(contents).filter_map(|(field, content)| match content {
         Content::OfWells(values) => Some((field.name(), values)),
         Content::OfCells(_) => None,

@@ -7,13 +7,14 @@ use parquet::basic::Compression;
 use crate::Result;
 use crate::spool::Spool;
 
-const RECORD_BYTES: usize = 17;
+const RECORD_BYTES: usize = 18;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Chunk {
     pub start: u64,
     pub bytes: u64,
     pub compression: Compression,
+    pub has_dictionary: bool,
 }
 
 #[derive(Debug)]
@@ -35,7 +36,7 @@ impl ChunkIndex {
                 codecs.len() - 1
             });
             records.extend((u128::from(chunk.start) << 64 | u128::from(chunk.bytes)).to_le_bytes());
-            records.push(codec as u8);
+            records.extend([codec as u8, chunk.has_dictionary.into()]);
         }
         Ok(Self { offset: spool.append(&records)?, spool, row_groups, codecs })
     }
@@ -49,9 +50,14 @@ impl ChunkIndex {
         self.spool.read(start, records.as_flattened_mut())?;
 
         let chunk = |row_group: &usize| {
-            let [range @ .., codec] = records[row_group - first];
+            let [range @ .., codec, has_dictionary] = records[row_group - first];
             let range = u128::from_le_bytes(range);
-            Chunk { start: (range >> 64) as u64, bytes: range as u64, compression: self.codecs[usize::from(codec)] }
+            Chunk {
+                start: (range >> 64) as u64,
+                bytes: range as u64,
+                compression: self.codecs[usize::from(codec)],
+                has_dictionary: has_dictionary > 0,
+            }
         };
         Ok(row_groups.iter().map(chunk).collect())
     }

@@ -147,9 +147,12 @@ fn chunks(footer: &ParquetMetaData, file_bytes: u64) -> Result<Vec<Chunk>, Parqu
     let columns = leaves.flat_map(|leaf| footer.row_groups().iter().map(move |row_group| row_group.column(leaf)));
     columns
         .map(|column| match column.byte_range() {
-            (start, bytes) if start + bytes <= file_bytes => {
-                Ok(Chunk { start, bytes, compression: column.compression() })
-            }
+            (start, bytes) if start + bytes <= file_bytes => Ok(Chunk {
+                start,
+                bytes,
+                compression: column.compression(),
+                has_dictionary: column.dictionary_page_offset().is_some(),
+            }),
             _ => Err(ParquetError::General("its footer describes data past its end".into())),
         })
         .collect()

@@ -96,7 +96,7 @@ fn parquet_rows(path: &Path) -> Result<Vec<Row>> {
     }
     let columns = file.fields.iter().positions(|field| !field.name().starts_with("__index_level_")).collect_vec();
     let mut rows = Vec::from_iter(Row::new(1, columns.iter().map(|&column| file.fields[column].name().as_str())));
-    for batch in file.read(&columns, &(0..file.row_group_rows.len()).collect_vec())? {
+    for batch in file.read(&columns, &[], &(0..file.row_group_rows.len()).collect_vec())? {
         let (count, arrays) = batch?;
         let texts: Vec<_> =
             arrays.iter().map(|array| as_text(array)).try_collect().map_err(|error| Error::cannot_read(path, error))?;

@@ -57,6 +57,9 @@ pub(super) fn screen(
     for (position, &column) in described.iter().enumerate() {
         screen.add_metadata(column, surveys.iter().map(|(_, survey)| (survey, &survey.metadata[position])))?;
     }
+    for (key, fields) in surveys.iter().flat_map(|(_, survey)| survey.keys.iter().zip(&survey.empty_fields)) {
+        screen.wells[screen.well_numbers[key] as usize].empty_fields += fields;
+    }
     let wells = surveys.iter().flat_map(|(_, survey)| &survey.keys).map(|key| screen.well_numbers[key] as usize);
     screen.overlapping_plates = wells.duplicates().map(|well| screen.wells[well].plate).sorted().dedup().collect();
     screen.warn_of_unlisted_wells();
@@ -119,6 +122,7 @@ impl Screen {
                     plate: self.plates.len(),
                     well,
                     cells,
+                    empty_fields: 0,
                     is_listed: platemap.is_none() || row.is_some(),
                 });
                 platemap_rows.push(row);

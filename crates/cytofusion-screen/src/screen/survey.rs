@@ -19,6 +19,7 @@ pub(super) struct Survey {
     /// The wells, by their number in this file.
     pub keys: Vec<WellKey>,
     pub cells: Vec<u64>,
+    pub empty_fields: Vec<u32>,
     /// For each row group, one well of each plate in it.
     pub row_group_plates: Vec<Vec<u32>>,
     pub metadata: Vec<Metadata>,
@@ -74,6 +75,8 @@ impl Survey {
         let described = metadata.iter().filter_map(Metadata::still_read).collect_vec();
         let (wells, arrays) = file.take_wells(&mut reader, file.read_without_cells(described))?;
         cells.resize(reader.keys.len(), 0);
+        let mut empty_fields = vec![0; cells.len()];
+        wells.iter().for_each(|&well| empty_fields[well as usize] += 1);
         let live = metadata
             .iter_mut()
             .filter_map(|column| if let Metadata::PerWell { values, .. } = column { Some(values) } else { None });
@@ -82,7 +85,7 @@ impl Survey {
                 values.extend((well as usize == values.len()).then(|| value.map(String::from)));
             }
         }
-        Ok(Self { keys: reader.keys, cells, row_group_plates, metadata })
+        Ok(Self { keys: reader.keys, cells, empty_fields, row_group_plates, metadata })
     }
 }
 

@@ -1,16 +1,35 @@
-//! Whether a treatment leaves fewer cells than the reference wells have.
+//! Whether a treatment leaves fewer cells in each imaged field than the reference wells have.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 
-use super::{FEWEST_SPARE_WELLS, Method, Well};
+use super::{Baselines, MIN_LIBRARY_FAMILIES, MIN_SPARE_WELLS, Role, Well};
 use crate::median;
+use crate::quantiles::quantile;
 
 /// A well with less than this share of the reference's cells has lost them.
 const DEPLETED: f64 = 0.5;
 
-/// The reference wells' counts, on a logarithmic scale.
+/// The fullest tenth of a library is taken to be unharmed.
+const UNHARMED_QUANTILE: f64 = 0.9;
+
+/// What the microscope saw of a well, before any cell was left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Imaging {
+    pub cells: u64,
+    /// 0 if nothing shows that it was imaged.
+    pub fields: u32,
+}
+
+impl Imaging {
+    fn density(self) -> Option<f64> {
+        (self.fields > 0).then(|| self.cells as f64 / f64::from(self.fields))
+    }
+}
+
+/// The reference wells' cells per field, on a logarithmic scale.
 #[derive(Default)]
 pub struct CellCounts {
     groups: BTreeMap<usize, Group>,
@@ -20,14 +39,16 @@ pub struct CellCounts {
     /// The ascending relative counts of wells whose replicates mostly kept their cells. They show how
     /// often a well fails for no fault of its treatment.
     background: Vec<f64>,
-    /// No library kills every cell in most of its wells, so a plate that is mostly empty was imaged in part.
-    mostly_empty_plates: BTreeSet<usize>,
 }
 
 struct Group {
     median: f64,
+    /// The median, or less if the whole library has fewer cells than the controls.
+    unharmed: f64,
     mean_log: f64,
     wells: f64,
+    /// The cells of its median well.
+    cells: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,45 +65,47 @@ fn is_mostly_depleted(relative: &[f64]) -> bool {
     2 * relative.iter().filter(|&&share| share < DEPLETED).count() > relative.len()
 }
 
+/// Of the cells per field. Half a cell is added, so that an empty well has a logarithm.
 fn log(well: &Well) -> f64 {
-    (well.cells as f64).ln_1p()
+    ((well.imaging.cells as f64 + 0.5) / f64::from(well.imaging.fields)).ln()
 }
 
 impl CellCounts {
-    pub fn fit(wells: &[Well], method: Method) -> Self {
-        let mut members: BTreeMap<usize, Vec<&Well>> = BTreeMap::new();
-        // A reference well with no cells at all was not imaged.
-        wells
-            .iter()
-            .filter(|well| well.is_reference && well.cells > 0)
-            .for_each(|well| members.entry(well.group).or_default().push(well));
-        let mut empty_less_full: BTreeMap<usize, i64> = BTreeMap::new();
-        for well in wells {
-            *empty_less_full.entry(well.plate).or_default() += if well.cells == 0 { 1 } else { -1 };
-        }
-        let mostly_empty_plates =
-            empty_less_full.into_iter().filter(|&(_, more)| more > 0).map(|(plate, _)| plate).collect();
-        let mut counts = Self { mostly_empty_plates, ..Self::default() };
-        for (group, mut wells) in members {
-            let median = median(wells.iter().map(|well| well.cells as f64)).unwrap_or(1.0);
-            wells.retain(|well| !method.reference_has_hits || well.cells as f64 >= DEPLETED * median);
-            let mean_log = wells.iter().map(|well| log(well)).sum::<f64>() / wells.len() as f64;
-            let squares: f64 = wells.iter().map(|well| (log(well) - mean_log).powi(2)).sum();
-            // Counts vary at least as Poisson's do.
-            counts.variance += squares.max((wells.len() - 1) as f64 / median);
-            counts.spare_wells += wells.len() - 1;
-            counts.groups.insert(group, Group { median, mean_log, wells: wells.len() as f64 });
+    pub fn fit(wells: &[Well], baselines: Baselines) -> Self {
+        let mut counts = Self::default();
+        let by_group = wells.iter().filter(|well| well.imaging.cells > 0).into_group_map_by(|well| well.group);
+        for (group, wells) in by_group.into_iter().sorted_by_key(|(group, _)| *group) {
+            counts.add_group(group, &wells, baselines);
         }
         counts.variance /= counts.spare_wells as f64;
 
-        let mut treatments: BTreeMap<usize, Vec<f64>> = BTreeMap::new();
-        for (treatment, relative) in wells.iter().filter_map(|well| well.treatment.zip(counts.relative(well))) {
-            treatments.entry(treatment).or_default().push(relative);
-        }
-        counts.background =
-            treatments.into_values().filter(|wells| wells.len() > 1 && !is_mostly_depleted(wells)).flatten().collect();
-        counts.background.sort_by(f64::total_cmp);
+        let of_treatments = wells.iter().filter_map(|well| well.treatment.zip(counts.surviving(well))).into_group_map();
+        let mostly_sound = of_treatments.into_values().filter(|wells| wells.len() > 1 && !is_mostly_depleted(wells));
+        counts.background = mostly_sound.flatten().sorted_by(f64::total_cmp).collect();
         counts
+    }
+
+    fn add_group(&mut self, group: usize, wells: &[&Well], baselines: Baselines) {
+        let role = if baselines == Baselines::Samples { Role::Sample } else { Role::Control };
+        let in_role = |role: Role| wells.iter().filter(move |well| well.role == role);
+        let densities = |role: Role| in_role(role).filter_map(|well| well.imaging.density());
+        let Some(middle) = median(densities(role)) else { return };
+        let has_library = in_role(Role::Sample).map(|well| well.family).unique().count() >= MIN_LIBRARY_FAMILIES;
+        let of_library = quantile(densities(Role::Sample), UNHARMED_QUANTILE);
+        let unharmed =
+            of_library.filter(|_| has_library && baselines == Baselines::Both).map_or(middle, |own| own.min(middle));
+
+        // A reference well that lost nearly all its cells has failed, or is an active sample.
+        let least = middle * if role == Role::Sample { DEPLETED } else { 0.1 };
+        let sound = in_role(role).filter(|well| well.imaging.density() >= Some(least)).collect_vec();
+        let mean_log = sound.iter().map(|well| log(well)).sum::<f64>() / sound.len() as f64;
+        let cells = median(sound.iter().map(|well| well.imaging.cells as f64)).unwrap_or(1.0);
+        let squares: f64 = sound.iter().map(|well| (log(well) - mean_log).powi(2)).sum();
+        let spare_wells = sound.len().saturating_sub(1);
+        // Counts vary at least as Poisson's do.
+        self.variance += squares.max(spare_wells as f64 / cells);
+        self.spare_wells += spare_wells;
+        self.groups.insert(group, Group { median: middle, unharmed, mean_log, wells: sound.len() as f64, cells });
     }
 
     /// That so many wells fail as badly by chance.
@@ -96,35 +119,38 @@ impl CellCounts {
         Some((Binomial::new(rate, wells).ok()?.sf(failed - 1) / level).min(1.0))
     }
 
-    pub fn was_never_imaged(&self, well: &Well) -> bool {
-        well.cells == 0 && self.mostly_empty_plates.contains(&well.plate)
-    }
-
-    fn reference_of(&self, well: &Well) -> Option<&Group> {
-        self.groups.get(&well.group).filter(|_| !self.was_never_imaged(well))
-    }
-
+    /// A well's cells per field, as a share of its reference's. `None` if it was not imaged.
     pub fn relative(&self, well: &Well) -> Option<f64> {
-        Some(well.cells as f64 / self.reference_of(well)?.median)
+        Some(well.imaging.density()? / self.groups.get(&well.group)?.median)
+    }
+
+    fn surviving(&self, well: &Well) -> Option<f64> {
+        Some(well.imaging.density()? / self.groups.get(&well.group)?.unharmed)
     }
 
     /// `None` if none of `wells` was imaged and has a reference.
     pub fn test<'a>(&self, wells: impl Iterator<Item = &'a Well>) -> Option<CellCount> {
-        let wells: Vec<(&Well, &Group)> = wells.filter_map(|well| Some((well, self.reference_of(well)?))).collect();
-        let relative: Vec<f64> = wells.iter().map(|(well, group)| well.cells as f64 / group.median).collect();
-        let count = wells.len() as f64;
-        let difference = wells.iter().map(|(well, group)| log(well) - group.mean_log).sum::<f64>() / count;
+        let imaged = wells.filter(|well| well.imaging.fields > 0);
+        let wells = imaged.filter_map(|well| Some((well, self.groups.get(&well.group)?))).collect_vec();
+        let surviving = wells.iter().filter_map(|(well, _)| self.surviving(well)).collect_vec();
+        let mean = |of: &dyn Fn(&Well, &Group) -> f64| {
+            wells.iter().map(|(well, group)| of(well, group)).sum::<f64>() / wells.len() as f64
+        };
+        let difference = mean(&|well, group| log(well) - group.mean_log - (group.unharmed / group.median).ln());
         // Wells at one position on several plates may share their seeding, so they count as one.
         let positions: BTreeSet<_> = wells.iter().map(|(well, _)| well.position()).collect();
-        let of_reference = wells.iter().map(|(_, group)| 1.0 / group.wells).sum::<f64>() / count;
-        let t = difference / (self.variance * (1.0 / positions.len() as f64 + of_reference)).sqrt();
-        let by_chance = self.chance_of_failures(&relative).unwrap_or(0.0);
+        let between_wells = self.variance * (1.0 / positions.len() as f64 + mean(&|_, group| 1.0 / group.wells));
+        // A well of which few fields were imaged is counted less precisely than the reference wells.
+        let expected = |well: &Well, group: &Group| group.median * f64::from(well.imaging.fields);
+        let counting = mean(&|well, group| (1.0 / expected(well, group) - 1.0 / group.cells).max(0.0));
+        let t = difference / (between_wells + counting / wells.len() as f64).sqrt();
+        let by_chance = self.chance_of_failures(&surviving).unwrap_or(0.0);
         let distribution = StudentsT::new(0.0, 1.0, self.spare_wells.min(5000) as f64).ok();
         Some(CellCount {
-            is_mostly_depleted: is_mostly_depleted(&relative),
-            relative: median(relative)?,
+            is_mostly_depleted: is_mostly_depleted(&surviving),
+            relative: median(wells.iter().filter_map(|(well, _)| self.relative(well)))?,
             p_value: distribution
-                .filter(|_| self.spare_wells >= FEWEST_SPARE_WELLS)
+                .filter(|_| self.spare_wells >= MIN_SPARE_WELLS)
                 .map(|distribution| distribution.cdf(t).max(by_chance)),
         })
     }

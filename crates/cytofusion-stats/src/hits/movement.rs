@@ -1,16 +1,17 @@
 //! Which features of a treatment moved most, and how.
 
-use super::Scorer;
-use super::residuals::Residuals;
-use super::unit::Unit;
+use itertools::Itertools;
 
-const MOST_LEADERS: usize = 10;
+use super::noise::{Deviation, Noise, dot};
+use crate::ranks::RANK_SCALE;
 
-/// A feature has moved if its chi-square is this many standard deviations above its mean.
-const LEAST_Z: f64 = 3.0;
+const MAX_MOVEMENTS: usize = 10;
 
-/// The share of the reference's cells that make each end of its distribution.
-const END: f64 = 0.2;
+/// A feature has moved if the mean of the wells is this many standard errors from the baseline.
+const MIN_SIGNIFICANCE: f64 = 3.0;
+
+/// A cell that leaves for a tail adds about this to the spread.
+const SPREAD_OF_TAIL: f64 = 3.3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
@@ -35,80 +36,111 @@ impl Change {
             Self::Narrower => "narrower",
         }
     }
+
+    /// `balance` is the share of cells that the upper tail gained, less that which the lower gained.
+    fn of(shift: f64, spread: f64, balance: f64) -> Self {
+        let in_tails = spread / SPREAD_OF_TAIL;
+        if spread > 0.9 * shift.abs() && balance.abs() < 0.5 * in_tails {
+            Self::Wider
+        } else if spread > 0.9 * shift.abs() && balance.abs() < 0.35 {
+            if balance > 0.0 { Self::UpperTail } else { Self::LowerTail }
+        } else if spread < -shift.abs() {
+            Self::Narrower
+        } else if shift > 0.0 {
+            Self::Up
+        } else {
+            Self::Down
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Movement {
     pub feature: usize,
     pub change: Change,
-    /// The feature's chi-square, in standard deviations above what its noise explains.
+    /// How far the mean well moved, in standard deviations of inactive wells. It is below 0 for down or narrower.
     pub z: f64,
     /// The change of the cells' mean rank among the reference's, from −0.5 to 0.5.
     pub shift: f64,
+    /// The shift and the spread together, in standard deviations of reference cells, less what noise adds.
+    pub(super) size: f64,
 }
 
-/// The strongest first.
-#[derive(Clone, Default)]
-pub(super) struct Leaders(pub Vec<Movement>);
-
-impl Leaders {
-    #[inline]
-    pub fn consider(
-        &mut self,
-        feature: usize,
-        excess: f64,
-        df: f64,
-        unit: &Unit,
-        scorer: &Scorer,
-        residuals: &Residuals,
-    ) {
-        let least = self.0.get(MOST_LEADERS - 1).map_or(LEAST_Z, |last| last.z);
-        let variance = 2.0 * df.max(1.0);
-        if excess > 0.0 && excess * excess >= least * least * variance {
-            let (change, shift) = describe(unit, scorer, residuals);
-            self.merge(Self(vec![Movement { feature, change, z: excess / variance.sqrt(), shift }]));
-        }
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        self.0.extend(other.0);
-        self.0.sort_by(|a, b| b.z.total_cmp(&a.z).then(a.feature.cmp(&b.feature)));
-        self.0.truncate(MOST_LEADERS);
-    }
+/// The weighted mean of a treatment's wells, none of them shortened.
+pub(super) struct MeanChange<'a> {
+    noise: &'a Noise<'a>,
+    /// The sums of the wells' z times their weights, and of their differences times their squared weights.
+    z_sums: Vec<f32>,
+    sums: Vec<f32>,
+    weights: f64,
+    squared_weights: f64,
+    /// What inactive wells would give as the variance of one of `z_sums`, and as their weighted sum of squares.
+    variance: f64,
+    expected_square: f64,
 }
 
-fn describe(unit: &Unit, scorer: &Scorer, residuals: &Residuals) -> (Change, f64) {
-    // What the cells gained, as shares: at each end, and in each outermost 5%.
-    let (mut ends, mut tails, mut shift, mut weights) = ([0.0; 2], [0.0; 2], 0.0, 0.0);
-    for term in unit.terms.iter().filter(|term| residuals.wells[term.well].is_some()) {
-        let Some(surface) = scorer.surfaces.places[term.well].surface else { continue };
-        let mut below = 0.0;
-        for (gain, share) in residuals.unscaled(term.well, surface).zip(residuals.shares(surface)) {
-            let (rank, gain) = (below + share / 2.0, term.weight * gain);
-            let (side, from_end) = (usize::from(rank > 0.5), rank.min(1.0 - rank));
-            ends[side] += if from_end < END { gain } else { 0.0 };
-            tails[side] += if from_end < END / 8.0 { gain } else { 0.0 };
-            shift += gain * (rank - 0.5);
-            below += share;
+impl<'a> MeanChange<'a> {
+    pub fn new(noise: &'a Noise<'a>) -> Self {
+        let at = noise.blocks.coordinates;
+        let (z_sums, sums) = (vec![0.0; at.tested()], vec![0.0; at.all()]);
+        Self { noise, z_sums, sums, weights: 0.0, squared_weights: 0.0, variance: 0.0, expected_square: 0.0 }
+    }
+
+    pub fn add(&mut self, well: &Deviation, expected_square: f64) {
+        let weight = well.weight as f32;
+        self.z_sums.iter_mut().zip(&well.z).for_each(|(sum, z)| *sum += weight * z);
+        self.sums.iter_mut().zip(&well.difference.values).for_each(|(sum, value)| *sum += weight * weight * value);
+        self.weights += well.weight;
+        self.squared_weights += well.weight.powi(2);
+        self.variance += well.weight.powi(2);
+        self.expected_square += well.weight.powi(2) * expected_square;
+    }
+
+    /// Widens what is expected of inactive wells, once all are added, by their correlation with each other.
+    pub fn allow_for(&mut self, correlation: f64) {
+        let widening = 1.0 + correlation * (self.weights.powi(2) / self.squared_weights - 1.0);
+        self.variance *= widening;
+        self.expected_square *= widening;
+    }
+
+    pub fn score(&self) -> f64 {
+        self.noise.weighted_square(&self.z_sums) / self.expected_square
+    }
+
+    pub fn similarity_to_others(&self, well: &Deviation) -> Option<f64> {
+        let others = self.z_sums.iter().zip(&well.z).map(|(sum, z)| sum - well.weight as f32 * z).collect_vec();
+        let product = dot(&others.iter().zip(&well.z).map(|(other, z)| other * z).collect_vec(), &self.noise.weights);
+        Some(product / (self.noise.weighted_square(&others) * well.square).sqrt()).filter(|cosine| cosine.is_finite())
+    }
+
+    /// The features that moved most. The first is given however little it moved.
+    pub fn movements(&self) -> Vec<Movement> {
+        let at = self.noise.blocks.coordinates;
+        let square = |feature: usize| self.z_sums[at.shift(feature)].powi(2) + self.z_sums[at.spread(feature)].powi(2);
+        let squares = (0..at.features).map(|feature| (f64::from(square(feature)) / self.variance, feature));
+        let leading = squares
+            .filter(|(square, _)| *square > 0.0)
+            .k_largest_by(MAX_MOVEMENTS, |a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)))
+            .enumerate()
+            .filter(|&(rank, (square, _))| rank == 0 || square - 1.0 > MIN_SIGNIFICANCE.powi(2));
+        leading.map(|(_, (_, feature))| self.movement(feature)).collect()
+    }
+
+    fn movement(&self, feature: usize) -> Movement {
+        let at = self.noise.blocks.coordinates;
+        let mean = |coordinate: usize| f64::from(self.sums[coordinate]) / self.squared_weights;
+        let z_sum = |coordinate: usize| f64::from(self.z_sums[coordinate]);
+        let without_noise =
+            |coordinate: usize| mean(coordinate).powi(2) * (1.0 - self.variance / z_sum(coordinate).powi(2)).max(0.0);
+        let (shift, spread) = (at.shift(feature), at.spread(feature));
+        let change = Change::of(mean(shift), mean(spread), mean(at.tail_balance(feature)));
+        let sign = if matches!(change, Change::Down | Change::LowerTail | Change::Narrower) { -1.0 } else { 1.0 };
+        Movement {
+            feature,
+            change,
+            z: sign * z_sum(shift).abs().max(z_sum(spread).abs()) / self.weights,
+            shift: (mean(shift) / RANK_SCALE).clamp(-0.5, 0.5),
+            size: (without_noise(shift) + without_noise(spread)).sqrt(),
         }
-        weights += term.weight;
     }
-    let ([low, high], shift) = (ends.map(|gain| gain / weights), shift / weights);
-    // The whole of the other end is too noisy to overrule a gain in one far tail.
-    let [least, most] = [tails[0].min(tails[1]), tails[0].max(tails[1])].map(|gain| gain / weights);
-    if most < 0.25 && most > 0.8 * low.max(high) && most > 3.0 * least.abs() {
-        return (if tails[1] > tails[0] { Change::UpperTail } else { Change::LowerTail }, shift);
-    }
-    let is_both_ways = low * high > 0.0 && low.abs().min(high.abs()) > low.abs().max(high.abs()) / 3.0;
-    let tail = tails[usize::from(shift > 0.0)] / weights;
-    let is_minority = tail < 0.25 && tail > 0.8 * low.max(high);
-    let change = match (is_both_ways, shift > 0.0, is_minority) {
-        (true, ..) if high > 0.0 => Change::Wider,
-        (true, ..) => Change::Narrower,
-        (false, true, true) => Change::UpperTail,
-        (false, true, false) => Change::Up,
-        (false, false, true) => Change::LowerTail,
-        (false, false, false) => Change::Down,
-    };
-    (change, shift)
 }

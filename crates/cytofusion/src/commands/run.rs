@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use cytofusion_engine::{Error, Result, Summary};
+use cytofusion_engine::{Error, FALSE_DISCOVERY_RATE, HitSummary, Result, Summary, Verdict};
 use cytofusion_screen::{counted, first_few};
 use itertools::Itertools;
 
@@ -83,19 +83,8 @@ fn describe(summary: &Summary, unit: &str, out: &Path, took: Duration) -> Vec<St
             counted(summary.features - tested.len(), "feature")
         ));
     }
-    let hits = &summary.hits;
-    let among = [
-        (hits.toxic, "toxic"),
-        (hits.possible_position_effects, "possibly from position"),
-        (hits.untested, "without a p-value"),
-    ];
-    let among = among.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).join("");
-    lines.push(format!(
-        "Hits at a 5% false discovery rate: {} of {}{among}",
-        hits.hits.len(),
-        counted(hits.treatments, unit)
-    ));
-    lines.extend((!hits.hits.is_empty()).then(|| format!("Strongest: {}", first_few(&hits.hits))));
+    lines.extend(describe_corrections(&summary.hits));
+    lines.extend(describe_hits(&summary.hits, unit));
     lines.extend(super::score::describe(&summary.scores));
     if !summary.removed.is_empty() {
         lines.push(format!("Removed, as excluded or no longer among the inputs: {}", first_few(&summary.removed)));
@@ -107,5 +96,53 @@ fn describe(summary: &Summary, unit: &str, out: &Path, took: Duration) -> Vec<St
         ));
     }
     lines.push(format!("Results are in {}; open report.html there, or use cytofusion sql --results", out.display()));
+    lines
+}
+
+fn describe_corrections(hits: &HitSummary) -> Vec<String> {
+    let mut lines = Vec::new();
+    if hits.plates_corrected_for_position > 0 {
+        let plates = counted(hits.plates_corrected_for_position, "plate");
+        lines.push(format!("Corrected for position: {plates}; see the table corrections"));
+    }
+    let set_aside = [(hits.wells_set_aside, "well"), (hits.fields_set_aside, "field")];
+    let set_aside =
+        set_aside.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| counted(count, what)).join(" and ");
+    if !set_aside.is_empty() {
+        lines.push(format!("Set aside: {set_aside}; see the table set_aside"));
+    }
+    lines
+}
+
+fn describe_hits(hits: &HitSummary, unit: &str) -> Vec<String> {
+    let among = [
+        (hits.toxic, "toxic"),
+        (hits.possible_position_effects, "possibly from position"),
+        (hits.untested, "without a p-value"),
+    ];
+    let among = among.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).join("");
+    let found = format!("{} of {}{among}", hits.hits.len(), counted(hits.treatments, unit));
+    let Some(check) = hits.self_check else { return Vec::new() };
+    let percent = 100.0 * check.false_discovery_rate.unwrap_or(FALSE_DISCOVERY_RATE);
+    let mocks = counted(check.mock_treatments, "mock treatment");
+    let tried = format!(
+        "Self-check: of {mocks} made of controls, {} had p < 0.05 and {} would be hits",
+        check.significant, check.called
+    );
+    let mut lines = match check.verdict {
+        Verdict::BorneOut => vec![tried, format!("Hits at a {percent:.0}% false discovery rate: {found}")],
+        Verdict::Refuted => vec![tried, format!("Hits, of which up to {percent:.0}% may be false: {found}")],
+        Verdict::TooFewControls => vec![
+            format!("Self-check: {mocks} made of controls cannot confirm a false discovery rate"),
+            format!("Hits at q < {FALSE_DISCOVERY_RATE}: {found}"),
+        ],
+    };
+    lines.extend((!hits.hits.is_empty()).then(|| format!("Strongest: {}", first_few(&hits.hits))));
+    if hits.positive_controls > 0 {
+        lines.push(format!(
+            "Positive controls that responded: {} of {}",
+            hits.responding_positive_controls, hits.positive_controls
+        ));
+    }
     lines
 }

@@ -30,6 +30,7 @@ impl Settings {
             exclude_wells: self.exclude_wells.or(file.exclude_wells),
             reference: self.reference.or(file.reference),
             correct_position: self.correct_position || file.correct_position,
+            no_corrections: self.no_corrections || file.no_corrections,
             medians: self.medians || file.medians,
             rules: either(self.rules, file.rules),
             prior: self.prior.or(file.prior),

@@ -107,9 +107,15 @@ pub(super) fn table_number(
     Ok(vec![(TABLE_NUMBER.into(), format!("{:016x}", hasher.finish()))])
 }
 
-/// Their metadata, so that a well in which every cell died is still a well.
-pub(super) fn images_without_cells(image: &Member, opener: &Opener) -> Result<Vec<BTreeMap<String, String>>> {
-    let mut is_empty = vec![true; image.table.rows];
+/// Their metadata, so that a well in which every cell died is still a well. An image whose
+/// `counts` say that it has cells is not empty: its cells are missing from the export.
+pub(super) fn images_without_cells(
+    image: &Member,
+    counts: &[f64],
+    opener: &Opener,
+) -> Result<Vec<BTreeMap<String, String>>> {
+    let mut is_empty =
+        (0..image.table.rows).map(|row| !counts.get(row).is_some_and(|&count| count > 0.0)).collect_vec();
     image.rows.iter().flat_map(|rows| rows.values()).for_each(|&row| is_empty[row as usize] = false);
     let mut empty = is_empty.into_iter().positions(|is_empty| is_empty).map(|row| (row, BTreeMap::new())).collect_vec();
     let header = &image.table.header;

@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, UInt32Array};
-use arrow::datatypes::{DataType, Float64Type};
+use arrow::array::UInt32Array;
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::objects::{Images, Object, choose_cells};
 use super::{Census, ObjectSet, Policy, TABLE_NUMBER, columns};
-use crate::columns::convert;
+use crate::columns::as_numbers;
 use crate::source::account::{SEVERAL, UNRELATED};
 use crate::source::header::Form;
 use crate::source::table::Table;
@@ -182,10 +181,11 @@ impl Joined {
     pub fn into_source(self, path: &Path, policy: &Policy, opener: &Opener) -> Result<Source> {
         let Self { mut account, rows, image, relatives } = self;
         let own_cells = relatives.first().map(|cells| &cells.name);
-        let counted = match (&image, own_cells.or(policy.cells.as_ref())) {
+        let counts = match (&image, own_cells.or(policy.cells.as_ref())) {
             (Some(image), Some(cells)) => counted_cells(&image.table, cells)?,
-            _ => 0,
+            _ => Vec::new(),
         };
+        let counted = counts.iter().filter(|count| count.is_finite()).sum::<f64>() as u64;
         account.absent = counted.saturating_sub(account.cells_read);
         match &policy.cells {
             None => {
@@ -214,17 +214,16 @@ impl Joined {
         let names = account.cell_objects.iter().chain(account.other_objects.keys()).map(String::as_str).collect_vec();
         let columns = columns::choose(&kept, &names, image.as_ref(), opener);
         let constants = columns::table_number(&kept, image.as_ref(), &columns, opener)?;
-        let without_cells = image.as_ref().map(|image| columns::images_without_cells(image, opener)).transpose()?;
+        let without_cells =
+            image.as_ref().map(|image| columns::images_without_cells(image, &counts, opener)).transpose()?;
         let annex = Annex { without_cells: without_cells.unwrap_or_default(), ..Annex::default() };
         let members = kept.into_iter().map(|object| object.member).chain(image).collect();
         Ok(Source::of_view(path.into(), View::new(rows, constants, members, columns, opener), account, annex))
     }
 }
 
-/// What the image table says there are.
-fn counted_cells(image: &Table, cells: &str) -> Result<u64> {
+/// What the image table says there are in each image; nothing if it does not say.
+fn counted_cells(image: &Table, cells: &str) -> Result<Vec<f64>> {
     let column = ["", "Image_"].iter().find_map(|prefix| image.header.find(&format!("{prefix}Count_{cells}")));
-    let Some(column) = column else { return Ok(0) };
-    let counts = convert(&image.whole_column(column)?, &DataType::Float64)?;
-    Ok(arrow::compute::sum(counts.as_primitive::<Float64Type>()).unwrap_or(0.0) as u64)
+    column.map_or(Ok(Vec::new()), |column| Ok(as_numbers(&image.whole_column(column)?)?))
 }

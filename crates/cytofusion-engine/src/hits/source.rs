@@ -1,0 +1,94 @@
+//! Gives the hit test the stored counts, and room on disk for its profiles.
+
+use std::path::PathBuf;
+
+use arrow::datatypes::ToByteSlice;
+use cytofusion_screen::{Error, Result, Spool};
+use cytofusion_stats::hits::{self, FeatureCounts, Findings, Method, Source, SourceError};
+use itertools::Itertools;
+
+use super::Layout;
+use crate::stored::CountsQuery;
+
+/// While a plate is profiled, it takes about this many bytes for each well and feature.
+const PROFILE_BYTES: u64 = 24;
+
+pub(super) struct StoredCounts<'a> {
+    layout: &'a Layout<'a>,
+    /// The stored features in order of name, which is how the test numbers them, whatever the order of
+    /// the columns; and each stored feature's place in that order.
+    by_name: Vec<usize>,
+    numbers: Vec<usize>,
+    places: Vec<Option<usize>>,
+    profiles: Spool,
+    room: u64,
+}
+
+impl Layout<'_> {
+    /// For each stored well, its place among those of its plate that are tested.
+    pub fn places_on_plates(&self) -> Vec<Option<usize>> {
+        let mut places = vec![None; self.stored.wells.facts.len()];
+        for (well, &row) in self.rows.iter().enumerate() {
+            places[row] = Some(well - self.wells_on(self.wells[well].plate).start);
+        }
+        places
+    }
+
+    pub fn wells_on(&self, plate: usize) -> std::ops::Range<usize> {
+        self.wells.partition_point(|well| well.plate < plate)..self.wells.partition_point(|well| well.plate <= plate)
+    }
+
+    pub fn query<'a>(&self, plate: usize, places: &'a [Option<usize>]) -> CountsQuery<'a> {
+        let keeps_bad_fields = self.settings.no_corrections;
+        CountsQuery { plate, places, wells: self.wells_on(plate).len(), features: None, keeps_bad_fields }
+    }
+}
+
+impl<'a> StoredCounts<'a> {
+    pub fn new(layout: &'a Layout, room: u64, scratch: PathBuf) -> Self {
+        let names = &layout.stored.features;
+        let by_name = (0..names.len()).sorted_by_key(|&feature| &names[feature]).collect_vec();
+        let numbers = (0..names.len()).sorted_by_key(|&number| by_name[number]).collect();
+        Self { layout, by_name, numbers, places: layout.places_on_plates(), profiles: Spool::new(scratch), room }
+    }
+
+    /// The findings number the features as they are stored.
+    pub fn test(&self, method: Method) -> Result<Findings> {
+        let restore = |error: SourceError| error.downcast().map_or_else(Error::internal, |own: Box<Error>| *own);
+        let mut found = hits::test(&self.layout.wells, method, self).map_err(restore)?;
+        let moved =
+            found.treatments.iter_mut().flat_map(|treatment| &mut treatment.movements).map(|one| &mut one.feature);
+        for feature in moved.chain(found.library_shifts.iter_mut().map(|shift| &mut shift.feature)) {
+            *feature = self.by_name[*feature];
+        }
+        Ok(found)
+    }
+}
+
+impl Source for StoredCounts<'_> {
+    fn features(&self) -> usize {
+        self.by_name.len()
+    }
+
+    fn visit_counts(&self, plate: usize, visit: &(dyn Fn(usize, &FeatureCounts) + Sync)) -> Result<(), SourceError> {
+        let renumbered = |feature: u32, counts: &FeatureCounts| visit(self.numbers[feature as usize], counts);
+        Ok(self.layout.stored.visit_fine_counts(&self.layout.query(plate, &self.places), &renumbered)?)
+    }
+
+    fn keep(&self, values: &[f32]) -> Result<u64, SourceError> {
+        Ok(self.profiles.append(values.to_byte_slice())? / size_of::<f32>() as u64)
+    }
+
+    fn recall(&self, place: u64, values: &mut [f32]) -> Result<(), SourceError> {
+        let mut bytes = vec![0; size_of_val(values)];
+        self.profiles.read(place * size_of::<f32>() as u64, &mut bytes)?;
+        values.iter_mut().zip(bytes.as_chunks().0).for_each(|(value, &four)| *value = f32::from_ne_bytes(four));
+        Ok(())
+    }
+
+    fn plates_at_once(&self) -> usize {
+        let wells = self.layout.stored.wells.plates.iter().map(|(_, wells)| wells.len()).max().unwrap_or(0);
+        let fitting = self.room / (PROFILE_BYTES * (wells * self.features()) as u64).max(1);
+        fitting.min(rayon::current_num_threads() as u64) as usize
+    }
+}

@@ -1,0 +1,160 @@
+//! Finds a unit's bad fields from a few features, which are read first. Every feature is then counted in
+//! those fields too, for the hit test to subtract.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use arrow::datatypes::ToByteSlice;
+use cytofusion_screen::{Field, Result, Spool};
+use cytofusion_stats::fields::{self, BadField, FieldCounter};
+use itertools::Itertools;
+
+use super::block::Feature;
+use super::unit::Unit;
+use crate::tables::WellRows;
+
+/// The fields of a unit that can be judged, and room for their counts until the verdicts are in.
+pub(super) struct Candidates {
+    /// Of the unit's fields, in order of well.
+    fields: Vec<usize>,
+    /// Each well that has any, and the places of their cells among the well's.
+    wells: Vec<(usize, Vec<Range<usize>>)>,
+    counts: Spool,
+}
+
+/// What some features show of the candidates.
+#[derive(Default)]
+pub(super) struct Evidence {
+    features: Vec<FeatureEvidence>,
+}
+
+struct FeatureEvidence {
+    /// For each candidate.
+    ranks: Vec<f32>,
+    /// Where the spool has the counts of all candidates, one after another.
+    start: u64,
+    /// The number of counts that a field has, by control group.
+    bins: BTreeMap<usize, usize>,
+}
+
+/// The fields of a unit that are set aside from the hit test, in order of well.
+#[derive(Default)]
+pub(super) struct BadFields(Vec<Verdict>);
+
+struct Verdict {
+    /// Its place among the candidates, and its plate's among the unit's.
+    candidate: usize,
+    plate: usize,
+    field: Field,
+    distance: f64,
+}
+
+impl Candidates {
+    pub fn of(unit: &Unit) -> Self {
+        let all = unit.order.fields();
+        let is_usable = |field: &Field| {
+            fields::CELLS.contains(&field.cells.len()) && unit.job.design.group_of[field.well].is_some()
+        };
+        let usable = all.iter().positions(is_usable).collect_vec();
+        let by_well = usable.chunk_by(|&a, &b| all[a].well == all[b].well);
+        let judged = by_well.filter(|fields| fields.len() >= fields::MIN_FIELDS);
+        let in_well = |fields: &[usize]| {
+            let (well, start) = (all[fields[0]].well, unit.order.cells_of(all[fields[0]].well).start);
+            (well, fields.iter().map(|&field| all[field].cells.start - start..all[field].cells.end - start).collect())
+        };
+        let wells = judged.clone().map(in_well).collect();
+        Self { fields: judged.flatten().copied().collect(), wells, counts: Spool::new(unit.job.scratch()) }
+    }
+
+    fn all<'a>(&'a self, unit: &'a Unit) -> impl Iterator<Item = &'a Field> {
+        self.fields.iter().map(|&field| &unit.order.fields()[field])
+    }
+}
+
+impl Evidence {
+    pub fn add(&mut self, unit: &Unit, candidates: &Candidates, feature: &Feature) -> Result<()> {
+        let counters: BTreeMap<usize, FieldCounter> =
+            feature.references.iter().map(|(&group, reference)| (group, FieldCounter::new(reference))).collect();
+        let (mut counts, mut ranks) = (Vec::new(), Vec::with_capacity(candidates.fields.len()));
+        for (well, fields) in &candidates.wells {
+            match unit.job.design.group_of[*well].and_then(|group| counters.get(&group)) {
+                Some(counter) => counter.count(feature.of_well(*well), fields, &mut counts, &mut ranks),
+                None => ranks.resize(ranks.len() + fields.len(), f32::NAN),
+            }
+        }
+        let bins = counters.iter().map(|(&group, counter)| (group, counter.bins())).collect();
+        self.features.push(FeatureEvidence { ranks, start: candidates.counts.append(counts.to_byte_slice())?, bins });
+        Ok(())
+    }
+
+    /// Adds the features that follow.
+    pub fn merge(&mut self, next: Self) {
+        self.features.extend(next.features);
+    }
+
+    pub fn bad_fields(&self, unit: &Unit, candidates: &Candidates) -> BadFields {
+        let all = candidates.all(unit).collect_vec();
+        let mut verdicts = Vec::new();
+        for (plate, &number) in unit.plates.iter().enumerate().sorted_by_key(|&(_, number)| number) {
+            let wells = &unit.job.design.screen.plates[number].wells;
+            let [first, end] = [wells.start, wells.end].map(|well| all.partition_point(|field| field.well < well));
+            let ranks = self.features.iter().map(|feature| &feature.ranks[first..end]).collect_vec();
+            let cells = all[first..end].iter().map(|field| field.cells.len()).collect_vec();
+            let lengths = all[first..end].chunk_by(|a, b| a.well == b.well).map(<[_]>::len);
+            let of_wells = lengths.scan(0, |start, length| Some(std::mem::replace(start, *start + length)..*start));
+            for BadField { field, distance } in fields::find_bad(&ranks, &cells, &of_wells.collect_vec()) {
+                verdicts.push(Verdict { candidate: first + field, plate, field: all[first + field].clone(), distance });
+            }
+        }
+        BadFields(verdicts)
+    }
+
+    /// These features' counts in the bad fields, for each plate of the unit.
+    pub fn bad_field_rows(&self, unit: &Unit, candidates: &Candidates, bad: &BadFields) -> Result<Vec<WellRows>> {
+        let mut rows = unit.plates.iter().map(|_| WellRows::default()).collect_vec();
+        for (feature, in_block) in self.features.iter().zip(0..).filter(|_| !bad.0.is_empty()) {
+            let bins = |field: &Field| unit.job.design.group_of[field.well].and_then(|group| feature.bins.get(&group));
+            let mut starts = vec![0];
+            candidates.all(unit).for_each(|field| starts.push(starts[starts.len() - 1] + bins(field).unwrap_or(&0)));
+            let mut bytes = vec![0; size_of::<u16>() * starts[starts.len() - 1]];
+            candidates.counts.read(feature.start, &mut bytes)?;
+            bad.add_rows(unit, in_block, &mut rows, |verdict, counts| {
+                let record = &bytes.as_chunks().0[starts[verdict.candidate]..starts[verdict.candidate + 1]];
+                counts.extend(record.iter().map(|&two| u64::from(u16::from_ne_bytes(two))));
+            });
+        }
+        Ok(rows)
+    }
+}
+
+impl BadFields {
+    /// Each with its distance from the rest of its well.
+    pub fn fields(&self) -> impl Iterator<Item = (&Field, f64)> + Clone {
+        self.0.iter().map(|verdict| (&verdict.field, verdict.distance))
+    }
+
+    /// Adds a feature's counts in these fields to the `rows` of each plate.
+    pub fn count(&self, unit: &Unit, feature: &Feature, in_block: u16, rows: &mut [WellRows]) {
+        self.add_rows(unit, in_block, rows, |Verdict { field, .. }, counts| {
+            if let Some(reference) = feature.reference_of(field.well) {
+                reference.count_finely(feature.values().slice(field.cells.clone()), counts);
+            }
+        });
+    }
+
+    fn add_rows(&self, unit: &Unit, in_block: u16, rows: &mut [WellRows], count: impl Fn(&Verdict, &mut Vec<u64>)) {
+        let (mut counts, mut totals) = (Vec::new(), Vec::new());
+        for of_well in self.0.chunk_by(|a, b| a.field.well == b.field.well) {
+            totals.clear();
+            for verdict in of_well {
+                counts.clear();
+                count(verdict, &mut counts);
+                totals.resize(counts.len(), 0);
+                totals.iter_mut().zip(&counts).for_each(|(total, count)| *total += count);
+            }
+            let Verdict { plate, field, .. } = &of_well[0];
+            let in_plate = field.well - unit.job.design.screen.plates[unit.plates[*plate]].wells.start;
+            rows[*plate].push_bad_fields(in_plate as u16, in_block, &totals);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The outlier scores of a unit's cells, and the rows of `imaging` that they make.
+
+use arrow::array::RecordBatch;
+use cytofusion_screen::{Field, Result};
+use cytofusion_stats::outliers::{HISTOGRAM_BINS, Histogram, OutlierScores};
+use itertools::Itertools;
+
+use super::block::Feature;
+use super::field_check::BadFields;
+use super::unit::Unit;
+use crate::tables::{BadFieldRow, ImagingRow};
+
+/// Takes no memory until it has a feature.
+#[derive(Default)]
+pub(super) struct CellScores {
+    sums: Option<OutlierScores>,
+    features: usize,
+}
+
+impl CellScores {
+    pub fn add(&mut self, unit: &Unit, feature: &Feature) {
+        let sums = self.sums.get_or_insert_with(|| OutlierScores::new(unit.order.cells()));
+        for well in unit.wells() {
+            let scale = feature.reference_of(well).and_then(|reference| reference.scale.as_ref());
+            sums.add(unit.order.cells_of(well).start, feature.of_well(well), scale);
+        }
+        self.features += 1;
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.features += other.features;
+        match (&mut self.sums, other.sums) {
+            (Some(sums), Some(more)) => sums.merge(&more),
+            (sums, more) => *sums = sums.take().or(more),
+        }
+    }
+
+    /// The rows of each of the unit's plates.
+    pub fn imaging(&self, unit: &Unit, bad_fields: &BadFields) -> Result<Vec<RecordBatch>> {
+        let (design, screen, histogram) = (&unit.job.design, &unit.job.design.screen, Histogram::new(self.features));
+        let count = |fields: &[&Field]| {
+            let mut counts = vec![0; HISTOGRAM_BINS];
+            for (sums, field) in self.sums.iter().cartesian_product(fields) {
+                sums.count(field.cells.clone(), &histogram, &mut counts);
+            }
+            counts
+        };
+        let mut bad_fields = bad_fields.fields().into_group_map_by(|(field, _)| field.well);
+        let mut row = |well: usize| {
+            let (fields, bad) = (unit.order.fields_of(well), bad_fields.remove(&well).unwrap_or_default());
+            let describe = |&(field, distance): &(&Field, f64)| BadFieldRow {
+                name: field.name.clone().unwrap_or_default(),
+                cells: field.cells.len() as u64,
+                distance,
+            };
+            ImagingRow {
+                well: screen.wells[well].well.map(|well| well.to_string()).unwrap_or_default(),
+                fields: fields.len() as u32 + screen.wells[well].empty_fields,
+                empty_fields: screen.wells[well].empty_fields,
+                cells: fields.iter().map(|field| field.imaged_cells).sum(),
+                outlier_counts: count(&fields.iter().collect_vec()),
+                bad_outlier_counts: count(&bad.iter().map(|&(field, _)| field).collect_vec()),
+                bad_fields: bad
+                    .iter()
+                    .map(describe)
+                    .sorted_by(|a, b| a.name.cmp(&b.name).then(a.cells.cmp(&b.cells)))
+                    .collect(),
+            }
+        };
+        let of_plate = |&plate: &usize| {
+            let plate = &screen.plates[plate];
+            let rows = plate.wells.clone().filter(|&well| !design.is_excluded[well]).map(&mut row).collect_vec();
+            ImagingRow::batch(plate.id.as_str(), &rows)
+        };
+        unit.plates.iter().map(of_plate).collect()
+    }
+}

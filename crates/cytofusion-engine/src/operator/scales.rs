@@ -1,0 +1,64 @@
+//! What it takes to score cells as outliers outside a run.
+
+use std::sync::Arc;
+
+use cytofusion_screen::{Field, Result};
+use cytofusion_stats::outliers::NormalScale;
+use datafusion::execution::TaskContext;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::field_check::{Candidates, Evidence};
+use super::unit::{Unit, share_row_groups};
+use super::{Job, Probes, pooled};
+use crate::tables::Fit;
+use crate::workers;
+
+#[derive(Default)]
+pub(crate) struct Scales {
+    /// For each control group, the scale of each of the job's features. A group that was not fitted has none.
+    pub groups: Vec<Vec<Option<NormalScale>>>,
+    pub bad_fields: Vec<Field>,
+}
+
+/// Fits the control groups of `plates` to the job's features, which are the probes. No plate may fail.
+pub(crate) async fn fit_scales(job: &Arc<Job>, plates: &[usize], context: &TaskContext) -> Result<Scales> {
+    let pooled = job.pooled.get_or_try_init(|| pooled::fit_all(job, context)).await?;
+    let of_group = |name: &String| pooled.get(name).map_or(Vec::new(), |fits| fits.iter().map(scale_of).collect());
+    let mut scales =
+        Scales { groups: job.design.groups.iter().map(|group| of_group(&group.name)).collect(), ..Scales::default() };
+
+    let units = share_row_groups(&job.design.screen, plates, job.budget.shared_cells());
+    let mut units = stream::iter(units).map(|plates| fit_unit(job.clone(), plates, context)).buffered(job.budget.units);
+    while let Some(unit) = units.try_next().await? {
+        scales.groups.iter_mut().zip(unit.groups).for_each(|(all, more)| all.extend(more));
+        scales.bad_fields.extend(unit.bad_fields);
+    }
+    Ok(scales)
+}
+
+fn scale_of(fit: &Fit) -> Option<NormalScale> {
+    fit.reference.as_ref()?.scale.clone()
+}
+
+async fn fit_unit(job: Arc<Job>, plates: Vec<usize>, context: &TaskContext) -> Result<Scales> {
+    let unit = Unit::open(job.clone(), plates, job.design.screen.catalog.field_columns(), context).await??;
+    let (candidates, mut all) = (Arc::new(Candidates::of(&unit)), Evidence::default());
+    let (for_blocks, of_fields) = (candidates.clone(), Probes::among(job.feature_names()).of_fields);
+    let mut blocks = unit.clone().map_blocks((0..job.features.len()).collect(), move |unit, features| {
+        let mut evidence = Evidence::default();
+        let fits = unit.visit(features, |feature| match of_fields.contains(&feature.number) {
+            true => evidence.add(unit, &for_blocks, feature),
+            false => Ok(()),
+        })?;
+        Ok((fits, evidence))
+    });
+    let mut groups = vec![Vec::new(); job.design.groups.len()];
+    while let Some((fits, evidence)) = blocks.try_next().await?.transpose()? {
+        fits.into_iter().for_each(|(group, fits)| groups[group].extend(fits.iter().map(scale_of)));
+        all.merge(evidence);
+    }
+    let bad_fields =
+        workers::spawn(move || all.bad_fields(&unit, &candidates).fields().map(|(field, _)| field.clone()).collect())
+            .await?;
+    Ok(Scales { groups, bad_fields })
+}

@@ -1,0 +1,32 @@
+//! Functions that carry a model with them, and so cannot be sent to an executor by name alone.
+
+use std::sync::Arc;
+
+use cytofusion_screen::Result;
+use datafusion::logical_expr::ScalarUDF;
+use serde::{Deserialize, Serialize};
+
+use super::classify::ClassOf;
+use super::outlier_scores::ScoreOf;
+use crate::remote::{from_bytes, to_bytes};
+
+#[derive(Serialize, Deserialize)]
+enum Fitted {
+    Class { name: String, rules: String },
+    OutlierScore(Vec<u8>),
+}
+
+/// `None` for a function that every process knows by its name.
+pub fn encode_function(function: &ScalarUDF) -> Option<Result<Vec<u8>>> {
+    let class = function.inner().downcast_ref::<ClassOf>().map(|function| function.model.clone());
+    let score = function.inner().downcast_ref::<ScoreOf>().map(|function| function.bytes.clone());
+    let fitted = class.map(|(name, rules)| Fitted::Class { name, rules }).or(score.map(Fitted::OutlierScore))?;
+    Some(to_bytes(&fitted))
+}
+
+pub fn decode_function(bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+    Ok(Arc::new(match from_bytes(bytes)? {
+        Fitted::Class { name, rules } => ClassOf::function(name, rules),
+        Fitted::OutlierScore(model) => ScoreOf::decode(model)?,
+    }))
+}

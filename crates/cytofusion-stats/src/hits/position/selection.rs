@@ -1,0 +1,237 @@
+//! Chooses patterns one at a time, the clearest first, for as long as one stands out from the noise.
+
+use itertools::Itertools;
+use ndarray::{Array1, Array2, Axis, s};
+
+use super::basis::{Basis, MIN_NEW_SHARE, Term};
+use super::pattern::{Pattern, Shapes};
+use super::{Plate, to_sketches};
+use crate::hits::Role;
+use crate::hits::profile::Profiles;
+use crate::hits::sketch::{Scatter, Sketch, WIDTH};
+use crate::hits::tail::chi_square_z;
+
+/// A pattern must stand out by this many standard deviations, which one in 2,000 does by chance.
+const MIN_Z: f64 = 3.3;
+
+/// Patches and steps are many, and so must be clearer by this much.
+const PENALTY_OF_MANY: f64 = 0.5;
+
+/// The best of the single coordinates is this much higher by chance than any one of them.
+const PENALTY_OF_BEST: f64 = 1.2;
+
+/// A pattern that fewer families show may be their biology.
+pub(super) const MIN_INDEPENDENT_WELLS: f64 = 5.0;
+
+/// Each term is fitted to at least this many wells on average.
+const WELLS_FOR_A_TERM: usize = 6;
+const MAX_TERMS: usize = 48;
+
+pub(super) struct Selection {
+    pub basis: Basis,
+    /// Of [`Shapes::patterns`].
+    pub patterns: Vec<usize>,
+    /// Samples that form a pattern which is theirs, and not their position's.
+    pub contradicted: Vec<usize>,
+}
+
+/// What the controls say of a pattern that the samples show.
+#[derive(PartialEq)]
+enum Testimony {
+    Confirms,
+    Contradicts,
+    Silent,
+}
+
+/// The state of a search.
+struct Search<'a> {
+    plate: &'a Plate<'a>,
+    profiles: &'a Profiles,
+    shapes: &'a Shapes,
+    selection: Selection,
+    residuals: Array2<f32>,
+    /// Each shape's weighted products with the residuals, and the weighted square of its new part.
+    products: Array2<f32>,
+    new_squares: Array1<f32>,
+}
+
+impl Selection {
+    pub fn none(plate: &Plate) -> Self {
+        Self { basis: Basis::new(Array1::zeros(plate.wells.len())), patterns: Vec::new(), contradicted: Vec::new() }
+    }
+
+    pub fn fit(
+        plate: &Plate,
+        profiles: &Profiles,
+        shapes: &Shapes,
+        values: &Array2<f32>,
+        is_fitted: &[bool],
+        insists: bool,
+    ) -> Self {
+        let weights = is_fitted.iter().zip(&plate.weights).map(|(&is, &weight)| if is { weight } else { 0.0 });
+        let mut selection = Self { basis: Basis::new(weights.collect()), ..Self::none(plate) };
+        // The controls may differ from all the samples, wherever they lie.
+        let everywhere = Array1::ones(is_fitted.len());
+        let samples = plate.wells.iter().map(|well| f32::from(well.role == Role::Sample)).collect();
+        let controls = plate.wells.iter().map(|well| f32::from(well.role == Role::Control)).collect();
+        for level in [everywhere, controls, samples] {
+            selection.basis.new_part(level.view(), true).inspect(|term| selection.basis.push(term));
+        }
+        if shapes.patterns.is_empty() {
+            return selection;
+        }
+        let fitted = is_fitted.iter().filter(|&&is| is).count();
+        let mut selection = Search::new(plate, profiles, shapes, selection, values).run(fitted, insists);
+        if insists {
+            selection.take_every_line(plate, shapes);
+        }
+        selection
+    }
+
+    fn take_every_line(&mut self, plate: &Plate, shapes: &Shapes) {
+        for shape in shapes.patterns.iter().positions(|pattern| pattern.is_single_line()) {
+            let weights = shapes.wells_of(shape).into_iter().map(|well| (well, f64::from(self.basis.weights[well])));
+            let term = self.basis.new_part(shapes.values.row(shape), false);
+            if let Some(term) = term.filter(|_| plate.independent_wells(weights) >= 3.0) {
+                self.basis.push(&term.keeping_levels());
+                self.patterns.push(shape);
+            }
+        }
+    }
+
+    /// For each well, a local pattern without controls in it that changed the well by more than its noise.
+    pub fn unconfirmed(
+        &self,
+        plate: &Plate,
+        shapes: &Shapes,
+        values: &Array2<f32>,
+        scatter: Scatter,
+    ) -> Vec<Option<Pattern>> {
+        let corrections = to_sketches(&self.basis.patterns_in(values));
+        let mut unconfirmed = vec![None; plate.wells.len()];
+        for &shape in self.patterns.iter().rev().filter(|&&shape| shapes.patterns[shape].is_local()) {
+            let wells = shapes.wells_of(shape);
+            if wells.iter().all(|&well| plate.wells[well].role != Role::Control) {
+                let changed = wells.into_iter().filter(|&well| corrections[well].square() > scatter.median);
+                changed.for_each(|well| unconfirmed[well] = Some(shapes.patterns[shape]));
+            }
+        }
+        unconfirmed
+    }
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        plate: &'a Plate<'a>,
+        profiles: &'a Profiles,
+        shapes: &'a Shapes,
+        selection: Selection,
+        values: &Array2<f32>,
+    ) -> Self {
+        let basis = &selection.basis;
+        let residuals = values - &basis.fitted(values);
+        let products = shapes.values.dot(&(&residuals * &basis.weights).t());
+        let new_squares = (&shapes.values - &basis.fitted(&shapes.values)).mapv(|part| part * part).dot(&basis.weights);
+        Self { plate, profiles, shapes, selection, residuals, products, new_squares }
+    }
+
+    fn run(mut self, fitted: usize, insists: bool) -> Selection {
+        let whole_squares = self.shapes.values.mapv(|value| value * value).dot(&self.selection.basis.weights);
+        let mut is_open = vec![true; whole_squares.len()];
+        while self.selection.basis.len() < MAX_TERMS.min(fitted / WELLS_FOR_A_TERM) {
+            let squares = self.residuals.mapv(|residual| residual * residual).dot(&self.selection.basis.weights);
+            let variances = squares / (fitted - self.selection.basis.len()) as f32;
+            let df = self.degrees_of_freedom();
+            let has_new_part = |shape: usize| self.new_squares[shape] > MIN_NEW_SHARE * whole_squares[shape] + 1e-6;
+            let open = (0..is_open.len()).filter(|&shape| is_open[shape] && has_new_part(shape));
+            let clear = open.map(|shape| (self.clarity(shape, &variances, df), shape)).filter(|&(z, _)| z >= MIN_Z);
+            let ranked = clear.sorted_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, shape)| shape).collect_vec();
+            let is_taken = ranked.into_iter().any(|shape| {
+                is_open[shape] = false;
+                self.consider(shape, insists)
+            });
+            if !is_taken || !self.selection.contradicted.is_empty() {
+                break;
+            }
+        }
+        self.selection
+    }
+
+    fn degrees_of_freedom(&self) -> f64 {
+        let residuals = to_sketches(&self.residuals).into_iter().zip(&self.selection.basis.weights);
+        let fitted = residuals.filter(|(_, weight)| **weight > 0.0).map(|(residual, _)| residual).collect_vec();
+        Sketch::degrees_of_freedom(&fitted).unwrap_or(1.0)
+    }
+
+    /// By how many standard deviations a shape stands out, in all coordinates together or in one.
+    fn clarity(&self, shape: usize, variances: &Array1<f32>, df: f64) -> f64 {
+        let explained = self.products.row(shape).mapv(|product| product * product / self.new_squares[shape]);
+        let together = explained.slice(s![..WIDTH]).sum() / variances.slice(s![..WIDTH]).sum().max(1e-12);
+        let ratios = explained.iter().zip(variances).map(|(explained, variance)| explained / variance.max(1e-12));
+        let best = f64::from(ratios.fold(0.0, f32::max)).sqrt() - PENALTY_OF_BEST;
+        let pattern = self.shapes.patterns[shape];
+        let penalty = if pattern.is_local() && !pattern.is_line() { PENALTY_OF_MANY } else { 0.0 };
+        chi_square_z(together.into(), df).max(best) - penalty
+    }
+
+    /// Whether the shape joined the fit, or barred some samples from it.
+    fn consider(&mut self, shape: usize, insists: bool) -> bool {
+        let basis = &self.selection.basis;
+        let Some(term) = basis.new_part(self.shapes.values.row(shape), false) else { return false };
+        let weighted = &term.values * &basis.weights;
+        let support = (&weighted * &term.values).into_iter().map(f64::from).enumerate();
+        let support = self.plate.independent_wells(support);
+        // Controls alone may sit in one corner, from which a pattern cannot be carried across the plate.
+        let reaches_too_far = !self.plate.has_library && term.values.iter().any(|value| value * value > 0.5);
+        let testimony = if insists { Testimony::Silent } else { self.testimony(&term) };
+        // A fault of dispensing or staining touches every cell of a well, and a phenotype often only some.
+        let is_biology = || match testimony {
+            Testimony::Silent => !insists && self.profiles.is_of_minority(&weighted, &self.plate.scales),
+            _ => testimony == Testimony::Contradicts,
+        };
+        if self.shapes.patterns[shape].is_local() && is_biology() {
+            let is_fitted_sample =
+                |&well: &usize| self.plate.wells[well].role == Role::Sample && basis.weights[well] > 0.0;
+            self.selection.contradicted = self.shapes.wells_of(shape).into_iter().filter(is_fitted_sample).collect();
+            return !self.selection.contradicted.is_empty();
+        }
+        let needed = if testimony == Testimony::Confirms { 2.0 } else { MIN_INDEPENDENT_WELLS };
+        if testimony == Testimony::Contradicts || support < needed || reaches_too_far {
+            return false;
+        }
+        let (effect, overlaps) = (self.residuals.dot(&weighted), self.shapes.values.dot(&weighted));
+        let outer = |a: &Array1<f32>, b: &Array1<f32>| &a.view().insert_axis(Axis(1)) * b;
+        self.residuals -= &outer(&effect, &term.values);
+        self.products -= &outer(&overlaps, &effect);
+        self.new_squares -= &(&overlaps * &overlaps);
+        self.selection.basis.push(&term);
+        self.selection.patterns.push(shape);
+        true
+    }
+
+    /// Compares the controls' slope on the term with the samples', along the direction in which the samples change.
+    fn testimony(&self, term: &Term) -> Testimony {
+        let weights = &self.selection.basis.weights;
+        let slope_in = |role: Role| {
+            let in_role = |(well, weight): (usize, &f32)| weight * f32::from(self.plate.wells[well].role == role);
+            let weighted = weights.iter().enumerate().map(in_role).collect::<Array1<f32>>() * &term.values;
+            let information = weighted.dot(&term.values);
+            (information > 1e-4).then(|| (self.residuals.dot(&weighted) / information, information))
+        };
+        let (Some((of_samples, sample_information)), Some((of_controls, information))) =
+            (slope_in(Role::Sample), slope_in(Role::Control))
+        else {
+            return Testimony::Silent;
+        };
+        let square = of_samples.dot(&of_samples);
+        let unexplained = of_samples.dot(&self.residuals) / square - &term.values;
+        let fitted = weights.iter().filter(|&&weight| weight > 0.0).count() as f32;
+        let variance = (&unexplained * weights).dot(&unexplained) / fitted;
+        let error = (variance * (information.recip() + sample_information.recip())).sqrt();
+        match of_samples.dot(&of_controls) / square {
+            share if share < 0.5 && 1.0 - share > 3.0 * error => Testimony::Contradicts,
+            share if share >= 0.5 && share > 3.0 * error => Testimony::Confirms,
+            _ => Testimony::Silent,
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Results that format 1 stored, in `tests/format_1/`, open whole and can be carried on.
+
+use std::fs;
+
+use crate::lab::{Lab, repository};
+use crate::simulation::{SMALL_RUN, small_plates, spoil};
+
+/// The plates that the stored results were made from, with a copy of those results.
+fn lab() -> Lab {
+    let (lab, stored) = (small_plates(2), repository().join("tests/format_1"));
+    for file in
+        walkdir::WalkDir::new(&stored).into_iter().map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file())
+    {
+        lab.write(&format!("results/{}", file.strip_prefix(&stored).unwrap().display()), fs::read(&file).unwrap());
+    }
+    lab
+}
+
+#[test]
+fn every_table_and_view_opens_with_all_its_rows() {
+    let lab = lab();
+    for (table, rows) in lab.tables("results") {
+        assert_eq!(lab.results(&format!("SELECT count(*) FROM {table}")), rows.num_rows().to_string(), "{table}");
+    }
+    assert_eq!(lab.results("SELECT treatment, effect_size, remark FROM hit_list"), "drug1,,");
+}
+
+#[test]
+fn a_phenotype_can_be_scored_into_them_with_the_controls_that_they_record() {
+    let lab = lab();
+    lab.succeeds("score cells --rules big.txt --prior controls --out results");
+    // A sixth of the controls' cells are big, and nearly a quarter of all cells.
+    let prior = "SELECT DISTINCT alpha / (alpha + beta) < 0.19 FROM enrichment WHERE class = '1'";
+    assert_eq!(lab.results(prior), "true");
+    assert!(lab.text("results/report.html").contains("drug1"));
+}
+
+#[test]
+fn a_new_run_replaces_them_and_keeps_the_rows_of_a_plate_that_fails() {
+    let lab = lab();
+    spoil(&lab, "cells/P02.parquet");
+    lab.cytofusion(&format!("{SMALL_RUN} --out results")).says(3, &["marked stale: P02"]);
+    assert_eq!(lab.results("SELECT treatment, wells FROM hit_list WHERE effect_size > 1"), "drug1,2");
+}
