@@ -262,3 +262,66 @@ fn the_samples_hits_are_the_compounds_that_were_planted() {
         "100.0,100.0"
     );
 }
+
+#[test]
+fn a_dose_series_along_the_rows_keeps_its_hits() {
+    let lab = simulate(
+        1,
+        2,
+        |_| 150,
+        |place, cell, random| {
+            shift_some(
+                cell,
+                random,
+                1.0,
+                [0.0, 0.0, 0.6, 1.2][usize::from(place.column + 1) % 4] * f64::from((3..=10).contains(&place.column)),
+            )
+        },
+    );
+    let well = |(row, column): (char, u8)| match column {
+        3..=10 => format!("{row}{column},{row}{},{} uM", column / 7, [1, 3, 10, 30][usize::from(column + 1) % 4]),
+        _ => format!("{row}{column},DMSO,0"),
+    };
+    lab.write(
+        "map.csv",
+        format!("well,compound,dose\n{}", itertools::iproduct!('A'..='H', 1..=12).map(well).join("\n")),
+    );
+    lab.succeeds(&format!("{RUN} --treatment compound,dose"));
+    assert_eq!(lab.results("SELECT count(*) FROM hits WHERE is_hit AND dose IN ('10 uM', '30 uM')"), "32");
+    assert!(number(&lab, "SELECT count(*) FROM hits WHERE is_hit") <= 35.0);
+}
+
+#[test]
+fn a_library_with_far_fewer_cells_than_its_controls_is_reported_once() {
+    let lab = simulate(1, 2, |place| if [2, 11].contains(&place.column) { 200 } else { 40 }, |_, _, _| false);
+    run(&lab, "")
+        .says(0, &["the controls are atypical on P1, P2", "only 20% of the controls' cells"])
+        .prints(&["0 of 80"]);
+    run(&lab, "--reference controls").prints(&["80 toxic"]);
+}
+
+#[test]
+fn features_that_never_vary_give_no_p_values() {
+    let lab = simulate(
+        1,
+        2,
+        |_| 100,
+        |_, cell, _| {
+            cell.fill(1.0);
+            false
+        },
+    );
+    run(&lab, "").prints(&["Hits: 0 of 80 treatments, 80 without a p-value"]);
+    assert_eq!(
+        lab.results("SELECT DISTINCT reason FROM hits"),
+        "no reference wells or varying features to compare with"
+    );
+}
+
+#[test]
+fn a_hit_on_a_plate_without_controls_says_so() {
+    let lab = simulate(1, 2, |_| 100, |place, cell, random| place.plate == 2 && shift_some(cell, random, 1.0, 1.0));
+    lab.succeeds(&format!("{RUN} --control-group screen --exclude-wells \"plate = 'P2' AND well <> 'D05'\""));
+    let remark = lab.results("SELECT remark FROM hit_list WHERE treatment = 'P2/D05' AND possible_position_effect");
+    assert!(remark.contains("its plates have no controls"), "{remark}");
+}

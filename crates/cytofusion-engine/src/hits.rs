@@ -6,13 +6,14 @@ mod calls;
 mod corrections;
 mod layout;
 mod rows;
+mod series;
 mod source;
 
 use std::path::PathBuf;
 
 use arrow::array::RecordBatch;
 use cytofusion_screen::{Error, Result};
-use cytofusion_stats::hits::{self, Baselines, CellCounts, Method, PositionCorrection, SelfCheck};
+use cytofusion_stats::hits::{self, Baselines, CellCounts, Method, PositionCorrection, PositionDoubt, SelfCheck};
 use cytofusion_stats::median;
 use serde::Deserialize;
 
@@ -66,6 +67,8 @@ pub struct HitSummary {
     pub wells_set_aside: usize,
     pub fields_set_aside: usize,
     pub plates_corrected_for_position: usize,
+    /// Treatments from which a change was removed that may have been their own.
+    pub treatments_corrected_unconfirmed: usize,
     pub self_check: Option<SelfCheck>,
 }
 
@@ -135,6 +138,9 @@ impl Outcome<'_> {
             wells_set_aside: self.found.wells.iter().filter(|well| well.failure.is_some()).count(),
             fields_set_aside: self.layout.bad_fields.len(),
             plates_corrected_for_position: corrected.len(),
+            treatments_corrected_unconfirmed: count(|call| {
+                matches!(call.position_doubt, Some(PositionDoubt::Removed(_)))
+            }),
             self_check: Some(self.self_check),
         }
     }

@@ -144,7 +144,8 @@ impl Session {
             let error = from_datafusion("cannot plan the query", &error);
             if error.details.iter().any(|detail| detail.starts_with("table ") && detail.ends_with("not found")) {
                 return error
-                    .detail("--cells gives the table cells, and --results the result tables; SHOW TABLES lists them");
+                    .detail("--cells gives the table cells, and --results the result tables; SHOW TABLES lists them")
+                    .detail("results of an earlier version get the newer tables with the next run");
             }
             error
         })

@@ -10,12 +10,13 @@ use itertools::Itertools;
 use crate::stored::{Wells, column};
 use crate::well_columns::joined_name;
 
-/// Parts of the names of columns that say what a well was given.
+/// Parts of the names of columns that say what a well was given, how much, and what grew in it.
+/// True replicates differ in none of them.
 const REAGENT_WORDS: [&str; 10] =
     ["compound", "drug", "reagent", "sirna", "shrna", "oligo", "guide", "grna", "gene", "broadsample"];
 
-/// Parts of the names of further columns in which true replicates do not differ.
-const CONDITION_WORDS: [&str; 6] = ["dose", "dosage", "conc", "mmoles", "cellline", "celltype"];
+const DOSE_WORDS: [&str; 4] = ["dose", "dosage", "conc", "mmoles"];
+const CELL_WORDS: [&str; 2] = ["cellline", "celltype"];
 
 fn has_word(name: &str, words: &[&str]) -> bool {
     let plain = name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
@@ -24,7 +25,11 @@ fn has_word(name: &str, words: &[&str]) -> bool {
 
 /// Whether a column, by its name, holds compounds, genes or their reagents.
 pub(crate) fn names_reagent(name: &str) -> bool {
-    has_word(name, &REAGENT_WORDS) && !has_word(name, &CONDITION_WORDS)
+    has_word(name, &REAGENT_WORDS) && !names_dose(name)
+}
+
+pub(crate) fn names_dose(name: &str) -> bool {
+    has_word(name, &DOSE_WORDS)
 }
 
 pub(crate) struct Treatments {
@@ -83,7 +88,7 @@ impl Treatments {
     pub fn mixtures<'a>(&self, wells: &'a Wells) -> Result<Vec<Vec<&'a str>>> {
         let mut mixtures = vec![Vec::new(); self.wells.len()];
         for (name, values) in wells.annotations() {
-            if has_word(name, &REAGENT_WORDS) || has_word(name, &CONDITION_WORDS) {
+            if names_reagent(name) || names_dose(name) || has_word(name, &CELL_WORDS) {
                 self.differ_in(values)?
                     .into_iter()
                     .positions(|differs| differs)

@@ -30,7 +30,7 @@ mod testing;
 use rayon::prelude::*;
 
 use self::block::Blocks;
-pub use self::cell_count::{CellCount, CellCounts, Imaging};
+pub use self::cell_count::{CellCount, CellCounts, Imaging, MIN_CELLS_IN_FIELD};
 pub use self::failed_wells::Failure;
 pub use self::layout::PositionDoubt;
 use self::library::Library;
@@ -82,6 +82,8 @@ pub struct Well {
     pub treatment: Option<usize>,
     /// Wells of one family, such as a compound's doses, may be alike for other reasons than position.
     pub family: usize,
+    /// Its place in its family's series of doses, from 0.
+    pub dose: usize,
     /// The cells that were counted into bins.
     pub cells: u64,
     /// Those cells by their [outlier score](crate::outliers); empty if that is unknown.

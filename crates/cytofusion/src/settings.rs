@@ -63,7 +63,7 @@ pub struct Settings {
     correct_position: bool,
 
     /// Call hits against the controls as they are: correct nothing, and set no well or field aside
-    #[arg(long)]
+    #[arg(long, conflicts_with = "correct_position")]
     #[serde(alias = "no_corrections")]
     no_corrections: bool,
 

@@ -35,13 +35,18 @@ impl Outcome<'_> {
     }
 
     fn atypical_controls(&self) -> Option<Error> {
-        let shifts = &self.found.library_shifts;
-        let largest = shifts.iter().max_by(|a, b| a.distance.total_cmp(&b.distance))?;
-        let plates = first_few(shifts.iter().map(|shift| self.layout.plate_name(shift.plate)).dedup());
-        let warning = Error::failed(format!("the controls are atypical on {plates}: the whole library differs from them"))
-            .detail(format!("on {}, {}", self.layout.plate_name(largest.plate), self.describe_shift(largest)))
-            .detail("a hit must also differ from the library's inactive wells; if every sample should respond, use --reference controls");
-        Some(warning)
+        let shifts = self.found.library_shifts.iter().sorted_by(|a, b| b.distance.total_cmp(&a.distance));
+        let (shifts, sparse) =
+            (shifts.map(|shift| (shift.plate, self.describe_shift(shift))).collect_vec(), self.sparse_libraries());
+        let plates = shifts.iter().chain(&sparse).map(|&(plate, _)| plate).sorted().dedup().collect_vec();
+        let names = first_few(plates.iter().map(|&plate| self.layout.plate_name(plate)));
+        let mut warning =
+            Error::failed(format!("the controls are atypical on {names}: the whole library differs from them"));
+        for (plate, description) in shifts.first().into_iter().chain(sparse.first()) {
+            warning = warning.detail(format!("on {}, {description}", self.layout.plate_name(*plate)));
+        }
+        let remedy = "a hit must also differ from the library's inactive wells; if every sample should respond, use --reference controls";
+        (!plates.is_empty()).then(|| warning.detail(remedy))
     }
 
     fn refuted_rate(&self) -> Option<Error> {

@@ -1,5 +1,7 @@
 //! From p-values and cell counts to a verdict on each treatment.
 
+use std::collections::HashSet;
+
 use cytofusion_screen::{Result, counted};
 use cytofusion_stats::hits::{CellCount, CellCounts, FALSE_DISCOVERY_RATE, Findings, PositionDoubt, TreatmentScore};
 use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
@@ -19,6 +21,8 @@ pub(super) struct Call<'a> {
     pub wells_set_aside: usize,
     /// Its wells that have no cells, and no image either.
     pub unimaged_wells: usize,
+    /// All the wells that it is compared with are on other plates.
+    pub lacks_own_controls: bool,
 }
 
 /// Benjamini and Hochberg's q-values. Positive controls are a family of their own, or they would lower the others'.
@@ -39,6 +43,9 @@ pub(super) fn all<'a>(layout: &Layout<'a>, found: &Findings, counts: &CellCounts
     let of_features = q_values(&found.treatments.iter().map(|one| one.score.p_value.ok()).collect_vec(), &is_positive);
     let of_counts = q_values(&counts.iter().map(|&count| count?.p_value).collect_vec(), &is_positive);
 
+    let with_reference: HashSet<_> =
+        facts.iter().filter(|well| well.is_reference && well.cells > 0).map(|well| (well.plate, well.group)).collect();
+    let has_reference = |&row: &usize| with_reference.contains(&(facts[row].plate, facts[row].group));
     let mut calls = Vec::new();
     for (treatment, score, count, differs_in) in
         izip!(0.., &found.treatments, counts, treatments.mixtures(&layout.stored.wells)?)
@@ -53,6 +60,7 @@ pub(super) fn all<'a>(layout: &Layout<'a>, found: &Findings, counts: &CellCounts
             is_positive_control: is_positive[treatment],
             position_doubt: found.position_doubts[treatment],
             differs_in,
+            lacks_own_controls: !treatments.wells[treatment].iter().any(has_reference),
             wells_set_aside: layout.wells_of(treatment).filter(|&well| found.wells[well].failure.is_some()).count(),
             unimaged_wells: layout.wells_of(treatment).filter(|&well| layout.wells[well].imaging.fields == 0).count(),
         });
@@ -79,7 +87,8 @@ impl Call<'_> {
 
     /// Whether the layout leaves its verdict, either way, in doubt.
     pub fn is_possible_position_effect(&self) -> bool {
-        self.position_doubt.is_some_and(|doubt| self.has_changed() || matches!(doubt, PositionDoubt::Removed(_)))
+        self.has_responded() && self.lacks_own_controls
+            || self.position_doubt.is_some_and(|doubt| self.has_changed() || matches!(doubt, PositionDoubt::Removed(_)))
     }
 
     /// What a biologist should know before acting on the verdict.
@@ -98,6 +107,10 @@ impl Call<'_> {
             (
                 self.unimaged_wells > 0,
                 format!("{} without cells or images: dead, or never imaged", counted(self.unimaged_wells, "well")),
+            ),
+            (
+                self.has_responded() && self.lacks_own_controls,
+                "its plates have no controls, so the change may be theirs".into(),
             ),
             (self.has_changed() && self.score.tested_wells == 1, "rests on one well".into()),
             (self.has_changed() && self.is_toxic, "few cells survive, so the change may be that of dying cells".into()),

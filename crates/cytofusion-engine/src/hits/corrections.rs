@@ -1,5 +1,7 @@
 //! The tables `set_aside`, `corrections` and `self_check`: what the test did about the plates, and how it fared.
 
+use std::collections::HashMap;
+
 use arrow::array::{Float64Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_screen::Result;
 use cytofusion_stats::hits::{Failure, LibraryShift, Verdict};
@@ -56,9 +58,18 @@ impl Outcome<'_> {
         let (feature, side) =
             (&self.layout.stored.features[shift.feature], if shift.is_higher { "higher" } else { "lower" });
         format!(
-            "the library lies {:.1} times as far from the controls as a control does; {feature} is {side} in it",
+            "the library differs from the controls by {:.1} times the noise of a well; {feature} is {side} in it",
             shift.distance
         )
+    }
+
+    /// The plates whose whole library has far fewer cells than their controls, each with a description.
+    pub(super) fn sparse_libraries(&self) -> Vec<(usize, String)> {
+        let shares: HashMap<usize, f64> = self.counts.sparse_libraries().collect();
+        let blocks = self.layout.wells.iter().map(|well| (well.plate, well.group)).unique();
+        let describe =
+            |share: &f64| format!("even the fullest samples have only {:.0}% of the controls' cells", 100.0 * share);
+        blocks.filter_map(|(plate, group)| Some((plate, describe(shares.get(&group)?)))).collect()
     }
 
     pub(super) fn corrections(&self) -> Result<RecordBatch> {
@@ -68,7 +79,9 @@ impl Outcome<'_> {
             .library_shifts
             .iter()
             .map(|shift| (shift.plate, "atypical controls", self.describe_shift(shift)));
-        let rows = shifts.chain(patterns).unique().sorted_by_key(|&(plate, ..)| plate);
+        let sparse =
+            self.sparse_libraries().into_iter().map(|(plate, description)| (plate, "atypical controls", description));
+        let rows = shifts.chain(sparse).chain(patterns).unique().sorted_by_key(|&(plate, ..)| plate);
         let (plates, kinds, descriptions): (Vec<usize>, Vec<&str>, Vec<String>) = rows.multiunzip();
         batch([
             required(

@@ -1,21 +1,14 @@
 //! The stored wells, as the hit test wants them.
 
-use std::collections::HashMap;
-
-use arrow::array::{Array, ArrayRef, StringArray};
-use cytofusion_screen::{Result, as_text};
-use cytofusion_stats::hits::{Imaging, MIN_LIBRARY_FAMILIES, Role, Well};
+use cytofusion_screen::Result;
+use cytofusion_stats::hits::{Imaging, MIN_CELLS_IN_FIELD, Role, Well};
 use cytofusion_stats::median;
 use itertools::Itertools;
 
-use super::Settings;
-use crate::stored::{Stored, WellFacts, Wells};
+use super::{Settings, series};
+use crate::stored::{Stored, WellFacts};
 use crate::tables::{BadFieldRow, ImagingRow};
-use crate::treatments::{Treatments, names_reagent};
-
-/// Where the reference wells have fewer cells in a field than this, many fields are empty, and the
-/// cells alone cannot show how many were imaged.
-const MIN_CELLS_IN_FIELD: f64 = 3.0;
+use crate::treatments::Treatments;
 
 pub(super) struct Layout<'a> {
     pub stored: &'a Stored,
@@ -39,7 +32,8 @@ impl<'a> Layout<'a> {
         for (treatment, rows) in treatments.wells.iter().enumerate() {
             rows.iter().for_each(|&row| treatment_of[row] = Some(treatment));
         }
-        let (families, mut imaging) = (families(&stored.wells, &treatments)?, stored.imaging()?);
+        let (families, mut imaging) = (series::families(&stored.wells, &treatments)?, stored.imaging()?);
+        let doses = series::doses(&stored.wells, &treatments, &families)?;
         count_whole_wells_if_sparse(facts, &mut imaging);
 
         let (mut wells, mut bad_fields) = (Vec::new(), Vec::new());
@@ -60,6 +54,7 @@ impl<'a> Layout<'a> {
                 role: role(&facts),
                 treatment: treatment_of[row],
                 family: families[row],
+                dose: doses[row],
                 cells,
                 outlier_counts: imaging.outlier_counts,
                 imaging: Imaging { cells: imaging.cells, fields: imaging.fields },
@@ -83,44 +78,11 @@ impl<'a> Layout<'a> {
 }
 
 fn role(well: &WellFacts) -> Role {
-    match (well.is_control, well.is_positive_control) {
-        (true, _) if well.is_reference => Role::Control,
-        (false, false) if well.is_listed => Role::Sample,
-        _ => Role::Bystander,
+    match well.is_control && well.is_reference {
+        true => Role::Control,
+        false if well.is_sample() => Role::Sample,
+        false => Role::Bystander,
     }
-}
-
-/// A number for each well that is the same for a compound's doses or a gene's reagents, which often lie side by side.
-fn families(wells: &Wells, treatments: &Treatments) -> Result<Vec<usize>> {
-    let facts = &wells.facts;
-    // Where a column is blank, wells that the plate map describes alike are one family.
-    let described: Vec<StringArray> = wells.annotations().map(|(_, values)| as_text(values)).try_collect()?;
-    let described = described.iter().filter(|texts| !texts.iter().all_equal()).collect_vec();
-    let numbered = |values: &ArrayRef| {
-        let (names, mut firsts) = (as_text(values)?, HashMap::new());
-        let mut families = Vec::with_capacity(facts.len());
-        for (row, name) in names.iter().enumerate() {
-            let description =
-                || described.iter().map(|texts| texts.is_valid(row).then(|| texts.value(row))).collect_vec();
-            let key = name.map_or_else(description, |name| vec![Some(name)]);
-            families.push(if key.iter().all(Option::is_none) { row } else { *firsts.entry(key).or_insert(row) });
-        }
-        Ok(families)
-    };
-    let makes_library = |families: &&Vec<usize>| {
-        let samples = facts.iter().zip(families.iter()).filter(|(well, _)| role(well) == Role::Sample);
-        let on_plates = samples.map(|(well, family)| (well.plate, family)).unique().counts_by(|(plate, _)| plate);
-        on_plates.into_values().any(|count| count >= MIN_LIBRARY_FAMILIES)
-    };
-    // The first column usually names the compound or the gene. If it names a plate, a cell line or a
-    // role, a later one does, or one that the plate map has besides.
-    let mut columns = treatments.columns.iter().map(|(_, values)| values);
-    let first = columns.next();
-    let reagents = wells.annotations().filter(|(name, _)| names_reagent(name)).map(|(_, values)| values);
-    let others = columns.chain(reagents).filter(|values| !values.data_type().is_numeric());
-    let candidates: Vec<Vec<usize>> = first.into_iter().chain(others).map(numbered).collect::<Result<_>>()?;
-    let chosen = candidates.iter().find(makes_library).or(candidates.first());
-    Ok(chosen.cloned().unwrap_or_else(|| (0..facts.len()).collect()))
 }
 
 /// Makes each imaged well one field, in the control groups whose fields cannot be counted.

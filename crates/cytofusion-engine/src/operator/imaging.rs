@@ -2,6 +2,7 @@
 
 use arrow::array::RecordBatch;
 use cytofusion_screen::{Field, Result};
+use cytofusion_stats::median;
 use cytofusion_stats::outliers::{HISTOGRAM_BINS, Histogram, OutlierScores};
 use itertools::Itertools;
 
@@ -46,16 +47,18 @@ impl CellScores {
             counts
         };
         let mut bad_fields = bad_fields.fields().into_group_map_by(|(field, _)| field.well);
-        let mut row = |well: usize| {
+        let mut row = |well: usize, usual_fields: Option<f64>| {
             let (fields, bad) = (unit.order.fields_of(well), bad_fields.remove(&well).unwrap_or_default());
             let describe = |&(field, distance): &(&Field, f64)| BadFieldRow {
                 name: field.name.clone().unwrap_or_default(),
                 cells: field.cells.len() as u64,
                 distance,
             };
+            // Cells that name no field, on a plate where others do, came from as many as those.
+            let presumed = usual_fields.filter(|_| matches!(fields, [Field { name: None, .. }]));
             ImagingRow {
                 well: screen.wells[well].well.map(|well| well.to_string()).unwrap_or_default(),
-                fields: fields.len() as u32 + screen.wells[well].empty_fields,
+                fields: presumed.map_or(fields.len() as u32, |fields| fields as u32) + screen.wells[well].empty_fields,
                 empty_fields: screen.wells[well].empty_fields,
                 cells: fields.iter().map(|field| field.imaged_cells).sum(),
                 outlier_counts: count(&fields.iter().collect_vec()),
@@ -69,7 +72,18 @@ impl CellScores {
         };
         let of_plate = |&plate: &usize| {
             let plate = &screen.plates[plate];
-            let rows = plate.wells.clone().filter(|&well| !design.is_excluded[well]).map(&mut row).collect_vec();
+            let of_wells = plate.wells.clone().map(|well| unit.order.fields_of(well));
+            let usual_fields = median(
+                of_wells
+                    .filter(|fields| fields.iter().any(|field| field.name.is_some()))
+                    .map(|fields| fields.len() as f64),
+            );
+            let rows = plate
+                .wells
+                .clone()
+                .filter(|&well| !design.is_excluded[well])
+                .map(|well| row(well, usual_fields))
+                .collect_vec();
             ImagingRow::batch(plate.id.as_str(), &rows)
         };
         unit.plates.iter().map(of_plate).collect()

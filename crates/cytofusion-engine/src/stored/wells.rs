@@ -35,6 +35,13 @@ pub(crate) struct WellFacts {
     pub is_listed: bool,
 }
 
+impl WellFacts {
+    /// Whether the plate map lists it, and it is no kind of control.
+    pub fn is_sample(&self) -> bool {
+        self.is_listed && !self.is_control && !self.is_positive_control
+    }
+}
+
 impl Wells {
     pub fn new(rows: RecordBatch) -> Result<Self> {
         let text = |name| Ok::<_, Error>(as_text(column(&rows, name)?)?);

@@ -185,7 +185,9 @@ impl Reader<'_> {
         wells: Vec<usize>,
     ) -> Result<(Block, Vec<Member>), SourceError> {
         let facts = wells.iter().map(|&well| &self.wells[well]).collect_vec();
-        if let Some(rare) = &group.rare {
+        if let Some(rare) =
+            group.rare.as_ref().filter(|_| profiles.cell_variances.iter().any(|&variance| variance > 0.0))
+        {
             let row = profiles.coordinates.rare();
             profiles.cell_variances[row] = 1.0;
             for (value, well) in profiles.values.row_mut(row).iter_mut().zip(&facts) {

@@ -12,6 +12,9 @@ use crate::quantiles::quantile;
 /// A well with less than this share of the reference's cells has lost them.
 const DEPLETED: f64 = 0.5;
 
+/// With fewer cells in a field than this, many fields are empty, and the cells alone cannot show how many were imaged.
+pub const MIN_CELLS_IN_FIELD: f64 = 3.0;
+
 /// The fullest tenth of a library is taken to be unharmed.
 const UNHARMED_QUANTILE: f64 = 0.9;
 
@@ -47,8 +50,9 @@ struct Group {
     unharmed: f64,
     mean_log: f64,
     wells: f64,
-    /// The cells of its median well.
+    /// The cells and the fields of its median well.
     cells: f64,
+    fields: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -100,12 +104,14 @@ impl CellCounts {
         let sound = in_role(role).filter(|well| well.imaging.density() >= Some(least)).collect_vec();
         let mean_log = sound.iter().map(|well| log(well)).sum::<f64>() / sound.len() as f64;
         let cells = median(sound.iter().map(|well| well.imaging.cells as f64)).unwrap_or(1.0);
+        let fields = median(sound.iter().map(|well| well.imaging.fields.into())).unwrap_or(1.0);
         let squares: f64 = sound.iter().map(|well| (log(well) - mean_log).powi(2)).sum();
         let spare_wells = sound.len().saturating_sub(1);
         // Counts vary at least as Poisson's do.
         self.variance += squares.max(spare_wells as f64 / cells);
         self.spare_wells += spare_wells;
-        self.groups.insert(group, Group { median: middle, unharmed, mean_log, wells: sound.len() as f64, cells });
+        self.groups
+            .insert(group, Group { median: middle, unharmed, mean_log, wells: sound.len() as f64, cells, fields });
     }
 
     /// That so many wells fail as badly by chance.
@@ -124,8 +130,24 @@ impl CellCounts {
         Some(well.imaging.density()? / self.groups.get(&well.group)?.median)
     }
 
+    /// The most that can have survived, as a share of an unharmed well's cells.
     fn surviving(&self, well: &Well) -> Option<f64> {
-        Some(well.imaging.density()? / self.groups.get(&well.group)?.unharmed)
+        let (group, density, fields) =
+            (self.groups.get(&well.group)?, well.imaging.density()?, f64::from(well.imaging.fields));
+        // Fields are missing that would not be empty by chance, so the export may end within the last one.
+        let may_be_cut_short = fields < group.fields && density >= MIN_CELLS_IN_FIELD;
+        let at_most = if may_be_cut_short {
+            (density * fields / (fields - 1.0)).min(group.unharmed).max(density)
+        } else {
+            density
+        };
+        Some(at_most / group.unharmed)
+    }
+
+    /// The control groups in which even the fullest samples have far fewer cells than the controls, and their share.
+    pub fn sparse_libraries(&self) -> impl Iterator<Item = (usize, f64)> {
+        let shares = self.groups.iter().map(|(&number, group)| (number, group.unharmed / group.median));
+        shares.filter(|&(_, share)| share < 0.75)
     }
 
     /// `None` if none of `wells` was imaged and has a reference.

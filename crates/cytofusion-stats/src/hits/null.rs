@@ -67,7 +67,7 @@ impl Null {
         }
 
         // A few gross wells would set the limit that is meant to tame them.
-        let gross = 3.0 * quantile(paired.iter().map(|well| well.square), 0.75).unwrap_or(0.0).max(1e-6);
+        let gross = 3.0 * quantile(paired.iter().map(|well| well.square), 0.75).unwrap_or(0.0).max(1.0);
         let rough = Spectrum::fit(&paired, &noise.weights, gross);
         let squares = rough.sum_of(&[ChiSquares { weight: 1.0, df: 1.0 }], rough.trace);
         let max_square =

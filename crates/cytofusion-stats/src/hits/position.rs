@@ -88,7 +88,7 @@ pub(super) fn correct(plate: &Plate, profiles: &mut Profiles, correction: Positi
     let anchors = plate.in_role(plate.anchor).filter(|&well| round.is_quiet[well]);
     Corrected {
         centre: Sketch::mean(anchors.map(|well| (sketches[well], plate.precisions[well]))).unwrap_or(start),
-        unconfirmed: selection.unconfirmed(plate, &shapes, &searched, round.scatter),
+        unconfirmed: selection.unconfirmed(plate, &shapes, &searched, round.control_scatter),
         patterns: selection.patterns.iter().map(|&shape| shapes.patterns[shape]).collect(),
         scatter: round.scatter,
         control_scatter: round.control_scatter,

@@ -204,7 +204,11 @@ impl Profiles {
         [at.shift(feature), at.spread(feature), at.tail_balance(feature)]
     }
 
+    /// A feature in which every cell is as the reference's cells are is left out.
     pub fn set(&mut self, feature: usize, profile: &FeatureProfile) {
+        if profile.wells.iter().flatten().all(|well| well.variance < 1e-9 && well.means[0].abs() < 1e-6) {
+            return;
+        }
         let rows = self.rows_of(feature);
         (self.cell_variances[rows[0]], self.cell_variances[rows[1]]) = profile.variances.into();
         let expected = (1e6 * (profile.variances[0] + profile.variances[1])) as u64;

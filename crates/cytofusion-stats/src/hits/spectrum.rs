@@ -38,7 +38,7 @@ impl Spectrum {
         let [second, third, fourth] = [0, 1, 2].map(|power| sums[power] / counts[power].max(1.0));
 
         // Estimates from few wells may break the bounds that any real spectrum keeps.
-        let trace = raw.diag().mean().unwrap_or(0.0).max(1e-6);
+        let trace = raw.diag().mean().unwrap_or(0.0).max(1.0);
         let second = second.max(trace * trace / weights.iter().filter(|&&weight| weight > 0.0).count().max(1) as f64);
         let third = third.clamp((second * second / trace).min(second.powf(1.5)), second.powf(1.5));
         let weight = (fourth / third).clamp(third / second, second.sqrt().max(third / second));

@@ -70,8 +70,12 @@ impl Tester<'_> {
     fn untested(&self, wells: &[usize]) -> Score {
         let reason = match self.null {
             _ if self.noise.blocks.members(wells).next().is_none() => Untested::TooFewCells,
-            None => Untested::TooFewReferenceWells,
-            Some(_) => Untested::NothingToCompare,
+            None if self.noise.weights.iter().any(|&weight| weight > 0.0)
+                || self.noise.plates.iter().all(|plate| plate.wells.is_empty()) =>
+            {
+                Untested::TooFewReferenceWells
+            }
+            _ => Untested::NothingToCompare,
         };
         Score { score: None, p_value: Err(reason) }
     }

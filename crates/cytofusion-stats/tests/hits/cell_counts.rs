@@ -13,6 +13,7 @@ fn test_samples(samples: &[Imaging]) -> Vec<Option<CellCount>> {
         role: if index < 12 { Role::Control } else { Role::Sample },
         treatment: index.checked_sub(12),
         family: index,
+        dose: 0,
         // As if `--where` had dropped them all.
         cells: 0,
         outlier_counts: Vec::new(),
@@ -43,4 +44,10 @@ fn a_library_that_is_sparser_throughout_is_not_toxic() {
     samples.push(Imaging { cells: 60, fields: 9 });
     let toxic: Vec<bool> = test_samples(&samples).into_iter().map(is_toxic).collect();
     assert_eq!(toxic, [vec![false; 40], vec![true]].concat());
+}
+
+#[test]
+fn an_export_that_ends_within_a_field_is_not_toxic() {
+    let found = test_samples(&[(20, 1), (110, 2), (45, 3), (5, 4)].map(|(cells, fields)| Imaging { cells, fields }));
+    assert_eq!(found.into_iter().map(is_toxic).collect::<Vec<_>>(), [false, false, true, true]);
 }

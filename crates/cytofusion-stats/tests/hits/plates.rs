@@ -122,3 +122,15 @@ fn one_failed_well_neither_makes_a_hit_nor_hides_one() {
     assert_eq!(set_aside.collect_vec(), [(0, (3, 4), false), (0, (3, 11), false), (0, (9, 2), true)]);
     assert!(!screen.test_by(Method { keeps_failed_wells: true, ..Method::default() }).hits.contains(&(3, 4)));
 }
+
+#[test]
+fn doses_that_rise_along_the_rows_are_no_gradient() {
+    // Columns 3 to 22 hold two series of ten doses in each row.
+    let dose = |column: u8| if (3..=22).contains(&column) { usize::from(column - 3) % 10 } else { 0 };
+    let effect = |column: u8| if dose(column) < 5 { 0.0 } else { -0.1 * dose(column) as f64 };
+    let mut screen = Screen::new(1, 3, 12, |place| Contents { effect: effect(place.column), ..ACTIVE });
+    for well in &mut screen.wells {
+        (well.family, well.dose) = (usize::from(2 * well.row + u8::from(well.column > 12)), dose(well.column));
+    }
+    screen.test().assert_finds(|(_, column)| effect(column) < 0.0);
+}

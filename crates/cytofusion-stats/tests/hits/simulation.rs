@@ -123,6 +123,7 @@ impl Screen {
                     role: if place.is_control() { Role::Control } else { Role::Sample },
                     treatment: treatments.binary_search(&place.position()).ok(),
                     family: index,
+                    dose: 0,
                     cells: count as u64,
                     outlier_counts,
                     imaging: Imaging { cells: count as u64, fields: 1 },

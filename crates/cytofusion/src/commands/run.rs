@@ -105,6 +105,12 @@ fn describe_corrections(hits: &HitSummary) -> Vec<String> {
         let plates = counted(hits.plates_corrected_for_position, "plate");
         lines.push(format!("Corrected for position: {plates}; see the table corrections"));
     }
+    if hits.treatments_corrected_unconfirmed > 0 {
+        let treatments = counted(hits.treatments_corrected_unconfirmed, "treatment");
+        lines.push(format!(
+            "No control confirms the correction of {treatments}; see remark in the table hits, or use --no-corrections"
+        ));
+    }
     let set_aside = [(hits.wells_set_aside, "well"), (hits.fields_set_aside, "field")];
     let set_aside =
         set_aside.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| counted(count, what)).join(" and ");
@@ -122,7 +128,9 @@ fn describe_hits(hits: &HitSummary, unit: &str) -> Vec<String> {
     ];
     let among = among.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).join("");
     let found = format!("{} of {}{among}", hits.hits.len(), counted(hits.treatments, unit));
-    let Some(check) = hits.self_check else { return Vec::new() };
+    let Some(check) = hits.self_check.filter(|_| hits.untested < hits.treatments) else {
+        return vec![format!("Hits: {found}")];
+    };
     let percent = 100.0 * check.false_discovery_rate.unwrap_or(FALSE_DISCOVERY_RATE);
     let mocks = counted(check.mock_treatments, "mock treatment");
     let tried = format!(

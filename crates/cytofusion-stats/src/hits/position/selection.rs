@@ -74,7 +74,20 @@ impl Selection {
         let everywhere = Array1::ones(is_fitted.len());
         let samples = plate.wells.iter().map(|well| f32::from(well.role == Role::Sample)).collect();
         let controls = plate.wells.iter().map(|well| f32::from(well.role == Role::Control)).collect();
-        for level in [everywhere, controls, samples] {
+        // Doses often rise along the rows, and their effects are no gradient.
+        let of_dose = |dose: usize| {
+            plate.wells.iter().map(|well| f32::from(well.role == Role::Sample && well.dose == dose)).collect()
+        };
+        let doses = plate
+            .wells
+            .iter()
+            .map(|well| well.dose)
+            .counts()
+            .into_iter()
+            .filter(|&(_, wells)| wells >= WELLS_FOR_A_TERM);
+        for level in
+            [everywhere, controls, samples].into_iter().chain(doses.sorted().skip(1).map(|(dose, _)| of_dose(dose)))
+        {
             selection.basis.new_part(level.view(), true).inspect(|term| selection.basis.push(term));
         }
         if shapes.patterns.is_empty() {
@@ -99,7 +112,7 @@ impl Selection {
         }
     }
 
-    /// For each well, a local pattern without controls in it that changed the well by more than its noise.
+    /// For each well, a local pattern without controls in it that changed the well by about as much as noise does.
     pub fn unconfirmed(
         &self,
         plate: &Plate,
@@ -112,7 +125,7 @@ impl Selection {
         for &shape in self.patterns.iter().rev().filter(|&&shape| shapes.patterns[shape].is_local()) {
             let wells = shapes.wells_of(shape);
             if wells.iter().all(|&well| plate.wells[well].role != Role::Control) {
-                let changed = wells.into_iter().filter(|&well| corrections[well].square() > scatter.median);
+                let changed = wells.into_iter().filter(|&well| corrections[well].square() > 0.5 * scatter.median);
                 changed.for_each(|well| unconfirmed[well] = Some(shapes.patterns[shape]));
             }
         }
@@ -179,8 +192,11 @@ impl<'a> Search<'a> {
         let basis = &self.selection.basis;
         let Some(term) = basis.new_part(self.shapes.values.row(shape), false) else { return false };
         let weighted = &term.values * &basis.weights;
-        let support = (&weighted * &term.values).into_iter().map(f64::from).enumerate();
-        let support = self.plate.independent_wells(support);
+        let (effect, overlaps) = (self.residuals.dot(&weighted), self.shapes.values.dot(&weighted));
+        // Enough unrelated wells must lie in the pattern, and enough of them must show it.
+        let support = [term.values.clone(), effect.dot(&self.residuals)]
+            .map(|along| self.plate.independent_wells((&weighted * &along).into_iter().map(f64::from).enumerate()));
+        let support = support[0].min(support[1]);
         // Controls alone may sit in one corner, from which a pattern cannot be carried across the plate.
         let reaches_too_far = !self.plate.has_library && term.values.iter().any(|value| value * value > 0.5);
         let testimony = if insists { Testimony::Silent } else { self.testimony(&term) };
@@ -199,7 +215,6 @@ impl<'a> Search<'a> {
         if testimony == Testimony::Contradicts || support < needed || reaches_too_far {
             return false;
         }
-        let (effect, overlaps) = (self.residuals.dot(&weighted), self.shapes.values.dot(&weighted));
         let outer = |a: &Array1<f32>, b: &Array1<f32>| &a.view().insert_axis(Axis(1)) * b;
         self.residuals -= &outer(&effect, &term.values);
         self.products -= &outer(&overlaps, &effect);
