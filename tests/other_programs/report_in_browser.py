@@ -7,28 +7,17 @@ import shutil
 import sys
 from pathlib import Path
 
-import duckdb
 import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 results, name = Path(sys.argv[1]).resolve(), sys.argv[2]
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-hits, wells, bins, cutoffs, scores, moved, stability = (
+hits, wells, bins, scores, moved, stability = (
     pd.read_parquet(results / table)
-    for table in ["hits", "wells", "bins", "cutoffs", "well_scores", "hit_features", "stability"]
+    for table in ["hits", "wells", "hit_bins", "well_scores", "hit_features", "stability"]
 )
 hits = hits[hits.is_hit].set_index("treatment")
-
-
-def distribution(treatment, feature):
-    query = """SELECT 100 * sum(count) / sum(sum(count)) OVER () AS own,
-                      100 * sum(control_share * w.total) / sum(sum(count)) OVER () AS controls
-               FROM (SELECT *, sum(count) OVER (PARTITION BY plate, well, feature) AS total FROM bins) w
-               JOIN scores s USING (plate, well) JOIN wells USING (plate, well)
-               JOIN cutoffs USING (control_group, feature, bin)
-               WHERE s.treatment = ? AND feature = ? GROUP BY bin ORDER BY bin"""
-    return duckdb.execute(query, [treatment, feature]).df()
 
 
 def check_the_hit_list(page):
@@ -61,8 +50,9 @@ def check_the_distributions(page, treatment):
     assert len(figures) == len(features) > 0
     for feature, figure in zip(features, figures, strict=True):
         expect(figure.locator("h4")).to_contain_text(feature)
-        bars, expected = figure.locator("rect title").all_text_contents(), distribution(treatment, feature)
-        for cells, percents in [("This hit", expected.own), ("Controls", expected.controls)]:
+        bars = figure.locator("rect title").all_text_contents()
+        expected = bins[(bins.treatment == treatment) & (bins.feature == feature)]
+        for cells, percents in [("This hit", expected.percent), ("Controls", expected.control_percent)]:
             shown = [float(bar.split(": ")[1][:-1]) for bar in bars if bar.startswith(cells)]
             assert shown == pytest.approx(list(percents), rel=1e-3), (feature, cells)
 

@@ -22,6 +22,11 @@ impl Spool {
         Self { file: Mutex::new(SpooledTempFile::new_in(IN_MEMORY_BYTES, &folder)), folder }
     }
 
+    /// For bytes that are known to be many, so that they do not fill memory first.
+    pub fn on_disk(folder: PathBuf) -> Self {
+        Self { file: Mutex::new(SpooledTempFile::new_in(0, &folder)), folder }
+    }
+
     /// Returns where the bytes start.
     pub fn append(&self, bytes: &[u8]) -> Result<u64> {
         self.at(SeekFrom::End(0), |file| file.write_all(bytes))

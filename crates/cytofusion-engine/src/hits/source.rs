@@ -13,6 +13,9 @@ use crate::stored::CountsQuery;
 /// While a plate is profiled, it takes about this many bytes for each well and feature.
 const PROFILE_BYTES: u64 = 24;
 
+/// In wells times features, each of which keeps 12 bytes.
+const MAX_PROFILES_IN_MEMORY: usize = 400_000;
+
 pub(super) struct StoredCounts<'a> {
     layout: &'a Layout<'a>,
     /// The stored features in order of name, which is how the test numbers them, whatever the order of
@@ -49,7 +52,9 @@ impl<'a> StoredCounts<'a> {
         let names = &layout.stored.features;
         let by_name = (0..names.len()).sorted_by_key(|&feature| &names[feature]).collect_vec();
         let numbers = (0..names.len()).sorted_by_key(|&number| by_name[number]).collect();
-        Self { layout, by_name, numbers, places: layout.places_on_plates(), profiles: Spool::new(scratch), room }
+        let is_small = layout.wells.len() * names.len() <= MAX_PROFILES_IN_MEMORY;
+        let profiles = if is_small { Spool::new(scratch) } else { Spool::on_disk(scratch) };
+        Self { layout, by_name, numbers, places: layout.places_on_plates(), profiles, room }
     }
 
     /// The findings number the features as they are stored.

@@ -6,7 +6,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::block::{Block, Blocks};
+use super::block::{Block, Blocks, Member};
 use super::position::MIN_INACTIVE_SHARE;
 use super::sketch::{Scatter, Sketch};
 use super::tail::chi_square_z;
@@ -174,7 +174,7 @@ impl Inactive {
         let near = quantile(samples.clone().map(|(well, _)| distances[well]), share)?;
         let (scatter, core_of_replicates) = (self.scatter, near * self.scatter.median);
         let limit = if is_narrow { near } else { near.max(1.0) * scatter.limit() / scatter.median };
-        let is_quiet = |&(well, member): &(usize, &super::block::Member)| {
+        let is_quiet = |&(well, member): &(usize, &Member)| {
             distances[well] <= limit && (is_narrow || member.distance_to(self.centre) < 2.0 * limit * scatter.median)
         };
         let near = samples.clone().map(|(well, _)| well).filter(|&well| distances[well] <= 1.5 * limit).collect();

@@ -3,16 +3,18 @@
 //! A well of n cells has the variance τ + c/n, where c is that between cells and τ that between wells.
 //! Each plate's τ is drawn towards the screen's, scaled by how noisy the plate is over all features.
 
+mod deviation;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::{Itertools, izip};
-use ndarray::aview1;
 use rayon::prelude::*;
 
+pub(super) use self::deviation::{Deviation, dot};
 use super::baseline::{Baseline, Difference};
 use super::block::{Block, Blocks};
-use super::library::{Library, LibraryShift};
+use super::library::{Inactive, Library, LibraryShift};
 use super::{Failure, Role, SourceError};
 use crate::median;
 
@@ -53,24 +55,6 @@ pub(super) struct BlockNoise {
 struct Evidence {
     sums: Vec<f32>,
     weights: Vec<f32>,
-}
-
-/// A well's difference from a baseline, in standard deviations.
-#[derive(Clone)]
-pub(super) struct Deviation {
-    pub well: usize,
-    pub block: usize,
-    pub difference: Difference,
-    /// For each tested coordinate.
-    pub z: Vec<f32>,
-    /// The weighted sums over the coordinates of z², of 1, and of the share of variance that is between wells.
-    pub square: f64,
-    pub coordinates: f64,
-    pub between_wells: f64,
-    /// The share of its variance that is the baseline's.
-    pub baseline_share: f64,
-    /// The inverse of its typical standard deviation.
-    pub weight: f64,
 }
 
 impl Evidence {
@@ -134,63 +118,6 @@ impl<'a> Noise<'a> {
         Ok(noise)
     }
 
-    /// `None` if the well has too few cells, or nothing to be compared with.
-    pub fn deviation(&self, well: usize, profile: &[f32], against: Against) -> Option<Deviation> {
-        let member = self.blocks.member(well)?;
-        let (block, plate) = (&self.blocks.all[member.block], &self.plates[member.block]);
-        let difference = plate.baseline(against)?.difference(self.blocks, well, profile)?;
-        // A well that shows the noise is judged by the others alone, as a sample would be.
-        let own = plate.wells.binary_search(&well).ok().and_then(|_| {
-            let from_main = plate.baseline(plate.main)?.difference(self.blocks, well, profile)?;
-            Some(self.between_well_variances(member.block, &Evidence::of_well(block, &from_main, member.precision)))
-        });
-        let taus = own.as_ref().unwrap_or(&plate.taus);
-
-        let variance = difference.variance();
-        let (of_wells, of_cells) = (variance.of_wells as f32, variance.of_cells as f32);
-        let precision_of = |(tau, &cell_variance): (&f32, &f32)| {
-            if cell_variance > 0.0 { (tau * of_wells + cell_variance * of_cells).recip() } else { 0.0 }
-        };
-        let precisions = taus.iter().zip(&block.cell_variances).map(precision_of).collect_vec();
-        let z =
-            difference.values.iter().zip(&precisions).map(|(value, precision)| value * precision.sqrt()).collect_vec();
-        let weighted = precisions.iter().zip(&self.weights).map(|(precision, weight)| precision * weight).collect_vec();
-        let (between_wells, precision) =
-            (dot(&weighted, taus) * variance.of_wells, dot(&weighted, &block.cell_variances));
-        let (square, coordinates) = (self.weighted_square(&z), between_wells + precision * variance.of_cells);
-        let from_baseline = between_wells * difference.of_baseline.of_wells / variance.of_wells
-            + precision * difference.of_baseline.of_cells;
-        (coordinates > 0.0).then(|| Deviation {
-            well,
-            block: member.block,
-            difference,
-            z,
-            square,
-            coordinates,
-            between_wells,
-            baseline_share: from_baseline / coordinates,
-            weight: (precision / coordinates).sqrt(),
-        })
-    }
-
-    /// What is left of `one` if anything between the two baselines counts as no change. Whatever sets a library
-    /// apart from its controls, such as transfection, touches some of its inactive members less than others.
-    pub fn beyond_both(&self, one: &Deviation, other: &Deviation) -> Deviation {
-        let nearer = |(&a, &b): (&f32, &f32)| if a * b <= 0.0 { 0.0 } else { a.abs().min(b.abs()).copysign(a) };
-        let z = one.z.iter().zip(&other.z).map(nearer).collect_vec();
-        Deviation { square: self.weighted_square(&z), z, ..one.clone() }
-    }
-
-    pub fn weighted_square(&self, z: &[f32]) -> f64 {
-        dot(&z.iter().map(|z| z * z).collect_vec(), &self.weights)
-    }
-
-    /// The deviation of a well from its plate's main baseline.
-    pub fn main_deviation(&self, well: usize) -> Result<Option<Deviation>, SourceError> {
-        let Some(member) = self.blocks.member(well) else { return Ok(None) };
-        Ok(self.deviation(well, &self.blocks.profile(member)?, self.plates[member.block].main))
-    }
-
     /// Each coordinate's τ in a block, without the evidence of one well.
     fn between_well_variances(&self, block: usize, left_out: &Evidence) -> Vec<f32> {
         let (plate, block) = (&self.plates[block].evidence, &self.blocks.all[block]);
@@ -219,7 +146,7 @@ impl<'a> Noise<'a> {
     }
 
     pub fn library_shifts(&self) -> Vec<LibraryShift> {
-        let shift = |(block, plate, inactive): (&Block, &BlockNoise, &Option<super::library::Inactive>)| {
+        let shift = |(block, plate, inactive): (&Block, &BlockNoise, &Option<Inactive>)| {
             let (distance, at) = (inactive.as_ref()?.shift?, self.blocks.coordinates);
             let (library, controls) = (plate.library.as_ref()?.mean(), plate.controls.as_ref()?.mean());
             let shifts = (0..at.features).map(|feature| library[at.shift(feature)] - controls[at.shift(feature)]);
@@ -251,10 +178,6 @@ impl BlockNoise {
         }
         Ok(Self { wells: telling, ..self })
     }
-}
-
-pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
-    aview1(a).dot(&aview1(b)).into()
 }
 
 fn coordinate_weights(blocks: &Blocks, screen: &Evidence) -> Vec<f32> {
