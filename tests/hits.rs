@@ -318,7 +318,7 @@ fn features_that_never_vary_give_no_p_values() {
     run(&lab, "").prints(&["Hits: 0 of 80 treatments, 80 without a p-value"]);
     assert_eq!(
         lab.results("SELECT DISTINCT reason FROM hits"),
-        "no reference wells or varying features to compare with"
+        "too few control cells or varying features to compare with"
     );
 }
 

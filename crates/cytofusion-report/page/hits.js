@@ -36,7 +36,7 @@ function choose(hit, line) {
     places.length > 0 && `Wells: ${firstFew(places, 8)}.`,
     hit.is_toxic && "Toxic: most of its wells have under half the controls’ cells.",
     hit.remark ? `Take care: ${hit.remark}.` : hit.possible_position_effect && "Position on the plate may be the cause.",
-    plots.length > 0 && "Bins are cut at the percentiles of the controls; the outermost hold 3% of them.",
+    plots.length > 0 && "Bins are cut at the percentiles of the controls. The outermost hold 3% of them, unless values tie.",
     plots.length === 0 && (hit.moved ? `Moved: ${hit.moved}.` : "No feature changed significantly in the cells that remain."),
   ];
   byId("hit-detail").replaceChildren(

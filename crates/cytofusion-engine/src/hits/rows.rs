@@ -16,7 +16,7 @@ use crate::tables::{
 fn reason(score: &Score) -> Option<&'static str> {
     score.p_value.err().map(|reason| match reason {
         Untested::TooFewCells => "too few cells",
-        Untested::NothingToCompare => "no reference wells or varying features to compare with",
+        Untested::NothingToCompare => "too few control cells or varying features to compare with",
         Untested::TooFewReferenceWells => "too few control wells",
     })
 }

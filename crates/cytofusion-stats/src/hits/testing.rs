@@ -13,7 +13,7 @@ const WELL_ALPHA: f64 = 0.05;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Untested {
     TooFewCells,
-    /// It has no reference wells but its own, or no feature varies in them.
+    /// It has no reference wells but its own, they have too few cells, or no feature varies.
     NothingToCompare,
     TooFewReferenceWells,
 }
