@@ -84,7 +84,7 @@ pub(crate) struct Hits {
 struct Outcome<'a> {
     layout: &'a Layout<'a>,
     counts: CellCounts,
-    found: hits::Findings,
+    found: hits::HitTest,
     /// The strongest first.
     calls: Vec<Call<'a>>,
     self_check: SelfCheck,

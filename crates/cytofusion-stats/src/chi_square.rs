@@ -1,3 +1,5 @@
+//! Pearson's chi-square test, with p-values that stay usable far into the tail.
+
 use std::f64::consts::LN_10;
 
 use statrs::function::gamma::{gamma_ur, ln_gamma};
@@ -15,18 +17,23 @@ pub struct ChiSquare {
     pub statistic: f64,
     pub df: u64,
     pub p_value: f64,
-    /// Finite also where `p_value` has underflowed to 0.
+    /// The logarithm of the p-value, which stays finite where `p_value` has underflowed to 0.
     pub log10_p: f64,
 }
 
 impl ChiSquare {
     /// Tests `(observed, expected)` pairs, with `expected` scaled to the observed total.
     ///
-    /// Bins that expect nothing are left out. There is no test with fewer than two others, or with
-    /// nothing observed.
+    /// Bins that expect nothing are left out, and so are their counts. Returns `None` if fewer than two
+    /// bins remain, or if nothing was observed in them.
     pub fn test(bins: impl Iterator<Item = (f64, f64)> + Clone) -> Option<Self> {
-        let total: f64 = bins.clone().map(|(observed, _)| observed).sum();
-        let used = bins.filter(|&(_, expected)| expected > 0.0);
+        let total = bins.clone().filter(expects_something).map(|(observed, _)| observed).sum();
+        Self::test_with_total(bins, total)
+    }
+
+    /// Like [`Self::test`], but scales `expected` to `total`, which may include the counts of bins that are left out.
+    pub(crate) fn test_with_total(bins: impl Iterator<Item = (f64, f64)> + Clone, total: f64) -> Option<Self> {
+        let used = bins.filter(expects_something);
         let scale = total / used.clone().map(|(_, expected)| expected).sum::<f64>();
         let df = (used.clone().count() as u64).saturating_sub(1);
         let statistic: f64 =
@@ -46,8 +53,12 @@ impl ChiSquare {
     }
 }
 
-/// ln Q(df/2, x) as a short Poisson sum, several times quicker than the general way. The default five
-/// bins come here.
+fn expects_something(&(_, expected): &(f64, f64)) -> bool {
+    expected > 0.0
+}
+
+/// ln Q(df/2, x), where Q is the regularised upper gamma function. For an even `df`, as with the default five bins, it
+/// is a short Poisson sum that is several times quicker than the general algorithm.
 fn ln_tail_for_even_df(df: u64, x: f64) -> Option<f64> {
     if !df.is_multiple_of(2) || df > 100 {
         return None;
@@ -56,7 +67,8 @@ fn ln_tail_for_even_df(df: u64, x: f64) -> Option<f64> {
     sum.is_finite().then(|| (sum.ln() - x).min(0.0))
 }
 
-/// ln Q(shape, x) by its asymptotic series. So far out, x is well above `shape` and the terms fall fast.
+/// ln Q(shape, x) by its asymptotic series, for use where Q underflows. There x is well above `shape`, so the terms
+/// fall fast.
 fn ln_far_tail(shape: f64, x: f64) -> f64 {
     let (mut term, mut sum, mut factor) = (1.0_f64, 1.0, shape - 1.0);
     while term.abs() > f64::EPSILON * sum {

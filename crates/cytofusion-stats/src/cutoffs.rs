@@ -1,43 +1,11 @@
+//! Percentile cutoffs, and counting values into the bins between them.
+
+use std::ops::Range;
+
+use crate::bin_count::BinCount;
+use crate::edges::Edges;
 use crate::quantiles::{Rank, Sample};
-use crate::{Edges, Values};
-
-/// How many percentile bins to make.
-///
-/// ```
-/// use cytofusion_stats::BinCount;
-///
-/// assert_eq!(BinCount::default().get(), 5);
-/// assert!(BinCount::try_from(1).is_err());
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct BinCount(u8);
-
-#[derive(Debug, thiserror::Error)]
-#[error("the number of bins must be from 2 to 100, not {0}")]
-pub struct BinCountError(i64);
-
-impl BinCount {
-    pub fn get(self) -> usize {
-        self.0.into()
-    }
-}
-
-impl Default for BinCount {
-    fn default() -> Self {
-        Self(5)
-    }
-}
-
-impl TryFrom<i64> for BinCount {
-    type Error = BinCountError;
-
-    fn try_from(bins: i64) -> Result<Self, Self::Error> {
-        match bins {
-            2..=100 => Ok(Self(bins as u8)),
-            _ => Err(BinCountError(bins)),
-        }
-    }
-}
+use crate::values::Values;
 
 /// The bounds q₀…q_B of B bins, in ascending order. Ties make some of them equal.
 ///
@@ -52,6 +20,7 @@ impl TryFrom<i64> for BinCount {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cutoffs(Vec<f64>);
 
+/// Why a list of numbers cannot serve as [`Cutoffs`].
 #[derive(Debug, thiserror::Error)]
 pub enum CutoffsError {
     #[error("cutoffs must be a list of 2 to 101 numbers, not {0}")]
@@ -63,19 +32,19 @@ pub enum CutoffsError {
 /// A bin that exists: one whose cutoffs differ.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Bin {
-    /// From 1. A bin keeps its number when ties remove others.
+    /// The bin's number, counted from 1. A bin keeps its number when ties remove others.
     pub number: u8,
     pub lower: f64,
     pub upper: f64,
 }
 
 impl Cutoffs {
-    /// The minimum, the type 6 quantiles and the maximum. `None` when every value is missing.
+    /// Takes the minimum, the type 6 quantiles and the maximum of `values`. Returns `None` when every value is missing.
     pub fn of(values: &[Values], bins: BinCount) -> Option<Self> {
         Some(Self::with_quantiles(Sample::new(values)?, bins, []).0)
     }
 
-    /// Also finds the quantiles at `others`, which is cheaper in the same selection.
+    /// Finds the cutoffs together with the quantiles at `others`, which is cheaper than two selections.
     pub(crate) fn with_quantiles<const N: usize>(
         sample: Sample,
         bins: BinCount,
@@ -91,6 +60,7 @@ impl Cutoffs {
         &self.0
     }
 
+    /// The bins that exist, in ascending order.
     pub fn bins(&self) -> impl Iterator<Item = Bin> + '_ {
         let bins = self.0.windows(2).zip(1..).map(|(pair, number)| Bin { number, lower: pair[0], upper: pair[1] });
         bins.filter(|bin| bin.upper > bin.lower)
@@ -101,6 +71,7 @@ impl Cutoffs {
         &self.0[1..self.0.len() - 1]
     }
 
+    /// Prepares to count values into these bins.
     pub fn counter(&self) -> BinCounter {
         BinCounter::new(self, Edges::new(self.inner().to_vec()))
     }
@@ -120,14 +91,31 @@ impl TryFrom<Vec<f64>> for Cutoffs {
 /// Counts values into the bins of some [`Cutoffs`]. The first bin that exists reaches to −∞ and the
 /// last to +∞.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "UncheckedCounter")]
 pub struct BinCounter {
     edges: Edges,
     /// For each of the B bins, the intervals between `edges` that make it up.
-    spans: Vec<Option<std::ops::Range<usize>>>,
+    spans: Vec<Option<Range<usize>>>,
+}
+
+#[derive(serde::Deserialize)]
+struct UncheckedCounter {
+    edges: Edges,
+    spans: Vec<Option<Range<usize>>>,
+}
+
+impl TryFrom<UncheckedCounter> for BinCounter {
+    type Error = &'static str;
+
+    fn try_from(UncheckedCounter { edges, spans }: UncheckedCounter) -> Result<Self, Self::Error> {
+        let intervals = edges.as_slice().len() + 1;
+        let is_valid = spans.iter().flatten().all(|span| span.start <= span.end && span.end <= intervals);
+        is_valid.then_some(Self { edges, spans }).ok_or("each bin must be a range of the intervals between the edges")
+    }
 }
 
 impl BinCounter {
-    /// `edges` holds the inner cutoffs, and may hold more.
+    /// `edges` must include the inner cutoffs, and may include further edges.
     pub(crate) fn new(cutoffs: &Cutoffs, edges: Edges) -> Self {
         let mut spans = vec![None; cutoffs.0.len() - 1];
         let mut start = 0;
@@ -140,13 +128,14 @@ impl BinCounter {
         Self { edges, spans }
     }
 
-    /// B counts, `None` where a bin does not exist.
+    /// The number of values in each of the B bins, or `None` for a bin that does not exist.
     pub fn count(&self, values: Values) -> Vec<Option<u64>> {
         let mut counts = Vec::new();
         self.edges.tally(values, &mut counts);
         self.merge(&counts).collect()
     }
 
+    /// The memory that the counter has allocated.
     pub fn heap_bytes(&self) -> usize {
         size_of_val(&*self.spans) + self.edges.as_slice().len() * (size_of::<f64>() + size_of::<f32>())
     }
@@ -157,6 +146,7 @@ impl BinCounter {
 
     /// Adds up the counts between the edges into counts of bins.
     pub(crate) fn merge<'a>(&'a self, counts: &'a [u64]) -> impl Iterator<Item = Option<u64>> + 'a {
-        self.spans.iter().map(|span| span.clone().map(|span| counts[span].iter().sum()))
+        // Cannot overflow: the counts add up to the number of values.
+        self.spans.iter().map(|span| span.clone().map(|span| counts[span].iter().copied().fold(0, u64::wrapping_add)))
     }
 }

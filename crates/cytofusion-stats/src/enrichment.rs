@@ -14,20 +14,21 @@ use std::f64::consts::LN_10;
 use statrs::function::beta::ln_beta;
 use statrs::function::gamma::digamma;
 
-/// The bounds of Σα. Beyond the upper one, the likelihood's slope is lost in rounding.
-const LEAST_PRECISION: f64 = 1e-3;
-pub const MOST_PRECISION: f64 = 1e7;
+/// The lower bound of a prior's precision, Σα.
+const MIN_PRECISION: f64 = 1e-3;
+/// The upper bound of a prior's precision, Σα. Beyond it, the likelihood's slope is lost in rounding.
+pub const MAX_PRECISION: f64 = 1e7;
 
 /// A Dirichlet distribution of the classes' shares.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prior {
     pub alpha: Vec<f64>,
-    /// The samples differ no more than chance would make them, or are each of one class, so the
-    /// likelihood has no maximum and Σα is at a bound.
+    /// Whether Σα is at one of its bounds because the likelihood has no maximum. That happens when the samples differ
+    /// no more than by chance, or each holds a single class.
     pub is_bounded: bool,
 }
 
-/// One class against the rest.
+/// The beta distribution of one class's share, against all other classes together.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ClassPrior {
     pub alpha: f64,
@@ -49,7 +50,7 @@ impl Counts {
         self.0.iter().map(|(&count, samples)| count as f64 * samples).sum()
     }
 
-    /// The derivative of Σ ln Γ(n + α)/Γ(α).
+    /// The derivative by α of Σ ln(Γ(n + α) / Γ(α)), summed over the samples' counts n.
     fn slope(&self, alpha: f64) -> f64 {
         let base = digamma(alpha);
         self.0.iter().map(|(&count, samples)| samples * (digamma(count as f64 + alpha) - base)).sum()
@@ -71,16 +72,16 @@ impl Prior {
         let mut rises_at = |precision: f64| {
             let mut slope = 0.0;
             for _ in 0..500 {
-                let pulls = classes
+                let gradients = classes
                     .iter()
                     .zip(&shares)
                     .map(|(class, &share)| if share > 0.0 { share * class.slope(share * precision) } else { 0.0 });
-                let pulls: Vec<f64> = pulls.collect();
-                slope = pulls.iter().sum();
+                let gradients: Vec<f64> = gradients.collect();
+                slope = gradients.iter().sum();
                 let moved = shares
                     .iter_mut()
-                    .zip(pulls)
-                    .map(|(share, pull)| (std::mem::replace(share, pull / slope) / *share - 1.0).abs());
+                    .zip(gradients)
+                    .map(|(share, gradient)| (std::mem::replace(share, gradient / slope) / *share - 1.0).abs());
                 if moved.fold(0.0, f64::max) < 1e-12 {
                     break;
                 }
@@ -88,8 +89,8 @@ impl Prior {
             slope > cells.slope(precision)
         };
 
-        // Samples cannot show a prior to be much surer than the cells of a hundred of them.
-        let bounds = (LEAST_PRECISION, (cells.total() * (100.0 / count).min(1.0)).clamp(1e3, MOST_PRECISION));
+        // The data cannot support a precision much above the number of cells in a hundred samples.
+        let bounds = (MIN_PRECISION, (cells.total() * (100.0 / count).min(1.0)).clamp(1e3, MAX_PRECISION));
         let (mut low, mut high) = bounds;
         while high / low > 1.0 + 1e-11 {
             let middle = (low * high).sqrt();
@@ -111,7 +112,7 @@ impl Prior {
         (0..counts.len()).map(score).collect()
     }
 
-    /// `None` for a class that never occurs, or is the only one that does.
+    /// The prior of one class, or `None` if the class never occurs or is the only one that does.
     pub fn of_class(&self, class: usize) -> Option<ClassPrior> {
         let beta = self.alpha.iter().enumerate().filter(|(other, _)| *other != class).map(|(_, alpha)| alpha).sum();
         ClassPrior::new(self.alpha[class], beta)
@@ -119,11 +120,11 @@ impl Prior {
 }
 
 impl ClassPrior {
-    /// Both must be above zero, and not far above [`MOST_PRECISION`].
+    /// Returns `None` unless `alpha` and `beta` are both above zero and not far above [`MAX_PRECISION`].
     pub fn new(alpha: f64, beta: f64) -> Option<Self> {
         [alpha, beta]
             .iter()
-            .all(|value| (1e-100..=100.0 * MOST_PRECISION).contains(value))
+            .all(|value| (1e-100..=100.0 * MAX_PRECISION).contains(value))
             .then_some(Self { alpha, beta })
     }
 
@@ -140,12 +141,12 @@ impl ClassPrior {
     }
 }
 
-/// The probability that a score stands for.
+/// Converts a score, which is log₁₀ odds, into a probability.
 pub fn probability(score: f64) -> f64 {
     1.0 / (1.0 + 10_f64.powf(-score))
 }
 
-/// That Beta(c, d) exceeds Beta(a, b), whose mean is lower. The series is of the small chance that it
+/// The log₁₀ odds that Beta(c, d) exceeds Beta(a, b), whose mean is lower. The series sums the small chance that it
 /// does not, so nothing cancels however strong the hit.
 fn log_odds_above((a, mut b): (f64, f64), (mut c, d): (f64, f64)) -> f64 {
     let scale = ln_beta(a + c, b + d) - ln_beta(a, b) - ln_beta(c, d);

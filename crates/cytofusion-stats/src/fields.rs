@@ -6,31 +6,33 @@ use std::ops::{Range, RangeInclusive};
 
 use itertools::Itertools;
 
-use crate::quantiles::median_and_mad;
+use crate::quantiles::{median, median_and_mad};
 use crate::ranks::{RANK_SCALE, mid_ranks};
-use crate::{Reference, Values, median};
+use crate::reference::Reference;
+use crate::values::Values;
 
 /// Fields are judged by at most this many features.
 pub const MAX_FEATURES: usize = 20;
 
-/// A field is judged if it has so many cells, and its well has this many such fields. Counts take two bytes.
+/// The numbers of cells with which a field can be judged. The upper limit keeps a count within two bytes.
 pub const CELLS: RangeInclusive<usize> = 3..=u16::MAX as usize;
+/// A well's fields are judged only if at least this many of them have a usable number of cells.
 pub const MIN_FIELDS: usize = 3;
 
 /// The fewest fields of a plate that can show how much fields differ by chance.
 const MIN_PLATE_FIELDS: usize = 20;
 
-/// A field is bad if it is this many standard deviations further from its well than the plate's median field…
+/// A bad field is at least this many standard deviations further from its well than the plate's median field.
 const MIN_Z: f64 = 5.0;
 
-/// …and its features differ by this mean square, in variances of cells. A field of very many cells is
-/// told apart by differences that matter to nothing.
+/// A bad field also differs from its well by this mean square, in variances of cells. Without this limit, a field of
+/// very many cells would be flagged for negligible differences.
 const MIN_MEAN_SQUARE: f64 = 0.1;
 
 /// Counts one feature of many fields into a reference's fine bins.
 pub struct FieldCounter<'a> {
     reference: &'a Reference,
-    /// Of each bin among the reference cells, scaled to a variance of 1 for one cell.
+    /// Each bin's mid-rank among the reference cells, centred and scaled to a variance of 1 for one cell.
     ranks: Vec<f32>,
 }
 
@@ -43,32 +45,35 @@ impl<'a> FieldCounter<'a> {
         }
     }
 
+    /// The number of fine bins, and so of counts for each field.
     pub fn bins(&self) -> usize {
         self.ranks.len()
     }
 
-    /// For each of some `fields` of a well's `values`, appends its counts to `counts` and its cells'
-    /// mean rank to `ranks`. That is NaN if none of them has a value.
+    /// For each of the `fields` of a well's `values`, appends its bin counts to `counts` and its cells' mean rank to
+    /// `ranks`. The rank is NaN if no cell has a value. No field may have more cells than [`CELLS`] allows.
     pub fn count(&self, values: Values, fields: &[Range<usize>], counts: &mut Vec<u16>, ranks: &mut Vec<f32>) {
         let start = counts.len();
         counts.resize(start + fields.len() * self.bins(), 0);
         self.reference.counter.edges().count_runs(values, fields, &mut counts[start..]);
         for of_field in counts[start..].chunks(self.bins()) {
             let sum: f32 = of_field.iter().zip(&self.ranks).map(|(&count, rank)| f32::from(count) * rank).sum();
-            ranks.push(sum / f32::from(of_field.iter().sum::<u16>()));
+            // Cannot overflow: a field has at most `u16::MAX` cells.
+            ranks.push(sum / f32::from(of_field.iter().copied().fold(0, u16::wrapping_add)));
         }
     }
 }
 
+/// A field of view that is unlike the rest of its well.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BadField {
     pub field: usize,
-    /// From the rest of its well, as a multiple of an ordinary field's distance.
+    /// The field's distance from the rest of its well, as a multiple of an ordinary field's.
     pub distance: f64,
 }
 
-/// Judges the fields of one plate. `ranks` has each field's mean rank for each feature, `cells` has
-/// each field's cells, and `wells` each well's fields.
+/// Finds the bad fields of one plate. `ranks` has, for each feature, each field's mean rank. `cells` has each field's
+/// number of cells, and `wells` each well's range of fields.
 pub fn find_bad(ranks: &[&[f32]], cells: &[usize], wells: &[Range<usize>]) -> Vec<BadField> {
     let mean_squares = wells.iter().map(|fields| mean_squares(ranks, fields.clone())).collect_vec();
     // The cube root of a sum of squares is nearly normal.
@@ -94,7 +99,7 @@ pub fn find_bad(ranks: &[&[f32]], cells: &[usize], wells: &[Range<usize>]) -> Ve
     bad
 }
 
-/// For each of a well's fields, its mean squared difference from their median over the features.
+/// For each of a well's fields, the squared difference from the median field, averaged over the features.
 fn mean_squares(ranks: &[&[f32]], fields: Range<usize>) -> Vec<f64> {
     let (mut sums, mut present, mut features) = (vec![0.0; fields.len()], Vec::new(), 0.0);
     for row in ranks {
@@ -112,16 +117,19 @@ fn mean_squares(ranks: &[&[f32]], fields: Range<usize>) -> Vec<f64> {
     sums.iter().map(|sum| sum / features).collect()
 }
 
-/// Counting the values below each is quicker than sorting the handful of fields that most wells have.
+/// The median, found by counting the values below each, which is quicker than sorting the handful of fields that most
+/// wells have.
 fn median_of_few(values: &[f32]) -> f32 {
     if values.len() > 32 {
         return median(values.iter().map(|&value| value.into())).unwrap_or(0.0) as f32;
     }
     let (mut low, mut high) = (f32::MIN, f32::MIN);
     for &value in values {
-        let below = values.iter().filter(|&&other| other < value).count();
-        low = if 2 * below < values.len() && value > low { value } else { low };
-        high = if 2 * below <= values.len() && value > high { value } else { high };
+        // Cannot overflow: there are at most 32 values.
+        let below = values.iter().map(|&other| usize::from(other < value)).fold(0, usize::wrapping_add);
+        let twice_below = below.wrapping_mul(2);
+        low = if twice_below < values.len() && value > low { value } else { low };
+        high = if twice_below <= values.len() && value > high { value } else { high };
     }
     low.midpoint(high)
 }

@@ -2,26 +2,30 @@
 //!
 //! They are kept plain so that the compiler vectorises them, once for each instruction
 //! set; the best one that the processor has is chosen at run time. There are no closures in them,
-//! because one that is not inlined is compiled for the oldest processor.
+//! because one that is not inlined is compiled for the oldest processor. Their counters use wrapping
+//! arithmetic, because an overflow check stops a loop from being vectorised.
 
-use std::ops::{Add, Range};
+use std::ops::Range;
 
 use multiversion::multiversion;
 
 const LANES: usize = 16;
 
-/// Thresholds counted in one sweep: as many as leave their counters in registers.
+/// The number of thresholds counted in one sweep: as many as leave their counters in registers.
 const SWEEP: usize = 6;
 
-/// Values swept at a time. They stay in the first-level cache, and no counter can overflow.
+/// The number of values swept at a time, few enough to stay in the first-level cache.
 const TILE: usize = 2048;
 
 pub(crate) trait Float: Copy + PartialOrd + Into<f64> {
-    /// As wide as the float, so that a comparison's lanes line up with the counters'.
-    type Count: Copy + From<bool> + Add<Output = Self::Count> + Into<u64>;
+    /// A counter as wide as the float, so that a comparison's lanes line up with the counters'.
+    type Count: Copy + From<bool> + Into<u64>;
     const NAN: Self;
     const INFINITY: Self;
     const MIN: Self;
+
+    /// Adds 1 to `count` if `condition` holds, without an overflow check.
+    fn count_if(count: Self::Count, condition: bool) -> Self::Count;
 }
 
 macro_rules! float {
@@ -31,6 +35,11 @@ macro_rules! float {
             const NAN: Self = <$float>::NAN;
             const INFINITY: Self = <$float>::INFINITY;
             const MIN: Self = <$float>::MIN;
+
+            #[inline(always)]
+            fn count_if(count: $count, condition: bool) -> $count {
+                count.wrapping_add(condition.into())
+            }
         }
     };
 }
@@ -41,15 +50,16 @@ float!(f64, u64);
 /// them that reach `thresholds[i]`.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
 pub(crate) fn tally<T: Float>(values: &[T], thresholds: &[T], at_least: &mut [u64]) -> (u64, f64) {
-    let (mut present, mut sum) = (0, 0.0);
+    let (mut present, mut sum) = (0_u64, 0.0);
     for tile in values.chunks(TILE) {
         // A finite sum shows that nothing is missing, which is the usual case.
-        let (mut tile_sum, mut not_below_least, mut infinite) = (sum_of::<T, false>(tile), tile.len() as u64, 0);
+        let (mut tile_sum, mut at_least_min, mut infinite) = (sum_of::<T, false>(tile), tile.len() as u64, 0);
         if !tile_sum.is_finite() {
             tile_sum = sum_of::<T, true>(tile);
-            [not_below_least, infinite] = sweep(tile, [T::MIN, T::INFINITY]);
+            [at_least_min, infinite] = sweep(tile, [T::MIN, T::INFINITY]);
         }
-        present += not_below_least - infinite;
+        // Cannot overflow, here or below: +∞ reaches every threshold, and no count exceeds the number of values.
+        present = present.wrapping_add(at_least_min.wrapping_sub(infinite));
         sum += tile_sum;
         for (thresholds, at_least) in thresholds.chunks(SWEEP).zip(at_least.chunks_mut(SWEEP)) {
             let mut padded = [T::NAN; SWEEP];
@@ -57,7 +67,7 @@ pub(crate) fn tally<T: Float>(values: &[T], thresholds: &[T], at_least: &mut [u6
                 *padded = *thresholds.get(i).unwrap_or(&T::NAN);
             }
             for (total, count) in at_least.iter_mut().zip(sweep(tile, padded)) {
-                *total += count - infinite;
+                *total = total.wrapping_add(count.wrapping_sub(infinite));
             }
         }
     }
@@ -70,7 +80,8 @@ fn sweep<T: Float, const N: usize>(values: &[T], thresholds: [T; N]) -> [u64; N]
     let mut counts = [T::Count::from(false); N];
     for &value in values {
         for i in 0..N {
-            counts[i] = counts[i] + T::Count::from(value >= thresholds[i]);
+            // Cannot overflow: a sweep counts at most `TILE` values.
+            counts[i] = T::count_if(counts[i], value >= thresholds[i]);
         }
     }
     let mut widened = [0; N];
@@ -80,7 +91,7 @@ fn sweep<T: Float, const N: usize>(values: &[T], thresholds: [T; N]) -> [u64; N]
     widened
 }
 
-/// The compiler may not reorder a sum of floats, so the lanes are spelled out.
+/// Sums the values in separate lanes, which are spelled out because the compiler may not reorder a sum of floats.
 #[inline(always)]
 fn sum_of<T: Float, const ONLY_FINITE: bool>(values: &[T]) -> f64 {
     let mut sums = [0.0; LANES];
@@ -94,7 +105,7 @@ fn sum_of<T: Float, const ONLY_FINITE: bool>(values: &[T]) -> f64 {
     for &value in rest {
         sum += term::<T, ONLY_FINITE>(value);
     }
-    // By halves, since one long chain of additions is a fair part of a small well's time.
+    // The lanes are added by halves, since one long chain of additions is a fair part of a small well's time.
     for half in [LANES / 2, LANES / 4, LANES / 8, LANES / 16] {
         for lane in 0..half {
             sums[lane] += sums[lane + half];
@@ -109,7 +120,7 @@ fn term<T: Float, const ONLY_FINITE: bool>(value: T) -> f64 {
     if !ONLY_FINITE || value.abs() < f64::INFINITY { value } else { 0.0 }
 }
 
-/// `(value - low) * scale`, rounded and kept from 0 to `last`; 0 where that is NaN.
+/// Each value's bucket: `(value - low) * scale`, rounded and clamped from 0 to `last`, or 0 where that is NaN.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
 pub(crate) fn buckets(values: &[f64], low: f64, scale: f64, last: u16) -> Vec<u16> {
     // Adding 2⁵² leaves a small number, rounded, in the lowest bits. Unlike a cast, it vectorises.
@@ -121,8 +132,8 @@ pub(crate) fn buckets(values: &[f64], low: f64, scale: f64, last: u16) -> Vec<u1
     buckets
 }
 
-/// For each of `runs` of the values, writes a record of `thresholds.len() + 1` counts: those below the first
-/// threshold, between each pair, and from the last up. There are under 255 thresholds, and no count overflows.
+/// For each of the `runs` of `values`, adds to a record of `thresholds.len() + 1` counts: the values below the first
+/// threshold, between each pair, and from the last up. There must be under 255 thresholds.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
 pub(crate) fn count_runs<T: Float>(values: &[T], thresholds: &[T], runs: &[Range<usize>], records: &mut [u16]) {
     // Runs are short, so the intervals are found for all at once. A missing value gets none that is counted.
@@ -135,7 +146,8 @@ pub(crate) fn count_runs<T: Float>(values: &[T], thresholds: &[T], runs: &[Range
         padded[..thresholds.len()].copy_from_slice(thresholds);
         for (interval, &value) in intervals.iter_mut().zip(values) {
             for threshold in padded {
-                *interval += u32::from(value >= threshold);
+                // Cannot overflow: an interval is at most 256 plus the number of thresholds.
+                *interval = interval.wrapping_add(u32::from(value >= threshold));
             }
         }
     }
@@ -145,24 +157,27 @@ pub(crate) fn count_runs<T: Float>(values: &[T], thresholds: &[T], runs: &[Range
             for some in intervals[run.clone()].chunks(255) {
                 let mut word = 0_u64;
                 for &interval in some {
-                    word += u64::from(interval / 8 == eighth as u32) << (interval % 8 * 8);
+                    // Cannot overflow: a chunk adds at most 255 to any byte.
+                    word = word.wrapping_add(u64::from(interval / 8 == eighth as u32) << (interval % 8 * 8));
                 }
                 for (count, byte) in counts.iter_mut().zip(word.to_le_bytes()) {
-                    *count += u16::from(byte);
+                    // Cannot overflow: a run has at most `u16::MAX` values.
+                    *count = count.wrapping_add(byte.into());
                 }
             }
         }
     }
 }
 
-/// A height that grows with the distance from a centre, with a slope of its own beyond ½ on each side.
+/// A piecewise linear function of the distance from a centre. Beyond a scaled distance of ½, each side has its own
+/// slope.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Ramp {
     pub centre: f64,
-    /// Distances are multiplied by this.
+    /// The factor that scales distances from the centre.
     pub scale: f64,
     pub slope: f32,
-    /// What the slope gains below and above.
+    /// What is added to the slope beyond ½, below the centre and above it.
     pub bends: [f32; 2],
     pub max_height: f32,
 }

@@ -13,6 +13,7 @@
 //! # Ok::<(), cytofusion_stats::BinCountError>(())
 //! ```
 
+mod bin_count;
 pub mod boosting;
 mod chi_square;
 mod comparison;
@@ -31,21 +32,23 @@ pub mod quality;
 mod quantiles;
 mod ranks;
 mod reference;
+mod significance;
 mod spread;
 mod stability;
 mod subsample;
 mod values;
 
+pub use bin_count::{BinCount, BinCountError};
 pub use chi_square::ChiSquare;
 pub use comparison::{Comparer, Comparison, WellBin};
-pub use cutoffs::{Bin, BinCount, BinCountError, BinCounter, Cutoffs, CutoffsError};
-use edges::Edges;
+pub use cutoffs::{Bin, BinCounter, Cutoffs, CutoffsError};
 pub use logistic::L1Logistic;
 pub use neighbours::Directions;
 pub use normalisation::Normalisation;
 pub use quantiles::{median, median_of};
 pub use ranks::mid_ranks;
 pub use reference::{ControlBin, Reference};
+pub use significance::SIGNIFICANCE_LEVEL;
 pub use stability::Stability;
 pub use subsample::evenly;
 pub use values::Values;

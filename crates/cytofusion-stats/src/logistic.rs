@@ -2,22 +2,22 @@
 
 use multiversion::multiversion;
 
-use crate::Normalisation;
+use crate::normalisation::Normalisation;
 
 /// The fit ends when no coefficient's optimality condition is off by more than this share of the penalty.
 const TOLERANCE: f64 = 1e-3;
-const MOST_STEPS: usize = 100;
-const MOST_SWEEPS: usize = 100;
+const MAX_STEPS: usize = 100;
+const MAX_SWEEPS: usize = 100;
 
 /// Minimises ‖w‖₁ + C·Σ ln(1 + exp(−y·w·x)) on standardised columns. As in liblinear, the intercept
 /// is one more coefficient, and is penalised.
 pub struct L1Logistic {
-    /// The last is the intercept's.
+    /// The standardised columns, followed by a column of ones for the intercept.
     columns: Vec<Vec<f32>>,
 }
 
 impl L1Logistic {
-    /// The given `rows` of `columns`.
+    /// Standardises the given `rows` of `columns` as the training data.
     pub fn new(columns: &[&[f64]], rows: &[usize]) -> Self {
         let standardised = |column: &&[f64]| {
             let values: Vec<f64> = rows.iter().map(|&row| column[row]).collect();
@@ -32,13 +32,13 @@ impl L1Logistic {
         let signs: Vec<f64> = is_positive.iter().map(|&is_positive| if is_positive { 1.0 } else { -1.0 }).collect();
         let (mut weights, mut scores) = (vec![0.0; self.columns.len()], vec![0.0; signs.len()]);
         let fit = |&c: &f64| {
-            (0..MOST_STEPS).all(|_| self.step(c, &signs, &mut weights, &mut scores));
+            (0..MAX_STEPS).all(|_| self.step(c, &signs, &mut weights, &mut scores));
             weights[..weights.len() - 1].to_vec()
         };
         inverse_penalties.iter().map(fit).collect()
     }
 
-    /// False when there is nothing left to gain.
+    /// Takes one Newton step with a line search. Returns false when the fit can improve no further.
     fn step(&self, c: f64, signs: &[f64], weights: &mut [f64], scores: &mut [f64]) -> bool {
         let wrong = signs.iter().zip(&*scores).map(|(sign, score)| 1.0 / (1.0 + (sign * score).exp()));
         let mut slopes: Vec<f64> = wrong.clone().zip(signs).map(|(wrong, sign)| -c * sign * wrong).collect();
@@ -57,7 +57,7 @@ impl L1Logistic {
             |j: usize| self.columns[j].iter().zip(&curvatures).map(|(&x, h)| h * f64::from(x * x)).sum::<f64>() + 1e-12;
         let active: Vec<(usize, f64)> = active.map(|j| (j, curvature(j))).collect();
         let mut target = weights.to_vec();
-        for _ in 0..MOST_SWEEPS {
+        for _ in 0..MAX_SWEEPS {
             let mut remaining = 0.0_f64;
             for &(j, curvature) in &active {
                 let slope = dot(&self.columns[j], &slopes);

@@ -10,15 +10,15 @@ pub fn benjamini_hochberg(p_values: &[f64]) -> Vec<f64> {
     let mut ascending: Vec<usize> = (0..p_values.len()).collect();
     ascending.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
     let mut q_values = vec![0.0; p_values.len()];
-    let mut least = 1.0_f64;
+    let mut min_q = 1.0_f64;
     for (rank, &index) in ascending.iter().enumerate().rev() {
-        least = least.min(p_values[index] * p_values.len() as f64 / (rank + 1) as f64);
-        q_values[index] = least;
+        min_q = min_q.min(p_values[index] * p_values.len() as f64 / (rank + 1) as f64);
+        q_values[index] = min_q;
     }
     q_values
 }
 
-/// The same, where `None` is no test.
+/// Like [`benjamini_hochberg`], but `None` stands for a hypothesis that was not tested and does not count.
 pub fn benjamini_hochberg_of_some(p_values: impl Iterator<Item = Option<f64>> + Clone) -> Vec<Option<f64>> {
     let mut q_values = benjamini_hochberg(&p_values.clone().flatten().collect::<Vec<_>>()).into_iter();
     p_values.map(|p_value| p_value.and_then(|_| q_values.next())).collect()

@@ -1,10 +1,12 @@
+//! Cosine similarities between profiles, for finding nearest neighbours.
+
 use std::ops::Range;
 
 use ndarray::{Array2, s};
 
 /// Profiles scaled to length one, so that their products are cosine similarities.
 ///
-/// It takes four bytes for each value, and the similarities of one block of profiles at a time.
+/// Memory: four bytes for each value, plus the similarities of one block of queries at a time.
 pub struct Directions {
     unit_rows: Array2<f32>,
     /// False for a profile that is all zero or has a missing value.
@@ -12,7 +14,7 @@ pub struct Directions {
 }
 
 impl Directions {
-    /// The given `rows` of `columns`.
+    /// Takes each of the given `rows` of `columns` as a profile.
     pub fn new(columns: &[&[f64]], rows: &[usize]) -> Self {
         let mut squares = vec![0.0; rows.len()];
         for column in columns {

@@ -1,6 +1,8 @@
-use crate::Values;
+//! Centring and scaling of well-level values.
+
 use crate::quantiles::{Sample, median_and_mad};
 use crate::spread::Spread;
+use crate::values::Values;
 
 /// Ways to put well-level values on the scale of some reference wells.
 ///
@@ -23,7 +25,7 @@ pub enum Normalisation {
 }
 
 impl Normalisation {
-    /// A function that gives `None` for everything if `reference` has no spread.
+    /// Returns the function that normalises a value. It always gives `None` if `reference` has no spread.
     pub fn fit(self, reference: &[f64]) -> impl Fn(f64) -> Option<f64> + use<> {
         let present: Vec<f64> = reference.iter().copied().filter(|value| value.is_finite()).collect();
         let spread = self.spread(&present);

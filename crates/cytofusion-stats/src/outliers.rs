@@ -18,28 +18,40 @@ use std::ops::Range;
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use crate::Values;
 use crate::kernel::{self, Ramp};
+use crate::values::Values;
 
-/// The score uses at most this many features, its probes.
+/// An outlier score uses at most this many features, which are called its probes.
 pub const MAX_PROBES: usize = 64;
 
-/// The normal score of the 80th percentile, and the largest that counts.
+/// The normal score of the 80th percentile.
 const INNER_Z: f64 = 0.8416;
+/// Normal scores are capped at this.
 const MAX_Z: f64 = 4.0;
 
-/// Squares are summed as whole numbers, which give the same sum in any order. This many make 1.
+/// Squares are summed as whole multiples of 1/`UNIT`, so that the sum is the same in any order.
 const UNIT: f64 = 60.0;
 
 const _: () = assert!(MAX_PROBES as f64 * MAX_Z * MAX_Z * UNIT < u16::MAX as f64);
 
 /// A histogram of scores has this many bins for each doubling, from ½ up to 16.
 const BINS_IN_OCTAVE: usize = 12;
+/// The number of bins in a histogram of outlier scores.
 pub const HISTOGRAM_BINS: usize = 5 * BINS_IN_OCTAVE + 1;
 
 /// Turns a feature's values into normal scores under the controls, by lines through their percentiles.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "Ramp")]
 pub struct NormalScale(Ramp);
+
+impl TryFrom<Ramp> for NormalScale {
+    type Error = &'static str;
+
+    fn try_from(ramp: Ramp) -> Result<Self, Self::Error> {
+        let is_valid = ramp.scale.is_normal() && ramp.scale > 0.0;
+        is_valid.then_some(Self(ramp)).ok_or("the scale of normal scores must be a finite number above zero")
+    }
+}
 
 /// The cells of one control well, and how many of them lie in some tail.
 #[derive(Clone, Copy)]
@@ -49,7 +61,7 @@ pub(crate) struct TailCount {
 }
 
 impl TailCount {
-    /// Whether a well has far more cells in a tail than the `share` that it should.
+    /// Whether the well has far more cells in the tail than the expected `share`.
     pub(crate) fn is_gross(self, share: f64) -> bool {
         let expected = share * self.cells;
         self.in_tail > 2.0 * expected + 4.0 * expected.sqrt() + 3.0
@@ -70,12 +82,10 @@ impl TailCount {
 }
 
 impl NormalScale {
-    /// From the 3rd, 20th, 80th and 97th percentiles, and the control wells' cells below the first and above the last.
+    /// Fits the scale to the controls' 3rd, 20th, 80th and 97th `percentiles`. `tails` has each control well's cells
+    /// below the first and above the last. Returns `None` if the inner two percentiles are equal.
     pub(crate) fn new(percentiles: [f64; 4], tails: [&[TailCount]; 2]) -> Option<Self> {
         let (centre, scale) = (percentiles[1].midpoint(percentiles[2]), (percentiles[2] - percentiles[1]).recip());
-        if !(scale.is_normal() && scale > 0.0) {
-            return None;
-        }
         let slope = 2.0 * INNER_Z;
         let bend = |percentile: f64, tail: &[TailCount]| {
             let beyond = ((percentile - centre) * scale).abs().min(1e4) - 0.5;
@@ -83,11 +93,11 @@ impl NormalScale {
         };
         let in_units = |height: f64| (height * UNIT.sqrt()) as f32;
         let bends = [bend(percentiles[0], tails[0]), bend(percentiles[3], tails[1])].map(in_units);
-        Some(Self(Ramp { centre, scale, slope: in_units(slope), bends, max_height: in_units(MAX_Z) }))
+        Self::try_from(Ramp { centre, scale, slope: in_units(slope), bends, max_height: in_units(MAX_Z) }).ok()
     }
 }
 
-/// The scores of some cells, gathered one feature at a time in two bytes for each cell.
+/// The outlier scores of some cells, accumulated one feature at a time in two bytes for each cell.
 #[derive(Clone, Default)]
 pub struct OutlierScores(Vec<u16>);
 
@@ -96,9 +106,11 @@ impl OutlierScores {
         Self(vec![0; cells])
     }
 
-    /// Adds one of at most [`MAX_PROBES`] features' `values` to the cells from `first` on. A missing value, or a feature without
-    /// a scale, counts as an ordinary one does.
+    /// Adds one feature's `values` to the scores of the cells from `first` on. A cell may be given at most
+    /// [`MAX_PROBES`] features. A missing value, or a feature without a scale, counts 1, as an average control cell
+    /// does.
     pub fn add(&mut self, first: usize, values: Values, scale: Option<&NormalScale>) {
+        // The sums cannot overflow: `MAX_PROBES` squares fit in a `u16`.
         let sums = &mut self.0[first..][..values.len()];
         match (scale, values) {
             (Some(scale), Values::F32(values)) => kernel::add_squares(values, scale.0, UNIT as f32, sums),
@@ -112,21 +124,26 @@ impl OutlierScores {
         self.0.iter_mut().zip(&other.0).for_each(|(sum, more)| *sum = sum.wrapping_add(*more));
     }
 
-    /// One cell's score, once so many `features` have been added.
+    /// One cell's score. `features` is the number of features that have been added.
     pub fn of(&self, cell: usize, features: usize) -> f64 {
         f64::from(self.0[cell]) / (UNIT * features as f64)
     }
 
     /// Adds some cells to a histogram of [`HISTOGRAM_BINS`] bins.
     pub fn count(&self, cells: Range<usize>, histogram: &Histogram, counts: &mut [u32]) {
-        self.0[cells].iter().for_each(|&sum| counts[usize::from(histogram.0[usize::from(sum)])] += 1);
+        for &sum in &self.0[cells] {
+            let count = &mut counts[usize::from(histogram.0[usize::from(sum)])];
+            // Cannot overflow: a histogram is of one well, which has far fewer than 2³² cells.
+            *count = count.wrapping_add(1);
+        }
     }
 }
 
-/// The bin of each sum that some number of features can give.
+/// A lookup table from a cell's sum of squares to its bin in a histogram of outlier scores.
 pub struct Histogram(Vec<u8>);
 
 impl Histogram {
+    /// Builds the table for scores over this number of `features`.
     pub fn new(features: usize) -> Self {
         let mut bins = Vec::with_capacity(1 << u16::BITS);
         for bin in 0..HISTOGRAM_BINS {

@@ -1,12 +1,14 @@
 //! Measures of a plate's quality, on one value for each well.
 
-use crate::ChiSquare;
+use crate::chi_square::ChiSquare;
 use crate::spread::Spread;
 
 /// How far apart positive and negative controls are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Separation {
+    /// The Z′-factor.
     pub z_prime: f64,
+    /// The strictly standardised mean difference.
     pub ssmd: f64,
 }
 
@@ -17,7 +19,7 @@ fn mean_and_sd(values: &[f64]) -> Option<(f64, f64)> {
 }
 
 impl Separation {
-    /// `None` without two wells of each, or without any spread or difference.
+    /// Returns `None` unless there are two wells of each kind, some spread, and a difference between the means.
     pub fn of(positive: &[f64], negative: &[f64]) -> Option<Self> {
         let ((positive, positive_sd), (negative, negative_sd)) = (mean_and_sd(positive)?, mean_and_sd(negative)?);
         let z_prime = 1.0 - 3.0 * (positive_sd + negative_sd) / (positive - negative).abs();
@@ -26,11 +28,12 @@ impl Separation {
     }
 }
 
-/// Of the values that are not missing.
+/// The sample standard deviation of the values that are not missing, or `None` if there are fewer than two.
 pub fn standard_deviation(values: &[f64]) -> Option<f64> {
     mean_and_sd(values).map(|(_, sd)| sd)
 }
 
+/// The sample standard deviation over the absolute mean, or `None` where that is undefined.
 pub fn coefficient_of_variation(values: &[f64]) -> Option<f64> {
     mean_and_sd(values).map(|(mean, sd)| sd / mean.abs()).filter(|ratio| ratio.is_finite())
 }
@@ -43,7 +46,7 @@ pub struct Ranks {
 }
 
 impl Ranks {
-    /// Missing values are left out.
+    /// Ranks the values that are not missing. Tied values share their mean rank.
     pub fn of(values: impl Iterator<Item = f64>) -> Self {
         let mut centred: Vec<(usize, f64)> = values.enumerate().filter(|(_, value)| value.is_finite()).collect();
         centred.sort_unstable_by(|a, b| a.1.total_cmp(&b.1));

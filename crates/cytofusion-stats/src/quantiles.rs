@@ -4,7 +4,8 @@ mod replayed;
 
 pub use self::replayed::Replay;
 use self::replayed::Replayed;
-use crate::{Values, kernel};
+use crate::kernel;
+use crate::values::Values;
 
 /// Where a quantile lies in a sorted sample: `fraction` of the way from `index` to the next value.
 #[derive(Clone, Copy, Debug)]
@@ -13,22 +14,22 @@ pub(crate) struct Rank {
     fraction: f64,
 }
 
-/// Equal slices of a sample's range. Counting the values in each shows which few can hold a quantile.
+/// A sample's range is cut into this many equal buckets. Their counts show which few can hold a quantile.
 const BUCKETS: usize = 1024;
 
-/// The values that are not missing, at least one.
+/// The values to take quantiles of. There is at least one, and none is missing.
 pub(crate) enum Sample<'a> {
-    Held(Held),
+    InMemory(InMemory),
     Replayed(Replayed<'a>),
 }
 
-pub(crate) struct Held {
+pub(crate) struct InMemory {
     values: Vec<f64>,
 }
 
 impl<'a> Sample<'a> {
     pub(crate) fn new(parts: &[Values]) -> Option<Self> {
-        Held::new(parts).map(Self::Held)
+        InMemory::new(parts).map(Self::InMemory)
     }
 
     pub(crate) fn replayed(parts: Replay<'a>) -> Option<Self> {
@@ -37,7 +38,7 @@ impl<'a> Sample<'a> {
 
     fn len(&self) -> usize {
         match self {
-            Self::Held(held) => held.values.len(),
+            Self::InMemory(sample) => sample.values.len(),
             Self::Replayed(replayed) => replayed.len,
         }
     }
@@ -65,7 +66,7 @@ impl<'a> Sample<'a> {
         indices.sort_unstable();
         indices.dedup();
         let values = match self {
-            Self::Held(held) => held.values_at(&indices),
+            Self::InMemory(sample) => sample.values_at(&indices),
             Self::Replayed(replayed) => replayed.values_at(&indices),
         };
         let value = |index: usize| values[indices.partition_point(|&other| other < index)];
@@ -73,7 +74,7 @@ impl<'a> Sample<'a> {
     }
 }
 
-impl Held {
+impl InMemory {
     fn new(parts: &[Values]) -> Option<Self> {
         let mut values = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
         for part in parts {
@@ -94,48 +95,53 @@ impl Held {
         places.iter().map(|&place| candidates[place]).collect()
     }
 
-    /// The values of the buckets that hold the ascending `indices`, and those indices among them.
+    /// Keeps only the values in the buckets that hold the ascending `indices`, and returns them with the new indices.
     ///
     /// A greater value is never in a lower bucket, so the answer is exact however the values are spread.
     fn candidates(mut self, indices: &[usize]) -> (Vec<f64>, Vec<usize>) {
-        // Any range will do, since the outer buckets are open. That of some values is quick to find.
-        let some = self.values.iter().step_by(self.values.len().div_ceil(BUCKETS));
-        let (low, high) = some.fold((f64::MAX, f64::MIN), |(low, high), &value| (value.min(low), value.max(high)));
+        // Any range will do, since the outer buckets are open, and that of a subsample is quick to find.
+        let subsample = self.values.iter().step_by(self.values.len().div_ceil(BUCKETS));
+        let (low, high) = subsample.fold((f64::MAX, f64::MIN), |(low, high), &value| (value.min(low), value.max(high)));
         let buckets = kernel::buckets(&self.values, low, BUCKETS as f64 / (high - low), BUCKETS as u16 - 1);
-        let mut counts = [0; BUCKETS];
-        buckets.iter().for_each(|&bucket| counts[usize::from(bucket) % BUCKETS] += 1);
+        // No count or index below can overflow: each lies between 0 and the length of the sample.
+        let mut counts = [0_usize; BUCKETS];
+        for &bucket in &buckets {
+            let count = &mut counts[usize::from(bucket) % BUCKETS];
+            *count = count.wrapping_add(1);
+        }
 
         let mut is_wanted = [false; BUCKETS];
         let mut places = Vec::with_capacity(indices.len());
-        let (mut end, mut passed_over) = (0, 0);
+        let (mut end, mut skipped) = (0_usize, 0_usize);
         for (count, is_wanted) in counts.into_iter().zip(&mut is_wanted) {
-            end += count;
+            end = end.wrapping_add(count);
             while let Some(index) = indices.get(places.len()).filter(|&&index| index < end) {
-                places.push(index - passed_over);
+                places.push(index - skipped);
                 *is_wanted = true;
             }
-            passed_over += if *is_wanted { 0 } else { count };
+            skipped = skipped.wrapping_add(if *is_wanted { 0 } else { count });
         }
 
         let mut kept = 0;
-        for (index, &bucket) in buckets.iter().enumerate() {
+        for (index, &bucket) in (0..buckets.len()).zip(&buckets) {
             self.values[kept] = self.values[index];
-            kept += usize::from(is_wanted[usize::from(bucket) % BUCKETS]);
+            kept = kept.wrapping_add(is_wanted[usize::from(bucket) % BUCKETS].into());
         }
         self.values.truncate(kept);
         (self.values, places)
     }
 }
 
-/// `None` when every value is missing.
+/// The median, or `None` when every value is missing.
 pub fn median_of(values: Values) -> Option<f64> {
-    let mut values = Held::new(&[values])?.values;
+    let mut values = InMemory::new(&[values])?.values;
     let is_even = values.len().is_multiple_of(2);
     let half = values.len() / 2;
     let (below, &mut middle, _) = values.select_nth_unstable_by(half, f64::total_cmp);
     Some(if is_even { interpolate(below.iter().copied().fold(f64::MIN, f64::max), middle, 0.5) } else { middle })
 }
 
+/// Like [`median_of`], for values from an iterator.
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     median_of(Values::F64(&Vec::from_iter(values)))
 }
@@ -154,11 +160,16 @@ pub(crate) fn median_and_mad(values: &[f64]) -> Option<(f64, f64)> {
     Some((centre, 1.4826 * median(values.iter().map(|value| (value - centre).abs()))?))
 }
 
-/// Puts into place the values at the ascending `indices`, of which `first` is the index of `values[0]`.
+/// Reorders `values` so that the ascending `indices` hold what they would after sorting. `values[0]` has the index
+/// `first`.
 fn select(values: &mut [f64], first: usize, indices: &[usize]) {
     // Splitting nearest the centre leaves the least to partition again.
     let centre = first + values.len() / 2;
     let Some(split) = (0..indices.len()).min_by_key(|&i| indices[i].abs_diff(centre)) else { return };
+    // A run of tied values is already in order.
+    if values.iter().all(|&value| value == values[0]) {
+        return;
+    }
     let (below, _, above) = values.select_nth_unstable_by(indices[split] - first, f64::total_cmp);
     select(below, first, &indices[..split]);
     select(above, indices[split] + 1, &indices[split + 1..]);

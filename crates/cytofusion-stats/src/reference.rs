@@ -1,12 +1,19 @@
+//! Fits the negative controls of one feature: the bins, shares and spreads that wells are compared with.
+
+use crate::bin_count::BinCount;
+use crate::chi_square::ChiSquare;
+use crate::cutoffs::{Bin, BinCounter, Cutoffs};
+use crate::edges::Edges;
 use crate::outliers::{NormalScale, TailCount};
 use crate::quantiles::{Replay, Sample};
 use crate::spread::Spread;
-use crate::{Bin, BinCount, BinCounter, ChiSquare, Cutoffs, Edges, Stability, Values};
+use crate::stability::Stability;
+use crate::values::Values;
 
-/// What the negative controls of one control group say about one feature.
+/// The distribution of one feature among the negative controls of one control group.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Reference {
-    /// Control cells with a value.
+    /// The number of control cells that have a value.
     pub control_cells: u64,
     /// The bins that exist; none when the feature is constant in the controls.
     pub bins: Vec<ControlBin>,
@@ -14,7 +21,7 @@ pub struct Reference {
     pub percentile_1: f64,
     pub percentile_99: f64,
     pub stability: Stability,
-    /// `None` when most control cells have the same value.
+    /// The conversion to normal scores, or `None` when most control cells have the same value.
     pub scale: Option<NormalScale>,
     /// The control cells below, between and above [`Self::fine_edges`].
     pub(crate) fine_counts: Vec<u64>,
@@ -22,16 +29,17 @@ pub struct Reference {
     pub(crate) well_means: Option<Spread>,
 }
 
+/// One bin of a [`Reference`], and how the controls fill it.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct ControlBin {
     pub bin: Bin,
-    /// Of the pooled control cells.
+    /// The share of the pooled control cells that lie in this bin.
     pub share: f64,
     pub(crate) well_percents: Option<Spread>,
 }
 
 impl Reference {
-    /// `None` when no control cell has a value.
+    /// Fits the values of each control well. Returns `None` when no control cell has a value.
     pub fn fit(control_wells: &[Values], bins: BinCount) -> Option<Self> {
         let sample = Sample::new(control_wells)?;
         Some(Self::of_sample(sample, &|visit| control_wells.iter().copied().for_each(visit), bins))
@@ -48,7 +56,8 @@ impl Reference {
         let (cutoffs, percentiles) = Cutoffs::with_quantiles(sample, bins, others);
         let [percentile_1, low_tail, low, high, high_tail, percentile_99] = percentiles;
 
-        let (counter, fine_counts, wells) = count_controls(&cutoffs, [low_tail, high_tail], control_wells);
+        let ControlCounts { counter, fine_counts, wells } =
+            count_controls(&cutoffs, [low_tail, high_tail], control_wells);
         let tails = [0, 1].map(|side| wells.iter().map(|well| well.tails[side]).collect::<Vec<_>>());
         let control_cells: u64 = wells.iter().map(|well| well.cells).sum();
         let control_bin = |(index, bin): (usize, Bin)| {
@@ -57,8 +66,10 @@ impl Reference {
             ControlBin { bin, share, well_percents: Spread::of_percents(&percents) }
         };
         let bins: Vec<ControlBin> = cutoffs.bins().enumerate().map(control_bin).collect();
-        let tests: Vec<(u64, ChiSquare)> =
-            wells.iter().filter_map(|well| Some((well.cells, test(well.counts.iter().copied(), &bins)?))).collect();
+        let tests: Vec<(u64, ChiSquare)> = wells
+            .iter()
+            .filter_map(|well| Some((well.cells, test_well(well.counts.iter().copied(), &bins)?)))
+            .collect();
         let means: Vec<f64> = wells.iter().map(|well| well.mean).collect();
         Self {
             control_cells,
@@ -73,8 +84,8 @@ impl Reference {
         }
     }
 
-    /// The inner cutoffs and the controls' 3rd and 97th percentiles, where rare responders land.
-    /// One that several control cells share is followed by the next `f64`, so that the tied value
+    /// The edges of the fine bins: the inner cutoffs, and the controls' 3rd and 97th percentiles, beyond which rare
+    /// responders land. An edge that several control cells equal is followed by the next `f64`, so that the tied value
     /// has an interval to itself.
     pub fn fine_edges(&self) -> &[f64] {
         self.counter.edges().as_slice()
@@ -90,19 +101,23 @@ impl Reference {
 struct ControlWell {
     cells: u64,
     mean: f64,
-    /// Of the bins that exist.
+    /// The well's cells in each bin that exists.
     counts: Vec<u64>,
-    /// Below the 3rd percentile and above the 97th. A cell that is at one counts as a half.
+    /// The well's cells below the 3rd percentile and above the 97th. A cell exactly at a percentile counts as a half.
     tails: [TailCount; 2],
 }
 
-/// A counter whose edges are the inner cutoffs, the `tails` and the number after each tied one; the pooled counts between
-/// those edges; and each control well's counts.
-fn count_controls(
-    cutoffs: &Cutoffs,
-    tails: [f64; 2],
-    control_wells: Replay,
-) -> (BinCounter, Vec<u64>, Vec<ControlWell>) {
+/// The controls of one group, counted into bins.
+struct ControlCounts {
+    /// Its edges become [`Reference::fine_edges`].
+    counter: BinCounter,
+    /// The pooled control cells below, between and above the counter's edges.
+    fine_counts: Vec<u64>,
+    wells: Vec<ControlWell>,
+}
+
+/// Counts the controls in one pass. `tails` are their 3rd and 97th percentiles.
+fn count_controls(cutoffs: &Cutoffs, tails: [f64; 2], control_wells: Replay) -> ControlCounts {
     let cuts = [cutoffs.inner(), &tails].concat();
     let around_every_cut =
         BinCounter::new(cutoffs, Edges::new(cuts.iter().flat_map(|&cut| [cut, cut.next_up()]).collect()));
@@ -111,10 +126,12 @@ fn count_controls(
     let at_tails = tails.map(|tail| edges.interval_of(tail));
     let mut count = |well: Values| {
         let (cells, mean) = edges.tally(well, &mut counts)?;
-        pooled.iter_mut().zip(&counts).for_each(|(pooled, count)| *pooled += count);
+        // These sums cannot overflow: each is at most the number of control cells.
+        pooled.iter_mut().zip(&counts).for_each(|(pooled, &count)| *pooled = count.wrapping_add(*pooled));
+        let below = |at: usize| counts[..at].iter().copied().fold(0, u64::wrapping_add);
         let mut of_bins = Vec::with_capacity(cutoffs.as_slice().len());
         of_bins.extend(around_every_cut.merge(&counts).flatten());
-        let [low, high] = at_tails.map(|at| counts[..at].iter().sum::<u64>() as f64 + counts[at] as f64 / 2.0);
+        let [low, high] = at_tails.map(|at| below(at) as f64 + counts[at] as f64 / 2.0);
         let tails = [low, cells as f64 - high].map(|in_tail| TailCount { cells: cells as f64, in_tail });
         Some(ControlWell { cells, mean, counts: of_bins, tails })
     };
@@ -127,13 +144,16 @@ fn count_controls(
     for (&lower, count) in [f64::NEG_INFINITY].iter().chain(edges.as_slice()).zip(pooled) {
         fine_counts[fine_edges.interval_of(lower)] += count;
     }
-    (BinCounter::new(cutoffs, fine_edges), fine_counts, wells)
+    ControlCounts { counter: BinCounter::new(cutoffs, fine_edges), fine_counts, wells }
 }
 
 pub(crate) fn percent(count: u64, cells: u64) -> f64 {
     100.0 * count as f64 / cells as f64
 }
 
-pub(crate) fn test(counts: impl Iterator<Item = u64> + Clone, bins: &[ControlBin]) -> Option<ChiSquare> {
-    ChiSquare::test(counts.zip(bins).map(|(count, bin)| (count as f64, bin.share)))
+/// Tests a well's counts against the controls' shares. The expected counts add up to all of the well's cells,
+/// so cells in a bin that holds no control cell still count against the well, as a shortfall in the other bins.
+pub(crate) fn test_well(counts: impl Iterator<Item = u64> + Clone, bins: &[ControlBin]) -> Option<ChiSquare> {
+    let pairs = counts.zip(bins).map(|(count, bin)| (count as f64, bin.share));
+    ChiSquare::test_with_total(pairs.clone(), pairs.map(|(count, _)| count).sum())
 }

@@ -1,3 +1,5 @@
+//! The centre and spread from which z-scores are computed.
+
 /// A standard deviation below this share of its values' scale is rounding error.
 const NEGLIGIBLE: f64 = 1e-12;
 
@@ -9,17 +11,17 @@ pub(crate) struct Spread {
 }
 
 impl Spread {
-    /// For percentages. `None` with one value, or when they are all the same.
+    /// The spread of percentages, or `None` if there is only one or they are all the same.
     pub(crate) fn of_percents(values: &[f64]) -> Option<Self> {
         Self::in_units_of(1.0, values)
     }
 
-    /// For values of any magnitude, whose rounding error grows with them.
+    /// The spread of values of any magnitude. What counts as rounding error grows with the largest of them.
     pub(crate) fn of_measurements(values: &[f64]) -> Option<Self> {
         Self::in_units_of(values.iter().fold(0.0, |largest, value| value.abs().max(largest)), values)
     }
 
-    /// `None` when `sd` is rounding error beside `mean`.
+    /// Returns `None` when `sd` is so small beside `mean` that it is rounding error.
     pub(crate) fn new(mean: f64, sd: f64) -> Option<Self> {
         (sd > NEGLIGIBLE * mean.abs()).then_some(Self { mean, sd })
     }

@@ -1,3 +1,5 @@
+//! Deterministic subsampling.
+
 /// At most `count` of some items, evenly spaced.
 ///
 /// ```

@@ -1,3 +1,5 @@
+//! The borrowed slice of measurements that the statistics take as input.
+
 use crate::kernel;
 
 /// One feature's measurements of some cells, at the width in which they were stored.

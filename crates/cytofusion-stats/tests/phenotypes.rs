@@ -1,3 +1,5 @@
+//! Boosting, enrichment, feature selection and similarity of profiles.
+
 use cytofusion_stats::boosting::train;
 use cytofusion_stats::enrichment::{ClassPrior, Prior};
 use cytofusion_stats::quality::Ranks;

@@ -1,3 +1,5 @@
+//! Cutoffs, bin counts, chi-square tests and stability, against plain computations and published values.
+
 use cytofusion_stats::multiple_testing::{benjamini_hochberg, bonferroni};
 use cytofusion_stats::{BinCount, ChiSquare, Comparer, Comparison, Cutoffs, Reference, Stability, Values};
 use rand::{RngExt, SeedableRng};
@@ -155,6 +157,28 @@ fn chi_square_tails_match_fifty_digit_arithmetic() {
         assert_close(test.statistic, statistic);
         assert_close(test.log10_p, log10_p);
     }
+}
+
+#[test]
+fn the_count_of_a_bin_that_expects_nothing_is_left_out_of_the_total() {
+    let test = |observed: [f64; 3]| {
+        ChiSquare::test(observed.into_iter().zip([1.0, 1.0, 0.0])).map(|test| (test.statistic, test.df))
+    };
+    assert_eq!(test([10.0, 10.0, 80.0]), Some((0.0, 1)));
+    // Each of the two bins expects 20, and (10² + 10²) / 20 = 10.
+    assert_eq!(test([30.0, 10.0, 80.0]), Some((10.0, 1)));
+    assert_eq!(test([0.0, 0.0, 80.0]), None);
+}
+
+#[test]
+fn a_well_is_tested_on_all_its_cells_also_where_a_bin_has_no_control_cell() {
+    // The bins are cut at 2 and 8, and no control cell lies between.
+    let reference = fit(&[vec![0.0, 10.0]], 5).unwrap();
+    assert_eq!(reference.bins.iter().map(|bin| bin.share).collect::<Vec<_>>(), [0.5, 0.0, 0.5]);
+    let well = [vec![0.0; 10], vec![5.0; 80], vec![10.0; 10]].concat();
+    let test = compare(&reference, Values::F64(&well)).unwrap().test.unwrap();
+    // Each outer bin expects 50 of the 100 cells, and (40² + 40²) / 50 = 64.
+    assert_eq!((test.statistic, test.df), (64.0, 1));
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! What a screener should know before trusting the hit list.
 
 use cytofusion_screen::{Error, counted, first_few};
-use cytofusion_stats::hits::{FALSE_DISCOVERY_RATE, MIN_LIBRARY_FAMILIES, MIN_SPARE_WELLS, Role, Untested, Verdict};
+use cytofusion_stats::hits::{
+    FALSE_DISCOVERY_RATE, MIN_LIBRARY_FAMILIES, MIN_SPARE_WELLS, Untested, Verdict, WellRole,
+};
 use itertools::Itertools;
 
 use super::{Call, Outcome};
@@ -66,7 +68,7 @@ impl Outcome<'_> {
 
     /// Only where the library was not allowed to be a baseline, or had no inactive wells to make one.
     fn nearly_all_differ(&self) -> Option<Error> {
-        let samples = self.layout.wells.iter().zip(&self.found.wells).filter(|(well, _)| well.role == Role::Sample);
+        let samples = self.layout.wells.iter().zip(&self.found.wells).filter(|(well, _)| well.role == WellRole::Sample);
         let families = samples.clone().map(|(well, _)| well.family).unique().count();
         let p_values = samples.filter_map(|(_, found)| found.score.p_value.ok()).collect_vec();
         let differing = p_values.iter().filter(|&&p_value| p_value < 0.05).count();

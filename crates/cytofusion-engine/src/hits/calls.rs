@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use cytofusion_screen::{Result, counted};
-use cytofusion_stats::hits::{CellCount, CellCounts, FALSE_DISCOVERY_RATE, Findings, PositionDoubt, TreatmentScore};
+use cytofusion_stats::hits::{CellCount, CellCounts, FALSE_DISCOVERY_RATE, HitTest, PositionDoubt, TreatmentScore};
 use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
 use itertools::{Itertools, izip};
 
@@ -34,7 +34,7 @@ pub(super) fn q_values(p_values: &[Option<f64>], is_positive_control: &[bool]) -
 }
 
 /// The strongest first.
-pub(super) fn all<'a>(layout: &Layout<'a>, found: &Findings, counts: &CellCounts) -> Result<Vec<Call<'a>>> {
+pub(super) fn all<'a>(layout: &Layout<'a>, found: &HitTest, counts: &CellCounts) -> Result<Vec<Call<'a>>> {
     let (treatments, facts) = (&layout.treatments, &layout.stored.wells.facts);
     let is_positive =
         treatments.wells.iter().map(|rows| rows.iter().all(|&row| facts[row].is_positive_control)).collect_vec();

@@ -1,7 +1,7 @@
 //! The stored wells, as the hit test wants them.
 
 use cytofusion_screen::Result;
-use cytofusion_stats::hits::{Imaging, MIN_CELLS_IN_FIELD, Role, Well};
+use cytofusion_stats::hits::{Imaging, MIN_CELLS_IN_FIELD, TestedWell, WellRole};
 use cytofusion_stats::median;
 use itertools::Itertools;
 
@@ -14,7 +14,7 @@ pub(super) struct Layout<'a> {
     pub stored: &'a Stored,
     pub settings: &'a Settings,
     /// The wells that have a control group, and each one's row of the table `wells`.
-    pub wells: Vec<Well>,
+    pub wells: Vec<TestedWell>,
     pub rows: Vec<usize>,
     /// Their `wells` are rows of that table too.
     pub treatments: Treatments,
@@ -26,7 +26,7 @@ impl<'a> Layout<'a> {
     pub fn new(stored: &'a Stored, settings: &'a Settings) -> Result<Self> {
         let facts = &stored.wells.facts;
         let rows = facts.iter().positions(|well| well.group.is_some()).collect_vec();
-        let tested = rows.iter().copied().filter(|&row| role(&facts[row]) != Role::Control);
+        let tested = rows.iter().copied().filter(|&row| role(&facts[row]) != WellRole::Control);
         let treatments = Treatments::of(&stored.wells, tested, &settings.treatment)?;
         let mut treatment_of = vec![None; facts.len()];
         for (treatment, rows) in treatments.wells.iter().enumerate() {
@@ -46,7 +46,7 @@ impl<'a> Layout<'a> {
                 counts.for_each(|(count, bad)| *count = count.saturating_sub(bad));
                 bad_fields.extend(imaging.bad_fields.into_iter().map(|field| (wells.len(), field)));
             }
-            wells.push(Well {
+            wells.push(TestedWell {
                 plate: facts.plate,
                 row: facts.row,
                 column: facts.column,
@@ -77,11 +77,11 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn role(well: &WellFacts) -> Role {
+fn role(well: &WellFacts) -> WellRole {
     match well.is_control && well.is_reference {
-        true => Role::Control,
-        false if well.is_sample() => Role::Sample,
-        false => Role::Bystander,
+        true => WellRole::Control,
+        false if well.is_sample() => WellRole::Sample,
+        false => WellRole::Bystander,
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use arrow::datatypes::ToByteSlice;
 use cytofusion_screen::{Error, Result, Spool};
-use cytofusion_stats::hits::{self, FeatureCounts, Findings, Method, Source, SourceError};
+use cytofusion_stats::hits::{self, CountSource, FeatureCounts, HitTest, Method, SourceError};
 use itertools::Itertools;
 
 use super::Layout;
@@ -58,7 +58,7 @@ impl<'a> StoredCounts<'a> {
     }
 
     /// The findings number the features as they are stored.
-    pub fn test(&self, method: Method) -> Result<Findings> {
+    pub fn test(&self, method: Method) -> Result<HitTest> {
         let restore = |error: SourceError| error.downcast().map_or_else(Error::internal, |own: Box<Error>| *own);
         let mut found = hits::test(&self.layout.wells, method, self).map_err(restore)?;
         let moved =
@@ -70,7 +70,7 @@ impl<'a> StoredCounts<'a> {
     }
 }
 
-impl Source for StoredCounts<'_> {
+impl CountSource for StoredCounts<'_> {
     fn features(&self) -> usize {
         self.by_name.len()
     }

@@ -1,15 +1,17 @@
+//! Classifies cells by adding up the scores that stumps give them.
+
 use multiversion::multiversion;
 
-use super::Stump;
-use crate::Values;
+use super::stump::Stump;
 use crate::kernel::Float;
+use crate::values::Values;
 
-/// Some cells' summed scores.
+/// Each class's score for each of some cells, summed over the stumps added so far.
 #[derive(Clone)]
 pub struct Votes {
-    /// By class, then cell.
+    /// The scores, by class and then by cell.
     scores: Vec<Vec<f64>>,
-    /// Those on which every stump so far has abstained. There are none, or few, after the first.
+    /// The cells on which every stump so far has abstained. Few or none remain after the first stump.
     unclassified: Vec<usize>,
 }
 
@@ -18,7 +20,8 @@ impl Votes {
         Self { scores: vec![vec![0.0; cells]; classes], unclassified: (0..cells).collect() }
     }
 
-    /// `values` are the cells' values of the stump's feature. Where one is missing, the stump abstains.
+    /// Adds one stump's scores. `values` are the cells' values of its feature; where one is missing, the stump
+    /// abstains.
     pub fn add(&mut self, stump: &Stump, values: Values) {
         match values {
             Values::F32(values) => vote(stump, values, &mut self.scores, &mut self.unclassified),
@@ -26,7 +29,7 @@ impl Votes {
         }
     }
 
-    /// The first of those that score highest. `None` if every stump has abstained.
+    /// The cell's highest-scoring class, or the first of them in a tie. Returns `None` if every stump has abstained.
     #[inline]
     pub fn class(&self, cell: usize) -> Option<usize> {
         let higher =
@@ -34,7 +37,7 @@ impl Votes {
         self.unclassified.binary_search(&cell).is_err().then(|| (1..self.scores.len()).fold(0, higher))
     }
 
-    /// By how much its class leads the next.
+    /// By how much the cell's class outscores the next best.
     pub fn margin(&self, cell: usize) -> Option<f64> {
         let class = self.class(cell)?;
         let others = (0..self.scores.len()).filter(|&other| other != class).map(|other| self.scores[other][cell]);

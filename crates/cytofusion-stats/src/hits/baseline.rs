@@ -1,11 +1,11 @@
 //! The mean profile of some inactive wells, and how uncertain it is.
 
-use super::SourceError;
 use super::block::{Block, Blocks};
+use super::source::SourceError;
 
-/// Controls cannot show how much fuller wells vary, so no well counts as having over twice their cells.
-/// If they have fewer than this, sampling hides even how they vary, and the limit falls towards their own number.
-const TELLING_CELLS: f64 = 100.0;
+/// Controls cannot show how wells with far more cells vary, so no well counts as having over twice their cells. Below
+/// this number of cells, sampling noise hides even how the controls vary, and that factor falls towards 1.
+const MIN_INFORMATIVE_CELLS: f64 = 100.0;
 
 /// A variance in two parts: a multiple of that between wells, and a multiple of that between cells.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,16 +14,17 @@ pub(super) struct Variance {
     pub of_cells: f64,
 }
 
+/// The precision-weighted mean profile of some wells.
 pub(super) struct Baseline {
     mean: Vec<f32>,
-    /// In ascending order.
+    /// The wells that make up the baseline, in ascending order.
     pub wells: Vec<usize>,
-    /// The sum of their weights, and the variance of the weighted sum of their profiles.
+    /// The sum of the wells' weights, and the variance of the weighted sum of their profiles.
     weight: f64,
     sum_variance: Variance,
 }
 
-/// A profile less a baseline that it is no part of.
+/// A well's profile minus a baseline from which the well itself has been left out.
 #[derive(Clone)]
 pub(super) struct Difference {
     pub values: Vec<f32>,
@@ -35,23 +36,23 @@ pub(super) struct Difference {
 }
 
 fn own_variance(blocks: &Blocks, well: usize) -> Variance {
-    let Some(member) = blocks.member(well) else { return Variance::default() };
-    let typical = blocks.all[member.block].typical_cells;
-    let cells = (blocks.wells[well].cells as f64).min(typical * (1.0 + (typical / TELLING_CELLS).min(1.0)));
-    Variance { of_wells: 1.0, of_cells: member.heterogeneity / cells }
+    let Some(profiled) = blocks.profiled(well) else { return Variance::default() };
+    let typical = blocks.all[profiled.block].typical_cells;
+    let cells = (blocks.wells[well].cells as f64).min(typical * (1.0 + (typical / MIN_INFORMATIVE_CELLS).min(1.0)));
+    Variance { of_wells: 1.0, of_cells: profiled.heterogeneity / cells }
 }
 
 impl Baseline {
-    /// `None` without any wells.
+    /// Averages the profiles of `wells`. Returns `None` if none of them was profiled.
     pub fn of(blocks: &Blocks, mut wells: Vec<usize>) -> Result<Option<Self>, SourceError> {
         wells.sort_unstable();
-        let weight: f64 = blocks.members(&wells).map(|(_, member)| member.precision).sum();
+        let weight: f64 = blocks.profiled_wells(&wells).map(|(_, profiled)| profiled.precision).sum();
         let (mut mean, mut sum_variance) = (vec![0.0; blocks.coordinates.all()], Variance::default());
-        for (well, member) in blocks.members(&wells) {
-            let share = (member.precision / weight) as f32;
-            mean.iter_mut().zip(blocks.profile(member)?).for_each(|(mean, value)| *mean += share * value);
-            sum_variance.of_wells += member.precision.powi(2);
-            sum_variance.of_cells += member.precision.powi(2) * own_variance(blocks, well).of_cells;
+        for (well, profiled) in blocks.profiled_wells(&wells) {
+            let share = (profiled.precision / weight) as f32;
+            mean.iter_mut().zip(blocks.profile(profiled)?).for_each(|(mean, value)| *mean += share * value);
+            sum_variance.of_wells += profiled.precision.powi(2);
+            sum_variance.of_cells += profiled.precision.powi(2) * own_variance(blocks, well).of_cells;
         }
         Ok((weight > 0.0).then_some(Self { mean, wells, weight, sum_variance }))
     }
@@ -60,10 +61,10 @@ impl Baseline {
         &self.mean
     }
 
-    /// `None` if the well is all that the baseline has.
+    /// Subtracts the mean of the baseline's other wells from `profile`. Returns `None` if there are no others.
     pub fn difference(&self, blocks: &Blocks, well: usize, profile: &[f32]) -> Option<Difference> {
-        let (own, member) = (own_variance(blocks, well), blocks.member(well)?);
-        let own_weight = if self.wells.binary_search(&well).is_ok() { member.precision } else { 0.0 };
+        let (own, profiled) = (own_variance(blocks, well), blocks.profiled(well)?);
+        let own_weight = if self.wells.binary_search(&well).is_ok() { profiled.precision } else { 0.0 };
         let others = Some(self.weight - own_weight).filter(|&others| others > 1e-9 * self.weight)?;
         let stretch = (self.weight / others) as f32;
         Some(Difference {
@@ -79,8 +80,8 @@ impl Baseline {
 }
 
 impl Difference {
-    /// Two wells of one baseline are each measured from a mean that holds the other. The root of the
-    /// product of their odds is the size of the negative correlation that this gives.
+    /// The well's weight in the baseline over that of the other wells. Two wells of one baseline are each measured from
+    /// a mean that holds the other, which correlates them by minus the root of the product of their odds.
     pub fn odds(&self) -> f64 {
         self.leverage / (1.0 - self.leverage)
     }
@@ -92,8 +93,8 @@ impl Difference {
         }
     }
 
-    /// For each tested coordinate, its estimate of the variance between wells. The square of a
-    /// gross outlier is cut short, so that a well that is active in one feature does not hide others.
+    /// For each tested coordinate, this well's estimate of the variance between wells. Large squares are clipped, so
+    /// that a well that is active in one feature does not hide other active wells.
     pub fn between_well_variances<'a>(&'a self, block: &'a Block, precision: f64) -> impl Iterator<Item = f32> + 'a {
         const MAX_SQUARE: f64 = 20.0;
         let (variance, limit) = (self.variance(), (MAX_SQUARE / precision) as f32);

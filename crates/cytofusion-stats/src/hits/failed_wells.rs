@@ -7,35 +7,32 @@ use rayon::prelude::*;
 
 use super::block::Blocks;
 use super::library::Library;
+use super::method::Method;
 use super::sketch::Sketch;
-use super::{Method, Role};
-use crate::evenly;
+use super::well::WellRole;
+use crate::subsample::evenly;
 
-/// A replicate that shows this share of a well's change bears it out.
+/// A replicate supports a well's change if it shows at least this share of it.
 const MIN_SUPPORT: f64 = 0.25;
 
-/// Two wells are alike if their squared distance is under this share of their own squares.
-const MAX_UNLIKENESS: f64 = 0.15;
+/// Two wells are alike if their squared distance is under this share of the smaller of their squared changes.
+const MAX_RELATIVE_DISTANCE: f64 = 0.15;
 
-/// This many failed wells show well enough the ways in which wells fail.
+/// At most this many failed wells are kept as examples of how wells fail.
 const MAX_EXAMPLES: usize = 256;
 
 /// In a treatment of more wells, a well is compared with this many of the others.
 const MAX_REPLICATES: usize = 256;
 
+/// Why a well was set aside. `distance` is its distance from the baseline, as a multiple of an ordinary well's.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Failure {
-    /// `distance` is a multiple of that of an ordinary well.
-    UnlikeControls {
-        distance: f64,
-    },
-    UnlikeReplicates {
-        distance: f64,
-    },
-    /// A minority of its treatment's wells look as failed wells do elsewhere in the screen.
-    LikeFailedWells {
-        distance: f64,
-    },
+    /// A control well is far from the other controls.
+    UnlikeControls { distance: f64 },
+    /// The well is far from the baseline, and none of its replicates shows the same change.
+    UnlikeReplicates { distance: f64 },
+    /// The well is in a minority of its treatment's wells that look as failed wells do elsewhere in the screen.
+    LikeFailedWells { distance: f64 },
 }
 
 /// A well that lies far from its baseline.
@@ -46,7 +43,7 @@ struct Outlier {
     distance: f64,
 }
 
-struct Judge<'a> {
+struct FailureDetector<'a> {
     blocks: &'a Blocks<'a>,
     library: &'a Library,
 }
@@ -63,11 +60,11 @@ pub(super) fn find(
     if method.keeps_failed_wells {
         return (failures, mocks);
     }
-    let judge = Judge { blocks, library };
+    let detector = FailureDetector { blocks, library };
     let mut examples = Vec::new();
     for block in &blocks.all {
-        let controls = blocks.in_role(block, Role::Control).map(|(well, _)| well).collect_vec();
-        let outliers = controls.iter().filter_map(|&well| judge.outlier(well)).collect_vec();
+        let controls = blocks.in_role(block, WellRole::Control).map(|(well, _)| well).collect_vec();
+        let outliers = controls.iter().filter_map(|&well| detector.outlier(well)).collect_vec();
         if 2 * outliers.len() < controls.len() || block.borrows_controls {
             outliers
                 .iter()
@@ -76,34 +73,36 @@ pub(super) fn find(
         }
     }
     // Of two wells that are far out in different ways, either may be the one that worked.
-    let only_outlier =
-        |wells: &Vec<usize>| judge.outliers(wells).exactly_one().ok().filter(|one| judge.is_lone(one, wells));
+    let only_outlier = |wells: &Vec<usize>| {
+        detector.outliers(wells).exactly_one().ok().filter(|one| detector.is_unsupported(one, wells))
+    };
     examples.extend(treatments.par_iter().filter_map(only_outlier).collect::<Vec<_>>());
     let examples = evenly(&examples, MAX_EXAMPLES);
 
-    let failed: Vec<_> = treatments.par_iter().flat_map_iter(|wells| judge.failures(wells, &examples)).collect();
+    let failed: Vec<_> = treatments.par_iter().flat_map_iter(|wells| detector.failures(wells, &examples)).collect();
     failed.into_iter().for_each(|(well, failure)| failures[well] = Some(failure));
     for wells in &mut mocks {
-        let failed = judge.failures(wells, &examples);
+        let failed = detector.failures(wells, &examples);
         wells.retain(|well| failed.iter().all(|(other, _)| other != well));
     }
     (failures, mocks)
 }
 
-impl Judge<'_> {
+impl FailureDetector<'_> {
+    /// A well's change from its own baseline: the controls for a control, and the library's centre for any other well.
     fn change(&self, well: usize) -> Option<Sketch> {
-        let member = self.blocks.member(well)?;
-        let is_control = self.blocks.wells[well].role == Role::Control;
-        Some(if is_control { member.sketch } else { member.sketch - self.library.centre(member.block) })
+        let profiled = self.blocks.profiled(well)?;
+        let is_control = self.blocks.wells[well].role == WellRole::Control;
+        Some(if is_control { profiled.sketch } else { self.library.change(profiled) })
     }
 
     fn outlier(&self, well: usize) -> Option<Outlier> {
-        let (member, change) = (self.blocks.member(well)?, self.change(well)?);
+        let (profiled, change) = (self.blocks.profiled(well)?, self.change(well)?);
         let scatter = match self.blocks.wells[well].role {
-            Role::Control => self.blocks.all[member.block].control_scatter,
-            _ => self.library.scatter(self.blocks, member.block),
+            WellRole::Control => self.blocks.all[profiled.block].control_scatter,
+            _ => self.library.scatter(self.blocks, profiled.block),
         };
-        let square = change.square() * member.precision;
+        let square = change.square() * profiled.precision;
         (square > scatter.far()).then(|| Outlier { well, change, distance: (square / scatter.median).sqrt() })
     }
 
@@ -111,8 +110,8 @@ impl Judge<'_> {
         wells.iter().filter_map(|&well| self.outlier(well))
     }
 
-    /// Whether there are others among `wells`, and none of them bears the outlier out.
-    fn is_lone(&self, outlier: &Outlier, wells: &[usize]) -> bool {
+    /// Whether `wells` has other wells than the outlier, and none of them shows its change.
+    fn is_unsupported(&self, outlier: &Outlier, wells: &[usize]) -> bool {
         let others = evenly(wells, MAX_REPLICATES).into_iter().filter(|&well| well != outlier.well);
         let mut others = others.filter_map(|well| self.change(well)).peekable();
         let supports = |change: Sketch| {
@@ -124,31 +123,32 @@ impl Judge<'_> {
     }
 
     fn failures(&self, wells: &[usize], examples: &[Outlier]) -> Vec<(usize, Failure)> {
-        let (profiled, outliers) = (self.blocks.members(wells).count(), self.outliers(wells).collect_vec());
+        let (profiled_count, outliers) =
+            (self.blocks.profiled_wells(wells).count(), self.outliers(wells).collect_vec());
         let looks_failed = |outlier: &&Outlier| {
             let is_like = |other: &&Outlier| {
                 let squares = outlier.change.square().min(other.change.square());
-                (outlier.change - other.change).square() < MAX_UNLIKENESS * squares
+                (outlier.change - other.change).square() < MAX_RELATIVE_DISTANCE * squares
             };
             examples.iter().filter(is_like).any(|other| !wells.contains(&other.well))
         };
         let mut suspects: HashSet<usize> = outliers.iter().filter(looks_failed).map(|outlier| outlier.well).collect();
-        if 2 * suspects.len() > profiled {
+        if 2 * suspects.len() > profiled_count {
             suspects.clear();
         }
         let unsuspected = wells.iter().copied().filter(|well| !suspects.contains(well)).collect_vec();
         let failure = |outlier: &Outlier| match *outlier {
-            Outlier { well, distance, .. } if self.is_lone(outlier, wells) => {
+            Outlier { well, distance, .. } if self.is_unsupported(outlier, wells) => {
                 Some((well, Failure::UnlikeReplicates { distance }))
             }
             Outlier { well, distance, .. } => {
-                let is_failed = suspects.contains(&well) && self.is_lone(outlier, &unsuspected);
+                let is_failed = suspects.contains(&well) && self.is_unsupported(outlier, &unsuspected);
                 is_failed.then_some((well, Failure::LikeFailedWells { distance }))
             }
         };
         let mut failures = outliers.iter().filter_map(failure).collect_vec();
         // Where every well is an outlier of its own kind, only those that look failed can be blamed.
-        if failures.len() == profiled {
+        if failures.len() == profiled_count {
             failures.retain(|(well, _)| suspects.contains(well));
         }
         failures

@@ -10,9 +10,10 @@ const MAX_MOVEMENTS: usize = 10;
 /// A feature has moved if the mean of the wells is this many standard errors from the baseline.
 const MIN_SIGNIFICANCE: f64 = 3.0;
 
-/// A cell that leaves for a tail adds about this to the spread.
+/// A cell that moves into a tail adds about this much to its spread score.
 const SPREAD_OF_TAIL: f64 = 3.3;
 
+/// The way in which a feature's distribution changed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
     Up,
@@ -26,6 +27,7 @@ pub enum Change {
 }
 
 impl Change {
+    /// The change in words, as results show it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Up => "up",
@@ -37,7 +39,8 @@ impl Change {
         }
     }
 
-    /// `balance` is the share of cells that the upper tail gained, less that which the lower gained.
+    /// Classifies a change. `balance` is the share of cells that the upper tail gained, less the share that the lower
+    /// tail gained.
     fn of(shift: f64, spread: f64, balance: f64) -> Self {
         let in_tails = spread / SPREAD_OF_TAIL;
         if spread > 0.9 * shift.abs() && balance.abs() < 0.5 * in_tails {
@@ -54,6 +57,7 @@ impl Change {
     }
 }
 
+/// How one feature changed under a treatment.
 #[derive(Clone, Copy, Debug)]
 pub struct Movement {
     pub feature: usize,
@@ -66,7 +70,7 @@ pub struct Movement {
     pub(super) size: f64,
 }
 
-/// The weighted mean of a treatment's wells, none of them shortened.
+/// The weighted mean of a treatment's wells. Unlike the test of replicates, it clips none of them.
 pub(super) struct MeanChange<'a> {
     noise: &'a Noise<'a>,
     /// The sums of the wells' z times their weights, and of their differences times their squared weights.
@@ -97,7 +101,7 @@ impl<'a> MeanChange<'a> {
     }
 
     /// Widens what is expected of inactive wells, once all are added, by their correlation with each other.
-    pub fn allow_for(&mut self, correlation: f64) {
+    pub fn add_correlation(&mut self, correlation: f64) {
         let widening = 1.0 + correlation * (self.weights.powi(2) / self.squared_weights - 1.0);
         self.variance *= widening;
         self.expected_square *= widening;

@@ -8,18 +8,19 @@ use crate::ranks::{RANK_SCALE, mid_ranks};
 /// A squared normal score has about this standard deviation in the default bins.
 const SPREAD_SCALE: f64 = 1.14;
 
-/// The least variances of the two scores. Without them, two stray cells in a feature that is nearly
-/// constant would outweigh a phenotype.
+/// The lower limits of the variances of the shift and spread scores. Without them, two stray cells in a feature that is
+/// nearly constant would outweigh a phenotype.
 const MIN_VARIANCES: [f64; 2] = [0.025, 0.15];
 
-/// A value that none of fewer reference cells have may still be common, so the least variances rise.
+/// With fewer reference cells than this, a value that none of them has may still be common, so [`MIN_VARIANCES`] are
+/// raised in proportion.
 const FLOOR_CELLS: f64 = 400.0;
 
 /// Fewer reference cells than this say too little of a feature's distribution.
 const MIN_REFERENCE_CELLS: u64 = 20;
 
-/// A reference cell cannot lie beyond the reference's extremes, as any other cell can. So that this
-/// does not pass for a wider spread, the ranks of about this many at either end count alike.
+/// Unlike other cells, a reference cell cannot lie beyond the reference's extremes. So that this does not pass for a
+/// wider spread, about this many ranks at either end get the same spread score.
 const END_CELLS: f64 = 4.0;
 
 /// The tails are the bins whose middle is within this share of either end.
@@ -32,17 +33,18 @@ pub struct FeatureCounts {
 }
 
 impl FeatureCounts {
-    /// `bins` is the most that any well has.
+    /// Makes zeroed counts. `bins` is the largest number of bins that any of the wells has.
     pub fn new(wells: usize, bins: usize) -> Self {
         Self { bins: bins.max(1), counts: vec![0; wells * bins.max(1)] }
     }
 
-    /// `well` counts from the plate's first.
+    /// One well's counts, to be filled in. Wells are numbered from the plate's first.
     #[inline]
     pub fn of_mut(&mut self, well: usize) -> &mut [u32] {
         &mut self.counts[well * self.bins..][..self.bins]
     }
 
+    /// One well's counts. Wells are numbered from the plate's first.
     pub fn of(&self, well: usize) -> &[u32] {
         &self.counts[well * self.bins..][..self.bins]
     }
@@ -51,13 +53,14 @@ impl FeatureCounts {
     pub fn add_up(&self, wells: impl Iterator<Item = usize>, totals: &mut Vec<u64>) {
         totals.resize(totals.len().max(self.bins), 0);
         for well in wells {
-            totals.iter_mut().zip(self.of(well)).for_each(|(total, &count)| *total += u64::from(count));
+            // Cannot overflow: a total is at most the number of cells in the screen.
+            totals.iter_mut().zip(self.of(well)).for_each(|(total, &count)| *total = total.wrapping_add(count.into()));
         }
     }
 }
 
-/// Where each number lies in a profile: the shift and spread of each feature, then the share of unusual
-/// cells. Those are tested. The balance of each feature's tails follows, and only describes a change.
+/// The layout of a profile. The tested coordinates come first: each feature's shift and spread, then the excess of
+/// unusual cells. Each feature's tail balance follows, and serves only to describe a change.
 #[derive(Clone, Copy)]
 pub(super) struct Coordinates {
     pub features: usize,
@@ -93,14 +96,14 @@ impl Coordinates {
 pub(super) struct BinScores {
     /// For each bin: the shift, the spread and the tail balance.
     scores: Vec<[f64; 3]>,
-    /// A shift alone moves cells into one tail. It adds this times its square to the spread.
+    /// A pure shift moves cells into one tail, and so adds this factor times its square to the spread.
     curvature: f64,
-    /// Of one reference cell's shift and spread.
+    /// The variances of one reference cell's shift and spread scores.
     variances: [f64; 2],
 }
 
 impl BinScores {
-    /// `None` if too few reference cells have a value.
+    /// Derives the scores from the reference's count in each bin. Returns `None` if it has too few cells.
     pub fn new(reference: &[u64]) -> Option<Self> {
         let cells = Some(reference.iter().sum::<u64>()).filter(|&cells| cells >= MIN_REFERENCE_CELLS)? as f64;
         let shares: Vec<f64> = reference.iter().map(|&count| count as f64 / cells).collect();
@@ -113,19 +116,19 @@ impl BinScores {
             let centre = mean(&scores, &|score| score[kind]);
             scores.iter_mut().for_each(|score| score[kind] -= centre);
         }
-        // Ties make the spread repeat the shift, so what they have in common is taken out.
-        let least = MIN_VARIANCES.map(|least| least * (FLOOR_CELLS / cells).max(1.0)).map(|least| least.min(1.0));
-        let shift_variance = mean(&scores, &|score| score[0].powi(2)).max(least[0]);
+        // Ties correlate the spread with the shift, so the shift is regressed out of it.
+        let floor = MIN_VARIANCES.map(|floor| floor * (FLOOR_CELLS / cells).max(1.0)).map(|floor| floor.min(1.0));
+        let shift_variance = mean(&scores, &|score| score[0].powi(2)).max(floor[0]);
         let slope = mean(&scores, &|score| score[0] * score[1]) / shift_variance;
         scores.iter_mut().for_each(|score| score[1] -= slope * score[0]);
         Some(Self {
             curvature: 0.75 * mean(&scores, &|score| score[0].powi(2) * score[1]),
-            variances: [shift_variance, mean(&scores, &|score| score[1].powi(2)).max(least[1])],
+            variances: [shift_variance, mean(&scores, &|score| score[1].powi(2)).max(floor[1])],
             scores,
         })
     }
 
-    /// `wells` has each well's place in `counts` and its number of cells.
+    /// Averages the scores over each well's cells. `wells` gives each well's index in `counts` and its number of cells.
     pub fn measure(&self, counts: &FeatureCounts, wells: impl Iterator<Item = (usize, u64)>) -> FeatureProfile {
         let wells = wells.map(|(well, cells)| self.measure_well(counts.of(well), cells as f64)).collect();
         FeatureProfile { wells, variances: self.variances.map(|variance| variance as f32) }
@@ -155,20 +158,22 @@ impl BinScores {
     }
 }
 
-/// A rank within `end` of 0 or 1 has the spread of that.
+/// The uncentred shift, spread and tail-balance scores of a rank. For the spread, the rank is kept at least `end` from
+/// 0 and 1.
 fn raw_scores(rank: f64, end: f64) -> [f64; 3] {
     let normal = Normal::standard().inverse_cdf(rank.clamp(end, 1.0 - end));
     let side = f64::from(i8::from(rank > 1.0 - TAIL) - i8::from(rank < TAIL));
     [rank * RANK_SCALE, normal * normal / SPREAD_SCALE, side]
 }
 
+/// One well's mean shift, spread and tail-balance scores in one feature.
 struct Measurement {
     means: [f32; 3],
-    /// Among the well's own cells, of the shift and the spread together.
+    /// The variance of the shift score plus that of the spread score, among the well's own cells.
     variance: f32,
 }
 
-/// One feature in some wells.
+/// The measurements of one feature in each well of a block.
 pub(super) struct FeatureProfile {
     wells: Vec<Option<Measurement>>,
     variances: [f32; 2],
@@ -179,9 +184,9 @@ pub(super) struct Profiles {
     pub coordinates: Coordinates,
     /// A row for each coordinate and a column for each well.
     pub values: Array2<f32>,
-    /// Of each tested coordinate among single reference cells; 0 where there is no reference.
+    /// The variance of each tested coordinate among single reference cells, or 0 where there is no reference.
     pub cell_variances: Vec<f32>,
-    /// Whether a well, in each column, has values of a feature, in each row.
+    /// Whether a well has values of a feature, with a row for each feature and a column for each well.
     is_measured: Array2<bool>,
     /// For each well, the variances of its own cells and of reference cells, summed over the features.
     /// They are in millionths, so that the sums are the same in whatever order the features come.
@@ -204,7 +209,7 @@ impl Profiles {
         [at.shift(feature), at.spread(feature), at.tail_balance(feature)]
     }
 
-    /// A feature in which every cell is as the reference's cells are is left out.
+    /// Stores one feature's measurements, unless the feature is constant and equal to the reference in every well.
     pub fn set(&mut self, feature: usize, profile: &FeatureProfile) {
         if profile.wells.iter().flatten().all(|well| well.variance < 1e-9 && well.means[0].abs() < 1e-6) {
             return;
@@ -221,16 +226,16 @@ impl Profiles {
         }
     }
 
-    /// How much a well's cells vary, as a multiple of how much reference cells do. Cells that are unusually
-    /// alike share something of their well's, and make it no more precise.
+    /// How much a well's cells vary, as a multiple of how much reference cells do. It has a floor, because cells that
+    /// are unusually alike share an effect of their well and do not make it more precise.
     pub fn heterogeneity(&self, well: usize) -> f64 {
         let [own, expected] = self.variance_sums[well];
         (own as f64 / expected.max(1) as f64).max(0.9)
     }
 
-    /// Whether a change, given as a weighted sum of the wells, looks like that of some of their cells and not of all.
-    /// When a minority leaves for the tails the features grow wider; when all cells move, they only shift.
-    pub fn is_of_minority(&self, weights: &Array1<f32>, scales: &[f32]) -> bool {
+    /// Whether a change, given as a weighted sum of the wells, seems to affect only a minority of their cells. A
+    /// minority that moves into the tails widens the features, whereas a change in all cells only shifts them.
+    pub fn affects_minority(&self, weights: &Array1<f32>, scales: &[f32]) -> bool {
         const MIN_WIDENING: f32 = 0.3;
         let (at, features) = (self.coordinates, self.coordinates.features as f32);
         let in_scales = |(change, &scale): (&f32, &f32)| if scale > 0.0 { change / scale } else { 0.0 };
@@ -241,7 +246,7 @@ impl Profiles {
         widening > MIN_WIDENING.max(2.0 / features.sqrt()) * size || change[at.rare()] > 3.0 * size
     }
 
-    /// Undoes what a correction did to features that a well has no values of.
+    /// Resets to zero the coordinates of features that a well has no values of, which a correction may have moved.
     pub fn clear_unmeasured(&mut self) {
         for ((feature, well), _) in self.is_measured.indexed_iter().filter(|(_, is_measured)| !**is_measured) {
             for row in self.rows_of(feature) {

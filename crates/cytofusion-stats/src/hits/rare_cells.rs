@@ -2,18 +2,19 @@
 
 use crate::outliers::TailCount;
 
-/// A cell gains each of these weights if it lies beyond that share of the reference cells. The furthest
-/// cells say most, since hardly any control cell gets so far.
+/// A cell gains each of [`WEIGHTS`] if its outlier score is in the matching top share of the reference cells. The
+/// furthest cells weigh most, since hardly any control cell gets so far.
 const TAILS: [f64; 3] = [0.005, 0.001, 0.0002];
 const WEIGHTS: [f64; 3] = [1.0, 2.0, 4.0];
 
-/// Fewer reference cells cannot show tails so thin.
+/// The fewest reference cells from which tails as thin as [`TAILS`] can be estimated.
 const MIN_REFERENCE_CELLS: f64 = 1000.0;
 
+/// The upper tails of the reference cells' outlier scores.
 pub(super) struct RareCells {
     /// The first bin of each tail.
     starts: [usize; 3],
-    /// The reference's shares of cells in them.
+    /// The share of the reference cells in each tail.
     shares: [f64; 3],
 }
 
@@ -22,10 +23,11 @@ fn cells_from(counts: &[u32], start: usize) -> f64 {
 }
 
 impl RareCells {
-    /// From each reference well's histogram of outlier scores. `None` if they have too few cells.
+    /// Fits the tails to each reference well's histogram of outlier scores. Returns `None` if the wells have too few
+    /// cells.
     pub fn fit(mut wells: Vec<&[u32]>) -> Option<Self> {
         let mut fit = Self::pooled(&wells)?;
-        // One failed well would fill the tails by itself.
+        // One failed well would fill the tails by itself, so they are refitted without the wells that overfill them.
         for _ in 0..3 {
             let count =
                 |counts: &[u32]| TailCount { cells: cells_from(counts, 0), in_tail: cells_from(counts, fit.starts[0]) };
@@ -47,6 +49,7 @@ impl RareCells {
         Some(Self { starts, shares: starts.map(|start| (from[start] + 0.5) / cells) })
     }
 
+    /// The share of a well's cells that lie in the widest tail, or `None` if it has no cells.
     pub fn share(&self, counts: &[u32]) -> Option<f64> {
         Some(cells_from(counts, self.starts[0]) / cells_from(counts, 0)).filter(|share| share.is_finite())
     }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use itertools::izip;
 
+use super::largest_feature::{feature_weight, tail_inflation};
 use super::noise::{Deviation, Noise};
-use super::null::{feature_weight, long_tails};
 
-/// No well counts as further out than this in one feature, or than this in unusual cells.
+/// The limits at which a well's z-score is clipped: in one feature, and in its excess of unusual cells.
 const MAX_Z: f32 = 4.5;
 const MAX_RARE_Z: f32 = 3.75;
 
+/// Running sums over a set of wells, from which their pairwise products follow.
 pub(super) struct Replicates<'a> {
     noise: &'a Noise<'a>,
     max_square: f64,
@@ -25,50 +26,61 @@ struct Replicate {
     weight: f64,
     cells: f64,
     position: (u8, u8),
-    /// The block, or the control group if its blocks share their controls.
-    baseline: Result<usize, usize>,
+    baseline: BaselineId,
     baseline_share: f64,
-    /// For a well that is part of its baseline, its weight there over that of the others.
+    /// The well's weight in its baseline over that of the other wells there, or 0 if it is no part of the baseline.
     odds: f64,
+}
+
+/// The owner of a well's baseline: its block, or its control group if the block borrows the group's controls.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum BaselineId {
+    Block(usize),
+    Group(usize),
 }
 
 /// Sums of products over all ordered pairs of different wells, scaled as if the wells had equal weights of 1.
 pub(super) struct Products {
-    /// Over all coordinates.
+    /// The weighted sum over all coordinates.
     pub sum: f64,
-    /// In the feature that has most.
+    /// The largest product in any one coordinate of a feature.
     pub largest: f64,
+    /// The product in the excess of unusual cells.
     pub rare: f64,
     pub has_more_rare_cells: bool,
 }
 
 impl<'a> Replicates<'a> {
-    /// `leeway` multiplies the limits on a well's squares.
-    pub fn new(noise: &'a Noise<'a>, max_square: f64, leeway: f64) -> Self {
+    /// Makes an empty set. `limit_factor` multiplies the limits on a well's squares.
+    pub fn new(noise: &'a Noise<'a>, max_square: f64, limit_factor: f64) -> Self {
         let zeros = vec![0.0; noise.weights.len()];
-        let (max_square, max_z) = (max_square * leeway, MAX_Z * leeway.sqrt() as f32);
+        let (max_square, max_z) = (max_square * limit_factor, MAX_Z * limit_factor.sqrt() as f32);
         Self { noise, max_square, max_z, sums: zeros.clone(), squares: zeros, wells: Vec::new() }
     }
 
-    /// A well is shortened to the limit, so that beyond it its direction counts and not its size.
+    /// Adds a well, scaled down to `max_square` if it exceeds that, so that beyond the limit only its direction counts.
     pub fn add(&mut self, well: &Deviation) {
-        let shortening = (self.max_square / well.square).min(1.0).sqrt() as f32;
+        let shrinkage = (self.max_square / well.square).min(1.0).sqrt() as f32;
         let (weight, rare) = (well.weight as f32, self.noise.blocks.coordinates.rare());
         let max_z = self.max_z;
         for (sum, square, z) in izip!(&mut self.sums, &mut self.squares, &well.z[..rare]) {
-            let tamed = weight * (z * shortening).clamp(-max_z, max_z);
-            *sum += tamed;
-            *square += tamed * tamed;
+            let clipped = weight * (z * shrinkage).clamp(-max_z, max_z);
+            *sum += clipped;
+            *square += clipped * clipped;
         }
-        let tamed = weight * well.z[rare].clamp(-MAX_RARE_Z, MAX_RARE_Z);
-        self.sums[rare] += tamed;
-        self.squares[rare] += tamed * tamed;
+        let clipped = weight * well.z[rare].clamp(-MAX_RARE_Z, MAX_RARE_Z);
+        self.sums[rare] += clipped;
+        self.squares[rare] += clipped * clipped;
         let block = &self.noise.blocks.all[well.block];
         self.wells.push(Replicate {
             weight: well.weight,
             cells: self.noise.blocks.wells[well.well].cells as f64,
             position: self.noise.blocks.wells[well.well].position(),
-            baseline: if block.borrows_controls { Err(block.group) } else { Ok(well.block) },
+            baseline: if block.borrows_controls {
+                BaselineId::Group(block.group)
+            } else {
+                BaselineId::Block(well.block)
+            },
             baseline_share: well.baseline_share,
             odds: well.difference.odds(),
         });
@@ -79,7 +91,7 @@ impl<'a> Replicates<'a> {
     }
 
     /// The sum of `value(a) · value(b)` over the ordered pairs of different wells that have the same `key`.
-    fn over_pairs<K: Ord>(&self, key: impl Fn(&Replicate) -> K, value: impl Fn(&Replicate) -> f64) -> f64 {
+    fn sum_over_pairs<K: Ord>(&self, key: impl Fn(&Replicate) -> K, value: impl Fn(&Replicate) -> f64) -> f64 {
         let mut sums = BTreeMap::new();
         self.wells.iter().for_each(|well| *sums.entry(key(well)).or_insert(0.0) += value(well));
         sums.values().map(|sum| sum * sum).sum::<f64>() - self.wells.iter().map(|well| value(well).powi(2)).sum::<f64>()
@@ -93,7 +105,7 @@ impl<'a> Replicates<'a> {
 
     fn scale(&self) -> f64 {
         let count = self.effective_count();
-        (count * (count - 1.0) / self.over_pairs(|_| (), |well| well.weight.powi(2))).sqrt()
+        (count * (count - 1.0) / self.sum_over_pairs(|_| (), |well| well.weight.powi(2))).sqrt()
     }
 
     /// The mean correlation of two inactive wells placed as these are. They share the error of a baseline,
@@ -102,12 +114,12 @@ impl<'a> Replicates<'a> {
         let from_baseline =
             |well: &Replicate| well.weight * if well.odds > 0.0 { 0.0 } else { well.baseline_share.sqrt() };
         let from_well = |well: &Replicate| well.weight * (1.0 - well.baseline_share).max(0.0).sqrt();
-        let of_baselines = (1.0 - positional) * self.over_pairs(|well| well.baseline, from_baseline)
-            + positional * self.over_pairs(|_| (), from_baseline);
-        let opposition = self.over_pairs(|well| well.baseline, |well| well.weight * well.odds.sqrt());
-        let of_positions = positional * self.over_pairs(|well| well.position, from_well);
+        let of_baselines = (1.0 - positional) * self.sum_over_pairs(|well| well.baseline, from_baseline)
+            + positional * self.sum_over_pairs(|_| (), from_baseline);
+        let anticorrelation = self.sum_over_pairs(|well| well.baseline, |well| well.weight * well.odds.sqrt());
+        let of_positions = positional * self.sum_over_pairs(|well| well.position, from_well);
         let count = self.effective_count();
-        ((of_baselines + of_positions - opposition) * self.scale() / (count * (count - 1.0)))
+        ((of_baselines + of_positions - anticorrelation) * self.scale() / (count * (count - 1.0)))
             .clamp(-0.5 / (count - 1.0), 0.95)
     }
 
@@ -122,7 +134,7 @@ impl<'a> Replicates<'a> {
         let cells = self.wells.iter().map(|well| well.cells).sum();
         Products {
             sum: scale * f64::from(self.unscaled_products().map(|(product, weight)| product * weight).sum::<f32>()),
-            largest: largest / long_tails(largest / (self.effective_count() - 1.0), cells),
+            largest: largest / tail_inflation(largest / (self.effective_count() - 1.0), cells),
             rare: scale * f64::from(self.sums[rare].powi(2) - self.squares[rare]),
             has_more_rare_cells: self.sums[rare] > 0.0,
         }
@@ -135,6 +147,6 @@ impl<'a> Replicates<'a> {
         }
         let sum: f32 = self.unscaled_products().map(|(product, weight)| product * weight).sum();
         let count = self.effective_count();
-        (f64::from(sum) / self.over_pairs(|_| (), |well| well.weight), count * (count - 1.0) / 2.0)
+        (f64::from(sum) / self.sum_over_pairs(|_| (), |well| well.weight), count * (count - 1.0) / 2.0)
     }
 }

@@ -6,7 +6,7 @@ use std::ops::{Add, Mul, Sub};
 use ndarray::Array2;
 
 use super::tail::chi_square_ratio;
-use crate::median;
+use crate::quantiles::median;
 
 pub(super) const WIDTH: usize = 32;
 
@@ -14,7 +14,7 @@ pub(super) const WIDTH: usize = 32;
 pub(super) struct Sketch(pub [f32; WIDTH]);
 
 impl Sketch {
-    /// One for each column of `values`. Each row is divided by its scale, or left out if that is 0.
+    /// Makes a sketch of each column of `values`. Each row is divided by its scale, or left out if that is 0.
     pub fn of_columns(values: &Array2<f32>, scales: &[f32]) -> Vec<Self> {
         let mut folded = Array2::<f32>::zeros((WIDTH, values.ncols()));
         let shrinkage = (scales.len() as f32 / WIDTH as f32).max(1.0).sqrt();
@@ -35,12 +35,13 @@ impl Sketch {
         self.dot(self)
     }
 
-    /// How much of this change `other` has: 1 for all of it, and 0 for none.
+    /// The projection of `other` on this sketch, as a share of this sketch: 1 if `other` has all of this change, and 0
+    /// if none.
     pub fn share_in(self, other: Self) -> f64 {
         self.dot(other) / self.square().max(f64::MIN_POSITIVE)
     }
 
-    /// `None` if the weights add up to nothing.
+    /// The weighted mean, or `None` if the weights add up to zero.
     pub fn mean(weighted: impl Iterator<Item = (Self, f64)>) -> Option<Self> {
         let add = |(sum, total): (Self, f64), (sketch, weight): (Self, f64)| (sum + sketch * weight, total + weight);
         let (sum, total) = weighted.fold((Self::default(), 0.0), add);
@@ -63,6 +64,11 @@ impl Sketch {
     }
 }
 
+/// Reads a sketch from the first [`WIDTH`] rows of each column of `values`.
+pub(super) fn to_sketches(values: &Array2<f32>) -> Vec<Sketch> {
+    (0..values.ncols()).map(|well| Sketch(std::array::from_fn(|row| values[[row, well]]))).collect()
+}
+
 /// How far from their centre inactive wells lie, as squared distances between sketches.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Scatter {
@@ -75,17 +81,17 @@ impl Scatter {
         self.median / chi_square_ratio(0.0, self.df)
     }
 
-    /// 99% of inactive wells are within this, and those within it are called quiet.
+    /// The squared distance within which 99% of inactive wells lie. Wells within it are called quiet.
     pub fn limit(self) -> f64 {
         self.mean() * chi_square_ratio(2.33, self.df)
     }
 
-    /// Even with the heavy tails of real wells, hardly any inactive one is beyond this.
+    /// The squared distance that hardly any inactive well exceeds, even with the heavy tails of real wells.
     pub fn outer_limit(self) -> f64 {
         self.mean() * chi_square_ratio(4.5, self.df)
     }
 
-    /// No well is so far out by noise alone.
+    /// The squared distance that no well reaches by noise alone.
     pub fn far(self) -> f64 {
         3.0 * self.limit()
     }

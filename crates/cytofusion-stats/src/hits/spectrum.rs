@@ -5,7 +5,7 @@ use ndarray::{Array1, Array2};
 use super::noise::Deviation;
 use super::tail::{ChiSquares, QuadraticForm};
 
-/// The eigenvalues of a covariance matrix, in short: some equal large ones, and many small ones.
+/// A summary of the eigenvalues of a covariance matrix, as some equal large ones and many small ones.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Spectrum {
     pub trace: f64,
@@ -14,25 +14,25 @@ pub(super) struct Spectrum {
 }
 
 impl Spectrum {
-    /// There are far fewer wells than coordinates, but products of different wells give the traces of the
-    /// covariance's powers without bias.
+    /// Estimates the spectrum from the deviations of inactive wells. There are far fewer wells than coordinates, but
+    /// products of different wells give the traces of the covariance's powers without bias.
     pub fn fit(wells: &[Deviation], weights: &[f32], max_square: f64) -> Self {
         let roots: Array1<f32> = weights.iter().map(|weight| weight.sqrt()).collect();
         let mut rows = Array2::zeros((wells.len(), weights.len()));
         for (mut row, well) in rows.rows_mut().into_iter().zip(wells) {
-            let shortening = (max_square / well.square).min(1.0).sqrt() as f32;
-            row.assign(&(&roots * &ndarray::aview1(&well.z) * shortening));
+            let shrinkage = (max_square / well.square).min(1.0).sqrt() as f32;
+            row.assign(&(&roots * &ndarray::aview1(&well.z) * shrinkage));
         }
         let raw = rows.dot(&rows.t()).mapv(f64::from);
-        let opposition = |a: usize, b: usize| match wells[a].block == wells[b].block {
+        let anticorrelation = |a: usize, b: usize| match wells[a].block == wells[b].block {
             true => (wells[a].difference.odds() * wells[b].difference.odds()).sqrt(),
             false => 0.0,
         };
-        let is_pair = Array2::from_shape_fn(raw.dim(), |(a, b)| f64::from(a != b && opposition(a, b) < 0.8));
+        let is_pair = Array2::from_shape_fn(raw.dim(), |(a, b)| f64::from(a != b && anticorrelation(a, b) < 0.8));
         let products = Array2::from_shape_fn(raw.dim(), |(a, b)| {
-            let opposition = opposition(a, b).min(0.8);
-            is_pair[[a, b]] * (raw[[a, b]] + opposition * (raw[[a, a]] + raw[[b, b]]) / 2.0)
-                / (1.0 - opposition.powi(2))
+            let anticorrelation = anticorrelation(a, b).min(0.8);
+            is_pair[[a, b]] * (raw[[a, b]] + anticorrelation * (raw[[a, a]] + raw[[b, b]]) / 2.0)
+                / (1.0 - anticorrelation.powi(2))
         });
         let (sums, counts) = (cycles(&products), cycles(&is_pair));
         let [second, third, fourth] = [0, 1, 2].map(|power| sums[power] / counts[power].max(1.0));
@@ -46,7 +46,7 @@ impl Spectrum {
     }
 
     /// The distribution of a sum over the coordinates, in each of which the statistic is `of_one`.
-    pub fn sum_of(&self, of_one: &[ChiSquares], mean: f64) -> QuadraticForm {
+    pub fn sum_over_coordinates(&self, of_one: &[ChiSquares], mean: f64) -> QuadraticForm {
         let scaled =
             |term: &ChiSquares| ChiSquares { weight: term.weight * self.large.weight, df: term.df * self.large.df };
         let rest = (self.trace_of_square - self.large.df * self.large.weight.powi(2)).max(0.0);
@@ -58,7 +58,7 @@ impl Spectrum {
     }
 }
 
-/// For a symmetric matrix with an empty diagonal: the sums of products around all cycles of 2, 3 and 4 different indices.
+/// The sums of products around all cycles of 2, 3 and 4 different indices of a symmetric matrix with a zero diagonal.
 fn cycles(matrix: &Array2<f64>) -> [f64; 3] {
     let square = matrix.dot(matrix);
     let returning = 2.0 * square.diag().mapv(|sum| sum * sum).sum() - matrix.mapv(|one| one.powi(4)).sum();

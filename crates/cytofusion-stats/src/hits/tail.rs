@@ -9,6 +9,7 @@ pub(super) struct QuadraticForm {
     pub normal_variance: f64,
 }
 
+/// A chi-square variable with `df` degrees of freedom, multiplied by `weight`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ChiSquares {
     pub weight: f64,
@@ -22,7 +23,7 @@ impl QuadraticForm {
         self.normal_variance * s * s / 2.0 + self.terms.iter().map(of_term).sum::<f64>()
     }
 
-    /// Its first two derivatives.
+    /// The first two derivatives of the cumulant generating function.
     fn derivatives(&self, s: f64) -> (f64, f64) {
         let (mut slope, mut curvature) = (self.normal_variance * s, self.normal_variance);
         for &ChiSquares { weight, df } in &self.terms {
@@ -76,16 +77,18 @@ pub(super) fn chi_square_ratio(z: f64, df: f64) -> f64 {
     (1.0 - variance + z * variance.sqrt()).powi(3)
 }
 
-pub(super) fn p_of(z: f64) -> f64 {
+/// The upper tail of the standard normal distribution.
+pub(super) fn normal_tail(z: f64) -> f64 {
     Normal::standard().sf(z)
 }
 
-pub(super) fn z_of(p: f64) -> f64 {
+/// The inverse of [`normal_tail`], clamped to stay finite.
+pub(super) fn normal_deviate(p: f64) -> f64 {
     -Normal::standard().inverse_cdf(p.clamp(1e-300, 1.0 - 1e-15))
 }
 
-/// The chance that the least of so many independent p-values is as low as `p`.
-pub(super) fn least_of(p: f64, tests: f64) -> f64 {
+/// Šidák's correction: the chance that the smallest of `tests` independent p-values is as low as `p`.
+pub(super) fn sidak(p: f64, tests: f64) -> f64 {
     -(tests * (-p).ln_1p()).exp_m1()
 }
 
@@ -97,7 +100,7 @@ mod tests {
     fn a_chi_square_has_its_tabulated_tails() {
         for (df, critical, p) in [(1.0, 3.841, 0.05), (1.0, 10.828, 0.001), (10.0, 23.209, 0.01), (10.0, 3.940, 0.95)] {
             let form = QuadraticForm { mean: df, terms: vec![ChiSquares { weight: 1.0, df }], normal_variance: 0.0 };
-            assert!((p_of(form.z(critical)) / p - 1.0).abs() < 0.08, "{df} {critical}");
+            assert!((normal_tail(form.z(critical)) / p - 1.0).abs() < 0.08, "{df} {critical}");
         }
     }
 
@@ -106,7 +109,7 @@ mod tests {
         let terms = [0.5, -0.5].map(|weight| ChiSquares { weight, df: 2.0 }).to_vec();
         let form = QuadraticForm { mean: 0.0, terms, normal_variance: 0.0 };
         for value in [0.0, 1.0, 5.0, 20.0] {
-            assert!((p_of(form.z(value)) / (0.5 * f64::exp(-value)) - 1.0).abs() < 0.1, "{value}");
+            assert!((normal_tail(form.z(value)) / (0.5 * f64::exp(-value)) - 1.0).abs() < 0.1, "{value}");
         }
     }
 }

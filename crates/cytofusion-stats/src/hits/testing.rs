@@ -1,41 +1,45 @@
 //! The score and the p-value of one well or one treatment.
 
 use super::movement::{MeanChange, Movement};
-use super::noise::{Against, Deviation, Noise};
+use super::noise::{BaselineKind, Deviation, Noise};
 use super::null::Null;
 use super::replicates::Replicates;
-use super::{Role, SourceError};
-
-/// The level at which a well, taken alone, has responded.
-const WELL_ALPHA: f64 = 0.05;
+use super::source::SourceError;
+use super::well::WellRole;
+use crate::significance::SIGNIFICANCE_LEVEL;
 
 /// Why there is no p-value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Untested {
+    /// No well has the two cells that a profile needs.
     TooFewCells,
-    /// It has no reference wells but its own, they have too few cells, or no feature varies.
+    /// There are no other reference wells to compare with, they have too few cells, or no feature varies.
     NothingToCompare,
+    /// There are too few reference wells to estimate the noise; see [`MIN_SPARE_WELLS`](crate::hits::MIN_SPARE_WELLS).
     TooFewReferenceWells,
 }
 
+/// How far a well or a treatment is from the baseline, and how significant that is.
 #[derive(Clone, Copy, Debug)]
 pub struct Score {
-    /// About 1 for what nothing has affected.
+    /// The squared deviation as a multiple of what chance gives, so about 1 where nothing has changed.
     pub score: Option<f64>,
     pub p_value: Result<f64, Untested>,
 }
 
+/// The result of testing one treatment.
 #[derive(Clone, Debug)]
 pub struct TreatmentScore {
     pub score: Score,
-    /// The wells that were tested, and those of them that responded in the direction of the others.
+    /// The number of wells that were tested.
     pub tested_wells: usize,
+    /// The number of tested wells that are significant alone and changed in the same direction as the others.
     pub agreeing_wells: usize,
-    /// The strongest first.
+    /// The features that moved most, the strongest first.
     pub movements: Vec<Movement>,
     /// The largest change among `movements`, in standard deviations of reference cells.
     pub effect_size: Option<f64>,
-    /// Wells, each with the cosine between its change and that of the others.
+    /// The tested wells, each with the cosine between its change and that of the others.
     pub(super) similarities: Vec<(usize, f64)>,
 }
 
@@ -45,21 +49,21 @@ pub(super) struct Tester<'a> {
 }
 
 impl Tester<'_> {
-    /// A well's deviation from its plate's main baseline, and a second one that must be significant too.
+    /// A well's deviation from its block's main baseline, and any second deviation that must be significant too.
     fn deviations(&self, well: usize) -> Result<Option<(Deviation, Option<Deviation>)>, SourceError> {
-        let Some(member) = self.noise.blocks.member(well) else { return Ok(None) };
-        let profile = self.noise.blocks.profile(member)?;
-        let from = |against: Against| self.noise.deviation(well, &profile, against);
-        let is_control = self.noise.blocks.wells[well].role == Role::Control;
-        let (main, second) = match self.noise.plates[member.block].main {
-            Against::Controls => (from(Against::Controls), from(Against::Library)),
+        let Some(profiled) = self.noise.blocks.profiled(well) else { return Ok(None) };
+        let profile = self.noise.blocks.profile(profiled)?;
+        let from = |kind: BaselineKind| self.noise.deviation(well, &profile, kind);
+        let is_control = self.noise.blocks.wells[well].role == WellRole::Control;
+        let (main, second) = match self.noise.by_block[profiled.block].main {
+            BaselineKind::Controls => (from(BaselineKind::Controls), from(BaselineKind::Library)),
             // The controls are known to differ from this library, and are tested among themselves.
-            Against::Library if is_control => (from(Against::Controls), None),
-            Against::Library => {
-                let of_library = from(Against::Library);
+            BaselineKind::Library if is_control => (from(BaselineKind::Controls), None),
+            BaselineKind::Library => {
+                let of_library = from(BaselineKind::Library);
                 let beyond = of_library
                     .as_ref()
-                    .zip(from(Against::Controls))
+                    .zip(from(BaselineKind::Controls))
                     .map(|(one, other)| self.noise.beyond_both(one, &other));
                 (of_library, beyond)
             }
@@ -69,9 +73,9 @@ impl Tester<'_> {
 
     fn untested(&self, wells: &[usize]) -> Score {
         let reason = match self.null {
-            _ if self.noise.blocks.members(wells).next().is_none() => Untested::TooFewCells,
+            _ if self.noise.blocks.profiled_wells(wells).next().is_none() => Untested::TooFewCells,
             None if self.noise.weights.iter().any(|&weight| weight > 0.0)
-                || self.noise.plates.iter().all(|plate| plate.wells.is_empty()) =>
+                || self.noise.by_block.iter().all(|block| block.wells.is_empty()) =>
             {
                 Untested::TooFewReferenceWells
             }
@@ -93,7 +97,7 @@ impl Tester<'_> {
         Ok(Score { score: Some(score), p_value: p_value.ok_or(Untested::TooFewReferenceWells) })
     }
 
-    /// `scores` has every well's own.
+    /// Tests the treatment made up of `wells`. `scores` has the single-well score of every well in the screen.
     pub fn treatment(&self, wells: &[usize], scores: &[Score]) -> Result<TreatmentScore, SourceError> {
         let own_scores = || wells.iter().filter_map(|&well| scores[well].score);
         let unlimited = || Replicates::new(self.noise, f64::INFINITY, 1.0);
@@ -117,12 +121,12 @@ impl Tester<'_> {
                     similarities.extend(deviation.and_then(|one| Some((well, change.similarity_to_others(&one)?))));
                 }
                 let [main, second] = &replicates;
-                change.allow_for(self.null.map_or_else(|| main.correlation(0.0), |null| null.correlation(main)));
+                change.add_correlation(self.null.map_or_else(|| main.correlation(0.0), |null| null.correlation(main)));
                 let p_value = self.null.map(|null| null.replicates_p(main).max(null.replicates_p(second)));
                 Score { score: Some(change.score()), p_value: p_value.ok_or(Untested::TooFewReferenceWells) }
             }
         };
-        let has_responded = |well: usize| scores[well].p_value.is_ok_and(|p_value| p_value < WELL_ALPHA);
+        let has_responded = |well: usize| scores[well].p_value.is_ok_and(|p_value| p_value < SIGNIFICANCE_LEVEL);
         let agreeing_wells = match *tested {
             [well] => usize::from(has_responded(well)),
             _ => similarities.iter().filter(|&&(well, cosine)| has_responded(well) && cosine > 0.0).count(),

@@ -1,85 +1,92 @@
 //! Exact order statistics of a sample that is too large to hold, in up to six passes over it.
 
-use crate::Values;
+use crate::values::Values;
 
 /// Shows the same parts of a sample to a visitor each time that it is called.
 pub type Replay<'a> = &'a dyn Fn(&mut dyn FnMut(Values));
 
-/// Each pass cuts a stretch into up to 2¹² pieces.
+/// Each pass splits a segment into up to 2¹² pieces.
 const BITS: u32 = 12;
 
 pub(crate) struct Replayed<'a> {
     parts: Replay<'a>,
     pub len: usize,
-    whole: Stretch,
+    whole: Segment,
 }
 
 /// Some values that are adjacent in the sorted sample.
 #[derive(Clone, Copy, PartialEq)]
-struct Stretch {
-    /// The index of the first.
+struct Segment {
+    /// The index of the segment's first value in the sorted sample.
     start: usize,
     len: usize,
-    /// The keys of the first and the last.
+    /// The sort keys of the segment's first and last values.
     low: u64,
     high: u64,
 }
 
-impl Stretch {
+impl Segment {
     const EMPTY: Self = Self { start: 0, len: 0, low: u64::MAX, high: 0 };
 
     #[inline]
     fn add(&mut self, key: u64) {
-        (self.len, self.low, self.high) = (self.len + 1, self.low.min(key), self.high.max(key));
+        // Cannot overflow: `len` counts values that were visited one by one.
+        self.len = self.len.wrapping_add(1);
+        (self.low, self.high) = (self.low.min(key), self.high.max(key));
     }
 }
 
 impl<'a> Replayed<'a> {
     pub fn new(parts: Replay<'a>) -> Option<Self> {
-        let mut whole = Stretch::EMPTY;
+        let mut whole = Segment::EMPTY;
         parts(&mut |part| part.for_each_present(|value| whole.add(key(value))));
         (whole.len > 0).then_some(Self { parts, len: whole.len, whole })
     }
 
-    /// Narrows the stretch around each of the ascending `indices` until its values are all the same.
+    /// The values at the ascending `indices` of the sorted sample. Each pass narrows the segment around each index,
+    /// until all its values are equal.
     pub fn values_at(self, indices: &[usize]) -> Vec<f64> {
         let mut around = vec![self.whole; indices.len()];
         loop {
-            let mut open: Vec<Stretch> = around.iter().copied().filter(|stretch| stretch.low < stretch.high).collect();
+            let mut open: Vec<Segment> = around.iter().copied().filter(|segment| segment.low < segment.high).collect();
             open.dedup();
             if open.is_empty() {
-                return around.iter().map(|stretch| value(stretch.low)).collect();
+                return around.iter().map(|segment| value(segment.low)).collect();
             }
-            let pieces = self.cut(&open);
-            for (stretch, &index) in around.iter_mut().zip(indices).filter(|(stretch, _)| stretch.low < stretch.high) {
-                *stretch = pieces[pieces.partition_point(|piece| piece.start + piece.len <= index)];
+            let pieces = self.split(&open);
+            for (segment, &index) in around.iter_mut().zip(indices).filter(|(segment, _)| segment.low < segment.high) {
+                *segment = pieces[pieces.partition_point(|piece| piece.start + piece.len <= index)];
             }
         }
     }
 
-    /// The pieces of the ascending `stretches`, in order.
-    fn cut(&self, stretches: &[Stretch]) -> Vec<Stretch> {
-        let shift = |stretch: &Stretch| ((stretch.high - stretch.low).ilog2() + 1).saturating_sub(BITS);
-        let shifts: Vec<u32> = stretches.iter().map(shift).collect();
-        let mut pieces = vec![Stretch::EMPTY; stretches.len() << BITS];
+    /// Splits each of the ascending `segments` in one pass over the sample, and returns the pieces in order.
+    fn split(&self, segments: &[Segment]) -> Vec<Segment> {
+        let shift = |segment: &Segment| ((segment.high - segment.low).ilog2() + 1).saturating_sub(BITS);
+        let shifts: Vec<u32> = segments.iter().map(shift).collect();
+        let mut pieces = vec![Segment::EMPTY; segments.len() << BITS];
         (self.parts)(&mut |part| {
             part.for_each_present(|value| {
                 let key = key(value);
-                let at = stretches.partition_point(|stretch| stretch.high < key);
-                if let Some(stretch) = stretches.get(at).filter(|stretch| stretch.low <= key) {
-                    pieces[(at << BITS) + ((key - stretch.low) >> shifts[at]) as usize].add(key);
+                let at = segments.partition_point(|segment| segment.high < key);
+                if let Some(segment) = segments.get(at).filter(|segment| segment.low <= key) {
+                    // Cannot overflow: `key` is in the segment, the shift is below 64, and the piece below 2¹².
+                    let piece = key.wrapping_sub(segment.low).wrapping_shr(shifts[at]) as usize;
+                    pieces[(at << BITS).wrapping_add(piece)].add(key);
                 }
             });
         });
-        for (stretch, pieces) in stretches.iter().zip(pieces.chunks_mut(1 << BITS)) {
-            let mut start = stretch.start;
+        for (segment, pieces) in segments.iter().zip(pieces.chunks_mut(1 << BITS)) {
+            let mut start = segment.start;
             for piece in pieces {
                 piece.start = start;
-                start += piece.len;
+                // Cannot overflow: the pieces hold no more values than were visited.
+                start = start.wrapping_add(piece.len);
             }
-            // Only a replay that broke off leaves a gap. Closing it ends the search, whose answer is then discarded.
-            if start != stretch.start + stretch.len {
-                return vec![Stretch { high: self.whole.low, ..self.whole }];
+            // The counts disagree only if a replay broke off. A constant segment then ends the search, whose answer the
+            // caller discards.
+            if start != segment.start + segment.len {
+                return vec![Segment { high: self.whole.low, ..self.whole }];
             }
         }
         pieces

@@ -1,16 +1,16 @@
-//! Toxicity.
+//! The test for cell loss, by which treatments are called toxic.
 
-use cytofusion_stats::hits::{Baselines, CellCount, CellCounts, Imaging, Role, Well};
+use cytofusion_stats::hits::{Baselines, CellCount, CellCounts, Imaging, TestedWell, WellRole};
 
 /// One plate with 12 controls of about 900 cells in nine fields, and then the samples.
 fn test_samples(samples: &[Imaging]) -> Vec<Option<CellCount>> {
     let controls = (0..12).map(|control| Imaging { cells: 845 + 10 * control, fields: 9 });
-    let well = |(index, imaging): (usize, Imaging)| Well {
+    let well = |(index, imaging): (usize, Imaging)| TestedWell {
         plate: 0,
         row: 1 + index as u8 / 24,
         column: 1 + index as u8 % 24,
         group: 0,
-        role: if index < 12 { Role::Control } else { Role::Sample },
+        role: if index < 12 { WellRole::Control } else { WellRole::Sample },
         treatment: index.checked_sub(12),
         family: index,
         dose: 0,
@@ -19,7 +19,7 @@ fn test_samples(samples: &[Imaging]) -> Vec<Option<CellCount>> {
         outlier_counts: Vec::new(),
         imaging,
     };
-    let wells: Vec<Well> = controls.chain(samples.iter().copied()).enumerate().map(well).collect();
+    let wells: Vec<TestedWell> = controls.chain(samples.iter().copied()).enumerate().map(well).collect();
     let counts = CellCounts::fit(&wells, Baselines::Both);
     wells[12..].iter().map(|well| counts.test(std::iter::once(well))).collect()
 }

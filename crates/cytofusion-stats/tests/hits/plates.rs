@@ -1,4 +1,4 @@
-//! The troubles of real plates.
+//! Position effects, failed wells and atypical controls, as real plates have them.
 
 use cytofusion_stats::hits::{Baselines, Failure, Method, Pattern, PositionCorrection, PositionDoubt};
 use itertools::Itertools;

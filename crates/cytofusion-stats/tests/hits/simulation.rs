@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use cytofusion_stats::hits::{
-    self, FeatureCounts, Findings, Imaging, Method, Role, Source, SourceError, TreatmentScore, Well,
+    self, CountSource, FeatureCounts, HitTest, Imaging, Method, SourceError, TestedWell, TreatmentScore, WellRole,
 };
 use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
 use cytofusion_stats::outliers::{HISTOGRAM_BINS, Histogram, MAX_PROBES, OutlierScores};
@@ -51,7 +51,7 @@ pub const INACTIVE: Contents =
 pub const ACTIVE: Contents = Contents { effect: -0.6, ..INACTIVE };
 
 pub struct Screen {
-    pub wells: Vec<Well>,
+    pub wells: Vec<TestedWell>,
     /// By plate, then feature.
     counts: Vec<Vec<FeatureCounts>>,
     profiles: Mutex<Vec<f32>>,
@@ -115,12 +115,12 @@ impl Screen {
                 (0..probes)
                     .for_each(|probe| scores.add(0, Values::F64(&cells[probe]), references[probe].scale.as_ref()));
                 scores.count(0..count, &histogram, &mut outlier_counts);
-                screen.wells.push(Well {
+                screen.wells.push(TestedWell {
                     plate,
                     row: place.row,
                     column: place.column,
                     group: plate,
-                    role: if place.is_control() { Role::Control } else { Role::Sample },
+                    role: if place.is_control() { WellRole::Control } else { WellRole::Sample },
                     treatment: treatments.binary_search(&place.position()).ok(),
                     family: index,
                     dose: 0,
@@ -148,7 +148,7 @@ impl Screen {
 }
 
 pub struct Outcome {
-    pub found: Findings,
+    pub found: HitTest,
     pub hits: BTreeSet<Position>,
 }
 
@@ -157,7 +157,7 @@ impl Outcome {
         &self.found.treatments[treatments().binary_search(&position).unwrap()]
     }
 
-    /// That at least 95% of the real effects are hits, and that false ones are as few as a 5% rate allows for by chance.
+    /// Asserts that at least 95% of the real effects are hits, and that false hits are no more than a 5% rate allows.
     #[track_caller]
     pub fn assert_finds(&self, is_real: impl Fn(Position) -> bool) {
         let real: BTreeSet<Position> = treatments().into_iter().filter(|&position| is_real(position)).collect();
@@ -169,7 +169,7 @@ impl Outcome {
     }
 }
 
-impl Source for Screen {
+impl CountSource for Screen {
     fn features(&self) -> usize {
         self.counts[0].len()
     }

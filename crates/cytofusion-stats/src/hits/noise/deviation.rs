@@ -3,40 +3,45 @@
 use itertools::Itertools;
 use ndarray::aview1;
 
-use super::{Against, Evidence, Noise};
-use crate::hits::SourceError;
+use super::evidence::TauEvidence;
+use super::model::{BaselineKind, Noise};
 use crate::hits::baseline::Difference;
+use crate::hits::source::SourceError;
 
 /// A well's difference from a baseline, in standard deviations.
 #[derive(Clone)]
-pub(in crate::hits) struct Deviation {
+pub(crate) struct Deviation {
     pub well: usize,
     pub block: usize,
     pub difference: Difference,
-    /// For each tested coordinate.
+    /// The z-score of each tested coordinate.
     pub z: Vec<f32>,
     /// The weighted sums over the coordinates of z², of 1, and of the share of variance that is between wells.
     pub square: f64,
     pub coordinates: f64,
     pub between_wells: f64,
-    /// The share of its variance that is the baseline's.
+    /// The share of the difference's variance that comes from the baseline.
     pub baseline_share: f64,
-    /// The inverse of its typical standard deviation.
+    /// The well's weight among its replicates: the inverse of its typical standard deviation.
     pub weight: f64,
 }
 
 impl Noise<'_> {
-    /// `None` if the well has too few cells, or nothing to be compared with.
-    pub fn deviation(&self, well: usize, profile: &[f32], against: Against) -> Option<Deviation> {
-        let member = self.blocks.member(well)?;
-        let (block, plate) = (&self.blocks.all[member.block], &self.plates[member.block]);
-        let difference = plate.baseline(against)?.difference(self.blocks, well, profile)?;
-        // A well that shows the noise is judged by the others alone, as a sample would be.
-        let own = plate.wells.binary_search(&well).ok().and_then(|_| {
-            let from_main = plate.baseline(plate.main)?.difference(self.blocks, well, profile)?;
-            Some(self.between_well_variances(member.block, &Evidence::of_well(block, &from_main, member.precision)))
-        });
-        let taus = own.as_ref().unwrap_or(&plate.taus);
+    /// A well's deviation from one baseline, or `None` if the well has too few cells or nothing to be compared with.
+    pub fn deviation(&self, well: usize, profile: &[f32], kind: BaselineKind) -> Option<Deviation> {
+        let profiled = self.blocks.profiled(well)?;
+        let (block, noise) = (&self.blocks.all[profiled.block], &self.by_block[profiled.block]);
+        let difference = noise.baseline(kind)?.difference(self.blocks, well, profile)?;
+        // A well that helped to estimate τ is judged by the other wells' estimate alone, as a sample would be.
+        let own =
+            noise.wells.binary_search(&well).ok().and_then(|_| {
+                let from_main = noise.baseline(noise.main)?.difference(self.blocks, well, profile)?;
+                Some(self.between_well_variances(
+                    profiled.block,
+                    &TauEvidence::of_well(block, &from_main, profiled.precision),
+                ))
+            });
+        let taus = own.as_ref().unwrap_or(&noise.taus);
 
         let variance = difference.variance();
         let (of_wells, of_cells) = (variance.of_wells as f32, variance.of_cells as f32);
@@ -54,7 +59,7 @@ impl Noise<'_> {
             + precision * difference.of_baseline.of_cells;
         (coordinates > 0.0).then(|| Deviation {
             well,
-            block: member.block,
+            block: profiled.block,
             difference,
             z,
             square,
@@ -65,8 +70,9 @@ impl Noise<'_> {
         })
     }
 
-    /// What is left of `one` if anything between the two baselines counts as no change. Whatever sets a library
-    /// apart from its controls, such as transfection, touches some of its inactive members less than others.
+    /// Given a well's deviations from the two baselines, keeps only what lies beyond both. Whatever sets a library
+    /// apart from its controls, such as transfection, affects some inactive samples less than others, so anything
+    /// between the baselines counts as no change.
     pub fn beyond_both(&self, one: &Deviation, other: &Deviation) -> Deviation {
         let nearer = |(&a, &b): (&f32, &f32)| if a * b <= 0.0 { 0.0 } else { a.abs().min(b.abs()).copysign(a) };
         let z = one.z.iter().zip(&other.z).map(nearer).collect_vec();
@@ -77,13 +83,13 @@ impl Noise<'_> {
         dot(&z.iter().map(|z| z * z).collect_vec(), &self.weights)
     }
 
-    /// The deviation of a well from its plate's main baseline.
+    /// The deviation of a well from its block's main baseline.
     pub fn main_deviation(&self, well: usize) -> Result<Option<Deviation>, SourceError> {
-        let Some(member) = self.blocks.member(well) else { return Ok(None) };
-        Ok(self.deviation(well, &self.blocks.profile(member)?, self.plates[member.block].main))
+        let Some(profiled) = self.blocks.profiled(well) else { return Ok(None) };
+        Ok(self.deviation(well, &self.blocks.profile(profiled)?, self.by_block[profiled.block].main))
     }
 }
 
-pub(in crate::hits) fn dot(a: &[f32], b: &[f32]) -> f64 {
+pub(crate) fn dot(a: &[f32], b: &[f32]) -> f64 {
     aview1(a).dot(&aview1(b)).into()
 }

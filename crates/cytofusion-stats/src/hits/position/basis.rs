@@ -2,14 +2,15 @@
 
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
-/// A term of which less than this share is new adds nothing but rounding errors.
+/// A term is rejected if less than this share of its square is new to the basis, since it would add only rounding
+/// errors.
 pub(super) const MIN_NEW_SHARE: f32 = 0.02;
 
-/// Values are in rows, with a column for each well.
+/// The terms fitted so far. Every matrix that goes in or comes out has a column for each well.
 pub(super) struct Basis {
-    /// 0 for a well that is not fitted.
+    /// Each well's weight in the fit, or 0 for a well that is not fitted.
     pub weights: Array1<f32>,
-    /// Orthonormal under the weights.
+    /// One row for each term. The rows are orthonormal under the weights.
     terms: Array2<f32>,
     /// The same terms without the levels of controls and samples, which a correction must leave alone.
     patterns: Array2<f32>,
@@ -22,7 +23,8 @@ pub(super) struct Term {
 }
 
 impl Term {
-    /// For a term that the plate does not call for, which must not move the samples against the controls.
+    /// Adapts a term that is forced into the fit, so that subtracting it does not move the samples against the
+    /// controls.
     pub fn keeping_levels(self) -> Self {
         Self { pattern: self.values.clone(), ..self }
     }
@@ -38,7 +40,7 @@ impl Basis {
         self.terms.nrows()
     }
 
-    /// The part of `shape` that the basis cannot fit yet, if there is any.
+    /// The part of `shape` that the basis cannot fit yet, if there is any. A level is fitted, but is never subtracted.
     pub fn new_part(&self, shape: ArrayView1<f32>, is_level: bool) -> Option<Term> {
         let weighted = &shape * &self.weights;
         let known = self.terms.dot(&weighted);

@@ -5,24 +5,27 @@ use std::fmt;
 use itertools::{Itertools, iproduct};
 use ndarray::Array2;
 
-use crate::hits::Well;
+use crate::hits::well::TestedWell;
 
 /// Each ring of wells has this share of the edge effect of the one outside it.
 const EDGE_DECAY: f32 = 0.4;
 
-/// Rows and columns count from 1, and rings from the outermost, which is 0.
+/// A way in which values can depend on the position on a plate. Rows and columns count from 1, and rings from the
+/// outermost, which is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Pattern {
-    /// Strongest in the outermost wells, and fading inwards.
+    /// An effect that is strongest in the outermost wells and fades inwards.
     Edge(Sides),
-    /// The outermost wells alone.
+    /// An effect on the outermost wells alone.
     Rim(Sides),
+    /// The wells at one depth from the edge.
     Ring(u8),
-    /// The row and the column, each to a power.
+    /// The product of the row and the column, each raised to a power.
     Gradient {
         row_power: u8,
         column_power: u8,
     },
+    /// An effect that grows with the squared distance from the plate's centre.
     Bowl,
     AlternateRows,
     AlternateColumns,
@@ -34,6 +37,7 @@ pub enum Pattern {
         first: u8,
         last: u8,
     },
+    /// A round patch that fades from its centre.
     Patch {
         row: u8,
         column: u8,
@@ -41,6 +45,7 @@ pub enum Pattern {
     },
 }
 
+/// The sides of a plate that an edge effect touches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sides {
     All,
@@ -49,12 +54,12 @@ pub enum Sides {
 }
 
 impl Pattern {
-    /// Whether a series of related compounds could have this shape too.
+    /// Whether the pattern is so local that a series of related compounds could produce it too.
     pub(super) fn is_local(self) -> bool {
         matches!(self, Self::Rows { .. } | Self::Columns { .. } | Self::Patch { .. })
     }
 
-    /// Whether it is a ring, or one or two rows or columns: a place where a whole pattern can begin abruptly.
+    /// Whether the pattern is a ring, or one or two rows or columns, where an artefact can begin abruptly.
     pub(super) fn is_line(self) -> bool {
         match self {
             Self::Rows { first, last } | Self::Columns { first, last } => last - first < 2,
@@ -62,7 +67,7 @@ impl Pattern {
         }
     }
 
-    /// Whether it is one ring, row or column.
+    /// Whether the pattern is exactly one ring, row or column.
     pub(super) fn is_single_line(self) -> bool {
         match self {
             Self::Rows { first, last } | Self::Columns { first, last } => last == first,
@@ -70,14 +75,17 @@ impl Pattern {
         }
     }
 
-    fn value(self, well: &Well, rows: [u8; 2], columns: [u8; 2]) -> f32 {
-        let from_ends = |place: u8, [first, last]: [u8; 2]| (place - first).min(last - place);
+    fn value(self, well: &TestedWell, rows: [u8; 2], columns: [u8; 2]) -> f32 {
+        // Cannot overflow: `rows` and `columns` are the first and last that the plate's wells have.
+        let from_ends = |place: u8, [first, last]: [u8; 2]| place.wrapping_sub(first).min(last.wrapping_sub(place));
         let depth = |sides: Sides| match sides {
             Sides::All => from_ends(well.row, rows).min(from_ends(well.column, columns)),
             Sides::LeftAndRight => from_ends(well.column, columns),
             Sides::TopAndBottom => from_ends(well.row, rows),
         };
-        let across = |place: u8, [first, last]: [u8; 2]| f32::from(place - first) / f32::from((last - first).max(1));
+        let across = |place: u8, [first, last]: [u8; 2]| {
+            f32::from(place.wrapping_sub(first)) / f32::from(last.wrapping_sub(first).max(1))
+        };
         let (y, x) = (2.0 * across(well.row, rows) - 1.0, 2.0 * across(well.column, columns) - 1.0);
         match self {
             Self::Edge(sides) => EDGE_DECAY.powi(depth(sides).into()),
@@ -100,7 +108,7 @@ impl Pattern {
     }
 }
 
-/// Rows A to Z, then AA and so on.
+/// A row's name: A to Z, then AA and so on.
 fn row_name(row: u8) -> String {
     let letter = |place: u8| char::from(b'A' + place);
     let row = row.saturating_sub(1);
@@ -124,15 +132,15 @@ impl fmt::Display for Pattern {
 }
 
 /// Every pattern's value in each well of a plate.
-pub(super) struct Shapes {
+pub(super) struct PatternMatrix {
     pub patterns: Vec<Pattern>,
     /// A row for each pattern and a column for each well.
     pub values: Array2<f32>,
 }
 
-impl Shapes {
-    pub fn new(wells: &[&Well]) -> Self {
-        let ends = |of: fn(&&Well) -> u8| wells.iter().map(of).minmax().into_option().map(<[u8; 2]>::from);
+impl PatternMatrix {
+    pub fn new(wells: &[&TestedWell]) -> Self {
+        let ends = |of: fn(&&TestedWell) -> u8| wells.iter().map(of).minmax().into_option().map(<[u8; 2]>::from);
         let Some((rows, columns)) = ends(|well| well.row).zip(ends(|well| well.column)) else {
             return Self { patterns: Vec::new(), values: Array2::zeros((0, 0)) };
         };

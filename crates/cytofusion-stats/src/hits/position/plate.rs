@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use ndarray::Array2;
 
+use crate::hits::method::MIN_LIBRARY_FAMILIES;
 use crate::hits::profile::Profiles;
 use crate::hits::sketch::{Sketch, WIDTH};
-use crate::hits::{MIN_LIBRARY_FAMILIES, Role, Well};
-use crate::median;
+use crate::hits::well::{TestedWell, WellRole};
+use crate::quantiles::median;
 
 /// A pattern in one feature is lost in a sketch, so the coordinates in which neighbours agree most are searched too.
 const EXTRA_COORDINATES: usize = 4;
@@ -16,31 +17,38 @@ const EXTRA_COORDINATES: usize = 4;
 /// A normal distribution's standard deviation over its mean absolute deviation.
 const SD_OF_MEAN_DEVIATION: f64 = 1.2533;
 
-pub(in crate::hits) struct Plate<'a> {
-    pub wells: &'a [&'a Well],
+pub(crate) struct Plate<'a> {
+    pub wells: &'a [&'a TestedWell],
     /// The role of the wells that are surest to be inactive.
-    pub anchor: Role,
+    pub reference_role: WellRole,
     pub has_library: bool,
     pub typical_cells: f64,
-    /// Of each well, where one with the typical number of cells has 1.
+    /// The inverse of each well's variance, scaled so that a well with the typical number of cells has 1.
     pub precisions: Vec<f64>,
-    /// Of each well in a fit: its precision, or less if its family has far more wells than others have.
+    /// Each well's weight in a fit: its precision, or less if its family has far more wells than others have.
     pub weights: Vec<f32>,
-    /// A robust standard deviation among such wells, for each tested coordinate.
+    /// For each tested coordinate, a robust standard deviation among wells of typical size.
     pub scales: Vec<f32>,
     /// The pairs of adjacent wells of one role and different families.
     neighbours: Vec<[usize; 2]>,
 }
 
+/// What counts as one independent observation: a whole family of samples, or a single control well.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Unit {
+    Family(usize),
+    Control(usize),
+}
+
 impl<'a> Plate<'a> {
-    pub fn new(wells: &'a [&'a Well], profiles: &Profiles) -> Self {
-        let has_controls = wells.iter().any(|well| well.role == Role::Control);
-        let anchor = if has_controls { Role::Control } else { Role::Sample };
-        let families = wells.iter().filter(|well| well.role == Role::Sample).map(|well| well.family).unique();
-        let cells = wells.iter().filter(|well| well.role == anchor).map(|well| well.cells as f64);
+    pub fn new(wells: &'a [&'a TestedWell], profiles: &Profiles) -> Self {
+        let has_controls = wells.iter().any(|well| well.role == WellRole::Control);
+        let reference_role = if has_controls { WellRole::Control } else { WellRole::Sample };
+        let families = wells.iter().filter(|well| well.role == WellRole::Sample).map(|well| well.family).unique();
+        let cells = wells.iter().filter(|well| well.role == reference_role).map(|well| well.cells as f64);
         let mut plate = Self {
             wells,
-            anchor,
+            reference_role,
             has_library: families.count() >= MIN_LIBRARY_FAMILIES,
             typical_cells: median(cells).unwrap_or(wells[0].cells as f64),
             precisions: Vec::new(),
@@ -57,19 +65,20 @@ impl<'a> Plate<'a> {
         plate
     }
 
-    pub fn in_role(&self, role: Role) -> impl Iterator<Item = usize> + Clone {
+    pub fn in_role(&self, role: WellRole) -> impl Iterator<Item = usize> + Clone {
         self.wells.iter().positions(move |well| well.role == role)
     }
 
-    pub fn pick<T: Copy>(&self, values: &[T], role: Role) -> Vec<T> {
+    pub fn pick<T: Copy>(&self, values: &[T], role: WellRole) -> Vec<T> {
         self.in_role(role).map(|well| values[well]).collect()
     }
 
-    /// How many independent wells bear these `(well, weight)`s, where the samples of a family count as one.
+    /// The effective number of independent wells among these `(well, weight)` pairs, where the samples of a family
+    /// count as one.
     pub fn independent_wells(&self, weights: impl Iterator<Item = (usize, f64)>) -> f64 {
         let family = |well: usize| match self.wells[well].role {
-            Role::Control => Err(well),
-            _ => Ok(self.wells[well].family),
+            WellRole::Control => Unit::Control(well),
+            _ => Unit::Family(self.wells[well].family),
         };
         let mut by_family = weights.map(|(well, weight)| (family(well), weight)).collect_vec();
         by_family.sort_by_key(|&(family, _)| family);
@@ -78,25 +87,28 @@ impl<'a> Plate<'a> {
         sum * sum / squares.max(f64::MIN_POSITIVE)
     }
 
-    /// A column of positive controls that nobody named as such must not pass for a pattern.
+    /// Lowers the weights of unusually large families, so that a column of unlabelled positive controls does not pass
+    /// for a pattern.
     fn weigh_families(&self) -> Vec<f32> {
-        let sizes = self.in_role(Role::Sample).map(|well| self.wells[well].family).counts();
-        let usual = median(sizes.values().map(|&size| size as f64)).unwrap_or(1.0);
-        let share =
-            |well: &Well| if well.role == Role::Sample { (usual / sizes[&well.family] as f64).min(1.0) } else { 1.0 };
+        let sizes = self.in_role(WellRole::Sample).map(|well| self.wells[well].family).counts();
+        let typical_size = median(sizes.values().map(|&size| size as f64)).unwrap_or(1.0);
+        let share = |well: &TestedWell| {
+            if well.role == WellRole::Sample { (typical_size / sizes[&well.family] as f64).min(1.0) } else { 1.0 }
+        };
         self.wells.iter().zip(&self.precisions).map(|(well, precision)| (precision * share(well)) as f32).collect()
     }
 
-    /// `overdispersion` is a typical well's variance over what sampling its cells would give.
+    /// Each well's precision, given that a typical well's variance is `overdispersion` times what sampling its cells
+    /// would give.
     fn precisions_at(&self, overdispersion: f64) -> Vec<f64> {
-        let sampling = |well: &Well| (self.typical_cells / well.cells as f64).max(0.5);
+        let sampling = |well: &TestedWell| (self.typical_cells / well.cells as f64).max(0.5);
         self.wells.iter().map(|well| overdispersion / (overdispersion - 1.0 + sampling(well))).collect()
     }
 
-    /// Differences between neighbours are free of position but not of actives, and with controls it is
-    /// the other way round. The smaller scale is the nearer to the noise.
+    /// Estimates each coordinate's noise in two ways and takes the smaller. Differences between neighbours are inflated
+    /// by active wells, and differences between controls by position.
     fn measure_scales(&self, profiles: &Profiles) -> Vec<f32> {
-        let controls = self.in_role(Role::Control).collect_vec();
+        let controls = self.in_role(WellRole::Control).collect_vec();
         let pair_weight = |&[a, b]: &[usize; 2]| (self.precisions[a].recip() + self.precisions[b].recip()).powf(-0.5);
         let pair_weights = self.neighbours.iter().map(|pair| pair_weight(pair) as f32).collect_vec();
         let scale = |(row, &cell_variance): (usize, &f32)| {
@@ -117,14 +129,15 @@ impl<'a> Plate<'a> {
         profiles.cell_variances.iter().enumerate().map(scale).collect()
     }
 
-    /// The sketches and then the extra coordinates, with a column for each well.
+    /// The values that are searched for patterns: the sketches and then the extra coordinates, with a column for each
+    /// well.
     pub(super) fn values_to_search(&self, sketches: &[Sketch], profiles: &Profiles) -> Array2<f32> {
         let agreement = |row: usize| {
             let values = profiles.values.row(row);
             let centre = values.mean().unwrap_or(0.0);
             let limit = 2.0 * self.scales[row];
-            let tamed = values.iter().map(|value| (value - centre).clamp(-limit, limit)).collect_vec();
-            let products: f32 = self.neighbours.iter().map(|&[a, b]| tamed[a] * tamed[b]).sum();
+            let clipped = values.iter().map(|value| (value - centre).clamp(-limit, limit)).collect_vec();
+            let products: f32 = self.neighbours.iter().map(|&[a, b]| clipped[a] * clipped[b]).sum();
             (products / (limit * limit), row)
         };
         let varying = (0..self.scales.len()).filter(|&row| self.scales[row] > 0.0);
@@ -136,13 +149,14 @@ impl<'a> Plate<'a> {
     }
 }
 
-fn neighbours(wells: &[&Well]) -> Vec<[usize; 2]> {
+fn neighbours(wells: &[&TestedWell]) -> Vec<[usize; 2]> {
     let places: HashMap<(u8, u8), usize> = wells.iter().map(|well| well.position()).zip(0..).collect();
     let mut pairs = Vec::new();
-    for (index, well) in wells.iter().enumerate().filter(|(_, well)| well.role != Role::Bystander) {
+    for (index, well) in wells.iter().enumerate().filter(|(_, well)| well.role != WellRole::Bystander) {
         for next in [(well.row.wrapping_add(1), well.column), (well.row, well.column.wrapping_add(1))] {
             let Some(&other) = places.get(&next) else { continue };
-            if wells[other].role == well.role && (well.role == Role::Control || wells[other].family != well.family) {
+            if wells[other].role == well.role && (well.role == WellRole::Control || wells[other].family != well.family)
+            {
                 pairs.push([index, other]);
             }
         }
