@@ -125,7 +125,7 @@ fn a_cluster_that_cannot_work_is_named() {
     lab.cytofusion("sql --cluster ftp://x 'SELECT 1'").says(2, &["http://HOST:PORT"]);
 
     let nothing = std::sync::Arc::new(EmptyExec::new(arrow::datatypes::Schema::empty().into()));
-    let refusal = cytofusion_engine::remote::Host::new(None, None).decode_plan(b"\x050.0.0", nothing).unwrap_err();
+    let refusal = cytofusion_engine::remote::decode_plan(b"\x050.0.0", nothing, Default::default()).unwrap_err();
     assert!(refusal.headline.contains("the client is cytofusion 0.0.0"));
 }
 

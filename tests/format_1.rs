@@ -1,4 +1,4 @@
-//! Results that format 1 stored, in `tests/format_1/`, open whole and can be carried on.
+//! The results, rules and labels that format 1 stored, in `tests/format_1/`, open whole and can be carried on.
 
 use std::fs;
 
@@ -7,7 +7,7 @@ use crate::simulation::{SMALL_RUN, small_plates, spoil};
 
 /// The plates that the stored results were made from, with a copy of those results.
 fn lab() -> Lab {
-    let (lab, stored) = (small_plates(2), repository().join("tests/format_1"));
+    let (lab, stored) = (small_plates(2), repository().join("tests/format_1/results"));
     for file in
         walkdir::WalkDir::new(&stored).into_iter().map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file())
     {
@@ -41,4 +41,30 @@ fn a_new_run_replaces_them_and_keeps_the_rows_of_a_plate_that_fails() {
     spoil(&lab, "cells/P02.parquet");
     lab.cytofusion(&format!("{SMALL_RUN} --out results")).says(3, &["marked stale: P02"]);
     assert_eq!(lab.results("SELECT treatment, wells FROM hit_list WHERE effect_size > 1"), "drug1,2");
+}
+
+/// The sample screen, with the rules and the labels that were stored for it.
+fn sample_with(file: &str) -> Lab {
+    let lab = Lab::with_sample();
+    lab.write(file, fs::read(repository().join("tests/format_1").join(file)).unwrap());
+    lab
+}
+
+#[test]
+fn rules_are_read_whole_and_written_back_the_same() {
+    let lab = sample_with("bright.txt");
+    let model = cytofusion::Model::read(&lab.path("bright.txt")).unwrap();
+    assert_eq!(model.text(), lab.text("bright.txt"));
+    lab.succeeds("score cells --rules bright.txt --out results");
+    let cells = lab.query("--cells cells", "SELECT count(*) FROM cells");
+    assert_eq!(lab.results("SELECT sum(count) FROM enrichment WHERE class IN ('positive', 'negative')"), cells);
+}
+
+#[test]
+fn every_label_finds_its_cell() {
+    let lab = sample_with("labels.csv");
+    let cells = |class: &str| format!("{class} ({} cells)", lab.text("labels.csv").matches(class).count());
+    let trained =
+        lab.succeeds("train cells --labels labels.csv --max-rules 3").prints(&[&cells("first"), &cells("second")]);
+    assert_eq!(trained.stderr, "");
 }

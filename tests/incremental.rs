@@ -2,6 +2,9 @@
 
 use std::fs::{self, File};
 
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
 use crate::lab::Lab;
 use crate::simulation::{SMALL_RUN, small_plate, small_plates, spoil};
 
@@ -200,4 +203,40 @@ fn a_plate_whose_file_is_being_replaced_keeps_its_rows() {
     let without = format!("{SMALL_RUN} --exclude-wells \"plate = 'P02'\"");
     lab.cytofusion(&format!("{without} --out results")).says(3, &[]);
     lab.assert_as_if_new(&without, "results");
+}
+
+#[test]
+fn any_sequence_of_changes_ends_as_a_new_run_would() {
+    const OPTIONS: [&str; 8] = [
+        "--bins 4",
+        "--medians",
+        "--control-group screen",
+        "--exclude shape",
+        "--where 'shade < 1'",
+        "--exclude-wells \"plate = 'P01' AND well IN ('A02', 'B03')\"",
+        "--positive-controls \"compound = 'drug1'\"",
+        "--no-corrections",
+    ];
+    for seed in 0..3 {
+        let (lab, mut random) = (small_plates(3), ChaCha8Rng::seed_from_u64(seed));
+        let mut is_given = [false; OPTIONS.len()];
+        for step in 1..=10 {
+            let plate = random.random_range(2..=4);
+            let file = format!("cells/P{plate:02}.parquet");
+            match random.random_range(0..6) {
+                0 => lab.parquet(&file, &small_plate(plate, step)),
+                1 => _ = fs::remove_file(lab.path(&file)),
+                2 => lab.write(
+                    "map.csv",
+                    lab.text("map.csv").replace(&format!("P0{plate},B6,drug6"), &format!("P0{plate},B6,DMSO")),
+                ),
+                3 => lab.write("big.txt", format!("IF (size > 0.{step}, [1.0, -1.0], [-1.0, 1.0])")),
+                _ => is_given[random.random_range(0..OPTIONS.len())] ^= true,
+            }
+            let options: Vec<&str> =
+                OPTIONS.into_iter().zip(is_given).filter_map(|(option, is_given)| is_given.then_some(option)).collect();
+            run(&lab, &options.join(" "));
+            assert!(run(&lab, &options.join(" ")).ends_with(",0"), "seed {seed}, step {step}");
+        }
+    }
 }

@@ -47,7 +47,7 @@ fn the_command_reference_is_the_help() {
 
 #[test]
 fn the_function_reference_is_the_programs() {
-    let state = cytofusion_engine::sql::context().state();
+    let state = cytofusion_engine::sql::plain_context(1).state();
     let aggregates = state.aggregate_functions().values().map(|function| ("Aggregate", function.documentation()));
     let scalars = state.scalar_functions().values().map(|function| ("Scalar", function.documentation()));
     let windows = state.window_functions().values().map(|function| ("Window", function.documentation()));

@@ -4,6 +4,7 @@ use itertools::{Itertools, iproduct};
 use rust_xlsxwriter::{Format, Workbook};
 
 use crate::lab::Lab;
+use crate::simulation::small_plates;
 
 const LONG: &str = "well,drug,dose\nA01,DMSO,0\nA02,taxol,0.5\nB01,taxol,1250\n";
 const GRIDS: &str = "drug,1,2,3\nA,DMSO,taxol,\nB,taxol,,\n,,,\ndose,1,2,3\nA,0,0.5\nB,1250\n";
@@ -157,4 +158,28 @@ fn conflicting_entries_are_refused() {
     lab.write("map.csv", format!("{LONG}a1,taxol,0").replace('\n', "\r\n"));
     lab.cytofusion("inspect cells.csv --platemap map.csv")
         .says(1, &["map.csv lists well A01 twice", "drug is \"DMSO\" on line 2 and \"taxol\" on line 5"]);
+}
+
+#[test]
+fn a_column_is_found_by_the_name_that_the_user_gave_it() {
+    let lab = small_plates(1);
+    // `cells` is also a column of ours, so the table wells holds the user's under another name.
+    let wells =
+        (1..=6).map(|column| format!("A{column},DMSO,0,10,0,x; B{column},drug,{},10,{},x", column % 3, column % 2));
+    lab.csv(
+        "map.csv",
+        &format!("well,compound,dose,source_dose,cells,source_cells; {}", wells.collect::<Vec<_>>().join(";")),
+    );
+    for (column, treatments) in [("dose", "3"), ("source_dose", "1"), ("cells", "2"), ("source_cells", "1")] {
+        let treatment = format!("--treatment compound,{column}");
+        lab.succeeds(&format!(
+            "run cells --platemap map.csv --controls \"compound = 'DMSO'\" {treatment} --out results"
+        ));
+        assert_eq!(lab.results("SELECT count(*) FROM hits"), treatments, "{column}");
+        lab.succeeds(&format!("profiles results {treatment} --out profiles.csv"));
+        assert_eq!(
+            lab.text("profiles.csv").lines().filter(|line| line.contains("drug")).count().to_string(),
+            treatments
+        );
+    }
 }

@@ -119,18 +119,17 @@ fn a_copy_without_the_hidden_folder_opens_and_carries_on() {
     lab.succeeds(RUN).prints(&["Read 0 plates"]);
 }
 
-#[tokio::test]
-async fn a_reader_keeps_its_run_whole_until_it_leaves() {
-    let (lab, analysis) = (two_plates(), cytofusion_engine::Analysis::default());
+#[test]
+fn a_reader_keeps_its_run_whole_until_it_leaves() {
+    let lab = two_plates();
     lab.succeeds(RUN);
-    let session = cytofusion_engine::sql::session(&analysis, Some(&lab.path("results")), None).await.unwrap();
+    let results = cytofusion::Results::open(lab.path("results")).unwrap();
     fs::remove_file(lab.path("cells/b.parquet")).unwrap();
     lab.succeeds(RUN);
     lab.succeeds(RUN);
-    let rows = session.context.sql("SELECT mean FROM means").await.unwrap().collect().await.unwrap();
-    assert_eq!(rows.iter().map(|rows| rows.num_rows()).sum::<usize>(), 2);
+    assert_eq!(results.table("means").unwrap().into_batch().unwrap().num_rows(), 2);
 
-    drop(session);
+    drop(results);
     lab.succeeds(RUN);
     assert_eq!(fs::read_dir(lab.path("results/.cytofusion/manifests")).unwrap().count(), 1);
 }

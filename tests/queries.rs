@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::lab::{Lab, assert_close, repository};
+use crate::simulation::small_plates;
 
 const SAMPLE: &str = "--config screen.toml";
 
@@ -84,5 +85,22 @@ fn the_table_functions_give_the_tables_of_run() {
                 stored == lab.query(&options, &format!("SELECT * FROM {function}('Nuclei_*') ORDER BY 1, 2, 3, 4"))
             );
         }
+    }
+}
+
+#[test]
+fn explain_analyze_shows_what_each_operator_read_and_held() {
+    let lab = small_plates(1);
+    let tables = "--cells cells --platemap map.csv --controls \"compound = 'DMSO'\"";
+    // The plate has 360 cells, and each of its 12 wells has 5 bins.
+    for (query, operator, rows) in
+        [("sum(size) FROM cells", "CellScanExec", 360), ("* FROM bin_features('size')", "TaskExec", 60)]
+    {
+        let plan = lab.query(tables, &format!("EXPLAIN ANALYZE SELECT {query}"));
+        let line = plan.split(';').find(|line| line.contains(operator)).unwrap_or_else(|| panic!("{plan}"));
+        for metric in [&format!("output_rows={rows},"), "values_read=360", "elapsed_compute=", "peak_memory="] {
+            assert!(line.contains(metric), "{metric} is not in {line}");
+        }
+        assert!(!line.contains("peak_memory=0"), "{line}");
     }
 }

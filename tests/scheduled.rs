@@ -66,3 +66,13 @@ fn logs_and_summaries_are_json_whatever_happens() {
     assert_eq!(lab.results("SELECT run, command, errors FROM runs"), "1,run,1; 2,run,0");
     lab.cytofusion(&format!("{SMALL_RUN} --out results --summary map.csv")).says(2, &["would replace an input"]);
 }
+
+#[test]
+fn a_warning_is_no_failure_in_json() {
+    let lab = small_plates(1);
+    lab.succeeds(&format!("{SMALL_RUN} --exclude-wells \"well = 'H12'\" --summary summary.json --out results"));
+    for file in ["summary.json", "results/manifest.json"] {
+        let record: serde_json::Value = serde_json::from_str(&lab.text(file)).unwrap();
+        assert_eq!(record["warnings"][0]["kind"], "warning", "{file}");
+    }
+}

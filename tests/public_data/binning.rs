@@ -97,7 +97,7 @@ fn items(list: &Value) -> &[Value] {
 fn assert_case<'a>(case: &Value, cells: impl Iterator<Item = (&'a Value, &'a Value, &'a Value)>) -> Lab {
     let (lab, bins) = (Lab::new(), case["n_bins"].as_f64().unwrap());
     // Some cases name a well by one letter.
-    let well = |name: &Value| format!("{:1<2}", name.as_str().unwrap()).parse::<cytofusion_screen::Well>().unwrap();
+    let well = |name: &Value| format!("{:1<2}", name.as_str().unwrap()).parse::<cytofusion::Well>().unwrap();
     let rows = cells.map(|(name, is_control, value)| {
         let is_control = *is_control == json!(true) || *is_control == json!(1);
         format!("{},{is_control},{}", well(name), value.as_f64().map_or(String::new(), |value| format!("{value:?}")))

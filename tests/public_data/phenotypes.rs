@@ -113,10 +113,10 @@ fn fifty_rules_tell_well_from_poorly_segmented_cells() {
 #[ignore = "needs the shared folder"]
 fn cellprofiler_analysts_rules_are_read_and_written_alike() {
     let path = shared("data/formats/cpa-rules/neuron_rules.txt");
-    let (model, lab) = (cytofusion_engine::phenotypes::Model::read(&path).unwrap(), Lab::new());
+    let (model, lab) = (cytofusion::Model::read(&path).unwrap(), Lab::new());
     assert_eq!((model.stumps.len(), model.stumps[0].threshold), (20, 0.127625));
     model.save(&lab.path("neuron_rules.txt")).unwrap();
-    assert_eq!(cytofusion_engine::phenotypes::Model::read(&lab.path("neuron_rules.txt")).unwrap(), model);
+    assert_eq!(cytofusion::Model::read(&lab.path("neuron_rules.txt")).unwrap(), model);
 }
 
 #[test]

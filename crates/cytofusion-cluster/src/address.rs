@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use cytofusion_screen::{Error, Result};
+use cytofusion_core::{Error, Result};
 use url::Url;
 
-pub const USUAL_PORT: u16 = 50050;
+/// The port of a scheduler whose address names none.
+pub const DEFAULT_PORT: u16 = 50050;
 
 /// For a cluster that is started together with its client.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -21,7 +22,7 @@ impl Address {
         let url = Url::parse(&if text.contains("://") { text.into() } else { format!("http://{text}") }).ok();
         let address = url
             .filter(|url| url.scheme() == "http")
-            .and_then(|url| Some(Self { host: url.host_str()?.into(), port: url.port().unwrap_or(USUAL_PORT) }));
+            .and_then(|url| Some(Self { host: url.host_str()?.into(), port: url.port().unwrap_or(DEFAULT_PORT) }));
         address.ok_or_else(|| {
             Error::usage(format!("{text} is not a scheduler's address")).detail("write http://HOST:PORT")
         })

@@ -1,10 +1,13 @@
+//! Handing plans to a scheduler.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use ballista_core::execution_plans::execute_physical_plan;
 use ballista_core::extension::SessionConfigExt;
+use cytofusion_core::{Error, Result};
 use cytofusion_engine::remote::Cluster;
-use cytofusion_screen::{Error, Result};
+use cytofusion_engine::sql::session_config;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
@@ -40,7 +43,7 @@ impl Client {
     async fn submit(&self, plan: Arc<dyn ExecutionPlan>) -> Result<SendableRecordBatchStream, DataFusionError> {
         // A task for each partition, so that work is shared out evenly and little is lost with an executor.
         let config = self
-            .configure(cytofusion_engine::sql::config())
+            .configure(session_config(self.executors))
             .set_u64(ballista_core::config::BALLISTA_SCHEDULER_MAX_PARTITIONS_PER_TASK, 1);
         let (url, settings, codec) = (self.address.url(), config.ballista_config(), Codec::default());
         execute_physical_plan::<PhysicalPlanNode>(url, &settings, plan, &codec, self.session.clone(), config).await

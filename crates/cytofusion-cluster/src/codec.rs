@@ -1,10 +1,10 @@
-//! Our operator and models as bytes, beside Ballista's own.
+//! Our operators and models as bytes, beside Ballista's own.
 
 use std::sync::Arc;
 
 use ballista_core::serde::BallistaPhysicalExtensionCodec;
-use cytofusion_engine::remote::{Host, decode_function, encode_function, encode_plan};
-use cytofusion_screen::Error;
+use cytofusion_core::Error;
+use cytofusion_engine::remote::{ExecutorState, decode_function, decode_plan, encode_function, encode_plan};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::ScalarUDF;
@@ -16,13 +16,13 @@ const OURS: u8 = 0;
 
 #[derive(Debug, Default)]
 pub(crate) struct Codec {
-    host: Arc<Host>,
+    executor: Arc<ExecutorState>,
     ballista: BallistaPhysicalExtensionCodec,
 }
 
 impl Codec {
-    pub fn new(host: Arc<Host>) -> Self {
-        Self { host, ..Self::default() }
+    pub fn new(executor: Arc<ExecutorState>) -> Self {
+        Self { executor, ..Self::default() }
     }
 }
 
@@ -39,7 +39,7 @@ impl PhysicalExtensionCodec for Codec {
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         match (bytes, inputs) {
-            ([OURS, bytes @ ..], [input]) => self.host.decode_plan(bytes, input.clone()).map_err(failed),
+            ([OURS, bytes @ ..], [input]) => decode_plan(bytes, input.clone(), self.executor.clone()).map_err(failed),
             _ => self.ballista.try_decode(bytes, inputs, context, converter),
         }
     }

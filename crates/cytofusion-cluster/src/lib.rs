@@ -6,7 +6,7 @@ mod codec;
 mod executor;
 mod scheduler;
 
-pub use address::USUAL_PORT;
+pub use address::DEFAULT_PORT;
 pub use client::connect;
 pub use executor::executor;
 pub use scheduler::scheduler;

@@ -1,3 +1,5 @@
+//! The process that shares out work among executors.
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,8 +8,8 @@ use ballista_core::extension::SessionConfigExt;
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::scheduler_process::{create_scheduler, start_grpc_service_with_listener};
+use cytofusion_core::{Error, Result};
 use cytofusion_engine::sql;
-use cytofusion_screen::{Error, Result};
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use tokio::net::TcpListener;
 
@@ -20,7 +22,8 @@ pub async fn scheduler(address: SocketAddr, timeout: Duration, on_listening: imp
     };
     let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
-    let runtime = sql::runtime(None)?;
+    let runtime = sql::runtime_env(None)?;
+    let threads = tokio::runtime::Handle::current().metrics().num_workers();
     let config = Arc::new(SchedulerConfig {
         bind_host: address.ip().to_string(),
         bind_port: address.port(),
@@ -32,7 +35,7 @@ pub async fn scheduler(address: SocketAddr, timeout: Duration, on_listening: imp
         expire_dead_executor_interval_seconds: 1,
         finished_job_state_clean_up_interval_seconds: 300,
         override_physical_codec: Some(Arc::new(Codec::default())),
-        override_config_producer: Some(Arc::new(|| sql::config().upgrade_for_ballista())),
+        override_config_producer: Some(Arc::new(move || sql::session_config(threads).upgrade_for_ballista())),
         override_session_builder: Some(Arc::new(move |config| Ok(sql::context_with(config, runtime.clone()).state()))),
         ..SchedulerConfig::default()
     });

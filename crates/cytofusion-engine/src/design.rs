@@ -2,31 +2,28 @@
 
 mod no_controls;
 
-use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use arrow::array::{Array, BooleanArray, RecordBatch, StringArray};
-use cytofusion_screen::{Error, Result, Screen, as_text, counted, find_name, fingerprint, first_few};
+use arrow::array::{Array, RecordBatch, StringArray};
+use cytofusion_analysis::joined_name;
+use cytofusion_core::{Config, Error, ReferenceWells, Result, Warning, counted, fingerprint, first_few};
+use cytofusion_io::{Faults, Screen, as_text, find_name};
+use cytofusion_store::tables::Wells;
 use itertools::Itertools;
 
+use crate::open_screen::well_conditions;
 use crate::predicate::Predicate;
-use crate::{Analysis, ReferenceWells, well_columns};
+use crate::well_columns;
+use crate::well_columns::{WellRoles, wells_table};
 
-/// Why some plates, by their place in the screen, cannot be analysed.
-pub(crate) type Faults = BTreeMap<usize, Error>;
-
+/// A screen, with the part that each of its wells plays.
 #[derive(Debug)]
 pub(crate) struct Design {
     pub screen: Arc<Screen>,
+    /// One for each of the screen's wells.
+    pub wells: Wells,
+    /// One for each of the groups that `wells` names.
     pub groups: Vec<ControlGroup>,
-    /// For each well. `None` where a column that makes the groups is NULL.
-    pub group_of: Vec<Option<usize>>,
-    pub is_control: Vec<bool>,
-    pub is_positive_control: Vec<bool>,
-    /// The controls, or the samples.
-    pub is_reference: Vec<bool>,
-    /// Such a well has no group and no role.
-    pub is_excluded: Vec<bool>,
     /// The text of `--controls`, and the wells' columns that it reads.
     asked: (String, RecordBatch),
     /// The texts of the optional conditions that match no well.
@@ -49,8 +46,8 @@ impl ControlGroup {
 }
 
 impl Design {
-    pub fn new(screen: Arc<Screen>, analysis: &Analysis) -> Result<Self> {
-        if analysis.has_reference() {
+    pub fn new(screen: Arc<Screen>, config: &Config) -> Result<Self> {
+        if config.has_reference() {
             screen.require_wells()?;
         }
         let wells = well_columns::for_predicates(&screen)?;
@@ -61,9 +58,9 @@ impl Design {
             let read = wells.project(&bound.columns)?;
             Ok::<_, Error>((bound.evaluate(&read)?.values().iter().collect_vec(), (predicate.label, read)))
         };
-        let [controls, positives, excluded] = analysis.well_conditions().map(select);
+        let [controls, positives, excluded] = well_conditions(config).map(select);
         let ((controls, mut asked), positives, excluded) = (controls?, positives?, excluded?);
-        let optional = [(&analysis.positive_controls, &positives), (&analysis.excluded_wells, &excluded)];
+        let optional = [(&config.positive_controls, &positives), (&config.exclude_wells, &excluded)];
         let idle = optional.into_iter().filter(|(sql, (matches, _))| sql.is_some() && !matches.contains(&true));
         let idle = idle.map(|(_, (_, (label, _)))| label.clone()).collect();
         let (positives, is_excluded) = (positives.0, excluded.0);
@@ -82,36 +79,24 @@ impl Design {
             .detail("narrow one of them"));
         }
         let mut is_reference = is_control.clone();
-        if analysis.reference == Some(ReferenceWells::Samples) {
+        if config.reference == Some(ReferenceWells::Samples) {
             is_reference = among_usable(&|well| !controls[well] && !positives[well]);
             asked.0 = "--reference samples".into();
         }
-        require_per_well(&screen, &wells, "--treatment", &analysis.treatment)?;
-        find_columns(&screen, &wells, "--treatment", &analysis.treatment)?;
+        require_per_well(&screen, &wells, "--treatment", &config.treatment)?;
+        find_columns(&screen, &wells, "--treatment", &config.treatment)?;
 
-        let mut groups: Vec<ControlGroup> = Vec::new();
-        let mut numbers = HashMap::new();
-        let mut group_of = Vec::with_capacity(screen.wells.len());
-        for (index, name) in group_names(&screen, &wells, &analysis.control_group)?.into_iter().enumerate() {
-            let number = name.filter(|_| !is_excluded[index]).map(|name| {
-                *numbers.entry(name).or_insert_with_key(|name: &String| {
-                    groups.push(ControlGroup { name: name.clone(), ..ControlGroup::default() });
-                    groups.len() - 1
-                })
-            });
-            group_of.push(number);
-            let well = &screen.wells[index];
-            if let Some(group) = number.filter(|_| well.cells > 0).map(|number| &mut groups[number]) {
-                group.plates.extend(Some(well.plate).filter(|plate| group.plates.last() != Some(plate)));
-                group.controls.extend(is_reference[index].then_some(index));
-            }
-        }
-        Ok(Self { screen, groups, group_of, is_control, is_positive_control, is_reference, is_excluded, asked, idle })
+        let names = group_names(&screen, &wells, &config.control_group)?.into_iter().zip(&is_excluded);
+        let names: StringArray = names.map(|(name, &is_excluded)| name.filter(|_| !is_excluded)).collect();
+        let roles = WellRoles { is_control, control_group: names, is_positive_control, is_reference, is_excluded };
+        let wells = wells_table(&screen, roles)?;
+        let groups = control_groups(&wells);
+        Ok(Self { screen, wells, groups, asked, idle })
     }
 
     /// The groups that have cells on a plate.
     pub fn groups_on(&self, plate: usize) -> impl Iterator<Item = usize> {
-        self.screen.wells_with_cells(plate).filter_map(|well| self.group_of[well]).unique()
+        self.screen.wells_with_cells(plate).filter_map(|well| self.wells[well].group).unique()
     }
 
     /// The plates that have no fault, and cells that are neither filtered out nor excluded.
@@ -121,14 +106,14 @@ impl Design {
     }
 
     fn is_analysed(&self, well: usize) -> bool {
-        self.screen.wells[well].cells > 0 && !self.is_excluded[well]
+        self.screen.wells[well].cells > 0 && !self.wells[well].is_excluded
     }
 
     /// Changes whenever a plate's cells may have, or the parts that its wells play.
     pub fn version_of(&self, plate: usize) -> u64 {
         let wells = self.screen.wells_with_cells(plate).map(|well| {
-            let group = self.group_of[well].map(|group| &self.groups[group].name);
-            (self.screen.wells[well].well, group, self.is_reference[well], self.is_excluded[well])
+            let group = self.wells[well].group.map(|group| &self.groups[group].name);
+            (self.screen.wells[well].well, group, self.wells[well].is_reference, self.wells[well].is_excluded)
         });
         fingerprint((self.screen.version_of(plate), wells.collect_vec()))
     }
@@ -161,32 +146,17 @@ impl Design {
         }
     }
 
-    pub fn wells_table(&self) -> Result<RecordBatch> {
-        let groups: StringArray =
-            self.group_of.iter().map(|group| group.map(|group| &self.groups[group].name)).collect();
-        let mut columns = well_columns::own(&self.screen);
-        let after_cells = columns.iter().position(|(name, _)| name == "cells").map_or(0, |at| at + 1);
-        columns.insert(after_cells, ("is_control".into(), Arc::new(BooleanArray::from(self.is_control.clone()))));
-        columns.insert(after_cells + 1, ("control_group".into(), Arc::new(groups)));
-        let roles = [
-            ("is_positive_control", &self.is_positive_control),
-            ("is_reference", &self.is_reference),
-            ("is_excluded", &self.is_excluded),
-        ];
-        columns.extend(roles.map(|(name, wells)| (name.into(), Arc::new(BooleanArray::from(wells.clone())) as _)));
-        well_columns::table(&self.screen, columns)
-    }
-
     /// No error, since they may be about plates that are still to come.
-    pub fn idle_conditions(&self) -> impl Iterator<Item = Error> {
+    pub fn idle_conditions(&self) -> impl Iterator<Item = Warning> {
         self.idle.iter().map(|label| {
-            Error::failed(format!("{label} matches no well")).detail("check its values, whose letter case counts")
+            Warning::new(format!("{label} matches no well")).detail("check its values, whose letter case counts")
         })
     }
 
-    pub fn warnings(&self) -> Vec<Error> {
+    pub fn warnings(&self) -> Vec<Warning> {
         let screen = &self.screen;
-        let ungrouped = (0..screen.wells.len()).filter(|&well| self.is_analysed(well) && self.group_of[well].is_none());
+        let ungrouped =
+            (0..screen.wells.len()).filter(|&well| self.is_analysed(well) && self.wells[well].group.is_none());
         let ungrouped = ungrouped.map(|well| screen.well_name(well)).collect_vec();
         let emptied = (0..screen.plates.len())
             .filter(|&plate| screen.cells_of(plate) == 0 && screen.plates[plate].fault.is_none());
@@ -199,25 +169,36 @@ impl Design {
             let headline =
                 format!("no control group for {}: {}", counted(ungrouped.len(), "well"), first_few(ungrouped));
             warnings.push(
-                Error::failed(headline)
-                    .detail("a --control-group column is blank there, so they get means but no bins"),
+                Warning::new(headline).detail("a --control-group column is blank there, so they get means but no bins"),
             );
         }
         if !emptied.is_empty() {
             warnings.push(
-                Error::failed(format!("no cells to analyse on {}", first_few(emptied)))
+                Warning::new(format!("no cells to analyse on {}", first_few(emptied)))
                     .detail("those plates are left out; check their exports and any --where"),
             );
         }
         if !lonely.is_empty() {
             let headline = format!("only one control well in {}", first_few(lonely));
             warnings.push(
-                Error::failed(headline)
+                Warning::new(headline)
                     .detail("z is NULL there, and stability means little; widen --controls or --control-group"),
             );
         }
         warnings
     }
+}
+
+fn control_groups(wells: &Wells) -> Vec<ControlGroup> {
+    let mut groups =
+        wells.groups.iter().map(|name| ControlGroup { name: name.clone(), ..ControlGroup::default() }).collect_vec();
+    for (index, well) in wells.facts.iter().enumerate().filter(|(_, well)| well.cells > 0) {
+        if let Some(group) = well.group.map(|group| &mut groups[group]) {
+            group.plates.extend(Some(well.plate).filter(|plate| group.plates.last() != Some(plate)));
+            group.controls.extend(well.is_reference.then_some(index));
+        }
+    }
+    groups
 }
 
 fn table_name(screen: &Screen) -> &'static str {
@@ -258,7 +239,7 @@ fn group_names(screen: &Screen, wells: &RecordBatch, columns: &[String]) -> Resu
         let parts: Vec<&str> =
             values.iter().map(|column| column.is_valid(well).then(|| column.value(well))).collect::<Option<_>>()?;
         let time_point = screen.plates[screen.wells[well].plate].time_point.as_deref().filter(|_| by_time);
-        Some(well_columns::joined_name(if parts.is_empty() { &["screen"] } else { &parts }, time_point))
+        Some(joined_name(if parts.is_empty() { &["screen"] } else { &parts }, time_point))
     };
     Ok((0..screen.wells.len()).map(name).collect())
 }

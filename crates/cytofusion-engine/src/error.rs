@@ -2,7 +2,7 @@
 
 use std::error::Error as StdError;
 
-use cytofusion_screen::Error;
+use cytofusion_core::Error;
 use datafusion::error::DataFusionError;
 
 pub(crate) fn to_datafusion(error: Error) -> DataFusionError {
@@ -16,11 +16,15 @@ pub(crate) fn unknown_name<'a>(sql: &str, name: &str, place: &str, known: impl I
 }
 
 /// Our own error if `error` carries one, and otherwise DataFusion's words under `headline`.
-pub fn from_datafusion(headline: &str, error: &DataFusionError) -> Error {
-    let mut causes = std::iter::successors(Some(error as &dyn StdError), |&error| error.source());
+pub fn from_datafusion(headline: &str, error: DataFusionError) -> Error {
+    let mut causes = std::iter::successors(Some(&error as &dyn StdError), |&error| error.source());
     if let Some(own) = causes.find_map(|cause| cause.downcast_ref::<Error>()) {
         return own.clone();
     }
+    in_our_words(headline, &error).with_source(error)
+}
+
+fn in_our_words(headline: &str, error: &DataFusionError) -> Error {
     match error.find_root() {
         DataFusionError::SchemaError(cause, _) => match &**cause {
             // Its own message lists every column, and a screen has thousands.

@@ -1,29 +1,30 @@
 //! What a run would see, and what would spoil it.
 
-use std::sync::Arc;
-
 use arrow::array::{BooleanArray, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::DataType;
-use cytofusion_screen::{Account, Error, Result, Screen, WellColumn, counted, first_few};
+use cytofusion_core::{Config, Resources, Result, Warning, counted, first_few};
+use cytofusion_io::{FeatureChoice, ImportStats, Inputs, Screen, WellColumn};
+use cytofusion_store::tables::{batch, optional, required};
 use itertools::Itertools;
 
 use crate::design::Design;
-use crate::tables::{batch, optional, required};
-use crate::{Analysis, well_columns};
+use crate::open_screen::OpenScreen;
+use crate::well_columns;
 
 /// With fewer in a control group, z-scores and the stability test mean little.
-const FEWEST_CONTROL_WELLS: usize = 4;
-const FEWEST_CONTROL_CELLS_PER_BIN: usize = 20;
+const MIN_CONTROL_WELLS: usize = 4;
+const MIN_CONTROL_CELLS_PER_BIN: usize = 20;
 
 /// The names that negative controls usually have, as lower-case parts of a value.
 const CONTROL_WORDS: [&str; 9] =
     ["dmso", "neg", "control", "ctrl", "vehicle", "mock", "untreated", "scram", "nontarget"];
 
+/// What a run would see.
 #[derive(Debug)]
 pub struct Inspection {
     pub sources: usize,
     pub unreadable_sources: usize,
-    pub account: Account,
+    pub stats: ImportStats,
     pub wells: usize,
     pub cells: u64,
     pub features: usize,
@@ -33,42 +34,40 @@ pub struct Inspection {
     pub columns: RecordBatch,
     /// When no controls are named: conditions that could name them, and their wells, the likeliest first.
     pub possible_controls: Vec<(String, usize)>,
-    pub problems: Vec<Error>,
+    pub problems: Vec<Warning>,
 }
 
-/// Blocks while it reads. Of Parquet files it reads a dozen columns.
-pub fn inspect(analysis: &Analysis) -> Result<Inspection> {
-    let mut lenient = analysis.clone();
-    lenient.inputs.allow_repeated_ids = true;
-    let screen = Arc::new(lenient.open_screen()?);
+/// It is called within the pool of `resources`. Of Parquet files it reads a dozen columns.
+pub fn inspect(config: &Config, resources: &Resources) -> Result<Inspection> {
+    let lenient = Config { allow_repeated_ids: true, ..config.clone() };
+    let screen = OpenScreen::new(Inputs::new(&lenient, resources), None)?.screen.clone();
 
     let mut problems = screen.unreadable.iter().map(|file| file.error.clone()).collect_vec();
     let has_wells = screen.require_wells().map_err(|error| problems.push(error)).is_ok();
-    let design = (has_wells && analysis.has_reference()).then(|| Design::new(screen.clone(), analysis)).transpose()?;
-    let features = analysis.features.resolve(&screen.catalog).map_err(|error| problems.push(error)).unwrap_or_default();
-    if !analysis.inputs.allow_repeated_ids {
+    let design = (has_wells && config.has_reference()).then(|| Design::new(screen.clone(), config)).transpose()?;
+    let features =
+        FeatureChoice::of(config).resolve(&screen.catalog).map_err(|error| problems.push(error)).unwrap_or_default();
+    if !config.allow_repeated_ids {
         problems.extend(screen.cells_in_two_files());
     }
     problems.extend(screen.cells_twice_in_a_file());
+    problems.extend(design.iter().flat_map(|design| design.faults().into_values()));
+    let mut problems = problems.into_iter().map(Warning::from).collect_vec();
     if let Some(design) = &design {
-        problems.extend(design.faults().into_values().chain(design.warnings()).chain(few_controls(design, analysis)));
+        problems.extend(design.warnings().into_iter().chain(few_controls(design, config)));
     }
     problems.extend(screen.warnings.iter().cloned().chain(unmatched(&screen)));
 
     Ok(Inspection {
         sources: screen.files().len(),
         unreadable_sources: screen.unreadable.len(),
-        account: screen.account(),
+        stats: screen.stats(),
         wells: screen.wells.iter().filter(|well| well.well.is_some()).count(),
         cells: screen.wells.iter().map(|well| well.cells).sum(),
         features: features.len(),
         plates: plates(&screen, design.as_ref())?,
         columns: columns(&screen, &features)?,
-        possible_controls: if analysis.controls.is_none() && has_wells {
-            possible_controls(&screen)
-        } else {
-            Vec::new()
-        },
+        possible_controls: if config.controls.is_none() && has_wells { possible_controls(&screen) } else { Vec::new() },
         problems,
     })
 }
@@ -84,8 +83,11 @@ fn plates(screen: &Screen, design: Option<&Design>) -> Result<RecordBatch> {
         required("cells", total(&cells)),
     ];
     if let Some(design) = design {
-        columns.push(required("control_wells", total(&|well| design.is_control[well].into())));
-        columns.push(required("control_cells", total(&|well| if design.is_control[well] { cells(well) } else { 0 })));
+        columns.push(required("control_wells", total(&|well| design.wells[well].is_control.into())));
+        columns.push(required(
+            "control_cells",
+            total(&|well| if design.wells[well].is_control { cells(well) } else { 0 }),
+        ));
     }
     batch(columns)
 }
@@ -107,29 +109,28 @@ fn columns(screen: &Screen, features: &[usize]) -> Result<RecordBatch> {
     ])
 }
 
-fn few_controls(design: &Design, analysis: &Analysis) -> Option<Error> {
+fn few_controls(design: &Design, config: &Config) -> Option<Warning> {
     let few = design.groups.iter().filter_map(|group| {
         let (wells, cells) =
             (group.controls.len(), group.controls.iter().map(|&well| design.screen.wells[well].cells).sum::<u64>());
-        let is_few =
-            wells < FEWEST_CONTROL_WELLS || (cells as usize) < FEWEST_CONTROL_CELLS_PER_BIN * analysis.bins.get();
+        let is_few = wells < MIN_CONTROL_WELLS || (cells as usize) < MIN_CONTROL_CELLS_PER_BIN * config.bins.get();
         (wells > 0 && is_few)
             .then(|| format!("{} ({}, {})", group.name, counted(wells, "well"), counted(cells, "cell")))
     });
     let few = Some(first_few(few)).filter(|few| !few.is_empty())?;
     let remedy = format!(
-        "aim for {FEWEST_CONTROL_WELLS} wells and {FEWEST_CONTROL_CELLS_PER_BIN} cells a bin at least; --control-group pools plates"
+        "aim for {MIN_CONTROL_WELLS} wells and {MIN_CONTROL_CELLS_PER_BIN} cells a bin at least; --control-group pools plates"
     );
-    Some(Error::failed(format!("too few controls in {few}")).detail(remedy))
+    Some(Warning::new(format!("too few controls in {few}")).detail(remedy))
 }
 
 /// What the plate map has and the cells do not.
-fn unmatched(screen: &Screen) -> Vec<Error> {
+fn unmatched(screen: &Screen) -> Vec<Warning> {
     let empty = screen.wells.iter().positions(|well| well.cells == 0).map(|well| screen.well_name(well)).collect_vec();
-    let wells = Error::failed(format!("no cells in {}: {}", counted(empty.len(), "well"), first_few(&empty)))
+    let wells = Warning::new(format!("no cells in {}: {}", counted(empty.len(), "well"), first_few(&empty)))
         .detail("they are kept with 0 cells; if they were never imaged, take them out of the plate map");
     let absent = &screen.plates_only_in_map;
-    let plates = Error::failed(format!(
+    let plates = Warning::new(format!(
         "the plate map has {} that no cells are of: {}",
         counted(absent.len(), "plate"),
         first_few(absent)

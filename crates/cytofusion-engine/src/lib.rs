@@ -1,43 +1,31 @@
-//! The binning operator, the SQL functions and the results store of cytofusion.
+//! The DataFusion operators, tables and functions of cytofusion, and the incremental plan of a run.
 //!
-//! [`run`] analyses a screen into a results folder; [`sql::session`] queries cells and results.
-//! Both are called within a Tokio runtime, and do their arithmetic on Rayon's global pool.
+//! [`run`] analyses a screen into a results folder; a [`sql::Session`] queries cells and results.
 
-mod analysis;
-mod cell_columns;
-mod conclusion;
+mod context;
+mod datafusion_setup;
 mod design;
 mod error;
-pub mod evaluation;
-pub mod functions;
-mod hits;
+mod examples;
+mod functions;
 mod inspect;
+mod open_screen;
 mod operator;
 mod outliers;
-pub mod phenotypes;
 mod predicate;
-pub mod profiles;
-mod progress;
-mod quality;
+pub mod remote;
 mod run;
 pub mod sql;
-mod store;
-mod stored;
-mod tables;
-mod treatments;
 mod well_columns;
-mod workers;
+mod well_table;
+mod where_predicate;
+mod wire;
 
-pub use analysis::{Analysis, ReferenceWells};
-pub use conclusion::{Draft, Means};
-pub use cytofusion_screen::{Error, ErrorKind, Result};
-pub use cytofusion_stats::hits::{FALSE_DISCOVERY_RATE, SelfCheck, Verdict};
-pub use cytofusion_stats::{BinCount, Normalisation};
+pub use context::{PendingResults, RunContext};
 pub use error::from_datafusion;
-pub use hits::HitSummary;
+pub use examples::examples_by;
 pub use inspect::{Inspection, inspect};
-pub use operator::remote;
+pub use open_screen::OpenScreen;
 pub use outliers::OutlierModel;
-pub use progress::Progress;
-pub use run::{Summary, run};
-pub use store::has_results;
+pub use run::{ScoreSummary, Summary, run, score};
+pub use well_table::open_well_table;

@@ -4,13 +4,16 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use cytofusion_screen::{FieldKey, Result, with_values};
+use cytofusion_analysis::phenotypes::{Cell, Cells, Draw};
+use cytofusion_core::{Config, ReferenceWells, Resources, Result};
+use cytofusion_io::{Faults, FeatureChoice, FieldKey, with_values};
 use cytofusion_stats::outliers::{NormalScale, OutlierScores};
 use datafusion::execution::TaskContext;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::operator::{Job, OpenScreen, Probes, fit_scales};
-use crate::{Analysis, ReferenceWells};
+use crate::open_screen::OpenScreen;
+use crate::operator::{Job, Probes, TaskScope, fit_scales};
 
 /// What the reference cells of each control group say of the probes.
 #[derive(Debug, Serialize, Deserialize)]
@@ -48,13 +51,36 @@ pub struct OutlierModel {
 }
 
 impl OutlierModel {
+    /// Learns what is usual among the controls of `config`, or among all cells if it names none.
+    pub fn of(screen: Arc<OpenScreen>, config: &Config, resources: &Resources) -> Result<Self> {
+        let job = resources.install(|| Self::job(screen, config, resources))?;
+        let plates = job.design.sound_plates(&Faults::new());
+        resources.block_on(async || Self::fit(job, &plates, &TaskScope::unmetered(&TaskContext::default())).await)
+    }
+
+    /// The cells with the highest outlier scores, and those scores, the highest first. Cells of bad fields
+    /// and of excluded wells are never drawn.
+    pub fn draw_unusual(&self, cells: &Cells, draw: &Draw) -> Result<Vec<(Cell, f64)>> {
+        let columns = [&self.job.features[..], &cells.screen.catalog.field_columns()].concat();
+        cells.lowest(draw, &columns, |batch| {
+            let (probes, of_fields) = batch.columns.split_at(self.job.features.len());
+            let groups = batch.wells.iter().map(|&well| self.job.design.wells[well as usize].group).collect_vec();
+            let mut scores = self.scales.score(&groups, probes)?;
+            let fields = batch.wells.iter().map(|&well| well as usize).zip(FieldKey::of_rows(of_fields, groups.len())?);
+            for (score, field) in scores.iter_mut().zip(fields) {
+                *score = score.filter(|_| !self.bad_fields.contains(&field));
+            }
+            Ok(move |row: usize| scores[row].map(|score| (score.recip(), score)))
+        })
+    }
+
     /// A job whose features are the probes. Without controls, cells are compared with all those of their group.
-    pub(crate) fn job(screen: Arc<OpenScreen>, analysis: &Analysis) -> Result<Arc<Job>> {
-        let reference = if analysis.has_reference() { analysis.reference } else { Some(ReferenceWells::Samples) };
+    pub(crate) fn job(screen: Arc<OpenScreen>, config: &Config, resources: &Resources) -> Result<Arc<Job>> {
+        let reference = if config.has_reference() { config.reference } else { Some(ReferenceWells::Samples) };
         let catalog = &screen.screen.catalog;
-        let features = analysis.features.resolve(catalog)?;
+        let features = FeatureChoice::of(config).resolve(catalog)?;
         let probes = Probes::among(features.iter().map(|&column| catalog.columns[column].name.as_str())).of_outliers;
-        let job = Job::new(screen, &Analysis { reference, ..analysis.clone() })?;
+        let job = Job::new(screen, &Config { reference, ..config.clone() }, resources)?;
         match job.design.faults().into_values().next() {
             Some(fault) => Err(fault),
             None => job.with_features(probes.into_iter().map(|probe| features[probe]).collect()).map(Arc::new),
@@ -62,8 +88,8 @@ impl OutlierModel {
     }
 
     /// Only the cells of `plates` can then be scored.
-    pub(crate) async fn fit(job: Arc<Job>, plates: &[usize], context: &TaskContext) -> Result<Self> {
-        let scales = fit_scales(&job, plates, context).await?;
+    pub(crate) async fn fit(job: Arc<Job>, plates: &[usize], scope: &TaskScope) -> Result<Self> {
+        let scales = fit_scales(&job, plates, scope).await?;
         let bad_fields = scales.bad_fields.iter().map(|field| (field.well, field.key)).collect();
         Ok(Self { job, scales: GroupScales(scales.groups), bad_fields })
     }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::prep_null_mask_filter;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
-use cytofusion_screen::{Error, Result, Well, find_name};
+use cytofusion_core::{Error, Result, Well};
+use cytofusion_io::find_name;
 use datafusion::common::DFSchema;
 use datafusion::error::DataFusionError;
 use datafusion::physical_plan::PhysicalExpr;
@@ -17,6 +18,7 @@ use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use itertools::Itertools;
 
+use crate::datafusion_setup::plain_context;
 use crate::error::unknown_name;
 
 #[derive(Clone, Debug)]
@@ -86,7 +88,7 @@ impl Predicate {
         let plan = || {
             let read: SchemaRef = Arc::new(schema.project(&columns)?);
             let names = DFSchema::try_from(read.clone())?;
-            let state = crate::sql::context().state();
+            let state = plain_context(1).state();
             let logical = state.create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, &names)?;
             if logical.is_volatile() {
                 return Err(DataFusionError::Plan("it would pick other rows each time".into()));

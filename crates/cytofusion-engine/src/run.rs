@@ -1,131 +1,95 @@
-//! The whole analysis, from inputs to published results. Only what has changed is done again.
+//! The whole analysis, from inputs to committed results. Only what has changed is done again.
 
 mod assemble;
-mod findings;
-mod ledger;
+mod begin;
+mod class_counts;
+mod commit;
+mod enrichment;
+mod missing_inputs;
 mod plan;
-mod reach;
+mod plate_status;
+mod score;
+mod summary;
 mod wells;
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use cytofusion_screen::{Error, PlateId, Result};
-use serde::Serialize;
+use cytofusion_core::{Config, Error, Result};
+use cytofusion_io::FeatureChoice;
+use cytofusion_store::tables::CELL_CLASSES;
+use cytofusion_store::{Command, PartRecord, Transaction};
 
-use self::ledger::Ledger;
+use self::begin::begin;
+use self::class_counts::count_classes;
+use self::commit::{RunTotals, commit};
+use self::missing_inputs::emptied_files;
 use self::plan::Plan;
-use crate::conclusion::{Means, conclude};
-use crate::operator::remote::to_bytes;
-use crate::operator::{Job, OpenScreen, PooledFits, Work, carry_out, write_group};
-use crate::phenotypes::{self, Model, ScoreSummary};
-use crate::store::{Command, Staging};
-use crate::tables::CELL_CLASSES;
-use crate::{Analysis, HitSummary, workers};
+use self::plate_status::PlateStatus;
+pub use self::score::score;
+pub use self::summary::{ScoreSummary, Summary};
+use crate::context::{Cluster, RunContext};
+use crate::operator::{Job, PooledFits, Work, carry_out, write_group};
+use crate::wire::to_bytes;
 
-/// What a run found. The counts are of the plates that are up to date.
-#[derive(Debug, Default, Serialize)]
-pub struct Summary {
-    pub plates: usize,
-    /// The others were as an earlier run left them.
-    pub plates_read: usize,
-    pub cells_read: u64,
-    pub wells: usize,
-    pub control_wells: usize,
-    pub cells: u64,
-    pub features: usize,
-    /// For each feature that could be tested, the share of control wells that pass.
-    #[serde(skip)]
-    pub stable_fractions: Vec<f64>,
-    pub hits: HitSummary,
-    pub scores: ScoreSummary,
-    /// Unreadable files, then plates that failed.
-    pub failures: Vec<Error>,
-    /// Files and plates that have not arrived whole.
-    pub waiting: Vec<Error>,
-    /// Plates that failed or are waiting, and keep the rows of an earlier run.
-    pub stale: Vec<PlateId>,
-    /// Plates of the previous results that are no longer among the inputs.
-    pub removed: Vec<PlateId>,
-    /// Those that are not as the previous results had them, by the names of their flags.
-    pub changed_settings: Vec<String>,
-    pub warnings: Vec<Error>,
-}
-
-/// Analyses a screen and publishes its tables in `results`.
+/// Analyses a screen and commits its tables to the folder that `config` names.
 ///
 /// A plate that fails does not stop the others; see [`Summary::failures`].
-pub async fn run(analysis: &Analysis, results: &Path, means: &Means) -> Result<Summary> {
-    analysis.require_reference()?;
-    let (staging, job) = begin(Command::Run, analysis, results, means).await?;
-    let emptied = reach::emptied_files(&staging, &job)?;
-    let features = analysis.features.resolve(&job.design.screen.catalog)?;
-    let job = Arc::new(job.with_features(features)?);
+pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
+    let (resources, cluster) = (&context.resources, context.cluster.as_deref());
+    config.require_out().and(config.require_reference())?;
+    let (transaction, job) = begin(Command::Run, config, resources)?;
+    let (job, mut status) = resources.install(|| {
+        let emptied = emptied_files(&transaction, &job)?;
+        let features = FeatureChoice::of(config).resolve(&job.design.screen.catalog)?;
+        let job = Arc::new(job.with_features(features)?);
+        let status = PlateStatus::new(&job, &transaction, &emptied);
+        Ok((job, status))
+    })?;
 
-    let mut ledger = Ledger::new(&job, &staging, &emptied);
-    let (plan, job) = fit_pooled_controls(job, &staging, &mut ledger, means).await?;
-    let binned = carry_out(&job, ("binning", Work::Bin), plan.units(&job), means.cluster.as_deref()).await?;
-    ledger.add_late_faults(binned.faults_in(&job.design));
-    let counted = phenotypes::count(&job, &ledger.sound_plates(), &staging, means).await?;
+    let (plan, job) = fit_pooled_controls(job, &transaction, &mut status, cluster)?;
+    let binned = carry_out(&job, Work::Bin, &plan.units(&job), cluster)?;
+    status.add_late_faults(binned.faults_in(&job.design));
+    let counted = count_classes(&job, &status.sound_plates(), &transaction, cluster)?;
 
-    let held = staging.clone();
     let (manifest, mut summary) =
-        workers::spawn(move || assemble::manifest(&job, &held, &ledger, &plan, counted)).await??;
+        resources.install(|| assemble::manifest(&job, &transaction, &status, &plan, counted))?;
     if let Some(manifest) = manifest {
-        let done = (summary.plates, summary.plates_read, summary.cells_read, summary.failures.len());
-        summary.warnings.extend(conclude(staging, manifest, done, means).await?);
+        let Summary { plates, plates_read, cells_read, .. } = summary;
+        let done = RunTotals { plates, plates_read, cells_read, errors: summary.failures.len() };
+        summary.warnings.extend(commit(&transaction, manifest, done, context)?);
     }
     Ok(summary)
 }
 
-/// Takes the results folder, and opens the screen with what it remembers.
-pub(crate) async fn begin(
-    command: Command,
-    analysis: &Analysis,
-    results: &Path,
-    means: &Means,
-) -> Result<(Arc<Staging>, Job)> {
-    let models = Model::read_all(&analysis.rules)?;
-    means.progress.start("reading the sources", None);
-    let (analysis, results, progress) = (analysis.clone(), results.to_owned(), means.progress.clone());
-    workers::spawn(move || {
-        let staging = Arc::new(Staging::begin(&results, command)?);
-        phenotypes::check_prior(&analysis, &staging)?;
-        let job = Job::new(OpenScreen::for_results(&analysis, &staging)?, &analysis)?;
-        models.iter().try_for_each(|model| model.columns(&job.design.screen.catalog).map(drop))?;
-        let shelf = Some(staging.shelf.clone());
-        Ok((staging, Job { models, progress, shelf, ..job }))
-    })
-    .await?
-}
-
 /// A plate that turns out to be faulty changes what is pooled, and so what is left to do.
-async fn fit_pooled_controls(
+fn fit_pooled_controls(
     job: Arc<Job>,
-    staging: &Arc<Staging>,
-    ledger: &mut Ledger,
-    means: &Means,
+    transaction: &Transaction,
+    status: &mut PlateStatus,
+    cluster: Option<&dyn Cluster>,
 ) -> Result<(Plan, Arc<Job>)> {
-    let (stage, cluster) = (("reading the pooled controls", Work::Fit), means.cluster.as_deref());
-    let mut suspects = ledger.failed_before();
+    let fit = |plan: &Plan, plates: &[usize]| {
+        carry_out(&job, Work::Fit, &plan.fits(&job, plates, cluster.is_some()), cluster)
+    };
+    let mut suspects = status.failed_before();
     loop {
-        let plan = Plan::new(&job, &ledger.sound_plates(), staging);
+        let plan = Plan::new(&job, &status.sound_plates(), transaction);
         // Those that failed last time go first, so that a broken plate does not cost a pass over all every night.
         let first = plan.pooled_plates(&job).into_iter().filter(|plate| suspects.contains(plate)).collect::<Vec<_>>();
         suspects.clear();
-        let mut outcome = carry_out(&job, stage.clone(), plan.fits(&job, &first, means), cluster).await?;
+        let mut outcome = fit(&plan, &first)?;
         if outcome.faults.is_empty() {
-            let wanted: HashSet<String> = plan.parts(&job, &ledger.sound_plates()).map(|part| part.stored).collect();
-            staging.sweep(staging.previous.as_ref(), |name| wanted.contains(name) || name.starts_with(CELL_CLASSES))?;
+            let wanted: HashSet<String> = plan.parts(&job, &status.sound_plates()).map(|part| part.stored).collect();
+            let is_wanted = |name: &str| wanted.contains(name) || PartRecord::table_of(name) == CELL_CLASSES;
+            job.resources.install(|| transaction.collect_garbage(transaction.previous.as_ref(), is_wanted))?;
             if first != plan.pooled_plates(&job) {
-                outcome =
-                    carry_out(&job, stage.clone(), plan.fits(&job, &plan.pooled_plates(&job), means), cluster).await?;
+                outcome = fit(&plan, &plan.pooled_plates(&job))?;
             }
         }
         if !outcome.faults.is_empty() {
-            ledger.faults.extend(outcome.faults_in(&job.design));
-            ledger.settle();
+            status.faults.extend(outcome.faults_in(&job.design));
+            status.settle();
             continue;
         }
 
@@ -139,7 +103,7 @@ async fn fit_pooled_controls(
                 fits.get(&name).ok_or_else(|| Error::internal("a group was not fitted"))?,
             )?;
         }
-        let shared = cluster.map(|_| staging.shelf.write_document("fits", &to_bytes(&fits)?));
+        let shared = cluster.map(|_| transaction.store.write_document("fits", &to_bytes(&fits)?));
         let job = Job { pooled_file: shared.transpose()?, pooled: Arc::new(fits.into()), ..Job::clone(&job) };
         return Ok((plan, Arc::new(job)));
     }

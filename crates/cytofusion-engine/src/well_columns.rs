@@ -4,25 +4,14 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, Int32Array, Int64Array, RecordBatch, StringArray};
-use cytofusion_screen::{Error, PlateWell, Result, Screen, Well, as_text, unused_name};
+use cytofusion_core::{Result, Well};
+use cytofusion_io::{PlateWell, Screen, as_text, is_key, well_keys};
+use cytofusion_store::StoredRows;
+use cytofusion_store::tables::{WELLS, Wells, annotated_table};
 use itertools::Itertools;
 
 /// A name, and a value for each of the screen's wells.
 pub(crate) type Named = (String, ArrayRef);
-
-pub(crate) fn is_key(name: &str) -> bool {
-    name == "plate" || name == "well"
-}
-
-/// `plate` and `well`.
-pub(crate) fn keys(screen: &Screen) -> Vec<Named> {
-    let plates = screen.wells.iter().map(|well| screen.plates[well.plate].id.as_str());
-    let wells = screen.wells.iter().map(|well| well.well.map(|well| well.to_string()));
-    vec![
-        ("plate".into(), Arc::new(StringArray::from_iter_values(plates))),
-        ("well".into(), Arc::new(wells.collect::<StringArray>())),
-    ]
-}
 
 /// The keys, and what else is known without a plate map.
 pub(crate) fn own(screen: &Screen) -> Vec<Named> {
@@ -37,7 +26,7 @@ pub(crate) fn own(screen: &Screen) -> Vec<Named> {
         ("time_point", Arc::new(wells().map(|well| plate(well).time_point.as_deref()).collect::<StringArray>())),
         ("is_listed", Arc::new(BooleanArray::from(wells().map(|well| well.is_listed).collect::<Vec<_>>()))),
     ];
-    keys(screen).into_iter().chain(others.map(|(name, values)| (name.into(), values))).collect()
+    well_keys(screen).into_iter().chain(others.map(|(name, values)| (name.into(), values))).collect()
 }
 
 /// What `--controls` and `--control-group` see. Users' own columns keep their names here, and hide
@@ -46,30 +35,8 @@ pub(crate) fn for_predicates(screen: &Screen) -> Result<RecordBatch> {
     let theirs = screen.well_columns.iter().filter(|column| !is_key(&column.name));
     let is_hidden = |name: &str| !is_key(name) && theirs.clone().any(|column| column.name.eq_ignore_ascii_case(name));
     let ours = own(screen).into_iter().filter(|(name, _)| !is_hidden(name));
-    batch(ours.chain(theirs.clone().map(|column| (column.name.clone(), column.values.clone()))).collect())
-}
-
-/// `ours`, then the users' columns. Some readers ignore letter case, so that cannot tell two apart.
-pub(crate) fn table(screen: &Screen, mut ours: Vec<Named>) -> Result<RecordBatch> {
-    for column in &screen.well_columns {
-        let name = unused_name(&column.name, |name| ours.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(name)));
-        ours.push((name, column.values.clone()));
-    }
-    batch(ours)
-}
-
-/// The name of a control group or a treatment. Different values never make the same one.
-pub(crate) fn joined_name(values: &[&str], time_point: Option<&str>) -> String {
-    let name = match values {
-        [only] => (*only).to_owned(),
-        [first, rest @ ..] => {
-            // The name can be split from its end, so a compound such as (+/-)-verapamil stays as it is.
-            let escaped = |value: &str| value.replace('\\', "\\\\");
-            [escaped(first)].into_iter().chain(rest.iter().map(|value| escaped(value).replace('/', "\\/"))).join("/")
-        }
-        [] => String::new(),
-    };
-    time_point.map_or(name.clone(), |time| format!("{name}@{time}"))
+    let theirs = theirs.clone().map(|column| (column.name.clone(), column.values.clone()));
+    Ok(annotated_table(ours.chain(theirs).collect(), &[])?.0)
 }
 
 /// The values that `column` has in `wells`, as text, with their counts.
@@ -82,7 +49,25 @@ pub(crate) fn commonest(column: &ArrayRef, wells: impl Iterator<Item = usize>) -
         .collect()
 }
 
-fn batch(columns: Vec<Named>) -> Result<RecordBatch> {
-    RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, values)| (name, values, true)))
-        .map_err(Error::internal)
+/// What the user's conditions make of each of the screen's wells.
+pub(crate) struct WellRoles {
+    pub is_control: Vec<bool>,
+    pub control_group: StringArray,
+    pub is_positive_control: Vec<bool>,
+    pub is_reference: Vec<bool>,
+    pub is_excluded: Vec<bool>,
+}
+
+/// The table `wells`.
+pub(crate) fn wells_table(screen: &Screen, roles: WellRoles) -> Result<Wells> {
+    let flag = |name: &str, wells: Vec<bool>| (name.into(), Arc::new(BooleanArray::from(wells)) as ArrayRef);
+    let mut columns = own(screen);
+    let after_cells = columns.iter().position(|(name, _)| name == "cells").map_or(0, |at| at + 1);
+    columns.insert(after_cells, flag("is_control", roles.is_control));
+    columns.insert(after_cells + 1, ("control_group".into(), Arc::new(roles.control_group)));
+    columns.push(flag("is_positive_control", roles.is_positive_control));
+    columns.push(flag("is_reference", roles.is_reference));
+    columns.push(flag("is_excluded", roles.is_excluded));
+    let (rows, renamed) = annotated_table(columns, &screen.well_columns)?;
+    Wells::new(StoredRows::new(rows, WELLS.as_ref()), Some(renamed))
 }

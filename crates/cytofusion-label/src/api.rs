@@ -4,9 +4,9 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cytofusion_engine::phenotypes::{Cell, Drawn, Sighting, Wanted};
-use cytofusion_engine::{Error, Result};
-use cytofusion_screen::CellId;
+use cytofusion_analysis::phenotypes::{Cell, CellLocation, Drawn, Wanted};
+use cytofusion_core::{Error, Result};
+use cytofusion_io::CellId;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::images::Images;
 use crate::session::Session;
 
-const MOST_DRAWN: usize = 200;
+const MAX_DRAWN: usize = 200;
 
 #[derive(Deserialize)]
 #[serde(tag = "do", rename_all = "snake_case")]
@@ -37,7 +37,7 @@ pub(crate) struct Api {
 
 #[derive(Default)]
 struct Shown {
-    cells: Vec<(Cell, Sighting)>,
+    cells: Vec<(Cell, CellLocation)>,
     numbers: HashMap<CellId, usize>,
 }
 
@@ -54,7 +54,7 @@ impl Api {
         let mut session = locked(&self.session);
         Ok(match call {
             Call::Start => {
-                let labelled = session.notebook.labels().map(|(cell, _)| (cell, None)).collect_vec();
+                let labelled = session.label_store.labels().map(|(cell, _)| (cell, None)).collect_vec();
                 let cells = self.show(&session, &labelled)?;
                 json!({"classes": session.classes, "channels": self.images.channels(), "labelled": cells, "model": session.describe_model()})
             }
@@ -64,7 +64,7 @@ impl Api {
             Call::Draw { count, predicted, uncertain } => {
                 let wanted =
                     predicted.map_or(if uncertain { Wanted::Uncertain } else { Wanted::Any }, Wanted::Predicted);
-                let drawn = session.draw(wanted, count.min(MOST_DRAWN))?;
+                let drawn = session.draw(wanted, count.min(MAX_DRAWN))?;
                 self.show(&session, &drawn)?.into()
             }
             Call::Score { class } => session.top_wells(&class)?,
@@ -75,11 +75,11 @@ impl Api {
     /// `place` is a cell's number, and then for a thumbnail its width: `17/96`.
     pub fn pixels(&self, place: &str, is_whole: bool) -> Result<Vec<u8>> {
         let mut numbers = place.split('/').map(|number| number.parse().unwrap_or(usize::MAX));
-        let (_, sighting) = self.cell(numbers.next().unwrap_or(usize::MAX))?;
-        self.images.pixels(&sighting, numbers.next().filter(|_| !is_whole))
+        let (_, location) = self.cell(numbers.next().unwrap_or(usize::MAX))?;
+        self.images.pixels(&location, numbers.next().filter(|_| !is_whole))
     }
 
-    fn cell(&self, number: usize) -> Result<(Cell, Sighting)> {
+    fn cell(&self, number: usize) -> Result<(Cell, CellLocation)> {
         locked(&self.shown)
             .cells
             .get(number)
@@ -91,22 +91,23 @@ impl Api {
     fn show(&self, session: &Session, cells: &[Drawn]) -> Result<Vec<Value>> {
         let is_new = |cell: &Cell| !locked(&self.shown).numbers.contains_key(&cell.id);
         let new = cells.iter().map(|(cell, _)| *cell).filter(is_new).sorted().collect_vec();
-        let sightings = session.cells.sightings(&new)?;
+        let locations = session.cells.locations(&new)?;
         let shown = &mut *locked(&self.shown);
-        for (cell, sighting) in new.into_iter().zip(sightings) {
+        for (cell, location) in new.into_iter().zip(locations) {
             shown.numbers.insert(cell.id, shown.cells.len());
-            shown.cells.push((cell, sighting));
+            shown.cells.push((cell, location));
         }
-        let labels: HashMap<CellId, &str> = session.notebook.labels().map(|(cell, class)| (cell.id, class)).collect();
+        let labels: HashMap<CellId, &str> =
+            session.label_store.labels().map(|(cell, class)| (cell.id, class)).collect();
         let describe = |(cell, prediction): &Drawn| {
             let number = shown.numbers[&cell.id];
-            let sighting = &shown.cells[number].1;
+            let location = &shown.cells[number].1;
             json!({
                 "id": number,
                 "well": cell.well,
                 "wellName": session.cells.screen.well_name(cell.well),
-                "image": self.images.name(sighting),
-                "centre": sighting.centre,
+                "image": self.images.name(location),
+                "centre": location.centre,
                 "predicted": prediction.and_then(|(class, _)| session.class_name(class)),
                 "label": labels.get(&cell.id),
             })

@@ -4,9 +4,8 @@ use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use cytofusion_engine::phenotypes::{Cells, Draw, Sighting, Wanted};
-use cytofusion_engine::{Error, Result};
-use cytofusion_screen::first_few;
+use cytofusion_analysis::phenotypes::{CellLocation, Cells, Draw, Wanted};
+use cytofusion_core::{Error, Result, first_few};
 use image::{ImageBuffer, ImageReader, Luma};
 use itertools::{Itertools, iproduct};
 use serde_json::{Value, json};
@@ -65,14 +64,14 @@ impl Images {
             labelled: Default::default(),
             well: None,
         })?;
-        let sightings = cells.sightings(&drawn.iter().map(|(cell, _)| *cell).collect_vec())?;
+        let locations = cells.locations(&drawn.iter().map(|(cell, _)| *cell).collect_vec())?;
         let is_stain = |index: &usize| !NOT_STAINS.iter().any(|word| names[*index].to_lowercase().contains(word));
         let stains = Some((0..names.len()).filter(is_stain).collect_vec()).filter(|stains| !stains.is_empty());
 
         let mut fault = None;
         for index in stains.unwrap_or_else(|| (0..names.len()).collect()) {
             let planes =
-                sightings.iter().map(|sighting| &sighting.files[index]).unique().map(|file| images.plane(file));
+                locations.iter().map(|location| &location.files[index]).unique().map(|file| images.plane(file));
             let planes = planes
                 .filter_map(|plane| plane.map_err(|error| fault = fault.take().or(Some(error))).ok())
                 .take(3)
@@ -101,19 +100,19 @@ impl Images {
     }
 
     /// The same for the cells of one image.
-    pub fn name(&self, sighting: &Sighting) -> String {
-        let (folder, file) = &sighting.files[self.channels[0].index];
+    pub fn name(&self, location: &CellLocation) -> String {
+        let (folder, file) = &location.files[self.channels[0].index];
         parts(folder).chain([file.as_str()]).tail(2).join("/")
     }
 
     /// Little-endian 16-bit numbers: the width, the height, the image's pixels for each one here, and
     /// then each channel's values. A `width` asks for a square around the cell; otherwise it is the whole image.
-    pub fn pixels(&self, sighting: &Sighting, width: Option<usize>) -> Result<Vec<u8>> {
+    pub fn pixels(&self, location: &CellLocation, width: Option<usize>) -> Result<Vec<u8>> {
         let planes: Vec<Arc<Plane>> =
-            self.channels.iter().map(|channel| self.plane(&sighting.files[channel.index])).try_collect()?;
+            self.channels.iter().map(|channel| self.plane(&location.files[channel.index])).try_collect()?;
         let (corner, size, step) = match width {
             Some(width) if THUMBNAIL_PIXELS.contains(&width) => {
-                let centre = sighting.centre.ok_or_else(|| Error::failed("this cell has no position"))?;
+                let centre = location.centre.ok_or_else(|| Error::failed("this cell has no position"))?;
                 (centre.map(|at| (at.round() as i64).saturating_sub(width as i64 / 2)), [width as u32; 2], 1)
             }
             Some(_) => return Err(Error::usage(format!("a thumbnail has {THUMBNAIL_PIXELS:?} pixels"))),

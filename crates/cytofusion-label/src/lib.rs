@@ -2,38 +2,29 @@
 
 mod api;
 mod images;
-mod notebook;
+mod label_store;
+mod options;
 mod server;
 mod session;
 
-use std::path::PathBuf;
-
-use cytofusion_engine::phenotypes::{Cells, Model};
-use cytofusion_engine::{Error, Result};
+use cytofusion_analysis::phenotypes::{Cells, Model};
+use cytofusion_core::{Result, Warning};
 
 use self::images::Images;
+pub use self::options::LabelOptions;
 use self::session::Session;
 
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub labels: PathBuf,
-    /// Where each training saves its model.
-    pub rules: PathBuf,
-    /// Where the images are now.
-    pub images: Option<PathBuf>,
-    pub classes: Vec<String>,
-    pub most_rules: usize,
-}
-
-pub struct Page {
+/// A labelling page that is ready to be served.
+pub struct LabelPage {
     session: Session,
     images: Images,
-    pub warnings: Vec<Error>,
+    /// What is odd about the cells or the labels.
+    pub warnings: Vec<Warning>,
 }
 
-impl Page {
+impl LabelPage {
     /// Reads the labels so far, and makes sure that some cell can be shown.
-    pub fn open(cells: Cells, options: Options) -> Result<Self> {
+    pub fn open(cells: Cells, options: LabelOptions) -> Result<Self> {
         Model::check_place(&options.rules)?;
         let images = Images::find(&cells, options.images.as_deref())?;
         let mut warnings = cells.screen.warnings.clone();

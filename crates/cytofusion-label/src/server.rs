@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::net::{Ipv4Addr, TcpListener};
 
-use cytofusion_engine::{Error, ErrorKind, Result};
+use cytofusion_core::{Error, ErrorKind, Result};
 use oxhttp::Server;
 use oxhttp::model::{Body, Method, Request, Response, StatusCode};
 
@@ -19,8 +19,8 @@ const ASSETS: [(&str, &str, &str); 5] = [
     ("results.js", "text/javascript", include_str!("../page/results.js")),
 ];
 
-const MOST_REQUEST_BYTES: u64 = 1 << 16;
-const MOST_CONNECTIONS: usize = 128;
+const MAX_REQUEST_BYTES: u64 = 1 << 16;
+const MAX_CONNECTIONS: usize = 128;
 
 pub(crate) fn serve(api: Api, port: u16, announce: impl FnOnce(&str)) -> Result<()> {
     let cannot_listen = |error| {
@@ -37,7 +37,7 @@ pub(crate) fn serve(api: Api, port: u16, announce: impl FnOnce(&str)) -> Result<
     let url = format!("http://{address}{root}");
     let server = Server::new(move |request| respond(&api, &root, request))
         .bind(address)
-        .with_max_concurrent_connections(MOST_CONNECTIONS);
+        .with_max_concurrent_connections(MAX_CONNECTIONS);
     let listening = server.spawn().map_err(cannot_listen)?;
     announce(&url);
     listening.join().map_err(Error::internal)
@@ -56,7 +56,7 @@ fn respond(api: &Api, root: &str, request: &mut Request<Body>) -> Response<Body>
             api.pixels(place, view == "image").map(|bytes| ("application/octet-stream", bytes))
         }
         (&Method::POST, None) if path == "api" => {
-            let call = serde_json::from_reader(request.body_mut().take(MOST_REQUEST_BYTES));
+            let call = serde_json::from_reader(request.body_mut().take(MAX_REQUEST_BYTES));
             let reply = call.map_err(|error| Error::usage(error.to_string())).and_then(|call| api.answer(call));
             reply.map(|reply| ("application/json", reply.to_string().into_bytes()))
         }

@@ -1,41 +1,41 @@
 //! One sitting: the classes, the labels and the latest rules.
 
-use cytofusion_engine::phenotypes::{Cell, Cells, Draw, Drawn, Model, Training, Wanted, WellEnrichment, class_key};
-use cytofusion_engine::{Error, Result};
+use cytofusion_analysis::phenotypes::{Cell, Cells, Draw, Drawn, Model, Training, Wanted, WellEnrichment, class_key};
+use cytofusion_core::{Error, Result, Warning};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::Options;
-use crate::notebook::Notebook;
+use crate::label_store::LabelStore;
+use crate::options::LabelOptions;
 
-const MOST_CLASSES: usize = 9;
+const MAX_CLASSES: usize = 9;
 const TOP_WELLS: usize = 30;
 
 pub(crate) struct Session {
     pub cells: Cells,
-    pub notebook: Notebook,
+    pub label_store: LabelStore,
     pub classes: Vec<String>,
     training: Option<Training>,
-    options: Options,
+    options: LabelOptions,
     /// Each draw has a seed of its own.
     draws: u64,
 }
 
 impl Session {
-    pub fn open(cells: Cells, options: Options, warnings: &mut Vec<Error>) -> Result<Self> {
-        let notebook = Notebook::open(&options.labels, &cells, warnings)?;
+    pub fn open(cells: Cells, options: LabelOptions, warnings: &mut Vec<Warning>) -> Result<Self> {
+        let label_store = LabelStore::open(&options.labels, &cells, warnings)?;
         let saved = Model::read(&options.rules).map_or(Vec::new(), |model| model.classes);
         // The labels' own spelling of a class wins.
         let as_labelled = |class| {
-            notebook.classes().iter().find(|own| class_key(own) == class_key(class)).map_or(class, String::as_str)
+            label_store.classes().iter().find(|own| class_key(own) == class_key(class)).map_or(class, String::as_str)
         };
-        let classes = options.classes.iter().chain(&saved).chain(notebook.classes());
+        let classes = options.classes.iter().chain(&saved).chain(label_store.classes());
         let mut classes = classes.map(|class| as_labelled(class.trim()).to_owned()).collect_vec();
         if classes.iter().all(|class| class == "positive" || class == "negative") {
             classes = vec!["positive".into(), "negative".into()];
         }
-        let draws = notebook.labels().count() as u64;
-        let mut session = Self { cells, notebook, classes: Vec::new(), training: None, options, draws };
+        let draws = label_store.labels().count() as u64;
+        let mut session = Self { cells, label_store, classes: Vec::new(), training: None, options, draws };
         classes.iter().try_for_each(|class| session.add_class(class))?;
         Ok(session)
     }
@@ -45,8 +45,8 @@ impl Session {
         if name.is_empty() || name.contains(char::is_control) {
             return Err(Error::usage("a class needs a name on one line"));
         } else if !self.classes.iter().any(|class| class_key(class) == class_key(name)) {
-            if self.classes.len() == MOST_CLASSES {
-                return Err(Error::usage(format!("the page has keys for {MOST_CLASSES} classes"))
+            if self.classes.len() == MAX_CLASSES {
+                return Err(Error::usage(format!("the page has keys for {MAX_CLASSES} classes"))
                     .detail("cytofusion train takes more"));
             }
             self.classes.push(name.into());
@@ -56,12 +56,12 @@ impl Session {
 
     pub fn label(&mut self, cell: Cell, class: Option<&str>) -> Result<()> {
         class.map(|class| self.add_class(class)).transpose()?;
-        self.notebook.set(&self.cells, cell, class.map(str::trim))
+        self.label_store.set(&self.cells, cell, class.map(str::trim))
     }
 
     pub fn train(&mut self) -> Result<()> {
         let training =
-            self.cells.train("the model", &self.notebook.examples(&self.classes), self.options.most_rules)?;
+            self.cells.train("the model", &self.label_store.examples(&self.classes), self.options.max_rules)?;
         training.model.save(&self.options.rules)?;
         self.training = Some(training);
         Ok(())
@@ -94,7 +94,7 @@ impl Session {
             count,
             seed: self.draws,
             model,
-            labelled: self.notebook.labelled(),
+            labelled: self.label_store.labelled(),
             well: None,
         })
     }

@@ -52,7 +52,7 @@ function choose(hit, line) {
 function claim([check]) {
   if (check.verdict === "borne out") return `at a ${percent(check.false_discovery_rate)} false discovery rate`;
   if (check.verdict === "refuted") return `of which up to ${percent(check.false_discovery_rate)} may be false`;
-  return "at q < 0.05, a rate that the controls could not confirm";
+  return `at q < ${data.falseDiscoveryRate}, a rate that the controls could not confirm`;
 }
 
 function showHits() {

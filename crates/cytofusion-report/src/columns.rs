@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
+use cytofusion_core::Result;
 use cytofusion_engine::from_datafusion;
-use cytofusion_screen::{Result, as_text};
+use cytofusion_io::as_text;
 use datafusion::dataframe::DataFrame;
 use datafusion::prelude::SessionContext;
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ pub(crate) async fn query(context: &SessionContext, sql: &str) -> Result<RecordB
 }
 
 pub(crate) async fn rows(query: datafusion::error::Result<DataFrame>) -> Result<RecordBatch> {
-    let failed = |error| from_datafusion("a query of the report failed", &error);
+    let failed = |error| from_datafusion("a query of the report failed", error);
     let query = query.map_err(failed)?;
     let (planned, batches) = (query.schema().inner().clone(), query.collect().await.map_err(failed)?);
     Ok(concat_batches(batches.first().map_or(&planned, RecordBatch::schema_ref), &batches)?)

@@ -2,20 +2,21 @@
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
-use cytofusion_engine::Draft;
-use cytofusion_screen::{Result, counted};
+use cytofusion_core::{Result, counted};
+use cytofusion_engine::PendingResults;
+use cytofusion_stats::hits::FALSE_DISCOVERY_RATE;
 use serde_json::Value;
 
 use crate::columns::{object, query, table};
 use crate::heatmaps;
 
-const MOST_HITS: usize = 2000;
-const MOST_BINS: usize = 40_000;
-const MOST_FEATURES: usize = 10_000;
-const MOST_WARNINGS: usize = 100;
+const MAX_HITS: usize = 2000;
+const MAX_BINS: usize = 40_000;
+const MAX_FEATURES: usize = 10_000;
+const MAX_WARNINGS: usize = 100;
 
-pub(crate) async fn gather(draft: &Draft) -> Result<Value> {
-    let context = &draft.context;
+pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
+    let context = &results.context;
     // `score` writes the page anew, also over results of format 1, which have no self-check, effect size or remark.
     let (newer_columns, self_check) = match context.table_exist("self_check").unwrap_or(false) {
         true => {
@@ -32,10 +33,10 @@ pub(crate) async fn gather(draft: &Draft) -> Result<Value> {
     // The table's order, in which toxic treatments that changed no feature come last.
     let hits = format!(
         "SELECT treatment, score, q_value, wells, agreeing_wells, relative_cells, is_toxic, possible_position_effect, moved{newer_columns}
-         FROM hits WHERE is_hit ORDER BY coalesce(q_value < 0.05, false) DESC, score DESC NULLS LAST, treatment LIMIT {MOST_HITS}"
+         FROM hits WHERE is_hit ORDER BY coalesce(q_value < {FALSE_DISCOVERY_RATE}, false) DESC, score DESC NULLS LAST, treatment LIMIT {MAX_HITS}"
     );
-    let bins = format!("SELECT treatment, feature, bin, percent, control_percent FROM hit_bins LIMIT {MOST_BINS}");
-    let stability = format!("SELECT feature, stable_fraction, overdispersion FROM stability LIMIT {MOST_FEATURES}");
+    let bins = format!("SELECT treatment, feature, bin, percent, control_percent FROM hit_bins LIMIT {MAX_BINS}");
+    let stability = format!("SELECT feature, stable_fraction, overdispersion FROM stability LIMIT {MAX_FEATURES}");
     let (counts, self_check, hits, bins, stability, plates, quality, files, run, (maps, mut left_out)) = futures::try_join!(
         query(context, &counts),
         query(context, self_check),
@@ -54,19 +55,16 @@ pub(crate) async fn gather(draft: &Draft) -> Result<Value> {
 
     let all_hits = counts.column(1).as_primitive::<Int64Type>().value(0) as usize;
     let cuts = [
+        (all_hits > MAX_HITS, format!("all but the strongest {} are only in the table hits", counted(MAX_HITS, "hit"))),
         (
-            all_hits > MOST_HITS,
-            format!("all but the strongest {} are only in the table hits", counted(MOST_HITS, "hit")),
-        ),
-        (
-            all_hits > 1000 || bins.num_rows() == MOST_BINS,
+            all_hits > 1000 || bins.num_rows() == MAX_BINS,
             "the weaker hits' distributions are only in the table fine_counts".into(),
         ),
         (
-            stability.num_rows() == MOST_FEATURES,
-            format!("only the first {} are plotted", counted(MOST_FEATURES, "feature")),
+            stability.num_rows() == MAX_FEATURES,
+            format!("only the first {} are plotted", counted(MAX_FEATURES, "feature")),
         ),
-        (draft.warnings.len() > MOST_WARNINGS, "further warnings are in manifest.json".into()),
+        (results.warnings.len() > MAX_WARNINGS, "further warnings are in manifest.json".into()),
     ];
     left_out.extend(cuts.into_iter().filter(|(is_cut, _)| *is_cut).map(|(_, what)| what));
     let tables: [(&str, &RecordBatch); _] = [
@@ -81,12 +79,13 @@ pub(crate) async fn gather(draft: &Draft) -> Result<Value> {
         ("run", &run),
     ];
     let tables: Value = tables.into_iter().map(|(name, rows)| Ok((name, table(rows)?))).collect::<Result<_>>()?;
-    let warnings: Value = draft.warnings.iter().take(MOST_WARNINGS).map(ToString::to_string).collect();
+    let warnings: Value = results.warnings.iter().take(MAX_WARNINGS).map(ToString::to_string).collect();
     Ok(object([
         ("tables", tables),
         ("maps", maps),
+        ("falseDiscoveryRate", FALSE_DISCOVERY_RATE.into()),
         ("warnings", warnings),
-        ("settings", draft.settings.clone()),
+        ("settings", results.settings.clone()),
         ("leftOut", left_out.into()),
     ]))
 }

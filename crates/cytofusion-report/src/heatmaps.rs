@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Float64Array, RecordBatch};
 use arrow::datatypes::{DataType, Float64Type};
-use cytofusion_screen::{Result, as_text, counted};
+use cytofusion_core::{Result, counted};
+use cytofusion_io::as_text;
+use cytofusion_store::tables::is_annotation;
 use datafusion::common::ScalarValue;
 use datafusion::prelude::{JoinType, SessionContext, cast, concat_ws, ident, left, lit};
 use itertools::{Itertools, izip};
@@ -14,20 +16,20 @@ use serde_json::Value;
 use crate::columns::{column, object, query, rows, table};
 
 /// Over 400 plates of 384 wells.
-const MOST_WELLS: usize = 160_000;
+const MAX_WELLS: usize = 160_000;
 
 /// Of features, and of classes of cells.
-const MOST_LAYERS: usize = 3;
+const MAX_LAYERS: usize = 3;
 
 /// With what it left out.
 pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<String>)> {
     let (mut wells, features, classes) = futures::try_join!(wells(context), of_features(context), of_classes(context))?;
     let mut left_out = vec![format!(
-        "wells can be coloured by up to {MOST_LAYERS} features and {MOST_LAYERS} classes of cells; the tables means and enrichment have all"
+        "wells can be coloured by up to {MAX_LAYERS} features and {MAX_LAYERS} classes of cells; the tables means and enrichment have all"
     )];
     let (plates, names) = (as_text(wells.column(0))?, as_text(wells.column(1))?);
-    if wells.num_rows() > MOST_WELLS {
-        let whole = plates.iter().take_while(|plate| *plate != Some(plates.value(MOST_WELLS))).count();
+    if wells.num_rows() > MAX_WELLS {
+        let whole = plates.iter().take_while(|plate| *plate != Some(plates.value(MAX_WELLS))).count();
         left_out
             .push(format!("only the first {} are drawn", counted(plates.iter().take(whole).dedup().count(), "plate")));
         wells = wells.slice(0, whole);
@@ -60,8 +62,7 @@ pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<Strin
 async fn wells(context: &SessionContext) -> Result<RecordBatch> {
     let wells = async {
         let wells = context.table("wells").await?;
-        let theirs =
-            wells.schema().fields().iter().map(|field| field.name()).skip_while(|name| *name != "is_excluded").skip(1);
+        let theirs = wells.schema().fields().iter().map(|field| field.name()).filter(|name| is_annotation(name));
         let texts = theirs.take(3).map(|name| cast(ident(name), DataType::Utf8)).chain([lit(ScalarValue::Utf8(None))]);
         let contents = left(concat_ws(lit(", "), texts.collect()), lit(60_i64)).alias("contents");
         let contents = wells.select([ident("plate").alias("its_plate"), ident("well").alias("its_well"), contents])?;
@@ -79,7 +80,7 @@ async fn wells(context: &SessionContext) -> Result<RecordBatch> {
                 "contents",
             ])?
             .sort_by(["plate", "well_row", "well_column"].map(ident).into())?
-            .limit(0, Some(MOST_WELLS + 1))
+            .limit(0, Some(MAX_WELLS + 1))
     };
     rows(wells.await).await
 }
@@ -87,12 +88,12 @@ async fn wells(context: &SessionContext) -> Result<RecordBatch> {
 /// The z of well means, in the features that lead the most hits. The columns are name, plate, well and value.
 async fn of_features(context: &SessionContext) -> Result<Option<RecordBatch>> {
     let leading = format!(
-        "SELECT feature FROM hit_features WHERE rank = 1 GROUP BY feature ORDER BY count(*) DESC, feature LIMIT {MOST_LAYERS}"
+        "SELECT feature FROM hit_features WHERE rank = 1 GROUP BY feature ORDER BY count(*) DESC, feature LIMIT {MAX_LAYERS}"
     );
     let mut names = as_text(query(context, &leading).await?.column(0))?;
     if names.iter().next().is_none() {
         let stable = format!(
-            "SELECT feature FROM stability ORDER BY stable_fraction DESC NULLS LAST, feature LIMIT {MOST_LAYERS}"
+            "SELECT feature FROM stability ORDER BY stable_fraction DESC NULLS LAST, feature LIMIT {MAX_LAYERS}"
         );
         names = as_text(query(context, &stable).await?.column(0))?;
     }
@@ -114,7 +115,7 @@ async fn of_classes(context: &SessionContext) -> Result<Option<RecordBatch>> {
              SELECT * FROM (
                  SELECT phenotype, class, row_number() OVER (PARTITION BY phenotype ORDER BY sum(count) DESC, class) AS place
                  FROM enrichment GROUP BY phenotype, class
-             ) WHERE place > 1 ORDER BY place, phenotype LIMIT {MOST_LAYERS}
+             ) WHERE place > 1 ORDER BY place, phenotype LIMIT {MAX_LAYERS}
          ) chosen ON e.phenotype = chosen.phenotype AND e.class = chosen.class"
     );
     query(context, &sql).await.map(Some)

@@ -4,8 +4,8 @@ mod columns;
 mod contents;
 mod heatmaps;
 
-use cytofusion_engine::Draft;
-use cytofusion_screen::Result;
+use cytofusion_core::Result;
+use cytofusion_engine::PendingResults;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
@@ -19,10 +19,10 @@ const SCRIPTS: [&str; 7] = [
     include_str!("../page/page.js"),
 ];
 
-pub fn page(draft: Draft) -> BoxFuture<'static, Result<String>> {
+pub fn page(results: PendingResults) -> BoxFuture<'static, Result<String>> {
     async move {
         // With no `<`, no name can end the script that holds it.
-        let data = contents::gather(&draft).await?.to_string().replace('<', "\\u003c");
+        let data = contents::gather(&results).await?.to_string().replace('<', "\\u003c");
         let scripts: String = SCRIPTS.iter().flat_map(|script| ["<script>\n", script, "</script>\n"]).collect();
         Ok(format!(
             "{}<style>\n{}</style>\n<script id=\"data\" type=\"application/json\">{data}</script>\n<!--\n{}-->\n{scripts}",

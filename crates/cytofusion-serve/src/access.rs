@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cytofusion_screen::{Error, Result};
+use cytofusion_core::{Error, Result};
 use pgwire::api::ConnectionManager;
 use pgwire::api::auth::noop::NoopStartupHandler;
 use pgwire::api::auth::sasl::SASLAuthStartupHandler;
@@ -18,7 +18,7 @@ use pgwire::tokio::tokio_rustls::rustls::crypto::ring;
 use pgwire::tokio::tokio_rustls::rustls::pki_types::pem::PemObject;
 use pgwire::tokio::tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use crate::Options;
+use crate::options::ServeOptions;
 
 pub(crate) struct Access {
     /// With it, nobody may connect without.
@@ -36,7 +36,7 @@ struct Secret {
 pub(crate) struct Open(pub Arc<ConnectionManager>);
 
 impl Access {
-    pub fn new(options: &Options) -> Result<Self> {
+    pub fn new(options: &ServeOptions) -> Result<Self> {
         if options.password.as_ref().is_some_and(String::is_empty) {
             return Err(
                 Error::usage("the password is empty").detail("put one in CYTOFUSION_PASSWORD or the --password-file")

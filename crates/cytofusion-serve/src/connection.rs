@@ -19,16 +19,17 @@ use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::Server;
 use crate::access::Open;
-use crate::protocol::{Handler, refusal};
+use crate::protocol::Handler;
+use crate::refusal::refusal;
+use crate::server::Server;
 
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(10);
 
 /// A client that takes longer to accept an answer is dropped, and the answer's memory freed.
 const TIME_TO_READ: Duration = Duration::from_secs(120);
 
-const MOST_MESSAGE_BYTES: usize = 4 << 20;
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
 /// `turn` is held until the client has logged in.
 pub(crate) async fn attend(server: Arc<Server>, socket: TcpStream, turn: OwnedSemaphorePermit) -> io::Result<()> {
@@ -52,7 +53,7 @@ async fn converse(
         (Arc::new(Handler::new(server.clone())), Arc::new(DefaultCancelHandler::new(server.cancels.clone())));
     loop {
         let next = poll_fn(|context| match socket.poll_next_unpin(context) {
-            Poll::Pending if socket.read_buffer().len() > MOST_MESSAGE_BYTES => Poll::Ready(None),
+            Poll::Pending if socket.read_buffer().len() > MAX_MESSAGE_BYTES => Poll::Ready(None),
             polled => polled,
         });
         let message = if turn.is_some() { timeout_at(deadline, next).await? } else { next.await };

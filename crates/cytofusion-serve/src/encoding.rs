@@ -12,7 +12,7 @@ use pgwire::api::portal::Format;
 use pgwire::api::results::{FieldFormat, FieldInfo};
 use pgwire::error::PgWireResult;
 
-use crate::protocol::refusal;
+use crate::refusal::refusal;
 
 /// Structs, maps and lists of lists become JSON text.
 pub(crate) fn wire_schema(schema: &Schema) -> SchemaRef {

@@ -13,10 +13,10 @@ use datafusion::logical_expr::{
 };
 use datafusion::prelude::SessionContext;
 
-use crate::statement::{SERVER_VERSION, usual_setting};
+use crate::statement::{SERVER_VERSION, default_setting};
 
 /// Of what one call makes for one batch of rows. DataFusion's memory pool does not see it.
-const MOST_BYTES: f64 = 64e6;
+const MAX_BYTES: f64 = 64e6;
 
 pub(crate) fn register(context: &SessionContext) {
     let version = format!("PostgreSQL {SERVER_VERSION} (cytofusion {})", env!("CARGO_PKG_VERSION"));
@@ -24,7 +24,7 @@ pub(crate) fn register(context: &SessionContext) {
     context.register_udf(create_udf("version", vec![], DataType::Utf8, Volatility::Stable, version));
     let setting = Arc::new(|arguments: &[ColumnarValue]| {
         let names = ColumnarValue::values_to_arrays(arguments)?;
-        let values: StringArray = names[0].as_string::<i32>().iter().map(|name| usual_setting(name?)).collect();
+        let values: StringArray = names[0].as_string::<i32>().iter().map(|name| default_setting(name?)).collect();
         Ok(ColumnarValue::Array(Arc::new(values)))
     });
     context.register_udf(create_udf(
@@ -115,8 +115,8 @@ impl ScalarUDFImpl for Bounded {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        if !call.args.is_empty() && self.bytes(&ColumnarValue::values_to_arrays(&call.args)?)? > MOST_BYTES {
-            return resources_err!("{} would make over {} MB at once", self.name(), MOST_BYTES / 1e6);
+        if !call.args.is_empty() && self.bytes(&ColumnarValue::values_to_arrays(&call.args)?)? > MAX_BYTES {
+            return resources_err!("{} would make over {} MB at once", self.name(), MAX_BYTES / 1e6);
         }
         self.0.invoke_with_args(call)
     }

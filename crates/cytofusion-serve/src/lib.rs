@@ -5,9 +5,12 @@ mod connection;
 mod encoding;
 mod functions;
 mod limits;
+mod options;
 mod parameters;
 mod planning;
 mod protocol;
+mod refusal;
+mod server;
 mod stand_ins;
 mod statement;
 mod tables;
@@ -17,50 +20,33 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cytofusion_engine::Analysis;
-use cytofusion_screen::{Error, Result};
-use pgwire::api::ConnectionManager;
+use cytofusion_core::{Config, Error, Resources, Result};
+
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use self::access::Access;
 use self::limits::Limits;
+pub use self::options::ServeOptions;
+use self::server::Server;
 use self::tables::Tables;
 
-/// Those that have not logged in yet, which each have ten seconds.
-const MOST_ARRIVING: usize = 256;
+/// The most clients that have not logged in yet, which each have ten seconds.
+const MAX_ARRIVING: usize = 256;
 
-pub struct Options {
-    pub address: SocketAddr,
-    pub password: Option<String>,
-    /// The PEM files of a certificate chain and of its key.
-    pub tls: Option<(PathBuf, PathBuf)>,
-    pub time_limit: Duration,
-    pub most_connections: usize,
-    /// Hears what goes wrong outside any query.
-    pub warn: fn(&Error),
-}
-
-struct Server {
-    access: Access,
-    tables: Arc<Tables>,
-    limits: Limits,
-    connections: Semaphore,
-    cancels: Arc<ConnectionManager>,
-}
-
-/// Serves `results`, and the cells if `analysis` names any, until the process ends.
+/// Serves `results`, and the cells if `config` names any, until the future is dropped.
 pub async fn serve(
-    analysis: Analysis,
+    config: Config,
+    resources: Resources,
     results: PathBuf,
-    options: Options,
+    options: ServeOptions,
     on_listening: impl FnOnce(SocketAddr),
 ) -> Result<()> {
     let server = Arc::new(Server {
         access: Access::new(&options)?,
-        limits: Limits::new(options.time_limit, analysis.inputs.memory_limit),
-        tables: Tables::open(analysis, results, options.warn).await?,
-        connections: Semaphore::new(options.most_connections),
+        limits: Limits::new(options.time_limit, resources.memory_limit),
+        tables: Tables::open(config, resources, results, options.warn).await?,
+        connections: Semaphore::new(options.max_connections),
         cancels: Arc::default(),
     });
     let cannot_listen = |error| {
@@ -71,7 +57,7 @@ pub async fn serve(
     let listener = TcpListener::bind(options.address).await.map_err(cannot_listen)?;
     on_listening(listener.local_addr().map_err(cannot_listen)?);
 
-    let arriving = Arc::new(Semaphore::new(MOST_ARRIVING));
+    let arriving = Arc::new(Semaphore::new(MAX_ARRIVING));
     loop {
         match (listener.accept().await, arriving.clone().try_acquire_owned()) {
             (Ok((socket, _)), Ok(turn)) => _ = tokio::spawn(connection::attend(server.clone(), socket, turn)),

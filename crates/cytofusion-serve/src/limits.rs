@@ -4,21 +4,19 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cytofusion_core::STACK_BYTES;
 use cytofusion_engine::sql::pool_bytes;
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{
-    FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation,
+    FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
 };
 use pgwire::error::PgWireResult;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::protocol::refusal;
+use crate::refusal::refusal;
 
 /// A connection may take one such part of the memory for queries.
 const SHARES: usize = 3;
-
-/// SQL is planned by recursion. Untouched stack costs nothing.
-const STACK_BYTES: usize = 64 << 20;
 
 pub(crate) struct Limits {
     pub time: Duration,
@@ -27,8 +25,8 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub fn new(time: Duration, memory_limit: Option<u64>) -> Self {
-        let bytes = pool_bytes(memory_limit.unwrap_or(u64::MAX));
+    pub fn new(time: Duration, memory_limit: u64) -> Self {
+        let bytes = pool_bytes(memory_limit);
         Self { time, bytes, pool: Arc::new(GreedyMemoryPool::new(bytes)) }
     }
 
@@ -93,6 +91,10 @@ impl MemoryPool for Share {
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         self.own.try_grow(reservation, bytes)?;
         self.all.try_grow(reservation, bytes).inspect_err(|_| self.own.shrink(reservation, bytes))
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        self.own.memory_limit()
     }
 
     fn reserved(&self) -> usize {

@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::parser::Parser;
 use pgwire::api::Type;
 use pgwire::error::PgWireResult;
 
-use crate::protocol::refusal;
+use crate::refusal::refusal;
 
 /// Casts the parameters to the types that the client has `declared`. Otherwise 2.5 would be rounded to
 /// be compared with a column of integers.

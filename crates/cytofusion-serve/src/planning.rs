@@ -16,7 +16,7 @@ use datafusion_pg_catalog::sql::PostgresCompatibilityParser;
 use pgwire::api::Type;
 use pgwire::error::PgWireResult;
 
-use crate::protocol::{failure, refusal};
+use crate::refusal::{failure, refusal};
 use crate::statement::Query;
 use crate::{parameters, stand_ins};
 
@@ -44,7 +44,7 @@ pub(crate) async fn plan(session: &Session, query: &Query, declared: &[Option<Ty
         parameters::add_types(statement, declared)?;
     }
 
-    let cannot_plan = |error| failure(from_datafusion("cannot plan the query", &error));
+    let cannot_plan = |error| failure(from_datafusion("cannot plan the query", error));
     let plan = state.statement_to_plan(statement).await.map_err(cannot_plan)?;
     let reading = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     reading.verify_plan(&plan).map_err(|_| refusal("25006", "that would write, and the server is read-only"))?;
@@ -52,14 +52,15 @@ pub(crate) async fn plan(session: &Session, query: &Query, declared: &[Option<Ty
 }
 
 fn reads_the_screen(session: &Session, text: &str) -> bool {
-    let is_ours = |name: &str| {
-        session.context.table_exist(name).unwrap_or(false) || name.ends_with("_features") || name == "classify"
-    };
     let statements =
         Parser::parse_sql(&PostgreSqlDialect {}, text).or_else(|_| Parser::parse_sql(&GenericDialect, text));
     let visit = visit_relations(&statements.unwrap_or_default(), |relation| {
         let name = relation.0.last().and_then(|part| part.as_ident());
-        if name.is_some_and(|name| is_ours(&name.value)) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if name.is_some_and(|name| session.is_of_the_screen(&name.value)) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     });
     visit.is_break()
 }

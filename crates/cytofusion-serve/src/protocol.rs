@@ -4,42 +4,24 @@ mod client;
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, SchemaRef};
 use arrow_pg::datatypes::into_pg_type;
 use async_trait::async_trait;
-use cytofusion_screen::{Error, ErrorKind};
+
 use itertools::Itertools;
 use pgwire::api::portal::{Format, Portal};
 use pgwire::api::query::{ExtendedQueryHandler, SimpleQueryHandler};
 use pgwire::api::results::{FieldInfo, Response};
 use pgwire::api::stmt::QueryParser;
 use pgwire::api::{ClientInfo, Type};
-use pgwire::error::{ErrorInfo, PgWireError, PgWireResult};
+use pgwire::error::PgWireResult;
 
-use self::client::Client;
-use crate::Server;
+use self::client::{Client, Prepared};
 use crate::encoding::wire_fields;
-use crate::statement::{Statement, split};
+use crate::refusal::refusal;
+use crate::server::Server;
+use crate::statement::split;
 
 pub(crate) struct Handler(Arc<Client>);
-
-/// Only described. It is planned again each time, against the latest run.
-#[derive(Clone, Debug)]
-pub(crate) struct Prepared {
-    statement: Statement,
-    /// What each is compared with or used as, or else text.
-    parameters: Vec<DataType>,
-    schema: SchemaRef,
-}
-
-/// `code` is one of PostgreSQL's.
-pub(crate) fn refusal(code: &str, message: impl Into<String>) -> PgWireError {
-    PgWireError::UserError(Box::new(ErrorInfo::new("ERROR".into(), code.into(), message.into())))
-}
-
-pub(crate) fn failure(error: Error) -> PgWireError {
-    refusal(if error.kind == ErrorKind::Usage { "42000" } else { "22000" }, error.to_string())
-}
 
 impl Handler {
     pub fn new(server: Arc<Server>) -> Self {

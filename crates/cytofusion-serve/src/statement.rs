@@ -5,13 +5,13 @@ use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
 use itertools::Itertools;
 use pgwire::error::PgWireResult;
 
-use crate::protocol::refusal;
+use crate::refusal::refusal;
 
 /// Of the PostgreSQL whose catalogue is imitated.
 pub(crate) const SERVER_VERSION: &str = "16.6";
 
 /// Names, keywords and operators, but not the values of a list. A longer chain could overflow the stack.
-const MOST_TERMS: usize = 10_000;
+const MAX_TERMS: usize = 10_000;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Statement {
@@ -33,7 +33,7 @@ pub(crate) struct Query {
     pub mentions_catalogue: bool,
 }
 
-pub(crate) fn usual_setting(name: &str) -> Option<&'static str> {
+pub(crate) fn default_setting(name: &str) -> Option<&'static str> {
     Some(match name.to_lowercase().as_str() {
         "server_version" => SERVER_VERSION,
         "server_version_num" => "160006",
@@ -60,8 +60,8 @@ pub(crate) fn split(script: &str) -> PgWireResult<Vec<Statement>> {
     let is_term = |token: &Token| {
         !matches!(token, Token::Comma | Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_))
     };
-    if tokens.iter().filter(|token| is_term(&token.token)).count() > MOST_TERMS {
-        return Err(refusal("54001", format!("the query has over {MOST_TERMS} names and operators, the limit")));
+    if tokens.iter().filter(|token| is_term(&token.token)).count() > MAX_TERMS {
+        return Err(refusal("54001", format!("the query has over {MAX_TERMS} names and operators, the limit")));
     }
     let lines = [0].into_iter().chain(script.match_indices('\n').map(|(at, _)| at + 1)).collect_vec();
     let offset = |place: Location| {

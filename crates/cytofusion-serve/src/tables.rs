@@ -1,11 +1,11 @@
 //! The session that queries are planned in, which follows the results as runs replace them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cytofusion_engine::Analysis;
+use cytofusion_core::{Config, Error, Resources, Result, Warning};
 use cytofusion_engine::sql::{self, Session};
-use cytofusion_screen::{Error, Result};
+use cytofusion_store::Snapshot;
 use datafusion_pg_catalog::pg_catalog::context::EmptyContextProvider;
 use datafusion_pg_catalog::setup_pg_catalog;
 use tokio::sync::Mutex;
@@ -16,20 +16,21 @@ use crate::functions;
 const DATABASE: &str = "cytofusion";
 
 pub(crate) struct Tables {
-    analysis: Analysis,
+    config: Config,
+    resources: Resources,
     results: PathBuf,
-    warn: fn(&Error),
+    warn: fn(&Warning),
     session: Mutex<Arc<Session>>,
 }
 
 impl Tables {
-    pub async fn open(analysis: Analysis, results: PathBuf, warn: fn(&Error)) -> Result<Arc<Self>> {
-        let session = session(&analysis, &results).await?;
+    pub async fn open(config: Config, resources: Resources, results: PathBuf, warn: fn(&Warning)) -> Result<Arc<Self>> {
+        let session = session(&config, &resources, &results).await?;
         session.warnings.iter().for_each(warn);
-        Ok(Arc::new(Self { analysis, results, warn, session: Mutex::new(session) }))
+        Ok(Arc::new(Self { config, resources, results, warn, session: Mutex::new(session) }))
     }
 
-    /// That of the latest run.
+    /// The session of the latest run.
     pub async fn current(self: &Arc<Self>) -> Result<Arc<Session>> {
         let tables = self.clone();
         // As a task, so that a client that gives up does not undo the opening for the others.
@@ -45,19 +46,20 @@ impl Tables {
 
     /// A plate that is half copied must not keep the new results from the dashboards.
     async fn reopen(&self) -> Result<Arc<Session>> {
-        match session(&self.analysis, &self.results).await {
-            Err(error) if !self.analysis.inputs.cells.is_empty() => {
-                (self.warn)(&error.detail("there is no table cells until the next run"));
-                session(&Analysis::default(), &self.results).await
+        match session(&self.config, &self.resources, &self.results).await {
+            Err(error) if !self.config.cells.is_empty() => {
+                (self.warn)(&error.detail("there is no table cells until the next run").into());
+                session(&Config::default(), &self.resources, &self.results).await
             }
             outcome => outcome,
         }
     }
 }
 
-async fn session(analysis: &Analysis, results: &std::path::Path) -> Result<Arc<Session>> {
-    let config = sql::config().with_default_catalog_and_schema(DATABASE, "public");
-    let session = sql::session_in(sql::context_with(config, sql::runtime(None)?), analysis, Some(results)).await?;
+async fn session(config: &Config, resources: &Resources, results: &Path) -> Result<Arc<Session>> {
+    let settings = sql::session_config(resources.threads()).with_default_catalog_and_schema(DATABASE, "public");
+    let context = sql::context_with(settings, sql::runtime_env(None)?);
+    let session = Session::open_in(context, config, Some(Arc::new(Snapshot::open(results)?)), resources).await?;
     setup_pg_catalog(&session.context, DATABASE, EmptyContextProvider).map_err(Error::internal)?;
     functions::register(&session.context);
     Ok(Arc::new(session))

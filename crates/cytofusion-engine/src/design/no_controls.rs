@@ -1,6 +1,6 @@
 //! Saying why a plate has no controls.
 
-use cytofusion_screen::{Error, counted, first_few};
+use cytofusion_core::{Error, counted, first_few};
 use itertools::Itertools;
 
 use super::Design;
@@ -31,9 +31,9 @@ impl Design {
         };
 
         let plates = self.groups[group].plates.iter().flat_map(|&plate| screen.plates[plate].wells.clone());
-        let wells = plates.filter(|&well| self.group_of[well] == Some(group)).collect_vec();
+        let wells = plates.filter(|&well| self.wells[well].group == Some(group)).collect_vec();
         let (label, read) = &self.asked;
-        let matched = wells.iter().filter(|&&well| self.is_reference[well]).count();
+        let matched = wells.iter().filter(|&&well| self.wells[well].is_reference).count();
         if matched > 0 {
             let why = if self.groups[group].controls.is_empty() {
                 "no cells are in them"

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StructArray};
 use arrow::datatypes::DataType;
 use cytofusion_stats::ChiSquare;
+use cytofusion_store::tables::{batch, test_columns};
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature};
 use itertools::Itertools;
 
 use super::arguments::{self, Argument, SIGNATURE, bad_argument, observed_and_expected};
 use crate::error::to_datafusion;
-use crate::tables::{batch, test_columns};
 
 const NAME: &str = "chi_square";
 
@@ -19,7 +19,10 @@ const NAME: &str = "chi_square";
 pub(super) struct ChiSquareOfLists;
 
 impl ScalarUDFImpl for ChiSquareOfLists {
-    documented!("chi_square(observed, expected)", "`{chi2, df, p_value, log10_p}`, from two lists");
+    documented!(
+        "chi_square(observed, expected)",
+        "`{chi2, df, p_value, log10_p}`, from two lists. A bin that expects nothing is left out, with its cells"
+    );
 
     fn name(&self) -> &str {
         NAME

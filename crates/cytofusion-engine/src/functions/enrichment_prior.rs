@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array, StructArray};
 use arrow::datatypes::{DataType, FieldRef};
 use cytofusion_stats::enrichment::{ClassPrior, Prior};
+use cytofusion_store::tables::{batch, optional};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
@@ -15,12 +16,11 @@ use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature};
 use super::arguments::{self, Argument, SIGNATURE, bad_argument, numbers};
 use super::pairs::{Pair, Pairs};
 use crate::error::to_datafusion;
-use crate::tables::{batch, optional};
 
 const NAME: &str = "enrichment_prior";
 
 /// Above any screen, and few enough for a score's series to end at once.
-const MOST_CELLS: f64 = 1e10;
+const MAX_CELLS: f64 = 1e10;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct EnrichmentPrior;
@@ -62,7 +62,7 @@ pub(super) fn samples(function: &str, counts: &ArrayRef, cells: &ArrayRef) -> Re
     let samples: Vec<Option<Pair>> =
         numbers(counts).iter().zip(numbers(cells)).map(|(count, cells)| count.zip(cells)).collect();
     let is_sound = |&(count, cells): &Pair| {
-        count.fract() == 0.0 && cells.fract() == 0.0 && (0.0..=cells).contains(&count) && cells <= MOST_CELLS
+        count.fract() == 0.0 && cells.fract() == 0.0 && (0.0..=cells).contains(&count) && cells <= MAX_CELLS
     };
     match samples.iter().flatten().find(|sample| !is_sound(sample)) {
         Some((count, cells)) => {

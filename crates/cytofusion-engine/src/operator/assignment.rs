@@ -3,15 +3,17 @@
 use std::fmt;
 use std::ops::Range;
 
-use cytofusion_screen::{Error, Part, PlateId, Result, counted, first_few};
+use cytofusion_analysis::phenotypes::Counts;
+use cytofusion_core::{Error, PlateId, Result, first_few};
+use cytofusion_io::Faults;
+use cytofusion_store::tables::Fit;
 use itertools::{Either, Itertools};
 use serde::{Deserialize, Serialize};
 
-use super::Job;
+use super::job::Job;
 use super::unit::share_row_groups;
-use crate::design::{Design, Faults};
-use crate::phenotypes::Counts;
-use crate::tables::Fit;
+use crate::design::Design;
+use crate::wire::sees_other_input;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Assignment {
@@ -23,8 +25,6 @@ pub(crate) struct Assignment {
     pub plate_versions: Vec<(PlateId, u64)>,
     /// The control groups to fit, and the versions of their files.
     pub groups: Vec<(String, u64)>,
-    /// The rows to scan.
-    pub parts: Vec<Part>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -43,10 +43,6 @@ impl Assignment {
         Self { plates: plates.iter().map(named).collect(), features: 0..job.features.len(), ..Self::default() }
     }
 
-    pub fn of_parts(parts: Vec<Part>) -> Self {
-        Self { parts, ..Self::default() }
-    }
-
     /// One for each unit, with its plates.
     pub fn of_units(job: &Job, plates: &[usize]) -> impl Iterator<Item = (Self, Vec<usize>)> {
         let units = share_row_groups(&job.design.screen, plates, job.budget.shared_cells());
@@ -58,7 +54,7 @@ impl Assignment {
         let find = |(id, version): &(PlateId, u64)| match design.screen.find_plate(id) {
             Some(plate) if design.version_of(plate) == *version => Either::Left(plate),
             _ => {
-                let fault = super::remote::sees_other_input(&format!("plate {id}"));
+                let fault = sees_other_input(&format!("plate {id}"));
                 let causes = design.screen.unreadable.iter().take(1);
                 Either::Right((id.clone(), causes.fold(fault, |fault, file| fault.detail(&file.error))))
             }
@@ -77,10 +73,7 @@ impl Assignment {
 
 impl fmt::Display for Assignment {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self.parts.len() {
-            0 => formatter.write_str(&first_few(self.plates.iter().map(|(id, _)| id))),
-            files => formatter.write_str(&counted(files, "file")),
-        }
+        formatter.write_str(&first_few(self.plates.iter().map(|(id, _)| id)))
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use arrow::array::StringArray;
-use cytofusion_screen::{FeatureBuffer, Result};
-use cytofusion_stats::{Comparer, Reference, Values, median_of};
+use cytofusion_core::Result;
+use cytofusion_io::FeatureBuffer;
+use cytofusion_stats::{Comparer, Reference, Values};
+use cytofusion_store::tables::{Fit, WELL_STATISTICS, WellBatches, WellRows};
 use itertools::Itertools;
 
 use super::unit::Unit;
-use crate::tables::{Fit, WellBatches, WellRows};
 
 pub(super) struct Block {
     /// In the unit's order.
@@ -38,7 +39,7 @@ impl<'a> Feature<'a> {
     }
 
     pub fn reference_of(&self, well: usize) -> Option<&'a Reference> {
-        self.references.get(&self.unit.job.design.group_of[well]?).copied()
+        self.references.get(&self.unit.job.design.wells[well].group?).copied()
     }
 }
 
@@ -62,7 +63,7 @@ impl Unit {
             self.order.read(&design.screen, job.features[number], &mut buffer)?;
             for (&group, fits) in &mut fits {
                 let controls = design.groups[group].controls.iter().map(|&well| self.order.well(&buffer, well));
-                let reference = Reference::fit(&controls.collect_vec(), job.analysis.bins);
+                let reference = Reference::fit(&controls.collect_vec(), job.pass.bins);
                 fits.push(Fit { feature: job.feature_name(number).into(), reference, missing: 0 });
             }
             let own = fits.iter().filter_map(|(&group, fits)| Some((group, fits.last()?)));
@@ -83,21 +84,25 @@ impl Unit {
         let (job, design, screen) = (&self.job, &self.job.design, &self.job.design.screen);
         let plates = || self.plates.iter().map(|&plate| &screen.plates[plate]);
         let mut rows = plates()
-            .map(|plate| WellRows::with_capacity(plate.wells.len() * features.len(), job.analysis.bins.get()))
+            .map(|plate| WellRows::with_capacity(plate.wells.len() * features.len(), job.pass.bins.get()))
             .collect_vec();
 
         let (mut comparer, mut missing, mut in_block) = (Comparer::default(), BTreeMap::new(), 0);
         let mut fits = self.visit(features, |feature| {
             for (plate, rows) in plates().zip(&mut rows) {
-                for (well, in_plate) in plate.wells.clone().zip(0..).filter(|&(well, _)| !design.is_excluded[well]) {
+                for (well, in_plate) in
+                    plate.wells.clone().zip(0..).filter(|&(well, _)| !design.wells[well].is_excluded)
+                {
                     let comparison = comparer.compare(feature.of_well(well), feature.reference_of(well));
                     let lacking = screen.wells[well].cells - comparison.map_or(0, |well| well.cells);
-                    if let Some(group) = design.group_of[well].filter(|_| lacking > 0) {
+                    if let Some(group) = design.wells[well].group.filter(|_| lacking > 0) {
                         *missing.entry((group, in_block)).or_insert(0) += lacking;
                     }
                     if let Some(comparison) = comparison {
-                        let median = job.analysis.medians.then(|| median_of(feature.of_well(well))).flatten();
-                        rows.push(in_plate, in_block, comparison, median);
+                        let statistics = WELL_STATISTICS.iter().zip(&job.pass.statistics);
+                        let statistics = statistics
+                            .map(|(statistic, &is_wanted)| is_wanted.then(|| (statistic.of)(feature.of_well(well)))?);
+                        rows.push(in_plate, in_block, comparison, statistics);
                     }
                 }
             }

@@ -1,6 +1,6 @@
 //! How much is done at once, so that a process stays within its memory limit.
 
-use cytofusion_screen::{Error, Result, bucket};
+use cytofusion_core::{Error, Resources, Result};
 use cytofusion_stats::BinCount;
 
 use crate::design::Design;
@@ -18,7 +18,7 @@ const BLOCK_FEATURES: u64 = 32;
 const BLOCK_BYTES: u64 = 128 << 20;
 
 /// Plates that share row groups are read together, up to this many cells.
-const MOST_SHARED_CELLS: u64 = 16 << 20;
+const MAX_SHARED_CELLS: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
@@ -26,6 +26,7 @@ pub(crate) struct Budget {
     pub room: u64,
     /// The units that are in memory together.
     pub units: usize,
+    threads: usize,
     bins: u64,
     is_remote: bool,
 }
@@ -47,18 +48,23 @@ pub(super) struct Cost {
 }
 
 impl Cost {
+    /// When the features are read one at a time.
     pub fn least(&self) -> u64 {
-        self.unit + self.block + self.feature
+        self.at(&Pace { width: 1, blocks_at_once: 1 })
+    }
+
+    pub fn at(&self, pace: &Pace) -> u64 {
+        self.unit + pace.blocks_at_once as u64 * (self.block + pace.width as u64 * self.feature)
     }
 }
 
 impl Budget {
     /// For up to `units` at once.
-    pub(super) fn new(design: &Design, bins: BinCount, limit: Option<u64>, units: usize) -> Self {
+    pub(super) fn new(design: &Design, bins: BinCount, resources: &Resources, units: usize) -> Self {
         let screen = &design.screen;
-        let room = limit.unwrap_or(u64::MAX / 2).saturating_sub(fixed_bytes(design));
-        let is_remote = screen.files().any(|file| bucket::is_url(&file.path));
-        let budget = Self { room, units, bins: bins.get() as u64, is_remote };
+        let room = resources.memory_limit.saturating_sub(fixed_bytes(design));
+        let is_remote = screen.files().any(|file| file.info.is_remote);
+        let budget = Self { room, units, threads: resources.threads(), bins: bins.get() as u64, is_remote };
         let fitting = room / budget.largest(design).map_or(1, |(_, bytes)| bytes);
         Self { units: fitting.clamp(1, units as u64) as usize, ..budget }
     }
@@ -75,7 +81,7 @@ impl Budget {
     }
 
     pub(super) fn shared_cells(&self) -> u64 {
-        (self.room / self.units as u64 / (16 + 16 * rayon::current_num_threads() as u64)).min(MOST_SHARED_CELLS)
+        (self.room / self.units as u64 / (16 + 16 * self.threads as u64)).min(MAX_SHARED_CELLS)
     }
 
     pub(super) fn cost(&self, design: &Design, plates: &[usize]) -> Cost {
@@ -83,7 +89,7 @@ impl Budget {
         let wells = || plates.iter().flat_map(|&plate| screen.wells_with_cells(plate));
         let cells: u64 = wells().map(|well| screen.wells[well].cells).sum();
         let controls: u64 =
-            wells().filter(|&well| design.is_reference[well]).map(|well| screen.wells[well].cells).sum();
+            wells().filter(|&well| design.wells[well].is_reference).map(|well| screen.wells[well].cells).sum();
         let read = screen.rows_of(&screen.parts_of(plates.iter().copied())) as u64;
         Cost {
             unit: 4 * read + 2 * cells,
@@ -92,8 +98,9 @@ impl Budget {
         }
     }
 
-    pub(super) fn pace(&self, cost: &Cost, features: usize) -> Pace {
-        let (room, threads) = ((self.room / self.units as u64).saturating_sub(cost.unit), rayon::current_num_threads());
+    /// The pace at which one unit stays within its share of `room`.
+    pub(super) fn pace(&self, cost: &Cost, features: usize, room: u64) -> Pace {
+        let (room, threads) = ((room / self.units as u64).saturating_sub(cost.unit), self.threads);
         let blocks = (room / (cost.block + 4 * cost.feature)).clamp(1, threads as u64 + 1);
         let width = (room / blocks).saturating_sub(cost.block).min(BLOCK_BYTES) / cost.feature.max(1);
         Pace {

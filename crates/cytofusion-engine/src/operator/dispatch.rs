@@ -3,65 +3,78 @@
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
-use cytofusion_screen::{Error, Result};
+use cytofusion_core::{Error, Result};
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::GreedyMemoryPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::physical_plan::execute_stream;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::remote::{Cluster, from_bytes};
-use super::{Assignment, Job, Outcome, ScreenExec, Work};
-use crate::from_datafusion;
+use super::assignment::{Assignment, Outcome};
+use super::job::Job;
+use super::task::{Task, Work};
+use crate::context::Cluster;
+use crate::error::from_datafusion;
+use crate::wire::from_bytes;
 
-/// Each holds a connection. It is also the most plates that a cluster works on at once.
-const MOST_SUBMITTED: usize = 256;
+/// Each submitted assignment holds a connection. This is also the most plates that a cluster works on at once.
+const MAX_SUBMITTED: usize = 256;
 
 /// The outcomes together. Those of one control group are in the order of their assignments.
-pub(crate) async fn carry_out(
+pub(crate) fn carry_out(
     job: &Arc<Job>,
-    (stage, work): (&str, Work),
-    assignments: Vec<Assignment>,
+    work: Work,
+    assignments: &[Assignment],
     cluster: Option<&dyn Cluster>,
 ) -> Result<Outcome> {
     let mut all = Outcome::default();
     if assignments.is_empty() {
         return Ok(all);
     }
-    let weigh = |assignment: &Assignment| assignment.values(job);
-    job.progress.start(stage, Some(assignments.iter().map(weigh).sum()));
-    let failed = |error| from_datafusion("the analysis failed", &error);
-    let plan = |assignments: &[Assignment], partitions| {
-        ScreenExec::new(job.clone(), work.clone(), assignments, partitions).map(Arc::new).map_err(failed)
-    };
-
-    let outcomes: Vec<Outcome> = match cluster {
-        None => {
-            let partitions = match work {
-                Work::Fit => 1,
-                Work::Classify => rayon::current_num_threads() + 1,
-                _ => job.budget.units,
-            };
-            let context = crate::sql::context().task_ctx();
-            let rows = execute_stream(plan(&assignments, partitions)?, context);
-            rows.map_err(failed)?.map(|row| outcome(&[row.map_err(failed)?])).try_collect().await?
-        }
-        // A job for each, so that each is counted once, tried again alone, and seen to finish.
-        Some(cluster) => {
-            let submit = async |(index, assignment): (usize, &Assignment)| {
-                let rows = cluster.collect(plan(std::slice::from_ref(assignment), 1)?).await?;
-                job.progress.advance(weigh(assignment));
-                Ok::<_, Error>((index, outcome(&rows)?))
-            };
-            let submitted: Vec<_> = assignments.iter().enumerate().map(submit).collect();
-            let mut outcomes: Vec<_> = stream::iter(submitted).buffer_unordered(MOST_SUBMITTED).try_collect().await?;
-            outcomes.sort_by_key(|(index, _)| *index);
-            outcomes.into_iter().map(|(_, outcome)| outcome).collect()
-        }
-    };
+    let values = assignments.iter().map(|assignment| assignment.values(job)).sum();
+    job.resources.progress.start(work.activity(), Some(values));
+    let outcomes = job.resources.block_on(async || match cluster {
+        None => here(job, work, assignments).await,
+        Some(cluster) => on_cluster(job, work, assignments, cluster).await,
+    })?;
     for Outcome { faults, fits, counts } in outcomes {
         all.faults.extend(faults);
         all.fits.extend(fits);
         all.counts.extend(counts);
     }
     Ok(all)
+}
+
+async fn here(job: &Arc<Job>, work: Work, assignments: &[Assignment]) -> Result<Vec<Outcome>> {
+    let partitions = match work {
+        Work::Fit => 1,
+        Work::Classify => job.resources.threads() + 1,
+        _ => job.budget.units,
+    };
+    let failed = |error| from_datafusion("the analysis failed", error);
+    let pool = GreedyMemoryPool::new(job.resources.memory_limit.try_into().unwrap_or(usize::MAX));
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(pool)).build_arc().map_err(failed)?;
+    let context = Arc::new(TaskContext::default().with_runtime(runtime));
+    let rows = execute_stream(Task::plan(job, work, assignments, partitions)?, context).map_err(failed)?;
+    rows.map(|row| outcome(&[row.map_err(failed)?])).try_collect().await
+}
+
+/// Submits each assignment alone, so that each is counted once, tried again alone, and seen to finish.
+async fn on_cluster(
+    job: &Arc<Job>,
+    work: Work,
+    assignments: &[Assignment],
+    cluster: &dyn Cluster,
+) -> Result<Vec<Outcome>> {
+    let submit = async |(index, assignment): (usize, &Assignment)| {
+        let rows = cluster.collect(Task::plan(job, work, std::slice::from_ref(assignment), 1)?).await?;
+        job.resources.progress.advance(assignment.values(job));
+        Ok::<_, Error>((index, outcome(&rows)?))
+    };
+    let submitted = stream::iter(assignments.iter().enumerate().map(submit));
+    let mut outcomes: Vec<_> = submitted.buffer_unordered(MAX_SUBMITTED).try_collect().await?;
+    outcomes.sort_by_key(|(index, _)| *index);
+    Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
 }
 
 fn outcome(batches: &[RecordBatch]) -> Result<Outcome> {

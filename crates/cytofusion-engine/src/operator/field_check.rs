@@ -4,14 +4,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use arrow::datatypes::ToByteSlice;
-use cytofusion_screen::{Field, Result, Spool};
+use cytofusion_core::{Result, Spool};
+use cytofusion_io::Field;
 use cytofusion_stats::fields::{self, BadField, FieldCounter};
+use cytofusion_store::tables::WellRows;
 use itertools::Itertools;
 
 use super::block::Feature;
 use super::unit::Unit;
-use crate::tables::WellRows;
 
 /// The fields of a unit that can be judged, and room for their counts until the verdicts are in.
 pub(super) struct Candidates {
@@ -53,7 +53,7 @@ impl Candidates {
     pub fn of(unit: &Unit) -> Self {
         let all = unit.order.fields();
         let is_usable = |field: &Field| {
-            fields::CELLS.contains(&field.cells.len()) && unit.job.design.group_of[field.well].is_some()
+            fields::CELLS.contains(&field.cells.len()) && unit.job.design.wells[field.well].group.is_some()
         };
         let usable = all.iter().positions(is_usable).collect_vec();
         let by_well = usable.chunk_by(|&a, &b| all[a].well == all[b].well);
@@ -77,13 +77,13 @@ impl Evidence {
             feature.references.iter().map(|(&group, reference)| (group, FieldCounter::new(reference))).collect();
         let (mut counts, mut ranks) = (Vec::new(), Vec::with_capacity(candidates.fields.len()));
         for (well, fields) in &candidates.wells {
-            match unit.job.design.group_of[*well].and_then(|group| counters.get(&group)) {
+            match unit.job.design.wells[*well].group.and_then(|group| counters.get(&group)) {
                 Some(counter) => counter.count(feature.of_well(*well), fields, &mut counts, &mut ranks),
                 None => ranks.resize(ranks.len() + fields.len(), f32::NAN),
             }
         }
         let bins = counters.iter().map(|(&group, counter)| (group, counter.bins())).collect();
-        self.features.push(FeatureEvidence { ranks, start: candidates.counts.append(counts.to_byte_slice())?, bins });
+        self.features.push(FeatureEvidence { ranks, start: candidates.counts.append(&counts)?, bins });
         Ok(())
     }
 
@@ -113,14 +113,15 @@ impl Evidence {
     pub fn bad_field_rows(&self, unit: &Unit, candidates: &Candidates, bad: &BadFields) -> Result<Vec<WellRows>> {
         let mut rows = unit.plates.iter().map(|_| WellRows::default()).collect_vec();
         for (feature, in_block) in self.features.iter().zip(0..).filter(|_| !bad.0.is_empty()) {
-            let bins = |field: &Field| unit.job.design.group_of[field.well].and_then(|group| feature.bins.get(&group));
+            let bins =
+                |field: &Field| unit.job.design.wells[field.well].group.and_then(|group| feature.bins.get(&group));
             let mut starts = vec![0];
             candidates.all(unit).for_each(|field| starts.push(starts[starts.len() - 1] + bins(field).unwrap_or(&0)));
-            let mut bytes = vec![0; size_of::<u16>() * starts[starts.len() - 1]];
-            candidates.counts.read(feature.start, &mut bytes)?;
+            let mut spilled = vec![0_u16; starts[starts.len() - 1]];
+            candidates.counts.read(feature.start, &mut spilled)?;
             bad.add_rows(unit, in_block, &mut rows, |verdict, counts| {
-                let record = &bytes.as_chunks().0[starts[verdict.candidate]..starts[verdict.candidate + 1]];
-                counts.extend(record.iter().map(|&two| u64::from(u16::from_ne_bytes(two))));
+                let record = &spilled[starts[verdict.candidate]..starts[verdict.candidate + 1]];
+                counts.extend(record.iter().map(|&count| u64::from(count)));
             });
         }
         Ok(rows)

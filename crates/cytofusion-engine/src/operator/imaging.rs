@@ -1,15 +1,16 @@
 //! The outlier scores of a unit's cells, and the rows of `imaging` that they make.
 
 use arrow::array::RecordBatch;
-use cytofusion_screen::{Field, Result};
+use cytofusion_core::Result;
+use cytofusion_io::Field;
 use cytofusion_stats::median;
 use cytofusion_stats::outliers::{HISTOGRAM_BINS, Histogram, OutlierScores};
+use cytofusion_store::tables::{BadFieldRow, ImagingRow};
 use itertools::Itertools;
 
 use super::block::Feature;
 use super::field_check::BadFields;
 use super::unit::Unit;
-use crate::tables::{BadFieldRow, ImagingRow};
 
 /// Takes no memory until it has a feature.
 #[derive(Default)]
@@ -81,7 +82,7 @@ impl CellScores {
             let rows = plate
                 .wells
                 .clone()
-                .filter(|&well| !design.is_excluded[well])
+                .filter(|&well| !design.wells[well].is_excluded)
                 .map(|well| row(well, usual_fields))
                 .collect_vec();
             ImagingRow::batch(plate.id.as_str(), &rows)

@@ -1,79 +1,67 @@
+//! What all the assignments of one analysis share.
+
 use std::collections::HashMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use cytofusion_screen::{Error, Result, Screen, bucket, fingerprint};
+use cytofusion_analysis::phenotypes::Model;
+use cytofusion_core::{Config, Error, Resources, Result};
+use cytofusion_stats::BinCount;
+use cytofusion_store::tables::{Fit, WELL_STATISTICS};
+use cytofusion_store::{ContentStore, PartRecord};
 use tokio::sync::OnceCell;
 
 use super::budget::Budget;
 use crate::design::Design;
-use crate::phenotypes::Model;
-use crate::store::{PartRecord, Shelf, Staging};
-use crate::tables::Fit;
-use crate::{Analysis, Progress};
+use crate::open_screen::OpenScreen;
 
 /// Every feature's fit, by the name of each group whose controls are on more than one plate.
 pub(crate) type PooledFits = HashMap<String, Vec<Fit>>;
-
-/// A screen, and what another process needs to open it too.
-#[derive(Debug)]
-pub(crate) struct OpenScreen {
-    pub screen: Arc<Screen>,
-    /// Tells this opening from any other.
-    pub(super) id: u64,
-    pub(super) analysis: Analysis,
-    /// Those whose memo describes its files.
-    pub(super) results: Option<PathBuf>,
-}
-
-impl OpenScreen {
-    /// It blocks.
-    pub fn new(analysis: Analysis, results: Option<&Path>) -> Result<Arc<Self>> {
-        let (screen, id) = (Arc::new(analysis.open_screen()?), fingerprint((std::process::id(), SystemTime::now())));
-        Ok(Arc::new(Self { screen, id, analysis, results: results.map(PathBuf::from) }))
-    }
-
-    pub fn for_results(analysis: &Analysis, staging: &Staging) -> Result<Arc<Self>> {
-        let mut analysis = analysis.clone();
-        analysis.inputs.scratch = Some(staging.shelf.scratch());
-        analysis.inputs.memo = staging.memo.clone();
-        let open = Self::new(analysis, Some(staging.results()))?;
-        staging.save_memo(true).map(|()| open)
-    }
-}
 
 /// What all the assignments of one analysis share.
 #[derive(Clone)]
 pub(crate) struct Job {
     pub open: Arc<OpenScreen>,
     pub design: Arc<Design>,
-    pub analysis: Analysis,
+    pub config: Config,
+    pub pass: PassSettings,
     /// Columns of the catalogue.
     pub features: Vec<usize>,
     pub models: Vec<Model>,
     pub budget: Budget,
-    pub progress: Arc<dyn Progress>,
-    pub shelf: Option<Shelf>,
+    pub resources: Resources,
+    pub store: Option<ContentStore>,
     pub pooled: Arc<OnceCell<PooledFits>>,
     /// Where other processes find the same.
     pub pooled_file: Option<PartRecord>,
 }
 
+/// All the settings that the pass over the cells sees. The names of its files are made from them.
+#[derive(Clone, Hash)]
+pub(crate) struct PassSettings {
+    pub bins: BinCount,
+    /// For each of [`WELL_STATISTICS`], whether it is wanted.
+    pub statistics: Vec<bool>,
+}
+
 impl Job {
     /// With no features, models or place to write.
-    pub fn new(open: Arc<OpenScreen>, analysis: &Analysis) -> Result<Self> {
-        let design = Arc::new(Design::new(open.screen.clone(), analysis)?);
+    pub fn new(open: Arc<OpenScreen>, config: &Config, resources: &Resources) -> Result<Self> {
+        let design = Arc::new(Design::new(open.screen.clone(), config)?);
         Ok(Self {
-            budget: Budget::new(&design, analysis.bins, analysis.inputs.memory_limit, 1),
+            budget: Budget::new(&design, config.bins, resources, 1),
             open,
             design,
-            analysis: analysis.clone(),
+            config: config.clone(),
             features: Vec::new(),
             models: Vec::new(),
-            progress: Arc::new(()),
-            shelf: None,
+            pass: PassSettings {
+                bins: config.bins,
+                statistics: WELL_STATISTICS.iter().map(|statistic| (statistic.is_wanted)(config)).collect(),
+            },
+            resources: resources.clone(),
+            store: None,
             pooled: Arc::default(),
             pooled_file: None,
         })
@@ -81,8 +69,8 @@ impl Job {
 
     pub fn with_features(self, features: Vec<usize>) -> Result<Self> {
         // At least two, so that one's blocks keep the threads busy while the other starts or ends.
-        let units = (rayon::current_num_threads() / features.len().max(1)).max(2);
-        let budget = Budget::new(&self.design, self.analysis.bins, self.analysis.inputs.memory_limit, units);
+        let units = (self.resources.threads() / features.len().max(1)).max(2);
+        let budget = Budget::new(&self.design, self.pass.bins, &self.resources, units);
         budget.require_room(&self.design)?;
         Ok(Self { features, budget, ..self })
     }
@@ -95,19 +83,14 @@ impl Job {
         (0..self.features.len()).map(|feature| self.feature_name(feature))
     }
 
-    pub fn shelf(&self) -> Result<&Shelf> {
-        self.shelf.as_ref().ok_or_else(|| Error::internal("there is nowhere to write"))
+    pub fn store(&self) -> Result<&ContentStore> {
+        self.store.as_ref().ok_or_else(|| Error::internal("there is nowhere to write"))
     }
 
     /// A folder for files that only this process reads.
     pub(super) fn scratch(&self) -> PathBuf {
-        self.shelf.as_ref().map_or_else(std::env::temp_dir, Shelf::scratch)
+        self.store.as_ref().map_or_else(std::env::temp_dir, ContentStore::scratch)
     }
-}
-
-/// `path` as a process in any folder would name it.
-pub(super) fn absolute(path: &Path) -> PathBuf {
-    bucket::anchored(&std::env::current_dir().unwrap_or_default(), path)
 }
 
 impl fmt::Debug for Job {

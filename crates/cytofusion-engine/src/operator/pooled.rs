@@ -2,62 +2,42 @@
 //! and come back feature by feature.
 
 mod fitting;
+mod piece;
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::File;
-use std::io::Write;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::datatypes::ToByteSlice;
-use cytofusion_screen::{Error, FeatureBuffer, Result};
+use cytofusion_core::{Error, Result, Spool};
+use cytofusion_io::{Faults, FeatureBuffer};
 use cytofusion_stats::Values;
-use datafusion::execution::TaskContext;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use tempfile::TempDir;
 
+use self::piece::{Piece, Record};
+use super::assignment::{Assignment, Outcome};
+use super::job::{Job, PooledFits};
+use super::scope::TaskScope;
 use super::unit::{Unit, share_row_groups};
-use super::{Assignment, Job, Outcome, PooledFits};
-use crate::design::Faults;
-use crate::workers;
-
-/// One group's cells on one plate.
-struct Piece {
-    path: PathBuf,
-    /// The cells of each control well.
-    wells: Vec<usize>,
-    /// For each feature of the assignment.
-    records: Vec<Record>,
-}
-
-/// One feature of a piece: where its control cells are in the file, and how many of all its cells lack a value.
-struct Record {
-    bytes: Range<u64>,
-    is_narrow: bool,
-    missing: u64,
-}
 
 /// A group, a plate, and the group's wells on the plate.
 type Member = (usize, usize, Vec<usize>);
 
 /// Fits the assignment's groups and features. With any fault in the outcome, the fits are incomplete.
-pub(super) async fn fit(
+pub(super) async fn fit_pooled(
     job: &Arc<Job>,
     plates: &[usize],
     assignment: &Assignment,
     outcome: &mut Outcome,
-    context: &TaskContext,
+    scope: &TaskScope,
 ) -> Result<()> {
-    let (design, features, parent) = (&job.design, &assignment.features, job.scratch());
-    let folder = TempDir::with_prefix_in("controls-", &parent).map_err(|error| Error::cannot_write(&parent, error))?;
+    let (design, features, spool) = (&job.design, &assignment.features, Spool::on_disk(job.scratch()));
     let names: HashSet<&String> = assignment.groups.iter().map(|(name, _)| name).collect();
     let is_wanted = design.groups.iter().map(|group| names.contains(&group.name)).collect_vec();
 
     let spill = |plates: Vec<usize>| {
-        let path = folder.path().join(plates[0].to_string());
-        let spilled = spill_unit(job.clone(), plates.clone(), (&is_wanted, features.clone()), path, context);
+        let spilled = spill_unit(job.clone(), plates.clone(), (&is_wanted, features.clone()), &spool, scope);
         async move { Ok::<_, Error>((spilled.await?, plates)) }
     };
     let units = share_row_groups(&design.screen, plates, job.budget.shared_cells());
@@ -68,15 +48,18 @@ pub(super) async fn fit(
             Err(fault) => outcome.add_faults(design, plates.into_iter().map(|plate| (plate, fault.clone()))),
         }
     }
+    drop(units);
     if outcome.faults.is_empty() {
-        let (job, features) = (job.clone(), features.clone());
-        outcome.fits = workers::spawn(move || fitting::fit_groups(&job, &pieces, features)).await??;
+        let (own, features, memory) = (job.clone(), features.clone(), scope.reservation());
+        memory.grow(fitting::bytes_held(&pieces) * job.resources.threads());
+        scope.note_memory(memory.size());
+        outcome.fits = job.resources.spawn(move || fitting::fit_groups(&own, &pieces, &spool, features)).await??;
     }
     Ok(())
 }
 
 /// For a query, in which no plate may fail.
-pub(super) async fn fit_all(job: &Arc<Job>, context: &TaskContext) -> Result<PooledFits> {
+pub(super) async fn fit_all_pooled(job: &Arc<Job>, scope: &TaskScope) -> Result<PooledFits> {
     let (design, mut outcome) = (&job.design, Outcome::default());
     let mut plates = design.sound_plates(&Faults::new());
     plates.retain(|&plate| design.groups_on(plate).any(|group| design.groups[group].is_pooled()));
@@ -85,7 +68,7 @@ pub(super) async fn fit_all(job: &Arc<Job>, context: &TaskContext) -> Result<Poo
         assignment
             .groups
             .extend(design.groups.iter().filter(|group| group.is_pooled()).map(|group| (group.name.clone(), 0)));
-        fit(job, &plates, &assignment, &mut outcome, context).await?;
+        fit_pooled(job, &plates, &assignment, &mut outcome, scope).await?;
     }
     Ok(outcome.require_no_fault()?.fits.into_iter().collect())
 }
@@ -95,32 +78,26 @@ async fn spill_unit(
     job: Arc<Job>,
     plates: Vec<usize>,
     (is_wanted, features): (&[bool], Range<usize>),
-    path: PathBuf,
-    context: &TaskContext,
+    spool: &Spool,
+    scope: &TaskScope,
 ) -> Result<Result<BTreeMap<(usize, usize), Piece>>> {
-    let unit = match Unit::open(job.clone(), plates, Vec::new(), context).await? {
+    let unit = match Unit::open(job.clone(), plates, Vec::new(), scope).await? {
         Ok(unit) => unit,
         Err(fault) => return Ok(Err(fault)),
     };
     let (design, screen) = (&job.design, &job.design.screen);
     let pooled = unit.wells().filter(|&well| screen.wells[well].cells > 0).filter_map(|well| {
-        let group = design.group_of[well].filter(|&group| is_wanted[group])?;
+        let group = design.wells[well].group.filter(|&group| is_wanted[group])?;
         Some(((group, screen.wells[well].plate), well))
     });
     let members: Arc<[Member]> =
         pooled.into_group_map().into_iter().map(|((group, plate), wells)| (group, plate, wells)).collect();
     let piece = |(_, _, wells): &Member| {
-        let controls = wells.iter().filter(|&&well| design.is_reference[well]);
-        Piece {
-            path: path.clone(),
-            wells: controls.map(|&well| screen.wells[well].cells as usize).collect(),
-            records: Vec::new(),
-        }
+        let controls = wells.iter().filter(|&&well| design.wells[well].is_reference);
+        Piece { wells: controls.map(|&well| screen.wells[well].cells as usize).collect(), records: Vec::new() }
     };
     let mut pieces = members.iter().map(piece).collect_vec();
 
-    let mut file = File::create(&path).map_err(|error| Error::cannot_write(&path, error))?;
-    let mut written = 0;
     let for_blocks = members.clone();
     let mut blocks =
         unit.map_blocks(features.collect(), move |unit, features| control_cells(unit, features, &for_blocks));
@@ -129,12 +106,11 @@ async fn spill_unit(
             Ok(block) => block,
             Err(fault) => return Ok(Err(fault)),
         };
-        file.write_all(&bytes).map_err(|error| Error::cannot_write(&path, error))?;
+        let start = spool.append(&bytes)?;
         for (index, record) in records.into_iter().enumerate() {
-            let in_file = written + record.bytes.start..written + record.bytes.end;
-            pieces[index % members.len()].records.push(Record { bytes: in_file, ..record });
+            let in_spool = start + record.bytes.start..start + record.bytes.end;
+            pieces[index % members.len()].records.push(Record { bytes: in_spool, ..record });
         }
-        written += bytes.len() as u64;
     }
     Ok(Ok(members.iter().map(|&(group, plate, _)| (group, plate)).zip(pieces).collect()))
 }
@@ -153,7 +129,7 @@ fn control_cells(unit: &Unit, features: &[usize], members: &[Member]) -> Result<
                 record.is_narrow = matches!(values, Values::F32(_));
                 record.missing += values.missing();
                 bytes.extend_from_slice(match values {
-                    _ if !design.is_reference[well] => &[],
+                    _ if !design.wells[well].is_reference => &[],
                     Values::F32(values) => values.to_byte_slice(),
                     Values::F64(values) => values.to_byte_slice(),
                 });

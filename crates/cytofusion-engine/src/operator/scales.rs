@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use cytofusion_screen::{Field, Result};
+use cytofusion_core::Result;
+use cytofusion_io::Field;
 use cytofusion_stats::outliers::NormalScale;
-use datafusion::execution::TaskContext;
+use cytofusion_store::tables::Fit;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::field_check::{Candidates, Evidence};
+use super::job::Job;
+use super::pooled::fit_all_pooled;
+use super::probes::Probes;
+use super::scope::TaskScope;
 use super::unit::{Unit, share_row_groups};
-use super::{Job, Probes, pooled};
-use crate::tables::Fit;
-use crate::workers;
 
 #[derive(Default)]
 pub(crate) struct Scales {
@@ -21,14 +23,14 @@ pub(crate) struct Scales {
 }
 
 /// Fits the control groups of `plates` to the job's features, which are the probes. No plate may fail.
-pub(crate) async fn fit_scales(job: &Arc<Job>, plates: &[usize], context: &TaskContext) -> Result<Scales> {
-    let pooled = job.pooled.get_or_try_init(|| pooled::fit_all(job, context)).await?;
+pub(crate) async fn fit_scales(job: &Arc<Job>, plates: &[usize], scope: &TaskScope) -> Result<Scales> {
+    let pooled = job.pooled.get_or_try_init(|| fit_all_pooled(job, scope)).await?;
     let of_group = |name: &String| pooled.get(name).map_or(Vec::new(), |fits| fits.iter().map(scale_of).collect());
     let mut scales =
         Scales { groups: job.design.groups.iter().map(|group| of_group(&group.name)).collect(), ..Scales::default() };
 
     let units = share_row_groups(&job.design.screen, plates, job.budget.shared_cells());
-    let mut units = stream::iter(units).map(|plates| fit_unit(job.clone(), plates, context)).buffered(job.budget.units);
+    let mut units = stream::iter(units).map(|plates| fit_unit(job.clone(), plates, scope)).buffered(job.budget.units);
     while let Some(unit) = units.try_next().await? {
         scales.groups.iter_mut().zip(unit.groups).for_each(|(all, more)| all.extend(more));
         scales.bad_fields.extend(unit.bad_fields);
@@ -40,8 +42,8 @@ fn scale_of(fit: &Fit) -> Option<NormalScale> {
     fit.reference.as_ref()?.scale.clone()
 }
 
-async fn fit_unit(job: Arc<Job>, plates: Vec<usize>, context: &TaskContext) -> Result<Scales> {
-    let unit = Unit::open(job.clone(), plates, job.design.screen.catalog.field_columns(), context).await??;
+async fn fit_unit(job: Arc<Job>, plates: Vec<usize>, scope: &TaskScope) -> Result<Scales> {
+    let unit = Unit::open(job.clone(), plates, job.design.screen.catalog.field_columns(), scope).await??;
     let (candidates, mut all) = (Arc::new(Candidates::of(&unit)), Evidence::default());
     let (for_blocks, of_fields) = (candidates.clone(), Probes::among(job.feature_names()).of_fields);
     let mut blocks = unit.clone().map_blocks((0..job.features.len()).collect(), move |unit, features| {
@@ -57,8 +59,9 @@ async fn fit_unit(job: Arc<Job>, plates: Vec<usize>, context: &TaskContext) -> R
         fits.into_iter().for_each(|(group, fits)| groups[group].extend(fits.iter().map(scale_of)));
         all.merge(evidence);
     }
-    let bad_fields =
-        workers::spawn(move || all.bad_fields(&unit, &candidates).fields().map(|(field, _)| field.clone()).collect())
-            .await?;
+    let bad_fields = job
+        .resources
+        .spawn(move || all.bad_fields(&unit, &candidates).fields().map(|(field, _)| field.clone()).collect())
+        .await?;
     Ok(Scales { groups, bad_fields })
 }

@@ -3,22 +3,22 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use cytofusion_screen::{Error, Result, Screen, WellOrder};
-use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use cytofusion_core::{Error, Result};
+use cytofusion_io::{Screen, WellOrder};
+use datafusion::execution::memory_pool::MemoryReservation;
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
-use super::Job;
 use super::budget::{Cost, Pace};
-use crate::workers;
+use super::job::Job;
+use super::scope::TaskScope;
 
 /// A unit takes in plates until this share of the rows that it reads are its own.
 const OWN_ROWS_SHARE: f64 = 0.8;
 
 /// Groups plates so that a row group which holds several is not read once for each.
-pub(super) fn share_row_groups(screen: &Screen, plates: &[usize], most_cells: u64) -> Vec<Vec<usize>> {
+pub(super) fn share_row_groups(screen: &Screen, plates: &[usize], max_cells: u64) -> Vec<Vec<usize>> {
     let row_groups = |plate: usize| {
         screen.plates[plate]
             .parts
@@ -29,7 +29,7 @@ pub(super) fn share_row_groups(screen: &Screen, plates: &[usize], most_cells: u6
     let (mut touched, mut read, mut own) = (HashSet::new(), 0, 0);
     for plate in plates.iter().copied().sorted_by_key(|&plate| row_groups(plate).next()) {
         let cells = screen.cells_of(plate);
-        let has_room = (own as f64) < OWN_ROWS_SHARE * read as f64 && own + cells <= most_cells;
+        let has_room = (own as f64) < OWN_ROWS_SHARE * read as f64 && own + cells <= max_cells;
         match units.last_mut().filter(|_| has_room && row_groups(plate).any(|row_group| touched.contains(&row_group))) {
             Some(unit) => unit.push(plate),
             None => {
@@ -49,7 +49,9 @@ pub(super) struct Unit {
     pub plates: Vec<usize>,
     pub order: WellOrder,
     cost: Cost,
-    _memory: MemoryReservation,
+    /// What it takes to read one feature at a time.
+    memory: MemoryReservation,
+    scope: TaskScope,
 }
 
 impl Unit {
@@ -59,18 +61,23 @@ impl Unit {
         job: Arc<Job>,
         plates: Vec<usize>,
         field_columns: Vec<usize>,
-        context: &TaskContext,
+        scope: &TaskScope,
     ) -> Result<Result<Arc<Self>>> {
         let cost = job.budget.cost(&job.design, &plates);
-        let memory = MemoryConsumer::new("ScreenExec").register(context.memory_pool());
+        let memory = scope.reservation();
         memory
             .try_grow(cost.least() as usize)
-            .map_err(|error| Error::failed("not enough memory").detail(error).detail("raise --memory-limit"))?;
-        workers::spawn(move || {
-            let order = WellOrder::new(&job.design.screen, &plates, &field_columns)?;
-            Ok(Arc::new(Self { job, plates, order, cost, _memory: memory }))
-        })
-        .await
+            .map_err(|error| Error::failed("not enough memory").caused_by(error).detail("raise --memory-limit"))?;
+        let scope = scope.clone();
+        job.resources
+            .clone()
+            .spawn(move || {
+                let timer = scope.compute.timer();
+                let order = WellOrder::new(&job.design.screen, &plates, &field_columns)?;
+                timer.done();
+                Ok(Arc::new(Self { job, plates, order, cost, memory, scope }))
+            })
+            .await
     }
 
     /// The wells of all its plates.
@@ -85,18 +92,39 @@ impl Unit {
         features: Vec<usize>,
         work: impl Fn(&Self, &[usize]) -> Result<T> + Clone + Send + 'static,
     ) -> BoxStream<'static, Result<Result<T>>> {
-        let Pace { width, blocks_at_once } = self.job.budget.pace(&self.cost, features.len());
+        let (Pace { width, blocks_at_once }, memory) = self.reserve_pace(features.len());
         let blocks = features.chunks(width).map(<[usize]>::to_vec).collect_vec();
         let start = move |block: Vec<usize>| {
-            let (unit, work) = (self.clone(), work.clone());
-            workers::spawn(move || {
+            // The closure holds the reservation, so that it lasts as long as the stream.
+            let (unit, work, _memory) = (self.clone(), work.clone(), &memory);
+            self.job.resources.spawn(move || {
+                let _timer = unit.scope.compute.timer();
                 let columns = block.iter().map(|&feature| unit.job.features[feature]).collect_vec();
                 let _at_hand = unit.order.prefetch(&unit.job.design.screen, &columns)?;
                 let outcome = work(&unit, &block);
-                unit.job.progress.advance((unit.order.cells() * block.len()) as u64);
+                let values = unit.order.cells() * block.len();
+                unit.scope.values_read.add(values);
+                unit.job.resources.progress.advance(values as u64);
                 outcome
             })
         };
         stream::iter(blocks).map(start).buffered(blocks_at_once).boxed()
+    }
+
+    /// The quickest pace that both the budget and the memory pool allow, with the memory that it takes beyond the least.
+    fn reserve_pace(&self, features: usize) -> (Pace, MemoryReservation) {
+        let (budget, memory) = (&self.job.budget, self.memory.new_empty());
+        // A job that stores nothing is part of a query, whose other operators need the other half of the pool.
+        let share = self.scope.pool_bytes().filter(|_| self.job.store.is_none()).map(|bytes| bytes / 2);
+        let mut room = share.map_or(budget.room, |share| share.min(budget.room));
+        loop {
+            let pace = budget.pace(&self.cost, features, room);
+            let more = self.cost.at(&pace) - self.cost.least();
+            if more == 0 || memory.try_grow(more as usize).is_ok() {
+                self.scope.note_memory(self.memory.size() + memory.size());
+                return (pace, memory);
+            }
+            room /= 2;
+        }
     }
 }

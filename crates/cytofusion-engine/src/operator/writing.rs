@@ -4,19 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use cytofusion_screen::{Error, Result};
-use datafusion::execution::TaskContext;
+use cytofusion_core::{Error, Result};
+use cytofusion_io::parquet_file::{Contents, Encoder, RowGroup};
+use cytofusion_store::tables::{Fit, GroupTable, IMAGING, WellBatches, WellRows, WellTable};
+use cytofusion_store::{PartRecord, PartWriter};
 use futures::TryStreamExt;
 use itertools::{Itertools, iproduct};
 
+use super::assignment::{Assignment, Outcome};
 use super::block::Block;
 use super::field_check::{BadFields, Candidates, Evidence};
 use super::imaging::CellScores;
+use super::job::Job;
+use super::probes::Probes;
+use super::scope::TaskScope;
 use super::unit::Unit;
-use super::{Assignment, Job, Outcome, Probes};
-use crate::store::{Encoder, PartRecord, PartWriter, RowGroup};
-use crate::tables::{Fit, GroupTable, IMAGING, WellBatches, WellRows, WellTable};
-use crate::workers;
 
 /// The files of a unit while they are written.
 struct Output {
@@ -45,10 +47,10 @@ pub(super) async fn write_unit(
     plates: Vec<usize>,
     assignment: Assignment,
     outcome: &mut Outcome,
-    context: &TaskContext,
+    scope: &TaskScope,
 ) -> Result<()> {
     let fields = job.design.screen.catalog.field_columns();
-    let output = match Unit::open(job.clone(), plates.clone(), fields, context).await? {
+    let output = match Unit::open(job.clone(), plates.clone(), fields, scope).await? {
         Ok(unit) => Output::of(unit).await?,
         Err(fault) => Err(fault),
     };
@@ -81,10 +83,12 @@ fn encode(plates: &[WellBatches], encoders: &[Encoder]) -> Result<Vec<RowGroup>>
 impl Output {
     /// The inner error is a fault of the plates' files.
     async fn of(unit: Arc<Unit>) -> Result<Result<Self>> {
-        let encoders: Arc<[Encoder]> =
-            WellRows::empty_batches()?.iter().map(|rows| Encoder::new(rows.schema())).try_collect()?;
-        let shelf = unit.job.shelf()?;
-        let writers = iproduct!(&unit.plates, &*encoders).map(|(_, encoder)| shelf.create(encoder)).try_collect()?;
+        let encoders: Arc<[Encoder]> = WellRows::empty_batches()?
+            .iter()
+            .map(|rows| Encoder::new(rows.schema(), Contents::Results))
+            .try_collect()?;
+        let store = unit.job.store()?;
+        let writers = iproduct!(&unit.plates, &*encoders).map(|(_, encoder)| store.create(encoder)).try_collect()?;
         let mut output =
             Self { encoders, writers, fits: BTreeMap::new(), scores: CellScores::default(), imaging: Vec::new() };
 
@@ -113,7 +117,7 @@ impl Output {
             }
         }
         let scores = std::mem::take(&mut output.scores);
-        output.imaging = workers::spawn(move || scores.imaging(&unit, &bad_fields)).await??;
+        output.imaging = unit.job.resources.clone().spawn(move || scores.imaging(&unit, &bad_fields)).await??;
         Ok(Ok(output))
     }
 
@@ -138,14 +142,14 @@ impl Output {
             all.merge(evidence);
         }
 
-        let encoders = self.encoders.clone();
+        let (encoders, resources) = (self.encoders.clone(), unit.job.resources.clone());
         let judge = move || {
             let bad_fields = all.bad_fields(&unit, &candidates);
             let plates = unit.finish_rows(all.bad_field_rows(&unit, &candidates, &bad_fields)?, &features)?;
             let block = Block { plates, fits: BTreeMap::new() };
             Ok::<_, Error>((Encoded::of(block, &features, CellScores::default(), &encoders), bad_fields))
         };
-        let (counts, bad_fields) = workers::spawn(judge).await??;
+        let (counts, bad_fields) = resources.spawn(judge).await??;
         self.append(counts).map(|()| Ok(bad_fields))
     }
 
@@ -161,10 +165,10 @@ impl Output {
         let ids = plates.iter().map(|&plate| &job.design.screen.plates[plate].id);
         let versions = ids.filter_map(|id| assignment.plate_versions.iter().find(|(own, _)| own == id));
         for (((id, version), table), writer) in iproduct!(versions.clone(), WellTable::ALL).zip(self.writers) {
-            job.shelf()?.finish(writer, &PartRecord::new(table.name(), id.as_str(), *version))?;
+            job.store()?.finish(writer, &PartRecord::new(table.name(), id.as_str(), *version))?;
         }
         for ((id, version), rows) in versions.zip(&self.imaging) {
-            job.shelf()?.write_as(&PartRecord::new(IMAGING, id.as_str(), *version), rows)?;
+            job.store()?.write_as(&PartRecord::new(IMAGING, id.as_str(), *version), rows)?;
         }
         self.fits.into_iter().try_for_each(|(group, fits)| {
             let named = assignment.groups.iter().find(|(name, _)| *name == job.design.groups[group].name);
@@ -175,7 +179,7 @@ impl Output {
 
 pub(crate) fn write_group(job: &Job, group: &str, version: u64, fits: &[Fit]) -> Result<()> {
     GroupTable::ALL.into_iter().try_for_each(|table| {
-        let rows = table.rows(group, fits, job.analysis.bins)?;
-        job.shelf()?.write_as(&PartRecord::new(table.name(), group, version), &rows)
+        let rows = table.rows(group, fits, job.pass.bins)?;
+        job.store()?.write_as(&PartRecord::new(table.name(), group, version), &rows)
     })
 }

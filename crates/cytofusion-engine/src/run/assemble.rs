@@ -2,78 +2,89 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cytofusion_screen::{Error, ErrorKind, PlateId, Result, Screen, first_few};
+use cytofusion_analysis::stages::STAGES;
+use cytofusion_analysis::stages::hits::HitStage;
+use cytofusion_analysis::stages::stability::StabilityStage;
+use cytofusion_analysis::{RunScope, Stage, run_stages};
+use cytofusion_core::{Error, ErrorKind, PlateId, Result, Warning, first_few};
+use cytofusion_io::Screen;
+use cytofusion_store::tables::{INPUTS, MODELS, PLATES, SCREEN, WELLS, provenance};
+use cytofusion_store::{InputRecord, Manifest, PartRecord, PlateRecord, PlateState, RunRecord, Transaction};
 use itertools::Itertools;
 
-use super::ledger::{Ledger, owns};
+use super::class_counts::Counted;
+use super::enrichment::store_enrichment;
 use super::plan::Plan;
-use super::{Summary, findings, wells};
+use super::plate_status::{PlateStatus, owns};
+use super::summary::Summary;
+use super::wells::{renamed_columns, write_wells};
 use crate::design::Design;
 use crate::operator::Job;
-use crate::phenotypes::{self, Counted};
-use crate::store::{InputRecord, Manifest, PartRecord, PlateRecord, PlateState, RunRecord, Staging};
-use crate::tables::{INPUTS, MODELS, PLATES, SCREEN, WELLS, provenance};
 
 /// There is no manifest when there is nothing to publish.
 pub(super) fn manifest(
     job: &Job,
-    staging: &Staging,
-    ledger: &Ledger,
+    transaction: &Transaction,
+    status: &PlateStatus,
     plan: &Plan,
     counted: Counted,
 ) -> Result<(Option<Manifest>, Summary)> {
-    let (design, done, shelf) = (&job.design, ledger.sound_plates(), &staging.shelf);
+    let (design, done, store) = (&job.design, status.sound_plates(), &transaction.store);
     let read = plan.wanting.iter().copied().chain(plan.pooled_plates(job)).chain(counted.read.iter().copied());
-    let mut summary = summarise(job, ledger, &done, &read.collect());
-    let mut manifest = match &staging.previous {
-        _ if !done.is_empty() => Manifest::new(staging.run, job.analysis.to_json(), inputs(&design.screen)),
+    let mut summary = summarise(job, status, &done, &read.collect());
+    let mut manifest = match &transaction.previous {
+        _ if !done.is_empty() => Manifest::new(transaction.run, job.config.recorded(), inputs(&design.screen)),
         // A run that finished nothing can only mark plates as stale.
-        Some(previous) if !ledger.previous.is_empty() => {
-            Manifest::new(staging.run, previous.settings.clone(), previous.inputs.clone())
+        Some(previous) if !status.previous.is_empty() => {
+            Manifest::new(transaction.run, previous.settings.clone(), previous.inputs.clone())
         }
         _ => return Ok((None, summary)),
     };
 
-    let mut plates = if done.is_empty() { ledger.previous.clone() } else { BTreeMap::new() };
-    plates.extend(ledger.failures().map(|(id, fault)| (id.clone(), failed_plate(id, ledger, fault))));
-    let previous_parts = staging.previous.iter().flat_map(|previous| &previous.parts);
-    let (kept_wells, kept): (Vec<PartRecord>, Vec<PartRecord>) = previous_parts
+    let mut plates = if done.is_empty() { status.previous.clone() } else { BTreeMap::new() };
+    plates.extend(status.failures().map(|(id, fault)| (id.clone(), failed_plate(id, status, fault))));
+    let (kept_wells, kept): (Vec<PartRecord>, Vec<PartRecord>) = transaction
+        .previous_parts()
         .filter(|part| plates.values().any(|plate| plate.state.has_rows() && owns(plate, part)))
         .cloned()
         .partition(|part| part.table == WELLS);
     plates.extend(done.iter().map(|&plate| (design.screen.plates[plate].id.clone(), done_plate(design, plate))));
-    summary.removed = ledger.previous.keys().filter(|id| !plates.contains_key(id)).cloned().collect();
+    summary.removed = status.previous.keys().filter(|id| !plates.contains_key(id)).cloned().collect();
     manifest.plates = plates.into_values().collect();
     manifest.parts =
-        plan.parts(job, &done).chain(kept).chain(wells::write(design, shelf, &done, &kept_wells)?).collect();
+        plan.parts(job, &done).chain(kept).chain(write_wells(design, store, &done, &kept_wells)?).collect();
+    manifest.renamed_columns = Some(renamed_columns(design, transaction, &kept_wells)?);
     manifest.parts.sort_by(|a, b| (&a.table, &a.key).cmp(&(&b.table, &b.key)));
 
     let features = job.feature_names().filter(|_| !done.is_empty()).collect_vec();
-    let findings = findings::recall_or_find(job, staging, &manifest, &features)?;
-    (summary.stable_fractions, summary.hits) = (findings.stable_fractions, findings.hits);
+    let scope =
+        RunScope { features: &features, room: job.budget.room, scratch: store.scratch(), resources: &job.resources };
+    let stages = run_stages(STAGES, transaction, &mut manifest, &scope)?;
+    (summary.stable_fractions, summary.hits) = (stages.summary(StabilityStage::NAME)?, stages.summary(HitStage::NAME)?);
 
-    let (scored, mut scores) = phenotypes::stage(job, &done, counted, staging, |id| summary.stale.contains(id))?;
+    let (scored, mut scores) = store_enrichment(job, &done, counted, transaction, |id| summary.stale.contains(id))?;
     summary.failures.append(&mut scores.failures);
     summary.scores = scores;
     summary.warnings.extend(outdated_phenotypes(job, &scored, &summary));
     let own = [
-        shelf.write(PLATES, SCREEN, &provenance::plates(&manifest)?)?,
-        shelf.write(INPUTS, SCREEN, &provenance::inputs(&manifest)?)?,
+        store.write(PLATES, SCREEN, &provenance::plates(&manifest)?)?,
+        store.write(INPUTS, SCREEN, &provenance::inputs(&manifest)?)?,
     ];
-    manifest.parts.extend(findings.parts.into_iter().chain(scored).chain(own));
-    manifest.warnings = [&summary.warnings[..], &findings.warnings].concat();
-    // Otherwise the findings are an earlier run's.
+    manifest.parts.extend(scored.into_iter().chain(own));
+    manifest.warnings = [&summary.warnings[..], &stages.warnings].concat();
+    // Otherwise the stages' warnings are an earlier run's.
     if !done.is_empty() {
         summary.warnings.clone_from(&manifest.warnings);
-        summary.changed_settings = staging.previous.iter().flat_map(|last| changed_settings(last, &manifest)).collect();
+        summary.changed_settings =
+            transaction.previous.iter().flat_map(|last| changed_settings(last, &manifest)).collect();
     }
     Ok((Some(manifest), summary))
 }
 
-fn summarise(job: &Job, ledger: &Ledger, done: &[usize], read: &BTreeSet<usize>) -> Summary {
+fn summarise(job: &Job, status: &PlateStatus, done: &[usize], read: &BTreeSet<usize>) -> Summary {
     let (design, screen) = (&job.design, &job.design.screen);
     let wells = || done.iter().flat_map(|&plate| screen.plates[plate].wells.clone());
-    let faults = screen.unreadable.iter().map(|file| &file.error).chain(ledger.failures().map(|(_, fault)| fault));
+    let faults = screen.unreadable.iter().map(|file| &file.error).chain(status.failures().map(|(_, fault)| fault));
     let (waiting, failures) =
         faults.unique_by(ToString::to_string).cloned().partition(|fault| fault.kind == ErrorKind::Waiting);
     Summary {
@@ -81,12 +92,12 @@ fn summarise(job: &Job, ledger: &Ledger, done: &[usize], read: &BTreeSet<usize>)
         plates_read: done.iter().filter(|plate| read.contains(plate)).count(),
         cells_read: done.iter().filter(|plate| read.contains(plate)).map(|&plate| screen.cells_of(plate)).sum(),
         wells: wells().count(),
-        control_wells: wells().filter(|&well| design.is_control[well]).count(),
+        control_wells: wells().filter(|&well| design.wells[well].is_control).count(),
         cells: done.iter().map(|&plate| screen.cells_of(plate)).sum(),
         features: job.features.len(),
         failures,
         waiting,
-        stale: ledger.failures().map(|(id, _)| id).filter(|id| ledger.previous.contains_key(id)).cloned().collect(),
+        stale: status.failures().map(|(id, _)| id).filter(|id| status.previous.contains_key(id)).cloned().collect(),
         warnings: screen.warnings.iter().cloned().chain(design.warnings()).collect(),
         ..Summary::default()
     }
@@ -101,12 +112,12 @@ fn changed_settings(last: &Manifest, new: &Manifest) -> Vec<String> {
 }
 
 /// Those that `score` put there, with settings of its own.
-fn outdated_phenotypes(job: &Job, parts: &[PartRecord], summary: &Summary) -> Option<Error> {
+fn outdated_phenotypes(job: &Job, parts: &[PartRecord], summary: &Summary) -> Option<Warning> {
     let others =
         parts.iter().filter(|part| part.table == MODELS && job.models.iter().all(|model| model.name != part.key));
     let names = first_few(others.map(|part| &part.key));
     (!names.is_empty() && summary.plates_read + summary.removed.len() > 0).then(|| {
-        Error::failed(format!("the enrichment of {names} is as it was last scored"))
+        Warning::new(format!("the enrichment of {names} is as it was last scored"))
             .detail("score it again, or give its file to --rules so that every run does")
     })
 }
@@ -115,8 +126,8 @@ fn inputs(screen: &Screen) -> Vec<InputRecord> {
     let is_readable = |path| !screen.unreadable.iter().any(|file| file.path == path);
     let readable = screen.files().filter(|file| is_readable(&*file.path)).map(|file| InputRecord {
         path: file.path.to_string_lossy().into(),
-        bytes: Some(file.stamp.bytes),
-        modified: file.stamp.modified.map(RunRecord::time),
+        bytes: Some(file.info.stamp.bytes),
+        modified: file.info.stamp.modified.map(RunRecord::time),
         error: None,
     });
     let unreadable = screen.unreadable.iter().map(|file| InputRecord {
@@ -144,9 +155,9 @@ fn done_plate(design: &Design, plate: usize) -> PlateRecord {
     }
 }
 
-fn failed_plate(id: &PlateId, ledger: &Ledger, fault: &Error) -> PlateRecord {
+fn failed_plate(id: &PlateId, status: &PlateStatus, fault: &Error) -> PlateRecord {
     let reason = fault.to_string();
-    match ledger.previous.get(id) {
+    match status.previous.get(id) {
         Some(previous) => PlateRecord { state: PlateState::Stale, reason: Some(reason), ..previous.clone() },
         None => PlateRecord {
             plate: id.clone(),

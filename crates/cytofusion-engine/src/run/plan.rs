@@ -1,20 +1,19 @@
-//! The files that a run should end with, and which of them are not on the shelf yet.
+//! The files that a run should end with, and which of them are not in the content store yet.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use cytofusion_screen::fingerprint;
+use cytofusion_core::fingerprint;
+use cytofusion_store::tables::{GroupTable, IMAGING, WellTable};
+use cytofusion_store::{PartRecord, Transaction};
 use itertools::{Itertools, iproduct};
 
-use crate::conclusion::Means;
 use crate::operator::{Assignment, Job};
-use crate::store::{PartRecord, Staging};
-use crate::tables::{GroupTable, IMAGING, WellTable};
 
 /// Pooled controls are fitted a slice of features at a time: about this much of them on disk…
 const SPILL_BYTES: u64 = 2 << 30;
 
 /// …but no fewer features than this, since each slice reads the wells' names again.
-const FEWEST_FEATURES: usize = 32;
+const MIN_FEATURES: usize = 32;
 
 pub(super) struct Plan {
     /// The versions of the files of each sound plate, and of each of their control groups.
@@ -27,9 +26,9 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(job: &Job, sound: &[usize], staging: &Staging) -> Self {
+    pub fn new(job: &Job, sound: &[usize], transaction: &Transaction) -> Self {
         let (design, screen) = (&job.design, &job.design.screen);
-        let method = fingerprint((job.feature_names().collect_vec(), job.analysis.bins.get()));
+        let method = fingerprint((job.feature_names().collect_vec(), &job.pass));
         let own: BTreeMap<usize, u64> = sound.iter().map(|&plate| (plate, design.version_of(plate))).collect();
         let groups: BTreeSet<usize> = sound.iter().flat_map(|&plate| design.groups_on(plate)).collect();
 
@@ -46,7 +45,7 @@ impl Plan {
         let controls: BTreeMap<usize, u64> = groups.iter().map(of_controls).collect();
         let of_plate = |(&plate, version): (&usize, &u64)| {
             let controls = design.groups_on(plate).map(|group| controls[&group]).collect_vec();
-            (plate, fingerprint((version, controls, job.analysis.medians)))
+            (plate, fingerprint((version, controls)))
         };
         let of_group = |&group: &usize| {
             let members = design.groups[group].plates.iter().filter_map(|plate| own.get(plate)).collect_vec();
@@ -56,9 +55,9 @@ impl Plan {
         let mut plan = Self { plates, groups: versions, wanting: Vec::new(), pooled: BTreeSet::new() };
 
         let is_pooled = |group: &usize| design.groups[*group].is_pooled();
-        let lacks_group = |group: &usize| !plan.group_parts(job, *group).iter().all(|part| staging.has(part));
+        let lacks_group = |group: &usize| !plan.group_parts(job, *group).iter().all(|part| transaction.has(part));
         let lacks_plate = |&plate: &usize| {
-            !plan.plate_parts(job, plate).iter().all(|part| staging.has(part))
+            !plan.plate_parts(job, plate).iter().all(|part| transaction.has(part))
                 || design.groups_on(plate).any(|group| !is_pooled(&group) && lacks_group(&group))
         };
         let wanting = sound.iter().copied().filter(lacks_plate).collect_vec();
@@ -99,11 +98,11 @@ impl Plan {
     }
 
     /// To fit the pooled groups to their controls on `plates`.
-    pub fn fits(&self, job: &Job, plates: &[usize], means: &Means) -> Vec<Assignment> {
+    pub fn fits(&self, job: &Job, plates: &[usize], is_on_cluster: bool) -> Vec<Assignment> {
         let (design, features) = (&job.design, job.features.len());
         let controls = self.pooled.iter().flat_map(|&group| &design.groups[group].controls);
         let bytes = controls.map(|&well| 8 * design.screen.wells[well].cells).sum::<u64>().max(1);
-        let width = FEWEST_FEATURES.max(if means.cluster.is_some() { 0 } else { (SPILL_BYTES / bytes) as usize });
+        let width = MIN_FEATURES.max(if is_on_cluster { 0 } else { (SPILL_BYTES / bytes) as usize });
         let whole = (!plates.is_empty()).then(|| Assignment::of_plates(job, plates));
         let slice = |(mut assignment, first): (Assignment, usize)| {
             (assignment.features, assignment.groups) = (first..features.min(first + width), self.pooled_groups(job));

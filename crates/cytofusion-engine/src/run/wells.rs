@@ -3,28 +3,30 @@
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, new_null_array};
-use arrow::compute::{cast, concat_batches};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema};
-use cytofusion_screen::{Error, Result};
+use cytofusion_core::{Error, Result};
+use cytofusion_store::tables::{WELLS, Wells};
+use cytofusion_store::{ContentStore, PartRecord, RenamedColumns, Transaction};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::design::Design;
-use crate::store::{PartRecord, Shelf};
-use crate::tables::WELLS;
 
 /// Kept wells are written again with the others, because readers want the same columns in every
 /// file of a table and the plate map may have changed.
-pub(super) fn write(design: &Design, shelf: &Shelf, done: &[usize], kept: &[PartRecord]) -> Result<Vec<PartRecord>> {
-    let all = design.wells_table()?;
+pub(super) fn write_wells(
+    design: &Design,
+    store: &ContentStore,
+    done: &[usize],
+    kept: &[PartRecord],
+) -> Result<Vec<PartRecord>> {
+    let all = &design.wells.rows.batch;
     let plates = done.iter().map(|&plate| &design.screen.plates[plate]);
     let mut plates =
         plates.map(|plate| (plate.id.as_str(), all.slice(plate.wells.start, plate.wells.len()))).collect_vec();
     for part in kept {
-        let batches = shelf.read(part)?;
-        if let Some(first) = batches.first() {
-            plates.push((&part.key, concat_batches(first.schema_ref(), &batches).map_err(Error::internal)?));
-        }
+        plates.push((&part.key, store.read(part)?.batch));
     }
 
     let mut fields: Vec<Field> = Vec::new();
@@ -50,7 +52,22 @@ pub(super) fn write(design: &Design, shelf: &Shelf, done: &[usize], kept: &[Part
             None => Ok(new_null_array(field.data_type(), rows.num_rows())),
         };
         let columns = schema.fields().iter().map(column).try_collect().map_err(Error::internal)?;
-        shelf.write(WELLS, key, &RecordBatch::try_new(schema.clone(), columns).map_err(Error::internal)?)
+        store.write(WELLS, key, &RecordBatch::try_new(schema.clone(), columns).map_err(Error::internal)?)
     };
     plates.par_iter().map(write).collect()
+}
+
+/// The columns that are renamed in the files of [`write_wells`]: now, or when the `kept` wells were written.
+pub(super) fn renamed_columns(
+    design: &Design,
+    transaction: &Transaction,
+    kept: &[PartRecord],
+) -> Result<RenamedColumns> {
+    let mut renamed = RenamedColumns::new();
+    if let Some((previous, part)) = transaction.previous.as_ref().zip(kept.first()) {
+        renamed = Wells::new(transaction.store.read(part)?, previous.renamed_columns.clone())?.renamed_columns;
+        renamed.retain(|column, _| design.wells.rows.column(column).is_err());
+    }
+    renamed.extend(design.wells.renamed_columns.clone());
+    Ok(renamed)
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::StringArray;
 use arrow::datatypes::DataType;
-use cytofusion_screen::{Error, Result as OwnResult, find_name, first_few, unused_name};
+use cytofusion_analysis::phenotypes::Model;
+use cytofusion_core::{Error, Result as OwnResult, first_few};
+use cytofusion_io::{find_name, unused_name};
 use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::error::Result;
@@ -13,8 +15,8 @@ use datafusion::logical_expr::{
 };
 use itertools::Itertools;
 
+use super::cells::FunctionInputs;
 use crate::error::to_datafusion;
-use crate::phenotypes::Model;
 
 const CLASS: &str = "class";
 
@@ -22,7 +24,7 @@ const CLASS: &str = "class";
 pub(super) struct Classify {
     /// Of two with one name, the first counts.
     pub models: Vec<Model>,
-    pub cells: Option<Arc<dyn TableProvider>>,
+    pub inputs: FunctionInputs,
 }
 
 impl Classify {
@@ -39,10 +41,7 @@ impl Classify {
 impl TableFunctionImpl for Classify {
     fn call_with_args(&self, call: TableFunctionArgs) -> Result<Arc<dyn TableProvider>> {
         let model = self.model(call.exprs()).map_err(to_datafusion)?;
-        let cells = self
-            .cells
-            .clone()
-            .ok_or_else(|| to_datafusion(Error::usage("classify reads the cells").detail("name them with --cells")))?;
+        let cells = self.inputs.cells("classify").map_err(to_datafusion)?;
         let schema = cells.schema();
         let names = || schema.fields().iter().map(|field| field.name().as_str());
         let field = |name: &String| {

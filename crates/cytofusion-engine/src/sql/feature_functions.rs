@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use cytofusion_screen::{Error, FeatureChoice, Result as OwnResult};
+use cytofusion_core::{Config, Error, Result as OwnResult};
+use cytofusion_io::FeatureChoice;
 use cytofusion_stats::BinCount;
+use cytofusion_store::tables::WellTable;
 use datafusion::catalog::{Session, TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
@@ -14,35 +16,22 @@ use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::prelude::SessionContext;
 
-use crate::Analysis;
+use super::cells::FunctionInputs;
 use crate::error::to_datafusion;
-use crate::operator::{Assignment, Job, OpenScreen, ScreenExec, Work};
-use crate::tables::{WellRows, WellTable, plain_text};
-
-pub(super) fn register(context: &SessionContext, analysis: &Analysis, screen: Option<Arc<OpenScreen>>) {
-    for (name, table) in [("bin_features", WellTable::Bins), ("test_features", WellTable::Tests)] {
-        context.register_udtf(
-            name,
-            Arc::new(FeatureFunction { name, table, analysis: analysis.clone(), screen: screen.clone() }),
-        );
-    }
-}
+use crate::operator::{Assignment, Job, Task, Work};
 
 #[derive(Debug)]
-struct FeatureFunction {
-    name: &'static str,
-    table: WellTable,
-    /// Gives the arguments that are left out.
-    analysis: Analysis,
-    screen: Option<Arc<OpenScreen>>,
+pub(super) struct FeatureFunction {
+    pub name: &'static str,
+    pub table: WellTable,
+    pub inputs: FunctionInputs,
 }
 
 impl FeatureFunction {
     fn table(&self, arguments: &[Expr]) -> OwnResult<FeatureTable> {
         use ScalarValue::{Int64, Utf8};
-        let Self { name, analysis, .. } = self;
+        let (name, config) = (self.name, &self.inputs.config);
         let usage = |headline: String| {
             Error::usage(headline).detail(format!(
                 "call it as {name}('Nuclei_*'), or in full as {name}('Nuclei_*', 5, 'compound = ''DMSO''')"
@@ -58,28 +47,22 @@ impl FeatureFunction {
             _ => return Err(usage(format!("{name} takes a pattern, then perhaps a number of bins and a condition"))),
         };
         let bins = bins
-            .map_or(Ok(analysis.bins), |&bins| BinCount::try_from(bins))
+            .map_or(Ok(config.bins), |&bins| BinCount::try_from(bins))
             .map_err(|error| usage(format!("{name}: {error}")))?;
-        let screen = self
-            .screen
-            .clone()
-            .ok_or_else(|| Error::usage(format!("{name} reads the cells")).detail("name them with --cells"))?;
-        let mut analysis =
-            Analysis { bins, controls: controls.or(analysis.controls.as_ref()).cloned(), ..analysis.clone() };
-        if !analysis.has_reference() {
+        let screen = self.inputs.cells(name)?.open.clone();
+        let config = Config { bins, controls: controls.or(config.controls.as_ref()).cloned(), ..config.clone() };
+        if !config.has_reference() {
             return Err(usage(format!("{name} needs the controls, from --controls or as its third argument")));
         }
 
-        let choice = FeatureChoice { include: vec![pattern.clone()], exclude: analysis.features.exclude.clone() };
+        let choice = FeatureChoice { include: vec![pattern.clone()], exclude: config.exclude.clone() };
         let features = choice.resolve(&screen.screen.catalog)?;
-        // The rest of the query has the other half.
-        analysis.inputs.memory_limit =
-            analysis.inputs.memory_limit.map(|limit| (limit / 2).max(limit.min(100_000_000)));
-        let job = Job::new(screen, &analysis)?.with_features(features)?;
+
+        let job = Job::new(screen, &config, &self.inputs.resources)?.with_features(features)?;
         if let Some(fault) = job.design.faults().into_values().next() {
             return Err(fault);
         }
-        let schema = plain_text(&WellRows::empty_batches()?[self.table as usize])?.schema();
+        let schema = self.table.schema()?;
         Ok(FeatureTable { job: Arc::new(job), table: self.table, schema })
     }
 }
@@ -116,9 +99,9 @@ impl TableProvider for FeatureTable {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let plates = self.job.design.sound_plates(&Default::default());
         let units: Vec<_> = Assignment::of_units(&self.job, &plates).map(|(assignment, _)| assignment).collect();
-        let is_local = session.config().target_partitions() <= rayon::current_num_threads();
+        let is_local = session.config().target_partitions() <= self.job.resources.threads();
         let partitions = if is_local { self.job.budget.units } else { session.config().target_partitions() };
-        let operator = Arc::new(ScreenExec::new(self.job.clone(), Work::Rows(self.table), &units, partitions)?);
+        let operator = Task::plan(&self.job, Work::Rows(self.table), &units, partitions).map_err(to_datafusion)?;
         let Some(projection) = projection else { return Ok(operator) };
         let column = |&index: &usize| {
             let name = self.schema.field(index).name();

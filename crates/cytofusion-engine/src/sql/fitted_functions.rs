@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use cytofusion_screen::Result;
+use cytofusion_core::Result;
 use datafusion::logical_expr::ScalarUDF;
 use serde::{Deserialize, Serialize};
 
 use super::classify::ClassOf;
 use super::outlier_scores::ScoreOf;
-use crate::remote::{from_bytes, to_bytes};
+use crate::wire::{from_bytes, to_bytes};
 
 #[derive(Serialize, Deserialize)]
 enum Fitted {

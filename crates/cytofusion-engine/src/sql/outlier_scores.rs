@@ -7,7 +7,9 @@ use std::sync::Arc;
 use arrow::array::{Float64Array, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
-use cytofusion_screen::{Error, Result as OwnResult, as_text, fingerprint, unused_name};
+use cytofusion_core::{Config, Error, Result as OwnResult, fingerprint};
+use cytofusion_io::{CellColumns, as_text, unused_name};
+use cytofusion_store::tables::{batch, required};
 use datafusion::catalog::{Session, TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::error::Result;
@@ -19,37 +21,32 @@ use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::cells::FunctionInputs;
 use super::pruning;
-use crate::Analysis;
-use crate::cell_columns::CellColumns;
 use crate::error::to_datafusion;
-use crate::operator::{Job, OpenScreen};
+use crate::operator::{Job, TaskScope};
 use crate::outliers::{GroupScales, OutlierModel};
-use crate::remote::{from_bytes, to_bytes};
-use crate::tables::{batch, required};
+use crate::wire::{from_bytes, to_bytes};
 
 pub(super) const SCORE: &str = "outlier_score";
 
 #[derive(Debug)]
-pub(super) struct OutlierScores {
-    pub analysis: Analysis,
-    pub cells: Option<(Arc<OpenScreen>, Arc<dyn TableProvider>)>,
-}
+pub(super) struct OutlierScoresFunction(pub FunctionInputs);
 
-impl OutlierScores {
+impl OutlierScoresFunction {
     fn table(&self, arguments: &[Expr]) -> OwnResult<ScoredCells> {
         let text = |argument: &Expr| argument.as_literal()?.try_as_str()?.map(String::from);
         let controls = match arguments.iter().map(text).collect_vec().as_slice() {
-            [] => self.analysis.controls.clone(),
+            [] => self.0.config.controls.clone(),
             [Some(condition)] => Some(condition.clone()),
             _ => {
                 return Err(Error::usage("outlier_scores takes nothing, or a condition that picks the controls")
                     .detail("call it as outlier_scores(), or as outlier_scores('compound = ''DMSO''')"));
             }
         };
-        let no_cells = || Error::usage("outlier_scores reads the cells").detail("name them with --cells");
-        let (screen, cells) = self.cells.clone().ok_or_else(no_cells)?;
-        let job = OutlierModel::job(screen, &Analysis { controls, ..self.analysis.clone() })?;
+        let cells = self.0.cells("outlier_scores")?;
+        let job =
+            OutlierModel::job(cells.open.clone(), &Config { controls, ..self.0.config.clone() }, &self.0.resources)?;
 
         let own = cells.schema();
         let renamed = |field: &Arc<Field>| match field.name() == SCORE {
@@ -61,7 +58,7 @@ impl OutlierScores {
     }
 }
 
-impl TableFunctionImpl for OutlierScores {
+impl TableFunctionImpl for OutlierScoresFunction {
     fn call_with_args(&self, call: TableFunctionArgs) -> Result<Arc<dyn TableProvider>> {
         Ok(Arc::new(self.table(call.exprs()).map_err(to_datafusion)?))
     }
@@ -101,7 +98,9 @@ impl TableProvider for ScoredCells {
         if let Some(passing) = pruning::passing(session, filters, || batch([required("plate", names)]).ok()) {
             plates.retain(|plate| passing.contains(plate));
         }
-        let model = OutlierModel::fit(self.job.clone(), &plates, &session.task_ctx()).await.map_err(to_datafusion)?;
+        let model = OutlierModel::fit(self.job.clone(), &plates, &TaskScope::unmetered(&session.task_ctx()))
+            .await
+            .map_err(to_datafusion)?;
         let function = ScoreOf::of_model(model).map_err(to_datafusion)?;
 
         let (own, columns) = (self.cells.schema(), CellColumns::of(screen));
@@ -135,7 +134,7 @@ struct NamedScales {
 impl ScoreOf {
     fn of_model(OutlierModel { job, scales, .. }: OutlierModel) -> OwnResult<ScalarUDF> {
         let (design, screen) = (&job.design, &job.design.screen);
-        let named = |well: usize| Some((screen.wells[well].well?.to_string(), design.group_of[well]?));
+        let named = |well: usize| Some((screen.wells[well].well?.to_string(), design.wells[well].group?));
         let groups =
             screen.plates.iter().map(|plate| (plate.id.to_string(), plate.wells.clone().filter_map(named).collect()));
         Self::decode(to_bytes(&NamedScales { groups: groups.collect(), scales })?)

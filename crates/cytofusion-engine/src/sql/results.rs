@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchReader, StringArray};
-use arrow::datatypes::SchemaRef;
+use arrow::array::{RecordBatch, StringArray};
+use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
-use cytofusion_screen::bucket::Object;
-use cytofusion_screen::{Error, Result as OwnResult, Stamp};
+use cytofusion_core::{Error, Result as OwnResult};
+use cytofusion_store::tables::{SCREEN, WellTable, batch, is_by_plate, required};
+use cytofusion_store::{TableFiles, open_part, unreadable};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::project_schema;
 use datafusion::datasource::listing::PartitionedFile;
@@ -19,27 +20,27 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::prelude::SessionContext;
-use itertools::Itertools;
 
 use super::pruning;
+use super::views::register_views;
 use crate::error::to_datafusion;
-use crate::store::{Files, damaged_part, open_part};
-use crate::tables::{self, SCREEN, WellRows, WellTable, batch, required};
 
-pub(crate) fn register(context: &SessionContext, files: Files) -> OwnResult<()> {
-    for (name, files) in files {
-        // These may be large, and in a bucket.
-        let schema = match WellTable::ALL.iter().position(|table| table.name() == name) {
-            Some(table) => tables::plain_text(&WellRows::empty_batches()?[table])?.schema(),
-            None => open_part(&files[0].1)?.schema(),
+/// Adds the tables of `files` to a session, with the views of them.
+pub(crate) async fn register_results(context: &SessionContext, files: &TableFiles) -> OwnResult<()> {
+    for name in files.names() {
+        let files = files.of(name);
+        // The footers of these may be large, and in a bucket.
+        let schema = match WellTable::ALL.iter().find(|table| table.name() == name) {
+            Some(table) => table.schema()?,
+            None => Arc::new(Schema::new(open_part(&files[0].path)?.fields().clone())),
         };
-        let is_by_plate = tables::is_by_plate(&name) && files[0].0 != SCREEN;
-        let keys = StringArray::from_iter_values(files.iter().map(|(key, _)| key));
-        let keys = batch([required(if is_by_plate { "plate" } else { "" }, keys)])?;
-        let table = ResultTable { schema, keys, paths: files.into_iter().map(|(_, path)| path).collect() };
+        let has_plates = is_by_plate(name) && files[0].key != SCREEN;
+        let keys = StringArray::from_iter_values(files.iter().map(|file| &file.key));
+        let keys = batch([required(if has_plates { "plate" } else { "" }, keys)])?;
+        let table = ResultTable { schema, keys, paths: files.iter().map(|file| file.path.clone()).collect() };
         context.register_table(name, Arc::new(table)).map_err(Error::internal)?;
     }
-    Ok(())
+    register_views(context).await
 }
 
 #[derive(Debug)]
@@ -74,7 +75,7 @@ impl TableProvider for ResultTable {
         let chosen = pruning::passing(session, filters, || Some(self.keys.clone()));
         let paths = chosen.unwrap_or_else(|| (0..self.paths.len()).collect()).into_iter().map(|file| &self.paths[file]);
         let (stores, files): (Vec<_>, Vec<_>) =
-            paths.map(|path| locate(path)).try_collect::<_, Vec<_>, _>()?.into_iter().unzip();
+            paths.map(|path| locate(path)).collect::<OwnResult<_>>().map_err(to_datafusion)?;
         let Some(store) = stores.into_iter().next() else {
             return Ok(Arc::new(EmptyExec::new(project_schema(&self.schema, projection)?)));
         };
@@ -87,19 +88,11 @@ impl TableProvider for ResultTable {
     }
 }
 
-/// Not by a URL, in which `[`, `*` and `%` would mean something.
-fn locate(path: &Path) -> Result<(ObjectStoreUrl, PartitionedFile)> {
-    let bytes = Stamp::of(path).map_err(|error| to_datafusion(damaged_part(path, error.details.join("; "))))?.bytes;
-    let mut file = PartitionedFile::new("file", bytes);
-    let store = match Object::at(path).map_err(to_datafusion)? {
-        Some(object) => {
-            file.object_meta.location = object.key;
-            ObjectStoreUrl::parse(format!("s3://{}", object.bucket))?
-        }
-        None => {
-            file.object_meta.location = object_store::path::Path::from_filesystem_path(path)?;
-            ObjectStoreUrl::local_filesystem()
-        }
-    };
-    Ok((store, file))
+/// A file by its key and not by a URL, in which `[`, `*` and `%` would mean something.
+fn locate(path: &Path) -> OwnResult<(ObjectStoreUrl, PartitionedFile)> {
+    let storage = cytofusion_core::storage::of(path)?;
+    let mut file = PartitionedFile::new("file", storage.stamp(path).map_err(|error| unreadable(path, error))?.bytes);
+    let (root, key) = storage.locate(path)?;
+    file.object_meta.location = key;
+    Ok((ObjectStoreUrl::parse(root).map_err(Error::internal)?, file))
 }

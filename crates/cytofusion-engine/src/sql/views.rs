@@ -1,10 +1,10 @@
 //! Views of the results, shaped for dashboards.
 
-use cytofusion_screen::Result;
+use cytofusion_analysis::stages::hits::{HITS, SELF_CHECK};
+use cytofusion_core::Result;
 use datafusion::prelude::SessionContext;
 
-use crate::from_datafusion;
-use crate::tables::{HITS, SELF_CHECK};
+use crate::error::from_datafusion;
 
 const VIEWS: [&str; 3] = [
     include_str!("views/plate_heatmap.sql"),
@@ -13,7 +13,7 @@ const VIEWS: [&str; 3] = [
 ];
 
 /// Results that only `score` has written get none.
-pub(crate) async fn register(context: &SessionContext) -> Result<()> {
+pub(super) async fn register_views(context: &SessionContext) -> Result<()> {
     // Results of format 1 have no self-check, and their hits no effect size or remark.
     let newer = match context.table_exist(SELF_CHECK).unwrap_or(false) {
         true => "effect_size, remark",
@@ -23,7 +23,7 @@ pub(crate) async fn register(context: &SessionContext) -> Result<()> {
         context
             .sql(&view.replace("effect_size, remark", newer))
             .await
-            .map_err(|error| from_datafusion("the results lack a table or a column", &error))?;
+            .map_err(|error| from_datafusion("the results lack a table or a column", error))?;
     }
     Ok(())
 }

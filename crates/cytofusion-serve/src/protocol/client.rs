@@ -20,12 +20,21 @@ use pgwire::api::portal::{Format, Portal};
 use pgwire::api::results::{QueryResponse, Response, Tag};
 use pgwire::error::{PgWireError, PgWireResult};
 
-use super::{Prepared, failure, refusal};
-use crate::Server;
 use crate::encoding::{spell_infinities, wire_fields, wire_rows, wire_schema};
 use crate::limits::isolated;
 use crate::planning::{Planned, plan};
-use crate::statement::{Query, Statement, usual_setting};
+use crate::refusal::{failure, refusal};
+use crate::server::Server;
+use crate::statement::{Query, Statement, default_setting};
+
+/// A statement that has only been described. It is planned again each time, against the latest run.
+#[derive(Clone, Debug)]
+pub(crate) struct Prepared {
+    pub statement: Statement,
+    /// What each is compared with or used as, or else text.
+    pub parameters: Vec<DataType>,
+    pub schema: SchemaRef,
+}
 
 pub(super) struct Client {
     server: Arc<Server>,
@@ -65,7 +74,7 @@ impl Client {
             Statement::Idle(tag) => Response::Execution(Tag::new(&tag)),
             Statement::Set(name, value) => self.set(name, value).map(|()| Response::Execution(Tag::new("SET")))?,
             Statement::Show(name) => {
-                let value = self.settings().get(&name).cloned().or(usual_setting(&name).map(String::from));
+                let value = self.settings().get(&name).cloned().or(default_setting(&name).map(String::from));
                 let value = value.ok_or_else(|| refusal("42704", format!("there is no setting {name}")))?;
                 let row = RecordBatch::try_new(setting_schema(&name), vec![Arc::new(StringArray::from(vec![value]))]);
                 respond(&setting_schema(&name), stream::iter(row), &format)?
@@ -117,7 +126,7 @@ impl Client {
     }
 
     fn set(&self, name: Option<String>, value: Option<String>) -> PgWireResult<()> {
-        const MOST_SETTINGS: usize = 100;
+        const MAX_SETTINGS: usize = 100;
         let mut settings = self.settings();
         match (name, value) {
             (None, _) => settings.clear(),
@@ -125,7 +134,7 @@ impl Client {
             (Some(name), Some(value)) if name == "statement_timeout" && timeout(&value).is_none() => {
                 return Err(refusal("22023", "statement_timeout is milliseconds, or a time such as '5s'"));
             }
-            (Some(_), _) if settings.len() >= MOST_SETTINGS => return Err(refusal("54000", "too many settings")),
+            (Some(_), _) if settings.len() >= MAX_SETTINGS => return Err(refusal("54000", "too many settings")),
             (Some(name), Some(value)) => _ = settings.insert(name, value),
         }
         Ok(())
@@ -167,6 +176,6 @@ fn failed(error: DataFusionError) -> PgWireError {
         DataFusionError::ResourcesExhausted(cause) => {
             refusal("53200", format!("the query needs more memory than its share; ask for less at once\n  {cause}"))
         }
-        _ => failure(from_datafusion("the query failed", &error)),
+        _ => failure(from_datafusion("the query failed", error)),
     }
 }

@@ -1,0 +1,113 @@
+//! How well each kind of profile finds the known mechanisms: Table 1 of Janosch et al. 2019.
+
+mod items;
+mod options;
+mod predictions;
+mod rows;
+mod search;
+mod study;
+
+use arrow::array::RecordBatch;
+use cytofusion_core::{Cancellation, Error, Result, Warning, counted};
+use itertools::Itertools;
+
+use self::items::Items;
+pub use self::options::EvaluateOptions;
+use self::study::Study;
+use crate::profiles::{Kind, ProfileSource, Scaling};
+
+/// The scans take hundreds of fits and searches. Above this many wells they are run only when asked for.
+const MAX_WELLS_TO_SCAN: usize = 5000;
+
+/// How well each kind of profile did.
+#[derive(Debug)]
+pub struct Evaluation {
+    /// A row for each kind, level and rule of neighbours.
+    pub table: RecordBatch,
+    /// The same for each threshold and penalty.
+    pub scan: RecordBatch,
+    pub left_out: RecordBatch,
+    /// The profile that did best when cross-validated, which the next two use.
+    pub best: String,
+    pub confusion: RecordBatch,
+    pub predictions: RecordBatch,
+    pub warnings: Vec<Warning>,
+}
+
+/// The best kind so far, with what was made of it.
+struct Best {
+    correct: usize,
+    name: String,
+    confusion: RecordBatch,
+    predictions: RecordBatch,
+}
+
+/// It holds one base kind's profiles at twelve bytes a value.
+pub fn evaluate(
+    source: &ProfileSource,
+    scaling: &Scaling,
+    options: &EvaluateOptions,
+    cancellation: &Cancellation,
+) -> Result<Evaluation> {
+    let mut kinds = options.kind.iter().copied().unique_by(|kind| kind.name()).collect_vec();
+    if kinds.is_empty() {
+        kinds = Kind::ALL
+            .iter()
+            .copied()
+            .filter(|kind| kind.base() == Kind::Mean || (kind.base() == Kind::Binned && source.has_cells()))
+            .collect();
+    }
+    let (mut outcomes, mut best, mut warnings, mut classes) =
+        (Vec::new(), None::<Best>, source.warnings.clone(), Vec::new());
+    for base in kinds.iter().map(|kind| kind.base()).unique_by(|kind| kind.name()) {
+        let profiles = source.profiles(base, scaling, false)?;
+        let items = Items::new(source, &profiles, options)?;
+        if profiles.incomplete > 0 {
+            warnings.push(Warning::new(format!(
+                "dropped {} with a missing value in some well",
+                counted(profiles.incomplete, &format!("{} column", base.name()))
+            )));
+        }
+        for &kind in kinds.iter().filter(|kind| kind.base() == base) {
+            if (kind.is_l1() || kind.is_stable())
+                && options.kind.is_empty()
+                && items.levels[0].len() > MAX_WELLS_TO_SCAN
+            {
+                let headline = format!(
+                    "left out {}, whose scan is slow above {}",
+                    kind.name(),
+                    counted(MAX_WELLS_TO_SCAN, "annotated well")
+                );
+                warnings.push(Warning::new(headline).detail(format!("ask for it with --kind {}", kind.name())));
+                continue;
+            }
+            let study = Study { kind, profiles: &profiles, items: &items, cancellation };
+            let (outcome, candidate) = study.run(options.leave_classes_out);
+            cancellation.check()?;
+            let correct = outcome.scans[items.rules.len() - 1].cross_validated;
+            if best.as_ref().is_none_or(|best| correct > best.correct) {
+                best = Some(Best {
+                    correct,
+                    name: candidate
+                        .parameter
+                        .map_or(kind.name().into(), |parameter| format!("{} at {parameter}", kind.name())),
+                    confusion: rows::confusion(&items, &candidate.neighbours[0])?,
+                    predictions: predictions::table(&profiles, &items, &candidate.columns)?,
+                });
+            }
+            outcomes.push(outcome);
+        }
+        classes = items.labels.classes;
+    }
+    outcomes.sort_by_key(|outcome| kinds.iter().position(|kind| *kind == outcome.kind));
+    let best = best.ok_or_else(|| Error::internal("no kind of profile was evaluated"))?;
+    Ok(Evaluation {
+        table: rows::table(&outcomes)?,
+        scan: rows::scan(&outcomes)?,
+        left_out: rows::left_out(&outcomes, &classes)?,
+        best: best.name,
+        confusion: best.confusion,
+        predictions: best.predictions,
+        warnings,
+    })
+}

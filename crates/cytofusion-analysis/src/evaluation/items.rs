@@ -1,0 +1,101 @@
+//! The annotated wells and treatments, with their classes, compounds and folds.
+
+use std::collections::HashMap;
+
+use arrow::array::Array;
+use cytofusion_core::{Error, Result};
+use cytofusion_io::as_text;
+use itertools::Itertools;
+
+use super::options::EvaluateOptions;
+use super::search::{FOLDS, Rule};
+use crate::profiles::{KnownClasses, ProfileSource, Profiles};
+use crate::treatments::Treatments;
+
+pub(super) const LEVELS: [&str; 2] = ["wells", "treatments"];
+
+pub(super) struct Items {
+    pub labels: KnownClasses,
+    /// The wells; then the treatments, if any are named.
+    pub levels: Vec<Level>,
+    /// The strictest last.
+    pub rules: Vec<Rule>,
+    /// Those of all wells but the negative controls, annotated or not.
+    pub treatments: Treatments,
+}
+
+#[derive(Default)]
+pub(super) struct Level {
+    /// Each item's row in the columns of [`Self::values`].
+    pub rows: Vec<usize>,
+    pub classes: Vec<usize>,
+    pub compounds: Vec<usize>,
+    pub folds: Vec<usize>,
+    /// By column, for treatments.
+    medians: Option<Vec<Vec<f64>>>,
+}
+
+impl Level {
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn values<'a>(&'a self, profiles: &'a Profiles, columns: &[usize]) -> Vec<&'a [f64]> {
+        match &self.medians {
+            Some(medians) => columns.iter().map(|&column| medians[column].as_slice()).collect(),
+            None => profiles.values(columns),
+        }
+    }
+}
+
+impl Items {
+    pub fn new(source: &ProfileSource, profiles: &Profiles, options: &EvaluateOptions) -> Result<Self> {
+        let wells = source.wells();
+        let labels = KnownClasses::read(wells, &options.label)?;
+        let columns = if options.treatment.is_empty() { &source.treatment } else { &options.treatment };
+        let treatments = Treatments::of(
+            wells,
+            profiles.wells.iter().copied().filter(|&well| !wells.facts[well].is_control),
+            columns,
+        )?;
+        if let Some(mixed) =
+            treatments.wells.iter().position(|wells| !wells.iter().map(|&well| labels.of_wells[well]).all_equal())
+        {
+            return Err(Error::usage(format!("the wells of {} differ in {}", treatments.names[mixed], options.label))
+                .detail("give them one class, or add the column that tells them apart to --treatment"));
+        }
+        let annotated =
+            treatments.wells.iter().filter(|wells| labels.of_wells[wells[0]].is_some()).cloned().collect_vec();
+
+        // A compound goes by its first well. Where none is named, the treatment stands for it.
+        let names = options
+            .compound
+            .as_ref()
+            .map(|name| Ok::<_, Error>(as_text(wells.find("--compound", name)?.1)?))
+            .transpose()?;
+        let (mut first_wells, mut compound_of) = (HashMap::new(), HashMap::new());
+        for (first, &well) in annotated.iter().flat_map(|wells| std::iter::repeat(wells[0]).zip(wells)) {
+            let name = names.as_ref().filter(|names| names.is_valid(well)).map(|names| names.value(well));
+            compound_of.insert(well, name.map_or(first, |name| *first_wells.entry(name).or_insert(well)));
+        }
+        // Dealt out class by class, so that every fold leaves most of each class to learn from.
+        let compounds = compound_of.values().copied().sorted_by_key(|&first| (labels.of_wells[first], first)).dedup();
+        let fold_of: HashMap<usize, usize> = compounds.zip((0..FOLDS).cycle()).collect();
+
+        let level = |items: Vec<(usize, usize)>, medians| Level {
+            rows: items.iter().map(|&(row, _)| row).collect(),
+            classes: items.iter().filter_map(|&(_, well)| labels.of_wells[well]).collect(),
+            compounds: items.iter().map(|(_, well)| compound_of[well]).collect(),
+            folds: items.iter().map(|(_, well)| fold_of[&compound_of[well]]).collect(),
+            medians,
+        };
+        let mut levels =
+            vec![level(annotated.iter().flatten().sorted().map(|&well| (profiles.place(well), well)).collect(), None)];
+        if !columns.is_empty() {
+            let medians = profiles.medians(&(0..profiles.columns.len()).collect_vec(), &annotated);
+            levels.push(level(annotated.iter().map(|wells| wells[0]).enumerate().collect(), Some(medians)));
+        }
+        let rules = [Rule::Any].into_iter().chain(names.is_some().then_some(Rule::OtherCompound)).collect();
+        Ok(Self { labels, levels, rules, treatments })
+    }
+}

@@ -1,0 +1,149 @@
+//! One kind of profile at each of its thresholds or penalties, cross-validated.
+
+use cytofusion_core::Cancellation;
+use itertools::Itertools;
+
+use super::items::{Items, Level};
+use super::search::{FOLDS, Neighbours, Rule};
+use crate::profiles::{Kind, Profiles, l1_columns};
+
+/// The values of scikit-learn's C that the paper scans.
+pub(super) const INVERSE_PENALTIES: [f64; 10] = [0.01, 0.05, 0.1, 0.5, 1.0, 2.0, 4.0, 6.0, 8.0, 10.0];
+
+/// One value of a kind's threshold or penalty, and what comes of it.
+pub(super) struct Candidate {
+    pub parameter: Option<f64>,
+    pub columns: Vec<usize>,
+    /// For the wells, then the treatments.
+    pub neighbours: Vec<Neighbours>,
+}
+
+/// What is reported of one kind.
+pub(super) struct KindOutcome {
+    pub kind: Kind,
+    /// For each level and rule: each candidate's parameter, columns and correct items.
+    pub scans: Vec<Scan>,
+    /// Each class's errors and wells when the columns are chosen without it.
+    pub left_out: Vec<(usize, usize)>,
+}
+
+pub(super) struct Scan {
+    pub level: usize,
+    pub rule: Rule,
+    pub total: usize,
+    pub steps: Vec<(Option<f64>, usize, usize)>,
+    pub cross_validated: usize,
+}
+
+/// The first of those that score highest.
+pub(super) fn best_of<T>(candidates: impl IntoIterator<Item = T>, score: impl Fn(&T) -> usize) -> T {
+    candidates
+        .into_iter()
+        .min_by_key(|candidate| std::cmp::Reverse(score(candidate)))
+        .expect("every kind has a candidate")
+}
+
+pub(super) struct Study<'a> {
+    pub kind: Kind,
+    pub profiles: &'a Profiles,
+    pub cancellation: &'a Cancellation,
+    pub items: &'a Items,
+}
+
+impl Study<'_> {
+    /// Only an L1 fit looks at classes; it sees those of the wells that `is_seen`.
+    fn candidates(&self, levels: usize, is_seen: &dyn Fn(usize) -> bool) -> Vec<Candidate> {
+        let all = self.profiles.columns_of(self.kind, 0.0);
+        let choices = if self.kind.is_l1() {
+            let wells = &self.items.levels[0];
+            let examples = (0..wells.len())
+                .filter(|&well| is_seen(well))
+                .map(|well| (wells.rows[well], wells.classes[well]))
+                .collect_vec();
+            INVERSE_PENALTIES
+                .map(Some)
+                .into_iter()
+                .zip(l1_columns(&self.profiles.values(&all), &examples, &INVERSE_PENALTIES))
+                .collect()
+        } else if self.kind.is_stable() {
+            let thresholds = (1..100).step_by(5).map(|percent| f64::from(percent) / 100.0);
+            thresholds.map(|threshold| (Some(threshold), self.profiles.columns_of(self.kind, threshold))).collect()
+        } else {
+            vec![(None, all)]
+        };
+        let mut candidates: Vec<Candidate> = Vec::new();
+        for (parameter, columns) in choices {
+            // The caller discards a study that was cancelled.
+            if !candidates.is_empty() && self.cancellation.check().is_err() {
+                break;
+            }
+            let neighbours = match candidates.last().filter(|last| last.columns == columns) {
+                Some(same) => same.neighbours.clone(),
+                None => self.items.levels[..levels]
+                    .iter()
+                    .map(|level| Neighbours::search(level, &level.values(self.profiles, &columns)))
+                    .collect(),
+            };
+            candidates.push(Candidate { parameter, columns, neighbours });
+        }
+        candidates
+    }
+
+    /// Also returns the candidate that does best on wells, under the strictest rule.
+    pub fn run(&self, leave_classes_out: bool) -> (KindOutcome, Candidate) {
+        let (levels, wells) = (&self.items.levels, &self.items.levels[0]);
+        let candidates = self.candidates(levels.len(), &|_| true);
+        let refit =
+            |levels, is_seen: &dyn Fn(usize) -> bool| self.kind.is_l1().then(|| self.candidates(levels, is_seen));
+        let folds = (0..FOLDS).map(|fold| refit(levels.len(), &|well| wells.folds[well] != fold)).collect_vec();
+
+        let scan = |((index, level), &rule): ((usize, &Level), &Rule)| {
+            let correct = |candidate: &Candidate, without: Option<usize>, is_counted: &dyn Fn(usize) -> bool| {
+                (0..level.len())
+                    .filter(|&item| {
+                        is_counted(item) && candidate.neighbours[index].is_right(level, item, rule, without)
+                    })
+                    .count()
+            };
+            let of_fold = |(fold, refitted): (usize, &Option<Vec<Candidate>>)| {
+                let on_the_rest =
+                    |candidate: &&Candidate| correct(candidate, Some(fold), &|item| level.folds[item] != fold);
+                correct(best_of(refitted.as_ref().unwrap_or(&candidates), on_the_rest), None, &|item| {
+                    level.folds[item] == fold
+                })
+            };
+            Scan {
+                level: index,
+                rule,
+                total: level.len(),
+                steps: candidates
+                    .iter()
+                    .map(|candidate| {
+                        (candidate.parameter, candidate.columns.len(), correct(candidate, None, &|_| true))
+                    })
+                    .collect(),
+                cross_validated: folds.iter().enumerate().map(of_fold).sum(),
+            }
+        };
+        let scans = levels.iter().enumerate().cartesian_product(&self.items.rules).map(scan).collect();
+
+        let strictest = self.items.rules[self.items.rules.len() - 1];
+        let right = |candidate: &Candidate, is_counted: &dyn Fn(usize) -> bool| {
+            (0..wells.len())
+                .filter(|&well| {
+                    is_counted(wells.classes[well]) && candidate.neighbours[0].is_right(wells, well, strictest, None)
+                })
+                .count()
+        };
+        let without_class = |class: usize| {
+            let refitted = refit(1, &|well| wells.classes[well] != class);
+            let chosen = best_of(refitted.as_ref().unwrap_or(&candidates), |candidate| {
+                right(candidate, &|other| other != class)
+            });
+            let total = wells.classes.iter().filter(|&&other| other == class).count();
+            (total - right(chosen, &|other| other == class), total)
+        };
+        let left_out = (0..self.items.labels.classes.len()).filter(|_| leave_classes_out).map(without_class).collect();
+        (KindOutcome { kind: self.kind, scans, left_out }, best_of(candidates, |candidate| right(candidate, &|_| true)))
+    }
+}

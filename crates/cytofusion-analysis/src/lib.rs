@@ -1,0 +1,16 @@
+//! What is made of a screen's stored tables and of its cells: stability, hits, plate quality, profiles and phenotypes.
+//!
+//! It knows nothing of SQL, and so builds without DataFusion.
+
+mod confusion;
+pub mod evaluation;
+pub mod phenotypes;
+mod pipeline;
+pub mod profiles;
+mod stage;
+pub mod stages;
+mod treatments;
+
+pub use pipeline::{StageResults, run_stages};
+pub use stage::{AnyStage, RunScope, Stage, StageInputs, StageOutput};
+pub use treatments::{Treatments, joined_name};

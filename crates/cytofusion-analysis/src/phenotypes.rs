@@ -1,0 +1,17 @@
+//! Phenotypes that are learned from labelled cells, and the wells that are enriched for them.
+
+mod cells;
+mod counting;
+mod draw;
+mod enrichment;
+mod labels;
+mod model;
+mod training;
+
+pub use self::cells::{Cell, CellLocation, Cells};
+pub use self::counting::{Counts, Pass};
+pub use self::draw::{Draw, Drawn, Wanted};
+pub use self::enrichment::{WellEnrichment, enrichment_tables};
+pub use self::labels::{LabelFile, LabelRow, Labels, class_key};
+pub use self::model::Model;
+pub use self::training::{DEFAULT_RULES, Examples, MAX_RULES, Training};

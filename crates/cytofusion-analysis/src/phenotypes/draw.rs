@@ -1,0 +1,115 @@
+//! Seeded draws of cells.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use cytofusion_core::{Error, Result, first_few};
+use cytofusion_io::{CellBatch, CellId};
+use itertools::Itertools;
+use twox_hash::XxHash64;
+
+use super::cells::{Cell, Cells, kept};
+use super::model::Model;
+
+/// More would not be looked at.
+const MAX_CELLS: usize = 1_000_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wanted {
+    Any,
+    /// Those that the model puts in this class.
+    Predicted(String),
+    /// Those whose two best classes score most alike.
+    Uncertain,
+}
+
+pub struct Draw<'a> {
+    pub wanted: Wanted,
+    pub count: usize,
+    pub seed: u64,
+    pub model: Option<&'a Model>,
+    /// Never drawn.
+    pub labelled: HashSet<CellId>,
+    /// Draw from this one of the screen's wells alone.
+    pub well: Option<usize>,
+}
+
+/// A cell, with the model's class and that class's lead.
+pub type Drawn = (Cell, Option<(usize, f64)>);
+
+impl Cells {
+    /// In the order of the files.
+    pub fn draw(&self, draw: &Draw) -> Result<Vec<Drawn>> {
+        let class = draw.class()?;
+        let columns = draw.model.map_or(Ok(Vec::new()), |model| model.columns(&self.screen.catalog))?;
+        let mut drawn = self.lowest(draw, &columns, |batch| {
+            let votes = draw.model.map(|model| model.votes(&batch.columns)).transpose()?;
+            Ok(move |row: usize| {
+                let prediction = votes.as_ref().and_then(|votes| votes.class(row).zip(votes.margin(row)));
+                let margin = match draw.wanted {
+                    Wanted::Any => 0.0,
+                    Wanted::Predicted(_) => {
+                        prediction.filter(|(predicted, _)| Some(*predicted) == class).map(|_| 0.0)?
+                    }
+                    Wanted::Uncertain => prediction?.1,
+                };
+                Some((margin, prediction))
+            })
+        })?;
+        drawn.sort_by_key(|(cell, _)| *cell);
+        Ok(drawn)
+    }
+
+    /// The cells of the lowest rank, in that order. For a batch, `ranker` gives a function from a row to its rank,
+    /// which is not negative, and what to keep of it. Ties go by a ticket from the seed and the cell's place.
+    pub fn lowest<T: Send, R: Fn(usize) -> Option<(f64, T)>>(
+        &self,
+        draw: &Draw,
+        columns: &[usize],
+        ranker: impl Fn(&CellBatch) -> Result<R> + Sync,
+    ) -> Result<Vec<(Cell, T)>> {
+        draw.class()?;
+        let lowest = Mutex::new(Vec::new());
+        let visit = |batch: &CellBatch| {
+            let rank_of = ranker(batch)?;
+            let is_open =
+                |cell: &Cell| draw.well.is_none_or(|well| cell.well == well) && !draw.labelled.contains(&cell.id);
+            let tickets = kept(batch).filter(|(_, cell)| is_open(cell)).filter_map(|(row, cell)| {
+                let (rank, facts) = rank_of(row)?;
+                let place = (cell.id.file as u128) << 64 | cell.id.row as u128;
+                // The bits of a number that is not negative sort as it does.
+                Some(((rank.to_bits(), XxHash64::oneshot(draw.seed, &place.to_le_bytes())), (cell, facts)))
+            });
+            let own = tickets.k_smallest_relaxed_by_key(draw.count, |ticket| ticket.0).collect_vec();
+            let mut lowest = lowest.lock().map_err(Error::internal)?;
+            lowest.extend(own);
+            if lowest.len() > 2 * draw.count {
+                lowest.select_nth_unstable_by_key(draw.count, |ticket| ticket.0);
+                lowest.truncate(draw.count);
+            }
+            Ok(())
+        };
+        let plate = draw.well.map(|well| self.screen.wells[well].plate);
+        self.map_batches(plate.map_or(self.all_plates(), |plate| plate..plate + 1), columns, visit)?;
+        let tickets = lowest.into_inner().map_err(Error::internal)?.into_iter();
+        Ok(tickets.k_smallest_relaxed_by_key(draw.count, |ticket| ticket.0).map(|(_, drawn)| drawn).collect())
+    }
+}
+
+impl Draw<'_> {
+    fn class(&self) -> Result<Option<usize>> {
+        match (&self.wanted, self.model) {
+            _ if self.count > MAX_CELLS => Err(Error::usage(format!("at most {MAX_CELLS} cells can be drawn"))
+                .detail("for all cells' classes, use score --cell-classes")),
+            (Wanted::Any, _) | (Wanted::Uncertain, Some(_)) => Ok(None),
+            (_, None) => Err(Error::usage("only a model can say which cells those are")
+                .detail("train one, and give it with --rules")),
+            (Wanted::Predicted(name), Some(model)) => {
+                model.classes.iter().position(|class| class == name).map(Some).ok_or_else(|| {
+                    Error::usage(format!("{} has no class {name}", model.name))
+                        .detail(format!("use one of {}", first_few(&model.classes)))
+                })
+            }
+        }
+    }
+}

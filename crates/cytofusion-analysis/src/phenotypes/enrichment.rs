@@ -1,0 +1,197 @@
+//! From counts of classes to the tables `enrichment` and `treatment_enrichment`.
+
+use arrow::array::{Float64Array, Int64Array, RecordBatch, StringArray};
+use cytofusion_core::{PriorFrom, Result};
+use cytofusion_stats::enrichment::{Prior, probability};
+use cytofusion_store::tables::{Column, Wells, batch, optional, required};
+use itertools::{Itertools, iproduct};
+use rayon::prelude::*;
+
+use super::cells::Cells;
+use super::counting::{Counts, Pass};
+use super::model::Model;
+use crate::treatments::Treatments;
+
+/// A well agrees with its treatment at ten to one.
+const AGREEING_SCORE: f64 = 1.0;
+
+/// A prior from fewer treatments than this describes them and not what is usual, so the controls' is taken.
+const MIN_TREATMENTS_BESIDE_CONTROLS: usize = 10;
+
+/// Without controls, fewer treatments than this get no prior at all.
+const MIN_TREATMENTS: usize = 5;
+
+/// A well or a treatment.
+#[derive(Clone)]
+struct Sample<'a> {
+    /// Of each class, and then of none.
+    counts: Vec<u64>,
+    prior: Option<&'a Prior>,
+    scores: Vec<Option<f64>>,
+    /// Why its prior is not the one that was asked for.
+    substitution: Option<&'static str>,
+}
+
+impl<'a> Sample<'a> {
+    fn new(counts: Vec<u64>, prior: Option<&'a Prior>) -> Self {
+        let scores = prior.map_or(vec![None; counts.len() - 1], |prior| prior.scores(classified(&counts)));
+        Self { counts, prior, scores, substitution: None }
+    }
+
+    fn note(&self, class: usize) -> Option<&'static str> {
+        match self.prior {
+            None => self.substitution.or(Some("no prior: it takes two samples with cells")),
+            Some(prior) if prior.alpha[class] == 0.0 => Some("the class never occurs in the prior's samples"),
+            Some(prior) if prior.of_class(class).is_none() => Some("no other class occurs in the prior's samples"),
+            Some(prior) => self.substitution.or(prior.is_bounded.then_some("the prior's precision is at its bound")),
+        }
+    }
+}
+
+fn classified(counts: &[u64]) -> &[u64] {
+    &counts[..counts.len() - 1]
+}
+
+fn fit<'a>(samples: impl Iterator<Item = &'a Vec<u64>>) -> Option<Prior> {
+    Prior::fit(&samples.map(|counts| classified(counts).to_vec()).collect_vec())
+}
+
+/// A row for each class and sample. `keys` makes the columns that name the samples of those rows.
+fn table(
+    model: &Model,
+    samples: &[Sample],
+    keys: impl FnOnce(&[(usize, usize)]) -> Vec<Column>,
+) -> Result<RecordBatch> {
+    let rows = iproduct!(0..model.classes.len(), 0..samples.len()).collect_vec();
+    let each = || rows.iter().map(|&(class, sample)| (class, &samples[sample]));
+    let count = |of: fn(usize, &[u64]) -> u64| {
+        Int64Array::from_iter_values(each().map(|(class, sample)| of(class, &sample.counts) as i64))
+    };
+    let priors = || each().map(|(class, sample)| sample.prior?.of_class(class));
+    let before = [
+        required("phenotype", StringArray::new_repeated(&model.name, rows.len())),
+        required("class", StringArray::from_iter_values(each().map(|(class, _)| &model.classes[class]))),
+    ];
+    let after = [
+        required("cells", count(|_, counts| classified(counts).iter().sum())),
+        required("count", count(|class, counts| counts[class])),
+        optional(
+            "p_enriched",
+            each().map(|(class, sample)| sample.scores[class].map(probability)).collect::<Float64Array>(),
+        ),
+        optional("score", each().map(|(class, sample)| sample.scores[class]).collect::<Float64Array>()),
+        required("unclassified", count(|_, counts| counts[counts.len() - 1])),
+        optional("alpha", priors().map(|prior| Some(prior?.alpha)).collect::<Float64Array>()),
+        optional("beta", priors().map(|prior| Some(prior?.beta)).collect::<Float64Array>()),
+        optional("reason", each().map(|(class, sample)| sample.note(class)).collect::<StringArray>()),
+    ];
+    batch(before.into_iter().chain(keys(&rows)).chain(after))
+}
+
+/// Of the `scored` wells, which are ascending, and of their `treatments`.
+pub fn enrichment_tables(
+    model: &Model,
+    counts: &Counts,
+    wells: &Wells,
+    scored: &[usize],
+    treatments: &Treatments,
+    from: PriorFrom,
+) -> Result<[RecordBatch; 2]> {
+    let set_of = |well: usize| if from == PriorFrom::Plate { wells.facts[well].plate } else { 0 };
+    let mut sets = vec![Vec::new(); wells.plates.len()];
+    scored
+        .iter()
+        .filter(|&&well| from != PriorFrom::Controls || wells.facts[well].is_control)
+        .for_each(|&well| sets[set_of(well)].push(&counts[well]));
+    let priors: Vec<Option<Prior>> = sets.into_par_iter().map(|set| fit(set.into_iter())).collect();
+    let of_wells: Vec<Sample> =
+        scored.par_iter().map(|&well| Sample::new(counts[well].clone(), priors[set_of(well)].as_ref())).collect();
+
+    let pool = |wells: &Vec<usize>| {
+        (0..=model.classes.len()).map(|class| wells.iter().map(|&well| counts[well][class]).sum()).collect_vec()
+    };
+    let pooled = treatments.wells.iter().map(pool).collect_vec();
+    let are_the_wells = pooled.len() == scored.len() && from != PriorFrom::Plate;
+    let treatments_with_cells =
+        pooled.iter().filter(|counts| classified(counts).iter().any(|&count| count > 0)).count();
+    let controls = scored.iter().filter(|&&well| wells.facts[well].is_control).map(|&well| &counts[well]);
+    let (prior, substitution) = if are_the_wells || from == PriorFrom::Controls {
+        (priors[0].clone(), None)
+    } else if let Some(prior) =
+        (treatments_with_cells < MIN_TREATMENTS_BESIDE_CONTROLS).then(|| fit(controls)).flatten()
+    {
+        (Some(prior), Some("too few treatments for a prior, so it is the control wells'"))
+    } else if treatments_with_cells < MIN_TREATMENTS {
+        (None, Some("too few treatments for a prior; name two or more control wells with --controls"))
+    } else {
+        (fit(pooled.iter()), None)
+    };
+    let of_treatments: Vec<Sample> = match are_the_wells {
+        true => of_wells.clone(),
+        false => pooled
+            .into_par_iter()
+            .map(|counts| Sample { substitution, ..Sample::new(counts, prior.as_ref()) })
+            .collect(),
+    };
+    let agreeing = |&(class, treatment): &(usize, usize)| {
+        let side = of_treatments[treatment].scores[class].map_or(0.0, f64::signum);
+        let scores = treatments.wells[treatment]
+            .iter()
+            .filter_map(|well| of_wells[scored.binary_search(well).ok()?].scores[class]);
+        scores.filter(|score| side * score >= AGREEING_SCORE).count() as i64
+    };
+
+    let well_keys = |rows: &[(usize, usize)]| {
+        vec![
+            required("plate", StringArray::from_iter_values(rows.iter().map(|row| wells.plate_name(scored[row.1])))),
+            optional(
+                "well",
+                rows.iter()
+                    .map(|row| Some(wells.names.value(scored[row.1])).filter(|name| !name.is_empty()))
+                    .collect::<StringArray>(),
+            ),
+        ]
+    };
+    let treatment_keys = |rows: &[(usize, usize)]| {
+        vec![
+            required("treatment", StringArray::from_iter_values(rows.iter().map(|row| &treatments.names[row.1]))),
+            required(
+                "wells",
+                Int64Array::from_iter_values(rows.iter().map(|row| treatments.wells[row.1].len() as i64)),
+            ),
+            required("agreeing_wells", Int64Array::from_iter_values(rows.iter().map(agreeing))),
+        ]
+    };
+    Ok([table(model, &of_wells, well_keys)?, table(model, &of_treatments, treatment_keys)?])
+}
+
+/// One well's cells of each class, and their scores.
+pub struct WellEnrichment {
+    pub counts: Vec<u64>,
+    pub scores: Vec<Option<f64>>,
+}
+
+impl Cells {
+    /// For each of the screen's wells, against a prior from all. Nothing is stored.
+    pub fn enrichment(&self, model: &Model) -> Result<Vec<WellEnrichment>> {
+        self.resources.install(|| self.score_wells(model))
+    }
+
+    fn score_wells(&self, model: &Model) -> Result<Vec<WellEnrichment>> {
+        let mut faults = Default::default();
+        let pass = Pass::new(&self.screen, std::slice::from_ref(model), false)?;
+        let plates = (0..self.screen.plates.len()).collect_vec();
+        let mut counts = vec![vec![0; model.classes.len() + 1]; self.screen.wells.len()];
+        for (well, found) in pass.run(&plates, &|_| true, &mut faults, &(), |_, _, _| Ok(()))?.into_iter().flatten() {
+            counts[well] = found;
+        }
+        if let Some((_, fault)) = faults.pop_first() {
+            return Err(fault);
+        }
+        let prior = fit(counts.iter());
+        let samples = counts.into_par_iter().map(|counts| Sample::new(counts, prior.as_ref()));
+        Ok(samples
+            .map(|sample| WellEnrichment { counts: classified(&sample.counts).to_vec(), scores: sample.scores })
+            .collect())
+    }
+}

@@ -1,0 +1,42 @@
+//! The kinds of profile.
+
+cytofusion_core::choices! {
+    /// What a profile is made of; in the order of Table 1 of Janosch et al. 2019, and then the kind that it lacks.
+    pub enum Kind {
+        /// Each feature's mean
+        Mean = "mean",
+        /// The z-score of each bin of each feature
+        Binned = "binned",
+        /// The first and the last bin of each feature
+        Outer = "outer",
+        /// The means that an L1-penalised logistic regression on the known classes uses
+        L1Mean = "l1-mean",
+        /// The bins that such a regression uses
+        L1Binned = "l1-binned",
+        /// The bins of the features that are stable enough
+        Stable = "stable",
+        /// The first and the last bin of those features
+        StableOuter = "stable-outer",
+        /// Each feature's median
+        Median = "median",
+    }
+}
+
+impl Kind {
+    /// The kind of whose columns it takes some or all.
+    pub(crate) fn base(self) -> Self {
+        match self {
+            Self::Mean | Self::L1Mean => Self::Mean,
+            Self::Median => Self::Median,
+            _ => Self::Binned,
+        }
+    }
+
+    pub(crate) fn is_l1(self) -> bool {
+        matches!(self, Self::L1Mean | Self::L1Binned)
+    }
+
+    pub(crate) fn is_stable(self) -> bool {
+        matches!(self, Self::Stable | Self::StableOuter)
+    }
+}

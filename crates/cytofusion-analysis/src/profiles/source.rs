@@ -1,0 +1,192 @@
+//! Where profiles come from: the results of a run, or a table of wells.
+
+use cytofusion_core::settings::Settings;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::{Float64Type, Int32Type};
+use cytofusion_core::{Config, Error, Result, Warning, counted};
+use cytofusion_io::{FeatureBuffer, Screen, WellOrder};
+use cytofusion_stats::Comparer;
+use cytofusion_store::tables::{GroupTable, STABILITY, WellTable, Wells};
+use cytofusion_store::{Snapshot, StoredTables};
+use itertools::{Itertools, izip};
+use rayon::prelude::*;
+
+use super::kind::Kind;
+use super::matrix::{ProfileColumn, Profiles};
+use super::scaling::{Normalize, Scaling, normalise};
+
+/// A well with fewer is set aside by default: one cell is over a tenth of a bin.
+const MIN_CELLS: u64 = 10;
+
+/// The wells whose profiles can be made.
+pub struct ProfileSource {
+    origin: Origin,
+    /// The `--treatment` of the run.
+    pub treatment: Vec<String>,
+
+    pub warnings: Vec<Warning>,
+}
+
+enum Origin {
+    Results { stored: StoredTables, _snapshot: Arc<Snapshot> },
+    Table { screen: Arc<Screen>, features: Vec<usize>, wells: Wells },
+}
+
+impl ProfileSource {
+    pub fn results(snapshot: Arc<Snapshot>) -> Result<Self> {
+        let (files, config) = (snapshot.files(), Config::from_json(&snapshot.manifest.settings)?);
+        let (wells, warnings) = (Arc::new(files.wells()?), snapshot.warnings());
+        let origin = Origin::Results { stored: StoredTables::open(files, wells)?, _snapshot: snapshot };
+        Ok(Self { origin, treatment: config.treatment, warnings })
+    }
+
+    /// A table with a row for each well; the rows of a well that has several are averaged.
+    pub fn table(screen: Arc<Screen>, features: Vec<usize>, wells: Wells) -> Self {
+        Self {
+            warnings: screen.warnings.clone(),
+            treatment: Vec::new(),
+            origin: Origin::Table { screen, features, wells },
+        }
+    }
+
+    pub(crate) fn wells(&self) -> &Wells {
+        match &self.origin {
+            Origin::Results { stored, .. } => &stored.wells,
+            Origin::Table { wells, .. } => wells,
+        }
+    }
+
+    pub(crate) fn has_cells(&self) -> bool {
+        matches!(self.origin, Origin::Results { .. })
+    }
+
+    /// Wells with under `min_cells` are set aside first, so that one dead well cannot cost every column.
+    pub(crate) fn profiles(&self, base: Kind, scaling: &Scaling, keep_incomplete: bool) -> Result<Profiles> {
+        scaling.require_consistent()?;
+        let (wells, min_cells) =
+            (self.wells(), scaling.min_cells.unwrap_or(if self.has_cells() { MIN_CELLS } else { 1 }).max(1));
+        let rows = wells.facts.iter().positions(|well| well.cells >= min_cells && well.group.is_some()).collect_vec();
+        if rows.is_empty() {
+            return Err(Error::usage(format!("no well has {}", counted(min_cells, "cell"))).detail("lower --min-cells"));
+        }
+        let mut columns = match &self.origin {
+            Origin::Results { stored, .. } => stored_columns(stored, base, &rows)?,
+            Origin::Table { screen, features, .. }
+                if base == Kind::Mean && scaling.normalize != Normalize::Percentile =>
+            {
+                table_columns(screen, features, &rows)?
+            }
+            Origin::Table { .. } => {
+                return Err(Error::usage("bins, medians and percentiles need the cells, which a table of wells lacks")
+                    .detail("give the results of a run, or use --kind mean with another --normalize"));
+            }
+        };
+        match (&self.origin, scaling.normalize.of_wells()) {
+            _ if base == Kind::Binned => {}
+            (Origin::Results { stored, .. }, _) if scaling.normalize == Normalize::Percentile => {
+                scale_by_percentiles(stored, &rows, &mut columns)?
+            }
+            (_, Some(method)) => {
+                let sets = scaling.sets(wells, &rows);
+                columns.par_iter_mut().for_each(|column| normalise(&mut column.values, method, &sets));
+            }
+            _ => {}
+        }
+
+        let count = columns.len();
+        columns.retain(|column| keep_incomplete || column.values.iter().all(|value| value.is_finite()));
+        if columns.is_empty() {
+            return Err(Error::failed(format!("each of the {} lacks a value in some well", counted(count, &format!("{} column", base.name()))))
+                .detail("a z-score needs two control wells that differ, in every control group; exclude the plates that lack them, or raise --min-cells"));
+        }
+        Ok(Profiles { wells: rows, incomplete: count - columns.len(), columns })
+    }
+}
+
+fn stored_columns(stored: &StoredTables, base: Kind, rows: &[usize]) -> Result<Vec<ProfileColumn>> {
+    let (table, names): (_, &[&str]) = match base {
+        Kind::Binned => (WellTable::Bins, &["z", "bin"]),
+        Kind::Median => (WellTable::Means, &["median"]),
+        _ => (WellTable::Means, &["mean"]),
+    };
+    let mut places = vec![None; stored.wells.facts.len()];
+    rows.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
+    // By feature, then bin.
+    let features: Vec<Mutex<BTreeMap<i32, Vec<f64>>>> = stored.features.iter().map(|_| Mutex::default()).collect();
+    stored.plate_files(table, names).try_for_each(|file| {
+        let file = file?;
+        for row_group in 0..file.row_groups() {
+            let read = file.read(row_group)?;
+            let values = read.columns[0].as_primitive::<Float64Type>();
+            if base == Kind::Median && values.null_count() > 0 {
+                return Err(Error::usage("these results have no medians").detail("run again with --medians"));
+            }
+            let bins = read.columns.get(1).map(|bins| bins.as_primitive::<Int32Type>().values());
+            for (feature, cells) in
+                &izip!(0.., &read.wells, values).chunk_by(|(row, ..): &(usize, _, _)| read.features[*row])
+            {
+                let mut columns = features[feature as usize].lock().unwrap_or_else(PoisonError::into_inner);
+                for (row, place, value) in
+                    cells.filter_map(|(row, &well, value)| Some((row, places[well as usize]?, value)))
+                {
+                    let column =
+                        columns.entry(bins.map_or(0, |bins| bins[row])).or_insert_with(|| vec![f64::NAN; rows.len()]);
+                    column[place] = value.unwrap_or(f64::NAN);
+                }
+            }
+        }
+        Ok(())
+    })?;
+
+    let stability = stored.files.read(STABILITY)?.numbers::<Float64Type>("stable_fraction")?;
+    let mut columns = Vec::new();
+    for (name, bins, stable_fraction) in izip!(&stored.features, features, &stability) {
+        let bins = bins.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let outer = [bins.keys().next().copied(), bins.keys().next_back().copied()];
+        columns.extend(bins.into_iter().map(|(bin, values)| ProfileColumn {
+            name: if base == Kind::Binned { format!("{name}_bin{bin}") } else { name.clone() },
+            values,
+            is_outer: outer.contains(&Some(bin)),
+            stable_fraction,
+        }));
+    }
+    Ok(columns)
+}
+
+fn table_columns(screen: &Screen, features: &[usize], rows: &[usize]) -> Result<Vec<ProfileColumn>> {
+    let order = WellOrder::new(screen, &(0..screen.plates.len()).collect_vec(), &[])?;
+    let read = |(buffer, comparer): &mut (FeatureBuffer, Comparer), &feature: &usize| {
+        order.read(screen, feature, buffer)?;
+        let values = rows
+            .iter()
+            .map(|&well| comparer.compare(order.well(buffer, well), None).map_or(f64::NAN, |well| well.mean));
+        Ok(ProfileColumn {
+            name: screen.catalog.columns[feature].name.clone(),
+            values: values.collect(),
+            is_outer: true,
+            stable_fraction: None,
+        })
+    };
+    features.par_iter().map_init(Default::default, read).collect()
+}
+
+/// Scaling the cells and then averaging them is scaling their average.
+fn scale_by_percentiles(stored: &StoredTables, rows: &[usize], columns: &mut [ProfileColumn]) -> Result<()> {
+    let table = stored.files.read(GroupTable::Features.name())?;
+    let (groups, features) = (table.texts("control_group")?, table.texts("feature")?);
+    let (lows, highs) = (table.numbers::<Float64Type>("percentile_1")?, table.numbers::<Float64Type>("percentile_99")?);
+    let ranges = izip!(&groups, &features, &lows, &highs);
+    let ranges: HashMap<_, _> =
+        ranges.filter_map(|(group, feature, low, high)| Some(((group?, feature?), (low?, high?)))).collect();
+    columns.par_iter_mut().for_each(|column| {
+        for (value, &row) in column.values.iter_mut().zip(rows) {
+            let group = stored.wells.facts[row].group.map_or("", |group| &stored.wells.groups[group]);
+            let range = ranges.get(&(group, &column.name)).filter(|(low, high)| high > low);
+            *value = range.map_or(f64::NAN, |(low, high)| (*value - low) / (high - low));
+        }
+    });
+    Ok(())
+}

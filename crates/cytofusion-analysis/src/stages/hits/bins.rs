@@ -1,0 +1,144 @@
+//! The table `hit_bins`: a hit's cells beside the controls', in the features that moved.
+//!
+//! Its bins are those that the test sees: the run's, split again at the controls' 3rd and 97th percentiles.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Mutex, PoisonError};
+
+use arrow::array::{Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
+use cytofusion_core::{Cancellation, Result};
+use cytofusion_stats::hits::FeatureCounts;
+use cytofusion_stats::mid_ranks;
+use cytofusion_store::CountsQuery;
+use cytofusion_store::tables::{batch, required};
+use itertools::{Itertools, izip};
+use rayon::prelude::*;
+
+use super::calls::Call;
+use super::outcome::Outcome;
+
+/// The strongest hits and their leading features. The table `fine_counts` has all the others.
+const MAX_HITS: usize = 1000;
+const MAX_FEATURES: usize = 4;
+
+/// The wells of one control group whose counts of a feature are added up.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Pool {
+    /// Of the hits; `None` for the reference wells.
+    hit: Option<usize>,
+    group: usize,
+    feature: u32,
+}
+
+#[derive(Default)]
+struct Share {
+    cells: u64,
+    expected: f64,
+}
+
+struct Row<'a> {
+    treatment: &'a str,
+    feature: &'a str,
+    bin: usize,
+    share: Share,
+    /// The percent that one cell is.
+    unit: f64,
+}
+
+impl Outcome<'_> {
+    pub(super) fn hit_bins(&self, cancellation: &Cancellation) -> Result<RecordBatch> {
+        let hits = self.calls.iter().filter(|call| call.has_changed()).take(MAX_HITS).collect_vec();
+        let pools = self.pool_counts(&hits, cancellation)?;
+        let bins = self.layout.settings.bins;
+        let edges = (1..bins)
+            .map(|bin| bin as f64 / bins as f64)
+            .chain([0.03, 0.97])
+            .sorted_by(f64::total_cmp)
+            .dedup()
+            .collect_vec();
+        let mut rows = Vec::new();
+        for (hit, call) in hits.iter().enumerate() {
+            for feature in leading_features(call) {
+                let mut shares = BTreeMap::new();
+                for group in self.groups_of(call) {
+                    let pool = |hit| pools.get(&Pool { hit, group, feature });
+                    pool(Some(hit))
+                        .zip(pool(None))
+                        .inspect(|(own, reference)| add_group(own, reference, &edges, &mut shares));
+                }
+                let unit = 100.0 / shares.values().map(|share| share.cells).sum::<u64>().max(1) as f64;
+                let (treatment, feature) =
+                    (&self.layout.treatments.names[call.treatment], &self.layout.stored.features[feature as usize]);
+                rows.extend(shares.into_iter().map(|(bin, share)| Row { treatment, feature, bin, share, unit }));
+            }
+        }
+        batch([
+            required("treatment", StringArray::from_iter_values(rows.iter().map(|row| row.treatment))),
+            required("feature", StringArray::from_iter_values(rows.iter().map(|row| row.feature))),
+            required("bin", Int32Array::from_iter_values(rows.iter().map(|row| row.bin as i32 + 1))),
+            required("count", Int64Array::from_iter_values(rows.iter().map(|row| row.share.cells as i64))),
+            required(
+                "percent",
+                Float64Array::from_iter_values(rows.iter().map(|row| row.share.cells as f64 * row.unit)),
+            ),
+            required(
+                "control_percent",
+                Float64Array::from_iter_values(rows.iter().map(|row| row.share.expected * row.unit)),
+            ),
+        ])
+    }
+
+    fn groups_of(&self, call: &Call) -> impl Iterator<Item = usize> {
+        self.layout.wells_of(call.treatment).map(|well| self.layout.wells[well].group).sorted().dedup()
+    }
+
+    fn pool_counts(&self, hits: &[&Call], cancellation: &Cancellation) -> Result<HashMap<Pool, Vec<u64>>> {
+        let layout = self.layout;
+        let (mut hit_of, mut wanted) =
+            (vec![None; layout.wells.len()], vec![HashSet::new(); layout.stored.wells.groups.len()]);
+        for (hit, call) in hits.iter().enumerate() {
+            layout.wells_of(call.treatment).for_each(|well| hit_of[well] = Some(hit));
+            self.groups_of(call).for_each(|group| wanted[group].extend(leading_features(call)));
+        }
+        let pools = Mutex::new(HashMap::<Pool, Vec<u64>>::new());
+        let add_plate = |plate: usize| {
+            cancellation.check()?;
+            let wells = layout.wells_on(plate);
+            let groups = layout.wells[wells.clone()].iter().map(|well| well.group).unique();
+            let features: HashSet<u32> = groups.flat_map(|group| &wanted[group]).copied().collect();
+            let add = |feature: u32, counts: &FeatureCounts| {
+                let mut pools = pools.lock().unwrap_or_else(PoisonError::into_inner);
+                for well in wells.clone().filter(|&well| self.found.wells[well].failure.is_none()) {
+                    let own = hit_of[well].filter(|&hit| leading_features(hits[hit]).contains(&feature));
+                    let is_reference = layout.stored.wells.facts[layout.rows[well]].is_reference;
+                    for hit in own.map(Some).into_iter().chain(is_reference.then_some(None)) {
+                        let totals = pools.entry(Pool { hit, group: layout.wells[well].group, feature }).or_default();
+                        counts.add_up(std::iter::once(well - wells.start), totals);
+                    }
+                }
+            };
+            let query = CountsQuery { features: Some(&|feature| features.contains(&feature)), ..layout.query(plate) };
+            if features.is_empty() { Ok(()) } else { layout.stored.visit_fine_counts(&query, &add) }
+        };
+        (0..layout.stored.wells.plates.len()).into_par_iter().try_for_each(add_plate)?;
+        Ok(pools.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// Each control group has its own cutoffs and ties, so its bins join those in which their middles lie.
+/// Its reference counts by the hit's cells in it.
+fn add_group(own: &[u64], reference: &[u64], edges: &[f64], shares: &mut BTreeMap<usize, Share>) {
+    let (cells, reference_cells) = (own.iter().sum::<u64>() as f64, reference.iter().sum::<u64>().max(1) as f64);
+    let expected = reference.iter().map(|&count| count as f64 / reference_cells).collect_vec();
+    for (&count, &expected, rank) in izip!(own, &expected, mid_ranks(&expected)) {
+        if count > 0 || expected > 0.0 {
+            let share = shares.entry(edges.partition_point(|&edge| edge <= rank)).or_default();
+            share.cells += count;
+            share.expected += expected * cells;
+        }
+    }
+}
+
+fn leading_features<'a>(call: &'a Call) -> impl Iterator<Item = u32> + 'a {
+    call.score.movements.iter().take(MAX_FEATURES).map(|moved| moved.feature as u32)
+}

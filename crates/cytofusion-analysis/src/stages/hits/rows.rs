@@ -1,0 +1,133 @@
+//! The tables `well_scores`, `hits` and `hit_features`.
+
+use arrow::array::{
+    ArrayRef, BooleanArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray, UInt32Array,
+};
+use arrow::compute::take;
+use cytofusion_core::Result;
+use cytofusion_io::unused_name;
+use cytofusion_stats::hits::{Movement, Score, Untested};
+use cytofusion_store::tables::{Column, batch, optional, required};
+use itertools::Itertools;
+
+use super::calls::{Call, q_values};
+use super::outcome::Outcome;
+
+fn reason(score: &Score) -> Option<&'static str> {
+    score.p_value.err().map(|reason| match reason {
+        Untested::TooFewCells => "too few cells",
+        Untested::NothingToCompare => "too few control cells or varying features to compare with",
+        Untested::TooFewReferenceWells => "too few control wells",
+    })
+}
+
+fn score_columns(scores: impl Iterator<Item = Score> + Clone) -> [Column; 2] {
+    [
+        optional("score", scores.clone().map(|score| score.score).collect::<Float64Array>()),
+        optional("p_value", scores.map(|score| score.p_value.ok()).collect::<Float64Array>()),
+    ]
+}
+
+impl Outcome<'_> {
+    pub(super) fn well_scores(&self) -> Result<RecordBatch> {
+        let (layout, wells, found) = (self.layout, || self.layout.wells.iter(), || self.found.wells.iter());
+        let p_values = wells().zip(found()).map(|(well, found)| well.treatment.and(found.score.p_value.ok()));
+        let is_positive = layout.rows.iter().map(|&row| layout.stored.wells.facts[row].is_positive_control);
+        let keys = [
+            required("plate", StringArray::from_iter_values(wells().map(|well| layout.plate_name(well.plate)))),
+            required("well", StringArray::from_iter_values((0..layout.wells.len()).map(|well| layout.well_name(well)))),
+            optional(
+                "treatment",
+                wells().map(|well| Some(&layout.treatments.names[well.treatment?])).collect::<StringArray>(),
+            ),
+        ];
+        let others = [
+            optional("q_value", Float64Array::from(q_values(&p_values.collect_vec(), &is_positive.collect_vec()))),
+            optional("relative_cells", wells().map(|well| self.counts.relative(well)).collect::<Float64Array>()),
+            optional("reason", found().map(|well| reason(&well.score)).collect::<StringArray>()),
+            optional("unusual_share", found().map(|well| well.unusual_share).collect::<Float64Array>()),
+            required("is_set_aside", BooleanArray::from(found().map(|well| well.failure.is_some()).collect_vec())),
+        ];
+        batch(keys.into_iter().chain(score_columns(found().map(|well| well.score))).chain(others))
+    }
+
+    /// Of a treatment that has not changed, the features that moved most are noise.
+    fn movements<'a>(&self, call: &'a Call) -> &'a [Movement] {
+        if call.has_changed() { &call.score.movements } else { &[] }
+    }
+
+    pub(super) fn hits(&self) -> Result<RecordBatch> {
+        let calls = || self.calls.iter();
+        let wells = |call: &Call| &self.layout.treatments.wells[call.treatment];
+        let count = |of: &dyn Fn(&Call) -> u64| Int64Array::from_iter_values(calls().map(|call| of(call) as i64));
+        let flag = |of: fn(&Call) -> bool| BooleanArray::from(calls().map(of).collect_vec());
+        let text = |of: &dyn Fn(&Call) -> String| {
+            calls().map(|call| Some(of(call)).filter(|text| !text.is_empty())).collect::<StringArray>()
+        };
+        let moved = |call: &Call| {
+            let describe =
+                |moved: &Movement| format!("{} {}", self.layout.stored.features[moved.feature], moved.change.name());
+            self.movements(call).iter().map(describe).join("; ")
+        };
+        let [score, p_value] = score_columns(calls().map(|call| call.score.score));
+        let ours = [
+            required(
+                "treatment",
+                StringArray::from_iter_values(calls().map(|call| &self.layout.treatments.names[call.treatment])),
+            ),
+            required("wells", count(&|call| wells(call).len() as u64)),
+            required("agreeing_wells", count(&|call| call.score.agreeing_wells as u64)),
+            required(
+                "cells",
+                count(&|call| wells(call).iter().map(|&well| self.layout.stored.wells.facts[well].cells).sum()),
+            ),
+            optional("relative_cells", calls().map(|call| Some(call.count?.relative)).collect::<Float64Array>()),
+            score,
+            p_value,
+            optional("q_value", calls().map(|call| call.q_value).collect::<Float64Array>()),
+            required("is_hit", flag(|call| call.is_hit())),
+            required("is_toxic", flag(|call| call.is_toxic)),
+            optional("cell_count_p", calls().map(|call| call.count?.p_value).collect::<Float64Array>()),
+            required("possible_position_effect", flag(|call| call.is_possible_position_effect())),
+            optional("moved", text(&moved)),
+            optional("differs_in", text(&|call| call.differs_in.join(", "))),
+            optional("reason", calls().map(|call| reason(&call.score.score)).collect::<StringArray>()),
+            optional("effect_size", calls().map(|call| call.score.effect_size).collect::<Float64Array>()),
+            required("is_positive_control", flag(|call| call.is_positive_control)),
+            optional("remark", text(&|call| call.remarks().join("; "))),
+        ];
+
+        let mut columns: Vec<(String, ArrayRef, bool)> =
+            ours.into_iter().map(|(name, values, may_be_null)| (name.into(), values, may_be_null)).collect();
+        let order = UInt32Array::from_iter_values(calls().map(|call| call.treatment as u32));
+        for (name, values) in &self.layout.treatments.columns {
+            // A lone column of this name says what ours does.
+            if self.layout.treatments.columns.len() > 1 || !name.eq_ignore_ascii_case("treatment") {
+                let name = unused_name(name, |name| columns.iter().any(|(taken, ..)| taken.eq_ignore_ascii_case(name)));
+                columns.push((name, take(&self.layout.treatments.firsts(values)?, &order, None)?, true));
+            }
+        }
+        Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
+    }
+
+    pub(super) fn hit_features(&self) -> Result<RecordBatch> {
+        let rows = self.calls.iter().flat_map(|call| {
+            self.movements(call).iter().zip(1..).map(move |(moved, rank)| (call.treatment, rank, moved))
+        });
+        let rows = rows.collect_vec();
+        batch([
+            required(
+                "treatment",
+                StringArray::from_iter_values(rows.iter().map(|row| &self.layout.treatments.names[row.0])),
+            ),
+            required("rank", Int32Array::from_iter_values(rows.iter().map(|row| row.1))),
+            required(
+                "feature",
+                StringArray::from_iter_values(rows.iter().map(|row| &self.layout.stored.features[row.2.feature])),
+            ),
+            required("change", StringArray::from_iter_values(rows.iter().map(|row| row.2.change.name()))),
+            required("shift", Float64Array::from_iter_values(rows.iter().map(|row| row.2.shift))),
+            required("z", Float64Array::from_iter_values(rows.iter().map(|row| row.2.z))),
+        ])
+    }
+}

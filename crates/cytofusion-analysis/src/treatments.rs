@@ -1,0 +1,114 @@
+//! Which wells are replicates of each other.
+
+use std::collections::HashMap;
+
+use arrow::array::{Array, ArrayRef, StringArray, UInt32Array};
+use arrow::compute::take;
+use cytofusion_core::Result;
+use cytofusion_io::as_text;
+use cytofusion_store::tables::Wells;
+use itertools::Itertools;
+
+/// Parts of the names of columns that say what a well was given, how much, and what grew in it.
+/// True replicates differ in none of them.
+const REAGENT_WORDS: [&str; 10] =
+    ["compound", "drug", "reagent", "sirna", "shrna", "oligo", "guide", "grna", "gene", "broadsample"];
+
+const DOSE_WORDS: [&str; 4] = ["dose", "dosage", "conc", "mmoles"];
+const CELL_WORDS: [&str; 2] = ["cellline", "celltype"];
+
+fn has_word(name: &str, words: &[&str]) -> bool {
+    let plain = name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
+    words.iter().any(|word| plain.contains(word))
+}
+
+/// Whether a column, by its name, holds compounds, genes or their reagents.
+pub(crate) fn names_reagent(name: &str) -> bool {
+    has_word(name, &REAGENT_WORDS) && !names_dose(name)
+}
+
+pub(crate) fn names_dose(name: &str) -> bool {
+    has_word(name, &DOSE_WORDS)
+}
+
+/// Sets of replicate wells.
+pub struct Treatments {
+    /// In the order in which they turn up.
+    pub names: Vec<String>,
+    pub wells: Vec<Vec<usize>>,
+    /// The columns that make them.
+    pub columns: Vec<(String, ArrayRef)>,
+}
+
+impl Treatments {
+    /// Of the `chosen` wells. One that the plate map leaves out, or whose `columns` are all blank, stands alone.
+    pub fn of(wells: &Wells, chosen: impl Iterator<Item = usize>, columns: &[String]) -> Result<Self> {
+        let columns: Vec<_> = columns.iter().map(|name| wells.find("--treatment", name)).try_collect()?;
+        let texts: Vec<StringArray> = columns.iter().map(|(_, values)| as_text(values)).try_collect()?;
+        let times = as_text(wells.rows.column("time_point")?)?;
+        let has_times = !times.iter().all_equal();
+
+        let columns = columns
+            .into_iter()
+            .unique_by(|(name, _)| *name)
+            .map(|(name, values)| (name.into(), values.clone()))
+            .collect();
+        let mut treatments = Self { names: Vec::new(), wells: Vec::new(), columns };
+        let mut numbers = HashMap::new();
+        for well in chosen {
+            let values = texts.iter().map(|text| if text.is_valid(well) { text.value(well) } else { "" }).collect_vec();
+            let is_alone = !wells.facts[well].is_listed || values.iter().all(|value| value.is_empty());
+            let name = match is_alone {
+                true => joined_name(&[wells.plate_name(well), wells.names.value(well)], None),
+                false => joined_name(&values, (has_times && times.is_valid(well)).then(|| times.value(well))),
+            };
+            let number = *numbers.entry((name, is_alone)).or_insert_with_key(|(name, _)| {
+                treatments.names.push(name.clone());
+                treatments.wells.push(Vec::new());
+                treatments.names.len() - 1
+            });
+            treatments.wells[number].push(well);
+        }
+        Ok(treatments)
+    }
+
+    /// A column of the wells, at each treatment's first well.
+    pub fn firsts(&self, values: &ArrayRef) -> Result<ArrayRef> {
+        Ok(take(values, &UInt32Array::from_iter_values(self.wells.iter().map(|wells| wells[0] as u32)), None)?)
+    }
+
+    /// For each treatment, whether its wells differ in a column.
+    pub fn differ_in(&self, values: &ArrayRef) -> Result<Vec<bool>> {
+        let texts = as_text(values)?;
+        let value = |&well: &usize| texts.is_valid(well).then(|| texts.value(well));
+        Ok(self.wells.iter().map(|wells| !wells.iter().map(value).all_equal()).collect())
+    }
+
+    /// For each treatment, the columns of dose, cell line or reagent in which its wells differ.
+    pub fn mixtures<'a>(&self, wells: &'a Wells) -> Result<Vec<Vec<&'a str>>> {
+        let mut mixtures = vec![Vec::new(); self.wells.len()];
+        for (name, values) in wells.annotations() {
+            if names_reagent(name) || names_dose(name) || has_word(name, &CELL_WORDS) {
+                self.differ_in(values)?
+                    .into_iter()
+                    .positions(|differs| differs)
+                    .for_each(|treatment| mixtures[treatment].push(name));
+            }
+        }
+        Ok(mixtures)
+    }
+}
+
+/// The name of a control group or a treatment. Different values never make the same one.
+pub fn joined_name(values: &[&str], time_point: Option<&str>) -> String {
+    let name = match values {
+        [only] => (*only).to_owned(),
+        [first, rest @ ..] => {
+            // The name can be split from its end, so a compound such as (+/-)-verapamil stays as it is.
+            let escaped = |value: &str| value.replace('\\', "\\\\");
+            [escaped(first)].into_iter().chain(rest.iter().map(|value| escaped(value).replace('/', "\\/"))).join("/")
+        }
+        [] => String::new(),
+    };
+    time_point.map_or(name.clone(), |time| format!("{name}@{time}"))
+}

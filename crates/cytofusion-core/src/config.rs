@@ -1,0 +1,147 @@
+//! The settings of an analysis.
+
+pub(crate) mod choices;
+mod file;
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use cytofusion_stats::BinCount;
+
+use self::choices::{LogFormat, PlateFrom, PriorFrom, ReferenceWells};
+use crate::error::{Error, Result};
+use crate::input::Input;
+use crate::settings::Operation::{Import, Profiles, Sample, Score, Serve, Sql, Train};
+use crate::settings::{Operation, switch, value};
+
+const READING: &[Operation] = &[Import, Sql, Serve, Profiles, Sample, Train, Score];
+const CHOOSING_CELLS: &[Operation] = &[Sql, Serve, Profiles, Sample, Train, Score];
+const CHOOSING_FEATURES: &[Operation] = &[Sql, Serve, Profiles, Sample, Train];
+const COMPARING_WELLS: &[Operation] = &[Sql, Serve, Profiles, Sample, Score];
+
+crate::settings! {
+    /// What to analyse, and how. Each field is also a flag of the command line and a key of a TOML file,
+    /// with `-` for `_`.
+    pub struct Config {
+        /// Per-cell tables, exports or databases
+        cells: Vec<Input>, value("CELLS").without_flag();
+
+        /// The folder or s3:// URL for the results
+        out: Option<PathBuf>, value("FOLDER").without_flag().unrecorded();
+
+        /// What is in each well
+        platemap: Option<Input>, value("FILE").also_for(CHOOSING_CELLS);
+
+        /// The negative controls, as a SQL condition on wells: "compound = 'DMSO'"
+        controls: Option<String>, value("CONDITION").also_for(COMPARING_WELLS);
+
+        /// The positive controls, as a SQL condition on wells. They give Z′ and SSMD, and are not counted as hits
+        positive_controls: Option<String>, value("CONDITION").also_for(&[Sql, Serve, Profiles]);
+
+        /// The columns whose values make replicates: compound,concentration [default: each well alone]
+        treatment: Vec<String>, value("COLUMNS").with_commas().also_for(&[Profiles, Score]);
+
+        /// Leave out the wells or plates that meet this SQL condition: "plate = 'P7' OR well = 'A01'"
+        exclude_wells: Option<String>, value("CONDITION").also_for(COMPARING_WELLS);
+
+        /// Insist on comparing wells with only one kind of well [default: with both]
+        reference: Option<ReferenceWells>, value("WELLS").also_for(&[Sql, Serve, Profiles]);
+
+        /// Insist on levelling every ring, row and column; only for randomised layouts
+        /// [default: where a plate shows a pattern]
+        correct_position: bool, switch().replaces("no-corrections");
+
+        /// Call hits against the controls as they are: correct nothing, and set no well or field aside
+        no_corrections: bool, switch().replaces("correct-position");
+
+        /// Also take each well's medians, which is slower
+        medians: bool, switch();
+
+        /// A file of rules, ours or CellProfiler Analyst's, whose name is its phenotype's; may be given several times
+        rules: Vec<PathBuf>, value("FILE").also_for(&[Sql, Serve, Sample, Score]);
+
+        /// The wells to which the enrichment prior is fitted
+        prior: PriorFrom = PriorFrom::Screen, value("WELLS").also_for(&[Score]);
+
+        /// Also write each cell's class
+        cell_classes: bool, switch().also_for(&[Score]);
+
+        /// The columns whose values share controls, or `screen` [default: plate]
+        control_group: Vec<String>, value("COLUMNS").with_commas().also_for(&[Sql, Serve, Profiles, Sample]);
+
+        /// The number of percentile bins, from 2 to 100
+        bins: BinCount, value("N").also_for(&[Sql, Serve]);
+
+        /// Keep only the cells that meet this SQL condition, as to leave out a site
+        cell_filter: Option<String>, value("CONDITION").named("where").also_for(CHOOSING_CELLS);
+
+        /// Analyse only these features: names or patterns such as 'Nuclei_*', with commas between
+        features: Vec<String>, value("PATTERNS").also_for(CHOOSING_FEATURES);
+
+        /// Leave out these features
+        exclude: Vec<String>, value("PATTERNS").also_for(CHOOSING_FEATURES);
+
+        /// The plate column, if its name is unusual
+        plate: Option<String>, value("COLUMN").replaces("plate-from").also_for(READING);
+
+        /// The well column, if its name is unusual
+        well: Option<String>, value("COLUMN").also_for(READING);
+
+        /// The time point column, if its name is unusual; `none` pools the time points
+        time_point: Option<String>, value("COLUMN").also_for(READING);
+
+        /// Name each plate after this part of its file's path
+        plate_from: Option<PlateFrom>, value("PART").replaces("plate").also_for(READING);
+
+        /// The CellProfiler object, Harmony population or database table whose rows are the cells
+        object: Option<String>, value("NAME").also_for(READING);
+
+        /// Take files that number their cells alike to hold different cells
+        allow_repeated_ids: bool, switch().also_for(READING);
+
+        /// Leave out a plate until its files have not changed for this long: 10m, 2h
+        settle: Option<Duration>, value("TIME").also_for(&[Score]);
+
+        /// Leave out a plate until a file of this name is in its folder or one above, or beside it as its extension
+        marker: Option<String>, value("NAME").also_for(&[Score]);
+
+        /// Do the work on the cluster of this scheduler: `http://HOST:PORT`
+        cluster: Option<String>, value("URL").unrecorded().also_for(&[Sql, Score]);
+
+        /// Write the outcome of the command to this file as JSON, also when it fails
+        summary: Option<PathBuf>, value("FILE").unrecorded().also_for(&[Score]);
+
+        /// How the command writes its messages to standard error
+        log_format: LogFormat = LogFormat::Text, value("FORMAT").unrecorded().also_for(&[Score]);
+
+        /// The memory to stay within: 500MB, 4GB [default: three quarters of the machine's, or of the container's]
+        memory_limit: Option<ByteSize>, value("SIZE").unrecorded().also_for(READING);
+
+        /// The number of threads [default: one for each core]
+        threads: Option<NonZero<u16>>, value("N").unrecorded().also_for(READING);
+    }
+}
+
+impl Config {
+    /// Whether it says which wells the others are compared with.
+    pub fn has_reference(&self) -> bool {
+        self.controls.is_some() || self.reference == Some(ReferenceWells::Samples)
+    }
+
+    /// Refuses settings that do not say which wells the others are compared with.
+    pub fn require_reference(&self) -> Result<()> {
+        let error = Error::usage("no negative controls were named, and they are never guessed").detail(
+            "add a condition on wells, such as --controls \"compound = 'DMSO'\"; cytofusion inspect suggests some",
+        );
+        self.has_reference().then_some(()).ok_or(error)
+    }
+
+    /// The folder for the results, which must have been named.
+    pub fn require_out(&self) -> Result<&Path> {
+        self.out
+            .as_deref()
+            .ok_or_else(|| Error::usage("no folder for the results was named").detail("add --out FOLDER"))
+    }
+}

@@ -1,0 +1,34 @@
+//! The words that all of cytofusion's crates share: wells, plates, settings, errors, warnings, storage and threads.
+
+mod cache;
+mod cancellation;
+mod config;
+mod error;
+mod input;
+mod panics;
+mod plate_id;
+mod progress;
+mod resources;
+pub mod settings;
+mod spool;
+pub mod storage;
+mod text;
+mod warning;
+mod well;
+mod words;
+
+pub use cache::{MetadataCache, fingerprint};
+pub use cancellation::Cancellation;
+pub use config::Config;
+pub use config::choices::{LogFormat, PlateFrom, PriorFrom, ReferenceWells};
+pub use error::{Error, ErrorKind, Result};
+pub use input::Input;
+pub use panics::{is_decoding, without_panic};
+pub use plate_id::PlateId;
+pub use progress::Progress;
+pub use resources::{Resources, STACK_BYTES};
+pub use spool::Spool;
+pub use text::{not_utf8, open_text, read_text, unreadable_text};
+pub use warning::Warning;
+pub use well::{Well, WellError};
+pub use words::{counted, first_few};

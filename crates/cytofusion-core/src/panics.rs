@@ -1,0 +1,21 @@
+//! Turning the panics of other crates' decoders into errors.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+thread_local! {
+    static IS_DECODING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a panic on this thread will be reported as a damaged file, so that a hook need not print it.
+pub fn is_decoding() -> bool {
+    IS_DECODING.get()
+}
+
+/// `None` if `decode` panics, as other crates' decoders do on some damaged files.
+pub fn without_panic<T>(decode: impl FnOnce() -> T) -> Option<T> {
+    let was_decoding = IS_DECODING.replace(true);
+    let outcome = catch_unwind(AssertUnwindSafe(decode));
+    IS_DECODING.set(was_decoding);
+    outcome.ok()
+}

@@ -1,0 +1,78 @@
+//! What can be done with any struct of declared settings.
+
+use std::ffi::OsString;
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::declaration::Setting;
+use crate::error::{Error, Result};
+
+/// A struct that [`settings!`](crate::settings!) has declared.
+pub trait Settings: Default + Sized {
+    /// Its settings, in the order of their declarations.
+    fn declared() -> Vec<Setting<Self>>;
+
+    /// Sets one as a flag does: over any value that it has, and clearing the setting that it replaces.
+    fn set(&mut self, name: &str, texts: &[OsString]) -> Result<()> {
+        let setting = find::<Self>(name).map_err(Error::usage)?;
+        let typed = || texts.iter().map(|text| text.display()).join(" ");
+        setting.set(self, texts).map_err(|remedy| refusal(&setting, &typed(), remedy))?;
+        let is_default = (setting.get)(self) == (setting.get)(&Self::default());
+        if let Some(replaced) = setting.declaration.replaces.filter(|_| !is_default) {
+            (find::<Self>(replaced).map_err(Error::internal)?.reset)(self);
+        }
+        Ok(())
+    }
+
+    /// Sets one as a key of a file does. The error says what to write instead.
+    fn set_from_json(&mut self, name: &str, value: &Value) -> Result<(), String> {
+        let text = |value: &Value| match value {
+            Value::String(text) => Ok(OsString::from(text)),
+            Value::Number(_) | Value::Bool(_) => Ok(value.to_string().into()),
+            _ => Err("expected text, a number, true or false, or a list of those"),
+        };
+        let texts: Vec<OsString> = match value {
+            Value::Null => Vec::new(),
+            Value::Array(items) => items.iter().map(text).try_collect()?,
+            value => vec![text(value)?],
+        };
+        find::<Self>(name)?.set(self, &texts)
+    }
+
+    /// The settings that results record, by their names.
+    fn to_json(&self) -> Value {
+        let recorded = Self::declared().into_iter().filter(|setting| !setting.declaration.is_unrecorded);
+        recorded.map(|setting| (setting.name(), (setting.get)(self))).collect()
+    }
+
+    /// The reverse of [`Self::to_json`]. What it leaves out has its default.
+    fn from_json(json: &Value) -> Result<Self> {
+        let mut settings = Self::default();
+        for (name, value) in json.as_object().into_iter().flatten() {
+            let unusable = |remedy| Error::failed(format!("cannot use the recorded setting {name}")).detail(remedy);
+            settings.set_from_json(name, value).map_err(unusable)?;
+        }
+        Ok(settings)
+    }
+
+    /// Refuses a number that is out of its range, as one may be when the fields are set directly.
+    fn check(&self) -> Result<()> {
+        let check = |setting: &Setting<Self>| {
+            setting.check(self).map_err(|remedy| refusal(setting, &(setting.get)(self).to_string(), remedy))
+        };
+        Self::declared().iter().try_for_each(check)
+    }
+}
+
+/// A name may have `_` for `-`.
+fn find<T: Settings>(name: &str) -> Result<Setting<T>, String> {
+    T::declared().into_iter().find(|setting| setting.name() == name.replace('_', "-")).ok_or_else(|| {
+        let known = T::declared().iter().map(|setting| format!("`{}`", setting.name())).join(", ");
+        format!("unknown key `{name}`, expected one of {known}")
+    })
+}
+
+fn refusal<T>(setting: &Setting<T>, value: &str, remedy: String) -> Error {
+    Error::usage(format!("--{} cannot be '{value}'", setting.name())).detail(remedy)
+}

@@ -1,0 +1,109 @@
+//! The macros that declare settings, and the words that a setting can be.
+
+/// Declares a struct of settings, with its defaults and its [`Settings`](crate::settings::Settings).
+///
+/// ```
+/// use cytofusion_core::settings::{Settings, value};
+///
+/// cytofusion_core::settings! {
+///     /// How to draw.
+///     pub struct Options {
+///         /// How many cells to draw
+///         count: usize = 25, value("N").range(1.0..=1000.0);
+///     }
+/// }
+///
+/// let mut options = Options::default();
+/// options.set("count", &["40".into()])?;
+/// assert_eq!(options.count, 40);
+/// assert!(options.set("count", &["0".into()]).is_err());
+/// # Ok::<(), cytofusion_core::Error>(())
+/// ```
+#[macro_export]
+macro_rules! settings {
+    (
+        $(#[$attribute:meta])*
+        pub struct $name:ident {
+            $($(#[doc = $help:literal])+ $field:ident: $type:ty $(= $default:expr)?, $declaration:expr;)+
+        }
+    ) => {
+        $(#[$attribute])*
+        #[derive(Clone, Debug)]
+        pub struct $name {
+            $($(#[doc = $help])+ pub $field: $type,)+
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: $crate::settings!(@default $($default)?),)+ }
+            }
+        }
+
+        impl $crate::settings::Settings for $name {
+            fn declared() -> Vec<$crate::settings::Setting<Self>> {
+                use $crate::settings::{Scalar, Setting, SettingValue};
+                vec![$(Setting {
+                    field: stringify!($field),
+                    help: concat!($($help),+).trim_ascii(),
+                    shape: <$type as SettingValue>::SHAPE,
+                    choices: <<$type as SettingValue>::Item as Scalar>::CHOICES,
+                    declaration: $declaration,
+                    get: |settings| settings.$field.as_json(),
+                    parse: |settings, texts| <$type>::parse_all(texts).map(|value| settings.$field = value),
+                    reset: |settings| settings.$field = Self::default().$field,
+                    paths: |settings| settings.$field.items_mut().iter_mut().filter_map(Scalar::path_mut).collect(),
+                },)+]
+            }
+        }
+    };
+    (@default) => { Default::default() };
+    (@default $default:expr) => { $default };
+}
+
+/// Declares an enum that a setting can be, with the word for each variant and any other spellings.
+#[macro_export]
+macro_rules! choices {
+    (
+        $(#[$attribute:meta])*
+        pub enum $name:ident {
+            $($(#[doc = $help:literal])+ $variant:ident = $word:literal $(| $alias:literal)*,)+
+        }
+    ) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $name {
+            $($(#[doc = $help])+ $variant,)+
+        }
+
+        impl $name {
+            /// In the order of their declarations.
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            /// The word for it in a flag or a file.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl $crate::settings::Scalar for $name {
+            const CHOICES: &[$crate::settings::Choice] = &[$($crate::settings::Choice {
+                name: $word,
+                aliases: &[$($alias),*],
+                help: concat!($($help),+).trim_ascii(),
+            }),+];
+
+            fn parse(text: &std::ffi::OsStr) -> std::result::Result<Self, String> {
+                match text.to_str() {
+                    $(Some($word $(| $alias)*) => Ok(Self::$variant),)+
+                    _ => Err(format!("use one of {}", [$($word),+].join(", "))),
+                }
+            }
+
+            fn to_json(&self) -> $crate::settings::Json {
+                self.name().into()
+            }
+        }
+    };
+}

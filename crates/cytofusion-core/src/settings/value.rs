@@ -1,0 +1,211 @@
+//! The types that a setting can have.
+
+use std::ffi::{OsStr, OsString};
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use cytofusion_stats::BinCount;
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::error::Result;
+
+/// How many values a setting takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    /// On or off.
+    Switch,
+    /// At most one.
+    One,
+    /// A list.
+    Many,
+}
+
+/// One of the words that a setting takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Choice {
+    /// The word.
+    pub name: &'static str,
+    /// Other spellings of it.
+    pub aliases: &'static [&'static str],
+    /// What it means.
+    pub help: &'static str,
+}
+
+/// A single value, as it is typed and as it is recorded.
+pub trait Scalar: Sized {
+    /// The words that it can be; empty if it is not one of a few.
+    const CHOICES: &[Choice] = &[];
+    /// [`Shape::Switch`] for what is on or off.
+    const SHAPE: Shape = Shape::One;
+
+    /// The error says what to write instead.
+    fn parse(text: &OsStr) -> Result<Self, String>;
+
+    /// A number, a truth value or a text that [`Self::parse`] takes back.
+    fn to_json(&self) -> Value;
+
+    /// The path that it is, if it is one.
+    fn path_mut(&mut self) -> Option<&mut PathBuf> {
+        None
+    }
+}
+
+/// The type of a setting: a [`Scalar`], an optional one, or a list of them.
+pub trait SettingValue: Sized {
+    /// What it holds.
+    type Item: Scalar;
+    /// How many of those.
+    const SHAPE: Shape;
+
+    /// `None` if the type cannot hold that many.
+    fn from_items(items: Vec<Self::Item>) -> Option<Self>;
+
+    /// What it holds now.
+    fn items_mut(&mut self) -> &mut [Self::Item];
+
+    /// The value as the manifest records it.
+    fn as_json(&self) -> Value;
+
+    /// The error says what to write instead.
+    fn parse_all(texts: &[OsString]) -> Result<Self, String> {
+        let items = texts.iter().map(|text| Self::Item::parse(text)).try_collect()?;
+        Self::from_items(items).ok_or_else(|| "give it one value".into())
+    }
+}
+
+impl<T: Scalar> SettingValue for T {
+    type Item = T;
+    const SHAPE: Shape = <T as Scalar>::SHAPE;
+
+    fn from_items(items: Vec<T>) -> Option<Self> {
+        items.into_iter().exactly_one().ok()
+    }
+
+    fn items_mut(&mut self) -> &mut [T] {
+        std::slice::from_mut(self)
+    }
+
+    fn as_json(&self) -> Value {
+        self.to_json()
+    }
+}
+
+impl<T: Scalar> SettingValue for Option<T> {
+    type Item = T;
+    const SHAPE: Shape = Shape::One;
+
+    fn from_items(items: Vec<T>) -> Option<Self> {
+        items.into_iter().at_most_one().ok()
+    }
+
+    fn items_mut(&mut self) -> &mut [T] {
+        self.as_mut_slice()
+    }
+
+    fn as_json(&self) -> Value {
+        self.as_ref().map_or(Value::Null, T::to_json)
+    }
+}
+
+impl<T: Scalar> SettingValue for Vec<T> {
+    type Item = T;
+    const SHAPE: Shape = Shape::Many;
+
+    fn from_items(items: Vec<T>) -> Option<Self> {
+        Some(items)
+    }
+
+    fn items_mut(&mut self) -> &mut [T] {
+        self
+    }
+
+    fn as_json(&self) -> Value {
+        self.iter().map(T::to_json).collect()
+    }
+}
+
+macro_rules! parsed {
+    ($($type:ty: $remedy:literal,)+) => {$(
+        impl Scalar for $type {
+            fn parse(text: &OsStr) -> Result<Self, String> {
+                text.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| $remedy.into())
+            }
+
+            fn to_json(&self) -> Value {
+                serde_json::json!(self)
+            }
+        }
+    )+};
+}
+
+parsed! {
+    String: "write it in UTF-8",
+    u64: "write a whole number",
+    usize: "write a whole number",
+    f64: "write a number",
+    NonZero<u16>: "write a whole number from 1 to 65535",
+}
+
+impl Scalar for bool {
+    const SHAPE: Shape = Shape::Switch;
+
+    fn parse(text: &OsStr) -> Result<Self, String> {
+        text.to_string_lossy().to_lowercase().parse().map_err(|_| "write true or false".into())
+    }
+
+    fn to_json(&self) -> Value {
+        (*self).into()
+    }
+}
+
+impl Scalar for BinCount {
+    fn parse(text: &OsStr) -> Result<Self, String> {
+        text.to_string_lossy().parse::<Self>().map_err(|error| error.to_string())
+    }
+
+    fn to_json(&self) -> Value {
+        self.get().into()
+    }
+}
+
+impl Scalar for PathBuf {
+    fn parse(text: &OsStr) -> Result<Self, String> {
+        if text.is_empty() { Err("name a path".into()) } else { Ok(text.into()) }
+    }
+
+    fn to_json(&self) -> Value {
+        self.to_string_lossy().into()
+    }
+
+    fn path_mut(&mut self) -> Option<&mut PathBuf> {
+        Some(self)
+    }
+}
+
+/// A bare number is seconds.
+impl Scalar for Duration {
+    fn parse(text: &OsStr) -> Result<Self, String> {
+        let text = text.to_string_lossy();
+        let time = text.trim().parse().map(Self::from_secs).or_else(|_| humantime::parse_duration(&text));
+        time.map_err(|_| "write a time with its unit, as in 30s, 10m or 2h".into())
+    }
+
+    fn to_json(&self) -> Value {
+        humantime::format_duration(*self).to_string().into()
+    }
+}
+
+impl Scalar for ByteSize {
+    fn parse(text: &OsStr) -> Result<Self, String> {
+        // Less is surely a slip, such as a number of megabytes without its unit.
+        let size = text.to_string_lossy().trim().parse().ok().filter(|&size| size >= Self::mb(1));
+        size.ok_or_else(|| "write a size with its unit, as in 500MB or 4GB".into())
+    }
+
+    fn to_json(&self) -> Value {
+        self.as_u64().into()
+    }
+}

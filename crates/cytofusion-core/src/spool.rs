@@ -1,0 +1,81 @@
+//! The one place to which numbers are spilled while they wait to be read again.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::{PoisonError, RwLock};
+
+use bytemuck::Pod;
+use positioned_io::{ReadAt, WriteAt};
+
+use crate::error::{Error, Result};
+
+/// Past this size the values move to a file, so that memory stays level however many plates there are.
+const IN_MEMORY_BYTES: usize = 16 << 20;
+
+/// Slices of plain values, appended by any thread and read back by their place. Its file has no name,
+/// so nothing is left behind however the program ends.
+#[derive(Debug)]
+pub struct Spool {
+    folder: PathBuf,
+    in_memory_bytes: usize,
+    content: RwLock<Content>,
+}
+
+#[derive(Debug)]
+enum Content {
+    Memory(Vec<u8>),
+    File { file: File, bytes: u64 },
+}
+
+impl Spool {
+    /// A spool that starts in memory, and moves to a file in `folder` when it grows.
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, in_memory_bytes: IN_MEMORY_BYTES, content: RwLock::new(Content::Memory(Vec::new())) }
+    }
+
+    /// A spool for values that are known to be many, so that they do not fill memory first.
+    pub fn on_disk(folder: PathBuf) -> Self {
+        Self { in_memory_bytes: 0, ..Self::new(folder) }
+    }
+
+    /// Returns the byte at which the values start.
+    pub fn append<T: Pod>(&self, values: &[T]) -> Result<u64> {
+        self.append_bytes(bytemuck::cast_slice(values)).map_err(|error| self.failure(error))
+    }
+
+    /// Fills `values` from the byte `start` on.
+    pub fn read<T: Pod>(&self, start: u64, values: &mut [T]) -> Result<()> {
+        let buffer = bytemuck::cast_slice_mut(values);
+        let outcome = match &*self.content.read().unwrap_or_else(PoisonError::into_inner) {
+            Content::Memory(bytes) => bytes.read_exact_at(start, buffer),
+            Content::File { file, .. } => file.read_exact_at(start, buffer),
+        };
+        outcome.map_err(|error| self.failure(error))
+    }
+
+    fn append_bytes(&self, more: &[u8]) -> io::Result<u64> {
+        let mut content = self.content.write().unwrap_or_else(PoisonError::into_inner);
+        if let Content::Memory(held) = &*content
+            && held.len() + more.len() > self.in_memory_bytes
+        {
+            let mut file = tempfile::tempfile_in(&self.folder)?;
+            file.write_all_at(0, held)?;
+            *content = Content::File { file, bytes: held.len() as u64 };
+        }
+        match &mut *content {
+            Content::Memory(held) => {
+                held.extend_from_slice(more);
+                Ok((held.len() - more.len()) as u64)
+            }
+            Content::File { file, bytes } => {
+                file.write_all_at(*bytes, more)?;
+                Ok(std::mem::replace(bytes, *bytes + more.len() as u64))
+            }
+        }
+    }
+
+    fn failure(&self, error: io::Error) -> Error {
+        Error::cannot_write(&self.folder.join("(a temporary file)"), error)
+    }
+}

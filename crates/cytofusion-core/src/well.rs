@@ -1,0 +1,150 @@
+//! Positions on a plate, in the ways that people and instruments spell them.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::error::Result;
+
+/// The rows and columns of the densest plate made, which has 3,456 wells.
+const ROWS: u8 = 48;
+const COLUMNS: u8 = 72;
+
+/// A position on a plate. Wells sort by row, then column.
+///
+/// ```
+/// use cytofusion_core::Well;
+///
+/// let well: Well = "r02c03".parse()?;
+/// assert_eq!(well, "b - 3".parse()?);
+/// assert_eq!(well.to_string(), "B03");
+/// # Ok::<(), cytofusion_core::WellError>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Well {
+    row: u8,
+    column: u8,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum WellError {
+    #[error("{0:?} is not a well; write wells as A01, A1, A - 1 or r01c01")]
+    Spelling(String),
+    #[error("{0:?} is not on a plate; rows run from A (1) to AV (48) and columns from 1 to 72")]
+    Range(String),
+    #[error("{0:?} names its row in the Aa to Hd scheme; rename such rows A to AF, or number them 1 to 32")]
+    Quadrants(String),
+}
+
+impl Well {
+    /// From a row, as letters or a number from 1, and a column number.
+    pub fn from_row_and_column(row: &str, column: &str) -> Result<Self, WellError> {
+        let (row, column) = (row.trim(), column.trim());
+        let text = || format!("{row}{}{column}", if row.ends_with(char::is_alphabetic) { "" } else { "," });
+        let letter = |letter: &u8| u32::from(letter.to_ascii_uppercase() - b'A') + 1;
+        let row = match row.as_bytes() {
+            [b'A'..=b'Z', b'a'..=b'z'] => return Err(WellError::Quadrants(text())),
+            letters @ ([_] | [_, _]) if letters.iter().all(u8::is_ascii_alphabetic) => {
+                letters.iter().map(letter).fold(0, |row, letter| row * 26 + letter)
+            }
+            _ => row.parse().map_err(|_| WellError::Spelling(text()))?,
+        };
+        let column: u32 = column.parse().map_err(|_| WellError::Spelling(text()))?;
+        if (1..=ROWS.into()).contains(&row) && (1..=COLUMNS.into()).contains(&column) {
+            Ok(Self { row: row as u8, column: column as u8 })
+        } else {
+            Err(WellError::Range(text()))
+        }
+    }
+
+    /// From 1.
+    pub fn row(self) -> u8 {
+        self.row
+    }
+
+    /// From 1.
+    pub fn column(self) -> u8 {
+        self.column
+    }
+}
+
+impl FromStr for Well {
+    type Err = WellError;
+
+    fn from_str(text: &str) -> Result<Self, WellError> {
+        static SPELLINGS: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(?:[rR](\d+)[\s_-]*[cC](\d+)|([a-zA-Z]{1,2})[\s_:-]*(\d+))$").expect("a valid pattern")
+        });
+        let parts = SPELLINGS.captures(text.trim()).ok_or_else(|| WellError::Spelling(text.into()))?;
+        let (_, [row, column]) = parts.extract();
+        Self::from_row_and_column(row, column)
+    }
+}
+
+impl Display for Well {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let prefix = if self.row > 26 { "A" } else { "" };
+        write!(formatter, "{prefix}{}{:02}", char::from(b'A' + (self.row - 1) % 26), self.column)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    #[test]
+    fn every_spelling_is_one_well() {
+        for text in ["A1", "A01", "a01", " A01 ", "A001", "r01c01", "R1C1", "r01-c01", "A - 1", "A_01"] {
+            assert_eq!(text.parse::<Well>().unwrap().to_string(), "A01", "{text}");
+        }
+    }
+
+    #[test]
+    fn every_well_reads_back_and_sorts_by_position() {
+        let positions = (1..=ROWS).flat_map(|row| (1..=COLUMNS).map(move |column| Well { row, column }));
+        let wells: Vec<Well> = positions.clone().map(|well| well.to_string().parse().unwrap()).collect();
+        assert!(wells.is_sorted() && wells.into_iter().eq(positions));
+        assert_eq!("AF48".parse(), Ok(Well { row: 32, column: 48 }));
+    }
+
+    #[test]
+    fn any_spelling_of_any_well_is_that_well() {
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        let letters: Vec<String> =
+            ('A'..='Z').map(String::from).chain(('A'..='V').map(|letter| format!("A{letter}"))).collect();
+        for _ in 0..20_000 {
+            let (row, column) = (random.random_range(1..=ROWS), random.random_range(1..=COLUMNS));
+            let (width, gap) = (random.random_range(1..=3), ["", " ", "-", "_", " - "].choose(&mut random).unwrap());
+            let text = match random.random() {
+                true => format!("{}{gap}{column:0width$}", letters[usize::from(row) - 1]),
+                false => format!("R{row:0width$}{gap}C{column:0width$}"),
+            };
+            let text = if random.random() { text.to_lowercase() } else { format!(" {text}\t") };
+            assert_eq!(text.parse(), Ok(Well { row, column }), "{text}");
+        }
+    }
+
+    #[test]
+    fn any_text_is_a_well_on_the_plate_or_an_error() {
+        let (mut random, pieces) =
+            (ChaCha8Rng::seed_from_u64(2), ["A", "z", "r", "c", "0", "7", "99999", "-", " ", "é", "١"]);
+        let texts =
+            (0..20_000).map(|index| (0..index % 6).map(|_| *pieces.choose(&mut random).unwrap()).collect::<String>());
+        let wells: Vec<Well> = texts.filter_map(|text| text.parse().ok()).collect();
+        assert!(wells.len() > 100 && wells.iter().all(|well| well.to_string().parse() == Ok(*well)));
+    }
+
+    #[test]
+    fn other_schemes_are_refused() {
+        assert_eq!("Ab01".parse::<Well>(), Err(WellError::Quadrants("Ab01".into())));
+        for text in ["", "17", "A", "A0", "A73", "BA01", "A99999999999", "r00c01", "A1.5", "A١"] {
+            assert!(text.parse::<Well>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! DataFusion, set up for screens.
+
+use std::sync::Arc;
+
+use cytofusion_core::{Error, Result, storage};
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStoreRegistry};
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::prelude::{SessionConfig, SessionContext};
+use object_store::ObjectStore;
+use url::Url;
+
+use crate::error::to_datafusion;
+
+/// What a process takes before any query, and batches on their way, which DataFusion does not count.
+const UNCOUNTED_BYTES: u64 = 100_000_000;
+
+/// The settings of a session whose queries use `threads` partitions.
+pub fn session_config(threads: usize) -> SessionConfig {
+    let mut config = SessionConfig::new().with_information_schema(true).with_target_partitions(threads);
+    // Screen columns are mixed case.
+    config.options_mut().sql_parser.enable_ident_normalization = false;
+    // With none, `now()` would be a time without a zone, which clients take for their own.
+    config.options_mut().execution.time_zone = Some("UTC".into());
+    // The results have none, and asking would read every footer of a table.
+    config.options_mut().execution.collect_statistics = false;
+    config
+}
+
+/// What DataFusion may count under a limit. An operator may hold a copy of that while it grows, sorts or spills.
+pub fn pool_bytes(memory_limit: u64) -> usize {
+    (memory_limit.saturating_sub(UNCOUNTED_BYTES).max(memory_limit / 4) / 2) as usize
+}
+
+/// It reads buckets, and spills to the system's temporary folder rather than pass `memory_limit`.
+pub fn runtime_env(memory_limit: Option<u64>) -> Result<Arc<RuntimeEnv>> {
+    let mut builder = RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(Buckets::default()));
+    if let Some(limit) = memory_limit {
+        builder = builder.with_memory_pool(Arc::new(FairSpillPool::new(pool_bytes(limit))));
+    }
+    builder.build_arc().map_err(Error::internal)
+}
+
+/// A session with our functions and no tables.
+pub fn context_with(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> SessionContext {
+    let context = SessionContext::new_with_config_rt(config, runtime);
+    crate::functions::register(&context);
+    context
+}
+
+/// Like [`context_with`], with no memory limit.
+pub fn plain_context(threads: usize) -> SessionContext {
+    context_with(session_config(threads), runtime_env(None).unwrap_or_default())
+}
+
+#[derive(Debug, Default)]
+struct Buckets(DefaultObjectStoreRegistry);
+
+impl ObjectStoreRegistry for Buckets {
+    fn register_store(&self, url: &Url, store: Arc<dyn ObjectStore>) -> Option<Arc<dyn ObjectStore>> {
+        self.0.register_store(url, store)
+    }
+
+    fn get_store(&self, url: &Url) -> datafusion::error::Result<Arc<dyn ObjectStore>> {
+        match url.host_str().filter(|_| url.scheme() == "s3") {
+            Some(bucket) => Ok(storage::of(format!("s3://{bucket}").as_ref()).map_err(to_datafusion)?.object_store()),
+            None => self.0.get_store(url),
+        }
+    }
+}

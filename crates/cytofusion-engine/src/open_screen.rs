@@ -1,0 +1,60 @@
+//! Opening a screen with the user's conditions on its wells and cells.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use cytofusion_core::{Config, Resources, Result, fingerprint};
+use cytofusion_io::{Inputs, Screen, is_key};
+use cytofusion_store::read_cache;
+
+use crate::predicate::Predicate;
+use crate::where_predicate::WherePredicate;
+
+/// A screen, and what another process needs to open it too.
+#[derive(Debug)]
+pub struct OpenScreen {
+    pub screen: Arc<Screen>,
+    /// Tells this opening from any other.
+    pub(crate) id: u64,
+    pub(crate) config: Config,
+    /// The results whose metadata cache describes its files.
+    pub(crate) results: Option<PathBuf>,
+}
+
+impl OpenScreen {
+    /// Reads the footers and the key columns, on the threads of the pool that it is called in.
+    pub fn new(mut inputs: Inputs, results: Option<&Path>) -> Result<Arc<Self>> {
+        let config = inputs.config.clone();
+        let conditions =
+            well_conditions(&config).into_iter().filter_map(|(flag, sql)| Some(Predicate::parse(flag, sql?)));
+        let conditions = conditions.collect::<Result<Vec<_>>>()?;
+        let cell_filter = config.cell_filter.as_deref().map(|sql| Predicate::parse("--where", sql)).transpose()?;
+
+        let grouping = config.control_group.iter().chain(&config.treatment).cloned();
+        let named = conditions.iter().flat_map(Predicate::names).chain(grouping);
+        inputs.well_columns.extend(named.filter(|name| !is_key(name)));
+        let mut screen = Screen::open(&inputs)?;
+        if let Some(predicate) = cell_filter {
+            screen.filter(Arc::new(WherePredicate::new(&screen, &predicate)?))?;
+        }
+        let id = fingerprint((std::process::id(), SystemTime::now()));
+        Ok(Arc::new(Self { screen: Arc::new(screen), id, config, results: results.map(PathBuf::from) }))
+    }
+
+    /// The same, with what the runs on `results` have learned of the files.
+    pub(crate) fn beside(results: Option<&Path>, config: &Config, resources: &Resources) -> Result<Arc<Self>> {
+        let mut inputs = Inputs::new(config, resources);
+        inputs.cache = results.map(read_cache).unwrap_or_default();
+        Self::new(inputs, results)
+    }
+}
+
+/// The flags and texts of the negative controls, the positive ones, and the excluded wells.
+pub(crate) fn well_conditions(config: &Config) -> [(&'static str, Option<&str>); 3] {
+    [
+        ("--controls", config.controls.as_deref()),
+        ("--positive-controls", config.positive_controls.as_deref()),
+        ("--exclude-wells", config.exclude_wells.as_deref()),
+    ]
+}

@@ -1,0 +1,75 @@
+//! Counting a unit's cells of each class.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use cytofusion_analysis::phenotypes::{Counts, Model, Pass};
+use cytofusion_core::{PlateId, Result, fingerprint};
+use cytofusion_io::Faults;
+use cytofusion_io::parquet_file::{Contents, Encoder};
+use cytofusion_store::tables::CELL_CLASSES;
+use cytofusion_store::{PartRecord, PartWriter};
+use itertools::Itertools;
+
+use super::assignment::Outcome;
+use super::job::Job;
+use crate::design::Design;
+
+/// Adds the counts of `plates` to the outcome, and those that cannot be read to its faults.
+pub(super) async fn classify_unit(job: &Arc<Job>, plates: Vec<usize>, outcome: &mut Outcome) -> Result<()> {
+    let own = job.clone();
+    let (counts, faults) = job.resources.spawn(move || classify(&own, &plates)).await??;
+    outcome.counts = counts;
+    outcome.add_faults(&job.design, faults);
+    Ok(())
+}
+
+/// For each plate and then model, the counts of its wells that have cells.
+type OfPlates = Vec<(PlateId, Vec<Counts>)>;
+
+/// Applies the job's models to `plates`, and puts their files of `cell_classes` in the content store if those are wanted.
+fn classify(job: &Job, plates: &[usize]) -> Result<(OfPlates, Faults)> {
+    let (design, screen, store) = (&job.design, &job.design.screen, job.store()?);
+    let (mut faults, mut writers) = (Faults::new(), BTreeMap::<(usize, usize), (Encoder, PartWriter)>::new());
+    let write = |model: usize, plate: usize, rows: &RecordBatch| {
+        let (encoder, writer) = match writers.entry((model, plate)) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(place) => {
+                let encoder = Encoder::new(rows.schema(), Contents::Results)?;
+                let writer = store.create(&encoder)?;
+                place.insert((encoder, writer))
+            }
+        };
+        writer.append(encoder.encode(rows)?)
+    };
+    let is_scored = |well: usize| !design.wells[well].is_excluded && plates.contains(&screen.wells[well].plate);
+    let pass = Pass::new(screen, &job.models, job.config.cell_classes)?;
+    let mut counts = pass.run(plates, &is_scored, &mut faults, &*job.resources.progress, write)?;
+    for ((model, plate), (_, writer)) in writers.into_iter().filter(|((_, plate), _)| !faults.contains_key(plate)) {
+        store.finish(writer, &classes_part(design, &job.models[model], plate))?;
+    }
+    let of_plate = |&plate: &usize| {
+        let of_model = |counts: &mut BTreeMap<usize, Vec<u64>>| {
+            screen.wells_with_cells(plate).map(|well| counts.remove(&well).unwrap_or_default()).collect()
+        };
+        (screen.plates[plate].id.clone(), counts.iter_mut().map(of_model).collect())
+    };
+    Ok((plates.iter().filter(|plate| !faults.contains_key(plate)).map(of_plate).collect(), faults))
+}
+
+/// The file of a plate's rows of `cell_classes`.
+pub(crate) fn classes_part(design: &Design, model: &Model, plate: usize) -> PartRecord {
+    let catalog = &design.screen.catalog;
+    let keys =
+        catalog.cell_keys().0.into_iter().map(|key| (&catalog.columns[key].name, &catalog.columns[key].data_type));
+    let version = fingerprint((counts_version(design, model, plate), keys.collect_vec()));
+    PartRecord::of_pair(CELL_CLASSES, &model.name, Some(&design.screen.plates[plate].id), version)
+}
+
+/// Changes whenever a plate's counts under `model` may have.
+pub(crate) fn counts_version(design: &Design, model: &Model, plate: usize) -> u64 {
+    let excluded = design.screen.wells_with_cells(plate).map(|well| design.wells[well].is_excluded).collect_vec();
+    fingerprint(("classes", model.text(), design.screen.version_of(plate), excluded))
+}

@@ -1,0 +1,56 @@
+//! What work reports to DataFusion while it runs.
+
+use std::sync::Arc;
+
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
+use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder, Time};
+
+/// The memory pool and the metrics of one partition of an operator.
+#[derive(Clone)]
+pub(crate) struct TaskScope {
+    pool: Arc<dyn MemoryPool>,
+    consumer: &'static str,
+    /// The time of all threads that worked for it.
+    pub compute: Time,
+    /// Cells times columns.
+    pub values_read: Count,
+    /// The most that this partition has had reserved at once, in bytes.
+    peak_memory: Gauge,
+}
+
+impl TaskScope {
+    pub fn new(
+        operator: &'static str,
+        context: &TaskContext,
+        metrics: &ExecutionPlanMetricsSet,
+        partition: usize,
+    ) -> Self {
+        Self {
+            pool: context.memory_pool().clone(),
+            consumer: operator,
+            compute: MetricBuilder::new(metrics).elapsed_compute(partition),
+            values_read: MetricBuilder::new(metrics).counter("values_read", partition),
+            peak_memory: MetricBuilder::new(metrics).gauge("peak_memory", partition),
+        }
+    }
+
+    /// For work that is done while a query is planned, and so has no operator to show its metrics.
+    pub fn unmetered(context: &TaskContext) -> Self {
+        Self::new("planning", context, &ExecutionPlanMetricsSet::new(), 0)
+    }
+
+    /// An empty reservation.
+    pub fn reservation(&self) -> MemoryReservation {
+        MemoryConsumer::new(self.consumer).register(&self.pool)
+    }
+
+    pub fn note_memory(&self, bytes: usize) {
+        self.peak_memory.set_max(bytes);
+    }
+
+    /// `None` if the pool has no limit.
+    pub fn pool_bytes(&self) -> Option<u64> {
+        if let MemoryLimit::Finite(bytes) = self.pool.memory_limit() { Some(bytes as u64) } else { None }
+    }
+}

@@ -1,0 +1,30 @@
+//! How `run` and `score` both begin.
+
+use cytofusion_analysis::phenotypes::Model;
+use cytofusion_analysis::stages::table_names;
+use cytofusion_core::{Config, Resources, Result};
+use cytofusion_io::Inputs;
+use cytofusion_store::{Command, Transaction};
+
+use super::enrichment::check_prior;
+use crate::open_screen::OpenScreen;
+use crate::operator::Job;
+
+/// Takes the results folder, and opens the screen with what that remembers.
+pub(super) fn begin(command: Command, config: &Config, resources: &Resources) -> Result<(Transaction, Job)> {
+    let (results, models) = (config.require_out()?, Model::read_all(&config.rules)?);
+    resources.progress.start("reading the sources", None);
+    resources.install(|| {
+        let transaction = Transaction::begin(results, command, &table_names())?;
+        check_prior(config, &transaction)?;
+        let mut inputs = Inputs::new(config, resources);
+        (inputs.scratch, inputs.cache) = (transaction.store.scratch(), transaction.cache.clone());
+        let open = OpenScreen::new(inputs, Some(results))?;
+        transaction.save_cache(true)?;
+
+        let job = Job::new(open, config, resources)?;
+        models.iter().try_for_each(|model| model.columns(&job.design.screen.catalog).map(drop))?;
+        let store = Some(transaction.store.clone());
+        Ok((transaction, Job { models, store, ..job }))
+    })
+}

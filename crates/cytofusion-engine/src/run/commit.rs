@@ -1,0 +1,67 @@
+//! How `run` and `score` both end: the record of the run, the report, and the commit.
+
+use std::time::SystemTime;
+
+use cytofusion_analysis::stages::hits::HITS;
+use cytofusion_core::{Result, Warning};
+use cytofusion_store::tables::{RUNS, SCREEN, provenance};
+use cytofusion_store::{Manifest, PlateState, REPORT, RunRecord, Transaction};
+
+use crate::context::{PendingResults, RunContext};
+use crate::datafusion_setup::plain_context;
+use crate::sql::register_results;
+
+/// The most runs that the manifest and the table `runs` list: three years of nights.
+const MAX_RUNS: usize = 1000;
+
+/// What the table `runs` says of a run.
+pub(super) struct RunTotals {
+    /// The plates that are up to date, and those of them that were read.
+    pub plates: usize,
+    pub plates_read: usize,
+    pub cells_read: u64,
+    pub errors: usize,
+}
+
+/// Returns a warning if the report could not be made, which is no reason to lose the tables.
+pub(super) fn commit(
+    transaction: &Transaction,
+    mut manifest: Manifest,
+    totals: RunTotals,
+    context: &RunContext,
+) -> Result<Option<Warning>> {
+    let (resources, store) = (&context.resources, &transaction.store);
+    let RunTotals { plates, plates_read, cells_read, errors } = totals;
+    let (started, version) = (RunRecord::time(transaction.started), env!("CARGO_PKG_VERSION").into());
+    let (run, command, seconds) = (transaction.run, transaction.command, RunRecord::time(SystemTime::now()) - started);
+    let earlier = transaction.previous.as_ref().map_or(&[][..], |previous| &previous.runs);
+    manifest.runs = earlier[earlier.len().saturating_sub(MAX_RUNS - 1)..].into();
+    manifest.runs.push(RunRecord { run, command, version, started, seconds, plates, plates_read, cells_read, errors });
+    manifest.parts.retain(|part| part.table != RUNS && part.table != REPORT);
+    manifest.parts.push(store.write(RUNS, SCREEN, &provenance::runs(&manifest)?)?);
+
+    let mut warning = None;
+    if let Some(report) = context.report.filter(|_| manifest.parts.iter().any(|part| part.table == HITS)) {
+        resources.progress.start("writing the report", None);
+        let page = resources.block_on(async || {
+            let context = plain_context(resources.threads());
+            register_results(&context, &store.files(&manifest.parts, &manifest)).await?;
+            Ok(report(PendingResults {
+                context,
+                settings: manifest.settings.clone(),
+                warnings: manifest.warnings.clone(),
+            })
+            .await)
+        })?;
+        match page {
+            Ok(page) => manifest.parts.push(store.write_document(REPORT, page.as_bytes())?),
+            Err(error) => warning = Some(Warning::new(format!("{REPORT} was not written")).detail(error)),
+        }
+    }
+
+    resources.progress.start("publishing", None);
+    // What is known of a plate that is behind may be wanted when it is back.
+    let keeps_unused = manifest.plates.iter().any(|plate| plate.state == PlateState::Stale);
+    resources.install(|| transaction.save_cache(keeps_unused).and_then(|()| transaction.commit(manifest)))?;
+    Ok(warning)
+}

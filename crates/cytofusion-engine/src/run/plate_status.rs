@@ -1,0 +1,145 @@
+//! Which plates fail, which of them keep their last rows, and which they hold back.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use cytofusion_core::{Error, ErrorKind, PlateId};
+use cytofusion_io::{Faults, UnreadableFile, mentions};
+use cytofusion_store::tables::{GroupTable, WELLS, is_by_plate};
+use cytofusion_store::{PartRecord, PlateRecord, PlateState, Transaction};
+
+use crate::design::Design;
+use crate::operator::Job;
+use crate::predicate::Predicate;
+
+pub(super) struct PlateStatus {
+    pub faults: Faults,
+    /// The plates of the previous results whose files are all still there.
+    pub previous: BTreeMap<PlateId, PlateRecord>,
+    /// Previous plates of which nothing is found now, because a file of theirs is unreadable.
+    pub unreachable: BTreeMap<PlateId, Error>,
+    failed_before: HashSet<usize>,
+    design: Arc<Design>,
+}
+
+impl PlateStatus {
+    /// `emptied` count as unreadable.
+    pub fn new(job: &Job, transaction: &Transaction, emptied: &[UnreadableFile]) -> Self {
+        let design = job.design.clone();
+        let parts = transaction.previous_parts();
+        let lost: Vec<&PartRecord> = parts.filter(|part| !transaction.has(part)).collect();
+        let plates = transaction.previous.iter().flat_map(|manifest| &manifest.plates);
+        let plates = plates.filter(|plate| plate.state.has_rows() && !lost.iter().any(|part| owns(plate, part)));
+        let mut previous: BTreeMap<_, _> = plates.map(|plate| (plate.plate.clone(), plate.clone())).collect();
+
+        let (mut faults, mut unreachable) = (design.faults(), BTreeMap::new());
+        let unreadable = || design.screen.unreadable.iter().chain(emptied);
+        if unreadable().next().is_some() {
+            previous.retain(|id, _| !is_excluded(id, job, transaction));
+        }
+        for file in unreadable() {
+            let is_in = |plate: &&PlateRecord| {
+                plate.inputs.iter().any(|input| *input == file.path.to_string_lossy())
+                    || (design.screen.find_plate(&plate.plate).is_none() && mentions(&file.path, plate.plate.as_str()))
+            };
+            for id in previous.values().filter(is_in).map(|plate| &plate.plate) {
+                match design.screen.find_plate(id) {
+                    Some(plate) => _ = faults.entry(plate).or_insert_with(|| file.fault_of(id)),
+                    None => _ = unreachable.insert(id.clone(), file.error.clone()),
+                }
+            }
+        }
+        let failed = transaction.previous.iter().flat_map(|manifest| &manifest.plates);
+        let failed = failed.filter(|plate| matches!(plate.state, PlateState::Failed | PlateState::Stale));
+        let failed_before = failed.filter_map(|plate| design.screen.find_plate(&plate.plate)).collect();
+        let mut status = Self { faults, previous, unreachable, failed_before, design };
+        status.settle();
+        status
+    }
+
+    pub fn sound_plates(&self) -> Vec<usize> {
+        self.design.sound_plates(&self.faults)
+    }
+
+    pub fn failed_before(&self) -> HashSet<usize> {
+        self.failed_before.clone()
+    }
+
+    /// Each plate that fails, and why.
+    pub fn failures(&self) -> impl Iterator<Item = (&PlateId, &Error)> {
+        self.faults.iter().map(|(&plate, fault)| (&self.design.screen.plates[plate].id, fault)).chain(&self.unreachable)
+    }
+
+    /// Faults found after the controls were pooled, when it is too late to leave a plate's out.
+    pub fn add_late_faults(&mut self, faults: Faults) {
+        let design = self.design.clone();
+        let groups = faults.keys().flat_map(|&plate| {
+            design
+                .groups_on(plate)
+                .map(|group| design.groups[group].name.clone())
+                .zip(std::iter::repeat(design.screen.plates[plate].id.clone()))
+        });
+        let groups = groups.collect();
+        self.faults.extend(faults);
+        self.hold_back(&groups);
+        self.settle();
+    }
+
+    /// Follows the faults through. Rows that are kept need the cutoffs that they were counted with,
+    /// so the rest of their control group cannot move on.
+    pub fn settle(&mut self) {
+        loop {
+            let known = self.faults.len();
+            let stale = self.failures().filter_map(|(id, _)| self.previous.get(id));
+            let groups =
+                stale.flat_map(|plate| plate.control_groups.iter().map(|group| (group.clone(), plate.plate.clone())));
+            self.hold_back(&groups.collect());
+            self.design.add_plates_without_controls(&mut self.faults);
+            if self.faults.len() == known {
+                return;
+            }
+        }
+    }
+
+    /// `groups` has, by each group's name, the plate that it waits for.
+    fn hold_back(&mut self, groups: &HashMap<String, PlateId>) {
+        for plate in self.sound_plates() {
+            let mut names = self.design.groups_on(plate).map(|group| &self.design.groups[group].name);
+            if let Some((group, failed)) = names.find_map(|name| groups.get_key_value(name)) {
+                let is_waiting = self.failures().any(|(id, fault)| id == failed && fault.kind == ErrorKind::Waiting);
+                let held = format!("control group {group} is held back, because plate {failed} in it");
+                let fault = match is_waiting {
+                    true => Error::waiting(format!("{held} is still arriving")),
+                    false => {
+                        Error::failed(format!("{held} failed")).detail("mend that plate, or take it out of the inputs")
+                    }
+                };
+                self.faults.insert(plate, fault);
+            }
+        }
+    }
+}
+
+/// Whether `--exclude-wells` takes in all the wells that the results have of a plate, which may have no others now.
+fn is_excluded(plate: &PlateId, job: &Job, transaction: &Transaction) -> bool {
+    let test = || {
+        let predicate = Predicate::parse("--exclude-wells", job.config.exclude_wells.as_deref()?).ok()?;
+        let part = transaction
+            .previous
+            .as_ref()?
+            .parts
+            .iter()
+            .find(|part| part.table == WELLS && part.key == plate.as_str())?;
+        let wells = transaction.store.read(part).ok()?.batch;
+        let bound = predicate.bind(wells.schema_ref(), WELLS).ok()?;
+        Some(bound.evaluate(&wells.project(&bound.columns).ok()?).ok()?.false_count() == 0)
+    };
+    test().unwrap_or(false)
+}
+
+/// Whether `part` holds rows of `plate` or of one of its control groups.
+pub(super) fn owns(plate: &PlateRecord, part: &PartRecord) -> bool {
+    let is_by_group = GroupTable::ALL.iter().any(|table| table.name() == part.table);
+    (is_by_plate(&part.table) && part.key == plate.plate.as_str())
+        || (is_by_group && plate.control_groups.contains(&part.key))
+}

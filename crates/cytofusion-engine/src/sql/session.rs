@@ -1,0 +1,176 @@
+//! A session with the tables of a screen.
+
+use std::sync::Arc;
+
+use cytofusion_analysis::phenotypes::Model;
+use cytofusion_core::{Config, Error, ErrorKind, Resources, Result, Warning};
+use cytofusion_io::Screen;
+use cytofusion_store::tables::{MODELS, WELLS, WellTable, annotated_table};
+use cytofusion_store::{Snapshot, StoredRows, TableFile, TableFiles, damaged_part};
+use datafusion::catalog::TableFunctionImpl;
+use datafusion::common::TableReference;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::dataframe::DataFrame;
+use datafusion::datasource::MemTable;
+use datafusion::datasource::physical_plan::FileScanConfig;
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::error::DataFusionError;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::prelude::SessionContext;
+use datafusion::sql::parser::{DFParser, Statement};
+
+use super::cells::{CellsTable, FunctionInputs};
+use super::classify::Classify;
+use super::feature_functions::FeatureFunction;
+use super::outlier_scores::OutlierScoresFunction;
+use super::results::register_results;
+use crate::context::{Cluster, RunContext};
+use crate::datafusion_setup::{context_with, runtime_env, session_config};
+use crate::design::Design;
+use crate::error::from_datafusion;
+use crate::open_screen::OpenScreen;
+use crate::operator::{CellScanExec, TaskExec};
+
+/// Cells, results, or both, as SQL sees them.
+pub struct Session {
+    pub context: SessionContext,
+    /// What is odd about the inputs.
+    pub warnings: Vec<Warning>,
+    snapshot: Option<Arc<Snapshot>>,
+    cluster: Option<Arc<dyn Cluster>>,
+    /// The names of our table functions.
+    table_functions: Vec<&'static str>,
+}
+
+/// The statements of a script.
+pub fn parse(script: &str) -> Result<Vec<Statement>> {
+    Ok(DFParser::parse_sql(script).map_err(|error| from_datafusion("this is not valid SQL", error))?.into())
+}
+
+impl Session {
+    /// A session with the tables of `results`, and with `cells` if `config` names any.
+    ///
+    /// Without results, `wells` is made from the cells and the plate map.
+    pub async fn open(config: &Config, results: Option<Arc<Snapshot>>, run: &RunContext) -> Result<Self> {
+        let settings = run
+            .cluster
+            .iter()
+            .fold(session_config(run.resources.threads()), |settings, cluster| cluster.configure(settings));
+        let context = context_with(settings, runtime_env(Some(run.resources.memory_limit))?);
+        Ok(Self { cluster: run.cluster.clone(), ..Self::open_in(context, config, results, &run.resources).await? })
+    }
+
+    /// Like [`Self::open`], in a `context` that has no tables yet.
+    pub async fn open_in(
+        context: SessionContext,
+        config: &Config,
+        results: Option<Arc<Snapshot>>,
+        resources: &Resources,
+    ) -> Result<Self> {
+        let (mut models, mut warnings) = (Model::read_all(&config.rules)?, Vec::new());
+        if let Some(snapshot) = &results {
+            models.extend(stored_models(&snapshot.files())?);
+            warnings = snapshot.warnings();
+            register_results(&context, &snapshot.files()).await?;
+            // A query keeps the snapshot, and so its files, for as long as it runs.
+            context.state_ref().write().config_mut().set_extension(snapshot.clone());
+        }
+
+        let mut cells = None;
+        if !config.cells.is_empty() {
+            let open = open_whole(config, results.as_deref(), resources).await?;
+            warnings.extend(open.screen.warnings.iter().cloned());
+            if results.is_none() {
+                context.register_table(WELLS, wells_in_memory(&open.screen, config)?).map_err(Error::internal)?;
+            }
+            let table = Arc::new(CellsTable::new(open));
+            context.register_table("cells", table.clone()).map_err(Error::internal)?;
+            cells = Some(table);
+        }
+
+        let screen = FunctionInputs { config: config.clone(), resources: resources.clone(), cells };
+        let features = |name, table| Arc::new(FeatureFunction { name, table, inputs: screen.clone() });
+        let functions: [(&str, Arc<dyn TableFunctionImpl>); _] = [
+            ("bin_features", features("bin_features", WellTable::Bins)),
+            ("test_features", features("test_features", WellTable::Tests)),
+            ("classify", Arc::new(Classify { models, inputs: screen.clone() })),
+            ("outlier_scores", Arc::new(OutlierScoresFunction(screen.clone()))),
+        ];
+        let table_functions = functions.iter().map(|(name, _)| *name).collect();
+        functions.into_iter().for_each(|(name, function)| context.register_udtf(name, function));
+        Ok(Self { context, warnings, snapshot: results, cluster: None, table_functions })
+    }
+
+    /// Whether a later run has replaced the results that it shows.
+    pub fn is_outdated(&self) -> bool {
+        self.snapshot.as_ref().is_some_and(|snapshot| snapshot.is_outdated())
+    }
+
+    /// Whether `name` is one of the screen's tables, views or table functions.
+    pub fn is_of_the_screen(&self, name: &str) -> bool {
+        self.context.table_exist(name).unwrap_or(false) || self.table_functions.contains(&name)
+    }
+
+    /// Carries out a statement that changes the session; the rows of a query come when they are asked for.
+    pub async fn plan(&self, statement: Statement) -> Result<DataFrame> {
+        let (state, cannot_plan) = (self.context.state(), |error| from_datafusion("cannot plan the query", error));
+        let named = state.resolve_table_references(&statement).unwrap_or_default();
+        let plan = state.statement_to_plan(statement).await.map_err(|error| {
+            let is_known = |table: &TableReference| {
+                state.table_functions().contains_key(table.table())
+                    || state.schema_for_ref(table.clone()).is_ok_and(|schema| schema.table_exist(table.table()))
+            };
+            match matches!(error.find_root(), DataFusionError::Plan(_)) && !named.iter().all(is_known) {
+                true => cannot_plan(error)
+                    .detail("--cells gives the table cells, and --results the result tables; SHOW TABLES lists them")
+                    .detail("results of an earlier version get the newer tables with the next run"),
+                false => cannot_plan(error),
+            }
+        })?;
+        self.context.execute_logical_plan(plan).await.map_err(cannot_plan)
+    }
+
+    /// Starts a query: on the cluster if there is one, unless the query reads no file.
+    pub async fn execute(&self, query: DataFrame) -> Result<SendableRecordBatchStream> {
+        let (failed, context) = (|error| from_datafusion("the query failed", error), Arc::new(query.task_ctx()));
+        let plan = query.create_physical_plan().await.map_err(failed)?;
+        let reads_files = |node: &Arc<dyn ExecutionPlan>| {
+            let source = node.downcast_ref::<DataSourceExec>();
+            let reads_results = source.is_some_and(|source| source.data_source().is::<FileScanConfig>());
+            Ok(reads_results || node.is::<CellScanExec>() || node.is::<TaskExec>())
+        };
+        match &self.cluster {
+            Some(cluster) if plan.exists(reads_files).map_err(failed)? => cluster.execute(plan).await,
+            _ => execute_stream(plan, context).map_err(failed),
+        }
+    }
+}
+
+/// Fails if a file cannot be read, since an answer from some of the files would pass for an answer from all.
+async fn open_whole(config: &Config, results: Option<&Snapshot>, resources: &Resources) -> Result<Arc<OpenScreen>> {
+    let (config, own, folder) = (config.clone(), resources.clone(), results.map(|results| results.folder().to_owned()));
+    let open = resources.spawn(move || OpenScreen::beside(folder.as_deref(), &config, &own)).await??;
+    match open.screen.unreadable.first() {
+        Some(file) => Err(file.error.clone().with_kind(ErrorKind::Failed)),
+        None => Ok(open),
+    }
+}
+
+fn wells_in_memory(screen: &Arc<Screen>, config: &Config) -> Result<Arc<MemTable>> {
+    let wells = match config.has_reference() {
+        true => Design::new(screen.clone(), config)?.wells.rows.batch,
+        false => annotated_table(crate::well_columns::own(screen), &screen.well_columns)?.0,
+    };
+    MemTable::try_new(wells.schema(), vec![vec![wells]]).map(Arc::new).map_err(Error::internal)
+}
+
+/// The models that results were scored with.
+fn stored_models(files: &TableFiles) -> Result<Vec<Model>> {
+    let read = |file: &TableFile| {
+        let rules = StoredRows::read(&file.path)?.texts("rules")?;
+        let text = rules.iter().next().flatten().unwrap_or("");
+        Model::parse(&file.key, text).map_err(|cause| damaged_part(&file.path, cause))
+    };
+    files.of(MODELS).iter().map(read).collect()
+}

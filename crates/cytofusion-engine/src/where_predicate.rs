@@ -1,0 +1,44 @@
+//! `--where`, applied as the cells are read.
+
+use std::ops::Range;
+
+use arrow::array::{ArrayRef, BooleanArray};
+use cytofusion_core::{Error, Result, fingerprint};
+use cytofusion_io::{CellColumns, CellFilter, Screen, as_text};
+use itertools::Itertools;
+
+use crate::predicate::{BoundPredicate, Predicate};
+
+/// `--where`, applied as the cells are read.
+#[derive(Debug)]
+pub(crate) struct WherePredicate {
+    label: String,
+    predicate: BoundPredicate,
+    columns: CellColumns,
+    in_files: Vec<usize>,
+}
+
+impl WherePredicate {
+    pub fn new(screen: &Screen, predicate: &Predicate) -> Result<Self> {
+        let (all, label) = (CellColumns::of(screen), predicate.label.clone());
+        let predicate = predicate.bind(&all.schema, "the cells or the plate map")?;
+        let columns = all.project(&predicate.columns).map_err(Error::internal)?;
+        Ok(Self { label, predicate, in_files: columns.in_files(), columns })
+    }
+}
+
+impl CellFilter for WherePredicate {
+    fn columns(&self) -> &[usize] {
+        &self.in_files
+    }
+
+    fn version_in(&self, wells: Range<usize>) -> u64 {
+        let in_wells = self.columns.well_values().map(|values| values.slice(wells.start, wells.len()));
+        let values = in_wells.filter_map(|values| as_text(&values).ok()).collect_vec();
+        fingerprint((&self.label, &self.columns.schema, values.iter().flatten().collect_vec()))
+    }
+
+    fn keep(&self, wells: &[u32], columns: &[ArrayRef]) -> Result<BooleanArray> {
+        self.predicate.evaluate(&self.columns.rows(wells, columns).map_err(Error::internal)?)
+    }
+}

@@ -1,0 +1,93 @@
+//! Bringing one file's values to the type that the whole screen uses for a column.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, StringArray};
+use arrow::compute::{cast, nullif};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
+use arrow::error::ArrowError;
+use cytofusion_core::Result;
+use cytofusion_stats::Values;
+
+use super::role::Role;
+
+/// A type that holds the values of both.
+pub(crate) fn common_type(so_far: &DataType, next: &DataType, role: Role) -> DataType {
+    use DataType::{Float16, Float32, Float64, Int64, Null, UInt64, Utf8};
+    let next = match next {
+        Float16 => Float32,
+        Float32 | Float64 => next.clone(),
+        UInt64 if role != Role::Feature => UInt64,
+        UInt64 => Float64,
+        _ if next.is_integer() => Int64,
+        _ if next.is_numeric() => Float64,
+        _ => next.clone(),
+    };
+    match (so_far, &next) {
+        (Null, other) | (other, Null) => other.clone(),
+        (a, b) if a == b => next,
+        (a, b) if a.is_numeric() && b.is_numeric() => Float64,
+        _ => Utf8,
+    }
+}
+
+/// Text that is not a number becomes NULL.
+pub(crate) fn convert(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
+    match (values.data_type(), to) {
+        (from, to) if from == to => Ok(values.clone()),
+        (_, DataType::Utf8) => Ok(Arc::new(as_text(values)?)),
+        (DataType::Utf8, DataType::Float64) => {
+            let numbers = values.as_string::<i32>().iter().map(|text| text?.trim().parse().ok());
+            Ok(Arc::new(numbers.collect::<Float64Array>()))
+        }
+        _ => cast(values, to),
+    }
+}
+
+/// The values, with `nan` for NULL.
+pub(crate) fn filled<T: ArrowPrimitiveType>(array: &PrimitiveArray<T>, nan: T::Native) -> Cow<'_, [T::Native]> {
+    let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) else {
+        return Cow::Borrowed(array.values());
+    };
+    let mut values = array.values().to_vec();
+    (!nulls.inner()).set_indices().for_each(|row| values[row] = nan);
+    values.into()
+}
+
+/// Calls `work` with a column as numbers, in which NULL and words are NaN.
+pub fn with_values<R>(column: &ArrayRef, work: impl FnOnce(Values) -> R) -> Result<R, ArrowError> {
+    Ok(match column.as_primitive_opt::<Float32Type>() {
+        Some(narrow) => work(Values::F32(&filled(narrow, f32::NAN))),
+        None => {
+            work(Values::F64(&filled(convert(column, &DataType::Float64)?.as_primitive::<Float64Type>(), f64::NAN)))
+        }
+    })
+}
+
+/// The same, as a list of its own.
+pub fn as_numbers(column: &ArrayRef) -> Result<Vec<f64>, ArrowError> {
+    Ok(filled(convert(column, &DataType::Float64)?.as_primitive::<Float64Type>(), f64::NAN).into_owned())
+}
+
+/// Turns NaN and ±∞ into NULL, which SQL leaves out as the statistics do.
+pub(crate) fn null_if_not_finite(values: ArrayRef) -> Result<ArrayRef, ArrowError> {
+    if !values.data_type().is_floating()
+        || with_values(&values, |numbers| numbers.missing())? == values.null_count() as u64
+    {
+        return Ok(values);
+    }
+    nullif(&values, &as_numbers(&values)?.iter().map(|number| !number.is_finite()).collect::<Vec<_>>().into())
+}
+
+/// Values as a person would type them: a barcode that was stored as a double has no `.0`.
+pub fn as_text(values: &dyn Array) -> Result<StringArray, ArrowError> {
+    fn spell<T: ToString + Into<f64> + Copy>(number: Option<T>) -> Option<String> {
+        number.filter(|&number| !number.into().is_nan()).map(|number| number.to_string())
+    }
+    Ok(match values.data_type() {
+        DataType::Float32 => values.as_primitive::<Float32Type>().iter().map(spell).collect(),
+        DataType::Float64 => values.as_primitive::<Float64Type>().iter().map(spell).collect(),
+        _ => cast(values, &DataType::Utf8)?.as_string().clone(),
+    })
+}

@@ -1,0 +1,74 @@
+//! Choosing features by their names.
+
+use arrow::datatypes::DataType;
+use cytofusion_core::{Config, Error, Result, first_few};
+use wildmatch::WildMatch;
+
+use crate::catalog::Catalog;
+use crate::columns::Role;
+
+/// Which features to analyse, by names, or by patterns in which `*` and `?` stand for any text and
+/// any character. Letter case is ignored, and one entry may list several with commas.
+#[derive(Clone, Debug, Default)]
+pub struct FeatureChoice {
+    /// Empty for all. A pattern picks among the features; a name makes its column one.
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+}
+
+impl FeatureChoice {
+    pub fn of(config: &Config) -> Self {
+        Self { include: config.features.clone(), exclude: config.exclude.clone() }
+    }
+
+    /// The chosen columns, in the catalogue's order.
+    pub fn resolve(&self, catalog: &Catalog) -> Result<Vec<usize>> {
+        let is_feature = |column: usize| catalog.columns[column].role == Role::Feature;
+        let mut chosen: Vec<bool> =
+            (0..catalog.columns.len()).map(|column| self.include.is_empty() && is_feature(column)).collect();
+        for pattern in entries(&self.include, catalog) {
+            let columns = match catalog.find(pattern) {
+                Some(column) => vec![readable_as_numbers(catalog, column)?],
+                None => matches(catalog, "--features", pattern)?.into_iter().filter(|&c| is_feature(c)).collect(),
+            };
+            columns.into_iter().for_each(|column| chosen[column] = true);
+        }
+        for pattern in entries(&self.exclude, catalog) {
+            matches(catalog, "--exclude", pattern)?.into_iter().for_each(|column| chosen[column] = false);
+        }
+
+        let chosen: Vec<usize> = (0..chosen.len()).filter(|&column| chosen[column]).collect();
+        if chosen.is_empty() {
+            return Err(Error::usage("no feature is left to analyse")
+                .detail("features are the numeric columns that are not identifiers, positions or metadata")
+                .detail(format!("name some in full with --features; the columns are {}", first_few(catalog.names()))));
+        }
+        Ok(chosen)
+    }
+}
+
+fn entries<'a>(lists: &'a [String], catalog: &'a Catalog) -> impl Iterator<Item = &'a str> {
+    // A comma may be part of a column's name.
+    let split =
+        |list: &'a String| if catalog.find(list).is_some() { vec![list.as_str()] } else { list.split(',').collect() };
+    lists.iter().flat_map(split).map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+fn matches(catalog: &Catalog, flag: &str, pattern: &str) -> Result<Vec<usize>> {
+    let matcher = WildMatch::new_case_insensitive(pattern);
+    let found: Vec<usize> =
+        catalog.names().enumerate().filter(|(_, name)| matcher.matches(name)).map(|(i, _)| i).collect();
+    if found.is_empty() {
+        return Err(Error::unknown_column(flag, pattern, "the cells", catalog.names()));
+    }
+    Ok(found)
+}
+
+fn readable_as_numbers(catalog: &Catalog, index: usize) -> Result<usize> {
+    let column = &catalog.columns[index];
+    if column.data_type.is_numeric() || matches!(column.data_type, DataType::Utf8 | DataType::Boolean) {
+        return Ok(index);
+    }
+    Err(Error::usage(format!("--features names {}, which holds {} and not numbers", column.name, column.data_type))
+        .detail("leave it out"))
+}

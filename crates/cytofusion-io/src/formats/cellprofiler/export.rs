@@ -1,0 +1,111 @@
+//! A CellProfiler export as one table of cells.
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use cytofusion_core::{Error, Result};
+use itertools::Itertools;
+
+use super::columns;
+use super::join::{Joined, Relative};
+use super::object_set::ObjectSet;
+use crate::columns::as_numbers;
+use crate::formats::census::{Census, ObjectPolicy};
+use crate::formats::format::Export;
+use crate::formats::opener::Opener;
+use crate::formats::spooled::table::Table;
+use crate::formats::spooled::view::View;
+use crate::import_stats::SEVERAL;
+use crate::source::{FooterMetadata, Source};
+
+struct ObjectExport {
+    set: ObjectSet,
+    /// The join that the census made, kept for the opening.
+    joined: Mutex<Option<Joined>>,
+}
+
+impl ObjectSet {
+    pub fn into_export(self) -> Box<dyn Export> {
+        Box::new(ObjectExport { set: self, joined: Mutex::default() })
+    }
+}
+
+impl Export for ObjectExport {
+    fn open(&self, path: &Path, policy: &ObjectPolicy, opener: &Opener) -> Result<Source> {
+        let joined = self.joined.lock().unwrap_or_else(PoisonError::into_inner).take();
+        joined.map_or_else(|| self.set.join(path, opener), Ok)?.into_source(path, policy, opener)
+    }
+
+    fn files<'a>(&'a self, _: &'a Path) -> Vec<&'a Path> {
+        self.set.tables().map(|table| &*table.path).dedup().collect()
+    }
+
+    fn has_objects(&self) -> bool {
+        true
+    }
+
+    fn census(&self, path: &Path, opener: &Opener) -> Result<Census> {
+        let joined = self.set.join(path, opener)?;
+        Ok(self.joined.lock().unwrap_or_else(PoisonError::into_inner).insert(joined).census())
+    }
+}
+
+impl Joined {
+    fn census(&self) -> Census {
+        let count =
+            |object: &Relative| (object.name.clone(), object.surplus, self.stats.other_objects[&object.name].rows);
+        Census {
+            cells: self.relatives.first().map(|cells| cells.name.clone()),
+            others: self.relatives.iter().skip(1).map(count).collect(),
+        }
+    }
+
+    fn into_source(self, path: &Path, policy: &ObjectPolicy, opener: &Opener) -> Result<Source> {
+        let Self { mut stats, rows, image, relatives } = self;
+        let own_cells = relatives.first().map(|cells| &cells.name);
+        let counts = match (&image, own_cells.or(policy.cells.as_ref())) {
+            (Some(image), Some(cells)) => counted_cells(&image.table, cells)?,
+            _ => Vec::new(),
+        };
+        let counted = counts.iter().filter(|count| count.is_finite()).sum::<f64>() as u64;
+        stats.absent = counted.saturating_sub(stats.cells_read);
+        match &policy.cells {
+            None => {
+                return Err(Error::cannot_read(path, "it has a table of images and none of objects")
+                    .detail("export the objects' measurements too"));
+            }
+            Some(cells)
+                if own_cells.is_none_or(|own| !own.eq_ignore_ascii_case(cells)) && counted + stats.cells_read > 0 =>
+            {
+                return Err(Error::cannot_read(path, format!("it has no table of {cells}, as the other exports have"))
+                    .detail("export it again, or choose objects that all have with --object"));
+            }
+            Some(_) => {}
+        }
+
+        let mut kept: Vec<Relative> = Vec::new();
+        for object in relatives {
+            let is_part =
+                kept.iter().any(|known| known.name == object.via) && !policy.several_in_a_cell.contains(&object.name);
+            if kept.is_empty() || is_part {
+                kept.push(object);
+            } else if let Some(entry) = stats.other_objects.get_mut(&object.name) {
+                entry.left_out = Some(SEVERAL.into());
+            }
+        }
+        let names = stats.cell_objects.iter().chain(stats.other_objects.keys()).map(String::as_str).collect_vec();
+        let columns = columns::choose(&kept, &names, image.as_ref(), opener);
+        let constants = columns::table_number(&kept, image.as_ref(), &columns, opener)?;
+        let without_cells =
+            image.as_ref().map(|image| columns::images_without_cells(image, &counts, opener)).transpose()?;
+        let footer = FooterMetadata { without_cells: without_cells.unwrap_or_default(), ..FooterMetadata::default() };
+        let members = kept.into_iter().map(|object| object.member).chain(image).collect();
+        Ok(View::new(rows, constants, members, columns, opener).into_source(path, stats, footer))
+    }
+}
+
+/// What the image table says there are in each image; nothing if it does not say.
+fn counted_cells(image: &Table, cells: &str) -> Result<Vec<f64>> {
+    let column = ["", "Image_"].iter().find_map(|prefix| image.header.find(&format!("{prefix}Count_{cells}")));
+    column.map_or(Ok(Vec::new()), |column| Ok(as_numbers(&image.whole_column(column)?)?))
+}

@@ -1,0 +1,167 @@
+//! Finding each cell's image and its other objects. No join here can add a row or drop a cell.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::UInt32Array;
+use cytofusion_core::Result;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::object_set::{ObjectSet, TABLE_NUMBER};
+use super::objects::{Images, Object, choose_cells};
+use crate::formats::opener::Opener;
+use crate::formats::spooled::table::Table;
+use crate::formats::spooled::view::Member;
+use crate::import_stats::{ImportStats, ObjectStats, UNRELATED};
+
+/// For each cell, an instance of some object.
+type Matches = Vec<Option<u32>>;
+
+/// An export whose rows have been matched.
+pub(crate) struct Joined {
+    pub stats: ImportStats,
+    pub rows: usize,
+    pub image: Option<Member>,
+    /// The cells, then the objects in the order that they were reached.
+    pub relatives: Vec<Relative>,
+}
+
+pub(crate) struct Relative {
+    pub name: String,
+    pub member: Member,
+    pub shares_table: bool,
+    pub number: Option<usize>,
+    /// The object through which it was reached.
+    pub via: String,
+    /// Instances whose parent has an earlier one.
+    pub surplus: u64,
+}
+
+impl ObjectSet {
+    pub fn join(&self, path: &Path, opener: &Opener) -> Result<Joined> {
+        let saved = self.tables().collect_vec();
+        let mut tables =
+            saved.par_iter().map(|table| Table::read(table, opener)).collect::<Result<Vec<_>>>()?.into_iter();
+        let mut images = Images::default();
+        images.has_table_numbers =
+            saved.iter().all(|table| table.header.names.is_empty() || table.header.find(TABLE_NUMBER).is_some());
+        let image = self.image.as_ref().and_then(|_| tables.next()).map(Arc::new);
+        if let Some((saved, table)) = self.image.as_ref().zip(image.as_ref())
+            && let Some((&twice, _)) = images.of_rows(table)?.iter().zip(0..).find(|&(&image, row)| image != row)
+        {
+            return Err(saved
+                .cannot_read(format!("it has image {} twice", images.describe(twice)))
+                .detail("remove the repeated rows; if it was joined from several exports, give those one by one"));
+        }
+        let mut objects = Vec::new();
+        for (saved, table) in self.objects.iter().zip(tables) {
+            objects.extend(Object::all_in(saved, &saved.name[self.prefix.len()..], table, &mut images)?);
+        }
+        // A database may hold an object both in a table of its own and in one of all objects.
+        objects.sort_by_key(|object| object.shares_table);
+        let mut objects = objects.into_iter().unique_by(|object| object.name.to_lowercase()).collect_vec();
+
+        let format = saved.iter().find_map(|table| table.rows.as_ref()).map_or("CSV", |rows| rows.format_name());
+        let mut stats = ImportStats::new(&format!("CellProfiler {format}"), 0);
+        if objects.is_empty() {
+            let image = image.map(|table| Member { table, rows: Some(UInt32Array::new_null(0)) });
+            return Ok(Joined { stats, rows: 0, image, relatives: Vec::new() });
+        }
+        let cells = choose_cells(&objects, opener.inputs.config.object.as_deref(), &self.prefix)
+            .map_err(|error| error.detail(format!("those are the objects of {}", path.display())))?;
+        objects[..=cells].rotate_right(1);
+
+        let cells = &objects[0];
+        let has_image = |place: &u32| {
+            image.as_ref().is_none_or(|table| (cells.instances[*place as usize].image as usize) < table.rows)
+        };
+        let kept = (0..cells.instances.len() as u32).filter(has_image).collect_vec();
+        stats.cell_objects.insert(cells.name.clone());
+        stats.cells_read = cells.instances.len() as u64;
+        stats.orphaned = stats.cells_read - kept.len() as u64;
+        let image_rows = UInt32Array::from_iter_values(kept.iter().map(|&place| cells.instances[place as usize].image));
+        let relatives = match_objects(&objects, kept.iter().copied().map(Some).collect(), &mut stats)?;
+        Ok(Joined {
+            stats,
+            rows: kept.len(),
+            image: image.map(|table| Member { table, rows: Some(image_rows) }),
+            relatives,
+        })
+    }
+}
+
+/// An object, the one through which it was reached, its matches, and its surplus.
+type Step = (usize, usize, Matches, u64);
+
+/// Walks outward from the cells, which are the first of `objects`.
+fn match_objects(objects: &[Object], cells: Matches, stats: &mut ImportStats) -> Result<Vec<Relative>> {
+    let mut reached: Vec<Step> = vec![(0, 0, cells, 0)];
+    while let Some(step) = next_step(objects, &reached)? {
+        reached.push(step);
+    }
+    for (index, object) in objects.iter().enumerate().skip(1) {
+        let rows = object.instances.len() as u64;
+        let entry = match reached.iter().find(|step| step.0 == index) {
+            Some((_, _, matches, _)) => ObjectStats {
+                rows,
+                left_out: None,
+                unused: rows - matches.iter().flatten().sorted().dedup().count() as u64,
+                cells_without: matches.iter().filter(|place| place.is_none()).count() as u64,
+            },
+            None if rows == 0 => continue,
+            None => ObjectStats { rows, left_out: Some(UNRELATED.into()), ..ObjectStats::default() },
+        };
+        stats.other_objects.insert(object.name.clone(), entry);
+    }
+    let relative = |(index, via, matches, surplus): Step| {
+        let object = &objects[index];
+        let rows: UInt32Array =
+            matches.iter().map(|place| place.map(|place| object.instances[place as usize].row)).collect();
+        let is_row_for_row = rows.iter().eq((0..rows.len() as u32).map(Some));
+        Relative {
+            name: object.name.clone(),
+            member: Member { table: object.table.clone(), rows: Some(rows).filter(|_| !is_row_for_row) },
+            shares_table: object.shares_table,
+            number: object.number,
+            via: objects[via].name.clone(),
+            surplus,
+        }
+    };
+    Ok(reached.into_iter().map(relative).collect())
+}
+
+/// A parent of what has been reached; or else the child that is most nearly one to a parent; or else
+/// an object that is numbered as the cells are.
+fn next_step(objects: &[Object], reached: &[Step]) -> Result<Option<Step>> {
+    let others = (0..objects.len()).filter(|index| !reached.iter().any(|step| step.0 == *index));
+    let pairs = reached.iter().cartesian_product(others.clone());
+    let follow = |matches: &Matches, links: &Matches| matches.iter().map(|place| links[(*place)? as usize]).collect();
+
+    if let Some(((from, _, matches, _), to)) =
+        pairs.clone().find(|(from, to)| objects[from.0].is_child_of(&objects[*to]))
+    {
+        return Ok(Some((to, *from, follow(matches, &objects[*from].parents_in(&objects[to])?), 0)));
+    }
+    let mut children = Vec::new();
+    for ((from, _, matches, _), to) in
+        pairs.filter(|(from, to)| objects[*to].is_child_of(&objects[from.0])).unique_by(|(_, to)| *to)
+    {
+        let (mut first_child, mut surplus) = (vec![None; objects[*from].instances.len()], 0);
+        for (parent, child) in objects[to].parents_in(&objects[*from])?.into_iter().zip(0..) {
+            surplus +=
+                u64::from(parent.is_some_and(|parent| *first_child[parent as usize].get_or_insert(child) != child));
+        }
+        children.push((to, *from, follow(matches, &first_child), surplus));
+    }
+    if let Some(child) = children.into_iter().min_by_key(|step| step.3) {
+        return Ok(Some(child));
+    }
+    let cells = &objects[0];
+    Ok(others.into_iter().find_map(|to| {
+        let other = &objects[to];
+        let twins: Matches = cells.instances.iter().map(|cell| other.find(cell.image, cell.number)).collect();
+        let is_alike = other.instances.len() == twins.len() && twins.iter().all(Option::is_some);
+        (is_alike && other.number.is_some()).then(|| (to, 0, follow(&reached[0].2, &twins), 0))
+    }))
+}

@@ -1,0 +1,104 @@
+//! The tables that make one export, known by their names.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use crate::formats::spooled::saved::SavedTable;
+use crate::paths::stem_without;
+use crate::text::TEXT_EXTENSIONS;
+
+pub(super) const IMAGE_NUMBER: &str = "ImageNumber";
+pub(super) const OBJECT_NUMBER: &str = "ObjectNumber";
+pub(super) const TABLE_NUMBER: &str = "TableNumber";
+
+/// Follows an object's name in a table that may hold several.
+pub(super) const NUMBER_OF_OBJECT: &str = "_Number_Object_Number";
+
+/// The tables of one export, in a folder or a database. Their names start alike.
+pub(crate) struct ObjectSet {
+    pub prefix: String,
+    pub image: Option<SavedTable>,
+    pub objects: Vec<SavedTable>,
+}
+
+pub(super) fn strip_prefix<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
+    name.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix)).map(|(_, rest)| rest)
+}
+
+pub(super) fn strip_suffix<'a>(name: &'a str, suffix: &str) -> Option<&'a str> {
+    let (rest, end) = name.split_at_checked(name.len().checked_sub(suffix.len())?)?;
+    end.eq_ignore_ascii_case(suffix).then_some(rest)
+}
+
+pub(crate) fn is_part(table: &SavedTable) -> bool {
+    table.header.find(IMAGE_NUMBER).is_some()
+}
+
+fn holds_objects(table: &SavedTable) -> bool {
+    let numbers_objects =
+        |name: &str| name.eq_ignore_ascii_case(OBJECT_NUMBER) || strip_suffix(name, &NUMBER_OF_OBJECT[1..]).is_some();
+    is_part(table) && table.header.names().any(numbers_objects)
+}
+
+/// The sets among the tables of one folder or database, and the other tables.
+pub(crate) fn group_tables(tables: Vec<SavedTable>) -> (Vec<ObjectSet>, Vec<SavedTable>) {
+    let image_prefix = |table: &SavedTable| {
+        let holds_images = (is_part(table) && !holds_objects(table)) || table.is_blank();
+        strip_suffix(&table.name, "Image").filter(|_| holds_images).map(String::from)
+    };
+    // Without an image table, only a Parent column shows that files are objects of one export and not plates.
+    let parents = tables.iter().flat_map(|table| table.header.names().filter_map(|name| strip_prefix(name, "Parent_")));
+    let parents = parents.unique().collect_vec();
+    let parent_prefixes = tables.iter().filter(|table| holds_objects(table)).flat_map(|table| {
+        parents.iter().filter_map(|parent| strip_suffix(&table.name, parent)).min_by_key(|prefix| prefix.len())
+    });
+    let mut prefixes = tables.iter().filter_map(image_prefix).collect_vec();
+    if prefixes.is_empty() {
+        prefixes = parent_prefixes.unique().map(String::from).collect();
+    }
+
+    let mut sets =
+        prefixes.into_iter().map(|prefix| ObjectSet { prefix, image: None, objects: Vec::new() }).collect_vec();
+    let mut others = Vec::new();
+    for table in tables {
+        let fitting = sets.iter_mut().filter(|set| strip_prefix(&table.name, &set.prefix).is_some());
+        match fitting.max_by_key(|set| set.prefix.len()) {
+            Some(set) if set.image.is_none() && image_prefix(&table).is_some_and(|prefix| prefix == set.prefix) => {
+                set.image = Some(table)
+            }
+            Some(set) if holds_objects(&table) || table.is_blank() => set.objects.push(table),
+            _ => others.push(table),
+        }
+    }
+    sets.retain(|set| set.tables().next().is_some());
+    (sets, others)
+}
+
+impl ObjectSet {
+    pub fn tables(&self) -> impl Iterator<Item = &SavedTable> {
+        self.image.iter().chain(&self.objects)
+    }
+
+    /// Whether a file that cannot be read is named like one of its tables.
+    pub fn could_include(&self, path: &Path) -> bool {
+        let extension = self.tables().next().and_then(|table| table.path.extension());
+        path.extension() == extension
+            && strip_prefix(&stem_without(path, TEXT_EXTENSIONS), &self.prefix).is_some()
+            && !self.has_note(path)
+    }
+
+    /// Whether a file is one that CellProfiler writes beside the measurements.
+    pub fn has_note(&self, path: &Path) -> bool {
+        let is_note =
+            |name: &str| ["Experiment", "Object relationships"].iter().any(|note| name.eq_ignore_ascii_case(note));
+        strip_prefix(&stem_without(path, TEXT_EXTENSIONS), &self.prefix).is_some_and(is_note)
+    }
+
+    /// What stands for it in messages, and may name its plate.
+    pub fn path_in(&self, folder: &Path) -> PathBuf {
+        let prefix = self.prefix.trim_end_matches(['_', '-', ' ', '.']);
+        // The default prefix says less than the folder does.
+        if prefix.is_empty() || prefix == "MyExpt" { folder.into() } else { folder.join(prefix) }
+    }
+}

@@ -1,0 +1,41 @@
+//! Which objects are part of a cell. That is decided for a whole screen at once, so that all its sites have the same columns.
+
+use std::collections::{BTreeSet, HashMap};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+/// An object of which more than this share are a cell's second is no part of a cell, as foci are not.
+/// Below it they are slips of segmentation, and count as orphans.
+const MAX_SURPLUS: f64 = 0.01;
+
+/// What one export contributes to the decision.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Census {
+    pub cells: Option<String>,
+    /// Each other object's name, its instances whose parent has an earlier one, and all its instances.
+    pub others: Vec<(String, u64, u64)>,
+}
+
+#[derive(Hash)]
+pub(crate) struct ObjectPolicy {
+    pub several_in_a_cell: BTreeSet<String>,
+    pub cells: Option<String>,
+}
+
+impl ObjectPolicy {
+    pub fn of<'a>(exports: impl Iterator<Item = &'a Census> + Clone) -> Self {
+        let mut totals: HashMap<&str, (u64, u64)> = HashMap::new();
+        for (name, surplus, rows) in exports.clone().flat_map(|export| &export.others) {
+            let total = totals.entry(name).or_default();
+            *total = (total.0 + surplus, total.1 + rows);
+        }
+        totals.retain(|_, (surplus, rows)| *surplus as f64 > MAX_SURPLUS * *rows as f64);
+        let cells = exports.filter_map(|export| export.cells.as_ref()).counts();
+        let commonest = cells.into_iter().max_by_key(|&(name, count)| (count, std::cmp::Reverse(name)));
+        Self {
+            several_in_a_cell: totals.into_keys().map(String::from).collect(),
+            cells: commonest.map(|(name, _)| name.clone()),
+        }
+    }
+}

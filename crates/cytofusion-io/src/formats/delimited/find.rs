@@ -1,0 +1,188 @@
+//! Which text files hold cells, and which belong together.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use cytofusion_core::{Error, Result, Warning, counted, first_few};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::sniff::sniff;
+use crate::columns::Role;
+use crate::formats::cellprofiler::object_set::{ObjectSet, group_tables, is_part};
+use crate::formats::format::{Export, Format, FoundExports, FoundFile};
+use crate::formats::opener::Opener;
+use crate::formats::spooled::saved::SavedTable;
+use crate::text::TEXT_EXTENSIONS;
+
+pub(crate) const TEXT: Format = Format { name: "text", extensions: TEXT_EXTENSIONS, recognises: |_, _| false, find };
+
+/// Tables by their paths.
+type Tables = Vec<(PathBuf, Result<SavedTable>)>;
+
+/// A text file that is no part of a CellProfiler export, and whether the user named it.
+type Loose = (FoundFile, Result<SavedTable>);
+
+/// A CellProfiler export, with the argument that led to it and its path.
+type FoundSet = (usize, PathBuf, Result<ObjectSet>);
+
+fn find(files: Vec<FoundFile>, opener: &Opener, found: &mut FoundExports) -> Result<()> {
+    let mut folders = BTreeMap::<PathBuf, Vec<FoundFile>>::new();
+    for file in files {
+        folders.entry(file.path.parent().unwrap_or(Path::new("")).into()).or_default().push(file);
+    }
+    let folders: Vec<_> = folders.into_par_iter().map(|(path, files)| folder(opener, &path, files)).collect();
+    let mut loose = Vec::new();
+    for (sets, others) in folders {
+        for (argument, path, set) in sets {
+            found.add(argument, path, set.map(ObjectSet::into_export));
+        }
+        loose.extend(others);
+    }
+    let from_instruments = loose.iter().filter(|(_, table)| is_from_instrument(table));
+    found.recognised.extend(from_instruments.map(|(file, _)| file.argument));
+
+    let (tables, passed_over) = choose_tables(opener, loose, &found.recognised)?;
+    found.exports.extend(tables.into_iter().map(|(path, table)| (path, table.and_then(into_export))));
+    if !passed_over.is_empty() {
+        let names = first_few(passed_over.iter().map(|path| path.display()));
+        let warning = Warning::new(format!("passed over {}: {names}", counted(passed_over.len(), "file")));
+        found.warnings.push(warning.detail("if one holds cells, name it in full"));
+    }
+    Ok(())
+}
+
+fn is_from_instrument(table: &Result<SavedTable>) -> bool {
+    table.as_ref().is_ok_and(|table| table.instrument().is_some())
+}
+
+fn into_export(table: SavedTable) -> Result<Box<dyn Export>> {
+    if table.is_blank() {
+        return Err(table
+            .cannot_read("it is empty")
+            .detail("if it is still being written, wait; otherwise leave it out"));
+    }
+    Ok(Box::new(table))
+}
+
+/// The CellProfiler exports that `files` of one folder are part of, and the other files.
+fn folder(opener: &Opener, folder: &Path, files: Vec<FoundFile>) -> (Vec<FoundSet>, Vec<Loose>) {
+    let look_at = |path: &PathBuf| sniff(path, opener);
+    let mut paths = files.iter().map(|file| file.path.clone()).collect_vec();
+    let mut tables: Vec<Result<SavedTable>> = paths.par_iter().map(look_at).collect();
+    if files.iter().all(|file| file.is_named) && tables.iter().flatten().any(is_part) {
+        // One table of an export stands for the others too.
+        let beside = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let beside = beside.filter(|path| TEXT.is_named_like(path) && !paths.contains(path));
+        let beside = beside.sorted().collect_vec();
+        tables.par_extend(beside.par_iter().map(look_at));
+        paths.extend(beside);
+    }
+
+    let (sets, others) = group_tables(tables.iter().flatten().cloned().collect());
+    let others: HashSet<PathBuf> = others.into_iter().map(|table| table.path).collect();
+    let mut is_loose = paths
+        .iter()
+        .zip(&tables)
+        .map(|(path, table)| {
+            let is_note = sets.iter().any(|set| set.has_note(path));
+            !is_note && (table.is_err() || others.contains(path))
+        })
+        .collect_vec();
+    let mut exports = Vec::new();
+    for set in sets {
+        let Some(file) = files.iter().find(|file| set.tables().any(|table| table.path == file.path)) else {
+            continue;
+        };
+        // The rest of an export must not pass for all of it.
+        let broken = (0..paths.len()).find(|&index| tables[index].is_err() && set.could_include(&paths[index]));
+        let fault = broken.and_then(|index| {
+            is_loose[index] = false;
+            tables[index].as_ref().err().cloned()
+        });
+        exports.push((file.argument, set.path_in(folder), fault.map_or(Ok(set), Err)));
+    }
+    (
+        exports,
+        files.into_iter().zip(tables).zip(is_loose).filter(|(_, is_loose)| *is_loose).map(|(file, _)| file).collect(),
+    )
+}
+
+/// The tables to read, and those passed over that a user might have expected among them.
+///
+/// Folders hold plate maps, well means and notes too. So a plain table is taken from one only
+/// if it looks like cells and the folder has nothing surer.
+fn choose_tables(opener: &Opener, loose: Vec<Loose>, recognised: &BTreeSet<usize>) -> Result<(Tables, Vec<PathBuf>)> {
+    let looks: Vec<bool> = loose
+        .par_iter()
+        .map(|(file, table)| table.as_ref().is_ok_and(|table| !file.is_named && looks_like_cells(opener, table)))
+        .collect();
+    let likely: BTreeSet<usize> =
+        loose.iter().zip(&looks).filter(|(_, looks)| **looks).map(|((file, _), _)| file.argument).collect();
+
+    let with_instrument: BTreeSet<usize> =
+        loose.iter().filter(|(_, table)| is_from_instrument(table)).map(|(file, _)| file.argument).collect();
+
+    let is_alone = matches!(loose.as_slice(), [(file, _)] if file.is_named);
+    let (mut taken, mut passed_over) = (Vec::new(), Vec::new());
+    for ((file, table), looks_like_cells) in loose.into_iter().zip(looks) {
+        let is_among_text = !recognised.contains(&file.argument) || with_instrument.contains(&file.argument);
+        let (is_taken, is_worth_naming) = match &table {
+            // Instruments put their tables of wells beside those of cells.
+            Ok(table) if table.instrument().is_some() => (is_instruments_cells(opener, table) || is_alone, false),
+            _ if file.is_named => (true, false),
+            Err(_) => (is_among_text, false),
+            Ok(table) if table.is_blank() => (false, is_among_text),
+            Ok(_) if recognised.contains(&file.argument) => (false, looks_like_cells),
+            Ok(_) => (looks_like_cells || !likely.contains(&file.argument), true),
+        };
+        match is_taken {
+            true => taken.push((file.path, table)),
+            false => passed_over.extend(is_worth_naming.then_some(file.path)),
+        }
+    }
+    keep_one_population(opener, &mut taken)?;
+    Ok((taken, passed_over))
+}
+
+fn looks_like_cells(opener: &Opener, table: &SavedTable) -> bool {
+    let meanings = table.header.meanings(&opener.inputs.keys);
+    let has_a_well_twice =
+        || table.rows.as_ref().is_some_and(|rows| rows.repeats_values(table, &meanings.keys.columns()));
+    meanings.roles.contains(&Role::Feature)
+        && if meanings.keys.well.is_some() { has_a_well_twice() } else { meanings.has_object_numbers }
+}
+
+fn is_instruments_cells(opener: &Opener, table: &SavedTable) -> bool {
+    let is_of_wells =
+        |name: &str| name.eq_ignore_ascii_case("Number of Analyzed Fields") || name.ends_with(" per Well");
+    table.header.meanings(&opener.inputs.keys).has_object_numbers && !table.header.names().any(is_of_wells)
+}
+
+/// Harmony and Columbus write a file for each population of objects in the same wells.
+fn keep_one_population(opener: &Opener, tables: &mut Tables) -> Result<()> {
+    let named = tables.iter().filter_map(|(path, table)| Some((path, table.as_ref().ok()?)));
+    let named =
+        named.filter_map(|(path, table)| Some(((path.parent(), table.fact("Plate Name")), table.population()?)));
+    let plates = named.sorted().dedup().into_group_map();
+    let refuse = |headline: String, populations: Vec<&String>| {
+        Err(Error::usage(headline).detail(format!("choose one with --object: {}", first_few(populations))))
+    };
+    let Some(asked) = &opener.inputs.config.object else {
+        return match plates.iter().filter(|(_, populations)| populations.len() > 1).min() {
+            Some(((folder, _), populations)) => refuse(
+                format!("{} holds several populations of one plate", folder.unwrap_or(Path::new(".")).display()),
+                populations.iter().collect(),
+            ),
+            None => Ok(()),
+        };
+    };
+    let known = plates.values().flatten().sorted().dedup().collect_vec();
+    if !known.is_empty() && !known.iter().any(|name| name.eq_ignore_ascii_case(asked)) {
+        return refuse(format!("--object names {asked}, which is not among the populations"), known);
+    }
+    tables.retain(|(_, table)| {
+        table.as_ref().ok().and_then(SavedTable::population).is_none_or(|name| name.eq_ignore_ascii_case(asked))
+    });
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! What a format must provide.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use cytofusion_core::{Result, Warning};
+
+use super::census::{Census, ObjectPolicy};
+use super::opener::Opener;
+use crate::paths::has_extension_unzipped;
+use crate::source::Source;
+
+/// A kind of file that holds cells.
+pub(crate) struct Format {
+    pub name: &'static str,
+    /// A search of a folder takes the files that have these, gzipped or not.
+    pub extensions: &'static [&'static str],
+    /// Whether a file that the user named, and whose extension no format has, is one. It is given the file's first bytes.
+    pub recognises: fn(&Path, &[u8]) -> bool,
+    /// Adds the exports that some files of this format make.
+    pub find: fn(Vec<FoundFile>, &Opener, &mut FoundExports) -> Result<()>,
+}
+
+impl Format {
+    pub fn is_named_like(&self, path: &Path) -> bool {
+        has_extension_unzipped(path, self.extensions) && !path.ends_with("Thumbs.db")
+    }
+}
+
+/// A file that an argument led to.
+pub(crate) struct FoundFile {
+    pub path: PathBuf,
+    /// The place of that argument among the user's.
+    pub argument: usize,
+    /// Whether the argument was the file or a glob, rather than a folder.
+    pub is_named: bool,
+}
+
+/// One or more files that together make one table of cells, found but not yet read.
+pub(crate) trait Export: Send + Sync {
+    /// Reads it, as far as is needed to know its columns and rows. `path` is the one under which it was found.
+    fn open(&self, path: &Path, policy: &ObjectPolicy, opener: &Opener) -> Result<Source>;
+
+    /// The files whose change changes its cells.
+    fn files<'a>(&'a self, path: &'a Path) -> Vec<&'a Path> {
+        vec![path]
+    }
+
+    /// Changes whenever its cells do, if it has no files to show that.
+    fn content_version(&self) -> u64 {
+        0
+    }
+
+    /// Whether opening it parses all its cells, in a way that depends on the key columns and the chosen object.
+    fn is_parsed(&self) -> bool {
+        true
+    }
+
+    /// Whether it holds several kinds of object, and so has a [`Self::census`].
+    fn has_objects(&self) -> bool {
+        false
+    }
+
+    /// Counts its objects, from which the policy for the whole screen is made.
+    fn census(&self, _path: &Path, _opener: &Opener) -> Result<Census> {
+        Ok(Census::default())
+    }
+}
+
+/// What the formats have found so far.
+#[derive(Default)]
+pub(crate) struct FoundExports {
+    /// Each under the path that stands for it in messages.
+    pub exports: Vec<(PathBuf, Result<Box<dyn Export>>)>,
+    /// The arguments that are known to hold cells.
+    pub recognised: BTreeSet<usize>,
+    pub warnings: Vec<Warning>,
+}
+
+impl FoundExports {
+    pub fn add(&mut self, argument: usize, path: PathBuf, export: Result<Box<dyn Export>>) {
+        self.recognised.insert(argument);
+        self.exports.push((path, export));
+    }
+}

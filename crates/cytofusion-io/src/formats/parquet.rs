@@ -1,0 +1,65 @@
+//! Parquet files, which are read where they lie.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cytofusion_core::{Error, Result, storage};
+use itertools::Itertools;
+
+use super::census::ObjectPolicy;
+use super::format::{Export, Format};
+use super::opener::Opener;
+use crate::import_stats::ImportStats;
+use crate::parquet_file::{ParquetFile, Prefetched, open_alone};
+use crate::source::{CellSource, RowBatches, Source, SourceInfo};
+
+pub(crate) const PARQUET: Format = Format {
+    name: "Parquet",
+    extensions: &["parquet", "parq", "pq"],
+    // Nothing else is read from a bucket.
+    recognises: |path, start| start.starts_with(b"PAR1") || storage::is_url(path),
+    find: |files, _, found| {
+        files.into_iter().for_each(|file| found.add(file.argument, file.path, Ok(Box::new(ParquetExport))));
+        Ok(())
+    },
+};
+
+struct ParquetExport;
+
+impl Export for ParquetExport {
+    fn open(&self, path: &Path, _: &ObjectPolicy, opener: &Opener) -> Result<Source> {
+        source(opener.footers.open(path)?)
+    }
+
+    fn is_parsed(&self) -> bool {
+        false
+    }
+}
+
+/// One file on its own, apart from any screen.
+pub(crate) fn open_parquet(path: &Path) -> Result<Source> {
+    source(open_alone(path)?)
+}
+
+fn source(file: ParquetFile) -> Result<Source> {
+    let footer = serde_json::from_str(file.note.as_deref().unwrap_or("{}"));
+    let info = SourceInfo {
+        stamp: file.stamp,
+        stats: ImportStats::new(PARQUET.name, file.row_group_rows.iter().sum::<usize>() as u64),
+        is_remote: file.is_remote(),
+        row_group_rows: file.row_group_rows.clone(),
+        footer: footer.map_err(|error| Error::cannot_read(&file.path, "its footer is damaged").caused_by(error))?,
+    };
+    Ok(Source::new(&file.path.clone(), file.fields().clone(), info, file))
+}
+
+impl CellSource for ParquetFile {
+    fn read(self: Arc<Self>, columns: &[usize], as_codes: &[usize], row_groups: &[usize]) -> Result<RowBatches> {
+        let batches = self.batches(columns, as_codes, row_groups)?;
+        Ok(Box::new(batches.map_ok(|batch| (batch.num_rows(), batch.into_parts().1))))
+    }
+
+    fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {
+        ParquetFile::prefetch(self, columns, row_groups)
+    }
+}

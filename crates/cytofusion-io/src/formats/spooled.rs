@@ -1,0 +1,7 @@
+//! Tables that are saved row by row, and so are parsed once into columns in the spool.
+
+pub(super) mod chunks;
+pub(super) mod plain;
+pub(super) mod saved;
+pub(super) mod table;
+pub(super) mod view;

@@ -1,0 +1,79 @@
+//! A table that has been found and not yet read.
+
+use std::fmt::Debug;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cytofusion_core::{Error, Result};
+
+use super::chunks::{ChunkBuilder, Spooled};
+use crate::formats::header::Header;
+use crate::formats::opener::Opener;
+
+/// A text file, or one table of a database.
+#[derive(Clone, Debug)]
+pub(crate) struct SavedTable {
+    pub path: PathBuf,
+    /// The file's name without its extensions, or the table's in its database.
+    pub name: String,
+    /// How messages call it.
+    pub label: String,
+    pub header: Arc<Header>,
+    /// What a Harmony preamble says of every row.
+    pub facts: Vec<(String, String)>,
+    /// `None` for a file with nothing in it, which is how some programs save no rows.
+    pub rows: Option<Arc<dyn RowReader>>,
+}
+
+/// Reads the rows of a [`SavedTable`].
+pub(crate) trait RowReader: Debug + Send + Sync {
+    /// What users call the format.
+    fn format_name(&self) -> &'static str;
+
+    /// Pushes the first few rows, which show what columns hold text.
+    fn read_opening(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()>;
+
+    fn read(&self, saved: &SavedTable, is_text: &[bool], opener: &Opener) -> Result<Spooled>;
+
+    /// Whether the way it was saved shows that a comma in a number is decimal.
+    fn implies_decimal_comma(&self) -> bool {
+        false
+    }
+
+    /// Whether two rows are seen to have the same values in `columns`. Only text, which may hold anything, is asked.
+    fn repeats_values(&self, _saved: &SavedTable, _columns: &[usize]) -> bool {
+        false
+    }
+}
+
+impl SavedTable {
+    pub fn is_blank(&self) -> bool {
+        self.rows.is_none()
+    }
+
+    pub fn cannot_read(&self, cause: impl std::fmt::Display) -> Error {
+        Error::failed(format!("cannot read {}", self.label)).detail(cause)
+    }
+
+    pub fn fact(&self, name: &str) -> Option<&str> {
+        self.facts.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// The instrument's program that wrote it, if that shows.
+    pub fn instrument(&self) -> Option<&'static str> {
+        let has = |names: [&str; 2]| names.iter().all(|name| self.header.find(name).is_some());
+        let signs = [
+            ("Harmony", !self.facts.is_empty()),
+            ("Columbus", has(["ScreenName", "MeasurementID"])),
+            ("IN Carta", has(["WELL LABEL", "FOV"])),
+        ];
+        signs.into_iter().find(|(_, shows)| *shows).map(|(name, _)| name)
+    }
+
+    /// The population of its objects. Harmony names it in the preamble; Columbus in the file's name, as in `….Population - Nuclei[0]`.
+    pub fn population(&self) -> Option<String> {
+        let text = self.fact("Population").unwrap_or(&self.name);
+        let name = text.rsplit_once("Population - ").filter(|_| self.instrument().is_some())?.1;
+        Some(name.split('[').next().unwrap_or(name).trim().into())
+    }
+}

@@ -1,0 +1,103 @@
+//! Writing a screen as Parquet, a file for each barcode.
+
+mod earlier;
+mod plate_file;
+
+use std::fs::{self};
+use std::path::{Path, PathBuf};
+
+use cytofusion_core::{Error, Input, Result, Warning, storage};
+use itertools::Itertools;
+
+use self::earlier::EarlierFiles;
+use crate::import_stats::ImportStats;
+use crate::inputs::Inputs;
+use crate::screen::Screen;
+
+/// What an import did.
+#[derive(Debug, Default)]
+pub struct Import {
+    pub sources: usize,
+    pub stats: ImportStats,
+    pub cells_written: u64,
+    pub files: Vec<PathBuf>,
+    /// Files of earlier imports that these have taken the place of.
+    pub replaced: usize,
+    /// Unreadable sources, then plates that were not written.
+    pub failures: Vec<Error>,
+    pub warnings: Vec<Warning>,
+}
+
+/// Imports into `folder`, on the threads of the pool that it is called in.
+///
+/// A source or a plate that fails does not stop the others; see [`Import::failures`].
+pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
+    if storage::is_url(folder) {
+        return Err(Error::usage("import writes to a local folder").detail("name one, and upload its files afterwards"));
+    }
+    let mut inputs = inputs.clone();
+    // Parsed tables may be as large as the files, so they wait on the same disk.
+    let whole_path = std::path::absolute(folder).unwrap_or_default();
+    inputs.scratch = whole_path.ancestors().find(|folder| folder.is_dir()).map_or(inputs.scratch, PathBuf::from);
+    // The plate map is not imported, but may lie among the sources.
+    inputs.skipped.extend(inputs.config.platemap.take().map(|map| map.path().into()));
+    let is_apart = |source: &Path| {
+        !source
+            .canonicalize()
+            .ok()
+            .zip(folder.canonicalize().ok())
+            .is_some_and(|(source, folder)| source.starts_with(folder))
+    };
+    if !inputs.config.cells.iter().filter_map(Input::as_path).all(is_apart) {
+        return Err(Error::usage(format!("--out {} holds the sources too", folder.display()))
+            .detail("its cells would then be there twice; name a new folder, which may be inside that one"));
+    }
+    inputs.skipped.push(folder.into());
+    inputs.resources.progress.start("reading the sources", None);
+    let screen = Screen::open(&inputs)?;
+
+    let unfinished = folder.join(UNFINISHED);
+    let disk = storage::of(folder)?;
+    disk.create_folder(folder)?;
+    let _lock = disk.lock(&folder.join(LOCK))?.ok_or_else(|| {
+        Error::failed(format!("another import is writing to {}", folder.display())).detail("wait for it to end")
+    })?;
+    let mut earlier = EarlierFiles::in_folder(folder)?;
+    let mut import = Import {
+        sources: screen.files().len(),
+        stats: screen.stats(),
+        failures: screen.unreadable.iter().map(|file| file.error.clone()).collect(),
+        warnings: screen.warnings.clone(),
+        ..Import::default()
+    };
+
+    let barcodes = (0..screen.plates.len()).collect_vec();
+    let barcodes = barcodes.chunk_by(|&a, &b| screen.plates[a].barcode == screen.plates[b].barcode).collect_vec();
+    inputs.resources.progress.start("writing", Some(barcodes.len() as u64));
+    for plates in barcodes {
+        let outcome = match plates.iter().find_map(|&plate| screen.plates[plate].fault.clone()) {
+            Some(fault) => Err(fault),
+            None => plate_file::write(&screen, plates, &inputs, &unfinished)
+                .and_then(|provenance| earlier.admit(&unfinished, &provenance, &screen, &inputs)),
+        };
+        match outcome {
+            Ok(path) => {
+                import.files.push(path);
+                import.cells_written += plates.iter().map(|&plate| screen.cells_of(plate)).sum::<u64>();
+            }
+            Err(error) => import.failures.push(error),
+        }
+        inputs.resources.progress.advance(1);
+    }
+    // It is there only after a failure, and the next import would write over it.
+    let _ = fs::remove_file(&unfinished);
+    if import.failures.is_empty() {
+        earlier.remove_renamed(&screen)?;
+    }
+    import.replaced = earlier.replaced;
+    Ok(import)
+}
+
+// Hidden, so that no reader takes them for cells.
+const UNFINISHED: &str = ".unfinished";
+const LOCK: &str = ".import.lock";

@@ -1,0 +1,106 @@
+//! The files that are in the folder already. A second import must double no cell, and lose none.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use cytofusion_core::storage::Stamp;
+use cytofusion_core::{Config, Error, Result, first_few, storage};
+use itertools::Itertools;
+use rayon::prelude::*;
+use tempfile::TempPath;
+
+use crate::formats::parquet::{PARQUET, open_parquet};
+use crate::inputs::Inputs;
+use crate::paths::{file_stem_for, walk};
+use crate::screen::Screen;
+use crate::source::{Provenance, Source};
+
+pub(super) struct EarlierFiles {
+    folder: PathBuf,
+    /// Only those that an import wrote. No other is ever touched.
+    files: Vec<(PathBuf, Provenance)>,
+    pub replaced: usize,
+}
+
+/// The same however the source was named.
+pub(super) fn identity(source: &Source) -> String {
+    source.path.canonicalize().as_deref().unwrap_or(&source.path).to_string_lossy().into()
+}
+
+impl EarlierFiles {
+    pub fn in_folder(folder: &Path) -> Result<Self> {
+        let paths = walk(folder, 1)?.into_iter().filter(|path| PARQUET.is_named_like(path)).sorted();
+        let imported = |path: PathBuf| Some((path.clone(), open_parquet(&path).ok()?.info.footer.imported?));
+        Ok(Self {
+            folder: folder.into(),
+            files: paths.collect_vec().into_par_iter().filter_map(imported).collect(),
+            replaced: 0,
+        })
+    }
+
+    /// Moves `written` into the folder: in place of the plate's files that it supersedes, and beside those with other cells.
+    pub fn admit(&mut self, written: &Path, new: &Provenance, screen: &Screen, inputs: &Inputs) -> Result<PathBuf> {
+        let mut superseded = Vec::new();
+        for (path, old) in self.files.iter().filter(|(_, old)| old.barcode == new.barcode) {
+            let is_unreadable = |source: &String| {
+                screen
+                    .unreadable
+                    .iter()
+                    .any(|file| file.path.canonicalize().is_ok_and(|path| path == Path::new(source)))
+            };
+            if let Some(source) = old.sources.keys().find(|source| is_unreadable(source)) {
+                return Err(Error::failed(format!(
+                    "{} is kept as it was, because {source} cannot be read now",
+                    path.display()
+                )));
+            }
+            if old.sources.keys().all(|source| new.sources.contains_key(source))
+                || is_superseded(path, old, written, inputs)?
+            {
+                superseded.push(path.clone());
+            }
+        }
+
+        // A comparison that was cancelled may have missed an overlap.
+        inputs.resources.cancellation.check()?;
+        superseded.sort_by_key(|path| path.as_os_str().len());
+        let stem = file_stem_for(&new.barcode);
+        let names = (1..).map(|piece| {
+            self.folder.join(if piece == 1 { format!("{stem}.parquet") } else { format!("{stem}+{piece}.parquet") })
+        });
+        let path = superseded.iter().cloned().chain(names.filter(|path| !path.exists())).next().unwrap_or_default();
+        let disk = storage::of(&self.folder)?;
+        disk.install(TempPath::try_from_path(written).map_err(|error| Error::cannot_write(written, error))?, &path)?;
+        superseded.iter().skip(1).try_for_each(|path| disk.remove(path))?;
+        self.files.retain(|(path, _)| !superseded.contains(path));
+        self.replaced += superseded.len();
+        Ok(path)
+    }
+
+    /// Removes the files whose sources, unchanged, have now been imported under other plates' names.
+    pub fn remove_renamed(&mut self, screen: &Screen) -> Result<()> {
+        let sources: BTreeMap<String, Stamp> = screen.files().map(|file| (identity(file), file.info.stamp)).collect();
+        for (path, old) in &self.files {
+            if !old.sources.is_empty() && old.sources.iter().all(|(source, stamp)| sources.get(source) == Some(stamp)) {
+                storage::of(path)?.remove(path)?;
+                self.replaced += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For a file from other sources, which may be copies of these. It refuses one that overlaps in part.
+fn is_superseded(path: &Path, old: &Provenance, written: &Path, inputs: &Inputs) -> Result<bool> {
+    let config = Config { cells: vec![path.into(), written.into()], allow_repeated_ids: true, ..Config::default() };
+    let both = Screen::open(&Inputs::new(&config, &inputs.resources))?;
+    let earlier = both.files().position(|file| file.path.file_name() == path.file_name());
+    if earlier.map_or(Ok(false), |file| both.is_redundant(file))? {
+        return Ok(true);
+    } else if inputs.config.allow_repeated_ids || both.cells_in_two_files().next().is_none() {
+        return Ok(false);
+    }
+    Err(Error::failed(format!("{} already holds some of the same cells of plate {}", path.display(), old.barcode))
+        .detail(format!("it was imported from {}", first_few(old.sources.keys())))
+        .detail("import all the plate's sources together, or remove that file, or use another --out"))
+}

@@ -1,0 +1,149 @@
+//! Encoding the columns of a Parquet file, on any thread.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{FieldRef, SchemaRef};
+use bytes::Bytes;
+use cytofusion_core::{Error, Result};
+use itertools::Itertools;
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::{Compression, Type as PhysicalType};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::SchemaDescriptor;
+
+use super::coded_column::CodedColumn;
+use super::reader::NOTE_KEY;
+
+/// What a file holds, which decides how it is encoded.
+pub enum Contents {
+    /// A table of a results folder. Every column is flat, or a list of flat values.
+    Results,
+    /// Imported cells, with the names of the columns that are measured, and a note for the footer.
+    Cells { measurements: Vec<String>, note: String },
+    /// Any rows, for programs that we know nothing of.
+    Other,
+}
+
+/// The schema and the settings of some files.
+pub struct Encoder {
+    schema: SchemaRef,
+    pub(super) descriptor: SchemaDescriptor,
+    pub(super) properties: Arc<WriterProperties>,
+    factory: ArrowRowGroupWriterFactory,
+    /// Whether keys and counts may go the quick way of [`CodedColumn`].
+    uses_codes: bool,
+}
+
+/// Encoded rows, which are ready to be appended to a file. It has no chunks when there are no rows.
+pub struct RowGroup(pub(super) Vec<EncodedChunk>);
+
+/// One leaf column of a row group.
+pub(crate) enum EncodedChunk {
+    Arrow(ArrowColumnChunk),
+    Coded(Bytes, ColumnCloseResult),
+}
+
+/// Takes the values of one column of one row group, batch by batch.
+pub(crate) struct ColumnEncoder {
+    field: FieldRef,
+    leaves: Vec<ArrowColumnWriter>,
+}
+
+impl Encoder {
+    pub fn new(schema: SchemaRef, contents: Contents) -> Result<Self> {
+        let is_results = matches!(contents, Contents::Results);
+        let descriptor =
+            ArrowSchemaConverter::new().with_coerce_types(is_results).convert(&schema).map_err(unsupported)?;
+        let mut properties = properties(&descriptor, contents);
+        // Results hold dictionaries only to be written quickly, and readers should see plain text.
+        if !is_results {
+            add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+        }
+        let properties = Arc::new(properties);
+        let any_file = SerializedFileWriter::new(Vec::new(), descriptor.root_schema_ptr(), properties.clone());
+        let factory = ArrowRowGroupWriterFactory::new(&any_file.map_err(unsupported)?, schema.clone());
+        Ok(Self { schema, descriptor, properties, factory, uses_codes: is_results })
+    }
+
+    /// All the rows as one row group.
+    pub fn encode(&self, rows: &RecordBatch) -> Result<RowGroup> {
+        let mut chunks = Vec::new();
+        for (values, mut column) in rows.columns().iter().zip(self.columns()?).filter(|_| rows.num_rows() > 0) {
+            let may_be_coded = self.uses_codes && !column.field.is_nullable();
+            if let Some(coded) = may_be_coded.then(|| CodedColumn::of(values)).flatten() {
+                let (bytes, closed) = coded.encode(self.descriptor.column(chunks.len())).map_err(unsupported)?;
+                chunks.push(EncodedChunk::Coded(bytes, closed));
+            } else {
+                column.push(values)?;
+                chunks.extend(column.finish()?);
+            }
+        }
+        Ok(RowGroup(chunks))
+    }
+
+    /// An encoder for each column of a new row group.
+    pub(crate) fn columns(&self) -> Result<Vec<ColumnEncoder>> {
+        let new = |field: &FieldRef| ColumnEncoder { field: field.clone(), leaves: Vec::new() };
+        let mut columns = self.schema.fields().iter().map(new).collect_vec();
+        for (leaf, writer) in self.factory.create_column_writers(0).map_err(unsupported)?.into_iter().enumerate() {
+            columns[self.descriptor.get_column_root_idx(leaf)].leaves.push(writer);
+        }
+        Ok(columns)
+    }
+}
+
+impl ColumnEncoder {
+    pub fn push(&mut self, values: &ArrayRef) -> Result<()> {
+        let leaves = compute_leaves(&self.field, values).map_err(unsupported)?;
+        self.leaves.iter_mut().zip(leaves).try_for_each(|(writer, leaf)| writer.write(&leaf)).map_err(unsupported)
+    }
+
+    /// About how large the column would be if it were finished now.
+    pub fn bytes(&self) -> usize {
+        self.leaves.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum()
+    }
+
+    pub fn finish(self) -> Result<Vec<EncodedChunk>> {
+        self.leaves.into_iter().map(|writer| writer.close().map(EncodedChunk::Arrow).map_err(unsupported)).collect()
+    }
+}
+
+fn properties(descriptor: &SchemaDescriptor, contents: Contents) -> WriterProperties {
+    let usual = WriterProperties::builder().set_compression(Compression::SNAPPY);
+    let lean = usual.clone().set_statistics_enabled(EnabledStatistics::None).set_offset_index_disabled(true);
+    // Measurements do not repeat, so a dictionary of them would only cost time. Nor do statistics compress.
+    let builder = match contents {
+        Contents::Other => usual,
+        Contents::Results => {
+            let doubles = descriptor.columns().iter().filter(|column| column.physical_type() == PhysicalType::DOUBLE);
+            doubles.fold(
+                lean.set_write_batch_size(1 << 16).set_data_page_row_count_limit(1 << 17),
+                |builder, column| {
+                    builder
+                        .set_column_dictionary_enabled(column.path().clone(), false)
+                        .set_column_compression(column.path().clone(), Compression::UNCOMPRESSED)
+                },
+            )
+        }
+        Contents::Cells { measurements, note } => {
+            let noted = lean.set_key_value_metadata(Some(vec![KeyValue::new(NOTE_KEY.into(), note)]));
+            let without_dictionary = |builder: WriterPropertiesBuilder, name: String| {
+                builder.set_column_dictionary_enabled(name.into(), false)
+            };
+            measurements.into_iter().fold(noted.set_write_batch_size(1 << 14), without_dictionary)
+        }
+    };
+    builder.build()
+}
+
+fn unsupported(error: ParquetError) -> Error {
+    Error::failed("these rows cannot be written as Parquet")
+        .caused_by(error)
+        .detail("cast the column to a simpler type")
+}

@@ -1,0 +1,151 @@
+//! Opening Parquet files: decoding their footers, within the memory limit.
+
+use std::path::Path;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use bytes::Bytes;
+use cytofusion_core::storage::{self, Stamp};
+use cytofusion_core::{Error, Result, Spool};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::errors::ParquetError;
+use parquet::file::FOOTER_SIZE;
+use parquet::file::metadata::{
+    FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
+};
+use parquet::schema::types::SchemaDescriptor;
+
+use super::chunks::{Chunk, ChunkIndex};
+use super::prefetch::Remote;
+use super::reader::{FileSchema, NOTE_KEY, ParquetFile, damaged, decode};
+
+/// The end of a file is read first, and holds the whole footer of a narrow one.
+const FIRST_READ_BYTES: u64 = 64 << 10;
+
+/// The footer of some 7,000 columns in 500 row groups.
+const MAX_FOOTER_BYTES: u64 = 400_000_000;
+
+/// While it is decoded, a footer takes about this many times its size in the file.
+const GROWTH: u64 = 5;
+
+/// Footers are decoded at the same time while they take less than this together.
+const SHARED_BYTES: u64 = 256 << 20;
+
+/// Opens the files of one screen. Files with the same columns share one description of them.
+pub(crate) struct Footers {
+    schemas: Mutex<Vec<Arc<FileSchema>>>,
+    spool: Arc<Spool>,
+    memory_limit: u64,
+    /// The memory of those being decoded, and the signal that it has gone down.
+    decoding: (Mutex<u64>, Condvar),
+}
+
+/// Opens one file, apart from any screen.
+pub fn open_alone(path: &Path) -> Result<ParquetFile> {
+    Footers::new(Arc::new(Spool::new(std::env::temp_dir())), u64::MAX).open(path)
+}
+
+impl Footers {
+    pub fn new(spool: Arc<Spool>, memory_limit: u64) -> Self {
+        Self { schemas: Mutex::default(), spool, memory_limit, decoding: Default::default() }
+    }
+
+    pub fn open(&self, path: &Path) -> Result<ParquetFile> {
+        let storage = storage::of(path)?;
+        let stamp = storage.stamp(path)?;
+        let read_end = |bytes: u64| {
+            let too_short = || damaged(path, ParquetError::EOF("it is shorter than its footer".into()));
+            let range = stamp.bytes.checked_sub(bytes).ok_or_else(too_short)?..stamp.bytes;
+            Ok(storage.read_ranges(path, vec![range], stamp)?.remove(0))
+        };
+        let end = read_end(stamp.bytes.clamp(FOOTER_SIZE as u64, FIRST_READ_BYTES))?;
+        let bytes = FooterTail::try_from(&end[end.len() - FOOTER_SIZE..])
+            .map_err(|error| damaged(path, error))?
+            .metadata_length() as u64;
+        let remedy = "write it again with fewer and larger row groups, or as several files";
+        if bytes > MAX_FOOTER_BYTES && bytes < stamp.bytes {
+            let cause = format!("its footer is over {} MB, the limit", MAX_FOOTER_BYTES / 1_000_000);
+            return Err(Error::cannot_read(path, cause).detail(remedy));
+        }
+        let memory = GROWTH * if bytes < stamp.bytes { bytes } else { 0 };
+        if memory > self.memory_limit {
+            return Err(
+                Error::needs_memory(format!("the footer of {}", path.display()), memory).detail(format!("or {remedy}"))
+            );
+        }
+
+        let ((taken, freed), room) = (&self.decoding, SHARED_BYTES.min(self.memory_limit / 2));
+        let lock = || taken.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_full = |taken: &mut u64| *taken > 0 && *taken + memory > room;
+        *freed.wait_while(lock(), is_full).unwrap_or_else(PoisonError::into_inner) += memory;
+        let length = bytes as usize + FOOTER_SIZE;
+        let end = if length <= end.len() { Ok(end.slice(end.len() - length..)) } else { read_end(length as u64) };
+        let remote = storage.is_remote().then(|| Remote::new(storage.clone(), path));
+        let file = end.and_then(|mut footer: Bytes| {
+            footer.truncate(bytes as usize);
+            self.describe(footer, path, remote, stamp)
+        });
+        *lock() -= memory;
+        freed.notify_all();
+        file
+    }
+
+    fn describe(&self, bytes: Bytes, path: &Path, remote: Option<Remote>, stamp: Stamp) -> Result<ParquetFile> {
+        let (schema, row_group_rows, chunks, note) = decode(|| {
+            let options = ParquetMetaDataOptions::new()
+                .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
+                .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
+                .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
+            let footer = ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options))?;
+            drop(bytes);
+            let rows = footer.row_groups().iter().map(|row_group| usize::try_from(row_group.num_rows()));
+            let rows: Vec<usize> = rows.collect::<Result<_, _>>()?;
+            let mut notes = footer.file_metadata().key_value_metadata().into_iter().flatten();
+            let note = notes.find(|note| note.key == NOTE_KEY).and_then(|note| note.value.clone());
+            Ok((self.share(footer.file_metadata().schema_descr())?, rows, chunks(&footer, stamp.bytes)?, note))
+        })
+        .map_err(|error| damaged(path, error))?;
+        Ok(ParquetFile {
+            path: path.into(),
+            stamp,
+            schema,
+            note,
+            chunks: ChunkIndex::new(self.spool.clone(), &chunks, row_group_rows.len())?,
+            row_group_rows,
+            remote,
+        })
+    }
+
+    fn share(&self, schema: &SchemaDescriptor) -> Result<Arc<FileSchema>, ParquetError> {
+        let root = schema.root_schema_ptr();
+        let mut known = self.schemas.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(same) = known.iter().rev().find(|known| known.root == root) {
+            return Ok(same.clone());
+        }
+        let fields = parquet_to_arrow_schema(schema, None)?.fields;
+        if fields.len() != root.get_fields().len() {
+            return Err(ParquetError::General("a group of columns is empty".into()));
+        }
+        let owners: Vec<usize> = (0..schema.num_columns()).map(|leaf| schema.get_column_root_idx(leaf)).collect();
+        let first_leaf = |field: usize| owners.partition_point(|&owner| owner < field);
+        let leaves = (0..fields.len()).map(|field| first_leaf(field)..first_leaf(field + 1)).collect();
+        let shared = Arc::new(FileSchema { fields, root, leaves });
+        known.push(shared.clone());
+        Ok(shared)
+    }
+}
+
+fn chunks(footer: &ParquetMetaData, file_bytes: u64) -> Result<Vec<Chunk>, ParquetError> {
+    let leaves = 0..footer.file_metadata().schema_descr().num_columns();
+    let columns = leaves.flat_map(|leaf| footer.row_groups().iter().map(move |row_group| row_group.column(leaf)));
+    columns
+        .map(|column| match column.byte_range() {
+            (start, bytes) if start.saturating_add(bytes) <= file_bytes => Ok(Chunk {
+                start,
+                bytes,
+                compression: column.compression(),
+                has_dictionary: column.dictionary_page_offset().is_some(),
+            }),
+            _ => Err(ParquetError::General("its footer describes data past its end".into())),
+        })
+        .collect()
+}

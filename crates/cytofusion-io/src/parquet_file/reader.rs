@@ -1,0 +1,272 @@
+//! Reading a few columns of a wide Parquet file, many times over, from one decoding of its footer.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field, Fields, Schema};
+use bytes::Bytes;
+use cytofusion_core::storage::Stamp;
+use cytofusion_core::{Error, Result, storage, without_panic};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection,
+};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData, RowGroupMetaData};
+use parquet::file::reader::ChunkReader;
+use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
+
+use super::chunks::{Chunk, ChunkIndex};
+use super::prefetch::{Prefetched, Remote};
+
+/// Small row groups are decoded together, up to about this many rows.
+const SLAB_ROWS: usize = 65_536;
+
+/// A slab up to this size is fetched with one read for each chunk; a larger one, page by page.
+const PREFETCH_BYTES: u64 = 8 << 20;
+
+/// Small enough for a batch of one column to stay in the second-level cache.
+pub(crate) const BATCH_ROWS: usize = 16_384;
+
+/// The key in a footer under which a file keeps its [`ParquetFile::note`].
+pub(super) const NOTE_KEY: &str = "cytofusion";
+
+/// A Parquet file on a disk or in a bucket, with what is kept of its footer.
+#[derive(Debug)]
+pub struct ParquetFile {
+    pub path: PathBuf,
+    pub stamp: Stamp,
+    pub row_group_rows: Vec<usize>,
+    /// What `import` says of the file, if it wrote it.
+    pub(crate) note: Option<String>,
+    pub(super) schema: Arc<FileSchema>,
+    pub(super) chunks: ChunkIndex,
+    /// `None` on a disk.
+    pub(super) remote: Option<Remote>,
+}
+
+#[derive(Debug)]
+pub(crate) struct FileSchema {
+    /// From the Parquet types alone, so that text is `Utf8` whichever library wrote it.
+    pub fields: Fields,
+    pub(super) root: TypePtr,
+    /// The leaf columns of each field.
+    pub(super) leaves: Vec<Range<usize>>,
+}
+
+impl ParquetFile {
+    pub fn fields(&self) -> &Fields {
+        &self.schema.fields
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    /// The ascending `columns` of one row group as one batch, with only the rows of `selection` if there is one.
+    /// `None` if that leaves no rows. Text in the columns `as_codes` may come as a dictionary.
+    pub fn read_row_group(
+        self: &Arc<Self>,
+        columns: &[usize],
+        as_codes: &[usize],
+        row_group: usize,
+        selection: Option<RowSelection>,
+    ) -> Result<Option<RecordBatch>> {
+        let mut batches = self.batches(columns, as_codes, &[row_group])?;
+        let rows = self.row_group_rows[row_group];
+        batches.rows_left = rows;
+        let read = || Ok(batches.open_slab(0..1, rows, selection)?.next().transpose()?);
+        if rows == 0 { Ok(None) } else { decode(read).map_err(|error| damaged(&self.path, error)) }
+    }
+
+    /// The ascending `columns` of the file, in the given row groups.
+    ///
+    /// Batches end at the same rows whichever columns are read. Text in the columns `as_codes` may come as a dictionary.
+    pub(crate) fn batches(
+        self: &Arc<Self>,
+        columns: &[usize],
+        as_codes: &[usize],
+        row_groups: &[usize],
+    ) -> Result<Batches> {
+        let open = || File::open(&self.path).map_err(|error| Error::cannot_open(&self.path, error));
+        let file = self.remote.is_none().then(open).transpose()?;
+        if file.is_some() && storage::stamp(&self.path)? != self.stamp {
+            return Err(Error::changed(&self.path));
+        }
+        let fields = columns.iter().map(|&column| self.schema.root.get_fields()[column].clone()).collect();
+        let root = Type::group_type_builder("cells").with_fields(fields).build();
+        Ok(Batches {
+            schema: Arc::new(SchemaDescriptor::new(Arc::new(root.map_err(|error| damaged(&self.path, error))?))),
+            chunks: self.chunks_of(columns, row_groups)?,
+            rows: row_groups.iter().map(|&row_group| self.row_group_rows[row_group]).collect(),
+            may_be_coded: columns.iter().map(|column| as_codes.contains(column)).collect(),
+            parquet: self.clone(),
+            file,
+            next_row_group: 0,
+            slab: None,
+            rows_left: 0,
+        })
+    }
+
+    /// Of a file in a bucket, fetches together what would otherwise take a request for each column and slab.
+    pub fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {
+        let fetch = |remote: &Remote| remote.fetch(self.chunks_of(columns, row_groups)?.iter().flatten(), self.stamp);
+        self.remote.as_ref().map_or(Ok(Prefetched::default()), fetch)
+    }
+
+    /// By leaf column, then row group.
+    fn chunks_of(&self, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Vec<Chunk>>> {
+        let leaves = columns.iter().flat_map(|&column| self.schema.leaves[column].clone());
+        leaves.map(|leaf| self.chunks.of_leaf(leaf, row_groups)).collect()
+    }
+}
+
+pub(crate) struct Batches {
+    parquet: Arc<ParquetFile>,
+    /// `None` in a bucket.
+    file: Option<File>,
+    schema: SchemaDescPtr,
+    /// By leaf column, then row group.
+    chunks: Vec<Vec<Chunk>>,
+    /// For each column.
+    may_be_coded: Vec<bool>,
+    rows: Vec<usize>,
+    next_row_group: usize,
+    slab: Option<ParquetRecordBatchReader>,
+    rows_left: usize,
+}
+
+impl Batches {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>, ParquetError> {
+        while self.rows_left == 0 {
+            let first = self.next_row_group;
+            while self.next_row_group < self.rows.len() && self.rows_left < SLAB_ROWS {
+                self.rows_left += self.rows[self.next_row_group];
+                self.next_row_group += 1;
+            }
+            if first == self.rows.len() {
+                return Ok(None);
+            }
+            self.slab = None;
+            self.slab = Some(self.open_slab(first..self.next_row_group, BATCH_ROWS, None)?);
+        }
+        match self.slab.as_mut().and_then(Iterator::next).transpose()? {
+            Some(batch) if batch.num_rows() == self.rows_left.min(BATCH_ROWS) => {
+                self.rows_left -= batch.num_rows();
+                Ok(Some(batch))
+            }
+            _ => Err(ParquetError::General("a column does not have the rows that the footer promises".into())),
+        }
+    }
+
+    /// Leaves text as codes where the file has it so, which saves copying a string for every cell. A batch
+    /// that spanned two dictionaries would have to be coded anew, so the slab must be one row group.
+    fn with_codes(
+        &self,
+        plain: ArrowReaderMetadata,
+        row_groups: Range<usize>,
+    ) -> Result<ArrowReaderMetadata, ParquetError> {
+        if row_groups.len() > 1 || !self.may_be_coded.contains(&true) || self.may_be_coded.len() != self.chunks.len() {
+            return Ok(plain);
+        }
+        let coded = |(column, field): (usize, &Arc<Field>)| {
+            let is_coded = self.may_be_coded[column] && self.chunks[column][row_groups.start].has_dictionary;
+            match field.data_type() {
+                DataType::Utf8 if is_coded => {
+                    Field::new_dictionary(field.name(), DataType::Int32, DataType::Utf8, field.is_nullable())
+                }
+                _ => Field::clone(field),
+            }
+        };
+        let schema = Schema::new(plain.schema().fields().iter().enumerate().map(coded).collect::<Vec<_>>());
+        ArrowReaderMetadata::try_new(plain.metadata().clone(), ArrowReaderOptions::new().with_schema(schema.into()))
+    }
+
+    /// Describes just these chunks to the Parquet reader, whose set-up is then quick however wide the file is.
+    fn open_slab(
+        &mut self,
+        row_groups: Range<usize>,
+        batch_rows: usize,
+        selection: Option<RowSelection>,
+    ) -> Result<ParquetRecordBatchReader, ParquetError> {
+        let chunks = self.chunks.iter().flat_map(|leaf| &leaf[row_groups.clone()]);
+        let size: u64 = chunks.clone().map(|chunk| chunk.bytes).sum();
+        let from_bucket = self.parquet.remote.as_ref().map(|remote| remote.fetch(chunks, self.parquet.stamp));
+        let from_bucket = from_bucket.transpose().map_err(|error| ParquetError::External(error.into()))?;
+        let by_page = self.file.as_ref().filter(|_| size > PREFETCH_BYTES);
+        let mut fetched = Vec::with_capacity(if by_page.is_some() { 0 } else { size as usize });
+        let mut described = Vec::with_capacity(row_groups.len());
+        for row_group in row_groups.clone().filter(|&row_group| self.rows[row_group] > 0) {
+            let mut columns = Vec::with_capacity(self.chunks.len());
+            for (leaf, chunks) in self.chunks.iter().enumerate() {
+                let Chunk { mut start, bytes, compression, .. } = chunks[row_group];
+                if by_page.is_none() {
+                    let filled = fetched.len() as u64;
+                    if let Some(mut file) = self.file.as_ref() {
+                        file.seek(SeekFrom::Start(start))?;
+                        // Unlike `read_exact`, it needs no buffer of zeros first.
+                        file.take(bytes).read_to_end(&mut fetched)?;
+                    } else if let Some(bytes) = from_bucket.as_ref().and_then(|held| held.get(start, bytes)) {
+                        fetched.extend_from_slice(bytes);
+                    }
+                    if fetched.len() as u64 != filled + bytes {
+                        return Err(ParquetError::EOF("a column ends early".into()));
+                    }
+                    start = filled;
+                }
+                let column = ColumnChunkMetaData::builder(self.schema.column(leaf))
+                    .set_compression(compression)
+                    .set_data_page_offset(start as i64)
+                    .set_total_compressed_size(bytes as i64);
+                columns.push(column.build()?);
+            }
+            let builder = RowGroupMetaData::builder(self.schema.clone()).set_num_rows(self.rows[row_group] as i64);
+            described.push(builder.set_column_metadata(columns).build()?);
+        }
+
+        let about_file = FileMetaData::new(1, self.rows_left as i64, None, None, self.schema.clone(), None);
+        let metadata = Arc::new(ParquetMetaData::new(about_file, described));
+        let metadata =
+            self.with_codes(ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new())?, row_groups)?;
+        match by_page {
+            None => reader(Bytes::from(fetched), metadata, batch_rows, selection),
+            Some(file) => reader(file.try_clone()?, metadata, batch_rows, selection),
+        }
+    }
+}
+
+fn reader(
+    chunks: impl ChunkReader + 'static,
+    metadata: ArrowReaderMetadata,
+    batch_rows: usize,
+    selection: Option<RowSelection>,
+) -> Result<ParquetRecordBatchReader, ParquetError> {
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(chunks, metadata).with_batch_size(batch_rows);
+    selection.into_iter().fold(builder, |builder, rows| builder.with_row_selection(rows)).build()
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        decode(|| self.next_batch()).map_err(|error| damaged(&self.parquet.path, error)).transpose()
+    }
+}
+
+pub(super) fn decode<T>(work: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, ParquetError> {
+    without_panic(work).unwrap_or_else(|| Err(ParquetError::General("its data cannot be decoded".into())))
+}
+
+pub(super) fn damaged(path: &Path, cause: ParquetError) -> Error {
+    if let ParquetError::External(cause) = &cause
+        && let Some(own) = cause.downcast_ref::<Error>()
+    {
+        return own.clone();
+    }
+    Error::cannot_read(path, format!("it is cut short, damaged or not Parquet ({cause})"))
+        .detail("if it is still being written, wait; otherwise copy or export it again")
+        .with_source(cause)
+}

@@ -1,0 +1,62 @@
+//! Files by their names.
+
+use std::path::{Path, PathBuf};
+
+use cytofusion_core::{Error, Result};
+use twox_hash::XxHash64;
+use walkdir::{DirEntry, WalkDir};
+
+/// A folder that holds an entry of this name holds results, and is never searched for cells.
+pub const RESULTS_MARKER: &str = ".cytofusion";
+
+/// The files in `folder` and below, but for hidden ones and results.
+pub(crate) fn walk(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let is_searched = |entry: &DirEntry| {
+        let holds_results = entry.file_type().is_dir() && entry.path().join(RESULTS_MARKER).exists();
+        (entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy())) && !holds_results
+    };
+    for entry in WalkDir::new(folder).max_depth(depth).follow_links(true).into_iter().filter_entry(is_searched) {
+        let entry = entry.map_err(|error| Error::cannot_open(&PathBuf::from(error.path().unwrap_or(folder)), error))?;
+        if entry.file_type().is_file() {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(files)
+}
+
+pub(crate) fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name.starts_with("~$") || name == "_temporary" || name == "__MACOSX"
+}
+
+pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|extension| extensions.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+/// Whether the file, or what it unzips to, has one of `extensions`.
+pub(crate) fn has_extension_unzipped(path: &Path, extensions: &[&str]) -> bool {
+    has_extension(path, extensions)
+        || (has_extension(path, &["gz"]) && has_extension(&path.with_extension(""), extensions))
+}
+
+/// The file's name without `extensions`, or those of compression and of workbooks.
+pub(crate) fn stem_without(path: &Path, extensions: &[&str]) -> String {
+    let mut name = Path::new(path.file_name().unwrap_or_default());
+    while has_extension(name, extensions) || has_extension(name, &["snappy", "zstd", "gz", "xlsx", "xlsm"]) {
+        name = Path::new(name.file_stem().unwrap_or_default());
+    }
+    name.to_string_lossy().into_owned()
+}
+
+/// `name` itself where every file system and Parquet reader takes that; otherwise what is safe of it, and a hash.
+pub fn file_stem_for(name: &str) -> String {
+    let is_safe = |letter: &char| letter.is_ascii_alphanumeric() || *letter == '_' || *letter == '-';
+    // Readers pass over names that start with `_`.
+    let safe: String =
+        name.chars().filter(is_safe).skip_while(|letter| !letter.is_ascii_alphanumeric()).take(80).collect();
+    if safe == name && !name.is_empty() {
+        safe
+    } else {
+        format!("{safe}+{:016x}", XxHash64::oneshot(0, name.as_bytes()))
+    }
+}

@@ -1,0 +1,183 @@
+//! The plates and wells of a screen, and where their cells are.
+
+mod assemble;
+mod faults;
+pub(crate) mod fetch;
+mod file_index;
+mod open;
+mod repeats;
+pub(crate) mod scan;
+mod text_measurements;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Debug;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray};
+use cytofusion_core::{Error, ErrorKind, MetadataCache, PlateId, Result, Warning, Well, fingerprint, first_few};
+
+use crate::catalog::Catalog;
+use crate::cell_file::CellFile;
+use crate::import_stats::ImportStats;
+use crate::keys::WellKey;
+use crate::source::Source;
+
+/// Why some plates, by their place in the screen, cannot be analysed.
+pub type Faults = BTreeMap<usize, Error>;
+
+/// The plates and wells of a screen, and where their cells are.
+#[derive(Debug)]
+pub struct Screen {
+    pub catalog: Catalog,
+    /// In order of barcode, then time point.
+    pub plates: Vec<Plate>,
+    /// Plate by plate: every well that has cells, or that the plate map lists.
+    pub wells: Vec<PlateWell>,
+    /// The plate map's columns, then the cells' metadata that is the same throughout each well.
+    pub well_columns: Vec<WellColumn>,
+    pub platemap: Option<PathBuf>,
+    /// The plates that the plate map names and of which there are no cells.
+    pub plates_only_in_map: Vec<String>,
+    /// Those that are broken, or have not arrived whole.
+    pub unreadable: Vec<UnreadableFile>,
+    pub warnings: Vec<Warning>,
+    files: Vec<CellFile>,
+    /// Those that have a well in more than one file.
+    overlapping_plates: Vec<usize>,
+    well_numbers: Arc<HashMap<WellKey, u32>>,
+    filter: Option<Arc<dyn CellFilter>>,
+    cache: MetadataCache,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plate {
+    pub id: PlateId,
+    pub barcode: Arc<str>,
+    pub time_point: Option<Arc<str>>,
+    /// Of [`Screen::wells`].
+    pub wells: Range<usize>,
+    /// The row groups that hold its cells, perhaps among those of other plates.
+    pub parts: Vec<Part>,
+    /// Why some of its cells may be missing.
+    pub fault: Option<Error>,
+}
+
+/// Some ascending row groups of one of [`Screen::files`].
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Part {
+    pub file: usize,
+    pub row_groups: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PlateWell {
+    /// Of [`Screen::plates`].
+    pub plate: usize,
+    /// `None` for the cells of a table that has no wells.
+    pub well: Option<Well>,
+    pub cells: u64,
+    /// The fields that an image table lists, and in which no cell was found.
+    pub empty_fields: u32,
+    /// False only for a well that a given plate map leaves out.
+    pub is_listed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct WellColumn {
+    pub name: String,
+    /// One for each of [`Screen::wells`].
+    pub values: ArrayRef,
+    pub is_from_platemap: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct UnreadableFile {
+    pub path: PathBuf,
+    pub error: Error,
+}
+
+impl UnreadableFile {
+    /// Why a plate that has cells in this file cannot be analysed.
+    pub fn fault_of(&self, plate: &PlateId) -> Error {
+        if self.error.kind == ErrorKind::Waiting {
+            return Error::waiting(format!("plate {plate} is still arriving")).detail(&self.error);
+        }
+        Error::failed(format!("plate {plate} is incomplete without {}", self.path.display()))
+            .detail("mend that file, or move it away")
+    }
+}
+
+impl Screen {
+    pub fn stats(&self) -> ImportStats {
+        let mut stats = ImportStats::default();
+        self.files().for_each(|file| stats.add(&file.info.stats));
+        stats
+    }
+
+    pub fn files(&self) -> impl ExactSizeIterator<Item = &Source> {
+        self.files.iter().map(|file| &*file.source)
+    }
+
+    pub fn file(&self, file: usize) -> &Source {
+        &self.files[file].source
+    }
+
+    pub(crate) fn cell_file(&self, file: usize) -> &CellFile {
+        &self.files[file]
+    }
+
+    /// For messages: `P017 A01`.
+    pub fn well_name(&self, well: usize) -> String {
+        let PlateWell { plate, well, .. } = &self.wells[well];
+        let plate = &self.plates[*plate].id;
+        well.map_or(plate.to_string(), |well| format!("{plate} {well}"))
+    }
+
+    pub fn wells_with_cells(&self, plate: usize) -> impl Iterator<Item = usize> + Clone {
+        self.plates[plate].wells.clone().filter(|&well| self.wells[well].cells > 0)
+    }
+
+    pub fn find_plate(&self, id: &PlateId) -> Option<usize> {
+        self.plates.iter().position(|plate| plate.id == *id)
+    }
+
+    pub fn cells_of(&self, plate: usize) -> u64 {
+        self.wells[self.plates[plate].wells.clone()].iter().map(|well| well.cells).sum()
+    }
+
+    /// Changes whenever the plate's cells may have, or the choice among them.
+    pub fn version_of(&self, plate: usize) -> u64 {
+        let Plate { id, wells, parts, .. } = &self.plates[plate];
+        let files: Vec<u64> = parts.iter().map(|part| self.files[part.file].version()).collect();
+        fingerprint((id, files, self.filter.as_ref().map(|filter| filter.version_in(wells.clone()))))
+    }
+
+    /// Changes whenever any file or plate may have.
+    pub fn version(&self) -> u64 {
+        let files: Vec<u64> = self.files.iter().map(CellFile::version).collect();
+        let plates: Vec<u64> = (0..self.plates.len()).map(|plate| self.version_of(plate)).collect();
+        let columns: Vec<&String> = self.well_columns.iter().map(|column| &column.name).collect();
+        fingerprint((files, plates, columns))
+    }
+
+    /// Refuses a screen in which a table has no wells.
+    pub fn require_wells(&self) -> Result<()> {
+        let Some(file) = self.files.iter().find(|file| file.keys.well.is_none()) else { return Ok(()) };
+        Err(Error::usage(format!("{} has no well column", file.path().display()))
+            .detail(format!("name it with --well; its columns are {}", first_few(file.names()))))
+    }
+}
+
+/// Decides which cells belong to the screen.
+pub trait CellFilter: Debug + Send + Sync {
+    /// The catalogue's columns that it needs.
+    fn columns(&self) -> &[usize];
+
+    /// Changes whenever it would keep other cells of these wells.
+    fn version_in(&self, wells: Range<usize>) -> u64;
+
+    /// True or false, never NULL, for each row.
+    fn keep(&self, wells: &[u32], columns: &[ArrayRef]) -> Result<BooleanArray>;
+}

@@ -1,0 +1,190 @@
+//! Joining the files' surveys and the plate map into one list of plates and wells.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, StringArray, UInt32Array};
+use arrow::compute::take;
+use arrow::datatypes::DataType;
+use cytofusion_core::{Error, PlateId, Result, Warning, Well, counted, first_few};
+use itertools::Itertools;
+
+use super::file_index::{FileIndex, Metadata};
+use super::{Part, Plate, PlateWell, Screen, WellColumn};
+use crate::catalog::Catalog;
+use crate::cell_file::CellFile;
+use crate::columns::convert;
+use crate::keys::{MAX_WELLS, WellKey};
+use crate::platemap::PlateMap;
+
+/// What the files hold of one plate.
+#[derive(Default)]
+struct Found {
+    cells: BTreeMap<Option<Well>, u64>,
+    parts: Vec<Part>,
+}
+
+/// A barcode and a time point.
+type PlateKey = (Arc<str>, Option<Arc<str>>);
+
+/// `described` are the catalogue's columns that the surveys' metadata is about.
+pub(super) fn screen(
+    files: Vec<CellFile>,
+    catalog: Catalog,
+    file_indexes: &[(usize, FileIndex)],
+    described: &[usize],
+    platemap: Option<&PlateMap>,
+) -> Result<Screen> {
+    let mut screen = Screen {
+        catalog,
+        plates: Vec::new(),
+        wells: Vec::new(),
+        well_columns: Vec::new(),
+        platemap: platemap.map(|map| map.path.clone()),
+        plates_only_in_map: Vec::new(),
+        unreadable: Vec::new(),
+        warnings: Vec::new(),
+        files,
+        overlapping_plates: Vec::new(),
+        well_numbers: Arc::default(),
+        filter: None,
+        cache: Default::default(),
+    };
+    let platemap_rows = screen.add_plates(found_plates(file_indexes), platemap)?;
+    for (name, values) in platemap.iter().flat_map(|map| &map.columns) {
+        let values = take(values, &platemap_rows, None).map_err(|error| Error::failed(error.to_string()))?;
+        screen.well_columns.push(WellColumn { name: name.clone(), values, is_from_platemap: true });
+    }
+    for (position, &column) in described.iter().enumerate() {
+        screen.add_metadata(
+            column,
+            file_indexes.iter().map(|(_, file_index)| (file_index, &file_index.metadata[position])),
+        )?;
+    }
+    for (key, fields) in
+        file_indexes.iter().flat_map(|(_, file_index)| file_index.keys.iter().zip(&file_index.empty_fields))
+    {
+        screen.wells[screen.well_numbers[key] as usize].empty_fields += fields;
+    }
+    let wells =
+        file_indexes.iter().flat_map(|(_, file_index)| &file_index.keys).map(|key| screen.well_numbers[key] as usize);
+    screen.overlapping_plates = wells.duplicates().map(|well| screen.wells[well].plate).sorted().dedup().collect();
+    screen.warn_of_unlisted_wells();
+    for (file, _) in file_indexes.iter().filter(|(_, file_index)| file_index.keys.is_empty()) {
+        screen.warnings.push(Warning::new(format!("{} has no cells", screen.files[*file].path().display())));
+    }
+    Ok(screen)
+}
+
+fn found_plates(file_indexes: &[(usize, FileIndex)]) -> Vec<(PlateKey, Found)> {
+    let mut plates: HashMap<PlateKey, Found> = HashMap::new();
+    let plate_of = |key: &WellKey| (key.barcode.clone(), key.time_point.clone());
+    for (file, file_index) in file_indexes {
+        for (key, cells) in file_index.keys.iter().zip(&file_index.cells) {
+            *plates.entry(plate_of(key)).or_default().cells.entry(key.well).or_default() += cells;
+        }
+        for (row_group, wells) in file_index.row_group_plates.iter().enumerate() {
+            for &well in wells {
+                let parts = &mut plates.entry(plate_of(&file_index.keys[well as usize])).or_default().parts;
+                match parts.last_mut().filter(|part| part.file == *file) {
+                    Some(part) => part.row_groups.push(row_group),
+                    None => parts.push(Part { file: *file, row_groups: vec![row_group] }),
+                }
+            }
+        }
+    }
+    let number = |time: &Option<Arc<str>>| time.as_ref().and_then(|time| time.parse().ok()).unwrap_or(f64::INFINITY);
+    let order = |((a, at), _): &(PlateKey, Found), ((b, bt), _): &(PlateKey, Found)| {
+        a.cmp(b).then(number(at).total_cmp(&number(bt))).then(at.cmp(bt))
+    };
+    plates.into_iter().sorted_by(order).collect()
+}
+
+impl Screen {
+    /// Returns the plate map's row for each well.
+    fn add_plates(&mut self, found: Vec<(PlateKey, Found)>, platemap: Option<&PlateMap>) -> Result<UInt32Array> {
+        let time_points = found.iter().map(|((barcode, _), _)| barcode.clone()).counts();
+        let barcodes = time_points.keys().map(|barcode| &**barcode).sorted().collect_vec();
+        let layouts = platemap.map_or(Ok(Vec::new()), |map| map.layouts(&barcodes))?;
+        self.plates_only_in_map = platemap.map_or(Vec::new(), |map| map.plates_besides(&barcodes));
+        let layouts: HashMap<&str, _> = barcodes.into_iter().zip(layouts).collect();
+
+        let mut numbers = HashMap::new();
+        let mut platemap_rows = Vec::new();
+        for ((barcode, time_point), Found { mut cells, parts }) in found {
+            let layout = layouts.get(&*barcode).copied().flatten();
+            for &well in layout.iter().flat_map(|layout| layout.keys()) {
+                cells.entry(Some(well)).or_default();
+            }
+            let first = self.wells.len();
+            if first + cells.len() > MAX_WELLS {
+                return Err(Error::usage(format!("the screen has over {}", counted(MAX_WELLS, "well")))
+                    .detail("check that --plate and --time-point name the right columns"));
+            }
+            for (well, cells) in cells {
+                let row = well.and_then(|well| layout?.get(&well).copied());
+                let key = WellKey { barcode: barcode.clone(), time_point: time_point.clone(), well };
+                numbers.insert(key, self.wells.len() as u32);
+                self.wells.push(PlateWell {
+                    plate: self.plates.len(),
+                    well,
+                    cells,
+                    empty_fields: 0,
+                    is_listed: platemap.is_none() || row.is_some(),
+                });
+                platemap_rows.push(row);
+            }
+            let id = PlateId::new(&barcode, time_point.as_deref().filter(|_| time_points[&barcode] > 1));
+            self.plates.push(Plate { id, barcode, time_point, wells: first..self.wells.len(), parts, fault: None });
+        }
+        if let Some(id) = self.plates.iter().map(|plate| &plate.id).duplicates().next() {
+            return Err(
+                Error::failed(format!("{id} is both a barcode and a time point of another")).detail("rename one")
+            );
+        }
+        self.well_numbers = Arc::new(numbers);
+        Ok(platemap_rows.into())
+    }
+
+    /// Adds a column of the cells to the wells, if every well has one value of it.
+    fn add_metadata<'a>(
+        &mut self,
+        column: usize,
+        files: impl Iterator<Item = (&'a FileIndex, &'a Metadata)>,
+    ) -> Result<()> {
+        let column = &self.catalog.columns[column];
+        let mut of_wells: Vec<Option<Option<&str>>> = vec![None; self.wells.len()];
+        for (file_index, metadata) in files {
+            match metadata {
+                Metadata::Absent => {}
+                Metadata::PerWell { values, .. } => {
+                    for (key, value) in file_index.keys.iter().zip(values) {
+                        if *of_wells[self.well_numbers[key] as usize].get_or_insert(value.as_deref())
+                            != value.as_deref()
+                        {
+                            return Ok(());
+                        }
+                    }
+                }
+                Metadata::PerCell => return Ok(()),
+            }
+        }
+        let texts: ArrayRef = Arc::new(of_wells.into_iter().map(Option::flatten).collect::<StringArray>());
+        if texts.null_count() < texts.len() {
+            let is_plain = column.data_type.is_numeric() || column.data_type == DataType::Boolean;
+            let values = if is_plain { convert(&texts, &column.data_type) } else { Ok(texts) };
+            let values = values.map_err(|error| Error::failed(format!("cannot read {}", column.name)).detail(error))?;
+            self.well_columns.push(WellColumn { name: column.name.clone(), values, is_from_platemap: false });
+        }
+        Ok(())
+    }
+
+    fn warn_of_unlisted_wells(&mut self) {
+        let unlisted = self.wells.iter().positions(|well| !well.is_listed && well.well.is_some());
+        let (Some(path), count @ 1..) = (&self.platemap, unlisted.clone().count()) else { return };
+        let names = first_few(unlisted.map(|well| self.well_name(well)));
+        let warning =
+            Warning::new(format!("{} leaves out {} with cells: {names}", path.display(), counted(count, "well")));
+        self.warnings.push(warning.detail("they are kept, but never as controls"));
+    }
+}

@@ -1,0 +1,140 @@
+//! The first look at a file: its wells, their cell counts, and what its metadata says of them.
+
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::compute::kernels::cmp::distinct;
+use arrow::compute::take;
+use arrow::error::ArrowError;
+use cytofusion_core::{Error, Result};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use crate::cell_file::CellFile;
+use crate::columns::as_text;
+use crate::keys::{KeyReader, WellKey};
+
+/// Of a file in a bucket, this many row groups are fetched together.
+const ROW_GROUPS_AT_ONCE: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct FileIndex {
+    /// The wells, by their number in this file.
+    pub keys: Vec<WellKey>,
+    pub cells: Vec<u64>,
+    pub empty_fields: Vec<u32>,
+    /// For each row group, one well of each plate in it.
+    pub row_group_plates: Vec<Vec<u32>>,
+    pub metadata: Vec<Metadata>,
+}
+
+/// What one file shows of a column that may describe wells.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Metadata {
+    Absent,
+    /// The value of each well.
+    PerWell {
+        column: usize,
+        values: Vec<Option<String>>,
+    },
+    /// It differs within a well.
+    PerCell,
+}
+
+impl FileIndex {
+    /// `columns` says where the file keeps each column that may describe wells.
+    pub fn of(file: &CellFile, columns: impl Iterator<Item = Option<usize>>) -> Result<Self> {
+        let start = |column: Option<usize>| {
+            column.map_or(Metadata::Absent, |column| Metadata::PerWell { column, values: Vec::new() })
+        };
+        let mut metadata = columns.map(start).collect_vec();
+        let mut reader = KeyReader::new(file.keys.clone());
+        let (mut cells, mut row_group_plates) = (Vec::new(), Vec::new());
+
+        let (row_groups, mut _at_hand) = ((0..file.source.info.row_group_rows.len()).collect_vec(), None);
+        for &row_group in &row_groups {
+            // A column that has been seen to differ within a well is read no further.
+            let (live, columns): (Vec<usize>, Vec<usize>) =
+                metadata.iter().enumerate().filter_map(|(index, column)| Some((index, column.still_read()?))).unzip();
+            if row_group % ROW_GROUPS_AT_ONCE == 0 {
+                let next = &row_groups[row_group..row_groups.len().min(row_group + ROW_GROUPS_AT_ONCE)];
+                _at_hand = Some(file.prefetch(file.keys.columns().into_iter().chain(columns.clone()), next)?);
+            }
+            let mut present = Vec::new();
+            for rows in file.read_with_keys(columns, &[row_group])? {
+                let (wells, arrays) = file.take_wells(&mut reader, rows?)?;
+                cells.resize(reader.keys.len(), 0);
+                wells.iter().for_each(|&well| cells[well as usize] += 1);
+                let firsts = FirstRows::of(&wells, reader.keys.len());
+                present.extend(firsts.wells.iter().map(|&(well, _)| well));
+                for (&index, array) in live.iter().zip(&arrays) {
+                    metadata[index].observe(array, &firsts).map_err(|error| Error::cannot_read(file.path(), error))?;
+                }
+            }
+            let plate = |well: &u32| (&reader.keys[*well as usize].barcode, &reader.keys[*well as usize].time_point);
+            row_group_plates.push(present.into_iter().unique_by(plate).collect());
+        }
+
+        let described = metadata.iter().filter_map(Metadata::still_read).collect_vec();
+        let (wells, arrays) = file.take_wells(&mut reader, file.read_without_cells(described))?;
+        cells.resize(reader.keys.len(), 0);
+        let mut empty_fields = vec![0; cells.len()];
+        wells.iter().for_each(|&well| empty_fields[well as usize] += 1);
+        let live = metadata
+            .iter_mut()
+            .filter_map(|column| if let Metadata::PerWell { values, .. } = column { Some(values) } else { None });
+        for (values, array) in live.zip(&arrays) {
+            for (&well, value) in wells.iter().zip(&as_text(array)?) {
+                values.extend((well as usize == values.len()).then(|| value.map(String::from)));
+            }
+        }
+        Ok(Self { keys: reader.keys, cells, empty_fields, row_group_plates, metadata })
+    }
+}
+
+/// Where each well first turns up in a batch.
+struct FirstRows {
+    /// Well and row, in the order of the rows.
+    wells: Vec<(u32, u32)>,
+    /// For each row, the first row of its well.
+    of_each_row: UInt32Array,
+}
+
+impl FirstRows {
+    fn of(row_wells: &[u32], known_wells: usize) -> Self {
+        let mut first = vec![0; known_wells];
+        let mut wells = Vec::new();
+        let mut first_row = |(&well, row): (&u32, u32)| {
+            // Stored from 1, so that the zeroed memory of a long list of wells is never touched.
+            if first[well as usize] == 0 {
+                first[well as usize] = row + 1;
+                wells.push((well, row));
+            }
+            first[well as usize] - 1
+        };
+        let of_each_row = UInt32Array::from_iter_values(row_wells.iter().zip(0..).map(&mut first_row));
+        Self { wells, of_each_row }
+    }
+}
+
+impl Metadata {
+    fn still_read(&self) -> Option<usize> {
+        if let Self::PerWell { column, .. } = self { Some(*column) } else { None }
+    }
+
+    fn observe(&mut self, array: &ArrayRef, firsts: &FirstRows) -> Result<(), ArrowError> {
+        let Self::PerWell { values, .. } = self else { return Ok(()) };
+        let mut differs = distinct(array, &take(array, &firsts.of_each_row, None)?)?.true_count() > 0;
+        let first_rows = UInt32Array::from_iter_values(firsts.wells.iter().map(|&(_, row)| row));
+        for (&(well, _), value) in firsts.wells.iter().zip(&as_text(&take(array, &first_rows, None)?)?) {
+            let value = value.map(str::trim).filter(|value| !value.is_empty());
+            // Wells are numbered as they turn up, so an unknown one is the next.
+            match values.get(well as usize) {
+                Some(known) => differs |= known.as_deref() != value,
+                None => values.push(value.map(String::from)),
+            }
+        }
+        if differs {
+            *self = Self::PerCell;
+        }
+        Ok(())
+    }
+}

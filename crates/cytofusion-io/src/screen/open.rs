@@ -1,0 +1,168 @@
+//! From [`Inputs`] to a [`Screen`].
+
+use std::path::PathBuf;
+
+use cytofusion_core::{Error, ErrorKind, Input, Result, counted, first_few, storage};
+use itertools::{Either, Itertools};
+use rayon::prelude::*;
+
+use super::file_index::FileIndex;
+use super::{Screen, UnreadableFile, assemble};
+use crate::catalog::Catalog;
+use crate::cell_file::CellFile;
+use crate::columns::{Role, find_name};
+use crate::import_stats::ImportStats;
+use crate::inputs::Inputs;
+use crate::opening::{OpenedSources, open_all};
+use crate::path_plates::{ambiguous, plate_names};
+use crate::platemap::PlateMap;
+use crate::source::Source;
+
+impl Screen {
+    /// Reads the plate map, every Parquet footer and the columns that place and describe the wells,
+    /// and all of any other format; but nothing of a file that the metadata cache knows.
+    ///
+    /// A file that cannot be read is set aside in [`Screen::unreadable`], unless none can be.
+    pub fn open(inputs: &Inputs) -> Result<Self> {
+        if inputs.config.cells.is_empty() {
+            return Err(
+                Error::usage("no cells were named").detail("give their files or folders, or a --config that has cells")
+            );
+        }
+        if let Some(url) = inputs.config.platemap.as_ref().and_then(Input::as_path).filter(|path| storage::is_url(path))
+        {
+            return Err(Error::usage(format!("--platemap {} is in a bucket", url.display())).detail("copy it here"));
+        }
+        let platemap = inputs.config.platemap.as_ref().map(|map| PlateMap::read(map, &inputs.keys)).transpose()?;
+        let OpenedSources { sources, mut warnings } = open_all(inputs)?;
+        let cell_file = |(path, source): (PathBuf, Result<Source>)| {
+            let awaited = source.as_ref().ok().and_then(|source| source.awaited.clone());
+            (path, source.and_then(|source| CellFile::new(source, inputs)).map_err(|error| awaited.unwrap_or(error)))
+        };
+        let (paths, opened) = sources.into_par_iter().map(cell_file).unzip();
+        let mut unreadable = Vec::new();
+        let mut files = set_aside_failures(paths, opened, &mut unreadable)?;
+        name_plates_after_paths(&mut files, &unreadable, inputs)?;
+
+        let (mut catalog, differences) = Catalog::of(&files);
+        warnings.extend(differences);
+        let described = columns_that_describe_wells(&mut catalog, platemap.as_ref(), &inputs.well_columns);
+        let file_index = |(index, file): (usize, &CellFile)| {
+            let columns = described.iter().map(|&column| catalog.place(index, column)).collect_vec();
+            let file_index = inputs
+                .cache
+                .recall(("survey", file.version(), &columns), || FileIndex::of(file, columns.iter().copied()));
+            Ok((index, file_index.map_err(|error| file.source.awaited.clone().unwrap_or(error))?))
+        };
+        let file_indexes = files.par_iter().enumerate().map(file_index).collect();
+        let paths = files.iter().map(|file| file.path().into()).collect();
+        let file_indexes = set_aside_failures(paths, file_indexes, &mut unreadable)?;
+        refuse_a_plate_for_each_well(&files, &file_indexes, inputs)?;
+
+        let mut screen = assemble::screen(files, catalog, &file_indexes, &described, platemap.as_ref())?;
+        screen.cache = inputs.cache.clone();
+        let sources = |count: fn(&ImportStats) -> u64| {
+            first_few(screen.files().filter(|file| count(&file.info.stats) > 0).map(|file| file.path.display()))
+        };
+        warnings.extend(screen.stats().warnings(&sources(|stats| stats.orphaned), &sources(|stats| stats.absent)));
+        screen.warnings.splice(..0, warnings);
+        let awaited = file_indexes.iter().map(|(file, _)| screen.file(*file));
+        unreadable.extend(
+            awaited.filter_map(|file| Some(UnreadableFile { path: file.path.clone(), error: file.awaited.clone()? })),
+        );
+        unreadable.into_iter().for_each(|file| screen.set_aside(file));
+        screen.find_measurements_in_text();
+        screen.ignore_features_not_arrived();
+        match (!inputs.config.allow_repeated_ids).then(|| screen.cells_in_two_files().next()).flatten() {
+            Some(repeat) => Err(repeat),
+            None => Ok(screen),
+        }
+    }
+
+    /// A file that must wait has no say in what is analysed.
+    fn ignore_features_not_arrived(&mut self) {
+        let arrived = self.files.iter().positions(|file| file.source.awaited.is_none()).collect_vec();
+        for column in (0..self.catalog.columns.len()).filter(|_| !arrived.is_empty()) {
+            let is_absent = arrived.iter().all(|&file| self.catalog.place(file, column).is_none());
+            if is_absent && self.catalog.columns[column].role == Role::Feature {
+                self.catalog.columns[column].role = Role::Metadata;
+            }
+        }
+    }
+}
+
+/// The successes, if there are any and no failure is the user's to mend with a flag.
+fn set_aside_failures<T>(
+    paths: Vec<PathBuf>,
+    outcomes: Vec<Result<T>>,
+    unreadable: &mut Vec<UnreadableFile>,
+) -> Result<Vec<T>> {
+    let (good, failed): (Vec<T>, Vec<UnreadableFile>) =
+        paths.into_iter().zip(outcomes).partition_map(|(path, outcome)| {
+            outcome.map_or_else(|error| Either::Right(UnreadableFile { path, error }), Either::Left)
+        });
+    if let Some(file) = failed.iter().find(|file| matches!(file.error.kind, ErrorKind::Usage | ErrorKind::Cancelled)) {
+        return Err(file.error.clone());
+    }
+    unreadable.extend(failed);
+    unreadable.sort_by_key(|file| file.error.kind == ErrorKind::Waiting);
+    match unreadable.as_slice() {
+        _ if !good.is_empty() => Ok(good),
+        [] => Err(Error::usage("no cell tables were given").detail("name their files or folders")),
+        [only] => Err(only.error.clone()),
+        [first, others @ ..] => {
+            Err(first.error.clone().detail(format!("{} cannot be read either", counted(others.len(), "other file"))))
+        }
+    }
+}
+
+fn name_plates_after_paths(files: &mut [CellFile], unreadable: &[UnreadableFile], inputs: &Inputs) -> Result<()> {
+    let needs_name = |file: &CellFile| inputs.config.plate_from.is_some() || file.keys.plate.is_none();
+    if !files.iter().any(needs_name) {
+        return Ok(());
+    }
+    // Unreadable files take part, so that the others keep their names when one breaks.
+    let paths = files.iter().filter(|file| needs_name(file)).map(CellFile::path);
+    let names =
+        plate_names(&paths.chain(unreadable.iter().map(|file| &*file.path)).collect_vec(), inputs.config.plate_from)?;
+    for (file, name) in files.iter_mut().filter(|file| needs_name(file)).zip(names) {
+        file.keys.plate_from_path = Some(name.into());
+    }
+    Ok(())
+}
+
+/// Files named `A01`, `A02`, … are one plate's wells, which their names alone do not show.
+fn refuse_a_plate_for_each_well(
+    files: &[CellFile],
+    file_indexes: &[(usize, FileIndex)],
+    inputs: &Inputs,
+) -> Result<()> {
+    let guessed =
+        file_indexes.iter().filter(|(file, _)| inputs.config.plate_from.is_none() && files[*file].keys.plate.is_none());
+    let only_well =
+        |(_, file_index): &(usize, FileIndex)| file_index.keys.iter().map(|key| key.well).all_equal_value().ok()?;
+    if guessed.clone().map(only_well).collect::<Option<Vec<_>>>().is_some_and(|wells| !wells.iter().all_equal()) {
+        return Err(ambiguous(&guessed.map(|(file, _)| files[*file].path()).collect_vec()));
+    }
+    Ok(())
+}
+
+/// A column that the plate map has too is metadata, whatever its name.
+fn columns_that_describe_wells(catalog: &mut Catalog, platemap: Option<&PlateMap>, named: &[String]) -> Vec<usize> {
+    let in_platemap = platemap.iter().flat_map(|map| &map.columns).map(|(name, _)| name.as_str());
+    let shadowed = in_platemap.clone().filter_map(|name| catalog.find(name)).collect_vec();
+    let named = named.iter().filter(|name| find_name(in_platemap.clone(), name).is_none());
+    let named = named.filter_map(|name| catalog.find(name)).collect_vec();
+    for &column in named.iter().chain(&shadowed) {
+        catalog.columns[column].is_text_measurement = false;
+        if catalog.columns[column].role == Role::Feature {
+            catalog.columns[column].role = Role::Metadata;
+        }
+    }
+    let describes = |index: &usize| {
+        let column = &catalog.columns[*index];
+        let is_wanted = named.contains(index) || (column.role == Role::Metadata && !shadowed.contains(index));
+        is_wanted && !column.data_type.is_nested()
+    };
+    (0..catalog.columns.len()).filter(describes).collect()
+}

@@ -1,0 +1,165 @@
+//! Streaming the cells.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, new_null_array};
+use cytofusion_core::{Error, ErrorKind, Result};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::fetch::CellId;
+use super::{CellFilter, Part, Screen, UnreadableFile};
+use crate::columns::{convert, null_if_not_finite};
+use crate::keys::KeyReader;
+use crate::parquet_file::Prefetched;
+
+/// Some consecutive rows of a file.
+pub struct CellBatch {
+    pub first: CellId,
+    /// Of [`Screen::wells`], for each row.
+    pub wells: Vec<u32>,
+    /// The columns asked for, in the catalogue's types. A missing number is NULL, never NaN or ±∞.
+    pub columns: Vec<ArrayRef>,
+    /// The rows that pass the screen's filter, if it has one; never NULL.
+    pub kept: Option<BooleanArray>,
+}
+
+impl CellBatch {
+    pub fn id(&self, row: usize) -> CellId {
+        CellId { row: self.first.row + row, ..self.first }
+    }
+
+    /// Each row's well, or `None` for a row that the filter drops.
+    pub fn kept_wells(&self) -> impl Iterator<Item = Option<usize>> {
+        let is_kept = |row: usize| self.kept.as_ref().is_none_or(|kept| kept.value(row));
+        self.wells.iter().enumerate().map(move |(row, &well)| is_kept(row).then_some(well as usize))
+    }
+}
+
+impl Screen {
+    /// The row groups that hold any cell of `plates`, each once.
+    pub fn parts_of(&self, plates: impl IntoIterator<Item = usize>) -> Vec<Part> {
+        let mut files: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
+        for part in plates.into_iter().flat_map(|plate| &self.plates[plate].parts) {
+            files.entry(part.file).or_default().extend(&part.row_groups);
+        }
+        files
+            .into_iter()
+            .map(|(file, row_groups)| Part { file, row_groups: row_groups.into_iter().collect() })
+            .collect()
+    }
+
+    pub fn rows_in(&self, file: usize, row_group: usize) -> usize {
+        self.files[file].source.info.row_group_rows[row_group]
+    }
+
+    pub fn rows_of(&self, parts: &[Part]) -> usize {
+        parts.iter().flat_map(|part| part.row_groups.iter().map(|&row_group| self.rows_in(part.file, row_group))).sum()
+    }
+
+    /// Consecutive row groups, in `shares` of about as many rows each. Some may be empty.
+    pub fn divide(&self, parts: &[Part], shares: usize) -> Vec<Vec<Part>> {
+        let (total, shares) = (self.rows_of(parts), shares.max(1));
+        let mut divided: Vec<Vec<Part>> = vec![Vec::new(); shares];
+        let mut before = 0;
+        for (file, &row_group) in parts.iter().flat_map(|part| std::iter::repeat(part.file).zip(&part.row_groups)) {
+            let rows = self.rows_in(file, row_group);
+            let share = &mut divided[(before + rows / 2) * shares / (total + 1)];
+            match share.last_mut().filter(|part| part.file == file) {
+                Some(part) => part.row_groups.push(row_group),
+                None => share.push(Part { file, row_groups: vec![row_group] }),
+            }
+            before += rows;
+        }
+        divided
+    }
+
+    /// Every row of `part`, with the catalogue's `columns`. [`CellBatch::id`] holds for a part of consecutive row groups.
+    pub fn scan(
+        &self,
+        part: &Part,
+        columns: &[usize],
+    ) -> Result<impl Iterator<Item = Result<CellBatch>> + Send + use<>> {
+        let (file, numbers, filter) = (self.files[part.file].clone(), self.well_numbers.clone(), self.filter.clone());
+        let asked = columns.len();
+        let columns = columns.iter().chain(filter.iter().flat_map(|filter| filter.columns()));
+        let columns = columns
+            .map(|&c| (self.catalog.place(part.file, c), self.catalog.columns[c].data_type.clone()))
+            .collect_vec();
+        let mut reader = KeyReader::new(file.keys.clone());
+        let mut screen_wells: Vec<u32> = Vec::new();
+
+        let batches = file.read_with_keys(columns.iter().filter_map(|(place, _)| *place), &part.row_groups)?;
+        let mut first = CellId {
+            file: part.file,
+            row: part
+                .row_groups
+                .first()
+                .map_or(0, |&group| (0..group).map(|group| self.rows_in(part.file, group)).sum()),
+        };
+        Ok(batches.map(move |rows| {
+            let (mut wells, arrays) = file.take_wells(&mut reader, rows?)?;
+            first.row += wells.len();
+            for key in &reader.keys[screen_wells.len()..] {
+                screen_wells.push(*numbers.get(key).ok_or_else(|| Error::changed(file.path()))?);
+            }
+            wells.iter_mut().for_each(|well| *well = screen_wells[*well as usize]);
+
+            let mut arrays = arrays.iter();
+            let columns = columns.iter().map(|(place, data_type)| match place.and_then(|_| arrays.next()) {
+                Some(array) => convert(array, data_type)
+                    .and_then(null_if_not_finite)
+                    .map_err(|error| Error::cannot_read(file.path(), error)),
+                None => Ok(new_null_array(data_type, wells.len())),
+            });
+            let mut columns: Vec<ArrayRef> = columns.try_collect()?;
+            let for_filter = columns.split_off(asked);
+            let kept = filter.as_ref().map(|filter| filter.keep(&wells, &for_filter)).transpose()?;
+            Ok(CellBatch { first: CellId { row: first.row - wells.len(), ..first }, wells, columns, kept })
+        }))
+    }
+
+    /// Leaves out, from the wells' counts and from all later reading, the cells that `filter` drops.
+    pub fn filter(&mut self, filter: Arc<dyn CellFilter>) -> Result<()> {
+        self.filter = Some(filter);
+        let pieces = (0..self.plates.len())
+            .flat_map(|plate| self.plates[plate].parts.iter().map(move |part| (part.file, plate)));
+        let files = pieces.into_group_map().into_iter().sorted().collect_vec();
+        let count = |(file, plates): &(usize, Vec<usize>)| {
+            let versions = plates.iter().map(|&plate| self.version_of(plate)).collect_vec();
+            let wells = plates.iter().flat_map(|&plate| self.wells_with_cells(plate)).collect_vec();
+            let cells = self.cache.recall(("filter", self.files[*file].version(), versions), || {
+                let mut cells = vec![0_u64; wells.len()];
+                let whole = Part { file: *file, row_groups: (0..self.file(*file).info.row_group_rows.len()).collect() };
+                for batch in self.scan(&whole, &[])? {
+                    for (run, well) in batch?.kept_wells().flatten().dedup_with_count() {
+                        let place = wells.binary_search(&well).map_err(|_| Error::changed(&self.file(*file).path))?;
+                        cells[place] += run as u64;
+                    }
+                }
+                Ok(cells)
+            });
+            cells.map(|cells| wells.into_iter().zip(cells))
+        };
+        let counts: Vec<Result<_>> = files.par_iter().map(count).collect();
+        self.wells.iter_mut().for_each(|well| well.cells = 0);
+        for ((file, _), counts) in files.iter().zip(counts) {
+            match counts {
+                Ok(counts) => counts.for_each(|(well, cells)| self.wells[well].cells += cells),
+                Err(error) if error.kind == ErrorKind::Usage => return Err(error),
+                Err(error) => self.set_aside(UnreadableFile { path: self.files[*file].path().into(), error }),
+            }
+        }
+        Ok(())
+    }
+
+    /// Fetches the catalogue's `columns` of those `parts` that are in a bucket, in few requests.
+    pub fn prefetch<'a>(&self, parts: impl Iterator<Item = &'a Part>, columns: &[usize]) -> Result<Vec<Prefetched>> {
+        let fetch = |part: &Part| {
+            let places = columns.iter().filter_map(|&column| self.catalog.place(part.file, column));
+            self.files[part.file].prefetch(places, &part.row_groups)
+        };
+        parts.filter(|part| self.file(part.file).info.is_remote).map(fetch).collect()
+    }
+}

@@ -1,0 +1,78 @@
+//! Measurements that a stray word, or the program that saved them, has turned into text.
+
+use arrow::datatypes::DataType;
+use cytofusion_core::{Result, Warning, counted, first_few};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::Screen;
+use crate::cell_file::CellFile;
+use crate::columns::{Role, as_text};
+use crate::text::Spellings;
+
+impl Screen {
+    /// Makes a feature of each column of text that is mostly numbers and does not describe wells, as
+    /// one of doses with `vehicle` among them does.
+    pub(super) fn find_measurements_in_text(&mut self) {
+        let has_a_row_for_each_well = self.wells.iter().all(|well| well.cells <= 1);
+        for index in self.catalog.columns.iter().positions(|column| column.is_text_measurement).collect_vec() {
+            let name = self.catalog.columns[index].name.clone();
+            let of_wells = self.well_columns.iter().position(|column| column.name == name);
+            let in_file = |(file, cells)| {
+                let column = self.catalog.place(file, index)?;
+                let found =
+                    self.cache.recall(("spellings", self.file(file).version, column), || spellings(cells, column));
+                // A file that cannot be read fails its own plate later.
+                Some((cells, found.ok()?))
+            };
+            let files: Vec<(&CellFile, Spellings)> = match of_wells {
+                Some(_) if !has_a_row_for_each_well => continue,
+                _ => self.files.par_iter().enumerate().filter_map(in_file).collect(),
+            };
+            let mut all = Spellings::default();
+            files.iter().for_each(|(_, spellings)| all.merge(spellings));
+            if all.numbers() == 0 || (of_wells.is_some() && all.with_point.count == 0) {
+                continue;
+            }
+
+            let commas = [&all.with_comma, &all.with_either].into_iter().find_map(|seen| seen.example.as_ref());
+            let is_feature = commas.is_none() && all.is_mostly_numbers();
+            let words = all.words.count + all.truths;
+            let example = commas.or(all.words.example.as_ref()).map_or("true", String::as_str);
+            let places = files.iter().filter(|(_, file)| commas.is_some() || file.words.count + file.truths > 0);
+            let places = first_few(places.map(|(file, _)| file.path().display()));
+            if !is_feature {
+                let warning =
+                    Warning::new(format!("{name} is not a feature, because it holds text such as {example:?}"));
+                let remedy = format!("to analyse the plain numbers in it, add --features '*' --features '{name}'");
+                self.warnings.push(warning.detail(format!("in {places}")).detail(remedy));
+                continue;
+            } else if words > 0 {
+                let warning = Warning::new(format!(
+                    "{name} has {} among its numbers, such as {example:?}",
+                    counted(words, "word")
+                ));
+                self.warnings.push(warning.detail(format!("in {places}")).detail("each counts as a missing value"));
+            }
+            let column = &mut self.catalog.columns[index];
+            (column.role, column.data_type) = (Role::Feature, DataType::Float64);
+            of_wells.map(|position| self.well_columns.remove(position));
+        }
+    }
+}
+
+fn spellings(file: &CellFile, column: usize) -> Result<Spellings> {
+    let (mut spellings, rows) = (Spellings::default(), &file.source.info.row_group_rows);
+    if file.data_type(column).is_numeric() {
+        spellings.whole = rows.iter().sum::<usize>() as u64;
+        return Ok(spellings);
+    }
+    for batch in file.read(vec![column], &(0..rows.len()).collect_vec())? {
+        as_text(&batch?.1[0])?.iter().flatten().for_each(|text| spellings.add(text.trim()));
+        // File names and the like need not be read to the end.
+        if spellings.numbers() == 0 && spellings.words.count > 1000 {
+            break;
+        }
+    }
+    Ok(spellings)
+}

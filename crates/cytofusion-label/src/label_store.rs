@@ -1,0 +1,98 @@
+//! The labels, which are on the disk as soon as they are given.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use arrow::array::Array;
+use cytofusion_analysis::phenotypes::{Cell, Cells, Examples, LabelFile, LabelRow};
+use cytofusion_core::storage::{self, Lock};
+use cytofusion_core::{Error, Result, Warning, first_few};
+use cytofusion_io::{CellId, as_text, find_name};
+use itertools::Itertools;
+
+pub(crate) struct LabelStore {
+    file: LabelFile,
+    /// The cell of each of the file's rows. Rows whose cells are not in this screen are kept as they are.
+    cells: Vec<Option<Cell>>,
+    /// For each of a cell's keys, the file's column.
+    key_columns: Vec<usize>,
+    _lock: Box<dyn Lock>,
+}
+
+impl LabelStore {
+    pub fn open(path: &Path, cells: &Cells, warnings: &mut Vec<Warning>) -> Result<Self> {
+        let lock = lock(path)?;
+        let keys = cells.keys(&[])?.schema().fields().iter().map(|field| field.name().clone()).collect_vec();
+        let file = match path.metadata().is_ok_and(|file| file.len() > 0) {
+            true => LabelFile::read(path)?,
+            false => LabelFile {
+                path: path.into(),
+                columns: keys.clone(),
+                rows: Vec::new(),
+                classes: Vec::new(),
+                is_table: true,
+            },
+        };
+        let key_columns: Option<Vec<usize>> =
+            keys.iter().map(|key| find_name(file.columns.iter().map(String::as_str), key)).collect();
+        let key_columns = key_columns.filter(|_| file.is_table).ok_or_else(|| {
+            Error::usage(format!(
+                "labels cannot be added to {}, which lacks some of the columns {}",
+                path.display(),
+                first_few(&keys)
+            ))
+            .detail("cytofusion train reads it as it is; give --labels a new file here")
+        })?;
+        let labels = cells.find(&file)?;
+        warnings.extend(labels.warnings);
+        Ok(Self { file, cells: labels.cells, key_columns, _lock: lock })
+    }
+
+    pub fn classes(&self) -> &[String] {
+        &self.file.classes
+    }
+
+    /// The latest last.
+    pub fn labels(&self) -> impl Iterator<Item = (Cell, &str)> {
+        let rows = self.cells.iter().zip(&self.file.rows).filter(|(_, row)| !row.class.is_empty());
+        rows.filter_map(|(cell, row)| Some(((*cell)?, row.class.as_str()))).unique_by(|(cell, _)| cell.id)
+    }
+
+    pub fn labelled(&self) -> HashSet<CellId> {
+        self.labels().map(|(cell, _)| cell.id).collect()
+    }
+
+    pub fn examples(&self, classes: &[String]) -> Examples {
+        Examples::new(classes, self.labels().collect())
+    }
+
+    /// `None` takes the label away. Nothing changes unless the file has been written.
+    pub fn set(&mut self, screen: &Cells, cell: Cell, class: Option<&str>) -> Result<()> {
+        let rows = self.cells.iter().copied().zip(self.file.rows.iter().cloned());
+        let (own, mut rows): (Vec<_>, Vec<_>) = rows.partition(|(other, _)| *other == Some(cell));
+        if let Some(class) = class {
+            let mut values =
+                own.into_iter().next().map_or(vec![String::new(); self.file.columns.len()], |(_, row)| row.values);
+            for (key, &column) in screen.keys(&[cell])?.columns().iter().zip(&self.key_columns) {
+                values[column] = Some(as_text(key)?)
+                    .filter(|text| text.is_valid(0))
+                    .map_or(String::new(), |text| text.value(0).into());
+            }
+            rows.push((Some(cell), LabelRow { line: 0, values, class: class.into() }));
+        }
+        let (cells, rows) = rows.into_iter().unzip();
+        let file = LabelFile { rows, ..self.file.clone() };
+        file.save()?;
+        (self.file, self.cells) = (file, cells);
+        Ok(())
+    }
+}
+
+/// The lock is on a file beside the labels, which are themselves replaced at every change.
+fn lock(labels: &Path) -> Result<Box<dyn Lock>> {
+    let path = labels.with_file_name(format!(".{}.lock", labels.file_name().unwrap_or_default().display()));
+    storage::of(&path)?.lock(&path)?.ok_or_else(|| {
+        Error::failed(format!("cannot lock {}", labels.display()))
+            .detail("another page has it open; use that one or stop it")
+    })
+}

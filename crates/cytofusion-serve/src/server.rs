@@ -1,0 +1,18 @@
+//! What all connections share.
+
+use std::sync::Arc;
+
+use pgwire::api::ConnectionManager;
+use tokio::sync::Semaphore;
+
+use crate::access::Access;
+use crate::limits::Limits;
+use crate::tables::Tables;
+
+pub(crate) struct Server {
+    pub access: Access,
+    pub tables: Arc<Tables>,
+    pub limits: Limits,
+    pub connections: Semaphore,
+    pub cancels: Arc<ConnectionManager>,
+}

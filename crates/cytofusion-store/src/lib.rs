@@ -1,0 +1,36 @@
+//! A results folder, on a disk or in a bucket.
+//!
+//! ```text
+//! manifest.json                    names every file of the current results
+//! <table>/<part>.parquet           for outside readers: links to the files below
+//! .cytofusion/files/               the content store, where runs write and our own readers read
+//! .cytofusion/manifests/<run>      the manifests that are being committed, or still being read
+//! .cytofusion/memo-<command>       the metadata cache: what has been learned of the inputs
+//! ```
+//!
+//! A file in the content store is whole and never changes. It is named after what it was made from, so a
+//! run finds there whatever an earlier one finished, even one that was killed. A [`Transaction`] writes,
+//! and a [`Snapshot`] reads.
+
+mod content_store;
+mod folder;
+mod manifest;
+mod saved_cache;
+mod snapshot;
+mod stored;
+mod stored_rows;
+mod table_files;
+pub mod tables;
+mod transaction;
+
+pub use content_store::{ContentStore, PartWriter};
+pub use folder::{REPORT, has_results, is_reserved};
+pub use manifest::{Command, InputRecord, Manifest, PartRecord, PlateRecord, PlateState, RenamedColumns, RunRecord};
+pub use saved_cache::read_cache;
+pub use snapshot::Snapshot;
+pub use stored::StoredTables;
+pub use stored::counts::CountsQuery;
+pub use stored::plate_file::PlateFile;
+pub use stored_rows::{StoredRows, damaged_part, open_part, unreadable};
+pub use table_files::{TableFile, TableFiles};
+pub use transaction::Transaction;

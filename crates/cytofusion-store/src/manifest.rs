@@ -1,0 +1,221 @@
+//! `manifest.json`, which names every file of the results and says how they came about.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path};
+use std::time::SystemTime;
+
+use cytofusion_core::{Error, PlateId, Result, Warning, storage};
+use cytofusion_io::file_stem_for;
+use serde::{Deserialize, Serialize};
+
+/// Raised, with a migration, whenever stored results would no longer open as they are.
+const FORMAT_VERSION: u64 = 1;
+
+/// For each of the user's columns that has another name in the table `wells`: that name, and the user's.
+pub type RenamedColumns = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format_version: u64,
+    pub written_by: String,
+    /// Counts the runs on this folder.
+    pub run: u64,
+    pub settings: serde_json::Value,
+    pub inputs: Vec<InputRecord>,
+    pub plates: Vec<PlateRecord>,
+    pub parts: Vec<PartRecord>,
+    /// Tables that stages hand to each other. They are kept in the content store, and not published.
+    #[serde(default)]
+    pub intermediates: Vec<PartRecord>,
+    /// `None` in results from before it was recorded.
+    #[serde(default)]
+    pub renamed_columns: Option<RenamedColumns>,
+    /// Those of the last `run`.
+    pub warnings: Vec<Warning>,
+    /// The latest last.
+    pub runs: Vec<RunRecord>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    Run,
+    Score,
+}
+
+impl Command {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Score => "score",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub run: u64,
+    pub command: Command,
+    pub version: String,
+    /// Seconds since 1970.
+    pub started: f64,
+    pub seconds: f64,
+    pub plates: usize,
+    pub plates_read: usize,
+    pub cells_read: u64,
+    pub errors: usize,
+}
+
+impl RunRecord {
+    pub fn time(time: SystemTime) -> f64 {
+        time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InputRecord {
+    pub path: String,
+    pub bytes: Option<u64>,
+    /// Seconds since 1970.
+    pub modified: Option<f64>,
+    /// Why it could not be read.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlateRecord {
+    pub plate: PlateId,
+    pub state: PlateState,
+    /// Why it is not done.
+    pub reason: Option<String>,
+    /// These three describe the rows that the results hold.
+    pub cells: Option<u64>,
+    pub control_groups: Vec<String>,
+    pub inputs: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlateState {
+    Done,
+    /// It failed or is arriving anew, and has the rows of an earlier run.
+    Stale,
+    /// It failed, and has no rows.
+    Failed,
+    /// It is still arriving, and has no rows.
+    Waiting,
+}
+
+impl PlateState {
+    pub fn has_rows(self) -> bool {
+        matches!(self, Self::Done | Self::Stale)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Stale => "stale",
+            Self::Failed => "failed",
+            Self::Waiting => "waiting",
+        }
+    }
+}
+
+/// One file of one table, or a document.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PartRecord {
+    /// A document's is its name.
+    pub table: String,
+    /// The plate, control group or phenotype whose rows it holds, or `screen`.
+    pub key: String,
+    /// In the results folder.
+    pub path: String,
+    /// Its name in the content store.
+    pub stored: String,
+    /// Known once it is published.
+    pub bytes: u64,
+}
+
+impl PartRecord {
+    /// `version` changes whenever the rows would.
+    pub fn new(table: &str, key: &str, version: u64) -> Self {
+        Self::of_pair(table, key, None, version)
+    }
+
+    /// One of several files that have the same key, and a `plate` each.
+    pub fn of_pair(table: &str, key: &str, plate: Option<&PlateId>, version: u64) -> Self {
+        let plate = plate.map_or(String::new(), |plate| format!(".{}", file_stem_for(plate.as_str())));
+        let stem = file_stem_for(key) + &plate;
+        let (path, stored) = (format!("{table}/{stem}.parquet"), format!("{table}.{stem}.{version:016x}.parquet"));
+        Self { table: table.into(), key: key.into(), path, stored, bytes: 0 }
+    }
+
+    pub(crate) fn of_document(name: &str, version: u64) -> Self {
+        let stored = format!("{name}.{version:016x}.part");
+        Self { table: name.into(), key: String::new(), path: name.into(), stored, bytes: 0 }
+    }
+
+    pub fn is_table(&self) -> bool {
+        self.path != self.table
+    }
+
+    /// The table of the file that has this name in the content store.
+    pub fn table_of(stored: &str) -> &str {
+        stored.split_once('.').map_or(stored, |(table, _)| table)
+    }
+
+    pub(crate) fn is_stored_name(name: &str) -> bool {
+        name.rsplit('.').nth(1).is_some_and(|version| version.len() == 16 && u64::from_str_radix(version, 16).is_ok())
+    }
+
+    /// These names become paths that are replaced and removed.
+    fn is_safe(&self) -> bool {
+        let is_plain =
+            |name: &str| matches!(Path::new(name).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
+        let file = self.path.strip_prefix(&self.table).and_then(|rest| rest.strip_prefix('/'));
+        is_plain(&self.table) && is_plain(&self.stored) && (!self.is_table() || file.is_some_and(is_plain))
+    }
+}
+
+impl Manifest {
+    pub fn new(run: u64, settings: serde_json::Value, inputs: Vec<InputRecord>) -> Self {
+        let written_by = concat!("cytofusion ", env!("CARGO_PKG_VERSION")).into();
+        Self {
+            format_version: FORMAT_VERSION,
+            written_by,
+            run,
+            settings,
+            inputs,
+            plates: Vec::new(),
+            parts: Vec::new(),
+            intermediates: Vec::new(),
+            renamed_columns: None,
+            warnings: Vec::new(),
+            runs: Vec::new(),
+        }
+    }
+
+    /// All that it needs of the content store.
+    pub fn stored_parts(&self) -> impl Iterator<Item = &PartRecord> {
+        self.parts.iter().chain(&self.intermediates)
+    }
+
+    /// `None` when there is no such file.
+    pub(crate) fn read(path: &Path) -> Result<Option<Self>> {
+        let Some(bytes) = storage::of(path)?.read(path)? else { return Ok(None) };
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::cannot_read(path, format!("it is not a manifest of cytofusion results ({cause})"))
+                .detail("use another folder; or, if these are damaged results, remove the file and run again")
+        };
+        let json: serde_json::Value = serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
+        if let Some(version) = json["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
+            let cause = format!("these results have format {version}, and this program reads up to {FORMAT_VERSION}");
+            return Err(Error::cannot_read(path, cause).detail("upgrade cytofusion"));
+        }
+        let manifest: Self = serde_json::from_value(json).map_err(|error| damaged(&error))?;
+        if let Some(part) = manifest.stored_parts().find(|part| !part.is_safe()) {
+            return Err(damaged(&format!("{} is not a file of a table", part.path)));
+        }
+        Ok(Some(manifest))
+    }
+}

@@ -1,0 +1,165 @@
+//! The table `wells`, which is the one model of a screen's wells for every stage.
+
+use std::ops::{Index, Range};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow::datatypes::{Field, Int32Type, Int64Type};
+use cytofusion_core::{Error, Result};
+use cytofusion_io::{WellColumn, find_name, is_key, unused_name};
+use itertools::Itertools;
+
+use crate::manifest::RenamedColumns;
+use crate::stored_rows::StoredRows;
+
+/// The columns that cytofusion gives the table. All others are the user's annotations.
+const OWN_COLUMNS: [&str; 13] = [
+    "plate",
+    "well",
+    "well_row",
+    "well_column",
+    "cells",
+    "is_control",
+    "control_group",
+    "barcode",
+    "time_point",
+    "is_listed",
+    "is_positive_control",
+    "is_reference",
+    "is_excluded",
+];
+
+/// Whether a column of the table is the user's: the plate map's, or the cells' metadata.
+pub fn is_annotation(column: &str) -> bool {
+    !OWN_COLUMNS.contains(&column)
+}
+
+/// The `own` columns, then the `annotations`. One whose name is taken gets another, also where only
+/// the letter case differs, since some readers ignore that.
+pub fn annotated_table(
+    mut own: Vec<(String, ArrayRef)>,
+    annotations: &[WellColumn],
+) -> Result<(RecordBatch, RenamedColumns)> {
+    let mut renamed = RenamedColumns::new();
+    for column in annotations {
+        let name = unused_name(&column.name, |name| own.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(name)));
+        if name != column.name {
+            renamed.insert(name.clone(), column.name.clone());
+        }
+        own.push((name, column.values.clone()));
+    }
+    let columns = own.into_iter().map(|(name, values)| (name, values, true));
+    Ok((RecordBatch::try_from_iter_with_nullable(columns)?, renamed))
+}
+
+/// Results that do not record their renamed columns put `source_` before a name that one of ours had.
+fn presumed_renames(rows: &RecordBatch) -> RenamedColumns {
+    let renamed = |field: &Arc<Field>| {
+        let name = field.name().strip_prefix("source_")?;
+        OWN_COLUMNS.iter().any(|own| own.eq_ignore_ascii_case(name)).then(|| (field.name().clone(), name.into()))
+    };
+    rows.schema_ref().fields().iter().filter_map(renamed).collect()
+}
+
+/// Plate by plate, every well that has cells or that the plate map lists.
+#[derive(Clone, Debug)]
+pub struct Wells {
+    pub rows: StoredRows,
+    pub renamed_columns: RenamedColumns,
+    /// Each plate's name and wells.
+    pub plates: Vec<(String, Range<usize>)>,
+    pub names: StringArray,
+    pub facts: Vec<WellFacts>,
+    /// The names of the control groups, sorted.
+    pub groups: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct WellFacts {
+    pub plate: usize,
+    pub row: u8,
+    pub column: u8,
+    pub cells: u64,
+    /// Of [`Wells::groups`]. `None` for a well that is excluded, or blank in a column that makes the groups.
+    pub group: Option<usize>,
+    pub is_control: bool,
+    pub is_positive_control: bool,
+    pub is_reference: bool,
+    pub is_excluded: bool,
+    pub is_listed: bool,
+}
+
+impl WellFacts {
+    /// Whether the plate map lists it, and it is no kind of control.
+    pub fn is_sample(&self) -> bool {
+        self.is_listed && !self.is_control && !self.is_positive_control
+    }
+}
+
+impl Wells {
+    pub fn new(rows: StoredRows, renamed_columns: Option<RenamedColumns>) -> Result<Self> {
+        let flags = ["is_control", "is_positive_control", "is_reference", "is_excluded", "is_listed"];
+        let flags: Vec<_> = flags.iter().map(|name| rows.flags(name)).try_collect()?;
+        let positions = [rows.numbers::<Int32Type>("well_row")?, rows.numbers::<Int32Type>("well_column")?];
+        let cells = rows.numbers::<Int64Type>("cells")?;
+
+        let (mut plates, mut facts) = (Vec::new(), Vec::new());
+        let group_names = rows.texts("control_group")?;
+        let groups = group_names.iter().flatten().sorted().dedup().map(String::from).collect_vec();
+        for (count, plate) in rows.texts("plate")?.iter().dedup_with_count() {
+            let wells = facts.len()..facts.len() + count;
+            facts.extend(wells.clone().map(|well| {
+                let flag = |index: usize| flags[index].is_valid(well) && flags[index].value(well);
+                let [row, column] = positions.each_ref().map(|values| values.value(well) as u8);
+                let group = group_names.is_valid(well).then(|| group_names.value(well));
+                WellFacts {
+                    plate: plates.len(),
+                    row,
+                    column,
+                    cells: cells.value(well) as u64,
+                    group: group.and_then(|name| groups.binary_search_by(|known| known.as_str().cmp(name)).ok()),
+                    is_control: flag(0),
+                    is_positive_control: flag(1),
+                    is_reference: flag(2),
+                    is_excluded: flag(3),
+                    is_listed: flag(4),
+                }
+            }));
+            plates.push((plate.unwrap_or_default().to_owned(), wells));
+        }
+        let renamed_columns = renamed_columns.unwrap_or_else(|| presumed_renames(&rows.batch));
+        Ok(Self { names: rows.texts("well")?, rows, renamed_columns, plates, facts, groups })
+    }
+
+    pub fn plate_name(&self, well: usize) -> &str {
+        &self.plates[self.facts[well].plate].0
+    }
+
+    fn columns(&self) -> impl Iterator<Item = (&str, &ArrayRef)> + Clone {
+        self.rows.batch.schema_ref().fields().iter().map(|field| field.name().as_str()).zip(self.rows.batch.columns())
+    }
+
+    /// The plate map's columns and the cells' metadata.
+    pub fn annotations(&self) -> impl Iterator<Item = (&str, &ArrayRef)> + Clone {
+        self.columns().filter(|(name, _)| is_annotation(name))
+    }
+
+    /// The column that a user means by `name`, given with `flag`: theirs, where one of ours has taken its name.
+    pub fn find(&self, flag: &str, name: &str) -> Result<(&str, &ArrayRef)> {
+        let names = || self.columns().map(|(name, _)| name);
+        let as_the_user_named = |(column, _)| self.renamed_columns.get(column).map_or(column, String::as_str);
+        let theirs = find_name(self.annotations().map(as_the_user_named), name).filter(|_| !is_key(name));
+        let theirs = theirs.and_then(|place| self.annotations().nth(place));
+        theirs
+            .or_else(|| self.columns().nth(find_name(names(), name)?))
+            .ok_or_else(|| Error::unknown_column(flag, name, "the table wells", names()))
+    }
+}
+
+impl Index<usize> for Wells {
+    type Output = WellFacts;
+
+    fn index(&self, well: usize) -> &WellFacts {
+        &self.facts[well]
+    }
+}

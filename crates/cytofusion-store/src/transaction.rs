@@ -1,0 +1,150 @@
+//! One run's hold on a results folder.
+
+mod commit;
+mod garbage;
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
+
+use cytofusion_core::storage::Lock;
+use cytofusion_core::{Error, MetadataCache, Result, fingerprint};
+use rayon::prelude::*;
+
+use crate::content_store::ContentStore;
+use crate::folder::Folder;
+use crate::manifest::{Command, Manifest, PartRecord};
+use crate::saved_cache::{compressed, read_cache};
+
+/// It holds the folder's lock. Nothing that it writes is seen until it is committed.
+#[derive(Debug)]
+pub struct Transaction {
+    pub command: Command,
+    pub run: u64,
+    pub started: SystemTime,
+    pub previous: Option<Manifest>,
+    pub store: ContentStore,
+    pub cache: MetadataCache,
+    /// What earlier runs left in the content store.
+    found: Mutex<HashSet<String>>,
+    /// The fingerprint of the metadata cache as it is stored.
+    saved_cache: Mutex<u64>,
+    /// Whether the folder was made for this run.
+    is_new: bool,
+    lock: Box<dyn Lock>,
+}
+
+impl Transaction {
+    /// Locks the folder, and makes it if need be. `tables` are all that a run may write, whose folders must be ours or empty.
+    pub fn begin(results: &Path, command: Command, tables: &[&str]) -> Result<Self> {
+        let (started, store) = (SystemTime::now(), ContentStore::of(results)?);
+        let (folder, storage) = (&store.folder, &store.folder.storage);
+        let is_new = storage.size(results)?.is_none();
+        if Manifest::read(&folder.manifest())?.is_none() && folder.runs()?.is_empty() {
+            refuse_others_files(folder, tables)?;
+        }
+        storage.create_folder(results).and_then(|()| storage.create_folder(&folder.private()))?;
+        let lock = storage.lock(&folder.private().join("writer.lock"))?.ok_or_else(|| is_taken(results))?;
+        // What a killed run left there may be what filled the disk.
+        let _ = fs::remove_dir_all(folder.scratch());
+        [folder.store(), folder.manifests(), folder.scratch()]
+            .iter()
+            .try_for_each(|path| storage.create_folder(path))?;
+
+        let (previous, cache) = (Manifest::read(&folder.manifest())?, read_cache(results));
+        let last = folder.runs()?.into_iter().chain(previous.as_ref().map(|manifest| manifest.run)).max();
+        let found = take_stock(&store, previous.iter().flat_map(Manifest::stored_parts).collect())?.into();
+        let (run, saved_cache) = (last.unwrap_or(0).saturating_add(1), fingerprint(cache.to_saved(true)).into());
+        Ok(Self { command, run, started, previous, store, cache, found, saved_cache, is_new, lock })
+    }
+
+    /// Fails if another run has taken the folder over meanwhile.
+    fn confirm_lock(&self) -> Result<()> {
+        self.lock.is_held()?.then_some(()).ok_or_else(|| is_taken(self.results()))
+    }
+
+    /// The files of the results so far.
+    pub fn previous_parts(&self) -> impl Iterator<Item = &PartRecord> + Clone {
+        self.previous.iter().flat_map(|manifest| &manifest.parts)
+    }
+
+    pub fn results(&self) -> &Path {
+        &self.store.folder.root
+    }
+
+    /// Whether an earlier run left this file in the content store.
+    pub fn has(&self, part: &PartRecord) -> bool {
+        self.found.lock().unwrap_or_else(PoisonError::into_inner).contains(&part.stored)
+    }
+
+    fn forget(&self, names: &[&String]) {
+        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
+        names.iter().for_each(|name| _ = found.remove(*name));
+    }
+
+    /// Saves the metadata cache; with `unused`, also what this run has not needed so far.
+    pub fn save_cache(&self, unused: bool) -> Result<()> {
+        let (json, mut saved) =
+            (self.cache.to_saved(unused), self.saved_cache.lock().unwrap_or_else(PoisonError::into_inner));
+        if std::mem::replace(&mut *saved, fingerprint(&json)) == *saved {
+            return Ok(());
+        }
+        let folder = &self.store.folder;
+        folder.storage.replace(&folder.cache(self.command), &compressed(&json)?, &self.store.scratch())
+    }
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        let folder = &self.store.folder;
+        let _ = fs::remove_dir_all(self.store.scratch());
+        // A run that was refused leaves no trace.
+        if self.is_new && folder.storage.remove_empty_folder(&folder.store()) {
+            let _ = fs::remove_dir_all(folder.private()).and_then(|()| fs::remove_dir(&folder.root));
+        }
+    }
+}
+
+/// The names in the content store, once it agrees with the published `parts`. A file that has been cut short
+/// is dropped. One that is only public, as in a copy of the folder, is taken back.
+fn take_stock(store: &ContentStore, parts: Vec<&PartRecord>) -> Result<HashSet<String>> {
+    let folder = &store.folder;
+    let mut sizes = folder.storage.sizes(&folder.store())?;
+    let mend = |part: &PartRecord| {
+        folder.storage.remove(&folder.stored(part))?;
+        let is_public = folder.storage.size(&folder.public(part))? == Some(part.bytes);
+        if is_public {
+            folder.storage.link(&folder.public(part), &folder.stored(part), &store.scratch())?;
+        }
+        Ok((part.stored.clone(), is_public))
+    };
+    let amiss = parts.into_par_iter().filter(|part| sizes.get(&part.stored) != Some(&part.bytes));
+    for (name, is_there) in amiss.map(mend).collect::<Result<Vec<_>>>()? {
+        if is_there {
+            sizes.insert(name, 0)
+        } else {
+            sizes.remove(&name)
+        };
+    }
+    Ok(sizes.into_keys().collect())
+}
+
+fn refuse_others_files(folder: &Folder, tables: &[&str]) -> Result<()> {
+    for path in tables.iter().map(|table| folder.root.join(table)) {
+        if path.is_file() || !folder.storage.sizes(&path)?.is_empty() {
+            return Err(Error::usage(format!(
+                "{} is where a result table would go, and holds other files",
+                path.display()
+            ))
+            .detail("give --out a new or an empty folder"));
+        }
+    }
+    Ok(())
+}
+
+fn is_taken(results: &Path) -> Error {
+    Error::failed(format!("another run is writing to {}", results.display()))
+        .detail("wait for it to end, or use another --out")
+}

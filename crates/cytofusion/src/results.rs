@@ -1,0 +1,98 @@
+//! The tables that a run has written.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use cytofusion_core::settings::Settings;
+use cytofusion_core::{Config, Error, Result, Warning};
+use cytofusion_store::{Snapshot, has_results};
+use itertools::Itertools;
+
+use crate::context::Context;
+use crate::rows::Rows;
+use crate::session::Session;
+
+/// The results of one whole run. On a disk they stay readable while this lives, whatever later runs publish.
+pub struct Results {
+    pub(crate) snapshot: Arc<Snapshot>,
+    /// Has the threads of the context that opened them, and none of its inputs.
+    pub(crate) context: Context,
+    session: OnceLock<Result<Session>>,
+}
+
+impl Context {
+    /// Opens the results in [`Config::out`].
+    pub fn results(&self) -> Result<Results> {
+        self.results_in(self.config.require_out()?)
+    }
+
+    /// Opens the results in a folder or at an `s3://` URL, to be read with this context's threads.
+    pub fn results_in(&self, folder: impl AsRef<Path>) -> Result<Results> {
+        let folder = folder.as_ref();
+        let snapshot = Arc::new(self.resources.install(|| Snapshot::open(folder))?);
+        let context = Self { config: Config::default(), resources: self.resources.clone() };
+        Ok(Results { snapshot, context, session: OnceLock::new() })
+    }
+
+    /// Starts a SQL session with the tables of `results`, and with the table `cells` if the settings name any.
+    pub fn session(&self, results: Option<&Results>) -> Result<Session> {
+        Session::open(self, results.map(|results| results.snapshot.clone()))
+    }
+}
+
+impl Results {
+    /// Opens the results in a folder or at an `s3://` URL, with a thread for each core.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Context::new(Config::default())?.results_in(folder)
+    }
+
+    /// Whether a run has published anything in `folder`.
+    pub fn exist_in(folder: impl AsRef<Path>) -> bool {
+        has_results(folder.as_ref())
+    }
+
+    /// The folder that holds them.
+    pub fn folder(&self) -> &Path {
+        self.snapshot.folder()
+    }
+
+    /// The settings that they were made with.
+    pub fn config(&self) -> Result<Config> {
+        Config::from_json(&self.snapshot.manifest.settings)
+    }
+
+    /// The files that they were made from: the cells, the plate map and the rules.
+    pub fn inputs(&self) -> Result<Vec<PathBuf>> {
+        let config = self.config()?;
+        let cells = self.snapshot.manifest.inputs.iter().map(|input| PathBuf::from(&input.path));
+        Ok(cells.chain(config.platemap.map(|map| map.path().into())).chain(config.rules).collect())
+    }
+
+    /// The warnings of their last run, and one more if some plates are not up to date.
+    pub fn warnings(&self) -> Vec<Warning> {
+        [self.snapshot.manifest.warnings.clone(), self.snapshot.warnings()].concat()
+    }
+
+    /// The names of their tables, sorted.
+    pub fn table_names(&self) -> Vec<String> {
+        self.snapshot.files().names().map(String::from).collect()
+    }
+
+    /// All the rows of a table, or of a view such as `hit_list`.
+    pub fn table(&self, name: &str) -> Result<Rows> {
+        if !self.session()?.datafusion().table_exist(datafusion::common::TableReference::bare(name)).unwrap_or(false) {
+            return Err(Error::usage(format!("the results in {} have no table {name}", self.folder().display()))
+                .detail(format!("use one of {}", self.table_names().iter().join(", "))));
+        }
+        self.sql(&format!("SELECT * FROM \"{}\"", name.replace('"', "\"\"")))
+    }
+
+    /// Carries out one SQL statement on their tables.
+    pub fn sql(&self, statement: &str) -> Result<Rows> {
+        self.session()?.sql(statement)
+    }
+
+    fn session(&self) -> Result<&Session> {
+        self.session.get_or_init(|| self.context.session(Some(self))).as_ref().map_err(Error::clone)
+    }
+}

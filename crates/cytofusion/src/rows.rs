@@ -1,0 +1,94 @@
+//! The rows of an answer, a batch at a time.
+
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use arrow::datatypes::SchemaRef;
+use cytofusion_core::{Error, Resources, Result};
+use cytofusion_engine::from_datafusion;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::execution::SendableRecordBatchStream;
+use futures::channel::mpsc;
+use futures::executor::{BlockingStream, block_on_stream};
+use futures::{SinkExt, TryStreamExt};
+use itertools::Itertools;
+
+/// The rows of a query, as an iterator of Arrow batches. They are made as they are taken, so an answer need not
+/// fit in memory. Dropping them stops the query.
+pub struct Rows {
+    schema: SchemaRef,
+    batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
+}
+
+/// A query that runs a batch ahead of its reader.
+struct RunningQuery {
+    /// `Ok(None)` marks the end, so that a task that dies cannot pass for a short answer.
+    receiver: BlockingStream<mpsc::Receiver<Result<Option<RecordBatch>>>>,
+    has_ended: bool,
+    _task: SpawnedTask<()>,
+    _threads: Resources,
+}
+
+impl Rows {
+    pub(crate) fn streamed(mut stream: SendableRecordBatchStream, resources: &Resources) -> Self {
+        let (schema, cancellation) = (stream.schema(), resources.cancellation.clone());
+        let (mut sender, receiver) = mpsc::channel(1);
+        let _entered = resources.runtime().enter();
+        let task = SpawnedTask::spawn(async move {
+            loop {
+                let next = stream.try_next();
+                let next = cancellation
+                    .guard(async { next.await.map_err(|error| from_datafusion("the query failed", error)) })
+                    .await;
+                let is_last = !matches!(next, Ok(Some(_)));
+                if sender.send(next).await.is_err() || is_last {
+                    return;
+                }
+            }
+        });
+        let query = RunningQuery {
+            receiver: block_on_stream(receiver),
+            has_ended: false,
+            _task: task,
+            _threads: resources.clone(),
+        };
+        Self { schema, batches: Box::new(query) }
+    }
+
+    /// The names and types of the columns.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// All the rows, as one batch in memory.
+    pub fn into_batch(self) -> Result<RecordBatch> {
+        let batches: Vec<RecordBatch> = self.batches.try_collect()?;
+        Ok(concat_batches(&self.schema, &batches)?)
+    }
+}
+
+impl From<RecordBatch> for Rows {
+    fn from(rows: RecordBatch) -> Self {
+        Self { schema: rows.schema(), batches: Box::new(std::iter::once(Ok(rows))) }
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.batches.next()
+    }
+}
+
+impl Iterator for RunningQuery {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.has_ended {
+            return None;
+        }
+        let next = self.receiver.next().unwrap_or_else(|| Err(Error::internal("the query stopped before its end")));
+        self.has_ended = !matches!(next, Ok(Some(_)));
+        next.transpose()
+    }
+}
