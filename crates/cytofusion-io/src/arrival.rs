@@ -8,7 +8,9 @@ use cytofusion_core::{Config, Error, storage};
 
 use crate::formats::stem;
 
-/// Why a file must wait, if `settle` or `marker` says that it has not arrived whole. By default, any that can be read has.
+/// Why a file must wait, if `--settle` or `--marker` says that it has not arrived whole.
+///
+/// Without either setting, any file that can be read has arrived.
 pub fn awaited(config: &Config, path: &Path, stamp: Stamp) -> Option<Error> {
     let state = match stamp.modified.map(|time| SystemTime::now().duration_since(time)).zip(config.settle) {
         Some((Ok(age), settle)) if age < settle => Some("changed within the time of --settle"),

@@ -16,7 +16,7 @@ pub struct CatalogColumn {
     /// A type that holds the column's values in every file.
     pub data_type: DataType,
     pub role: Role,
-    /// It would be a feature, but some file holds it as text.
+    /// Whether the column would be a feature, but for some file that holds it as text.
     pub(crate) is_text_measurement: bool,
 }
 
@@ -28,7 +28,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Also describes how the files differ.
+    /// The catalogue of `files`, and warnings about the features that some of them lack.
     pub(crate) fn of(files: &[CellFile]) -> (Self, Vec<Warning>) {
         let mut layouts: Vec<&CellFile> = Vec::new();
         let mut layout_of = |file| {
@@ -48,8 +48,8 @@ impl Catalog {
             let mut place = vec![None; columns.len()];
             for (local, name) in file.names().enumerate() {
                 // Letter case tells two columns apart only where one file has both.
-                let key =
-                    Some(name.to_lowercase()).filter(|lower| spellings[lower] == 1).unwrap_or_else(|| name.into());
+                let lower = name.to_lowercase();
+                let key = if spellings[&lower] == 1 { lower } else { name.into() };
                 let index = *by_name.entry(key).or_insert_with(|| {
                     columns.push(CatalogColumn {
                         name: name.into(),
@@ -73,7 +73,8 @@ impl Catalog {
             if column.role == Role::Feature && column.data_type == DataType::Null {
                 column.data_type = DataType::Float64;
             } else if column.role == Role::Feature && !column.data_type.is_numeric() {
-                (column.role, column.is_text_measurement) = (Role::Metadata, column.data_type == DataType::Utf8);
+                column.role = Role::Metadata;
+                column.is_text_measurement = column.data_type == DataType::Utf8;
             }
         }
 
@@ -97,10 +98,11 @@ impl Catalog {
         // Each of a cell's objects has a number, and one is enough.
         let is_needed = |name: &str| !has_plain_number || !is_object_number(name) || plain_name(name) == "objectnumber";
         let keys = self.names().positions(|name| identifies_cell(name) && is_needed(name)).collect_vec();
-        (keys.clone(), keys.into_iter().filter(|&key| !is_object_number(&self.columns[key].name)).collect())
+        let of_images = keys.iter().copied().filter(|&key| !is_object_number(&self.columns[key].name)).collect();
+        (keys, of_images)
     }
 
-    /// The columns that tell a well's fields of view apart, the one that names them first.
+    /// The columns that tell a well's fields of view apart. The first of them gives a field its name.
     pub fn field_columns(&self) -> Vec<usize> {
         let (_, of_images) = self.cell_keys();
         let ending_in = |ends: &[&str]| {
@@ -114,7 +116,7 @@ impl Catalog {
         [site, ending_in(&["imagenumber", "imageid", "imageindex"]), table].into_iter().flatten().collect()
     }
 
-    /// The columns of a cell's place in its image, across and down; its nucleus's if there is a choice.
+    /// The x and y columns of a cell's centre in its image. The nucleus's centre is preferred.
     pub fn centre(&self) -> Option<[usize; 2]> {
         let forms = [
             ("Location_Center_X", "Location_Center_Y"),

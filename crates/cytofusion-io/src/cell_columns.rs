@@ -70,14 +70,14 @@ impl CellColumns {
         Self { schema: Arc::new(Schema::new(fields)), sources }
     }
 
-    /// The values of those that are the same throughout a well.
+    /// The columns that are the same throughout a well, each with a value for each of the screen's wells.
     pub fn well_values(&self) -> impl Iterator<Item = &ArrayRef> {
         self.sources
             .iter()
             .filter_map(|source| if let ColumnSource::Well(values) = source { Some(values) } else { None })
     }
 
-    /// The catalogue's columns that must be read to make these.
+    /// The catalogue's columns that [`Self::rows`] needs from the files.
     pub fn in_files(&self) -> Vec<usize> {
         self.sources
             .iter()
@@ -85,7 +85,7 @@ impl CellColumns {
             .collect()
     }
 
-    /// Rows that lie in `wells`. `read` has the columns of [`Self::in_files`].
+    /// A batch with a row for each entry of `wells`. `read` has the columns of [`Self::in_files`].
     pub fn rows(&self, wells: &[u32], read: &[ArrayRef]) -> Result<RecordBatch, ArrowError> {
         let wells = UInt32Array::from(wells.to_vec());
         let mut read = read.iter().cloned();
@@ -102,7 +102,7 @@ impl CellColumns {
     }
 }
 
-/// Whether a name always means our column, even if the user has one of that name.
+/// Whether `name` is `plate` or `well`, which mean the parsed keys even if the user has a column of that name.
 pub fn is_key(name: &str) -> bool {
     name == "plate" || name == "well"
 }

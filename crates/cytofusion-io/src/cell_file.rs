@@ -29,7 +29,8 @@ pub(crate) struct CellFile {
 
 impl CellFile {
     pub fn new(source: Source, inputs: &Inputs) -> Result<Self> {
-        let (choice, cancellation) = (&inputs.keys, inputs.resources.cancellation.clone());
+        let choice = &inputs.keys;
+        let cancellation = inputs.resources.cancellation.clone();
         let mut file =
             Self { source: Arc::new(source), keys: KeyColumns::default(), folder_values: Vec::new(), cancellation };
         if file.source.fields.len() > MAX_COLUMNS {
@@ -61,15 +62,14 @@ impl CellFile {
         &self.source.path
     }
 
-    /// Changes whenever its cells, or the wells that they are in, may have.
+    /// A number that changes whenever the file's cells, or the wells that they are in, may have.
     pub fn version(&self) -> u64 {
         fingerprint((self.source.version, &self.keys))
     }
 
     pub fn prefetch(&self, columns: impl Iterator<Item = usize>, row_groups: &[usize]) -> Result<Prefetched> {
-        self.source
-            .cells()?
-            .prefetch(&columns.filter(|&column| column < self.source.fields.len()).collect_vec(), row_groups)
+        let stored = columns.filter(|&column| column < self.source.fields.len()).collect_vec();
+        self.source.cells()?.prefetch(&stored, row_groups)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
@@ -86,7 +86,7 @@ impl CellFile {
             && self.folder_values.iter().map(|(key, _)| key).eq(other.folder_values.iter().map(|(key, _)| key))
     }
 
-    /// `columns` may come in any order, and more than once.
+    /// Reads `columns`, which may come in any order and more than once.
     pub fn read(
         &self,
         columns: Vec<usize>,
@@ -105,7 +105,7 @@ impl CellFile {
         let stored: Vec<usize> = columns.iter().copied().filter(|&column| column < own).sorted().dedup().collect();
         let (folder_values, cancellation) = (self.folder_values.clone(), self.cancellation.clone());
         Ok(self.source.cells()?.read(&stored, as_codes, row_groups)?.map(move |rows| {
-            // Every reading of cells passes here, a batch at a time.
+            // Every scan of cells passes here, so this one check makes them all cancellable.
             let (rows, arrays) = cancellation.check().and(rows)?;
             let array = |column: &usize| match stored.binary_search(column) {
                 Ok(position) => arrays[position].clone(),

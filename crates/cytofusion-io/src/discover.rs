@@ -60,7 +60,7 @@ fn on_disk(source: &Path) -> Result<Vec<(PathBuf, bool)>> {
     Ok(files)
 }
 
-/// Resolves the folder but not the file, whose own name may name a plate.
+/// An absolute path without `..`. A link to a file is not followed, because the link's name may name a plate.
 fn absolute(path: &Path) -> Result<PathBuf> {
     let resolve = || {
         let path = std::path::absolute(path)?;
@@ -74,7 +74,7 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     resolve().map_err(|error: std::io::Error| Error::cannot_open(path, error))
 }
 
-/// A path that exists is itself, whatever brackets it holds.
+/// The paths that a glob matches. A path that exists is not a glob, whatever brackets it holds.
 fn expand(source: &Path) -> Result<Vec<PathBuf>> {
     let Err(error) = source.metadata() else { return Ok(vec![source.into()]) };
     let pattern = source.to_string_lossy();

@@ -11,7 +11,7 @@ use crate::columns::Role;
 /// any character. Letter case is ignored, and one entry may list several with commas.
 #[derive(Clone, Debug, Default)]
 pub struct FeatureChoice {
-    /// Empty for all. A pattern picks among the features; a name makes its column one.
+    /// If empty, all features are chosen. A pattern picks among the features; a full name makes any column a feature.
     pub include: Vec<String>,
     pub exclude: Vec<String>,
 }

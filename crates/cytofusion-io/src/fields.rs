@@ -23,7 +23,7 @@ pub(crate) const NO_FIELD: u32 = u32::MAX;
 pub struct FieldKey(u64);
 
 impl FieldKey {
-    /// For each of some `rows`, from their values of [`Catalog::field_columns`](crate::Catalog::field_columns).
+    /// The key of each of `rows` rows, from their values of [`Catalog::field_columns`](crate::Catalog::field_columns).
     pub fn of_rows(columns: &[ArrayRef], rows: usize) -> Result<Vec<Self>, ArrowError> {
         let mut keys = vec![Self::default(); rows];
         for column in columns {
@@ -44,28 +44,29 @@ impl FieldKey {
 /// A field that holds cells, though the screen's filter may drop them all.
 #[derive(Clone, Debug)]
 pub struct Field {
-    /// Of [`Screen::wells`].
+    /// An index into [`Screen::wells`].
     pub well: usize,
     pub key: FieldKey,
-    /// Its site, or else its image's number.
+    /// The field's site, or else its image's number.
     pub name: Option<String>,
     /// The places of its kept cells in a [`WellOrder`](crate::WellOrder).
     pub cells: Range<usize>,
-    /// All its cells, kept or not.
+    /// The number of the field's cells, counting those that the filter drops.
     pub imaged_cells: u64,
 }
 
 /// The fields in the order in which they turn up, and each row's number among them.
 pub(crate) struct FieldScan {
     pub fields: Vec<Field>,
-    /// For each part, its batches.
+    /// The field number of each row, by part and then by batch.
     pub rows: Vec<Vec<Vec<u32>>>,
 }
 
 impl FieldScan {
-    /// Until they are placed, the `cells` of each field start at 0.
+    /// Reads the fields of the wanted plates. Each field's `cells` starts at 0 until a `WellOrder` places it.
     pub fn of(screen: &Screen, parts: &[Part], is_wanted: &[bool], columns: &[usize]) -> Result<Self> {
-        let (mut scan, mut numbers) = (Self { fields: Vec::new(), rows: Vec::new() }, HashMap::new());
+        let mut scan = Self { fields: Vec::new(), rows: Vec::new() };
+        let mut numbers = HashMap::new();
         let mut fields_in_well = vec![0; screen.wells.len()];
         for part in parts {
             let mut batches = Vec::new();
@@ -73,8 +74,8 @@ impl FieldScan {
                 let batch = batch?;
                 let keys = FieldKey::of_rows(&batch.columns, batch.wells.len())?;
                 let mut rows = Vec::with_capacity(keys.len());
-                for (length, (well, key)) in batch.wells.iter().map(|&well| well as usize).zip(keys).dedup_with_count()
-                {
+                let wells = batch.wells.iter().map(|&well| well as usize);
+                for (length, (well, key)) in wells.zip(keys).dedup_with_count() {
                     let run = rows.len()..rows.len() + length;
                     if !is_wanted[screen.wells[well].plate] {
                         rows.resize(run.end, NO_FIELD);

@@ -22,7 +22,9 @@ use std::path::Path;
 use self::format::Format;
 use crate::paths::stem_without;
 
-/// A file belongs to the first format that knows its extension, or else to the first that recognises it, or else is text.
+/// Every format. A file belongs to the first that knows its extension, or else to the first that recognises it,
+/// or else is text.
+///
 /// Text stays last, because it takes plain tables only from folders in which no other format found cells.
 pub(crate) const FORMATS: &[&Format] = &[&parquet::PARQUET, &sqlite::SQLITE, &delimited::find::TEXT];
 

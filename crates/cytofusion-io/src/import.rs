@@ -3,7 +3,7 @@
 mod earlier;
 mod plate_file;
 
-use std::fs::{self};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use cytofusion_core::{Error, Input, Result, Warning, storage};
@@ -14,17 +14,24 @@ use crate::import_stats::ImportStats;
 use crate::inputs::Inputs;
 use crate::screen::Screen;
 
-/// What an import did.
+/// What an import read and wrote, and what went wrong.
 #[derive(Debug, Default)]
 pub struct Import {
+    /// The number of sources that were opened. A source is a file, a table in memory, or the tables of one
+    /// CellProfiler export.
     pub sources: usize,
+    /// What became of the sources' rows.
     pub stats: ImportStats,
+    /// The number of cells in [`Self::files`].
     pub cells_written: u64,
+    /// The Parquet files that were written, one for each plate barcode with all its time points.
     pub files: Vec<PathBuf>,
-    /// Files of earlier imports that these have taken the place of.
+    /// The number of files from earlier imports that were overwritten or removed, because the new files
+    /// supersede them.
     pub replaced: usize,
-    /// Unreadable sources, then plates that were not written.
+    /// An error for each source that could not be read, then one for each plate that was not written.
     pub failures: Vec<Error>,
+    /// Problems that stopped no plate from being written, such as features that some files lack.
     pub warnings: Vec<Warning>,
 }
 
@@ -40,15 +47,13 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
     let whole_path = std::path::absolute(folder).unwrap_or_default();
     inputs.scratch = whole_path.ancestors().find(|folder| folder.is_dir()).map_or(inputs.scratch, PathBuf::from);
     // The plate map is not imported, but may lie among the sources.
-    inputs.skipped.extend(inputs.config.platemap.take().map(|map| map.path().into()));
-    let is_apart = |source: &Path| {
-        !source
-            .canonicalize()
-            .ok()
-            .zip(folder.canonicalize().ok())
-            .is_some_and(|(source, folder)| source.starts_with(folder))
+    let platemap = inputs.config.platemap.take();
+    inputs.skipped.extend(platemap.as_ref().and_then(Input::as_path).map(PathBuf::from));
+    let is_in_folder = |source: &Path| match (source.canonicalize(), folder.canonicalize()) {
+        (Ok(source), Ok(folder)) => source.starts_with(folder),
+        _ => false,
     };
-    if !inputs.config.cells.iter().filter_map(Input::as_path).all(is_apart) {
+    if inputs.config.cells.iter().filter_map(Input::as_path).any(is_in_folder) {
         return Err(Error::usage(format!("--out {} holds the sources too", folder.display()))
             .detail("its cells would then be there twice; name a new folder, which may be inside that one"));
     }
@@ -88,9 +93,13 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
             Err(error) => import.failures.push(error),
         }
         inputs.resources.progress.advance(1);
+        if inputs.resources.cancellation.check().is_err() {
+            break;
+        }
     }
-    // It is there only after a failure, and the next import would write over it.
+    // The file is there only after a failure. If it cannot be removed, the next import writes over it.
     let _ = fs::remove_file(&unfinished);
+    inputs.resources.cancellation.check()?;
     if import.failures.is_empty() {
         earlier.remove_renamed(&screen)?;
     }
@@ -98,6 +107,6 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
     Ok(import)
 }
 
-// Hidden, so that no reader takes them for cells.
+// Both files are hidden, so that no reader takes them for cells.
 const UNFINISHED: &str = ".unfinished";
 const LOCK: &str = ".import.lock";

@@ -6,28 +6,35 @@ use cytofusion_core::{Warning, counted};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-/// What became of every row of some sources.
+/// What became of the rows that were read from a screen's files: which are the cells, and which were left out.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ImportStats {
+    /// The formats of the sources, such as `Parquet`, `CellProfiler CSV` or `Harmony`.
     pub formats: BTreeSet<String>,
     /// The CellProfiler objects or Harmony populations that were taken for the cells.
     pub cell_objects: BTreeSet<String>,
+    /// The number of rows in the tables of cells, including the orphaned ones.
     pub cells_read: u64,
-    /// Cells whose image is not in the image table. Nothing says where they are, so they are left out.
+    /// The number of cells whose image is not in CellProfiler's image table. Their wells are unknown, so they
+    /// are left out.
     pub orphaned: u64,
-    /// Cells that the image tables count and the cell tables lack.
+    /// The number of cells that CellProfiler's image tables count and its cell tables lack, as in an export that
+    /// was cut short.
     pub absent: u64,
+    /// The CellProfiler objects other than the cells, such as nuclei, by name.
     pub other_objects: BTreeMap<String, ObjectStats>,
 }
 
+/// How one kind of CellProfiler object, such as nuclei, was joined to the cells.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ObjectStats {
+    /// The number of objects of this kind that were read.
     pub rows: u64,
-    /// Why its measurements are not among the cells' columns.
+    /// Why the object's measurements are not among the cells' columns. `None` if they were joined.
     pub left_out: Option<String>,
-    /// Rows that belong to no cell.
+    /// The number of objects that were joined to no cell.
     pub unused: u64,
-    /// Cells that have none, and so have NULL for its measurements.
+    /// The number of cells that have no such object, and so have NULL for its measurements.
     pub cells_without: u64,
 }
 
@@ -41,7 +48,8 @@ impl ImportStats {
         self.cell_objects.extend(other.cell_objects.iter().cloned());
         self.cells_read += other.cells_read;
         self.orphaned += other.orphaned;
-        self.absent += other.absent;
+        // The counts come from a column of the image table, which may hold any number.
+        self.absent = self.absent.saturating_add(other.absent);
         for (name, other) in &other.other_objects {
             let object = self.other_objects.entry(name.clone()).or_default();
             object.rows += other.rows;
@@ -51,7 +59,9 @@ impl ImportStats {
         }
     }
 
-    /// A line on the cells, and one for each other object.
+    /// Lines to show a user: which objects are the cells, then how each other object was joined or why it was not.
+    ///
+    /// The list is empty for formats that name no objects.
     pub fn describe_objects(&self) -> Vec<String> {
         let cells =
             format!("The cells are the rows of {}; --object chooses others", self.cell_objects.iter().join(", "));
@@ -70,7 +80,7 @@ impl ImportStats {
         Some(cells).filter(|_| !self.cell_objects.is_empty()).into_iter().chain(others).collect()
     }
 
-    /// `orphans_in` and `absent_from` list the sources concerned.
+    /// Warnings about lost cells and objects. `orphans_in` and `absent_from` list the sources concerned.
     pub(crate) fn warnings(&self, orphans_in: &str, absent_from: &str) -> Vec<Warning> {
         let orphans = Warning::new(format!("left out {} of {orphans_in}", counted(self.orphaned, "orphaned cell")))
             .detail("their images are not in the image table, so their wells are unknown; export both again");
@@ -86,5 +96,6 @@ impl ImportStats {
     }
 }
 
+// The reasons that `ObjectStats::left_out` gives.
 pub(crate) const UNRELATED: &str = "no Parent column leads from them to the cells";
 pub(crate) const SEVERAL: &str = "a cell can have several";

@@ -14,7 +14,7 @@ pub struct Inputs {
     /// Columns of the cells to use as facts about wells, whatever their names suggest. Names that
     /// the cells do not have are passed over, as they may be the plate map's.
     pub well_columns: Vec<String>,
-    /// Where formats other than Parquet are kept while the screen is open.
+    /// The folder in which parsed text and SQLite tables are kept while the screen is open.
     pub scratch: PathBuf,
     /// Files and folders that hold no cells, besides the plate map.
     pub skipped: Vec<PathBuf>,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::columns::{as_text, find_name, plain_name};
 
-// Plain names, the likeliest first.
+// The usual names of the key columns, as `plain_name` gives them, the likeliest first.
 pub(crate) const PLATE_NAMES: &[&str] =
     &["plate", "platename", "platebarcode", "assayplatebarcode", "plateid", "barcode", "platenumber"];
 pub(crate) const WELL_NAMES: &[&str] = &["well", "wellname", "wellposition", "welllabel", "wellid"];
@@ -20,7 +20,7 @@ const ROW_NAMES: &[&str] = &["wellrow", "row"];
 const COLUMN_NAMES: &[&str] = &["wellcolumn", "wellcol", "column", "col"];
 const TIME_POINT_NAMES: &[&str] = &["timepoint", "timepointid", "timeindex", "t"];
 
-/// Above what one screen has: more means that the plate column holds something else.
+/// More wells than any screen has. Past this, the plate column holds something else.
 pub(crate) const MAX_WELLS: usize = 5_000_000;
 
 /// The user's word on which columns are the keys; `None` leaves one to be recognised by its name.
@@ -79,7 +79,7 @@ pub(crate) struct KeyColumns {
 }
 
 impl KeyColumns {
-    /// `names` are the file's columns, with an empty name for those that hold nothing.
+    /// Finds the keys among `names`: the file's columns, with an empty name for a column that holds nothing.
     pub fn find(names: &[&str], choice: &KeyChoice, file: &str) -> Result<Self> {
         let names = || names.iter().copied();
         let named = |flag: &str, name: &Option<String>| {
@@ -126,7 +126,7 @@ pub(crate) struct KeyReader {
     columns: KeyColumns,
     pub keys: Vec<WellKey>,
     numbers: HashMap<WellKey, u32>,
-    /// By the key columns' values as they stand, so that each spelling is parsed once.
+    /// The wells' numbers by the key columns' values as they stand, so that each spelling is parsed once.
     spellings: HashMap<Vec<u8>, u32>,
 }
 

@@ -61,7 +61,7 @@ pub(crate) fn open_all(inputs: &Inputs) -> Result<OpenedSources> {
                 source.awaited = awaited;
                 Ok(source)
             }
-            // Whatever is wrong with half a file may pass.
+            // A file that is still arriving is reported as that, since its fault may go away.
             Err(error) => Err(awaited.unwrap_or(error)),
         };
         (path, source)
@@ -140,8 +140,10 @@ impl CachingOpener {
         (stamps(path, Some(&**export))? == pending.stamps).then_some(source).ok_or_else(|| Error::changed(path))
     }
 
-    /// Reads a source that was only described, on threads of its own. Other threads of the pool wait for this
-    /// one meanwhile; were it to take up their work, as a waiting thread of the pool does, it would wait for itself.
+    /// Reads the cells of a source whose description came from the cache.
+    ///
+    /// Parsing gets a pool of its own. The caller's pool has threads that wait for this source, and a thread that
+    /// parsed there could steal such a job and wait for itself.
     fn read_late(&self, pending: &Pending, policy: &ObjectPolicy) -> Result<Arc<dyn CellSource>> {
         let read = || self.read(pending, policy)?.cells();
         if !pending.export.is_parsed() {

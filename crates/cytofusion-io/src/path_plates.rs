@@ -9,26 +9,28 @@ use regex::Regex;
 
 use crate::formats::stem;
 
-/// A plate's name for each of `paths`. Without a `rule`, it refuses where the files may be pieces of one plate.
+/// A plate's name for each of `paths`. Without a `rule`, files that may be pieces of one plate are refused.
 pub(crate) fn plate_names(paths: &[&Path], rule: Option<PlateFrom>) -> Result<Vec<String>> {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)(^|[\W_])(part|chunk|shard|piece|split|site|field)[\W_]*\d|^data[\W_]\d+$")
             .expect("a valid pattern")
     });
-    let parts: Vec<Vec<String>> = paths.iter().map(|path| parts(path)).collect();
-    let at_depth = |depth: usize| parts.iter().map(|parts| parts.get(depth).cloned().unwrap_or_default()).collect_vec();
+    let components: Vec<Vec<String>> = paths.iter().map(|path| components(path)).collect();
+    let at_depth = |depth: usize| {
+        components.iter().map(|components| components.get(depth).cloned().unwrap_or_default()).collect_vec()
+    };
     match rule {
         Some(PlateFrom::File) => return Ok(at_depth(0)),
         Some(PlateFrom::Folder) => return Ok(at_depth(1)),
         Some(PlateFrom::Path) | None => {}
     }
-    if let [only] = parts.as_slice() {
+    if let [only] = components.as_slice() {
         let says_nothing =
             |name: &str| PIECE.is_match(name) || ["cells", "data", "defaultdb"].contains(&name.to_lowercase().as_str());
         return Ok(vec![only.iter().find(|name| !says_nothing(name)).or(only.first()).cloned().unwrap_or_default()]);
     }
 
-    let deepest = parts.iter().map(Vec::len).max().unwrap_or(0);
+    let deepest = components.iter().map(Vec::len).max().unwrap_or(0);
     let differing = (0..deepest).map(at_depth).filter(|names| !names.iter().all_equal()).collect_vec();
     let joined =
         |file: usize| differing.iter().rev().map(|names| &names[file]).filter(|name| !name.is_empty()).join("/");
@@ -51,7 +53,7 @@ pub(crate) fn ambiguous(paths: &[&Path]) -> Error {
 
 /// Whether `barcode` stands, as a word of its own, in the name of the file or of its folder.
 pub fn mentions(path: &Path, barcode: &str) -> bool {
-    parts(path).iter().take(2).any(|name| {
+    components(path).iter().take(2).any(|name| {
         name.match_indices(barcode).any(|(at, _)| {
             !name[..at].ends_with(char::is_alphanumeric)
                 && !name[at + barcode.len()..].starts_with(char::is_alphanumeric)
@@ -60,7 +62,7 @@ pub fn mentions(path: &Path, barcode: &str) -> bool {
 }
 
 /// The file's name without its extensions, then the folders above it.
-fn parts(path: &Path) -> Vec<String> {
+fn components(path: &Path) -> Vec<String> {
     let folders = path.ancestors().skip(1).filter_map(Path::file_name).map(|name| name.to_string_lossy().into_owned());
     [stem(path)].into_iter().chain(folders).collect()
 }

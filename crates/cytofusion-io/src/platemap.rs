@@ -21,13 +21,13 @@ use crate::keys::KeyChoice;
 use crate::text::{Mark, Spellings, TextType};
 
 /// The row of a plate map's columns that describes each well of one plate.
-pub(crate) type Layout = BTreeMap<Well, u32>;
+pub(crate) type PlateLayout = BTreeMap<Well, u32>;
 
 pub(crate) struct PlateMap {
     pub path: PathBuf,
     pub columns: Vec<(String, ArrayRef)>,
-    /// Under `None`, the layout of every plate.
-    layouts: BTreeMap<Option<String>, Layout>,
+    /// The layout of each plate that the map names; or, under `None`, one layout for every plate.
+    layouts: BTreeMap<Option<String>, PlateLayout>,
 }
 
 /// A value, its line, and the origin of its table.
@@ -35,14 +35,15 @@ type Given<'a> = (&'a str, usize, &'a str);
 
 impl PlateMap {
     pub fn read(input: &Input, choice: &KeyChoice) -> Result<Self> {
-        let (path, sheets) = (input.path(), files::read_input(input)?);
-        let parts = match barcodes::Listing::find(&sheets) {
+        let path = input.path();
+        let sheets = files::read_input(input)?;
+        let tables = match barcodes::Listing::find(&sheets) {
             Some(listing) => listing.entries(path, choice)?,
             None => shape::entries(path, &sheets, choice)?,
         };
-        match parts.iter().flat_map(|part| &part.rows).map(|entry| entry.plate.is_some()).all_equal_value() {
-            Ok(_) => Self::new(path, &parts),
-            Err(_) if parts.iter().all(|part| part.rows.is_empty()) => {
+        match tables.iter().flat_map(|table| &table.rows).map(|entry| entry.plate.is_some()).all_equal_value() {
+            Ok(_) => Self::new(path, &tables),
+            Err(_) if tables.iter().all(|table| table.rows.is_empty()) => {
                 Err(Error::cannot_read(path, "it lists no wells").detail("add a row for each well"))
             }
             Err(_) => Err(Error::cannot_read(path, "some of its sheets name plates and some do not")
@@ -50,23 +51,23 @@ impl PlateMap {
         }
     }
 
-    fn new(path: &Path, parts: &[Entries]) -> Result<Self> {
-        let names = parts.iter().flat_map(|part| &part.names).unique_by(|name| name.to_lowercase()).collect_vec();
-        let mut layouts: BTreeMap<Option<String>, Layout> = BTreeMap::new();
+    fn new(path: &Path, tables: &[Entries]) -> Result<Self> {
+        let names = tables.iter().flat_map(|table| &table.names).unique_by(|name| name.to_lowercase()).collect_vec();
+        let mut layouts: BTreeMap<Option<String>, PlateLayout> = BTreeMap::new();
         let mut rows: Vec<Vec<Option<Given>>> = Vec::new();
-        for part in parts {
-            let columns = part
+        for table in tables {
+            let columns = table
                 .names
                 .iter()
                 .filter_map(|own| names.iter().position(|name| name.to_lowercase() == own.to_lowercase()));
             let columns = columns.collect_vec();
-            for entry in &part.rows {
+            for entry in &table.rows {
                 let row = *layouts.entry(entry.plate.clone()).or_default().entry(entry.well).or_insert_with(|| {
                     rows.push(vec![None; names.len()]);
                     rows.len() as u32 - 1
                 });
                 for (&column, value) in columns.iter().zip(&entry.values) {
-                    let given = (value.as_str(), entry.line, part.origin.as_str());
+                    let given = (value.as_str(), entry.line, table.origin.as_str());
                     let first = *rows[row as usize][column].get_or_insert(given);
                     if first.0 != value {
                         let of_plate = entry.plate.as_ref().map_or(String::new(), |plate| format!(" of plate {plate}"));
@@ -87,7 +88,7 @@ impl PlateMap {
             let values = || rows.iter().map(|row| row[index].map_or("", |(value, ..)| value));
             let mut spellings = Spellings::default();
             values().for_each(|value| spellings.add(value));
-            let text_type = match spellings.text_type(parts.iter().find_map(|part| part.mark)) {
+            let text_type = match spellings.text_type(tables.iter().find_map(|table| table.mark)) {
                 // Among words, `1,2` may be a list.
                 TextType::Mixed(Mark::Point) => TextType::Words,
                 text_type => text_type,
@@ -110,7 +111,7 @@ impl PlateMap {
     /// The layout of each of the distinct `barcodes`, where the map has one.
     ///
     /// Spreadsheets drop leading zeros, so `001` finds `1`, but only if that is the one way to pair them.
-    pub fn layouts(&self, barcodes: &[&str]) -> Result<Vec<Option<&Layout>>> {
+    pub fn layouts(&self, barcodes: &[&str]) -> Result<Vec<Option<&PlateLayout>>> {
         if let Some(shared) = self.layouts.get(&None) {
             return Ok(vec![Some(shared); barcodes.len()]);
         }

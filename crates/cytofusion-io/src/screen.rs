@@ -31,7 +31,7 @@ pub type Faults = BTreeMap<usize, Error>;
 #[derive(Debug)]
 pub struct Screen {
     pub catalog: Catalog,
-    /// In order of barcode, then time point.
+    /// The plates, in order of barcode and then time point.
     pub plates: Vec<Plate>,
     /// Plate by plate: every well that has cells, or that the plate map lists.
     pub wells: Vec<PlateWell>,
@@ -40,11 +40,11 @@ pub struct Screen {
     pub platemap: Option<PathBuf>,
     /// The plates that the plate map names and of which there are no cells.
     pub plates_only_in_map: Vec<String>,
-    /// Those that are broken, or have not arrived whole.
+    /// The files that are broken, or have not arrived whole.
     pub unreadable: Vec<UnreadableFile>,
     pub warnings: Vec<Warning>,
     files: Vec<CellFile>,
-    /// Those that have a well in more than one file.
+    /// The plates that have a well in more than one file.
     overlapping_plates: Vec<usize>,
     well_numbers: Arc<HashMap<WellKey, u32>>,
     filter: Option<Arc<dyn CellFilter>>,
@@ -56,7 +56,7 @@ pub struct Plate {
     pub id: PlateId,
     pub barcode: Arc<str>,
     pub time_point: Option<Arc<str>>,
-    /// Of [`Screen::wells`].
+    /// The plate's indexes into [`Screen::wells`].
     pub wells: Range<usize>,
     /// The row groups that hold its cells, perhaps among those of other plates.
     pub parts: Vec<Part>,
@@ -73,7 +73,7 @@ pub struct Part {
 
 #[derive(Clone, Debug)]
 pub struct PlateWell {
-    /// Of [`Screen::plates`].
+    /// An index into [`Screen::plates`].
     pub plate: usize,
     /// `None` for the cells of a table that has no wells.
     pub well: Option<Well>,
@@ -87,7 +87,7 @@ pub struct PlateWell {
 #[derive(Clone, Debug)]
 pub struct WellColumn {
     pub name: String,
-    /// One for each of [`Screen::wells`].
+    /// A value for each of [`Screen::wells`].
     pub values: ArrayRef,
     pub is_from_platemap: bool,
 }
@@ -128,7 +128,7 @@ impl Screen {
         &self.files[file]
     }
 
-    /// For messages: `P017 A01`.
+    /// What messages call a well, such as `P017 A01`.
     pub fn well_name(&self, well: usize) -> String {
         let PlateWell { plate, well, .. } = &self.wells[well];
         let plate = &self.plates[*plate].id;
@@ -147,14 +147,14 @@ impl Screen {
         self.wells[self.plates[plate].wells.clone()].iter().map(|well| well.cells).sum()
     }
 
-    /// Changes whenever the plate's cells may have, or the choice among them.
+    /// A number that changes whenever the plate's cells, or the filter's choice among them, may have.
     pub fn version_of(&self, plate: usize) -> u64 {
         let Plate { id, wells, parts, .. } = &self.plates[plate];
         let files: Vec<u64> = parts.iter().map(|part| self.files[part.file].version()).collect();
         fingerprint((id, files, self.filter.as_ref().map(|filter| filter.version_in(wells.clone()))))
     }
 
-    /// Changes whenever any file or plate may have.
+    /// A number that changes whenever any file or plate may have.
     pub fn version(&self) -> u64 {
         let files: Vec<u64> = self.files.iter().map(CellFile::version).collect();
         let plates: Vec<u64> = (0..self.plates.len()).map(|plate| self.version_of(plate)).collect();
@@ -172,12 +172,12 @@ impl Screen {
 
 /// Decides which cells belong to the screen.
 pub trait CellFilter: Debug + Send + Sync {
-    /// The catalogue's columns that it needs.
+    /// The catalogue's columns that the filter needs.
     fn columns(&self) -> &[usize];
 
-    /// Changes whenever it would keep other cells of these wells.
+    /// A number that changes whenever the filter would keep other cells of these wells.
     fn version_in(&self, wells: Range<usize>) -> u64;
 
-    /// True or false, never NULL, for each row.
+    /// Whether each row is kept; never NULL.
     fn keep(&self, wells: &[u32], columns: &[ArrayRef]) -> Result<BooleanArray>;
 }

@@ -14,13 +14,15 @@ use serde::{Deserialize, Serialize};
 use crate::import_stats::ImportStats;
 use crate::parquet_file::Prefetched;
 
-/// What a source knows beyond its rows. `import` keeps it in the footer.
+/// What a source knows beyond its rows.
+///
+/// `import` keeps it in the Parquet footer as JSON. Users' files hold these field names, so none may be renamed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct FooterMetadata {
     /// The keys and metadata, by column, of the images in which no cell was found.
     pub without_cells: Vec<BTreeMap<String, String>>,
-    /// Stands in for `--time-point`.
+    /// The value of `--time-point` for this file, unless the user gives one.
     pub time_point: Option<String>,
     pub imported: Option<Provenance>,
 }
@@ -37,8 +39,10 @@ pub(crate) type Rows = (usize, Vec<ArrayRef>);
 
 /// The cells of one table, as its format reads them.
 pub(crate) trait CellSource: Debug + Send + Sync {
-    /// The ascending `columns`, in the given row groups. A batch has at most [`BATCH_ROWS`](crate::parquet_file::BATCH_ROWS)
-    /// rows, and batches end at the same rows whichever columns are read. Text in the columns `as_codes` may come as a dictionary.
+    /// The ascending `columns`, in the given row groups. Text in the columns `as_codes` may come as a dictionary.
+    ///
+    /// A batch has at most [`BATCH_ROWS`](crate::parquet_file::BATCH_ROWS) rows, and batches end at the same rows
+    /// whichever columns are read.
     fn read(self: Arc<Self>, columns: &[usize], as_codes: &[usize], row_groups: &[usize]) -> Result<RowBatches>;
 
     /// Fetches together what would otherwise take a request for each column.
@@ -54,7 +58,7 @@ pub(crate) type RowBatches = Box<dyn Iterator<Item = Result<Rows>> + Send>;
 pub struct SourceInfo {
     pub stamp: Stamp,
     pub stats: ImportStats,
-    /// Whether it is in a bucket.
+    /// Whether the source is in a bucket.
     pub is_remote: bool,
     pub(crate) row_group_rows: Vec<usize>,
     pub(crate) footer: FooterMetadata,
@@ -68,9 +72,9 @@ pub struct Source {
     pub info: SourceInfo,
     /// Sources with the same columns share one list.
     pub(crate) fields: Fields,
-    /// Changes whenever its cells may have.
+    /// A number that changes whenever the cells may have.
     pub(crate) version: u64,
-    /// Why it cannot be taken to be whole yet.
+    /// Why the source cannot be taken to have arrived whole yet.
     pub(crate) awaited: Option<Error>,
     cells: LazyLock<Result<Arc<dyn CellSource>>, OpenCells>,
 }

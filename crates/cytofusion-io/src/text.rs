@@ -6,20 +6,19 @@ use std::borrow::Cow;
 use std::io::Read;
 
 pub(crate) use self::numbers::{Mark, Spellings, TextType, is_code};
-use cytofusion_core::Result;
 
-/// Those of the files that hold tables as text.
+/// The extensions of files that hold tables as text.
 pub(crate) const TEXT_EXTENSIONS: &[&str] = &["csv", "tsv", "tab", "txt"];
 
-/// The separators that a table which starts with `opening` may have.
-pub(crate) fn separators_in(opening: &str) -> impl Iterator<Item = u8> {
+/// The separators that a table which starts with `head` may have.
+pub(crate) fn separators_in(head: &str) -> impl Iterator<Item = u8> {
     b"|;\t,"
         .iter()
         .copied()
-        .filter(|&separator| separator == b',' || memchr::memchr(separator, opening.as_bytes()).is_some())
+        .filter(|&separator| separator == b',' || memchr::memchr(separator, head.as_bytes()).is_some())
 }
 
-/// The rows of a small table, each with its line, from the first that `is_header`. `None` if none is.
+/// The rows of a small table, each with its line, from the first that `is_header`. `None` if it has no header.
 pub fn read_table(content: &str, is_header: impl Fn(&[String]) -> bool) -> Option<Vec<(u64, Vec<String>)>> {
     let reading = |separator: u8| {
         let records = rows(content.as_bytes(), separator).into_records().map_while(Result::ok);
@@ -33,17 +32,18 @@ pub fn read_table(content: &str, is_header: impl Fn(&[String]) -> bool) -> Optio
 
 const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
-/// With a `'` before what a spreadsheet would run as a formula.
+/// `text`, with a `'` before it if a spreadsheet would run it as a formula.
 pub fn as_plain_text(text: &str) -> Cow<'_, str> {
     let is_formula = text.starts_with(FORMULA_STARTS) && text.len() > 1 && text.parse::<f64>().is_err();
     if is_formula { format!("'{text}").into() } else { text.into() }
 }
 
+/// Undoes [`as_plain_text`].
 pub fn from_plain_text(text: &str) -> &str {
     text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text)
 }
 
-/// Rows of any length, with no header.
+/// A reader of rows of any length, which takes none of them for a header.
 pub(crate) fn rows<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
     csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
 }
@@ -56,7 +56,7 @@ pub(crate) fn line_of(record: &csv::ByteRecord, text: &[u8]) -> u64 {
     start.line() + breaks.filter(|&&byte| byte == b'\n').count() as u64
 }
 
-/// Trimmed, up to the last that is not blank. `None` for a blank row.
+/// A row's values, trimmed, up to the last that is not blank. `None` for a blank row.
 pub(crate) fn filled_cells<'a>(cells: impl Iterator<Item = &'a str>) -> Option<Vec<String>> {
     let mut cells: Vec<String> = cells.map(|cell| cell.trim().into()).collect();
     cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);

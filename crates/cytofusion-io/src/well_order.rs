@@ -21,16 +21,16 @@ const MIN_RUN_LENGTH: usize = 16;
 pub struct WellOrder {
     /// Where each of the screen's wells starts, then the end. Wells of other plates are empty.
     starts: Vec<u32>,
-    /// In order of well.
+    /// The fields of view, in order of well.
     fields: Vec<Field>,
     parts: Vec<(Part, Vec<Moves>)>,
 }
 
 /// The destinations of one batch's rows. Unwanted rows have none.
 enum Moves {
-    /// From, to and length.
+    /// The first row, first destination and length of each run of rows that stay together.
     Runs(Vec<(usize, usize, usize)>),
-    /// The rows in the order of their destinations, and the start and length of each stretch of those.
+    /// The rows in the order of their destinations, and the start and length of each stretch of destinations.
     /// A batch is in the cache and a feature is not, so it is the reads that jump about.
     Rows { from: Vec<u16>, to: Vec<(u32, u32)> },
 }
@@ -53,7 +53,7 @@ impl FeatureBuffer {
 }
 
 impl WellOrder {
-    /// Without `field_columns`, each well is one field.
+    /// Works out the order of the cells of `plates`. Without `field_columns`, each well is one field.
     pub fn new(screen: &Screen, plates: &[usize], field_columns: &[usize]) -> Result<Self> {
         let mut is_wanted = vec![false; screen.plates.len()];
         plates.iter().for_each(|&plate| is_wanted[plate] = true);
@@ -102,7 +102,7 @@ impl WellOrder {
         self.starts[well] as usize..self.starts[well + 1] as usize
     }
 
-    /// In order of well.
+    /// The fields of view, in order of well.
     pub fn fields(&self) -> &[Field] {
         &self.fields
     }

@@ -1,4 +1,4 @@
-//! That the `parquet` crate's reader gets back whatever our encoder wrote.
+//! The `parquet` crate's reader gets back whatever [`Encoder`] wrote.
 
 use std::sync::Arc;
 

@@ -12,7 +12,7 @@ use cytofusion_stats::Values;
 
 use super::role::Role;
 
-/// A type that holds the values of both.
+/// A type that holds the values of both `so_far` and `next`.
 pub(crate) fn common_type(so_far: &DataType, next: &DataType, role: Role) -> DataType {
     use DataType::{Float16, Float32, Float64, Int64, Null, UInt64, Utf8};
     let next = match next {
@@ -32,7 +32,7 @@ pub(crate) fn common_type(so_far: &DataType, next: &DataType, role: Role) -> Dat
     }
 }
 
-/// Text that is not a number becomes NULL.
+/// Casts a column. In a cast to numbers, text that is not a number becomes NULL.
 pub(crate) fn convert(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
     match (values.data_type(), to) {
         (from, to) if from == to => Ok(values.clone()),
@@ -65,7 +65,7 @@ pub fn with_values<R>(column: &ArrayRef, work: impl FnOnce(Values) -> R) -> Resu
     })
 }
 
-/// The same, as a list of its own.
+/// A copy of a column as doubles, in which NULL and words are NaN.
 pub fn as_numbers(column: &ArrayRef) -> Result<Vec<f64>, ArrowError> {
     Ok(filled(convert(column, &DataType::Float64)?.as_primitive::<Float64Type>(), f64::NAN).into_owned())
 }

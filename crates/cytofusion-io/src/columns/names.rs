@@ -10,7 +10,7 @@ pub fn find_name<'a>(names: impl Iterator<Item = &'a str> + Clone, name: &str) -
     names.clone().position(|other| other == name).or_else(in_any_case)
 }
 
-/// `name`, behind `source_` if it is taken.
+/// `name`, with `source_` put before it until it is not taken.
 pub fn unused_name(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let mut name = name.to_owned();
     while is_taken(&name) {

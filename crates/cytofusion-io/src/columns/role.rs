@@ -48,7 +48,7 @@ macro_rules! pattern {
     };
 }
 
-// These match plain names.
+// Patterns for a name as `plain_name` gives it.
 pattern!(OBJECT_NUMBER, r"^(object|cell)(number|no|id|index|label)\d?$", "numberobjectnumber$", "^label$");
 pattern!(IMAGE_NUMBER, r"(image|table)number[\dxy]?$", "^image(id|index)$", "^plane(id|index|no|number)?$");
 pattern!(SITE, "^(site|field|fov|tile)(id|index|no|number)?$");
@@ -66,7 +66,7 @@ pattern!(
     "^((concentration|dose)([nµμum]m)?|slice(indicator|algorithm)|ancestrypath|classname)$"
 );
 
-// These match names as they are.
+// Patterns for a name as the file spells it.
 pattern!(METADATA, "^(image_)?metadata[_ ]");
 pattern!(IMAGE, "^image_", "(^|_)(filename|pathname|url)_");
 pattern!(IDENTIFIER, "(^|_)parent_", r"\bobject no\b", "(^|_)trackobjects_(label|parent)");

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use cytofusion_core::{Error, Result, storage};
 use glob::{MatchOptions, Pattern};
+use itertools::Itertools;
 
 use crate::formats::parquet::PARQUET;
 use crate::formats::{format_by_name, format_of};
 use crate::paths::{RESULTS_MARKER, is_hidden};
 
-/// The Parquet files that `url` names: an object, a folder, or failing those a glob.
+/// The Parquet files that `url` names: an object, a folder, or failing those a glob. Each counts as named in full.
 pub(super) fn tables(url: &Path) -> Result<Vec<(PathBuf, bool)>> {
     let mut found = listed(url)?;
     if found.is_empty() && storage::of(url)?.size(url)?.is_some() {
@@ -37,7 +38,8 @@ pub(super) fn tables(url: &Path) -> Result<Vec<(PathBuf, bool)>> {
 
 /// The tables in a folder and below, but for hidden ones and results.
 fn listed(folder: &Path) -> Result<Vec<PathBuf>> {
-    let objects: Vec<PathBuf> = storage::of(folder)?.sizes(folder)?.keys().map(|name| folder.join(name)).collect();
+    let sizes = storage::of(folder)?.sizes(folder)?;
+    let objects = sizes.keys().sorted().map(|name| folder.join(name)).collect_vec();
     let markers = objects.iter().filter_map(|path| path.ancestors().find(|path| path.ends_with(RESULTS_MARKER)));
     let results: BTreeSet<&Path> = markers.filter_map(Path::parent).collect();
     let is_table = |path: &&PathBuf| {

@@ -1,19 +1,21 @@
-//! Which objects are part of a cell. That is decided for a whole screen at once, so that all its sites have the same columns.
+//! Which objects are part of a cell.
+//!
+//! That is decided for a whole screen at once, so that all its sites have the same columns.
 
 use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-/// An object of which more than this share are a cell's second is no part of a cell, as foci are not.
-/// Below it they are slips of segmentation, and count as orphans.
+/// If more than this share of an object's instances are not their parent's first child, a cell can have several,
+/// as with foci, and the object is left out. Fewer are taken for slips of segmentation, and count as orphans.
 const MAX_SURPLUS: f64 = 0.01;
 
-/// What one export contributes to the decision.
+/// The counts of one export's objects, from which the [`ObjectPolicy`] is made.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Census {
     pub cells: Option<String>,
-    /// Each other object's name, its instances whose parent has an earlier one, and all its instances.
+    /// For each other object: its name, its instances that are not their parent's first child, and all its instances.
     pub others: Vec<(String, u64, u64)>,
 }
 

@@ -13,9 +13,9 @@ use crate::source::Source;
 /// A kind of file that holds cells.
 pub(crate) struct Format {
     pub name: &'static str,
-    /// A search of a folder takes the files that have these, gzipped or not.
+    /// A search of a folder takes the files that have one of these extensions, gzipped or not.
     pub extensions: &'static [&'static str],
-    /// Whether a file that the user named, and whose extension no format has, is one. It is given the file's first bytes.
+    /// Whether a file with this path and these first bytes has the format. Only asked if no format knows the extension.
     pub recognises: fn(&Path, &[u8]) -> bool,
     /// Adds the exports that some files of this format make.
     pub find: fn(Vec<FoundFile>, &Opener, &mut FoundExports) -> Result<()>,
@@ -38,30 +38,30 @@ pub(crate) struct FoundFile {
 
 /// One or more files that together make one table of cells, found but not yet read.
 pub(crate) trait Export: Send + Sync {
-    /// Reads it, as far as is needed to know its columns and rows. `path` is the one under which it was found.
+    /// Reads as much of the export as shows its columns and rows. `path` is the one under which it was found.
     fn open(&self, path: &Path, policy: &ObjectPolicy, opener: &Opener) -> Result<Source>;
 
-    /// The files whose change changes its cells.
+    /// The files that the export is read from. A change to any of them has it read again.
     fn files<'a>(&'a self, path: &'a Path) -> Vec<&'a Path> {
         vec![path]
     }
 
-    /// Changes whenever its cells do, if it has no files to show that.
+    /// For an export without files, a number that changes whenever its cells do.
     fn content_version(&self) -> u64 {
         0
     }
 
-    /// Whether opening it parses all its cells, in a way that depends on the key columns and the chosen object.
+    /// Whether [`Self::open`] parses all the cells, in a way that depends on the key columns and the chosen object.
     fn is_parsed(&self) -> bool {
         true
     }
 
-    /// Whether it holds several kinds of object, and so has a [`Self::census`].
+    /// Whether the export holds several kinds of object, and so has a [`Self::census`].
     fn has_objects(&self) -> bool {
         false
     }
 
-    /// Counts its objects, from which the policy for the whole screen is made.
+    /// Counts the export's objects, from which the policy for the whole screen is made.
     fn census(&self, _path: &Path, _opener: &Opener) -> Result<Census> {
         Ok(Census::default())
     }
@@ -70,7 +70,7 @@ pub(crate) trait Export: Send + Sync {
 /// What the formats have found so far.
 #[derive(Default)]
 pub(crate) struct FoundExports {
-    /// Each under the path that stands for it in messages.
+    /// Each export, under the path that stands for it in messages.
     pub exports: Vec<(PathBuf, Result<Box<dyn Export>>)>,
     /// The arguments that are known to hold cells.
     pub recognised: BTreeSet<usize>,

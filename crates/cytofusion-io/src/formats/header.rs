@@ -9,7 +9,7 @@ use crate::keys::{KeyChoice, KeyColumns, WellColumns};
 #[derive(Debug, Default)]
 pub(crate) struct Header {
     pub names: Vec<String>,
-    /// Takes longer to work out than a small file takes to read.
+    /// Kept because working them out takes longer than reading a small file.
     meanings: OnceLock<Meanings>,
 }
 

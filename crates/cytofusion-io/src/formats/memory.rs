@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayData, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Fields};
+use cytofusion_core::storage::Stamp;
 use cytofusion_core::{Error, Result, fingerprint};
 use itertools::Itertools;
 use twox_hash::XxHash64;
@@ -21,7 +22,7 @@ use crate::source::{CellSource, RowBatches, Source, SourceInfo};
 /// Arrow batches, cut without a copy into pieces that each stand for a row group.
 #[derive(Clone, Debug)]
 pub(crate) struct MemoryTable {
-    /// With text as `Utf8`, as the readers of files give it.
+    /// The columns, with text as `Utf8` as the readers of files give it.
     fields: Fields,
     row_groups: Vec<RecordBatch>,
     version: u64,
@@ -49,7 +50,11 @@ impl MemoryTable {
     pub fn into_source(self, path: &Path) -> Source {
         let row_group_rows = self.row_groups.iter().map(RecordBatch::num_rows).collect_vec();
         let stats = ImportStats::new("Arrow", row_group_rows.iter().sum::<usize>() as u64);
-        Source::new(path, self.fields.clone(), SourceInfo { stats, row_group_rows, ..SourceInfo::default() }, self)
+        // `import` removes an earlier file whose sources have the same names and stamps, so other rows need
+        // another stamp.
+        let stamp = Stamp { tag: Some(self.version), ..Stamp::default() };
+        let info = SourceInfo { stamp, stats, row_group_rows, ..SourceInfo::default() };
+        Source::new(path, self.fields.clone(), info, self)
     }
 }
 

@@ -15,7 +15,7 @@ use crate::parquet_file::Footers;
 pub(crate) struct Interner<T>(Mutex<HashSet<Arc<T>>>);
 
 impl<T: Eq + Hash> Interner<T> {
-    pub fn share(&self, value: T) -> Arc<T> {
+    pub fn intern(&self, value: T) -> Arc<T> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         known.get(&value).cloned().unwrap_or_else(|| {
             let shared = Arc::new(value);
@@ -25,7 +25,7 @@ impl<T: Eq + Hash> Interner<T> {
     }
 }
 
-/// The settings and the room with which a format opens its exports.
+/// The settings, the spool and the shared descriptions with which a format opens its exports.
 pub(crate) struct Opener {
     pub inputs: Inputs,
     pub spool: Arc<Spool>,

@@ -36,13 +36,13 @@ impl Export for ParquetExport {
     }
 }
 
-/// One file on its own, apart from any screen.
+/// Opens one file as a source, apart from any screen.
 pub(crate) fn open_parquet(path: &Path) -> Result<Source> {
     source(open_alone(path)?)
 }
 
 fn source(file: ParquetFile) -> Result<Source> {
-    let footer = serde_json::from_str(file.note.as_deref().unwrap_or("{}"));
+    let footer = serde_json::from_str(file.footer_json.as_deref().unwrap_or("{}"));
     let info = SourceInfo {
         stamp: file.stamp,
         stats: ImportStats::new(PARQUET.name, file.row_group_rows.iter().sum::<usize>() as u64),

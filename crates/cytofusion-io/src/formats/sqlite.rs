@@ -19,8 +19,8 @@ use crate::paths::has_extension;
 
 const CHUNK_BYTES: usize = 16 << 20;
 
-/// Enough to show which columns hold text.
-const OPENING_ROWS: usize = 20;
+/// Enough rows to show which columns hold text.
+const HEAD_ROWS: usize = 20;
 
 pub(crate) const SQLITE: Format = Format {
     name: "SQLite",
@@ -96,14 +96,14 @@ fn tables(path: &Path, opener: &Opener) -> Result<Vec<SavedTable>> {
                 path: path.into(),
                 label: format!("table {name} of {}", path.display()),
                 name,
-                header: opener.headers.share(header),
+                header: opener.headers.intern(header),
                 facts: Vec::new(),
                 rows: Some(Arc::new(SqliteTable { has_row_ids })),
             })
         };
         tables.query_map([], describe)?.collect::<rusqlite::Result<_>>()
     };
-    // The library asserts that names are UTF-8.
+    // rusqlite panics on a name that is not UTF-8.
     without_panic(list).unwrap_or(Err(rusqlite::Error::InvalidQuery)).map_err(|error| damaged(path, &error))
 }
 
@@ -124,8 +124,8 @@ impl RowReader for SqliteTable {
         SQLITE.name
     }
 
-    fn read_opening(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()> {
-        each_row(saved, &format!("LIMIT {OPENING_ROWS}"), |row| push_row(saved, row, chunk))
+    fn read_head(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()> {
+        each_row(saved, &format!("LIMIT {HEAD_ROWS}"), |row| push_row(saved, row, chunk))
     }
 
     fn read(&self, saved: &SavedTable, is_text: &[bool], opener: &Opener) -> Result<Spooled> {

@@ -17,12 +17,12 @@ use crate::source::{Provenance, Source};
 
 pub(super) struct EarlierFiles {
     folder: PathBuf,
-    /// Only those that an import wrote. No other is ever touched.
+    /// The files that an import wrote. No other file is ever touched.
     files: Vec<(PathBuf, Provenance)>,
     pub replaced: usize,
 }
 
-/// The same however the source was named.
+/// A path for the source that is the same however the user named it.
 pub(super) fn identity(source: &Source) -> String {
     source.path.canonicalize().as_deref().unwrap_or(&source.path).to_string_lossy().into()
 }
@@ -38,15 +38,15 @@ impl EarlierFiles {
         })
     }
 
-    /// Moves `written` into the folder: in place of the plate's files that it supersedes, and beside those with other cells.
+    /// Moves `written` into the folder, and returns its path there.
+    ///
+    /// It replaces the plate's files that it supersedes. Files with other cells of the plate stay.
     pub fn admit(&mut self, written: &Path, new: &Provenance, screen: &Screen, inputs: &Inputs) -> Result<PathBuf> {
         let mut superseded = Vec::new();
         for (path, old) in self.files.iter().filter(|(_, old)| old.barcode == new.barcode) {
             let is_unreadable = |source: &String| {
-                screen
-                    .unreadable
-                    .iter()
-                    .any(|file| file.path.canonicalize().is_ok_and(|path| path == Path::new(source)))
+                let mut paths = screen.unreadable.iter().filter_map(|file| file.path.canonicalize().ok());
+                paths.any(|path| path == Path::new(source))
             };
             if let Some(source) = old.sources.keys().find(|source| is_unreadable(source)) {
                 return Err(Error::failed(format!(
@@ -90,7 +90,9 @@ impl EarlierFiles {
     }
 }
 
-/// For a file from other sources, which may be copies of these. It refuses one that overlaps in part.
+/// Whether `written` holds every cell of the earlier file at `path`, whose sources may be copies of the new ones.
+///
+/// An overlap in part is an error.
 fn is_superseded(path: &Path, old: &Provenance, written: &Path, inputs: &Inputs) -> Result<bool> {
     let config = Config { cells: vec![path.into(), written.into()], allow_repeated_ids: true, ..Config::default() };
     let both = Screen::open(&Inputs::new(&config, &inputs.resources))?;

@@ -32,11 +32,11 @@ enum Content {
 /// One batch of a part, whose rows may be of other plates too.
 struct Batch {
     is_wanted: BooleanArray,
-    /// Of the wanted rows.
+    /// The well of each wanted row.
     wells: UInt32Array,
 }
 
-/// `plates` are the time points of one barcode.
+/// Writes the cells of `plates`, which are the time points of one barcode, to `path`.
 pub(super) fn write(screen: &Screen, plates: &[usize], inputs: &Inputs, path: &Path) -> Result<Provenance> {
     let parts = screen.parts_of(plates.iter().copied());
     let (fields, contents): (Vec<Field>, Vec<Content>) = columns(screen, &parts, plates).into_iter().unzip();
@@ -49,18 +49,21 @@ pub(super) fn write(screen: &Screen, plates: &[usize], inputs: &Inputs, path: &P
             .collect(),
     };
     let has_time_points = plates.iter().any(|&plate| screen.plates[plate].time_point.is_some());
+    let time_point = if has_time_points { Some(TIME_POINT) } else { inputs.keys.time_point.as_ref().map(|_| "none") };
     let footer = FooterMetadata {
         without_cells: images_without_cells(screen, plates, &fields, &contents)?,
-        time_point: Some(if has_time_points { TIME_POINT } else { "none" }.into())
-            .filter(|_| has_time_points || inputs.keys.time_point.is_some()),
+        time_point: time_point.map(String::from),
         imported: Some(provenance.clone()),
     };
-    let is_measured = |content: &Content| matches!(content, Content::OfCells(column) if matches!(screen.catalog.columns[*column].role, Role::Feature | Role::Position));
+    let is_measured = |content: &Content| match content {
+        Content::OfCells(column) => matches!(screen.catalog.columns[*column].role, Role::Feature | Role::Position),
+        Content::OfWells(_) => false,
+    };
     let measurements = fields.iter().zip(&contents).filter(|(_, content)| is_measured(content));
     let measurements = measurements.map(|(field, _)| field.name().clone()).collect();
-    let note = serde_json::to_string(&footer).map_err(Error::internal)?;
+    let footer_json = serde_json::to_string(&footer).map_err(Error::internal)?;
     let schema = Arc::new(Schema::new(fields));
-    let encoder = Encoder::new(schema.clone(), Contents::Cells { measurements, note })?;
+    let encoder = Encoder::new(schema.clone(), Contents::Cells { measurements, footer_json })?;
     let file = File::create(path).map_err(|error| Error::cannot_write(path, error))?;
     let mut writer = ParquetWriter::new(BufWriter::with_capacity(1 << 20, file), path, &encoder)?;
 

@@ -24,7 +24,7 @@ pub(super) struct ChunkIndex {
 }
 
 impl ChunkIndex {
-    /// `chunks` come by leaf column, then row group.
+    /// Keeps `chunks`, which come by leaf column and then by row group, in the spool.
     pub fn new(spool: Arc<Spool>, chunks: &[Chunk], row_groups: usize) -> Result<Self> {
         let mut codecs = Vec::new();
         let mut records = Vec::with_capacity(chunks.len() * RECORD_BYTES);
@@ -39,11 +39,10 @@ impl ChunkIndex {
         Ok(Self { offset: spool.append(&records)?, spool, row_groups, codecs })
     }
 
-    /// `row_groups` are ascending.
+    /// The chunks of one leaf column in the ascending `row_groups`.
     pub fn of_leaf(&self, leaf: usize, row_groups: &[usize]) -> Result<Vec<Chunk>> {
         let (Some(first), Some(last)) = (row_groups.first(), row_groups.last()) else { return Ok(Vec::new()) };
         let mut records = vec![[0; RECORD_BYTES]; last - first + 1];
-
         let start = self.offset + ((leaf * self.row_groups + first) * RECORD_BYTES) as u64;
         self.spool.read(start, records.as_flattened_mut())?;
 

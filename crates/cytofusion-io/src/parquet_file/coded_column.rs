@@ -19,7 +19,7 @@ use parquet::schema::types::ColumnDescPtr;
 pub(super) struct CodedColumn {
     codes: Vec<u16>,
     entries: usize,
-    /// In Parquet's plain encoding.
+    /// The dictionary's entries, in Parquet's plain encoding.
     dictionary: Vec<u8>,
     statistics: Option<Statistics>,
     rows: usize,
@@ -43,7 +43,7 @@ impl CodedColumn {
         values: &[T],
         plain: fn(T) -> [u8; N],
     ) -> Option<Self> {
-        // Any processor can do these two on many values at once, which a maximum of wide integers is not.
+        // An OR and a 16-bit maximum vectorise on any processor; a maximum of wide integers does not.
         u16::try_from(values.iter().fold(0, |bits, &value| bits | value.into())).ok()?;
         let codes: Vec<u16> = values.iter().map(|&value| value.into() as u16).collect();
         let largest = codes.iter().copied().reduce(u16::max)?;
@@ -78,15 +78,9 @@ impl CodedColumn {
         let (codes, texts) = (values.keys().values(), values.values().as_string_opt::<i32>()?);
         let mut is_used = vec![false; texts.len()];
         codes.iter().for_each(|&code| is_used[usize::from(code)] = true);
-        // With these a reader can pass over the row groups of other plates and features.
-        let (least, greatest) = texts
-            .iter()
-            .flatten()
-            .zip(is_used)
-            .filter(|(_, used)| *used)
-            .map(|(text, _)| text)
-            .minmax()
-            .into_option()?;
+        // The least and greatest text let a reader pass over the row groups of other plates and features.
+        let used = texts.iter().flatten().zip(is_used).filter(|(_, used)| *used).map(|(text, _)| text);
+        let (least, greatest) = used.minmax().into_option()?;
         Some(Self {
             codes: codes.to_vec(),
             entries: texts.len(),

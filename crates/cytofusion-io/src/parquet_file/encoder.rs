@@ -18,14 +18,14 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 
 use super::coded_column::CodedColumn;
-use super::reader::NOTE_KEY;
+use super::reader::FOOTER_JSON_KEY;
 
 /// What a file holds, which decides how it is encoded.
 pub enum Contents {
     /// A table of a results folder. Every column is flat, or a list of flat values.
     Results,
-    /// Imported cells, with the names of the columns that are measured, and a note for the footer.
-    Cells { measurements: Vec<String>, note: String },
+    /// Imported cells, with the names of the columns that are measured, and the JSON to keep in the footer.
+    Cells { measurements: Vec<String>, footer_json: String },
     /// Any rows, for programs that we know nothing of.
     Other,
 }
@@ -40,7 +40,7 @@ pub struct Encoder {
     uses_codes: bool,
 }
 
-/// Encoded rows, which are ready to be appended to a file. It has no chunks when there are no rows.
+/// Encoded rows, which are ready to be appended to a file. No rows make no chunks.
 pub struct RowGroup(pub(super) Vec<EncodedChunk>);
 
 /// One leaf column of a row group.
@@ -117,7 +117,7 @@ impl ColumnEncoder {
 fn properties(descriptor: &SchemaDescriptor, contents: Contents) -> WriterProperties {
     let usual = WriterProperties::builder().set_compression(Compression::SNAPPY);
     let lean = usual.clone().set_statistics_enabled(EnabledStatistics::None).set_offset_index_disabled(true);
-    // Measurements do not repeat, so a dictionary of them would only cost time. Nor do statistics compress.
+    // Measurements do not repeat, so a dictionary of them only costs time. The doubles of results do not compress.
     let builder = match contents {
         Contents::Other => usual,
         Contents::Results => {
@@ -131,12 +131,12 @@ fn properties(descriptor: &SchemaDescriptor, contents: Contents) -> WriterProper
                 },
             )
         }
-        Contents::Cells { measurements, note } => {
-            let noted = lean.set_key_value_metadata(Some(vec![KeyValue::new(NOTE_KEY.into(), note)]));
+        Contents::Cells { measurements, footer_json } => {
+            let with_json = lean.set_key_value_metadata(Some(vec![KeyValue::new(FOOTER_JSON_KEY.into(), footer_json)]));
             let without_dictionary = |builder: WriterPropertiesBuilder, name: String| {
                 builder.set_column_dictionary_enabled(name.into(), false)
             };
-            measurements.into_iter().fold(noted.set_write_batch_size(1 << 14), without_dictionary)
+            measurements.into_iter().fold(with_json.set_write_batch_size(1 << 14), without_dictionary)
         }
     };
     builder.build()

@@ -16,7 +16,7 @@ use parquet::schema::types::SchemaDescriptor;
 
 use super::chunks::{Chunk, ChunkIndex};
 use super::prefetch::Remote;
-use super::reader::{FileSchema, NOTE_KEY, ParquetFile, damaged, decode};
+use super::reader::{FOOTER_JSON_KEY, FileSchema, ParquetFile, damaged, decode};
 
 /// The end of a file is read first, and holds the whole footer of a narrow one.
 const FIRST_READ_BYTES: u64 = 64 << 10;
@@ -35,7 +35,7 @@ pub(crate) struct Footers {
     schemas: Mutex<Vec<Arc<FileSchema>>>,
     spool: Arc<Spool>,
     memory_limit: u64,
-    /// The memory of those being decoded, and the signal that it has gone down.
+    /// The memory of the footers that are being decoded, and the signal that it has gone down.
     decoding: (Mutex<u64>, Condvar),
 }
 
@@ -73,7 +73,8 @@ impl Footers {
             );
         }
 
-        let ((taken, freed), room) = (&self.decoding, SHARED_BYTES.min(self.memory_limit / 2));
+        let (taken, freed) = &self.decoding;
+        let room = SHARED_BYTES.min(self.memory_limit / 2);
         let lock = || taken.lock().unwrap_or_else(PoisonError::into_inner);
         let is_full = |taken: &mut u64| *taken > 0 && *taken + memory > room;
         *freed.wait_while(lock(), is_full).unwrap_or_else(PoisonError::into_inner) += memory;
@@ -90,7 +91,7 @@ impl Footers {
     }
 
     fn describe(&self, bytes: Bytes, path: &Path, remote: Option<Remote>, stamp: Stamp) -> Result<ParquetFile> {
-        let (schema, row_group_rows, chunks, note) = decode(|| {
+        let (schema, row_group_rows, chunks, footer_json) = decode(|| {
             let options = ParquetMetaDataOptions::new()
                 .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
                 .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
@@ -99,16 +100,19 @@ impl Footers {
             drop(bytes);
             let rows = footer.row_groups().iter().map(|row_group| usize::try_from(row_group.num_rows()));
             let rows: Vec<usize> = rows.collect::<Result<_, _>>()?;
-            let mut notes = footer.file_metadata().key_value_metadata().into_iter().flatten();
-            let note = notes.find(|note| note.key == NOTE_KEY).and_then(|note| note.value.clone());
-            Ok((self.share(footer.file_metadata().schema_descr())?, rows, chunks(&footer, stamp.bytes)?, note))
+            if rows.iter().try_fold(0, |total: usize, &rows| total.checked_add(rows)).is_none() {
+                return Err(ParquetError::General("its footer counts too many rows".into()));
+            }
+            let mut entries = footer.file_metadata().key_value_metadata().into_iter().flatten();
+            let footer_json = entries.find(|entry| entry.key == FOOTER_JSON_KEY).and_then(|entry| entry.value.clone());
+            Ok((self.share(footer.file_metadata().schema_descr())?, rows, chunks(&footer, stamp.bytes)?, footer_json))
         })
         .map_err(|error| damaged(path, error))?;
         Ok(ParquetFile {
             path: path.into(),
             stamp,
             schema,
-            note,
+            footer_json,
             chunks: ChunkIndex::new(self.spool.clone(), &chunks, row_group_rows.len())?,
             row_group_rows,
             remote,

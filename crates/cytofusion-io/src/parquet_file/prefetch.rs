@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::chunks::Chunk;
 
-/// By their start and length.
+/// The bytes of some column chunks, by their start and length in the file.
 type Chunks = HashMap<(u64, u64), Bytes>;
 
 #[derive(Debug)]
@@ -36,7 +36,7 @@ impl Remote {
         Self { storage, path: path.into(), held: Mutex::default() }
     }
 
-    /// Requests those of `chunks` that nobody holds.
+    /// The bytes of `chunks`. Only chunks that no living [`Prefetched`] holds are requested.
     pub fn fetch<'a>(&self, chunks: impl Iterator<Item = &'a Chunk>, stamp: Stamp) -> Result<Prefetched> {
         let lock = || self.held.lock().unwrap_or_else(PoisonError::into_inner);
         let wanted = chunks.filter(|chunk| chunk.bytes > 0).map(|chunk| (chunk.start, chunk.bytes)).collect_vec();

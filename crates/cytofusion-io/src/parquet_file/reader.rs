@@ -22,7 +22,7 @@ use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 use super::chunks::{Chunk, ChunkIndex};
 use super::prefetch::{Prefetched, Remote};
 
-/// Small row groups are decoded together, up to about this many rows.
+/// Small row groups are decoded together as a slab, of up to about this many rows.
 const SLAB_ROWS: usize = 65_536;
 
 /// A slab up to this size is fetched with one read for each chunk; a larger one, page by page.
@@ -31,8 +31,8 @@ const PREFETCH_BYTES: u64 = 8 << 20;
 /// Small enough for a batch of one column to stay in the second-level cache.
 pub(crate) const BATCH_ROWS: usize = 16_384;
 
-/// The key in a footer under which a file keeps its [`ParquetFile::note`].
-pub(super) const NOTE_KEY: &str = "cytofusion";
+/// The key under which `import` keeps its JSON in a footer. Files on users' disks have it, so it cannot change.
+pub(super) const FOOTER_JSON_KEY: &str = "cytofusion";
 
 /// A Parquet file on a disk or in a bucket, with what is kept of its footer.
 #[derive(Debug)]
@@ -40,17 +40,17 @@ pub struct ParquetFile {
     pub path: PathBuf,
     pub stamp: Stamp,
     pub row_group_rows: Vec<usize>,
-    /// What `import` says of the file, if it wrote it.
-    pub(crate) note: Option<String>,
+    /// The JSON that `import` kept in the footer, if `import` wrote the file.
+    pub(crate) footer_json: Option<String>,
     pub(super) schema: Arc<FileSchema>,
     pub(super) chunks: ChunkIndex,
-    /// `None` on a disk.
+    /// `None` for a file on a disk.
     pub(super) remote: Option<Remote>,
 }
 
 #[derive(Debug)]
 pub(crate) struct FileSchema {
-    /// From the Parquet types alone, so that text is `Utf8` whichever library wrote it.
+    /// The columns, from the Parquet types alone, so that text is `Utf8` whichever library wrote it.
     pub fields: Fields,
     pub(super) root: TypePtr,
     /// The leaf columns of each field.
@@ -84,7 +84,8 @@ impl ParquetFile {
 
     /// The ascending `columns` of the file, in the given row groups.
     ///
-    /// Batches end at the same rows whichever columns are read. Text in the columns `as_codes` may come as a dictionary.
+    /// Batches end at the same rows whichever columns are read. Text in the columns `as_codes` may come as a
+    /// dictionary.
     pub(crate) fn batches(
         self: &Arc<Self>,
         columns: &[usize],
@@ -111,13 +112,13 @@ impl ParquetFile {
         })
     }
 
-    /// Of a file in a bucket, fetches together what would otherwise take a request for each column and slab.
+    /// Fetches together what would otherwise take a request for each column and slab. A file on a disk needs none.
     pub fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {
         let fetch = |remote: &Remote| remote.fetch(self.chunks_of(columns, row_groups)?.iter().flatten(), self.stamp);
         self.remote.as_ref().map_or(Ok(Prefetched::default()), fetch)
     }
 
-    /// By leaf column, then row group.
+    /// The chunks to read, by leaf column and then by row group.
     fn chunks_of(&self, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Vec<Chunk>>> {
         let leaves = columns.iter().flat_map(|&column| self.schema.leaves[column].clone());
         leaves.map(|leaf| self.chunks.of_leaf(leaf, row_groups)).collect()
@@ -126,12 +127,12 @@ impl ParquetFile {
 
 pub(crate) struct Batches {
     parquet: Arc<ParquetFile>,
-    /// `None` in a bucket.
+    /// `None` for a file in a bucket.
     file: Option<File>,
     schema: SchemaDescPtr,
-    /// By leaf column, then row group.
+    /// The chunks to read, by leaf column and then by row group.
     chunks: Vec<Vec<Chunk>>,
-    /// For each column.
+    /// For each column, whether its text may come as a dictionary.
     may_be_coded: Vec<bool>,
     rows: Vec<usize>,
     next_row_group: usize,

@@ -67,7 +67,7 @@ impl<W: Write + Send> ParquetWriter<W> {
         self.file.finish().map(drop).map_err(|error| Error::cannot_write(&self.path, error))
     }
 
-    /// What is written to. Bytes may be taken out of a buffer, but none may be added.
+    /// The destination of the file's bytes. A caller may take bytes out of a buffer, but must add none.
     pub fn out(&mut self) -> &mut W {
         self.file.inner_mut()
     }

@@ -57,20 +57,20 @@ impl<'a> Listing<'a> {
                     found => fault(format!("several files could be the map {name}: {found}"))
                         .detail("add the folder or the extension to its name"),
                 })?;
-                let mut parts = super::shape::entries(file, &super::files::read(file)?, choice)?;
-                parts.iter_mut().for_each(|part| part.origin += &format!(" of {}", file.display()));
-                maps.insert(name, parts);
+                let mut tables = super::shape::entries(file, &super::files::read(file)?, choice)?;
+                tables.iter_mut().for_each(|table| table.origin += &format!(" of {}", file.display()));
+                maps.insert(name, tables);
             }
-            for mut part in maps[name].iter().cloned() {
+            for mut table in maps[name].iter().cloned() {
                 let is_new =
-                    |&column: &usize| !part.names.iter().any(|name| name.eq_ignore_ascii_case(header.cell(column)));
+                    |&column: &usize| !table.names.iter().any(|name| name.eq_ignore_ascii_case(header.cell(column)));
                 let added = others.iter().copied().filter(is_new).collect_vec();
-                part.names.extend(added.iter().map(|&column| header.cell(column).to_owned()));
-                for entry in &mut part.rows {
+                table.names.extend(added.iter().map(|&column| header.cell(column).to_owned()));
+                for entry in &mut table.rows {
                     entry.plate = Some(plate.into());
                     entry.values.extend(added.iter().map(|&column| row.cell(column).to_owned()));
                 }
-                all.push(part);
+                all.push(table);
             }
         }
         Ok(all)

@@ -7,11 +7,11 @@ use crate::text::Mark;
 /// One table or grid as it was written.
 #[derive(Clone)]
 pub(super) struct Entries {
-    /// For messages: empty, or such as ` of sheet Doses`.
+    /// What follows a line's number in a message: nothing, or such as ` of sheet Doses`.
     pub origin: String,
     pub names: Vec<String>,
     pub rows: Vec<Entry>,
-    /// Settles how `1,250` is read.
+    /// The decimal mark, which settles how `1,250` is read.
     pub mark: Option<Mark>,
 }
 
@@ -20,6 +20,6 @@ pub(super) struct Entry {
     pub plate: Option<String>,
     pub well: Well,
     pub line: usize,
-    /// One for each name; empty when blank.
+    /// A value for each of the table's names, empty where the map is blank.
     pub values: Vec<String>,
 }

@@ -20,7 +20,7 @@ fn well_at(header: &Row, row: &Row, side: usize, column: usize) -> Option<Well> 
     Well::from_row_and_column(letters, header.cell(side + column)).ok()
 }
 
-/// Stacked or side by side.
+/// The grids of a sheet, which may be stacked or side by side.
 pub(super) fn find(sheet: &Sheet) -> Vec<Grid> {
     let mut grids: Vec<Grid> = Vec::new();
     for (index, header) in sheet.rows.iter().enumerate() {

@@ -9,17 +9,17 @@ use crate::text::{self, Mark};
 /// How far down a header is looked for.
 pub(super) const TITLE_ROWS: usize = 100;
 
-/// A million wells with twenty columns.
+/// The limit on a plate map: a million wells with twenty columns.
 pub(super) const MAX_VALUES: usize = 20_000_000;
 
 pub(super) struct Sheet {
-    /// Without the blank ones.
+    /// The rows that are not blank.
     pub rows: Vec<Row>,
     /// The file's name without its extension.
     pub file: String,
-    /// Its name, if it is in a workbook.
+    /// The sheet's name, if it is in a workbook.
     pub tab: Option<String>,
-    /// Semicolons separate where commas are decimal.
+    /// The decimal mark that the separator implies: semicolons separate where commas are decimal.
     pub mark: Option<Mark>,
 }
 
@@ -29,12 +29,12 @@ pub(super) struct Row {
 }
 
 impl Sheet {
-    /// To follow a line's number.
+    /// The words that name the sheet after a line's number in a message.
     pub fn origin(&self) -> String {
         self.tab.as_ref().map_or(String::new(), |tab| format!(" of sheet {tab}"))
     }
 
-    /// To start a message.
+    /// The words that name the sheet at the start of a message.
     pub fn prefix(&self) -> String {
         self.tab.as_ref().map_or(String::new(), |tab| format!("sheet {tab}: "))
     }
@@ -45,7 +45,7 @@ impl Row {
         Some(Self { line, cells: text::filled_cells(cells)? })
     }
 
-    /// Up to the last one that is not blank.
+    /// The values, up to the last that is not blank.
     pub fn cells(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
         self.cells.iter().map(String::as_str)
     }

@@ -21,7 +21,9 @@ pub(super) fn read(path: &Path) -> Result<Vec<Tab>> {
     }
 }
 
-/// `None` past the limit. Cell by cell, because a stray value in a far corner would make a range huge.
+/// The visible sheets, or `None` if they have over [`MAX_VALUES`] values.
+///
+/// They are read cell by cell, because a stray value in a far corner would make a range huge.
 fn sheets(path: &Path) -> Result<Option<Vec<Tab>>, XlsxError> {
     let mut workbook: Xlsx<_> = open_workbook(path)?;
     let shown = workbook

@@ -1,4 +1,4 @@
-//! Joining the files' surveys and the plate map into one list of plates and wells.
+//! Joining the files' indexes and the plate map into one list of plates and wells.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::platemap::PlateMap;
 
 /// What the files hold of one plate.
 #[derive(Default)]
-struct Found {
+struct PlateCells {
     cells: BTreeMap<Option<Well>, u64>,
     parts: Vec<Part>,
 }
@@ -27,7 +27,7 @@ struct Found {
 /// A barcode and a time point.
 type PlateKey = (Arc<str>, Option<Arc<str>>);
 
-/// `described` are the catalogue's columns that the surveys' metadata is about.
+/// Builds the screen. `described` are the catalogue's columns that each [`FileIndex::metadata`] is about.
 pub(super) fn screen(
     files: Vec<CellFile>,
     catalog: Catalog,
@@ -55,19 +55,14 @@ pub(super) fn screen(
         let values = take(values, &platemap_rows, None).map_err(|error| Error::failed(error.to_string()))?;
         screen.well_columns.push(WellColumn { name: name.clone(), values, is_from_platemap: true });
     }
+    let indexes = || file_indexes.iter().map(|(_, index)| index);
     for (position, &column) in described.iter().enumerate() {
-        screen.add_metadata(
-            column,
-            file_indexes.iter().map(|(_, file_index)| (file_index, &file_index.metadata[position])),
-        )?;
+        screen.add_metadata(column, indexes().map(|index| (index, &index.metadata[position])))?;
     }
-    for (key, fields) in
-        file_indexes.iter().flat_map(|(_, file_index)| file_index.keys.iter().zip(&file_index.empty_fields))
-    {
+    for (key, fields) in indexes().flat_map(|index| index.keys.iter().zip(&index.empty_fields)) {
         screen.wells[screen.well_numbers[key] as usize].empty_fields += fields;
     }
-    let wells =
-        file_indexes.iter().flat_map(|(_, file_index)| &file_index.keys).map(|key| screen.well_numbers[key] as usize);
+    let wells = indexes().flat_map(|index| &index.keys).map(|key| screen.well_numbers[key] as usize);
     screen.overlapping_plates = wells.duplicates().map(|well| screen.wells[well].plate).sorted().dedup().collect();
     screen.warn_of_unlisted_wells();
     for (file, _) in file_indexes.iter().filter(|(_, file_index)| file_index.keys.is_empty()) {
@@ -76,8 +71,8 @@ pub(super) fn screen(
     Ok(screen)
 }
 
-fn found_plates(file_indexes: &[(usize, FileIndex)]) -> Vec<(PlateKey, Found)> {
-    let mut plates: HashMap<PlateKey, Found> = HashMap::new();
+fn found_plates(file_indexes: &[(usize, FileIndex)]) -> Vec<(PlateKey, PlateCells)> {
+    let mut plates: HashMap<PlateKey, PlateCells> = HashMap::new();
     let plate_of = |key: &WellKey| (key.barcode.clone(), key.time_point.clone());
     for (file, file_index) in file_indexes {
         for (key, cells) in file_index.keys.iter().zip(&file_index.cells) {
@@ -94,15 +89,15 @@ fn found_plates(file_indexes: &[(usize, FileIndex)]) -> Vec<(PlateKey, Found)> {
         }
     }
     let number = |time: &Option<Arc<str>>| time.as_ref().and_then(|time| time.parse().ok()).unwrap_or(f64::INFINITY);
-    let order = |((a, at), _): &(PlateKey, Found), ((b, bt), _): &(PlateKey, Found)| {
+    let order = |((a, at), _): &(PlateKey, PlateCells), ((b, bt), _): &(PlateKey, PlateCells)| {
         a.cmp(b).then(number(at).total_cmp(&number(bt))).then(at.cmp(bt))
     };
     plates.into_iter().sorted_by(order).collect()
 }
 
 impl Screen {
-    /// Returns the plate map's row for each well.
-    fn add_plates(&mut self, found: Vec<(PlateKey, Found)>, platemap: Option<&PlateMap>) -> Result<UInt32Array> {
+    /// Adds the plates and their wells, and returns the plate map's row for each well.
+    fn add_plates(&mut self, found: Vec<(PlateKey, PlateCells)>, platemap: Option<&PlateMap>) -> Result<UInt32Array> {
         let time_points = found.iter().map(|((barcode, _), _)| barcode.clone()).counts();
         let barcodes = time_points.keys().map(|barcode| &**barcode).sorted().collect_vec();
         let layouts = platemap.map_or(Ok(Vec::new()), |map| map.layouts(&barcodes))?;
@@ -111,7 +106,7 @@ impl Screen {
 
         let mut numbers = HashMap::new();
         let mut platemap_rows = Vec::new();
-        for ((barcode, time_point), Found { mut cells, parts }) in found {
+        for ((barcode, time_point), PlateCells { mut cells, parts }) in found {
             let layout = layouts.get(&*barcode).copied().flatten();
             for &well in layout.iter().flat_map(|layout| layout.keys()) {
                 cells.entry(Some(well)).or_default();
@@ -159,9 +154,8 @@ impl Screen {
                 Metadata::Absent => {}
                 Metadata::PerWell { values, .. } => {
                     for (key, value) in file_index.keys.iter().zip(values) {
-                        if *of_wells[self.well_numbers[key] as usize].get_or_insert(value.as_deref())
-                            != value.as_deref()
-                        {
+                        let first = of_wells[self.well_numbers[key] as usize].get_or_insert(value.as_deref());
+                        if *first != value.as_deref() {
                             return Ok(());
                         }
                     }

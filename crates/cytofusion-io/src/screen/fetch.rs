@@ -47,16 +47,15 @@ impl Screen {
                     pieces.push(new_null_array(data_type, rows.len()));
                     continue;
                 };
-                let (file, mut rows, mut passed) = (&self.files[part.file], rows.as_slice(), 0);
+                let file = &self.files[part.file];
+                let mut rows = rows.as_slice();
+                let mut passed = 0;
                 let mut batches = file.read(vec![place], &part.row_groups)?;
                 while !rows.is_empty() {
                     let (count, arrays) = batches.next().ok_or_else(|| Error::changed(file.path()))??;
                     let here = rows.split_off(..rows.partition_point(|&row| row < passed + count)).unwrap_or_default();
-                    let values = take(
-                        &arrays[0],
-                        &UInt32Array::from_iter_values(here.iter().map(|row| (row - passed) as u32)),
-                        None,
-                    )?;
+                    let in_batch = UInt32Array::from_iter_values(here.iter().map(|row| (row - passed) as u32));
+                    let values = take(&arrays[0], &in_batch, None)?;
                     pieces.push(convert(&values, data_type).map_err(|error| Error::cannot_read(file.path(), error))?);
                     passed += count;
                 }
@@ -68,8 +67,8 @@ impl Screen {
 
     /// The row groups that hold some cells of one file, and the cells' rows among those.
     fn locate(&self, mut cells: &[CellId]) -> (Part, Vec<usize>) {
-        let (mut part, mut rows) =
-            (Part { file: cells[0].file, row_groups: Vec::new() }, Vec::with_capacity(cells.len()));
+        let mut part = Part { file: cells[0].file, row_groups: Vec::new() };
+        let mut rows = Vec::with_capacity(cells.len());
         let (mut end, mut skipped) = (0, 0);
         for (group, &size) in self.files[part.file].source.info.row_group_rows.iter().enumerate() {
             end += size;

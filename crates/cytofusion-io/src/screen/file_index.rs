@@ -12,7 +12,7 @@ use crate::cell_file::CellFile;
 use crate::columns::as_text;
 use crate::keys::{KeyReader, WellKey};
 
-/// Of a file in a bucket, this many row groups are fetched together.
+/// This many row groups of a file in a bucket are fetched together.
 const ROW_GROUPS_AT_ONCE: usize = 64;
 
 #[derive(Serialize, Deserialize)]
@@ -35,12 +35,12 @@ pub(super) enum Metadata {
         column: usize,
         values: Vec<Option<String>>,
     },
-    /// It differs within a well.
+    /// The column's value differs within a well.
     PerCell,
 }
 
 impl FileIndex {
-    /// `columns` says where the file keeps each column that may describe wells.
+    /// Reads the file's keys and metadata. `columns` says where it keeps each column that may describe wells.
     pub fn of(file: &CellFile, columns: impl Iterator<Item = Option<usize>>) -> Result<Self> {
         let start = |column: Option<usize>| {
             column.map_or(Metadata::Absent, |column| Metadata::PerWell { column, values: Vec::new() })
@@ -49,14 +49,16 @@ impl FileIndex {
         let mut reader = KeyReader::new(file.keys.clone());
         let (mut cells, mut row_group_plates) = (Vec::new(), Vec::new());
 
-        let (row_groups, mut _at_hand) = ((0..file.source.info.row_group_rows.len()).collect_vec(), None);
+        let row_groups = (0..file.source.info.row_group_rows.len()).collect_vec();
+        // Prefetched chunks stay at hand only while this is held.
+        let mut _prefetched = None;
         for &row_group in &row_groups {
             // A column that has been seen to differ within a well is read no further.
             let (live, columns): (Vec<usize>, Vec<usize>) =
                 metadata.iter().enumerate().filter_map(|(index, column)| Some((index, column.still_read()?))).unzip();
             if row_group % ROW_GROUPS_AT_ONCE == 0 {
                 let next = &row_groups[row_group..row_groups.len().min(row_group + ROW_GROUPS_AT_ONCE)];
-                _at_hand = Some(file.prefetch(file.keys.columns().into_iter().chain(columns.clone()), next)?);
+                _prefetched = Some(file.prefetch(file.keys.columns().into_iter().chain(columns.clone()), next)?);
             }
             let mut present = Vec::new();
             for rows in file.read_with_keys(columns, &[row_group])? {

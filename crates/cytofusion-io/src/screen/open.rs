@@ -49,9 +49,8 @@ impl Screen {
         let described = columns_that_describe_wells(&mut catalog, platemap.as_ref(), &inputs.well_columns);
         let file_index = |(index, file): (usize, &CellFile)| {
             let columns = described.iter().map(|&column| catalog.place(index, column)).collect_vec();
-            let file_index = inputs
-                .cache
-                .recall(("survey", file.version(), &columns), || FileIndex::of(file, columns.iter().copied()));
+            let key = ("file index", file.version(), &columns);
+            let file_index = inputs.cache.recall(key, || FileIndex::of(file, columns.iter().copied()));
             Ok((index, file_index.map_err(|error| file.source.awaited.clone().unwrap_or(error))?))
         };
         let file_indexes = files.par_iter().enumerate().map(file_index).collect();
@@ -73,10 +72,12 @@ impl Screen {
         unreadable.into_iter().for_each(|file| screen.set_aside(file));
         screen.find_measurements_in_text();
         screen.ignore_features_not_arrived();
-        match (!inputs.config.allow_repeated_ids).then(|| screen.cells_in_two_files().next()).flatten() {
-            Some(repeat) => Err(repeat),
-            None => Ok(screen),
+        if !inputs.config.allow_repeated_ids
+            && let Some(repeat) = screen.cells_in_two_files().next()
+        {
+            return Err(repeat);
         }
+        Ok(screen)
     }
 
     /// A file that must wait has no say in what is analysed.
@@ -91,7 +92,9 @@ impl Screen {
     }
 }
 
-/// The successes, if there are any and no failure is the user's to mend with a flag.
+/// Returns the successes, and adds the failures to `unreadable`.
+///
+/// It fails if nothing succeeded, if a failure needs another flag, or if the work was cancelled.
 fn set_aside_failures<T>(
     paths: Vec<PathBuf>,
     outcomes: Vec<Result<T>>,
@@ -147,7 +150,7 @@ fn refuse_a_plate_for_each_well(
     Ok(())
 }
 
-/// A column that the plate map has too is metadata, whatever its name.
+/// The columns that may have one value in each well. One that the plate map has too is never a feature.
 fn columns_that_describe_wells(catalog: &mut Catalog, platemap: Option<&PlateMap>, named: &[String]) -> Vec<usize> {
     let in_platemap = platemap.iter().flat_map(|map| &map.columns).map(|(name, _)| name.as_str());
     let shadowed = in_platemap.clone().filter_map(|name| catalog.find(name)).collect_vec();

@@ -23,7 +23,7 @@ impl Screen {
     /// An error for each plate of which two files hold the same cells.
     pub fn cells_in_two_files(&self) -> impl Iterator<Item = Error> {
         self.overlapping_plates.iter().filter(|&&plate| !self.is_arriving(plate)).filter_map(|&plate| {
-            let columns = self.telling_columns().into_iter().map(|column| &self.catalog.columns[column].name);
+            let columns = self.identifying_columns().into_iter().map(|column| &self.catalog.columns[column].name);
             let question = ("repeats", self.version_of(plate), columns.collect_vec());
             // A file that cannot be read fails its own plate later, and not the whole screen here.
             self.cache.recall(question, || Ok(self.find_repeat(plate)?.is_some())).ok()?.then_some(())?;
@@ -41,7 +41,7 @@ impl Screen {
     /// An error for each plate and file in which rows share their numbers and their measurements.
     pub fn cells_twice_in_a_file(&self) -> Vec<Error> {
         let of_plate = |plate: usize| {
-            let files = self.fingerprints(plate, &self.telling_columns()).unwrap_or_default();
+            let files = self.fingerprints(plate, &self.identifying_columns()).unwrap_or_default();
             let repeats = files.into_iter().map(|(file, cells)| (file, cells.len() - cells.iter().unique().count()));
             let describe = |(file, repeats): (usize, usize)| {
                 let (path, plate) = (self.file(file).path.display(), &self.plates[plate].id);
@@ -58,8 +58,10 @@ impl Screen {
     /// Whether each cell of `file` is in another file too, with the same measurements.
     pub(crate) fn is_redundant(&self, file: usize) -> Result<bool> {
         for plate in 0..self.plates.len() {
-            let (own, others): (Vec<_>, Vec<_>) =
-                self.fingerprints(plate, &self.telling_columns())?.into_iter().partition(|(other, _)| *other == file);
+            let (own, others): (Vec<_>, Vec<_>) = self
+                .fingerprints(plate, &self.identifying_columns())?
+                .into_iter()
+                .partition(|(other, _)| *other == file);
             let others: HashSet<(u32, u64)> = others.into_iter().flat_map(|(_, cells)| cells).collect();
             if !own.iter().flat_map(|(_, cells)| cells).all(|cell| others.contains(cell)) {
                 return Ok(false);
@@ -76,7 +78,7 @@ impl Screen {
         self.catalog.columns.iter().positions(|column| column.role == Role::Feature).take(FINGERPRINT_FEATURES)
     }
 
-    fn telling_columns(&self) -> Vec<usize> {
+    fn identifying_columns(&self) -> Vec<usize> {
         self.catalog.names().positions(identifies_cell).chain(self.some_features()).collect()
     }
 

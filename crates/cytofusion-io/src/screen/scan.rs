@@ -17,7 +17,7 @@ use crate::parquet_file::Prefetched;
 /// Some consecutive rows of a file.
 pub struct CellBatch {
     pub first: CellId,
-    /// Of [`Screen::wells`], for each row.
+    /// Each row's index into [`Screen::wells`].
     pub wells: Vec<u32>,
     /// The columns asked for, in the catalogue's types. A missing number is NULL, never NaN or ±∞.
     pub columns: Vec<ArrayRef>,
@@ -58,7 +58,7 @@ impl Screen {
         parts.iter().flat_map(|part| part.row_groups.iter().map(|&row_group| self.rows_in(part.file, row_group))).sum()
     }
 
-    /// Consecutive row groups, in `shares` of about as many rows each. Some may be empty.
+    /// Divides `parts`, in order, into `shares` of about as many rows each. Some shares may be empty.
     pub fn divide(&self, parts: &[Part], shares: usize) -> Vec<Vec<Part>> {
         let (total, shares) = (self.rows_of(parts), shares.max(1));
         let mut divided: Vec<Vec<Part>> = vec![Vec::new(); shares];
@@ -75,13 +75,17 @@ impl Screen {
         divided
     }
 
-    /// Every row of `part`, with the catalogue's `columns`. [`CellBatch::id`] holds for a part of consecutive row groups.
+    /// Every row of `part`, with the catalogue's `columns`.
+    ///
+    /// [`CellBatch::id`] is right only if the part's row groups are consecutive.
     pub fn scan(
         &self,
         part: &Part,
         columns: &[usize],
     ) -> Result<impl Iterator<Item = Result<CellBatch>> + Send + use<>> {
-        let (file, numbers, filter) = (self.files[part.file].clone(), self.well_numbers.clone(), self.filter.clone());
+        let file = self.files[part.file].clone();
+        let numbers = self.well_numbers.clone();
+        let filter = self.filter.clone();
         let asked = columns.len();
         let columns = columns.iter().chain(filter.iter().flat_map(|filter| filter.columns()));
         let columns = columns
@@ -91,13 +95,9 @@ impl Screen {
         let mut screen_wells: Vec<u32> = Vec::new();
 
         let batches = file.read_with_keys(columns.iter().filter_map(|(place, _)| *place), &part.row_groups)?;
-        let mut first = CellId {
-            file: part.file,
-            row: part
-                .row_groups
-                .first()
-                .map_or(0, |&group| (0..group).map(|group| self.rows_in(part.file, group)).sum()),
-        };
+        let groups_before = 0..part.row_groups.first().copied().unwrap_or(0);
+        let mut first =
+            CellId { file: part.file, row: groups_before.map(|group| self.rows_in(part.file, group)).sum() };
         Ok(batches.map(move |rows| {
             let (mut wells, arrays) = file.take_wells(&mut reader, rows?)?;
             first.row += wells.len();
@@ -147,7 +147,7 @@ impl Screen {
         for ((file, _), counts) in files.iter().zip(counts) {
             match counts {
                 Ok(counts) => counts.for_each(|(well, cells)| self.wells[well].cells += cells),
-                Err(error) if error.kind == ErrorKind::Usage => return Err(error),
+                Err(error) if matches!(error.kind, ErrorKind::Usage | ErrorKind::Cancelled) => return Err(error),
                 Err(error) => self.set_aside(UnreadableFile { path: self.files[*file].path().into(), error }),
             }
         }

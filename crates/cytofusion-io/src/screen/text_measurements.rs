@@ -56,13 +56,16 @@ impl Screen {
             }
             let column = &mut self.catalog.columns[index];
             (column.role, column.data_type) = (Role::Feature, DataType::Float64);
-            of_wells.map(|position| self.well_columns.remove(position));
+            if let Some(position) = of_wells {
+                self.well_columns.remove(position);
+            }
         }
     }
 }
 
 fn spellings(file: &CellFile, column: usize) -> Result<Spellings> {
-    let (mut spellings, rows) = (Spellings::default(), &file.source.info.row_group_rows);
+    let mut spellings = Spellings::default();
+    let rows = &file.source.info.row_group_rows;
     if file.data_type(column).is_numeric() {
         spellings.whole = rows.iter().sum::<usize>() as u64;
         return Ok(spellings);

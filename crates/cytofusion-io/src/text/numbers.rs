@@ -30,7 +30,7 @@ pub(crate) enum Mark {
 }
 
 impl Mark {
-    /// The other mark may group the thousands.
+    /// Reads a number that has this decimal mark. The other mark may group its thousands.
     pub fn parse(self, text: &str) -> Option<f64> {
         static FORMS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
             [r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$", r"^[-+]?([1-9]\d{0,2}(\.\d{3})+|\d+),\d+([eE][-+]?\d+)?$"]
@@ -153,7 +153,7 @@ pub(crate) enum TextType {
     Integers,
     Decimals(Mark),
     Truths,
-    /// Stays text, in which numbers with a comma are respelled.
+    /// Numbers among words. The column stays text, and numbers with a comma are respelled.
     Mixed(Mark),
     Words,
 }
@@ -168,7 +168,7 @@ impl TextType {
         }
     }
 
-    /// Blanks are NULL.
+    /// The values as a column of this type, in which blanks are NULL.
     pub fn read<'a>(self, values: impl Iterator<Item = &'a str>) -> ArrayRef {
         let word = |text: &'a str| Some(text).filter(|text| !text.is_empty());
         match self {

@@ -36,7 +36,9 @@ fn image_column(name: &str, role: Role) -> Option<String> {
         .or_else(|| is_kept.then(|| format!("Image_{}", without_image(name))))
 }
 
-/// The members are `objects`, then the image. `all_names` has also the objects that were left out.
+/// The name and origin of each of the cells' columns.
+///
+/// Origins number `objects` first, then the image. `all_names` also names the objects that were left out.
 pub(crate) fn choose(
     objects: &[Relative],
     all_names: &[&str],
@@ -49,9 +51,9 @@ pub(crate) fn choose(
     }
     let mut columns = Vec::new();
     // Object tables may repeat the image's metadata, and without an image table are all there is of it.
-    for (member, table) in
-        image.map(|image| (objects.len(), image)).into_iter().chain(objects.first().map(|cells| (0, &cells.member)))
-    {
+    let image_member = image.map(|image| (objects.len(), image));
+    let cells_member = objects.first().map(|cells| (0, &cells.member));
+    for (member, table) in image_member.into_iter().chain(cells_member) {
         for (column, (name, role)) in described(table, opener) {
             let is_annotation = member == objects.len() && role == Role::Metadata;
             let name = image_column(name, role).or_else(|| is_annotation.then(|| name.into()));
@@ -79,8 +81,10 @@ pub(crate) fn choose(
     columns.into_iter().unique_by(|(name, _)| identity(name)).collect()
 }
 
-/// Sites that were analysed one by one all number their image 1. If nothing else tells them apart,
-/// this does: a hash of the images' files, or failing that of a measurement, which a copy shares.
+/// A constant `TableNumber` column, if no other column tells the export's sites from those of other exports.
+///
+/// Sites that were analysed one by one all number their image 1. The value is a hash of the images' file names,
+/// or failing that of some measurements, so a copy of the export has the same one.
 pub(crate) fn table_number(
     objects: &[Relative],
     image: Option<&Member>,
@@ -99,17 +103,20 @@ pub(crate) fn table_number(
         let roles = &object.member.table.header.meanings(&opener.inputs.keys).roles;
         roles.iter().positions(|&role| role == Role::Feature).take(2).map(|column| (&object.member.table, column))
     });
+    let mut hashed = files.collect_vec();
+    if hashed.is_empty() {
+        hashed.extend(measurements);
+    }
     let mut hasher = XxHash64::with_seed(0);
-    for (table, column) in
-        Some(files.collect_vec()).filter(|files| !files.is_empty()).unwrap_or_else(|| measurements.collect())
-    {
+    for (table, column) in hashed {
         hasher.write(as_text(&table.whole_column(column)?)?.value_data());
     }
     Ok(vec![(TABLE_NUMBER.into(), format!("{:016x}", hasher.finish()))])
 }
 
-/// Their metadata, so that a well in which every cell died is still a well. An image whose
-/// `counts` say that it has cells is not empty: its cells are missing from the export.
+/// The metadata of each image that has no cells, so that a well in which every cell died is still a well.
+///
+/// An image whose `counts` say that it has cells is not empty: its cells are missing from the export.
 pub(crate) fn images_without_cells(
     image: &Member,
     counts: &[f64],

@@ -20,7 +20,7 @@ use crate::source::{FooterMetadata, Source};
 
 struct ObjectExport {
     set: ObjectSet,
-    /// The join that the census made, kept for the opening.
+    /// The join that the census made, kept so that `open` need not make it again.
     joined: Mutex<Option<Joined>>,
 }
 
@@ -69,14 +69,13 @@ impl Joined {
         };
         let counted = counts.iter().filter(|count| count.is_finite()).sum::<f64>() as u64;
         stats.absent = counted.saturating_sub(stats.cells_read);
+        let has_cells = counted > 0 || stats.cells_read > 0;
         match &policy.cells {
             None => {
                 return Err(Error::cannot_read(path, "it has a table of images and none of objects")
                     .detail("export the objects' measurements too"));
             }
-            Some(cells)
-                if own_cells.is_none_or(|own| !own.eq_ignore_ascii_case(cells)) && counted + stats.cells_read > 0 =>
-            {
+            Some(cells) if own_cells.is_none_or(|own| !own.eq_ignore_ascii_case(cells)) && has_cells => {
                 return Err(Error::cannot_read(path, format!("it has no table of {cells}, as the other exports have"))
                     .detail("export it again, or choose objects that all have with --object"));
             }
@@ -104,7 +103,7 @@ impl Joined {
     }
 }
 
-/// What the image table says there are in each image; nothing if it does not say.
+/// The number of cells in each image, as the image table gives it. Empty if that table has no such column.
 fn counted_cells(image: &Table, cells: &str) -> Result<Vec<f64>> {
     let column = ["", "Image_"].iter().find_map(|prefix| image.header.find(&format!("{prefix}Count_{cells}")));
     column.map_or(Ok(Vec::new()), |column| Ok(as_numbers(&image.whole_column(column)?)?))

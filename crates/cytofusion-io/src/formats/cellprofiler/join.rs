@@ -23,7 +23,7 @@ pub(crate) struct Joined {
     pub stats: ImportStats,
     pub rows: usize,
     pub image: Option<Member>,
-    /// The cells, then the objects in the order that they were reached.
+    /// The cells, then the other objects in the order in which they were matched.
     pub relatives: Vec<Relative>,
 }
 
@@ -32,9 +32,9 @@ pub(crate) struct Relative {
     pub member: Member,
     pub shares_table: bool,
     pub number: Option<usize>,
-    /// The object through which it was reached.
+    /// The object that links this one to the cells.
     pub via: String,
-    /// Instances whose parent has an earlier one.
+    /// How many instances are not the first child of their parent.
     pub surplus: u64,
 }
 
@@ -91,19 +91,26 @@ impl ObjectSet {
     }
 }
 
-/// An object, the one through which it was reached, its matches, and its surplus.
-type Step = (usize, usize, Matches, u64);
+/// An object that has been matched to the cells. Objects go by their index.
+struct Step {
+    object: usize,
+    /// The object that links this one to the cells.
+    via: usize,
+    matches: Matches,
+    /// How many instances are not the first child of their parent.
+    surplus: u64,
+}
 
 /// Walks outward from the cells, which are the first of `objects`.
 fn match_objects(objects: &[Object], cells: Matches, stats: &mut ImportStats) -> Result<Vec<Relative>> {
-    let mut reached: Vec<Step> = vec![(0, 0, cells, 0)];
-    while let Some(step) = next_step(objects, &reached)? {
-        reached.push(step);
+    let mut steps = vec![Step { object: 0, via: 0, matches: cells, surplus: 0 }];
+    while let Some(step) = next_step(objects, &steps)? {
+        steps.push(step);
     }
     for (index, object) in objects.iter().enumerate().skip(1) {
         let rows = object.instances.len() as u64;
-        let entry = match reached.iter().find(|step| step.0 == index) {
-            Some((_, _, matches, _)) => ObjectStats {
+        let entry = match steps.iter().find(|step| step.object == index) {
+            Some(Step { matches, .. }) => ObjectStats {
                 rows,
                 left_out: None,
                 unused: rows - matches.iter().flatten().sorted().dedup().count() as u64,
@@ -114,8 +121,8 @@ fn match_objects(objects: &[Object], cells: Matches, stats: &mut ImportStats) ->
         };
         stats.other_objects.insert(object.name.clone(), entry);
     }
-    let relative = |(index, via, matches, surplus): Step| {
-        let object = &objects[index];
+    let relative = |Step { object, via, matches, surplus }| {
+        let object = &objects[object];
         let rows: UInt32Array =
             matches.iter().map(|place| place.map(|place| object.instances[place as usize].row)).collect();
         let is_row_for_row = rows.iter().eq((0..rows.len() as u32).map(Some));
@@ -128,33 +135,34 @@ fn match_objects(objects: &[Object], cells: Matches, stats: &mut ImportStats) ->
             surplus,
         }
     };
-    Ok(reached.into_iter().map(relative).collect())
+    Ok(steps.into_iter().map(relative).collect())
 }
 
-/// A parent of what has been reached; or else the child that is most nearly one to a parent; or else
+/// The next object to match: a parent of a matched object; or else the child with the least surplus; or else
 /// an object that is numbered as the cells are.
-fn next_step(objects: &[Object], reached: &[Step]) -> Result<Option<Step>> {
-    let others = (0..objects.len()).filter(|index| !reached.iter().any(|step| step.0 == *index));
-    let pairs = reached.iter().cartesian_product(others.clone());
+fn next_step(objects: &[Object], steps: &[Step]) -> Result<Option<Step>> {
+    let others = (0..objects.len()).filter(|index| !steps.iter().any(|step| step.object == *index));
+    let pairs = steps.iter().cartesian_product(others.clone());
     let follow = |matches: &Matches, links: &Matches| matches.iter().map(|place| links[(*place)? as usize]).collect();
 
-    if let Some(((from, _, matches, _), to)) =
-        pairs.clone().find(|(from, to)| objects[from.0].is_child_of(&objects[*to]))
-    {
-        return Ok(Some((to, *from, follow(matches, &objects[*from].parents_in(&objects[to])?), 0)));
+    if let Some((from, to)) = pairs.clone().find(|(from, to)| objects[from.object].is_child_of(&objects[*to])) {
+        let matches = follow(&from.matches, &objects[from.object].parents_in(&objects[to])?);
+        return Ok(Some(Step { object: to, via: from.object, matches, surplus: 0 }));
     }
     let mut children = Vec::new();
-    for ((from, _, matches, _), to) in
-        pairs.filter(|(from, to)| objects[*to].is_child_of(&objects[from.0])).unique_by(|(_, to)| *to)
-    {
-        let (mut first_child, mut surplus) = (vec![None; objects[*from].instances.len()], 0);
-        for (parent, child) in objects[to].parents_in(&objects[*from])?.into_iter().zip(0..) {
-            surplus +=
-                u64::from(parent.is_some_and(|parent| *first_child[parent as usize].get_or_insert(child) != child));
+    let to_children = pairs.filter(|(from, to)| objects[*to].is_child_of(&objects[from.object]));
+    for (from, to) in to_children.unique_by(|(_, to)| *to) {
+        let parents = &objects[from.object];
+        let mut first_child = vec![None; parents.instances.len()];
+        let mut surplus = 0;
+        for (parent, child) in objects[to].parents_in(parents)?.into_iter().zip(0..) {
+            if let Some(parent) = parent {
+                surplus += u64::from(*first_child[parent as usize].get_or_insert(child) != child);
+            }
         }
-        children.push((to, *from, follow(matches, &first_child), surplus));
+        children.push(Step { object: to, via: from.object, matches: follow(&from.matches, &first_child), surplus });
     }
-    if let Some(child) = children.into_iter().min_by_key(|step| step.3) {
+    if let Some(child) = children.into_iter().min_by_key(|step| step.surplus) {
         return Ok(Some(child));
     }
     let cells = &objects[0];
@@ -162,6 +170,7 @@ fn next_step(objects: &[Object], reached: &[Step]) -> Result<Option<Step>> {
         let other = &objects[to];
         let twins: Matches = cells.instances.iter().map(|cell| other.find(cell.image, cell.number)).collect();
         let is_alike = other.instances.len() == twins.len() && twins.iter().all(Option::is_some);
-        (is_alike && other.number.is_some()).then(|| (to, 0, follow(&reached[0].2, &twins), 0))
+        let step = || Step { object: to, via: 0, matches: follow(&steps[0].matches, &twins), surplus: 0 };
+        (is_alike && other.number.is_some()).then(step)
     }))
 }

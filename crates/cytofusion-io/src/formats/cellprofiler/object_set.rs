@@ -12,7 +12,7 @@ pub(super) const IMAGE_NUMBER: &str = "ImageNumber";
 pub(super) const OBJECT_NUMBER: &str = "ObjectNumber";
 pub(super) const TABLE_NUMBER: &str = "TableNumber";
 
-/// Follows an object's name in a table that may hold several.
+/// What follows an object's name in the column that numbers it, in a table that may hold several objects.
 pub(super) const NUMBER_OF_OBJECT: &str = "_Number_Object_Number";
 
 /// The tables of one export, in a folder or a database. Their names start alike.
@@ -31,20 +31,20 @@ pub(super) fn strip_suffix<'a>(name: &'a str, suffix: &str) -> Option<&'a str> {
     end.eq_ignore_ascii_case(suffix).then_some(rest)
 }
 
-pub(crate) fn is_part(table: &SavedTable) -> bool {
+pub(crate) fn has_image_number(table: &SavedTable) -> bool {
     table.header.find(IMAGE_NUMBER).is_some()
 }
 
 fn holds_objects(table: &SavedTable) -> bool {
     let numbers_objects =
         |name: &str| name.eq_ignore_ascii_case(OBJECT_NUMBER) || strip_suffix(name, &NUMBER_OF_OBJECT[1..]).is_some();
-    is_part(table) && table.header.names().any(numbers_objects)
+    has_image_number(table) && table.header.names().any(numbers_objects)
 }
 
 /// The sets among the tables of one folder or database, and the other tables.
 pub(crate) fn group_tables(tables: Vec<SavedTable>) -> (Vec<ObjectSet>, Vec<SavedTable>) {
     let image_prefix = |table: &SavedTable| {
-        let holds_images = (is_part(table) && !holds_objects(table)) || table.is_blank();
+        let holds_images = (has_image_number(table) && !holds_objects(table)) || table.is_blank();
         strip_suffix(&table.name, "Image").filter(|_| holds_images).map(String::from)
     };
     // Without an image table, only a Parent column shows that files are objects of one export and not plates.
@@ -80,7 +80,7 @@ impl ObjectSet {
         self.image.iter().chain(&self.objects)
     }
 
-    /// Whether a file that cannot be read is named like one of its tables.
+    /// Whether a file that cannot be read is named like a table of this set.
     pub fn could_include(&self, path: &Path) -> bool {
         let extension = self.tables().next().and_then(|table| table.path.extension());
         path.extension() == extension
@@ -95,7 +95,7 @@ impl ObjectSet {
         strip_prefix(&stem_without(path, TEXT_EXTENSIONS), &self.prefix).is_some_and(is_note)
     }
 
-    /// What stands for it in messages, and may name its plate.
+    /// The path that stands for the set in messages, and that may name its plate.
     pub fn path_in(&self, folder: &Path) -> PathBuf {
         let prefix = self.prefix.trim_end_matches(['_', '-', ' ', '.']);
         // The default prefix says less than the folder does.

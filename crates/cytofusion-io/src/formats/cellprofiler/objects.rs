@@ -31,7 +31,8 @@ impl Images {
         let images = text(table.header.find(IMAGE_NUMBER))?;
         let mut rows = Vec::with_capacity(table.rows);
         for (count, (table, image)) in tables.iter().zip(&images).dedup_with_count() {
-            let (key, next) = ((table.unwrap_or("").into(), image.unwrap_or("").into()), self.numbers.len() as u32);
+            let key = (table.unwrap_or("").into(), image.unwrap_or("").into());
+            let next = self.numbers.len() as u32;
             rows.extend(std::iter::repeat_n(*self.numbers.entry(key).or_insert(next), count));
         }
         Ok(rows)
@@ -45,11 +46,11 @@ impl Images {
 pub(crate) struct Object {
     pub name: String,
     pub table: Arc<Table>,
-    /// Whether its table has other objects' columns too.
+    /// Whether the table has other objects' columns too.
     pub shares_table: bool,
-    /// The table's column that numbers it.
+    /// The table's column that numbers the instances.
     pub number: Option<usize>,
-    /// In the table's order.
+    /// The instances, in the table's order.
     pub instances: Vec<Instance>,
     /// Places in `instances`, by image and number.
     sorted: Vec<u32>,
@@ -71,12 +72,13 @@ fn object_numbers(table: &Table, column: Option<usize>) -> Result<Vec<u32>> {
 }
 
 impl Object {
-    /// Those of one table, which is named after its object unless its columns name several.
+    /// The objects of one table. A table is named after its object, unless its columns name several.
     pub fn all_in(saved: &SavedTable, name: &str, table: Table, images: &mut Images) -> Result<Vec<Self>> {
         if u32::try_from(table.rows).is_err() {
             return Err(saved.cannot_read(format!("it has over {} rows", u32::MAX)).detail("export it plate by plate"));
         }
-        let (row_images, table) = (images.of_rows(&table)?, Arc::new(table));
+        let row_images = images.of_rows(&table)?;
+        let table = Arc::new(table);
         let header = &table.header;
         let named = header
             .names()
@@ -121,7 +123,7 @@ impl Object {
         self.name != parent.name && self.parent_column(parent).is_some()
     }
 
-    /// For each of its instances, the one of `parent` that it belongs to.
+    /// For each instance of this object, the instance of `parent` that it belongs to.
     pub fn parents_in(&self, parent: &Self) -> Result<Vec<Option<u32>>> {
         let numbers = object_numbers(&self.table, self.parent_column(parent))?;
         Ok(self.instances.iter().map(|child| parent.find(child.image, numbers[child.row as usize])).collect())

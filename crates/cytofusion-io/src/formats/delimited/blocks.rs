@@ -14,11 +14,11 @@ use crate::formats::spooled::chunks::{ChunkBuilder, Spooled};
 use crate::formats::spooled::saved::{RowReader, SavedTable};
 use crate::text;
 
-/// A block is also the limit on a row, which at 7,500 columns is 0.2 MB.
+/// The size of a block, and so the limit on a row. A row of 7,500 columns is 0.2 MB.
 pub(super) const BLOCK_BYTES: usize = 16 << 20;
 
 /// Enough rows to show which columns hold text.
-pub(super) const OPENING_BYTES: usize = 32 << 10;
+pub(super) const HEAD_BYTES: usize = 32 << 10;
 
 /// The start of the name that a column without one gets, as in pandas.
 pub(super) const UNNAMED: &str = "Unnamed: ";
@@ -27,8 +27,10 @@ pub(super) const UNNAMED: &str = "Unnamed: ";
 #[derive(Clone, Debug)]
 pub(crate) struct TextLayout {
     pub separator: u8,
-    /// The bytes and the lines of text up to the end of the header.
-    pub skipped: (u64, u64),
+    /// The bytes of text up to the end of the header, counting any preamble.
+    pub header_bytes: u64,
+    /// The lines of the same text.
+    pub header_lines: u64,
 }
 
 /// Whole rows, and the number of lines before them.
@@ -39,8 +41,8 @@ impl RowReader for TextLayout {
         "CSV"
     }
 
-    fn read_opening(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()> {
-        self.blocks(&saved.path, OPENING_BYTES)?.take(1).try_for_each(|block| self.parse(saved, &block?, chunk))
+    fn read_head(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()> {
+        self.blocks(&saved.path, HEAD_BYTES)?.take(1).try_for_each(|block| self.parse(saved, &block?, chunk))
     }
 
     fn read(&self, saved: &SavedTable, is_text: &[bool], opener: &Opener) -> Result<Spooled> {
@@ -63,8 +65,8 @@ impl RowReader for TextLayout {
 
     fn repeats_values(&self, saved: &SavedTable, columns: &[usize]) -> bool {
         let Ok(file) = self.open(&saved.path) else { return false };
-        let (rows, mut seen) =
-            (text::rows(file, self.separator).into_byte_records().map_while(Result::ok), HashSet::new());
+        let rows = text::rows(file, self.separator).into_byte_records().map_while(Result::ok);
+        let mut seen = HashSet::new();
         let mut values =
             rows.map(|row| columns.iter().map(|&column| row.get(column).unwrap_or_default().to_vec()).collect_vec());
         values.any(|values| !values.concat().trim_ascii().is_empty() && !seen.insert(values))
@@ -74,14 +76,16 @@ impl RowReader for TextLayout {
 impl TextLayout {
     fn open(&self, path: &Path) -> Result<impl Read + Send + use<>> {
         let mut file = open_text(path)?;
-        std::io::copy(&mut file.by_ref().take(self.skipped.0), &mut std::io::sink())
+        std::io::copy(&mut file.by_ref().take(self.header_bytes), &mut std::io::sink())
             .map_err(|error| unreadable_text(path, &error))?;
         Ok(file)
     }
 
-    /// Blocks of about `size`, or larger where a row is.
+    /// The rows in blocks of about `size` bytes. A longer row makes its block larger.
     fn blocks(&self, path: &Path, size: usize) -> Result<impl Iterator<Item = Result<Block>> + Send> {
-        let (mut file, mut rest, mut lines) = (Some(self.open(path)?), Vec::new(), self.skipped.1);
+        let mut file = Some(self.open(path)?);
+        let mut rest = Vec::new();
+        let mut lines = self.header_lines;
         Ok(std::iter::from_fn(move || {
             let (mut reader, mut block) = (file.take()?, std::mem::take(&mut rest));
             block.reserve_exact(size.min(path.metadata().map_or(0, |file| file.len() as usize)));
@@ -111,7 +115,9 @@ impl TextLayout {
             return memchr::memrchr2(b'\n', b'\r', block).map(|end| end + 1);
         }
         // A line may end inside quotes, which only parsing from the start can tell.
-        let (mut rows, mut record, mut last_start) = (text::rows(block, self.separator), ByteRecord::new(), 0);
+        let mut rows = text::rows(block, self.separator);
+        let mut record = ByteRecord::new();
+        let mut last_start = 0;
         while rows.read_byte_record(&mut record).unwrap_or(false) {
             last_start = record.position().map_or(0, |start| start.byte() as usize);
         }
@@ -179,7 +185,8 @@ mod tests {
             rows.iter().for_each(|row| writer.write_record(row).unwrap());
             drop(writer);
 
-            let (layout, mut found, mut lines) = (TextLayout { separator, skipped: (0, 0) }, Vec::new(), 0);
+            let layout = TextLayout { separator, header_bytes: 0, header_lines: 0 };
+            let (mut found, mut lines) = (Vec::new(), 0);
             for block in layout.blocks(file.path(), random.random_range(1..120)).unwrap() {
                 let (block, lines_before) = block.unwrap();
                 assert_eq!(lines_before, lines, "case {case}");

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::sniff::sniff;
 use crate::columns::Role;
-use crate::formats::cellprofiler::object_set::{ObjectSet, group_tables, is_part};
+use crate::formats::cellprofiler::object_set::{ObjectSet, group_tables, has_image_number};
 use crate::formats::format::{Export, Format, FoundExports, FoundFile};
 use crate::formats::opener::Opener;
 use crate::formats::spooled::saved::SavedTable;
@@ -20,7 +20,7 @@ pub(crate) const TEXT: Format = Format { name: "text", extensions: TEXT_EXTENSIO
 /// Tables by their paths.
 type Tables = Vec<(PathBuf, Result<SavedTable>)>;
 
-/// A text file that is no part of a CellProfiler export, and whether the user named it.
+/// A text file that is no part of a CellProfiler export, and the table that was found in it.
 type Loose = (FoundFile, Result<SavedTable>);
 
 /// A CellProfiler export, with the argument that led to it and its path.
@@ -70,7 +70,7 @@ fn folder(opener: &Opener, folder: &Path, files: Vec<FoundFile>) -> (Vec<FoundSe
     let look_at = |path: &PathBuf| sniff(path, opener);
     let mut paths = files.iter().map(|file| file.path.clone()).collect_vec();
     let mut tables: Vec<Result<SavedTable>> = paths.par_iter().map(look_at).collect();
-    if files.iter().all(|file| file.is_named) && tables.iter().flatten().any(is_part) {
+    if files.iter().all(|file| file.is_named) && tables.iter().flatten().any(has_image_number) {
         // One table of an export stands for the others too.
         let beside = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let beside = beside.filter(|path| TEXT.is_named_like(path) && !paths.contains(path));
@@ -102,13 +102,11 @@ fn folder(opener: &Opener, folder: &Path, files: Vec<FoundFile>) -> (Vec<FoundSe
         });
         exports.push((file.argument, set.path_in(folder), fault.map_or(Ok(set), Err)));
     }
-    (
-        exports,
-        files.into_iter().zip(tables).zip(is_loose).filter(|(_, is_loose)| *is_loose).map(|(file, _)| file).collect(),
-    )
+    let loose = files.into_iter().zip(tables).zip(is_loose).filter(|(_, is_loose)| *is_loose);
+    (exports, loose.map(|(file, _)| file).collect())
 }
 
-/// The tables to read, and those passed over that a user might have expected among them.
+/// The tables to read, and the files that were passed over though a user might have expected them to be read.
 ///
 /// Folders hold plate maps, well means and notes too. So a plain table is taken from one only
 /// if it looks like cells and the folder has nothing surer.
@@ -119,7 +117,6 @@ fn choose_tables(opener: &Opener, loose: Vec<Loose>, recognised: &BTreeSet<usize
         .collect();
     let likely: BTreeSet<usize> =
         loose.iter().zip(&looks).filter(|(_, looks)| **looks).map(|((file, _), _)| file.argument).collect();
-
     let with_instrument: BTreeSet<usize> =
         loose.iter().filter(|(_, table)| is_from_instrument(table)).map(|(file, _)| file.argument).collect();
 

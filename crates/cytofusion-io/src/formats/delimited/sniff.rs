@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cytofusion_core::{Error, Result, not_utf8, open_text, unreadable_text};
 use itertools::Itertools;
 
-use super::blocks::{BLOCK_BYTES, OPENING_BYTES, TextLayout, UNNAMED};
+use super::blocks::{BLOCK_BYTES, HEAD_BYTES, TextLayout, UNNAMED};
 use crate::columns::find_name;
 use crate::formats::header::Header;
 use crate::formats::opener::Opener;
@@ -24,22 +24,22 @@ const TITLE_ROWS: usize = 100;
 const FACTS: [&str; 4] = ["Plate Name", "Measurement", "Evaluation", "Population"];
 
 struct Row {
-    /// Up to the last one that is not blank.
+    /// The values, up to the last that is not blank.
     cells: Vec<String>,
     end: usize,
 }
 
 pub(crate) fn sniff(path: &Path, opener: &Opener) -> Result<SavedTable> {
-    let opening = opening(path)?;
+    let head = head(path)?;
     let table = |names, facts, rows| SavedTable {
         path: path.into(),
         name: stem_without(path, TEXT_EXTENSIONS),
         label: path.display().to_string(),
-        header: opener.headers.share(Header::new(names)),
+        header: opener.headers.intern(Header::new(names)),
         facts,
         rows,
     };
-    let readings = text::separators_in(&opening).map(|separator| (separator, rows(&opening, separator))).collect_vec();
+    let readings = text::separators_in(&head).map(|separator| (separator, rows(&head, separator))).collect_vec();
     if readings.iter().any(|(_, rows)| rows.is_empty()) {
         return Ok(table(Vec::new(), Vec::new(), None));
     }
@@ -54,18 +54,19 @@ pub(crate) fn sniff(path: &Path, opener: &Opener) -> Result<SavedTable> {
     };
     let above = &rows[..index];
     let end = rows[index].end;
-    let layout = TextLayout { separator, skipped: (end as u64, opening[..end].matches('\n').count() as u64) };
+    let header_lines = head[..end].matches('\n').count() as u64;
+    let layout = TextLayout { separator, header_bytes: end as u64, header_lines };
     let has_preamble = above.iter().any(|row| row.cells[0].eq_ignore_ascii_case("[Data]"));
     let facts = if has_preamble { facts(above) } else { Vec::new() };
     Ok(table(names(above.last(), &rows[index]), facts, Some(Arc::new(layout))))
 }
 
-/// Whole lines, a few of them past a header of any width.
-fn opening(path: &Path) -> Result<String> {
+/// The start of the file in whole lines: enough to hold a header of any width and a few rows.
+fn head(path: &Path) -> Result<String> {
     let mut file = BufReader::new(open_text(path)?.take(BLOCK_BYTES as u64));
     let (mut bytes, mut more_lines) = (Vec::new(), 4);
     while more_lines > 0 && file.read_until(b'\n', &mut bytes).map_err(|error| unreadable_text(path, &error))? > 0 {
-        more_lines -= usize::from(bytes.len() > OPENING_BYTES / 4);
+        more_lines -= usize::from(bytes.len() > HEAD_BYTES / 4);
     }
     if bytes.len() == BLOCK_BYTES {
         bytes.truncate(memchr::memrchr2(b'\n', b'\r', &bytes).ok_or_else(|| not_a_table(path))?);
@@ -81,9 +82,9 @@ fn not_a_table(path: &Path) -> Error {
         .detail("save the cells as CSV UTF-8, gzipped if you like; unpack any other archive")
 }
 
-/// Without the blank ones.
-fn rows(opening: &str, separator: u8) -> Vec<Row> {
-    let mut reader = text::rows(opening.as_bytes(), separator);
+/// The first rows that are not blank.
+fn rows(head: &str, separator: u8) -> Vec<Row> {
+    let mut reader = text::rows(head.as_bytes(), separator);
     let (mut record, mut rows) = (csv::StringRecord::new(), Vec::new());
     while rows.len() < TITLE_ROWS && reader.read_record(&mut record).unwrap_or(false) {
         let end = reader.position().byte() as usize;
@@ -92,7 +93,7 @@ fn rows(opening: &str, separator: u8) -> Vec<Row> {
     rows
 }
 
-/// The likeliest row, and how likely it is: one that names a key, then the fullest, then the first.
+/// The rank and index of the likeliest header. A row that names a key wins, then the fullest, then the first.
 fn find_header(rows: &[Row], chosen_well: Option<&str>) -> Option<((bool, usize), Reverse<usize>)> {
     let filled = |row: &Row| row.cells.iter().filter(|cell| !cell.is_empty()).count();
     let fullest = rows.iter().map(filled).max()?;

@@ -22,17 +22,17 @@ pub(crate) struct Chunk {
 /// What one column has shown so far.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ColumnStats {
-    /// It was taken for numbers and is not, so the table must be read again.
-    pub has_surprise: bool,
+    /// Whether some value cannot be kept as a double. If the column was read as numbers, the table is read again.
+    pub needs_text: bool,
     pub has_values: bool,
     pub has_fractions: bool,
-    /// Of a column that is kept as text.
+    /// How the values are spelled, if the column is kept as text.
     pub spellings: Option<Box<Spellings>>,
 }
 
 impl ColumnStats {
     pub fn merge(&mut self, other: &Self) {
-        self.has_surprise |= other.has_surprise;
+        self.needs_text |= other.needs_text;
         self.has_values |= other.has_values;
         self.has_fractions |= other.has_fractions;
         if let (Some(own), Some(other)) = (&mut self.spellings, &other.spellings) {
@@ -60,9 +60,9 @@ impl Spooled {
 }
 
 pub(crate) struct ChunkBuilder {
-    /// Row after row.
+    /// A slot for each value, row after row.
     slots: Vec<u64>,
-    /// Each column's text stays together.
+    /// The text of each column; `None` for a column of numbers.
     texts: Vec<Option<String>>,
     text_bytes: usize,
     stats: Vec<ColumnStats>,
@@ -92,7 +92,7 @@ impl ChunkBuilder {
         let field = field.trim_ascii();
         let number = fast_float2::parse(field).ok().filter(|_| !is_code(field)).unwrap_or_else(|| {
             // Other words for nothing, such as `none`, may be a treatment's name.
-            self.stats[column].has_surprise |= !matches!(field, b"" | b"NA" | b"NULL" | b"\\N");
+            self.stats[column].needs_text |= !matches!(field, b"" | b"NA" | b"NULL" | b"\\N");
             f64::NAN
         });
         self.slots.push(number.to_bits());
@@ -108,7 +108,7 @@ impl ChunkBuilder {
     }
 
     pub fn push_integer(&mut self, column: usize, number: i64) {
-        self.stats[column].has_surprise |= (number as f64).abs() >= MAX_EXACT_INTEGER;
+        self.stats[column].needs_text |= (number as f64).abs() >= MAX_EXACT_INTEGER;
         match self.texts[column] {
             Some(_) => self.push_text(column, &number.to_string()),
             None => self.push_number(column, number as f64),
@@ -125,8 +125,8 @@ impl ChunkBuilder {
         self.slots.push(((texts.len() - text.len()) as u64) << 32 | texts.len() as u64);
     }
 
-    pub fn surprises(&self) -> impl Iterator<Item = bool> {
-        self.stats.iter().map(|column| column.has_surprise)
+    pub fn needs_text(&self) -> impl Iterator<Item = bool> {
+        self.stats.iter().map(|column| column.needs_text)
     }
 
     pub fn finish(mut self, spool: &Spool) -> Result<Spooled> {
@@ -153,7 +153,7 @@ impl ChunkBuilder {
     }
 }
 
-/// A band of rows at a time, so that what is read and what is written both stay in the cache.
+/// The slots column after column. They move a band of rows at a time, so that reads and writes stay in the cache.
 fn transposed(by_row: &[u64], rows: usize) -> Vec<u64> {
     const BAND: usize = 32;
     let mut by_column = vec![0; by_row.len()];

@@ -16,7 +16,7 @@ pub(crate) struct SavedTable {
     pub path: PathBuf,
     /// The file's name without its extensions, or the table's in its database.
     pub name: String,
-    /// How messages call it.
+    /// What messages call the table.
     pub label: String,
     pub header: Arc<Header>,
     /// What a Harmony preamble says of every row.
@@ -31,16 +31,16 @@ pub(crate) trait RowReader: Debug + Send + Sync {
     fn format_name(&self) -> &'static str;
 
     /// Pushes the first few rows, which show what columns hold text.
-    fn read_opening(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()>;
+    fn read_head(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()>;
 
     fn read(&self, saved: &SavedTable, is_text: &[bool], opener: &Opener) -> Result<Spooled>;
 
-    /// Whether the way it was saved shows that a comma in a number is decimal.
+    /// Whether the way the table was saved shows that a comma in a number is decimal.
     fn implies_decimal_comma(&self) -> bool {
         false
     }
 
-    /// Whether two rows are seen to have the same values in `columns`. Only text, which may hold anything, is asked.
+    /// Whether two rows have the same values in `columns`. Only text files are asked, as they need not hold cells.
     fn repeats_values(&self, _saved: &SavedTable, _columns: &[usize]) -> bool {
         false
     }
@@ -59,7 +59,7 @@ impl SavedTable {
         self.facts.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
-    /// The instrument's program that wrote it, if that shows.
+    /// The instrument software that wrote the table, if its header or preamble shows that.
     pub fn instrument(&self) -> Option<&'static str> {
         let has = |names: [&str; 2]| names.iter().all(|name| self.header.find(name).is_some());
         let signs = [
@@ -70,7 +70,9 @@ impl SavedTable {
         signs.into_iter().find(|(_, shows)| *shows).map(|(name, _)| name)
     }
 
-    /// The population of its objects. Harmony names it in the preamble; Columbus in the file's name, as in `….Population - Nuclei[0]`.
+    /// The population of the table's objects.
+    ///
+    /// Harmony names it in the preamble; Columbus in the file's name, as in `….Population - Nuclei[0]`.
     pub fn population(&self) -> Option<String> {
         let text = self.fact("Population").unwrap_or(&self.name);
         let name = text.rsplit_once("Population - ").filter(|_| self.instrument().is_some())?.1;

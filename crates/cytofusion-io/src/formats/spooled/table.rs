@@ -24,7 +24,7 @@ pub(crate) struct Table {
     pub rows: usize,
     pub stamp: Stamp,
     types: Vec<Type>,
-    /// Each with its first row.
+    /// Each chunk, after the number of its first row.
     chunks: Vec<(usize, Chunk)>,
     spool: Arc<Spool>,
 }
@@ -44,11 +44,11 @@ impl Table {
         let stamp = storage::stamp(&saved.path)?;
         let roles = &saved.header.meanings(&opener.inputs.keys).roles;
         let mut is_text = roles.iter().map(|&role| role == Role::Key).collect_vec();
-        let mut opening = ChunkBuilder::new(&is_text);
-        saved.rows.iter().try_for_each(|rows| rows.read_opening(saved, &mut opening))?;
-        let mut surprises = opening.surprises().collect_vec();
+        let mut head = ChunkBuilder::new(&is_text);
+        saved.rows.iter().try_for_each(|rows| rows.read_head(saved, &mut head))?;
+        let mut needs_text = head.needs_text().collect_vec();
         loop {
-            is_text.iter_mut().zip(&surprises).for_each(|(is_text, surprise)| *is_text |= surprise);
+            is_text.iter_mut().zip(&needs_text).for_each(|(is_text, needs_text)| *is_text |= needs_text);
             let mut spooled = ChunkBuilder::new(&is_text).finish(&opener.spool)?;
             if let Some(rows) = &saved.rows {
                 spooled.append(rows.read(saved, &is_text, opener)?);
@@ -56,9 +56,8 @@ impl Table {
             if storage::stamp(&saved.path)? != stamp {
                 return Err(Error::changed(&saved.path));
             }
-            surprises =
-                spooled.columns.iter().map(|column| column.has_surprise && column.spellings.is_none()).collect();
-            if surprises.contains(&true) {
+            needs_text = spooled.columns.iter().map(|column| column.needs_text && column.spellings.is_none()).collect();
+            if needs_text.contains(&true) {
                 continue;
             }
             let mut rows = 0;
@@ -153,7 +152,7 @@ fn types(saved: &SavedTable, roles: &[Role], columns: &[ColumnStats]) -> Result<
     Ok(roles.iter().zip(columns).map(of_column).collect())
 }
 
-/// The mark of the table's measurements. Where `1,250` or `1.250` could be either number, it refuses.
+/// The decimal mark of the table's measurements. A table that mixes marks, or leaves `1,250` ambiguous, is refused.
 fn decimal_mark(saved: &SavedTable, roles: &[Role], columns: &[ColumnStats]) -> Result<Option<Mark>> {
     let measured = saved.header.names().zip(roles).zip(columns).filter(|((_, role), _)| **role == Role::Feature);
     let (mut with_point, mut with_comma, mut with_either) = (Vec::new(), Vec::new(), Vec::new());

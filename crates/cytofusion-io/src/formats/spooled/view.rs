@@ -29,7 +29,7 @@ pub(crate) struct View {
 #[derive(Debug)]
 pub(crate) struct Member {
     pub table: Arc<Table>,
-    /// The table's row for each cell, NULL for a cell that has none. `None` if they are the same rows.
+    /// The table's row for each cell, NULL for a cell that has none. `None` if the table's rows are the cells.
     pub rows: Option<UInt32Array>,
 }
 
@@ -52,7 +52,7 @@ impl View {
             (Field::new(name, data_type, true), origin)
         };
         let (fields, origins): (Vec<Field>, _) = columns.map(describe).unzip();
-        Self { rows, layout: opener.layouts.share(Layout { fields: fields.into(), origins }), members, constants }
+        Self { rows, layout: opener.layouts.intern(Layout { fields: fields.into(), origins }), members, constants }
     }
 
     /// The view as the source that `path` stands for.
@@ -101,7 +101,7 @@ impl Member {
     }
 }
 
-/// A view has no row groups of its own, so every batch is one. These are their sizes.
+/// The sizes of a view's row groups. A view has none of its own, so every batch stands for one.
 fn batch_row_groups(rows: usize) -> Vec<usize> {
     (0..rows).step_by(BATCH_ROWS).map(|start| BATCH_ROWS.min(rows - start)).collect()
 }
