@@ -16,21 +16,28 @@ pub use self::options::EvaluateOptions;
 use self::study::Study;
 use crate::profiles::{Kind, ProfileSource, Scaling};
 
-/// The scans take hundreds of fits and searches. Above this many wells they are run only when asked for.
+/// The scans take hundreds of fits and searches. Above this many wells, they are run only when asked for.
 const MAX_WELLS_TO_SCAN: usize = 5000;
 
-/// How well each kind of profile did.
+/// How well each kind of profile finds the known classes, when each item gets the class of its nearest neighbour.
 #[derive(Debug)]
 pub struct Evaluation {
-    /// A row for each kind, level and rule of neighbours.
+    /// A row for each kind of profile, level (wells or treatments) and rule of neighbours, at its best threshold or
+    /// penalty.
     pub table: RecordBatch,
-    /// The same for each threshold and penalty.
+    /// The rows of [`Self::table`] at every threshold and penalty, without `cross_validated`.
     pub scan: RecordBatch,
+    /// Each class's misclassified wells when the columns are chosen without that class. It has rows only with
+    /// [`EvaluateOptions::leave_classes_out`].
     pub left_out: RecordBatch,
-    /// The profile that did best when cross-validated, which the next two use.
+    /// The name of the profile that did best when cross-validated, which [`Self::confusion`] and [`Self::predictions`]
+    /// use.
     pub best: String,
+    /// The count of wells by true class (rows) and predicted class (columns).
     pub confusion: RecordBatch,
+    /// For each treatment without a class: the predicted class, and the three nearest annotated treatments.
     pub predictions: RecordBatch,
+    /// What is odd about the wells, and which columns and kinds of profile were left out.
     pub warnings: Vec<Warning>,
 }
 
@@ -42,7 +49,7 @@ struct Best {
     predictions: RecordBatch,
 }
 
-/// It holds one base kind's profiles at twelve bytes a value.
+/// Evaluates the kinds that `options` names. One base kind's profiles are in memory at a time, at twelve bytes a value.
 pub fn evaluate(
     source: &ProfileSource,
     scaling: &Scaling,
@@ -57,8 +64,9 @@ pub fn evaluate(
             .filter(|kind| kind.base() == Kind::Mean || (kind.base() == Kind::Binned && source.has_cells()))
             .collect();
     }
-    let (mut outcomes, mut best, mut warnings, mut classes) =
-        (Vec::new(), None::<Best>, source.warnings.clone(), Vec::new());
+    let (mut outcomes, mut classes) = (Vec::new(), Vec::new());
+    let mut best: Option<Best> = None;
+    let mut warnings = source.warnings.clone();
     for base in kinds.iter().map(|kind| kind.base()).unique_by(|kind| kind.name()) {
         let profiles = source.profiles(base, scaling, false)?;
         let items = Items::new(source, &profiles, options)?;

@@ -1,6 +1,6 @@
 //! What is made of a screen's stored tables and of its cells: stability, hits, plate quality, profiles and phenotypes.
 //!
-//! It knows nothing of SQL, and so builds without DataFusion.
+//! This crate knows nothing of SQL, and so builds without DataFusion.
 
 mod confusion;
 pub mod evaluation;

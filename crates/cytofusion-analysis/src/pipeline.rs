@@ -1,9 +1,9 @@
 //! Running stages, each only if what it reads has changed.
 
-use cytofusion_core::settings::Settings;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use cytofusion_core::settings::Settings;
 use cytofusion_core::{Config, Error, Result, Warning, fingerprint};
 use cytofusion_store::tables::{SCREEN, WELLS};
 use cytofusion_store::{ContentStore, Manifest, PartRecord, Transaction};
@@ -45,8 +45,11 @@ pub fn run_stages(
     manifest: &mut Manifest,
     run: &RunScope,
 ) -> Result<StageResults> {
-    let (config, mut pending) = (Config::from_json(&manifest.settings)?, stages.iter().collect_vec());
-    let (mut results, mut wells) = (StageResults::default(), None);
+    let config = Config::from_json(&manifest.settings)?;
+    let mut pending = stages.iter().collect_vec();
+    let mut results = StageResults::default();
+    // The wells are read only if some stage must run.
+    let mut wells = None;
     while !pending.is_empty() {
         let is_ready =
             |stage: &&AnyStage| !stage.reads.iter().any(|table| pending.iter().any(|other| other.makes(table)));
@@ -70,7 +73,7 @@ pub fn run_stages(
                     wells,
                     run,
                 };
-                let record = store(stage, (stage.run)(&config, &inputs)?, &transaction.store)?;
+                let record = write_output(stage, (stage.run)(&config, &inputs)?, &transaction.store)?;
                 transaction.cache.set(key, &record);
                 Ok(record)
             }
@@ -95,7 +98,7 @@ fn parts_of<'a>(manifest: &'a Manifest, tables: &'a [&str]) -> impl Iterator<Ite
     manifest.stored_parts().filter(|part| tables.contains(&part.table.as_str()))
 }
 
-/// A stored file is named after its content, so the names stand for all that the stage reads.
+/// A stored file is named after what it was made from, so the names stand for all that the stage reads.
 fn cache_key(stage: &AnyStage, config: &Config, manifest: &Manifest, run: &RunScope) -> u64 {
     let files = parts_of(manifest, stage.reads).chain(parts_of(manifest, &[WELLS])).map(|part| &part.stored);
     fingerprint((
@@ -107,7 +110,7 @@ fn cache_key(stage: &AnyStage, config: &Config, manifest: &Manifest, run: &RunSc
     ))
 }
 
-fn store(stage: &AnyStage, output: StageOutput, store: &ContentStore) -> Result<StageRecord> {
+fn write_output(stage: &AnyStage, output: StageOutput, store: &ContentStore) -> Result<StageRecord> {
     let declared = stage.writes.iter().chain(stage.intermediates).sorted();
     if !declared.eq(output.tables.iter().map(|(table, _)| table).sorted()) {
         return Err(Error::internal(format!("the stage {} made other tables than it declares", stage.name)));

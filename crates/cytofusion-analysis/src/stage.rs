@@ -10,15 +10,15 @@ use cytofusion_store::tables::Wells;
 use cytofusion_store::{StoredTables, TableFiles};
 use serde_json::Value;
 
-/// A stage sees only the settings and the tables that it declares, and its cache key is made from just
-/// those. So it is run again exactly when its result could differ.
+/// A stage sees only the settings and the tables that it declares, and its cache key is made from just those. So the
+/// stage is run again exactly when its result could differ.
 pub trait Stage {
     const NAME: &str;
-    /// Tables of the pass over the cells, or of other stages. Every stage may read `wells`.
+    /// The tables that the stage reads, of the pass over the cells or of other stages. Every stage may read `wells`.
     const READS: &[&str];
-    /// Its tables in the results.
+    /// The tables that the stage publishes in the results.
     const WRITES: &[&str];
-    /// Its tables that only other stages read.
+    /// The tables that the stage makes only for other stages to read.
     const INTERMEDIATES: &[&str] = &[];
 
     type Settings: Hash;
@@ -30,7 +30,7 @@ pub trait Stage {
 
 /// What a stage may read and use.
 pub struct StageInputs<'a> {
-    /// Those of [`Stage::READS`].
+    /// The files of the tables in [`Stage::READS`].
     pub files: TableFiles,
     pub wells: &'a Arc<Wells>,
     pub run: &'a RunScope<'a>,
@@ -48,7 +48,7 @@ pub struct RunScope<'a> {
 }
 
 impl StageInputs<'_> {
-    /// For reading the tables that have a row for each well and feature. It needs `stability` among [`Stage::READS`].
+    /// A reader of the tables that have a row for each well and feature. [`Stage::READS`] must include `stability`.
     pub fn stored(&self) -> Result<StoredTables> {
         StoredTables::open(self.files.clone(), self.wells.clone())
     }
@@ -57,10 +57,10 @@ impl StageInputs<'_> {
 /// What a stage made.
 #[derive(Default)]
 pub struct StageOutput {
-    /// One for each of [`Stage::WRITES`] and [`Stage::INTERMEDIATES`], by its name.
+    /// A table for each of [`Stage::WRITES`] and [`Stage::INTERMEDIATES`], with its name.
     pub tables: Vec<(&'static str, RecordBatch)>,
     pub warnings: Vec<Warning>,
-    /// What the summary of the run says of it.
+    /// The stage's part of the summary of the run.
     pub summary: Value,
 }
 

@@ -8,7 +8,7 @@ pub mod stability;
 
 use crate::stage::AnyStage;
 
-/// In any order: a stage runs as soon as the tables that it reads are there.
+/// Every stage, in any order: a stage runs as soon as the tables that it reads are there.
 pub const STAGES: &[AnyStage] = &[
     AnyStage::of::<stability::StabilityStage>(),
     AnyStage::of::<hits::HitStage>(),

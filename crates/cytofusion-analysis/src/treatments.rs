@@ -13,7 +13,6 @@ use itertools::Itertools;
 /// True replicates differ in none of them.
 const REAGENT_WORDS: [&str; 10] =
     ["compound", "drug", "reagent", "sirna", "shrna", "oligo", "guide", "grna", "gene", "broadsample"];
-
 const DOSE_WORDS: [&str; 4] = ["dose", "dosage", "conc", "mmoles"];
 const CELL_WORDS: [&str; 2] = ["cellline", "celltype"];
 
@@ -33,15 +32,16 @@ pub(crate) fn names_dose(name: &str) -> bool {
 
 /// Sets of replicate wells.
 pub struct Treatments {
-    /// In the order in which they turn up.
+    /// The treatments' names, in the order in which they turn up.
     pub names: Vec<String>,
+    /// Each treatment's wells, as rows of the table `wells`.
     pub wells: Vec<Vec<usize>>,
-    /// The columns that make them.
+    /// The columns of the table `wells` whose values make the treatments.
     pub columns: Vec<(String, ArrayRef)>,
 }
 
 impl Treatments {
-    /// Of the `chosen` wells. One that the plate map leaves out, or whose `columns` are all blank, stands alone.
+    /// Groups the `chosen` wells. A well that the plate map leaves out, or whose `columns` are all blank, stands alone.
     pub fn of(wells: &Wells, chosen: impl Iterator<Item = usize>, columns: &[String]) -> Result<Self> {
         let columns: Vec<_> = columns.iter().map(|name| wells.find("--treatment", name)).try_collect()?;
         let texts: Vec<StringArray> = columns.iter().map(|(_, values)| as_text(values)).try_collect()?;

@@ -1,4 +1,4 @@
-//! That a stage sees what it declares, and runs again exactly when that changes.
+//! Tests that a stage sees what it declares, and runs again exactly when that changes.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! What earlier runs learned by reading cells, so that a file that has not changed need not be read again.
+//! The metadata cache: what earlier runs learned by reading cells, so that an unchanged file is not read again.
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, Hash};
@@ -10,68 +10,70 @@ use twox_hash::XxHash64;
 
 use crate::error::Result;
 
-/// Raised whenever the same inputs would give other results within one version, so that none are reused.
+/// Raise this whenever the same inputs would give other results within one version, so that no old result is reused.
 const REVISION: u32 = 2;
 
-/// Stands for all that something was made from. Another version of the program gives other numbers.
+/// A hash of the inputs that something was made from. It includes the program's version.
 pub fn fingerprint(facts: impl Hash) -> u64 {
     BuildHasherDefault::<XxHash64>::default().hash_one((env!("CARGO_PKG_VERSION"), REVISION, facts))
 }
 
-/// Answers by the [`fingerprint`] of their questions. The default remembers nothing.
+/// Values by the [`fingerprint`] of their inputs. Clones share the entries. The default cache stores nothing.
 #[derive(Clone, Debug, Default)]
-pub struct MetadataCache(Option<Arc<Mutex<Answers>>>);
+pub struct MetadataCache(Option<Arc<Mutex<Entries>>>);
 
 #[derive(Debug, Default)]
-struct Answers {
-    /// As JSON.
+struct Entries {
+    /// Each value as JSON.
     all: BTreeMap<u64, Arc<str>>,
+    /// The keys that this run has read or written.
     used: HashSet<u64>,
 }
 
 impl MetadataCache {
-    /// What cannot be understood of `saved` is worked out again.
+    /// Loads the outputs of [`Self::to_saved`]. One that cannot be parsed is skipped, so its values are computed again.
     pub fn from_saved(saved: impl IntoIterator<Item = Vec<u8>>) -> Self {
         let parse = |json: Vec<u8>| serde_json::from_slice::<BTreeMap<u64, Arc<str>>>(&json).unwrap_or_default();
         let all = saved.into_iter().flat_map(parse).collect();
-        Self(Some(Arc::new(Mutex::new(Answers { all, used: HashSet::new() }))))
+        Self(Some(Arc::new(Mutex::new(Entries { all, used: HashSet::new() }))))
     }
 
-    /// The answers that have been given or asked for; with `unused`, the others too.
+    /// Serialises the entries that this run has read or written; with `unused`, all entries.
     pub fn to_saved(&self, unused: bool) -> Vec<u8> {
-        let Some(answers) = self.answers() else { return Vec::new() };
-        let kept: BTreeMap<_, _> = answers.all.iter().filter(|(key, _)| unused || answers.used.contains(key)).collect();
+        let Some(entries) = self.entries() else { return Vec::new() };
+        let kept: BTreeMap<_, _> = entries.all.iter().filter(|(key, _)| unused || entries.used.contains(key)).collect();
         serde_json::to_vec(&kept).unwrap_or_default()
     }
 
-    pub fn get<T: DeserializeOwned>(&self, question: u64) -> Option<T> {
-        let mut answers = self.answers()?;
-        answers.used.insert(question);
-        let json = answers.all.get(&question)?.clone();
-        drop(answers);
+    pub fn get<T: DeserializeOwned>(&self, key: u64) -> Option<T> {
+        let mut entries = self.entries()?;
+        entries.used.insert(key);
+        let json = entries.all.get(&key)?.clone();
+        drop(entries);
         serde_json::from_str(&json).ok()
     }
 
-    pub fn set(&self, question: u64, answer: &impl Serialize) {
-        if let Some(Ok(json)) = self.0.as_ref().map(|_| serde_json::to_string(answer))
-            && let Some(mut answers) = self.answers()
+    pub fn set(&self, key: u64, value: &impl Serialize) {
+        if self.0.is_some()
+            && let Ok(json) = serde_json::to_string(value)
+            && let Some(mut entries) = self.entries()
         {
-            answers.used.insert(question);
-            answers.all.insert(question, json.into());
+            entries.used.insert(key);
+            entries.all.insert(key, json.into());
         }
     }
 
-    /// A failure is not remembered, so it is tried again.
+    /// The cached value for `inputs`, or else the result of `work`. A failure is not cached, so it is tried again.
     pub fn recall<T: Serialize + DeserializeOwned>(
         &self,
-        question: impl Hash,
+        inputs: impl Hash,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let question = fingerprint(question);
-        self.get(question).map_or_else(|| work().inspect(|answer| self.set(question, answer)), Ok)
+        let key = fingerprint(inputs);
+        self.get(key).map_or_else(|| work().inspect(|value| self.set(key, value)), Ok)
     }
 
-    fn answers(&self) -> Option<MutexGuard<'_, Answers>> {
+    fn entries(&self) -> Option<MutexGuard<'_, Entries>> {
         Some(self.0.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -125,7 +125,7 @@ crate::settings! {
 }
 
 impl Config {
-    /// Whether it says which wells the others are compared with.
+    /// Whether the settings name the reference wells: negative controls, or the samples themselves.
     pub fn has_reference(&self) -> bool {
         self.controls.is_some() || self.reference == Some(ReferenceWells::Samples)
     }
@@ -138,7 +138,7 @@ impl Config {
         self.has_reference().then_some(()).ok_or(error)
     }
 
-    /// The folder for the results, which must have been named.
+    /// The folder for the results. Fails if [`Self::out`] is not set.
     pub fn require_out(&self) -> Result<&Path> {
         self.out
             .as_deref()

@@ -22,15 +22,15 @@ pub enum Input {
     Path(PathBuf),
     /// Rows that are in memory.
     Table {
-        /// What messages call it. It also names the plate, if no column does.
+        /// The table's name in messages. It also names the plate, if no column does.
         name: String,
-        /// Its rows, all with the same columns.
+        /// The table's rows. Every batch must have the same columns.
         batches: Vec<RecordBatch>,
     },
 }
 
 impl Input {
-    /// Its path; for a table in memory, its name.
+    /// The input's path; for a table in memory, its name.
     pub fn path(&self) -> &Path {
         match self {
             Self::Path(path) => path,
@@ -38,7 +38,7 @@ impl Input {
         }
     }
 
-    /// `None` for a table in memory.
+    /// The input's path, or `None` for a table in memory.
     pub fn as_path(&self) -> Option<&Path> {
         if let Self::Path(path) = self { Some(path) } else { None }
     }

@@ -1,4 +1,4 @@
-//! The words that all of cytofusion's crates share: wells, plates, settings, errors, warnings, storage and threads.
+//! The types that all of cytofusion's crates share: wells, plates, settings, errors, warnings, storage and threads.
 
 mod cache;
 mod cancellation;

@@ -12,7 +12,7 @@ pub fn is_decoding() -> bool {
     IS_DECODING.get()
 }
 
-/// `None` if `decode` panics, as other crates' decoders do on some damaged files.
+/// Calls `decode`, and returns `None` if it panics, as other crates' decoders do on some damaged files.
 pub fn without_panic<T>(decode: impl FnOnce() -> T) -> Option<T> {
     let was_decoding = IS_DECODING.replace(true);
     let outcome = catch_unwind(AssertUnwindSafe(decode));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// The name of a plate at one time point. With a [`Well`](crate::Well) it is a key.
+/// The name of a plate at one time point. Together with a [`Well`](crate::Well), it identifies a well of a screen.
 ///
 /// ```
 /// use cytofusion_core::PlateId;
@@ -17,11 +17,12 @@ use serde::{Deserialize, Serialize};
 pub struct PlateId(Arc<str>);
 
 impl PlateId {
-    /// `time_point` is given for a barcode that has several.
+    /// Names a plate. Give `time_point` only for a barcode that was imaged at several.
     pub fn new(barcode: &str, time_point: Option<&str>) -> Self {
         Self(time_point.map_or_else(|| barcode.into(), |time| format!("{barcode}@{time}").into()))
     }
 
+    /// The name as the result tables spell it: `BARCODE` or `BARCODE@TIME`.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -1,11 +1,11 @@
-//! Hearing how far the work has come.
+//! Reporting how far the work has come.
 
-/// Hears how far the work has come. It is called from several threads.
+/// A sink for progress reports, such as a progress bar. Its methods are called from several threads.
 pub trait Progress: Send + Sync {
-    /// A stage begins, with this many values to read if that is known.
+    /// Called when the step named `stage` begins. `values` is how many values the step will read, if that is known.
     fn start(&self, stage: &str, values: Option<u64>);
 
-    /// That many more values have been read.
+    /// Called when the current step has read `values` more values.
     fn advance(&self, values: u64);
 }
 

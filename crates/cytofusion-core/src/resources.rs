@@ -15,13 +15,14 @@ use crate::cancellation::Cancellation;
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 
-/// SQL is planned by recursion, and a long chain of ORs is deep. Untouched stack costs nothing.
+/// The stack size of each thread. SQL is planned by recursion, and a long chain of ORs is deep. Untouched stack costs
+/// nothing.
 pub const STACK_BYTES: usize = 64 << 20;
 
 /// What a thread needs to parse an export or to decode a block of columns.
 const THREAD_BYTES: u64 = 100_000_000;
 
-/// Threads, a memory limit, a progress sink and a way to cancel. Clones share the threads, and nothing else does.
+/// Threads, a memory limit, a progress sink and a cancellation token. Only clones share the threads.
 ///
 /// Rayon's parallel iterators use these threads only within [`Self::install`] and [`Self::spawn`].
 #[derive(Clone)]
@@ -38,17 +39,19 @@ struct Threads {
     pool: ThreadPool,
     /// Drives DataFusion's streams.
     handle: Handle,
+    /// `None` only while the threads are being dropped.
     runtime: Option<Runtime>,
 }
 
 impl Resources {
-    /// By default, a thread for each core and three quarters of the memory. There are no more threads than the memory allows.
+    /// Starts the threads: by default one for each core, but no more than the memory limit has room for. That limit is
+    /// by default three quarters of the memory.
     pub fn new(threads: Option<NonZero<u16>>, memory_limit: Option<ByteSize>) -> Result<Self> {
         let default_limit = || available_memory().map_or(u64::MAX / 2, |bytes| bytes / 4 * 3);
         let memory_limit = memory_limit.map_or_else(default_limit, |size| size.as_u64());
         let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
-        let threads =
-            threads.map_or_else(cores, |threads| threads.get().into()).min(memory_limit / THREAD_BYTES).max(1) as usize;
+        let wanted = threads.map_or_else(cores, |threads| threads.get().into());
+        let threads = wanted.min(memory_limit / THREAD_BYTES).max(1) as usize;
 
         let pool =
             ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build().map_err(cannot_start)?;
@@ -68,7 +71,7 @@ impl Resources {
         &self.threads.handle
     }
 
-    /// Does `work` on the pool, and waits for it. Cancelled work may have skipped some, so its outcome never counts.
+    /// Does `work` on the pool, and waits for it. Cancelled work may have skipped steps, so its outcome is discarded.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         self.cancellation.check()?;
         let outcome = self.threads.pool.install(|| catch_unwind(AssertUnwindSafe(work)));
@@ -76,8 +79,8 @@ impl Resources {
         outcome.unwrap_or_else(|_| Err(worker_stopped()))
     }
 
-    /// Starts `work` on the pool at once, in turn with other work. It is skipped if the future has been
-    /// dropped by the time its turn comes.
+    /// Queues `work` on the pool at once. The work is skipped if the future has been dropped by the time its turn
+    /// comes.
     pub fn spawn<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
         &self,
         work: F,
@@ -94,7 +97,7 @@ impl Resources {
         async { receiver.await.map_err(|_| worker_stopped()) }
     }
 
-    /// Waits for asynchronous `work`, from any thread that is not the pool's. It gets a thread of its own, since
+    /// Waits for asynchronous `work`, from any thread that is not the pool's. The work gets a thread of its own, since
     /// the caller's may have a small stack or be in another runtime.
     pub fn block_on<T: Send>(&self, work: impl AsyncFnOnce() -> Result<T> + Send) -> Result<T> {
         let outcome = std::thread::scope(|scope| {

@@ -13,8 +13,8 @@ use crate::error::{Error, Result};
 /// Past this size the values move to a file, so that memory stays level however many plates there are.
 const IN_MEMORY_BYTES: usize = 16 << 20;
 
-/// Slices of plain values, appended by any thread and read back by their place. Its file has no name,
-/// so nothing is left behind however the program ends.
+/// Slices of plain values, appended by any thread and read back by their offset. The spool's file has no name, so
+/// nothing is left behind however the program ends.
 #[derive(Debug)]
 pub struct Spool {
     folder: PathBuf,
@@ -39,7 +39,7 @@ impl Spool {
         Self { in_memory_bytes: 0, ..Self::new(folder) }
     }
 
-    /// Returns the byte at which the values start.
+    /// Appends `values`, and returns the byte at which they start.
     pub fn append<T: Pod>(&self, values: &[T]) -> Result<u64> {
         self.append_bytes(bytemuck::cast_slice(values)).map_err(|error| self.failure(error))
     }

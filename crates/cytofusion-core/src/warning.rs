@@ -13,7 +13,7 @@ use crate::words::write_message;
 pub struct Warning {
     /// What is odd and where, in one line.
     pub headline: String,
-    /// What it means and what to do, a line each.
+    /// What follows from the oddity and what to do, a line each.
     pub details: Vec<String>,
 }
 
@@ -23,7 +23,7 @@ impl Warning {
         Self { headline: headline.into(), details: Vec::new() }
     }
 
-    /// Adds a consequence or a remedy.
+    /// Adds a consequence or a remedy to [`Self::details`].
     #[must_use]
     pub fn detail(mut self, detail: impl Display) -> Self {
         self.details.extend(detail.to_string().lines().map(String::from));
@@ -31,7 +31,7 @@ impl Warning {
     }
 }
 
-/// For a failure that the work can do without.
+/// Reports as a warning a failure that the work can go on after.
 impl From<Error> for Warning {
     fn from(error: Error) -> Self {
         Self { headline: error.headline, details: error.details }

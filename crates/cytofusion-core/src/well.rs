@@ -28,18 +28,22 @@ pub struct Well {
     column: u8,
 }
 
+/// Why a text is not a [`Well`]. Each variant holds the text.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum WellError {
+    /// The text is in none of the known spellings.
     #[error("{0:?} is not a well; write wells as A01, A1, A - 1 or r01c01")]
     Spelling(String),
+    /// The row or the column is beyond the densest plate.
     #[error("{0:?} is not on a plate; rows run from A (1) to AV (48) and columns from 1 to 72")]
     Range(String),
+    /// The row is named in the scheme `Aa` to `Hd`, which would be mistaken for the rows `AA` onwards.
     #[error("{0:?} names its row in the Aa to Hd scheme; rename such rows A to AF, or number them 1 to 32")]
     Quadrants(String),
 }
 
 impl Well {
-    /// From a row, as letters or a number from 1, and a column number.
+    /// Parses a well from its row, as letters or a number from 1, and its column number.
     pub fn from_row_and_column(row: &str, column: &str) -> Result<Self, WellError> {
         let (row, column) = (row.trim(), column.trim());
         let text = || format!("{row}{}{column}", if row.ends_with(char::is_alphabetic) { "" } else { "," });
@@ -59,12 +63,12 @@ impl Well {
         }
     }
 
-    /// From 1.
+    /// The number of the row, where row A is 1.
     pub fn row(self) -> u8 {
         self.row
     }
 
-    /// From 1.
+    /// The number of the column, from 1.
     pub fn column(self) -> u8 {
         self.column
     }
@@ -132,8 +136,8 @@ mod tests {
 
     #[test]
     fn any_text_is_a_well_on_the_plate_or_an_error() {
-        let (mut random, pieces) =
-            (ChaCha8Rng::seed_from_u64(2), ["A", "z", "r", "c", "0", "7", "99999", "-", " ", "é", "١"]);
+        let mut random = ChaCha8Rng::seed_from_u64(2);
+        let pieces = ["A", "z", "r", "c", "0", "7", "99999", "-", " ", "é", "١"];
         let texts =
             (0..20_000).map(|index| (0..index % 6).map(|_| *pieces.choose(&mut random).unwrap()).collect::<String>());
         let wells: Vec<Well> = texts.filter_map(|text| text.parse().ok()).collect();

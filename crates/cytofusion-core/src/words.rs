@@ -14,7 +14,7 @@ pub fn first_few(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
-/// `1 well`, `1,536 wells`.
+/// A count with its noun: `1 well`, `1,536 wells`.
 pub fn counted(count: impl Display, noun: &str) -> String {
     let digits = count.to_string();
     let grouped = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",");

@@ -1,4 +1,5 @@
-//! The files that runs have finished. Each is whole, never changes, and is named after what it was made from.
+//! The content store: the files that runs have finished. Each is whole, never changes, and is named after what it was
+//! made from.
 
 use std::fs::File;
 use std::io::Write;
@@ -24,7 +25,8 @@ pub struct ContentStore {
     temporary: Option<Arc<TempDir>>,
 }
 
-/// A file of the store while it is written. It is open only while appending, since a unit may write hundreds at once.
+/// A file of the store while it is written. The file is open only while appending, since one unit of work may write
+/// hundreds at once.
 pub struct PartWriter {
     path: TempPath,
     pending: ParquetWriter<Vec<u8>>,
@@ -73,7 +75,7 @@ impl ContentStore {
         self.put(&part, &bytes).map(|()| part)
     }
 
-    /// The same for a file that is no table.
+    /// Like [`Self::write`], for a file that is not a table.
     pub fn write_document(&self, name: &str, bytes: &[u8]) -> Result<PartRecord> {
         let part = PartRecord::of_document(name, fingerprint(bytes));
         self.put(&part, bytes).map(|()| part)
@@ -112,7 +114,7 @@ impl PartWriter {
     }
 }
 
-/// A whole file with one row group.
+/// Encodes `rows` as a whole Parquet file with one row group.
 fn encoded(rows: &RecordBatch) -> Result<Vec<u8>> {
     let encoder = Encoder::new(rows.schema(), Contents::Results)?;
     let mut writer = ParquetWriter::new(Vec::new(), Path::new("a table"), &encoder)?;

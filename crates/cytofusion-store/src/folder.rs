@@ -70,7 +70,7 @@ pub const REPORT: &str = "report.html";
 
 const MANIFEST: &str = "manifest.json";
 
-/// Whether an entry of this name, at the top of a results folder, is the results' own. Tables aside.
+/// Whether the results use this name at the top of their folder for something that is not a table.
 pub fn is_reserved(name: &str) -> bool {
     [MANIFEST, REPORT, RESULTS_MARKER].contains(&name)
 }

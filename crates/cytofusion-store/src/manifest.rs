@@ -8,7 +8,7 @@ use cytofusion_core::{Error, PlateId, Result, Warning, storage};
 use cytofusion_io::file_stem_for;
 use serde::{Deserialize, Serialize};
 
-/// Raised, with a migration, whenever stored results would no longer open as they are.
+/// Raise this, with a migration, whenever stored results would no longer open as they are.
 const FORMAT_VERSION: u64 = 1;
 
 /// For each of the user's columns that has another name in the table `wells`: that name, and the user's.
@@ -18,7 +18,7 @@ pub type RenamedColumns = BTreeMap<String, String>;
 pub struct Manifest {
     pub format_version: u64,
     pub written_by: String,
-    /// Counts the runs on this folder.
+    /// The number of the run that wrote this manifest, counted from the folder's first.
     pub run: u64,
     pub settings: serde_json::Value,
     pub inputs: Vec<InputRecord>,
@@ -27,12 +27,12 @@ pub struct Manifest {
     /// Tables that stages hand to each other. They are kept in the content store, and not published.
     #[serde(default)]
     pub intermediates: Vec<PartRecord>,
-    /// `None` in results from before it was recorded.
+    /// `None` in a manifest that lacks the field.
     #[serde(default)]
     pub renamed_columns: Option<RenamedColumns>,
-    /// Those of the last `run`.
+    /// The warnings of the last `run` command; `score` leaves them as they are.
     pub warnings: Vec<Warning>,
-    /// The latest last.
+    /// The runs on this folder, the latest last.
     pub runs: Vec<RunRecord>,
 }
 
@@ -78,7 +78,7 @@ pub struct InputRecord {
     pub bytes: Option<u64>,
     /// Seconds since 1970.
     pub modified: Option<f64>,
-    /// Why it could not be read.
+    /// Why the file could not be read.
     pub error: Option<String>,
 }
 
@@ -86,9 +86,9 @@ pub struct InputRecord {
 pub struct PlateRecord {
     pub plate: PlateId,
     pub state: PlateState,
-    /// Why it is not done.
+    /// Why the plate is not done.
     pub reason: Option<String>,
-    /// These three describe the rows that the results hold.
+    /// This field and the next two describe the plate's rows in the results, which may be an earlier run's.
     pub cells: Option<u64>,
     pub control_groups: Vec<String>,
     pub inputs: Vec<String>,
@@ -98,11 +98,11 @@ pub struct PlateRecord {
 #[serde(rename_all = "snake_case")]
 pub enum PlateState {
     Done,
-    /// It failed or is arriving anew, and has the rows of an earlier run.
+    /// The plate failed or is arriving anew, and has the rows of an earlier run.
     Stale,
-    /// It failed, and has no rows.
+    /// The plate failed, and has no rows.
     Failed,
-    /// It is still arriving, and has no rows.
+    /// The plate is still arriving, and has no rows.
     Waiting,
 }
 
@@ -124,15 +124,15 @@ impl PlateState {
 /// One file of one table, or a document.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PartRecord {
-    /// A document's is its name.
+    /// The table's name; for a document, its file name.
     pub table: String,
-    /// The plate, control group or phenotype whose rows it holds, or `screen`.
+    /// The plate, control group or phenotype whose rows the file holds, or `screen`.
     pub key: String,
-    /// In the results folder.
+    /// The file's public path, relative to the results folder.
     pub path: String,
-    /// Its name in the content store.
+    /// The file's name in the content store.
     pub stored: String,
-    /// Known once it is published.
+    /// The file's size; zero until the commit.
     pub bytes: u64,
 }
 
@@ -142,7 +142,7 @@ impl PartRecord {
         Self::of_pair(table, key, None, version)
     }
 
-    /// One of several files that have the same key, and a `plate` each.
+    /// The record of one of several files that have the same key, and a `plate` each.
     pub fn of_pair(table: &str, key: &str, plate: Option<&PlateId>, version: u64) -> Self {
         let plate = plate.map_or(String::new(), |plate| format!(".{}", file_stem_for(plate.as_str())));
         let stem = file_stem_for(key) + &plate;
@@ -168,7 +168,7 @@ impl PartRecord {
         name.rsplit('.').nth(1).is_some_and(|version| version.len() == 16 && u64::from_str_radix(version, 16).is_ok())
     }
 
-    /// These names become paths that are replaced and removed.
+    /// Whether the names stay within the results folder. They become paths that are replaced and removed.
     fn is_safe(&self) -> bool {
         let is_plain =
             |name: &str| matches!(Path::new(name).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
@@ -195,7 +195,7 @@ impl Manifest {
         }
     }
 
-    /// All that it needs of the content store.
+    /// Every file of the content store that these results need.
     pub fn stored_parts(&self) -> impl Iterator<Item = &PartRecord> {
         self.parts.iter().chain(&self.intermediates)
     }

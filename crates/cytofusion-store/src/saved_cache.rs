@@ -8,7 +8,7 @@ use cytofusion_core::{Error, MetadataCache, Result};
 use crate::folder::Folder;
 use crate::manifest::Command;
 
-/// What the runs on `results` have learned of their inputs. It only saves time, so a damaged one is empty.
+/// Loads the metadata cache of `results`. The cache only saves time, so a damaged one is read as empty.
 pub fn read_cache(results: &Path) -> MetadataCache {
     let read = |command| {
         let folder = Folder::new(results).ok()?;

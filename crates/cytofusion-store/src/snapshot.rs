@@ -9,7 +9,7 @@ use crate::folder::Folder;
 use crate::manifest::{Manifest, PlateState};
 use crate::table_files::TableFiles;
 
-/// The results of one whole run. On a disk they stay readable while this lives, whatever later runs publish.
+/// The results of one whole run. On a disk they stay readable while the snapshot lives, whatever later runs publish.
 #[derive(Debug)]
 pub struct Snapshot {
     pub manifest: Manifest,

@@ -54,14 +54,13 @@ impl StoredTables {
         self.file_of(table.name(), plate).map(|file| self.open_plate(file, table, columns)).transpose()
     }
 
-    /// A row for each well. A plate that was stored in format 1 has none, so each of its wells with cells is one field.
+    /// A row for each well. On a plate that has no file of `imaging`, each well with cells counts as one field.
     pub fn imaging(&self) -> Result<Vec<ImagingRow>> {
         let of_plate = |plate: usize| {
             let mut known = HashMap::new();
             if let Some(file) = self.file_of(IMAGING, plate) {
-                known.extend(
-                    ImagingRow::all_of(&StoredRows::read(&file.path)?)?.into_iter().map(|row| (row.well.clone(), row)),
-                );
+                let rows = ImagingRow::all_of(&StoredRows::read(&file.path)?)?;
+                known.extend(rows.into_iter().map(|row| (row.well.clone(), row)));
             }
             let row = |well: usize| {
                 let cells = self.wells.facts[well].cells;

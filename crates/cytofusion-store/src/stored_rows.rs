@@ -25,12 +25,12 @@ impl StoredRows {
         Self { batch, path: path.into() }
     }
 
-    /// All of one file.
+    /// Reads a whole file.
     pub fn read(path: &Path) -> Result<Self> {
         let file = open_part(path)?;
-        let (columns, row_groups) =
-            ((0..file.fields().len()).collect_vec(), (0..file.row_group_rows.len()).collect_vec());
-        let _at_hand = file.prefetch(&columns, &row_groups)?;
+        let columns = (0..file.fields().len()).collect_vec();
+        let row_groups = (0..file.row_group_rows.len()).collect_vec();
+        let _prefetched = file.prefetch(&columns, &row_groups)?;
         let read = |&row_group: &usize| file.read_row_group(&columns, &[], row_group, None).transpose();
         let batches: Vec<RecordBatch> =
             row_groups.iter().filter_map(read).try_collect().map_err(|error| unreadable(path, error))?;
@@ -38,7 +38,7 @@ impl StoredRows {
         Ok(Self::new(batch.map_err(|error| damaged_part(path, error))?, path))
     }
 
-    /// With the columns and types of the first; `None` if there is none.
+    /// Joins `files`, with the columns and types of the first; `None` if there are no files.
     pub(crate) fn concat(files: Vec<Self>) -> Option<Result<Self>> {
         let first = files.first()?;
         if files.len() == 1 {
@@ -98,7 +98,7 @@ pub fn damaged_part(path: &Path, cause: impl Display) -> Error {
         .detail("remove that file and its other name in the table's folder, and run the analysis again")
 }
 
-/// The reader's error, whose remedy is meant for files of cells, with the remedy for results.
+/// Rewords the Parquet reader's error, whose remedy is meant for files of cells, with the remedy for results.
 pub fn unreadable(path: &Path, error: Error) -> Error {
     damaged_part(path, error.details.first().unwrap_or(&error.headline)).with_source(error)
 }

@@ -20,13 +20,13 @@ pub struct TableFiles {
 /// One file of a table.
 #[derive(Clone, Debug)]
 pub struct TableFile {
-    /// The plate, control group or phenotype whose rows it holds, or `screen`.
+    /// The plate, control group or phenotype whose rows the file holds, or `screen`.
     pub key: String,
     pub path: PathBuf,
 }
 
 impl TableFiles {
-    /// `place` says where each of the `parts` is. Documents are no tables, and are left out.
+    /// `place` says where each of the `parts` is. Documents are not tables, and are left out.
     pub(crate) fn new<'a>(
         parts: impl IntoIterator<Item = &'a PartRecord>,
         renamed_columns: Option<RenamedColumns>,
@@ -43,12 +43,12 @@ impl TableFiles {
         self.tables.keys().map(String::as_str)
     }
 
-    /// Empty for a table that the results lack.
+    /// The files of `table`; empty for a table that the results lack.
     pub fn of(&self, table: &str) -> &[TableFile] {
         self.tables.get(table).map_or(&[], Vec::as_slice)
     }
 
-    /// All of a table, which is not one of those with a row for each well and feature.
+    /// Reads a whole table into memory, so it is not for the tables with a row for each well and feature.
     pub fn read(&self, table: &str) -> Result<StoredRows> {
         let files: Vec<StoredRows> =
             self.of(table).par_iter().map(|file| StoredRows::read(&file.path)).collect::<Result<_>>()?;

@@ -1,4 +1,4 @@
-//! One run's hold on a results folder.
+//! A transaction: one run's writing to a results folder.
 
 mod commit;
 mod garbage;
@@ -18,7 +18,7 @@ use crate::folder::Folder;
 use crate::manifest::{Command, Manifest, PartRecord};
 use crate::saved_cache::{compressed, read_cache};
 
-/// It holds the folder's lock. Nothing that it writes is seen until it is committed.
+/// A transaction holds the folder's lock. Readers see nothing that it writes until it is committed.
 #[derive(Debug)]
 pub struct Transaction {
     pub command: Command,
@@ -27,8 +27,8 @@ pub struct Transaction {
     pub previous: Option<Manifest>,
     pub store: ContentStore,
     pub cache: MetadataCache,
-    /// What earlier runs left in the content store.
-    found: Mutex<HashSet<String>>,
+    /// The names of the files that earlier runs left in the content store.
+    existing: Mutex<HashSet<String>>,
     /// The fingerprint of the metadata cache as it is stored.
     saved_cache: Mutex<u64>,
     /// Whether the folder was made for this run.
@@ -37,11 +37,14 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    /// Locks the folder, and makes it if need be. `tables` are all that a run may write, whose folders must be ours or empty.
+    /// Locks the folder, and makes it if need be. `tables` names every table that a run may write; their folders must
+    /// be ours or empty.
     pub fn begin(results: &Path, command: Command, tables: &[&str]) -> Result<Self> {
-        let (started, store) = (SystemTime::now(), ContentStore::of(results)?);
+        let started = SystemTime::now();
+        let store = ContentStore::of(results)?;
         let (folder, storage) = (&store.folder, &store.folder.storage);
-        let is_new = storage.size(results)?.is_none();
+        // A bucket has no folder to make, and may refuse a request for the key that is only the results' prefix.
+        let is_new = !storage.is_remote() && storage.size(results)?.is_none();
         if Manifest::read(&folder.manifest())?.is_none() && folder.runs()?.is_empty() {
             refuse_others_files(folder, tables)?;
         }
@@ -49,15 +52,17 @@ impl Transaction {
         let lock = storage.lock(&folder.private().join("writer.lock"))?.ok_or_else(|| is_taken(results))?;
         // What a killed run left there may be what filled the disk.
         let _ = fs::remove_dir_all(folder.scratch());
-        [folder.store(), folder.manifests(), folder.scratch()]
-            .iter()
-            .try_for_each(|path| storage.create_folder(path))?;
+        for path in [folder.store(), folder.manifests(), folder.scratch()] {
+            storage.create_folder(&path)?;
+        }
 
-        let (previous, cache) = (Manifest::read(&folder.manifest())?, read_cache(results));
+        let previous = Manifest::read(&folder.manifest())?;
+        let cache = read_cache(results);
         let last = folder.runs()?.into_iter().chain(previous.as_ref().map(|manifest| manifest.run)).max();
-        let found = take_stock(&store, previous.iter().flat_map(Manifest::stored_parts).collect())?.into();
-        let (run, saved_cache) = (last.unwrap_or(0).saturating_add(1), fingerprint(cache.to_saved(true)).into());
-        Ok(Self { command, run, started, previous, store, cache, found, saved_cache, is_new, lock })
+        let existing = repair_and_list(&store, previous.iter().flat_map(Manifest::stored_parts).collect())?.into();
+        let run = last.unwrap_or(0).saturating_add(1);
+        let saved_cache = fingerprint(cache.to_saved(true)).into();
+        Ok(Self { command, run, started, previous, store, cache, existing, saved_cache, is_new, lock })
     }
 
     /// Fails if another run has taken the folder over meanwhile.
@@ -76,19 +81,20 @@ impl Transaction {
 
     /// Whether an earlier run left this file in the content store.
     pub fn has(&self, part: &PartRecord) -> bool {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner).contains(&part.stored)
+        self.existing.lock().unwrap_or_else(PoisonError::into_inner).contains(&part.stored)
     }
 
     fn forget(&self, names: &[&String]) {
-        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
-        names.iter().for_each(|name| _ = found.remove(*name));
+        let mut existing = self.existing.lock().unwrap_or_else(PoisonError::into_inner);
+        names.iter().for_each(|name| _ = existing.remove(*name));
     }
 
-    /// Saves the metadata cache; with `unused`, also what this run has not needed so far.
+    /// Saves the metadata cache; with `unused`, also the entries that this run has not needed so far.
     pub fn save_cache(&self, unused: bool) -> Result<()> {
-        let (json, mut saved) =
-            (self.cache.to_saved(unused), self.saved_cache.lock().unwrap_or_else(PoisonError::into_inner));
-        if std::mem::replace(&mut *saved, fingerprint(&json)) == *saved {
+        let json = self.cache.to_saved(unused);
+        let version = fingerprint(&json);
+        let mut saved = self.saved_cache.lock().unwrap_or_else(PoisonError::into_inner);
+        if std::mem::replace(&mut *saved, version) == version {
             return Ok(());
         }
         let folder = &self.store.folder;
@@ -107,11 +113,11 @@ impl Drop for Transaction {
     }
 }
 
-/// The names in the content store, once it agrees with the published `parts`. A file that has been cut short
-/// is dropped. One that is only public, as in a copy of the folder, is taken back.
-fn take_stock(store: &ContentStore, parts: Vec<&PartRecord>) -> Result<HashSet<String>> {
+/// Repairs the content store to agree with the published `parts`, and lists its files. A file that has been cut short
+/// is dropped. One that is only public, as in a copy of the folder, is linked back in.
+fn repair_and_list(store: &ContentStore, parts: Vec<&PartRecord>) -> Result<HashSet<String>> {
     let folder = &store.folder;
-    let mut sizes = folder.storage.sizes(&folder.store())?;
+    let sizes = folder.storage.sizes(&folder.store())?;
     let mend = |part: &PartRecord| {
         folder.storage.remove(&folder.stored(part))?;
         let is_public = folder.storage.size(&folder.public(part))? == Some(part.bytes);
@@ -121,14 +127,16 @@ fn take_stock(store: &ContentStore, parts: Vec<&PartRecord>) -> Result<HashSet<S
         Ok((part.stored.clone(), is_public))
     };
     let amiss = parts.into_par_iter().filter(|part| sizes.get(&part.stored) != Some(&part.bytes));
-    for (name, is_there) in amiss.map(mend).collect::<Result<Vec<_>>>()? {
+    let mended: Vec<(String, bool)> = amiss.map(mend).collect::<Result<_>>()?;
+    let mut names: HashSet<String> = sizes.into_keys().collect();
+    for (name, is_there) in mended {
         if is_there {
-            sizes.insert(name, 0)
+            names.insert(name);
         } else {
-            sizes.remove(&name)
-        };
+            names.remove(&name);
+        }
     }
-    Ok(sizes.into_keys().collect())
+    Ok(names)
 }
 
 fn refuse_others_files(folder: &Folder, tables: &[&str]) -> Result<()> {

@@ -8,7 +8,7 @@ use cytofusion_io::as_text;
 use itertools::Itertools;
 
 use super::options::EvaluateOptions;
-use super::search::{FOLDS, Rule};
+use super::search::{FOLDS, NeighbourRule};
 use crate::profiles::{KnownClasses, ProfileSource, Profiles};
 use crate::treatments::Treatments;
 
@@ -18,9 +18,9 @@ pub(super) struct Items {
     pub labels: KnownClasses,
     /// The wells; then the treatments, if any are named.
     pub levels: Vec<Level>,
-    /// The strictest last.
-    pub rules: Vec<Rule>,
-    /// Those of all wells but the negative controls, annotated or not.
+    /// The rules of neighbours to test, the strictest last.
+    pub rules: Vec<NeighbourRule>,
+    /// The treatments of all wells but the negative controls, annotated or not.
     pub treatments: Treatments,
 }
 
@@ -31,7 +31,7 @@ pub(super) struct Level {
     pub classes: Vec<usize>,
     pub compounds: Vec<usize>,
     pub folds: Vec<usize>,
-    /// By column, for treatments.
+    /// Each column's median for each treatment; `None` at the level of wells.
     medians: Option<Vec<Vec<f64>>>,
 }
 
@@ -67,7 +67,7 @@ impl Items {
         let annotated =
             treatments.wells.iter().filter(|wells| labels.of_wells[wells[0]].is_some()).cloned().collect_vec();
 
-        // A compound goes by its first well. Where none is named, the treatment stands for it.
+        // A compound is numbered by its first well. Where no compound is named, the treatment stands for it.
         let names = options
             .compound
             .as_ref()
@@ -78,7 +78,7 @@ impl Items {
             let name = names.as_ref().filter(|names| names.is_valid(well)).map(|names| names.value(well));
             compound_of.insert(well, name.map_or(first, |name| *first_wells.entry(name).or_insert(well)));
         }
-        // Dealt out class by class, so that every fold leaves most of each class to learn from.
+        // Compounds are dealt out class by class, so that every fold leaves most of each class to learn from.
         let compounds = compound_of.values().copied().sorted_by_key(|&first| (labels.of_wells[first], first)).dedup();
         let fold_of: HashMap<usize, usize> = compounds.zip((0..FOLDS).cycle()).collect();
 
@@ -95,7 +95,8 @@ impl Items {
             let medians = profiles.medians(&(0..profiles.columns.len()).collect_vec(), &annotated);
             levels.push(level(annotated.iter().map(|wells| wells[0]).enumerate().collect(), Some(medians)));
         }
-        let rules = [Rule::Any].into_iter().chain(names.is_some().then_some(Rule::OtherCompound)).collect();
+        let rules =
+            [NeighbourRule::Any].into_iter().chain(names.is_some().then_some(NeighbourRule::OtherCompound)).collect();
         Ok(Self { labels, levels, rules, treatments })
     }
 }

@@ -1,7 +1,8 @@
 //! The settings of an evaluation.
 
-use crate::profiles::Kind;
 use cytofusion_core::settings::{switch, value};
+
+use crate::profiles::Kind;
 
 cytofusion_core::settings! {
     /// What to evaluate profiles by.

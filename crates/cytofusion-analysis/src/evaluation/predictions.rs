@@ -18,7 +18,7 @@ pub(super) fn table(profiles: &Profiles, items: &Items, columns: &[usize]) -> Re
     let class = |treatment: usize| {
         items.labels.of_wells[treatments.wells[treatment][0]].map(|class| &items.labels.classes[class])
     };
-    // The unannotated come first.
+    // The treatments without a class come first.
     let order = (0..treatments.names.len()).sorted_by_key(|&treatment| class(treatment).is_some()).collect_vec();
     let mut nearest: Vec<Vec<(f32, usize)>> =
         vec![Vec::new(); order.partition_point(|&treatment| class(treatment).is_none())];

@@ -12,12 +12,12 @@ pub(super) const BLOCK: usize = 256;
 
 /// Which items may be a neighbour.
 #[derive(Clone, Copy)]
-pub(super) enum Rule {
+pub(super) enum NeighbourRule {
     Any,
     OtherCompound,
 }
 
-impl Rule {
+impl NeighbourRule {
     pub fn name(self) -> &'static str {
         match self {
             Self::Any => "any",
@@ -26,7 +26,7 @@ impl Rule {
     }
 }
 
-/// By item, rule and fold: the greatest similarity, and whose it is.
+/// By item, rule and fold: the greatest similarity, and the item that has it.
 #[derive(Clone)]
 pub(super) struct Neighbours(Vec<[[(f32, u32); FOLDS]; 2]>);
 
@@ -48,12 +48,12 @@ impl Neighbours {
         Self(nearest)
     }
 
-    /// `None` for an item that has nothing to be compared with.
+    /// The class of the item's nearest neighbour; `None` for an item that has nothing to be compared with.
     pub fn predicted_class(
         &self,
         level: &Level,
         item: usize,
-        rule: Rule,
+        rule: NeighbourRule,
         without_fold: Option<usize>,
     ) -> Option<usize> {
         let folds = self.0[item][rule as usize]
@@ -64,7 +64,7 @@ impl Neighbours {
         Some(level.classes[nearest.1 as usize])
     }
 
-    pub fn is_right(&self, level: &Level, item: usize, rule: Rule, without_fold: Option<usize>) -> bool {
+    pub fn is_right(&self, level: &Level, item: usize, rule: NeighbourRule, without_fold: Option<usize>) -> bool {
         self.predicted_class(level, item, rule, without_fold) == Some(level.classes[item])
     }
 }

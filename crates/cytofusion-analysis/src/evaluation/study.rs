@@ -4,38 +4,50 @@ use cytofusion_core::Cancellation;
 use itertools::Itertools;
 
 use super::items::{Items, Level};
-use super::search::{FOLDS, Neighbours, Rule};
+use super::search::{FOLDS, NeighbourRule, Neighbours};
 use crate::profiles::{Kind, Profiles, l1_columns};
 
 /// The values of scikit-learn's C that the paper scans.
-pub(super) const INVERSE_PENALTIES: [f64; 10] = [0.01, 0.05, 0.1, 0.5, 1.0, 2.0, 4.0, 6.0, 8.0, 10.0];
+const INVERSE_PENALTIES: [f64; 10] = [0.01, 0.05, 0.1, 0.5, 1.0, 2.0, 4.0, 6.0, 8.0, 10.0];
 
 /// One value of a kind's threshold or penalty, and what comes of it.
 pub(super) struct Candidate {
     pub parameter: Option<f64>,
     pub columns: Vec<usize>,
-    /// For the wells, then the treatments.
+    /// The neighbours of the wells, then those of the treatments.
     pub neighbours: Vec<Neighbours>,
 }
 
 /// What is reported of one kind.
 pub(super) struct KindOutcome {
     pub kind: Kind,
-    /// For each level and rule: each candidate's parameter, columns and correct items.
+    /// A scan for each level and rule.
     pub scans: Vec<Scan>,
-    /// Each class's errors and wells when the columns are chosen without it.
-    pub left_out: Vec<(usize, usize)>,
+    /// For each class, how its wells fare when the columns are chosen without it.
+    pub left_out: Vec<LeftOut>,
+}
+
+pub(super) struct LeftOut {
+    pub errors: usize,
+    pub wells: usize,
 }
 
 pub(super) struct Scan {
     pub level: usize,
-    pub rule: Rule,
+    pub rule: NeighbourRule,
     pub total: usize,
-    pub steps: Vec<(Option<f64>, usize, usize)>,
+    pub steps: Vec<Step>,
     pub cross_validated: usize,
 }
 
-/// The first of those that score highest.
+/// How many columns one candidate has, and how many items it classifies correctly.
+pub(super) struct Step {
+    pub parameter: Option<f64>,
+    pub columns: usize,
+    pub correct: usize,
+}
+
+/// The first of the candidates that score highest.
 pub(super) fn best_of<T>(candidates: impl IntoIterator<Item = T>, score: impl Fn(&T) -> usize) -> T {
     candidates
         .into_iter()
@@ -51,7 +63,7 @@ pub(super) struct Study<'a> {
 }
 
 impl Study<'_> {
-    /// Only an L1 fit looks at classes; it sees those of the wells that `is_seen`.
+    /// A candidate for each threshold or penalty. Only an L1 fit looks at classes: those of the wells that `is_seen`.
     fn candidates(&self, levels: usize, is_seen: &dyn Fn(usize) -> bool) -> Vec<Candidate> {
         let all = self.profiles.columns_of(self.kind, 0.0);
         let choices = if self.kind.is_l1() {
@@ -89,15 +101,16 @@ impl Study<'_> {
         candidates
     }
 
-    /// Also returns the candidate that does best on wells, under the strictest rule.
+    /// Scans the kind. Also returns the candidate that does best on wells, under the strictest rule.
     pub fn run(&self, leave_classes_out: bool) -> (KindOutcome, Candidate) {
         let (levels, wells) = (&self.items.levels, &self.items.levels[0]);
         let candidates = self.candidates(levels.len(), &|_| true);
-        let refit =
-            |levels, is_seen: &dyn Fn(usize) -> bool| self.kind.is_l1().then(|| self.candidates(levels, is_seen));
+        let refit = |levels, is_seen: &dyn Fn(usize) -> bool| {
+            (self.kind.is_l1() && self.cancellation.check().is_ok()).then(|| self.candidates(levels, is_seen))
+        };
         let folds = (0..FOLDS).map(|fold| refit(levels.len(), &|well| wells.folds[well] != fold)).collect_vec();
 
-        let scan = |((index, level), &rule): ((usize, &Level), &Rule)| {
+        let scan = |((index, level), &rule): ((usize, &Level), &NeighbourRule)| {
             let correct = |candidate: &Candidate, without: Option<usize>, is_counted: &dyn Fn(usize) -> bool| {
                 (0..level.len())
                     .filter(|&item| {
@@ -112,16 +125,16 @@ impl Study<'_> {
                     level.folds[item] == fold
                 })
             };
+            let step = |candidate: &Candidate| Step {
+                parameter: candidate.parameter,
+                columns: candidate.columns.len(),
+                correct: correct(candidate, None, &|_| true),
+            };
             Scan {
                 level: index,
                 rule,
                 total: level.len(),
-                steps: candidates
-                    .iter()
-                    .map(|candidate| {
-                        (candidate.parameter, candidate.columns.len(), correct(candidate, None, &|_| true))
-                    })
-                    .collect(),
+                steps: candidates.iter().map(step).collect(),
                 cross_validated: folds.iter().enumerate().map(of_fold).sum(),
             }
         };
@@ -141,7 +154,7 @@ impl Study<'_> {
                 right(candidate, &|other| other != class)
             });
             let total = wells.classes.iter().filter(|&&other| other == class).count();
-            (total - right(chosen, &|other| other == class), total)
+            LeftOut { errors: total - right(chosen, &|other| other == class), wells: total }
         };
         let left_out = (0..self.items.labels.classes.len()).filter(|_| leave_classes_out).map(without_class).collect();
         (KindOutcome { kind: self.kind, scans, left_out }, best_of(candidates, |candidate| right(candidate, &|_| true)))

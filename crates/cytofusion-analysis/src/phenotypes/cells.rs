@@ -11,7 +11,7 @@ use rayon::prelude::*;
 /// The column that tells cells apart where their own numbers do not.
 pub(super) const SOURCE_ROW: &str = "source_row";
 
-/// A screen whose cells are drawn, labelled and learned from. Its methods do their work on its threads.
+/// A screen whose cells are drawn, labelled and learned from. The methods run on the threads of its [`Resources`].
 pub struct Cells {
     pub screen: Arc<Screen>,
     pub(super) features: FeatureChoice,
@@ -21,14 +21,14 @@ pub struct Cells {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cell {
     pub id: CellId,
-    /// Of [`Screen::wells`].
+    /// The cell's well, as a place in [`Screen::wells`].
     pub well: usize,
 }
 
 /// Where a cell can be seen.
 #[derive(Clone, Debug)]
 pub struct CellLocation {
-    /// In pixels, across and down.
+    /// The cell's centre in pixels, across and down.
     pub centre: Option<[f64; 2]>,
     /// For each channel, the recorded folder and file.
     pub files: Vec<(String, String)>,
@@ -67,7 +67,7 @@ impl Cells {
         keys(&self.screen, cells, self.fetch(cells, &numbers)?)
     }
 
-    /// The keys, then the cells' positions, their images and what the plate map says.
+    /// The cells' keys, the columns `more`, and then the cells' positions, their images and what the plate map says.
     pub fn describe(&self, cells: &[Cell], more: Vec<(&str, ArrayRef)>) -> Result<RecordBatch> {
         let (catalog, keys) = (&self.screen.catalog, self.keys(cells)?);
         let files = catalog.channels().into_iter().flat_map(|(_, file, folder)| folder.into_iter().chain([file]));

@@ -21,15 +21,22 @@ pub type Counts = Vec<Vec<u64>>;
 pub struct Pass<'a> {
     screen: &'a Screen,
     models: &'a [Model],
-    /// The catalogue's columns to read, and each model's places among them.
+    /// The catalogue's columns to read.
     columns: Vec<usize>,
+    /// For each model, the places of its features among `columns`.
     places: Vec<Vec<usize>>,
-    /// The cells' own numbers, which are the first of `columns` when each cell's class is wanted.
+    /// How many of `columns`, at their start, hold the cells' own numbers. `None` unless each cell's class is wanted.
     numbers: Option<usize>,
 }
 
-/// Of one piece, for each model: the wells and classes with their cells, and each plate's rows of `cell_classes`.
-type Found = Vec<(Vec<((usize, usize), u64)>, Vec<(usize, RecordBatch)>)>;
+/// What one model makes of one piece of a file.
+#[derive(Clone, Default)]
+struct Classified {
+    /// The number of cells for each well and class.
+    cells: Vec<((usize, usize), u64)>,
+    /// Each plate's rows of `cell_classes`.
+    rows: Vec<(usize, RecordBatch)>,
+}
 
 type IsScored<'a> = &'a (dyn Fn(usize) -> bool + Sync);
 
@@ -60,7 +67,7 @@ impl<'a> Pass<'a> {
         let mut counts = vec![BTreeMap::new(); self.models.len()];
         let at_once = rayon::current_num_threads() * if self.numbers.is_some() { 2 } else { 64 };
         for pieces in pieces.chunks(at_once) {
-            let outcomes: Vec<Result<Found>> =
+            let outcomes: Vec<Result<Vec<Classified>>> =
                 pieces.par_iter().with_max_len(1).map(|piece| self.read(piece, is_scored, progress)).collect();
             for (piece, outcome) in pieces.iter().zip(outcomes) {
                 match outcome {
@@ -70,11 +77,11 @@ impl<'a> Pass<'a> {
                             part.file == piece.file
                                 && part.row_groups.iter().any(|group| piece.row_groups.contains(group))
                         };
-                        let struck = plates.iter().filter(|&&plate| screen.plates[plate].parts.iter().any(is_in));
-                        faults.extend(struck.map(|&plate| (plate, error.clone())));
+                        let affected = plates.iter().filter(|&&plate| screen.plates[plate].parts.iter().any(is_in));
+                        faults.extend(affected.map(|&plate| (plate, error.clone())));
                     }
                     Ok(found) => {
-                        for (model, (cells, rows)) in found.into_iter().enumerate() {
+                        for (model, Classified { cells, rows }) in found.into_iter().enumerate() {
                             let slots = self.models[model].classes.len() + 1;
                             for ((well, class), cells) in cells {
                                 counts[model].entry(well).or_insert_with(|| vec![0; slots])[class] += cells;
@@ -88,14 +95,14 @@ impl<'a> Pass<'a> {
         Ok(counts)
     }
 
-    fn read(&self, piece: &Part, is_scored: IsScored, progress: &dyn Progress) -> Result<Found> {
-        let mut found: Found = vec![Default::default(); self.models.len()];
-        let _at_hand = self.screen.prefetch([piece].into_iter(), &self.columns)?;
+    fn read(&self, piece: &Part, is_scored: IsScored, progress: &dyn Progress) -> Result<Vec<Classified>> {
+        let mut found = vec![Classified::default(); self.models.len()];
+        let _prefetched = self.screen.prefetch([piece].into_iter(), &self.columns)?;
         for batch in self.screen.scan(piece, &self.columns)? {
             let batch = batch?;
             let (first, last) =
                 batch.wells.iter().map(|&well| well as usize).minmax().into_option().unwrap_or_default();
-            for ((model, places), (cells, rows)) in self.models.iter().zip(&self.places).zip(&mut found) {
+            for ((model, places), Classified { cells, rows }) in self.models.iter().zip(&self.places).zip(&mut found) {
                 let votes = model.votes(&places.iter().map(|&place| batch.columns[place].clone()).collect_vec())?;
                 let slots = model.classes.len() + 1;
                 let mut counts = vec![0; (last + 1 - first) * slots];

@@ -11,15 +11,15 @@ use twox_hash::XxHash64;
 use super::cells::{Cell, Cells, kept};
 use super::model::Model;
 
-/// More would not be looked at.
+/// The most cells in one draw, since nobody would look at more.
 const MAX_CELLS: usize = 1_000_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wanted {
     Any,
-    /// Those that the model puts in this class.
+    /// The cells that the model puts in this class.
     Predicted(String),
-    /// Those whose two best classes score most alike.
+    /// The cells whose two best classes score most alike.
     Uncertain,
 }
 
@@ -28,7 +28,7 @@ pub struct Draw<'a> {
     pub count: usize,
     pub seed: u64,
     pub model: Option<&'a Model>,
-    /// Never drawn.
+    /// Cells that have a label already, and so are never drawn.
     pub labelled: HashSet<CellId>,
     /// Draw from this one of the screen's wells alone.
     pub well: Option<usize>,
@@ -38,7 +38,7 @@ pub struct Draw<'a> {
 pub type Drawn = (Cell, Option<(usize, f64)>);
 
 impl Cells {
-    /// In the order of the files.
+    /// Draws cells at random among those that are wanted, and returns them in the order of the files.
     pub fn draw(&self, draw: &Draw) -> Result<Vec<Drawn>> {
         let class = draw.class()?;
         let columns = draw.model.map_or(Ok(Vec::new()), |model| model.columns(&self.screen.catalog))?;
@@ -61,7 +61,7 @@ impl Cells {
     }
 
     /// The cells of the lowest rank, in that order. For a batch, `ranker` gives a function from a row to its rank,
-    /// which is not negative, and what to keep of it. Ties go by a ticket from the seed and the cell's place.
+    /// which is not negative, and what to keep of the row. Ties are broken by a hash of the seed and the cell's place.
     pub fn lowest<T: Send, R: Fn(usize) -> Option<(f64, T)>>(
         &self,
         draw: &Draw,
@@ -74,25 +74,25 @@ impl Cells {
             let rank_of = ranker(batch)?;
             let is_open =
                 |cell: &Cell| draw.well.is_none_or(|well| cell.well == well) && !draw.labelled.contains(&cell.id);
-            let tickets = kept(batch).filter(|(_, cell)| is_open(cell)).filter_map(|(row, cell)| {
+            let ranked = kept(batch).filter(|(_, cell)| is_open(cell)).filter_map(|(row, cell)| {
                 let (rank, facts) = rank_of(row)?;
                 let place = (cell.id.file as u128) << 64 | cell.id.row as u128;
                 // The bits of a number that is not negative sort as it does.
                 Some(((rank.to_bits(), XxHash64::oneshot(draw.seed, &place.to_le_bytes())), (cell, facts)))
             });
-            let own = tickets.k_smallest_relaxed_by_key(draw.count, |ticket| ticket.0).collect_vec();
+            let own = ranked.k_smallest_relaxed_by_key(draw.count, |entry| entry.0).collect_vec();
             let mut lowest = lowest.lock().map_err(Error::internal)?;
             lowest.extend(own);
             if lowest.len() > 2 * draw.count {
-                lowest.select_nth_unstable_by_key(draw.count, |ticket| ticket.0);
+                lowest.select_nth_unstable_by_key(draw.count, |entry| entry.0);
                 lowest.truncate(draw.count);
             }
             Ok(())
         };
         let plate = draw.well.map(|well| self.screen.wells[well].plate);
         self.map_batches(plate.map_or(self.all_plates(), |plate| plate..plate + 1), columns, visit)?;
-        let tickets = lowest.into_inner().map_err(Error::internal)?.into_iter();
-        Ok(tickets.k_smallest_relaxed_by_key(draw.count, |ticket| ticket.0).map(|(_, drawn)| drawn).collect())
+        let ranked = lowest.into_inner().map_err(Error::internal)?.into_iter();
+        Ok(ranked.k_smallest_relaxed_by_key(draw.count, |entry| entry.0).map(|(_, drawn)| drawn).collect())
     }
 }
 

@@ -12,7 +12,7 @@ use super::counting::{Counts, Pass};
 use super::model::Model;
 use crate::treatments::Treatments;
 
-/// A well agrees with its treatment at ten to one.
+/// A well agrees with its treatment from this score on, which is odds of ten to one.
 const AGREEING_SCORE: f64 = 1.0;
 
 /// A prior from fewer treatments than this describes them and not what is usual, so the controls' is taken.
@@ -24,11 +24,11 @@ const MIN_TREATMENTS: usize = 5;
 /// A well or a treatment.
 #[derive(Clone)]
 struct Sample<'a> {
-    /// Of each class, and then of none.
+    /// The cells of each class, and then those of no class.
     counts: Vec<u64>,
     prior: Option<&'a Prior>,
     scores: Vec<Option<f64>>,
-    /// Why its prior is not the one that was asked for.
+    /// Why the prior is not the one that was asked for.
     substitution: Option<&'static str>,
 }
 
@@ -88,7 +88,7 @@ fn table(
     batch(before.into_iter().chain(keys(&rows)).chain(after))
 }
 
-/// Of the `scored` wells, which are ascending, and of their `treatments`.
+/// The tables `enrichment`, of the ascending `scored` wells, and `treatment_enrichment`, of their `treatments`.
 pub fn enrichment_tables(
     model: &Model,
     counts: &Counts,
@@ -172,7 +172,7 @@ pub struct WellEnrichment {
 }
 
 impl Cells {
-    /// For each of the screen's wells, against a prior from all. Nothing is stored.
+    /// Scores each of the screen's wells against a prior from all of them. Nothing is stored.
     pub fn enrichment(&self, model: &Model) -> Result<Vec<WellEnrichment>> {
         self.resources.install(|| self.score_wells(model))
     }

@@ -17,12 +17,12 @@ const CLASS: &str = "class";
 #[derive(Clone, Debug)]
 pub struct LabelFile {
     pub path: PathBuf,
-    /// All but the class.
+    /// The names of all columns but the class.
     pub columns: Vec<String>,
     pub rows: Vec<LabelRow>,
-    /// In the order that the file gives, or in which they turn up.
+    /// The classes, in the order that the file gives, or in which they turn up.
     pub classes: Vec<String>,
-    /// Whether writing it again would lose nothing but its layout.
+    /// Whether saving the file again would lose nothing but its layout.
     pub is_table: bool,
 }
 
@@ -42,7 +42,7 @@ pub struct Labels {
 }
 
 impl LabelFile {
-    /// Our CSV, or a training set of CellProfiler Analyst in either of its forms.
+    /// Reads our CSV, or a training set of CellProfiler Analyst in either of its forms.
     pub fn read(path: &Path) -> Result<Self> {
         let text = read_text(path)?;
         // One comment may hold a pickle, which is never decoded.
@@ -84,7 +84,7 @@ impl LabelFile {
         Ok(file)
     }
 
-    /// `label NAME NAME…`, then `CLASS [TABLE] IMAGE OBJECT X Y`.
+    /// Parses a training set: a line `label NAME NAME…`, then lines of `CLASS [TABLE] IMAGE OBJECT X Y`.
     fn add_training_set<'a>(&mut self, mut lines: impl Iterator<Item = (&'a str, u64)>) -> Result<()> {
         self.classes =
             lines.next().into_iter().flat_map(|(line, _)| line.split_whitespace().skip(1)).map(String::from).collect();
@@ -111,7 +111,7 @@ impl LabelFile {
         Ok(())
     }
 
-    /// Replaces the file in one step, and has it on the disk when it returns.
+    /// Replaces the file in one step. The labels are on the disk when this returns.
     pub fn save(&self) -> Result<()> {
         replace_file(&self.path, |file| {
             let mut writer = csv::Writer::from_writer(file);
@@ -127,7 +127,7 @@ impl LabelFile {
     }
 }
 
-/// The same for the ways in which one class gets typed.
+/// A key that is the same for the ways in which one class gets typed.
 pub fn class_key(class: &str) -> String {
     class.trim().trim_end_matches('.').to_lowercase()
 }

@@ -11,18 +11,22 @@ use cytofusion_stats::boosting::{Stump, Votes};
 use itertools::Itertools;
 use regex::Regex;
 
-/// The first line of a saved model. The number is raised whenever an older program would misread the file.
+/// The first line of a saved model, before the format's number. Raise that whenever an older program would misread the
+/// file.
 const HEADING: &str = "# cytofusion rules, format ";
 const FORMAT: u64 = 1;
 const CLASSES: &str = "# classes:";
 
+/// A classifier of cells for one phenotype: boosted rules, each of which compares one feature with a threshold.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
-    /// The phenotype: the name of its file, up to the first dot.
+    /// The phenotype's name. For a model that was read from a file, it is the file's name up to the first dot.
     pub name: String,
+    /// The names of the classes, in the order of each rule's scores.
     pub classes: Vec<String>,
-    /// Those that the stumps use.
+    /// The names of the features that the rules use.
     pub features: Vec<String>,
+    /// The rules. Each gives its feature as a place in [`Self::features`].
     pub stumps: Vec<Stump>,
 }
 
@@ -39,12 +43,13 @@ impl Model {
         }
     }
 
+    /// Reads a file of rules, as [`Self::parse`] describes them.
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.file_prefix().unwrap_or_default().to_string_lossy();
         Self::parse(&name, &read_text(path)?).map_err(|cause| Error::cannot_read(path, cause))
     }
 
-    /// Refuses two files that would be one phenotype.
+    /// Reads several files of rules. A repeated model counts once; different models with the same name are refused.
     pub fn read_all(paths: &[impl AsRef<Path>]) -> Result<Vec<Self>> {
         let models: Vec<Self> = paths.iter().map(|path| Self::read(path.as_ref())).try_collect()?;
         let models = models
@@ -60,9 +65,12 @@ impl Model {
         }
     }
 
-    /// Ours, or CellProfiler Analyst's, whose classes are then 1, 2, …
+    /// Parses the rules of the phenotype `name`: those of [`Self::text`], or CellProfiler Analyst's, whose classes are
+    /// then named 1, 2, … The error says what is wrong, and on a second line what to do.
     pub fn parse(name: &str, text: &str) -> Result<Self, String> {
-        let (mut classes, mut names, mut stumps) = (None::<Vec<String>>, Vec::<&str>::new(), Vec::<Stump>::new());
+        let mut classes: Option<Vec<String>> = None;
+        let mut names: Vec<&str> = Vec::new();
+        let mut stumps: Vec<Stump> = Vec::new();
         for (line, number) in text.lines().flat_map(|line| line.trim_end().split('\r')).map(str::trim).zip(1..) {
             if let Some(format) = line.strip_prefix(HEADING).filter(|format| format.parse() != Ok(FORMAT)) {
                 return Err(format!("it has format {format}, and this program reads {FORMAT}\nupgrade cytofusion"));
@@ -104,7 +112,7 @@ impl Model {
         Ok(Self::new(name, classes, &names, stumps))
     }
 
-    /// In CellProfiler Analyst's form, whose parser wants this spacing and a point in every number.
+    /// Each rule as a line in CellProfiler Analyst's form, whose parser wants this spacing and a point in every number.
     pub fn rules(&self) -> Vec<String> {
         let number = |value: &f64| if value.fract() == 0.0 { format!("{:.1}", value + 0.0) } else { value.to_string() };
         let list = |scores: &[f64]| scores.iter().map(number).join(", ");
@@ -120,11 +128,12 @@ impl Model {
         self.stumps.iter().map(rule).collect()
     }
 
+    /// The whole model as [`Self::save`] writes it: the format, the classes, and then the rules.
     pub fn text(&self) -> String {
         format!("{HEADING}{FORMAT}\n{CLASSES} {}\n{}\n", serde_json::json!(self.classes), self.rules().join("\n"))
     }
 
-    /// Replaces only a file that holds rules.
+    /// Writes the model to `path` in one step. It replaces only a file that is empty or holds rules.
     pub fn save(&self, path: &Path) -> Result<()> {
         Self::check_place(path)?;
         replace_file(path, |file| {
@@ -132,6 +141,7 @@ impl Model {
         })
     }
 
+    /// Fails if [`Self::save`] would refuse to replace the file at `path`. Call it before a long training.
     pub fn check_place(path: &Path) -> Result<()> {
         if path.metadata().is_ok_and(|file| file.len() > 0) && Self::read(path).is_err() {
             return Err(Error::usage(format!("{} is there already, and does not hold rules", path.display()))
@@ -140,7 +150,7 @@ impl Model {
         Ok(())
     }
 
-    /// The catalogue's column for each feature.
+    /// The place of each of [`Self::features`] among a screen's columns. Fails if the screen lacks one.
     pub fn columns(&self, catalog: &Catalog) -> Result<Vec<usize>> {
         let find = |name: &String| {
             catalog.find(name).ok_or_else(|| {
@@ -150,7 +160,8 @@ impl Model {
         self.features.iter().map(find).collect()
     }
 
-    /// `columns` has one for each feature.
+    /// Applies the rules to some cells, and returns each cell's score for each class. `columns` must have an array of
+    /// numbers for each of [`Self::features`], in that order.
     pub fn votes(&self, columns: &[ArrayRef]) -> Result<Votes> {
         let mut votes = Votes::new(self.classes.len(), columns.first().map_or(0, |column| column.len()));
         for stump in &self.stumps {

@@ -1,5 +1,7 @@
 //! From labelled cells to rules, and how well those do on cells that they have not seen.
 
+use std::collections::HashMap;
+
 use arrow::array::{Float64Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_core::{Error, Result, counted, first_few};
 use cytofusion_io::{CellBatch, as_numbers};
@@ -17,39 +19,41 @@ use crate::confusion::confusion_table;
 const FOLDS: usize = 5;
 const MAX_CLASSES: usize = 100;
 
-/// Enough for most phenotypes, and few enough to read.
+/// The default number of rules to learn: enough for most phenotypes, and few enough to read.
 pub const DEFAULT_RULES: usize = 50;
 pub const MAX_RULES: usize = 10_000;
 
-/// Cells times features, at twelve bytes each and eight more for each thread.
+/// The limit on cells times features. Each value takes twelve bytes, and eight more for each thread.
 const MAX_VALUES: usize = 100_000_000;
 
 /// Labelled cells.
 pub struct Examples {
     pub classes: Vec<String>,
-    /// Ascending, each with its class.
+    /// The cells in ascending order, each with its class.
     cells: Vec<(Cell, usize)>,
     /// The catalogue's columns that gave the classes away.
     revealing: Vec<usize>,
 }
 
+/// A trained model, and how well it does on labelled cells that it has not seen, by five-fold cross-validation.
 #[derive(Debug)]
 pub struct Training {
+    /// The rules that were learned from all the labelled cells.
     pub model: Model,
-    /// The labelled cells of each class.
+    /// The number of labelled cells in each of the model's classes.
     pub sizes: Vec<usize>,
     /// The features that gave the classes away, and so were not used.
     pub withheld: Vec<String>,
-    /// Whole wells were held out, and not single cells.
+    /// Whether cross-validation held out whole wells, and not single cells. It does if every class is in several wells.
     pub is_by_well: bool,
-    /// For 1, 2, … rules: the share of held-out cells that are right, and its mean over the classes.
+    /// For the first 1, 2, … rules: the share of held-out cells that are right, and that share's mean over the classes.
     pub accuracy: Vec<[f64; 2]>,
-    /// With all rules: for each true class, the cells given each class, and then those given none.
+    /// The held-out cells under all rules: for each true class, how many were given each class, and then how many none.
     pub confusion: Vec<Vec<usize>>,
 }
 
 impl Examples {
-    /// Of `classes`, those that have cells are kept, in that order.
+    /// Keeps those of `classes` that have cells, in that order.
     pub fn new(classes: &[String], cells: Vec<(Cell, &str)>) -> Self {
         let classes = classes.iter().filter(|class| cells.iter().any(|(_, own)| own == class)).cloned().collect_vec();
         let numbered =
@@ -71,8 +75,8 @@ impl Examples {
 }
 
 impl Cells {
-    /// Takes every cell for which `classify` gives a class. It is given the catalogue's `revealing` columns,
-    /// which are then never learned from.
+    /// Takes every cell for which `classify` gives a class. `classify` gets the catalogue's `revealing` columns, which
+    /// are then never learned from.
     pub fn examples_by(
         &self,
         revealing: Vec<usize>,
@@ -141,13 +145,14 @@ impl Cells {
             self.fetch(&places, &features)?.into_iter().map(|column| as_numbers(&column)).try_collect()?;
         let columns = columns.iter().map(Vec::as_slice).collect_vec();
 
-        // The last fit holds nothing out.
-        let (trainer, (folds, is_by_well)) = (Trainer::new(&columns), folds(cells));
+        let trainer = Trainer::new(&columns);
+        let (folds, is_by_well) = folds(cells);
         let fit = |held_out: usize| {
             let seen =
                 truth.iter().zip(&folds).map(|(&class, &fold)| (fold != held_out).then_some(class)).collect_vec();
             trainer.train(&seen, classes.len(), max_rules)
         };
+        // The last fit holds nothing out.
         let mut fits: Vec<_> = (0..FOLDS + 1).into_par_iter().with_max_len(1).map(fit).collect();
         let stumps = fits.pop().filter(|stumps| !stumps.is_empty()).ok_or_else(|| {
             Error::failed("no feature varies among the labelled cells").detail("label more cells, or widen --features")
@@ -186,21 +191,20 @@ fn too_many_classes() -> Error {
         .detail("check that the column holds classes, and not measurements")
 }
 
-/// Each cell's fold, and whether wells are kept whole, as they are if every class is in several.
-/// They are dealt out class by class, so that each fold has some of every class.
+/// Each cell's fold, and whether wells are kept whole, as they are if every class is in several. Wells or cells are
+/// dealt out class by class, so that each fold has some of every class.
 fn folds(cells: &[(Cell, usize)]) -> (Vec<usize>, bool) {
     let wells = cells.iter().map(|&(cell, class)| (class, cell.well)).sorted().dedup().collect_vec();
     let spread = wells.iter().counts_by(|(class, _)| *class);
     let is_by_well = spread.values().all(|&wells| wells > 1);
     let unit = |index: usize| if is_by_well { cells[index].0.well } else { index };
     let rarest_first = (0..cells.len()).sorted_by_key(|&index| (spread[&cells[index].1], cells[index].1, unit(index)));
-    let fold_of: std::collections::HashMap<usize, usize> =
-        rarest_first.map(unit).unique().zip((0..FOLDS).cycle()).collect();
+    let fold_of: HashMap<usize, usize> = rarest_first.map(unit).unique().zip((0..FOLDS).cycle()).collect();
     ((0..cells.len()).map(|index| fold_of[&unit(index)]).collect(), is_by_well)
 }
 
 impl Training {
-    /// At a few numbers of rules, and at all of them.
+    /// [`Self::accuracy`] as a table, at a few numbers of rules and with all of them.
     pub fn accuracy_table(&self) -> Result<RecordBatch> {
         let all = self.accuracy.len();
         let rules =
@@ -217,6 +221,7 @@ impl Training {
         ])
     }
 
+    /// [`Self::confusion`] as a table: a row for each true class, and a column for each predicted one.
     pub fn confusion_table(&self) -> Result<RecordBatch> {
         let classes = &self.model.classes;
         let unclassified = self.confusion.iter().any(|row| row[classes.len()] > 0).then_some("unclassified");

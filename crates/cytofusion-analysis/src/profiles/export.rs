@@ -42,7 +42,7 @@ cytofusion_core::settings! {
 /// Profiles as one wide table.
 #[derive(Debug)]
 pub struct ProfileTable {
-    /// The `Metadata_` columns, and then the numbers.
+    /// A row for each well or treatment: the `Metadata_` columns, and then the profile's numbers.
     pub rows: RecordBatch,
     /// How many columns are not metadata.
     pub columns: usize,
@@ -50,11 +50,11 @@ pub struct ProfileTable {
     pub incomplete_columns: usize,
     /// How many wells were left out, as excluded or as having too few cells.
     pub wells_set_aside: usize,
-    /// What is odd about the wells that they were made from.
+    /// What is odd about the wells that the profiles were made from.
     pub warnings: Vec<Warning>,
 }
 
-/// Takes eight bytes for each well and column.
+/// Makes the profiles that `options` asks for. They take eight bytes of memory for each well and column.
 pub fn export(source: &ProfileSource, scaling: &Scaling, options: &ExportOptions) -> Result<ProfileTable> {
     options.check()?;
     let (kind, wells) = (options.kind, source.wells());
@@ -94,7 +94,7 @@ pub fn export(source: &ProfileSource, scaling: &Scaling, options: &ExportOptions
     })
 }
 
-/// Of treatments, only what is the same for all their wells.
+/// The `Metadata_` columns. A column that differs among the wells of some treatment is left out.
 fn metadata(wells: &Wells, treatments: &Treatments) -> Result<Vec<(String, ArrayRef)>> {
     let ours = [("Plate", "plate"), ("Well", "well"), ("time_point", "time_point"), ("is_control", "is_control")];
     let ours: Vec<_> =

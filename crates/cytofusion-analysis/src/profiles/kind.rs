@@ -23,7 +23,7 @@ cytofusion_core::choices! {
 }
 
 impl Kind {
-    /// The kind of whose columns it takes some or all.
+    /// The kind from whose columns this kind takes some or all.
     pub(crate) fn base(self) -> Self {
         match self {
             Self::Mean | Self::L1Mean => Self::Mean,

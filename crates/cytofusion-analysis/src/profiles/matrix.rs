@@ -10,7 +10,7 @@ pub(crate) struct Profiles {
     /// The wells that were not set aside, as rows of the table `wells`.
     pub wells: Vec<usize>,
     pub columns: Vec<ProfileColumn>,
-    /// Columns that were dropped for a missing value.
+    /// How many columns were dropped for a missing value.
     pub incomplete: usize,
 }
 
@@ -18,7 +18,7 @@ pub(crate) struct ProfileColumn {
     pub name: String,
     /// One for each of [`Profiles::wells`]; NaN where it is missing.
     pub values: Vec<f64>,
-    /// Whether it is its feature's first or last bin.
+    /// Whether the column is its feature's first or last bin.
     pub is_outer: bool,
     pub stable_fraction: Option<f64>,
 }

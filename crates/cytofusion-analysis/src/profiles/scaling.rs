@@ -62,7 +62,7 @@ cytofusion_core::settings! {
 }
 
 impl Normalize {
-    /// `None` for a method that does not go by the centre and the spread of wells.
+    /// The statistic that this method fits to wells; `None` if it does not go by their centre and spread.
     pub(super) fn of_wells(self) -> Option<Normalisation> {
         match self {
             Self::None | Self::Percentile => None,

@@ -9,9 +9,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 pub(crate) struct KnownClasses {
-    /// Sorted.
+    /// The names of the classes, sorted.
     pub classes: Vec<String>,
-    /// For each row of the table `wells`. Negative controls have no class.
+    /// The class of each row of the table `wells`. Negative controls have no class.
     pub of_wells: Vec<Option<usize>>,
 }
 

@@ -1,11 +1,11 @@
 //! Where profiles come from: the results of a run, or a table of wells.
 
-use cytofusion_core::settings::Settings;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{Float64Type, Int32Type};
+use cytofusion_core::settings::Settings;
 use cytofusion_core::{Config, Error, Result, Warning, counted};
 use cytofusion_io::{FeatureBuffer, Screen, WellOrder};
 use cytofusion_stats::Comparer;
@@ -18,7 +18,7 @@ use super::kind::Kind;
 use super::matrix::{ProfileColumn, Profiles};
 use super::scaling::{Normalize, Scaling, normalise};
 
-/// A well with fewer is set aside by default: one cell is over a tenth of a bin.
+/// A well with fewer cells is set aside by default, since one cell would be over a tenth of its values.
 const MIN_CELLS: u64 = 10;
 
 /// The wells whose profiles can be made.
@@ -26,7 +26,6 @@ pub struct ProfileSource {
     origin: Origin,
     /// The `--treatment` of the run.
     pub treatment: Vec<String>,
-
     pub warnings: Vec<Warning>,
 }
 
@@ -37,8 +36,9 @@ enum Origin {
 
 impl ProfileSource {
     pub fn results(snapshot: Arc<Snapshot>) -> Result<Self> {
-        let (files, config) = (snapshot.files(), Config::from_json(&snapshot.manifest.settings)?);
-        let (wells, warnings) = (Arc::new(files.wells()?), snapshot.warnings());
+        let config = Config::from_json(&snapshot.manifest.settings)?;
+        let (files, warnings) = (snapshot.files(), snapshot.warnings());
+        let wells = Arc::new(files.wells()?);
         let origin = Origin::Results { stored: StoredTables::open(files, wells)?, _snapshot: snapshot };
         Ok(Self { origin, treatment: config.treatment, warnings })
     }
@@ -66,8 +66,8 @@ impl ProfileSource {
     /// Wells with under `min_cells` are set aside first, so that one dead well cannot cost every column.
     pub(crate) fn profiles(&self, base: Kind, scaling: &Scaling, keep_incomplete: bool) -> Result<Profiles> {
         scaling.require_consistent()?;
-        let (wells, min_cells) =
-            (self.wells(), scaling.min_cells.unwrap_or(if self.has_cells() { MIN_CELLS } else { 1 }).max(1));
+        let wells = self.wells();
+        let min_cells = scaling.min_cells.unwrap_or(if self.has_cells() { MIN_CELLS } else { 1 }).max(1);
         let rows = wells.facts.iter().positions(|well| well.cells >= min_cells && well.group.is_some()).collect_vec();
         if rows.is_empty() {
             return Err(Error::usage(format!("no well has {}", counted(min_cells, "cell"))).detail("lower --min-cells"));
@@ -99,7 +99,8 @@ impl ProfileSource {
         let count = columns.len();
         columns.retain(|column| keep_incomplete || column.values.iter().all(|value| value.is_finite()));
         if columns.is_empty() {
-            return Err(Error::failed(format!("each of the {} lacks a value in some well", counted(count, &format!("{} column", base.name()))))
+            let all = counted(count, &format!("{} column", base.name()));
+            return Err(Error::failed(format!("each of the {all} lacks a value in some well"))
                 .detail("a z-score needs two control wells that differ, in every control group; exclude the plates that lack them, or raise --min-cells"));
         }
         Ok(Profiles { wells: rows, incomplete: count - columns.len(), columns })
@@ -114,7 +115,7 @@ fn stored_columns(stored: &StoredTables, base: Kind, rows: &[usize]) -> Result<V
     };
     let mut places = vec![None; stored.wells.facts.len()];
     rows.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
-    // By feature, then bin.
+    // The columns of values, by feature and then by bin.
     let features: Vec<Mutex<BTreeMap<i32, Vec<f64>>>> = stored.features.iter().map(|_| Mutex::default()).collect();
     stored.plate_files(table, names).try_for_each(|file| {
         let file = file?;

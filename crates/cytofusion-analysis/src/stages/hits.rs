@@ -32,7 +32,7 @@ const HIT_BINS: &str = "hit_bins";
 const SET_ASIDE: &str = "set_aside";
 const CORRECTIONS: &str = "corrections";
 
-/// Its summary is a [`HitSummary`].
+/// The stage that calls hits. Its summary is a [`HitSummary`].
 pub struct HitStage;
 
 impl Stage for HitStage {
@@ -56,7 +56,8 @@ impl Stage for HitStage {
 
     fn run(settings: &HitSettings, inputs: &StageInputs) -> Result<StageOutput> {
         let stored = inputs.stored()?;
-        let (layout, method) = (Layout::new(&stored, settings)?, settings.method());
+        let layout = Layout::new(&stored, settings)?;
+        let method = settings.method();
         let found = StoredCounts::new(&layout, inputs.run).test(method)?;
         let counts = CellCounts::fit(&layout.wells, method.baselines);
         let calls = calls::all(&layout, &found, &counts)?;

@@ -14,7 +14,7 @@ pub(super) const ASSAY_WINDOW: &str = "assay_window";
 pub(super) struct Measure {
     pub name: &'static str,
     pub value: Option<f64>,
-    /// The stored feature that it is about.
+    /// The stored feature that the measure is about.
     pub feature: Option<usize>,
 }
 

@@ -42,7 +42,7 @@ impl Stage for PlatePatternStage {
         let judge = |file: Result<PlateFile>| {
             let file = inputs.run.resources.cancellation.check().and(file)?;
             let (plate, wells) = (file.plate, &stored.wells.plates[file.plate].1);
-            let layout = Layout::new(&stored.wells.facts[wells.clone()]);
+            let layout = PlateLayout::new(&stored.wells.facts[wells.clone()]);
             let features = judge_features(&file, wells, &layout)?;
             let measures = layout.counts().into_iter().chain(of_features(&features)).map(|measure| (plate, measure));
             let separated = |quality: &FeatureQuality| {
@@ -63,11 +63,11 @@ impl Stage for PlatePatternStage {
 }
 
 /// A plate's wells, by their part in the measures.
-struct Layout<'a> {
+struct PlateLayout<'a> {
     all: &'a [WellFacts],
     negative: Vec<usize>,
     positive: Vec<usize>,
-    /// Controls have columns of their own, and would pass for a pattern.
+    /// The wells that are no kind of control. Controls have plate columns of their own, and would pass for a pattern.
     samples: Vec<usize>,
     /// For each of [`PATTERNS`], each sample's class.
     classes: [Vec<u8>; 3],
@@ -82,7 +82,7 @@ struct FeatureQuality {
     separation: Option<Separation>,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> PlateLayout<'a> {
     fn new(all: &'a [WellFacts]) -> Self {
         let wells =
             |is: fn(&WellFacts) -> bool| all.iter().positions(|well| is(well) && !well.is_excluded).collect_vec();
@@ -106,7 +106,8 @@ impl<'a> Layout<'a> {
 
     fn judge(&self, feature: usize, values: &[f64]) -> FeatureQuality {
         let pick = |wells: &[usize]| wells.iter().map(|&well| values[well]).collect_vec();
-        let (ranks, negative) = (Ranks::of(pick(&self.samples).into_iter()), pick(&self.negative));
+        let ranks = Ranks::of(pick(&self.samples).into_iter());
+        let negative = pick(&self.negative);
         let spread =
             standard_deviation(&negative).zip(standard_deviation(values)).map(|(controls, plate)| controls / plate);
         FeatureQuality {
@@ -119,8 +120,8 @@ impl<'a> Layout<'a> {
 
     fn counts(&self) -> Vec<Measure> {
         let cells = |wells: &[usize]| wells.iter().map(|&well| self.all[well].cells as f64).collect_vec();
-        let (all, negative) =
-            (cells(&[&self.negative[..], &self.positive, &self.samples].concat()), cells(&self.negative));
+        let all = cells(&[&self.negative[..], &self.positive, &self.samples].concat());
+        let negative = cells(&self.negative);
         let on_edge = |is_on: u8| {
             median(
                 cells(&self.samples)
@@ -147,7 +148,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn judge_features(file: &PlateFile, wells: &Range<usize>, layout: &Layout) -> Result<Vec<FeatureQuality>> {
+fn judge_features(file: &PlateFile, wells: &Range<usize>, layout: &PlateLayout) -> Result<Vec<FeatureQuality>> {
     let of_row_group = |row_group| {
         let rows = file.read(row_group)?;
         let means = rows.columns[0].as_primitive::<Float64Type>().values();

@@ -15,7 +15,7 @@ pub(super) struct PlateQcStage;
 
 impl Stage for PlateQcStage {
     const NAME: &str = PLATE_QC;
-    /// In the order in which a plate's measures are listed.
+    /// These tables are in the order in which a plate's measures are listed.
     const READS: &[&str] = &[PLATE_PATTERNS, REPLICATE_AGREEMENT, ASSAY_WINDOW];
     const WRITES: &[&str] = &[PLATE_QC];
 

@@ -13,7 +13,7 @@ use crate::stage::{Stage, StageInputs, StageOutput};
 
 const FEATURES: &str = GroupTable::Features.name();
 
-/// Its summary has, for each feature that could be tested, the share of control wells that pass.
+/// The stage that writes `stability`. Its summary lists each tested feature's share of control wells that pass.
 pub struct StabilityStage;
 
 impl Stage for StabilityStage {
@@ -42,7 +42,7 @@ impl Stage for StabilityStage {
     }
 }
 
-/// The features that come `first`, and then any others in the order that they turn up.
+/// Each feature's stability over all control groups: the features in `first`, then any others as they turn up.
 fn add_up(rows: &StoredRows, first: &[&str]) -> Result<Vec<(String, Stability)>> {
     let counts = |name| rows.numbers::<Int64Type>(name);
     let (wells, stable, cells) = (counts("control_wells")?, counts("stable_wells")?, counts("control_cells")?);

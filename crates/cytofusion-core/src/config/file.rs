@@ -13,7 +13,7 @@ use crate::storage::anchored;
 use crate::text::read_text;
 
 impl Config {
-    /// Reads a TOML file in which each setting is a key. Its paths are relative to the file.
+    /// Reads a TOML file in which each setting is a key. Relative paths start from the file's folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let text = read_text(path)?;
@@ -38,7 +38,7 @@ impl Config {
         Ok(config)
     }
 
-    /// Takes its paths to be relative to `folder`.
+    /// Makes each relative path in the settings start from `folder`. Absolute paths and URLs stay as they are.
     pub fn anchor(&mut self, folder: &Path) {
         // In a glob, brackets in the folder's own name must not be a pattern.
         let escaped = PathBuf::from(glob::Pattern::escape(&folder.to_string_lossy()));

@@ -10,10 +10,10 @@ use crate::error::{Error, Result};
 
 /// A struct that [`settings!`](crate::settings!) has declared.
 pub trait Settings: Default + Sized {
-    /// Its settings, in the order of their declarations.
+    /// The struct's settings, in the order of their declarations.
     fn declared() -> Vec<Setting<Self>>;
 
-    /// Sets one as a flag does: over any value that it has, and clearing the setting that it replaces.
+    /// Sets the setting `name` as a flag does: over any value that it has, and clearing the setting that it replaces.
     fn set(&mut self, name: &str, texts: &[OsString]) -> Result<()> {
         let setting = find::<Self>(name).map_err(Error::usage)?;
         let typed = || texts.iter().map(|text| text.display()).join(" ");
@@ -25,7 +25,7 @@ pub trait Settings: Default + Sized {
         Ok(())
     }
 
-    /// Sets one as a key of a file does. The error says what to write instead.
+    /// Sets the setting `name` as a key of a file does. The error says what to write instead.
     fn set_from_json(&mut self, name: &str, value: &Value) -> Result<(), String> {
         let text = |value: &Value| match value {
             Value::String(text) => Ok(OsString::from(text)),
@@ -46,7 +46,7 @@ pub trait Settings: Default + Sized {
         recorded.map(|setting| (setting.name(), (setting.get)(self))).collect()
     }
 
-    /// The reverse of [`Self::to_json`]. What it leaves out has its default.
+    /// The reverse of [`Self::to_json`]. A setting that `json` leaves out gets its default.
     fn from_json(json: &Value) -> Result<Self> {
         let mut settings = Self::default();
         for (name, value) in json.as_object().into_iter().flatten() {
@@ -65,7 +65,7 @@ pub trait Settings: Default + Sized {
     }
 }
 
-/// A name may have `_` for `-`.
+/// The setting called `name`, which may have `_` for `-`.
 fn find<T: Settings>(name: &str) -> Result<Setting<T>, String> {
     T::declared().into_iter().find(|setting| setting.name() == name.replace('_', "-")).ok_or_else(|| {
         let known = T::declared().iter().map(|setting| format!("`{}`", setting.name())).join(", ");

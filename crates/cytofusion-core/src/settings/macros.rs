@@ -76,10 +76,10 @@ macro_rules! choices {
         }
 
         impl $name {
-            /// In the order of their declarations.
+            /// Every variant, in the order of the declaration.
             pub const ALL: &[Self] = &[$(Self::$variant),+];
 
-            /// The word for it in a flag or a file.
+            /// The word for this variant in a flag or a file.
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word,)+

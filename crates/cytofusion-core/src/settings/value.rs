@@ -28,26 +28,26 @@ pub enum Shape {
 pub struct Choice {
     /// The word.
     pub name: &'static str,
-    /// Other spellings of it.
+    /// Other spellings of the word.
     pub aliases: &'static [&'static str],
-    /// What it means.
+    /// What the word means, for the help.
     pub help: &'static str,
 }
 
 /// A single value, as it is typed and as it is recorded.
 pub trait Scalar: Sized {
-    /// The words that it can be; empty if it is not one of a few.
+    /// The words that the value can be; empty if it is not a choice among a few.
     const CHOICES: &[Choice] = &[];
-    /// [`Shape::Switch`] for what is on or off.
+    /// [`Shape::Switch`] for a value that is on or off, and otherwise [`Shape::One`].
     const SHAPE: Shape = Shape::One;
 
-    /// The error says what to write instead.
+    /// Parses the value as it is typed. The error says what to write instead.
     fn parse(text: &OsStr) -> Result<Self, String>;
 
-    /// A number, a truth value or a text that [`Self::parse`] takes back.
+    /// The value as a number, a truth value or a text that [`Self::parse`] accepts.
     fn to_json(&self) -> Value;
 
-    /// The path that it is, if it is one.
+    /// The value as a path, if it is one.
     fn path_mut(&mut self) -> Option<&mut PathBuf> {
         None
     }
@@ -55,21 +55,21 @@ pub trait Scalar: Sized {
 
 /// The type of a setting: a [`Scalar`], an optional one, or a list of them.
 pub trait SettingValue: Sized {
-    /// What it holds.
+    /// The type of each item.
     type Item: Scalar;
-    /// How many of those.
+    /// How many items the setting holds.
     const SHAPE: Shape;
 
-    /// `None` if the type cannot hold that many.
+    /// Makes the value from its items. `None` if the type cannot hold that many.
     fn from_items(items: Vec<Self::Item>) -> Option<Self>;
 
-    /// What it holds now.
+    /// The items that the setting holds.
     fn items_mut(&mut self) -> &mut [Self::Item];
 
     /// The value as the manifest records it.
     fn as_json(&self) -> Value;
 
-    /// The error says what to write instead.
+    /// Parses one item from each of `texts`. The error says what to write instead.
     fn parse_all(texts: &[OsString]) -> Result<Self, String> {
         let items = texts.iter().map(|text| Self::Item::parse(text)).try_collect()?;
         Self::from_items(items).ok_or_else(|| "give it one value".into())
@@ -200,7 +200,7 @@ impl Scalar for Duration {
 
 impl Scalar for ByteSize {
     fn parse(text: &OsStr) -> Result<Self, String> {
-        // Less is surely a slip, such as a number of megabytes without its unit.
+        // Less than a megabyte is surely a slip, such as a number of megabytes without its unit.
         let size = text.to_string_lossy().trim().parse().ok().filter(|&size| size >= Self::mb(1));
         size.ok_or_else(|| "write a size with its unit, as in 500MB or 4GB".into())
     }

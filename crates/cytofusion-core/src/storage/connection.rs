@@ -1,6 +1,6 @@
 //! Requests to objects in buckets, for callers that block.
 //!
-//! The clients are set up from the environment, so like it they are shared by the whole process.
+//! The clients are configured from environment variables, so the whole process shares them.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -55,34 +55,35 @@ pub trait Storage: Debug + Send + Sync {
     /// The same files for readers that are asynchronous.
     fn object_store(&self) -> Arc<dyn ObjectStore>;
 
-    /// Fails if there is no such file.
+    /// The stamp of a file. Fails if there is no such file.
     fn stamp(&self, path: &Path) -> Result<Stamp>;
 
-    /// `None` if there is no such file.
+    /// A file's size in bytes; `None` if there is no such file.
     fn size(&self, path: &Path) -> Result<Option<u64>>;
 
     /// The size of each entry of a folder, by its name there. A bucket has no folders, so it lists all below.
     fn sizes(&self, folder: &Path) -> Result<HashMap<String, u64>>;
 
-    /// `None` if there is no such file.
+    /// A file's whole content; `None` if there is no such file.
     fn read(&self, path: &Path) -> Result<Option<Bytes>>;
 
-    /// Fails if the file no longer has the `expected` stamp.
+    /// Reads some ranges of a file. Fails if the file no longer has the `expected` stamp.
     fn read_ranges(&self, path: &Path, ranges: Vec<Range<u64>>, expected: Stamp) -> Result<Vec<Bytes>>;
 
     /// Moves a finished local file to `path`, in place of any file there.
     fn install(&self, finished: TempPath, path: &Path) -> Result<()>;
 
-    /// Gives the content of `from` a second name. `scratch` is a local folder, on the same disk if this is one.
+    /// Gives the content of `from` a second name. `scratch` is a local folder, on the same disk if the storage is
+    /// local.
     fn link(&self, from: &Path, to: &Path, scratch: &Path) -> Result<()>;
 
-    /// Succeeds also if there is no such file.
+    /// Removes a file. Succeeds also if there is no such file.
     fn remove(&self, path: &Path) -> Result<()>;
 
-    /// Takes the lock that `path` stands for. `None` if another process has it.
+    /// Takes the lock that `path` stands for. `None` if another process holds it.
     fn lock(&self, path: &Path) -> Result<Option<Box<dyn Lock>>>;
 
-    /// Tells other processes that a file is in use, for as long as the pin lives. A bucket cannot.
+    /// Tells other processes that a file is in use, for as long as the pin lives. A bucket has no pins.
     fn pin(&self, _path: &Path) -> Option<Box<dyn Lock>> {
         None
     }

@@ -1,4 +1,4 @@
-//! A lock in a bucket, which has none of its own.
+//! A lock for buckets, which have no locks of their own.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -20,13 +20,13 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(15);
 #[derive(Debug)]
 pub(super) struct Lease {
     object: Object,
-    /// `None` once it is lost.
+    /// The object's version as last written; `None` once the lease is lost.
     version: Arc<Mutex<Option<UpdateVersion>>>,
     renewer: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
 impl Lease {
-    /// `None` if a living process holds the lease.
+    /// Takes the lease; `None` if a living process holds it.
     pub fn take(object: Object) -> Result<Option<Self>> {
         let (first, since) = (object.read()?, Instant::now());
         let mode = loop {
@@ -38,12 +38,13 @@ impl Lease {
             }
         };
         let Some(version) = object.write(content(), mode)? else { return Ok(None) };
-        let (version, (stop, stopped)) = (Arc::new(Mutex::new(Some(version))), mpsc::channel());
-        let held = (object.clone(), version.clone());
+        let version = Arc::new(Mutex::new(Some(version)));
+        let (stop, stopped) = mpsc::channel();
+        let (held_object, held_version) = (object.clone(), version.clone());
         let renewer = std::thread::spawn(move || {
             while stopped.recv_timeout(RENEWED_EVERY) == Err(RecvTimeoutError::Timeout) {
                 // A failure to reach the bucket may pass, and the lease is confirmed before it matters.
-                let _ = renew(&held.0, &held.1);
+                let _ = renew(&held_object, &held_version);
             }
         });
         Ok(Some(Self { object, version, renewer: Some((stop, renewer)) }))

@@ -10,27 +10,28 @@ use cytofusion_stats::hits::FeatureCounts;
 use rayon::prelude::*;
 
 use super::StoredTables;
-use super::plate_file::{PlateFile, Rows};
+use super::plate_file::{PlateFile, PlateRows};
 use crate::tables::WellTable;
 
 /// Which counts to read.
 pub struct CountsQuery<'a> {
     pub plate: usize,
-    /// For each of the screen's wells, its place among the plate's wells that are wanted; and how many those are.
+    /// For each of the screen's wells, its place among the plate's wells that are wanted.
     pub places: &'a [Option<usize>],
+    /// How many of the plate's wells are wanted.
     pub wells: usize,
-    /// All of them if `None`.
+    /// Whether a feature is wanted; `None` reads every feature.
     pub features: Option<&'a (dyn Fn(u32) -> bool + Sync)>,
     pub keeps_bad_fields: bool,
 }
 
 /// The rows of one feature.
 struct FeatureRows<'a> {
-    rows: &'a Rows,
+    rows: &'a PlateRows,
     range: Range<usize>,
 }
 
-impl Rows {
+impl PlateRows {
     fn by_feature(&self) -> impl Iterator<Item = (u32, FeatureRows<'_>)> {
         self.features.chunk_by(|a, b| a == b).scan(0, move |first, same| {
             *first += same.len();
@@ -52,7 +53,7 @@ impl FeatureRows<'_> {
 }
 
 impl CountsQuery<'_> {
-    fn read(&self, file: &PlateFile, row_group: usize) -> Result<Option<Rows>> {
+    fn read(&self, file: &PlateFile, row_group: usize) -> Result<Option<PlateRows>> {
         match self.features {
             Some(is_wanted) => file.read_features(row_group, is_wanted),
             None => file.read(row_group).map(Some),
@@ -66,7 +67,7 @@ impl StoredTables {
         let Some(file) = self.plate_file(WellTable::FineCounts, &["counts"], query.plate)? else {
             return Ok(());
         };
-        // Results of format 1 have no counts of bad fields.
+        // A plate that has no file of `bad_field_counts` has nothing to subtract.
         let mut bad_rows = Vec::new();
         if !query.keeps_bad_fields
             && let Some(file) = self.plate_file(WellTable::BadFieldCounts, &["counts"], query.plate)?
@@ -75,10 +76,10 @@ impl StoredTables {
                 bad_rows.extend(query.read(&file, row_group)?);
             }
         }
-        let bad: HashMap<u32, FeatureRows> = bad_rows.iter().flat_map(Rows::by_feature).collect();
+        let bad: HashMap<u32, FeatureRows> = bad_rows.iter().flat_map(PlateRows::by_feature).collect();
 
         (0..file.row_groups()).into_par_iter().try_for_each(|row_group| {
-            for (feature, rows) in query.read(&file, row_group)?.iter().flat_map(Rows::by_feature) {
+            for (feature, rows) in query.read(&file, row_group)?.iter().flat_map(PlateRows::by_feature) {
                 let bins = rows.wells(query.places).map(|(_, counts)| counts.len()).max().unwrap_or(0);
                 let mut all = FeatureCounts::new(query.wells, bins);
                 for (well, counts) in rows.wells(query.places) {

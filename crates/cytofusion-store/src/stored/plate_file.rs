@@ -16,22 +16,23 @@ use crate::tables::{WellTable, Wells};
 
 /// An open file, and the columns that are wanted of it.
 pub struct PlateFile<'a> {
-    /// Of [`Wells::plates`].
+    /// The plate's place in [`Wells::plates`].
     pub plate: usize,
     file: Arc<ParquetFile>,
     /// The wanted columns, in the types that the table has.
     wanted: Vec<Field>,
-    /// The places in the file of the two keys; and of those and the wanted columns together, ascending.
+    /// The places in the file of the columns `well` and `feature`.
     keys: [usize; 2],
+    /// The places in the file of the keys and the wanted columns, ascending.
     places: Vec<usize>,
     well_numbers: HashMap<&'a str, u32>,
     feature_numbers: &'a HashMap<String, u32>,
-    _at_hand: Prefetched,
+    _prefetched: Prefetched,
 }
 
 /// Some rows of a row group, feature by feature.
-pub struct Rows {
-    /// Places among the stored wells and features.
+pub struct PlateRows {
+    /// Each row's well and feature, as places among the stored wells and features.
     pub wells: Vec<u32>,
     pub features: Vec<u32>,
     pub columns: Vec<ArrayRef>,
@@ -60,7 +61,7 @@ impl<'a> PlateFile<'a> {
             keys,
             well_numbers: wells.plates[plate].1.clone().map(|well| (wells.names.value(well), well as u32)).collect(),
             feature_numbers,
-            _at_hand: file.prefetch(&places, &(0..file.row_group_rows.len()).collect_vec())?,
+            _prefetched: file.prefetch(&places, &(0..file.row_group_rows.len()).collect_vec())?,
             places,
             file,
         })
@@ -70,21 +71,21 @@ impl<'a> PlateFile<'a> {
         self.file.row_group_rows.len()
     }
 
-    pub fn read(&self, row_group: usize) -> Result<Rows> {
+    pub fn read(&self, row_group: usize) -> Result<PlateRows> {
         self.read_rows(row_group, None)
     }
 
-    /// `None` if the row group has no feature that `is_wanted`.
-    pub fn read_features(&self, row_group: usize, is_wanted: impl Fn(u32) -> bool) -> Result<Option<Rows>> {
+    /// Reads only the features that `is_wanted`; `None` if the row group has none.
+    pub fn read_features(&self, row_group: usize, is_wanted: impl Fn(u32) -> bool) -> Result<Option<PlateRows>> {
         let features = self.features(&self.decode(row_group, &self.keys[1..], None)?)?;
         let select = |same: &[u32]| RowSelector { row_count: same.len(), skip: !is_wanted(same[0]) };
         let selection: RowSelection = features.chunk_by(|a, b| a == b).map(select).collect();
         selection.selects_any().then(|| self.read_rows(row_group, Some(selection))).transpose()
     }
 
-    fn read_rows(&self, row_group: usize, selection: Option<RowSelection>) -> Result<Rows> {
+    fn read_rows(&self, row_group: usize, selection: Option<RowSelection>) -> Result<PlateRows> {
         let rows = self.decode(row_group, &self.places, selection)?;
-        Ok(Rows {
+        Ok(PlateRows {
             wells: self.numbers(&rows, "well", |name| self.well_numbers.get(name))?,
             features: self.features(&rows)?,
             columns: self.wanted.iter().map(|field| rows.column_as(field.name(), field.data_type())).try_collect()?,

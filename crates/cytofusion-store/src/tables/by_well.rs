@@ -51,13 +51,13 @@ pub type WellBatches = [RecordBatch; WellTable::ALL.len()];
 /// Gathers some features of one plate, column by column. NaN stands for NULL until the end.
 #[derive(Default)]
 pub struct WellRows {
-    /// Of `tests` and `means`.
+    /// The keys of the tables `tests` and `means`.
     keys: Keys,
     cells: Vec<i64>,
     tests: Vec<Option<ChiSquare>>,
     means: Vec<f64>,
     mean_zs: Vec<f64>,
-    /// For each of [`WELL_STATISTICS`].
+    /// A column for each of [`WELL_STATISTICS`].
     statistics: [Vec<f64>; WELL_STATISTICS.len()],
 
     bin_keys: Keys,
@@ -84,7 +84,7 @@ struct Keys {
 }
 
 impl WellRows {
-    /// With room for `comparisons` that have `bins` bins each.
+    /// Reserves room for `comparisons` that have `bins` bins each.
     pub fn with_capacity(comparisons: usize, bins: usize) -> Self {
         let mut rows = Self::default();
         rows.bins.reserve(comparisons * bins);
@@ -96,7 +96,8 @@ impl WellRows {
         rows
     }
 
-    /// `well` and `feature` are places in the lists that [`Self::finish`] is given. `statistics` has one for each of [`WELL_STATISTICS`].
+    /// `well` and `feature` are places in the lists that [`Self::finish`] is given. `statistics` has a value for each
+    /// of [`WELL_STATISTICS`].
     pub fn push(
         &mut self,
         well: u16,
@@ -150,7 +151,7 @@ impl WellRows {
         ])
     }
 
-    /// For their schemas.
+    /// Batches without rows, which give the tables' schemas.
     pub fn empty_batches() -> Result<WellBatches> {
         Self::default().finish("", StringArray::new_null(0), StringArray::new_null(0))
     }
@@ -208,7 +209,7 @@ fn null_for_nan(values: Vec<f64>) -> Float64Array {
     Float64Array::new(values.into(), is_valid)
 }
 
-/// With dictionaries spelled out, as they are when the table is read from its files.
+/// Turns dictionary columns into plain text, as they are when the table is read from its files.
 pub fn plain_text(rows: &RecordBatch) -> Result<RecordBatch> {
     let plain = |field: &Arc<Field>| match field.data_type() {
         DataType::Dictionary(..) => Field::new(field.name(), DataType::Utf8, field.is_nullable()),

@@ -14,13 +14,15 @@ use crate::stored_rows::StoredRows;
 #[derive(Clone, Default)]
 pub struct ImagingRow {
     pub well: String,
-    /// All fields, and those of them that an image table lists without cells.
+    /// All the well's fields, including the empty ones.
     pub fields: u32,
+    /// The fields that an image table lists without cells.
     pub empty_fields: u32,
-    /// Before `--where`.
+    /// The well's cells before `--where`.
     pub cells: u64,
-    /// Of all the well's kept cells, and of those in its bad fields.
+    /// A histogram of the outlier scores of the well's kept cells.
     pub outlier_counts: Vec<u32>,
+    /// The part of that histogram that is in bad fields.
     pub bad_outlier_counts: Vec<u32>,
     pub bad_fields: Vec<BadFieldRow>,
 }
@@ -44,8 +46,8 @@ impl ImagingRow {
             let counts = Int64Array::from_iter_values(rows.iter().flat_map(of).map(|&count| count.into()));
             list(rows.iter().map(|row| of(row).len()), counts)
         };
-        let (lengths, bad) =
-            (|| rows.iter().map(|row| row.bad_fields.len()), || rows.iter().flat_map(|row| &row.bad_fields));
+        let lengths = || rows.iter().map(|row| row.bad_fields.len());
+        let bad = || rows.iter().flat_map(|row| &row.bad_fields);
         let names = StringArray::from(bad().map(|field| field.name.as_str()).collect::<Vec<_>>());
         batch([
             required("plate", StringArray::new_repeated(plate, rows.len())),
@@ -68,7 +70,8 @@ impl ImagingRow {
     }
 
     pub fn all_of(rows: &StoredRows) -> Result<Vec<Self>> {
-        let (wells, count) = (rows.texts("well")?, |name| rows.numbers::<Int64Type>(name));
+        let wells = rows.texts("well")?;
+        let count = |name| rows.numbers::<Int64Type>(name);
         let (fields, empty_fields, cells) = (count("fields")?, count("empty_fields")?, count("cells")?);
         let counts = |name| rows.lists(name, DataType::Int64);
         let (outliers, bad_outliers) = (counts("outlier_counts")?, counts("bad_outlier_counts")?);

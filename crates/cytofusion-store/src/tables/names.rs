@@ -26,7 +26,7 @@ pub fn is_by_plate(table: &str) -> bool {
     [WELLS, IMAGING].contains(&table) || WellTable::ALL.iter().any(|known| known.name() == table)
 }
 
-/// Every table that a run writes, but for those that only stages know of.
+/// Every table that a run may write, except those that the stages declare.
 pub fn names() -> impl Iterator<Item = &'static str> {
     [WELLS, PLATES, INPUTS, RUNS, IMAGING]
         .into_iter()

@@ -1,4 +1,4 @@
-//! The tables that repeat the manifest, for those who have only SQL.
+//! The tables that repeat the manifest, for readers that have only SQL.
 
 use std::collections::HashMap;
 

@@ -3,14 +3,14 @@
 use cytofusion_core::Config;
 use cytofusion_stats::{Values, median_of};
 
-/// A column of the table `means`, which is NULL unless it is wanted.
+/// A column of the table `means`, which is NULL unless the settings ask for it.
 pub struct WellStatistic {
     pub name: &'static str,
     pub is_wanted: fn(&Config) -> bool,
-    /// From one feature's values in one well.
+    /// Computes the statistic from one feature's values in one well.
     pub of: fn(Values) -> Option<f64>,
 }
 
-/// In the order of their columns. Those that are wanted are part of the name of every plate's files.
+/// The statistics in the order of their columns. Which are wanted is part of the fingerprint of every plate's files.
 pub const WELL_STATISTICS: &[WellStatistic] =
     &[WellStatistic { name: "median", is_wanted: |config| config.medians, of: median_of }];

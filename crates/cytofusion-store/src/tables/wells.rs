@@ -3,7 +3,7 @@
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, StringArray};
 use arrow::datatypes::{Field, Int32Type, Int64Type};
 use cytofusion_core::{Error, Result};
 use cytofusion_io::{WellColumn, find_name, is_key, unused_name};
@@ -34,8 +34,8 @@ pub fn is_annotation(column: &str) -> bool {
     !OWN_COLUMNS.contains(&column)
 }
 
-/// The `own` columns, then the `annotations`. One whose name is taken gets another, also where only
-/// the letter case differs, since some readers ignore that.
+/// The `own` columns, then the `annotations`. An annotation whose name is taken is renamed, also where only the letter
+/// case differs, since some readers ignore that.
 pub fn annotated_table(
     mut own: Vec<(String, ArrayRef)>,
     annotations: &[WellColumn],
@@ -52,7 +52,7 @@ pub fn annotated_table(
     Ok((RecordBatch::try_from_iter_with_nullable(columns)?, renamed))
 }
 
-/// Results that do not record their renamed columns put `source_` before a name that one of ours had.
+/// Infers the renamed columns of results that do not record them, from `source_` before one of our own names.
 fn presumed_renames(rows: &RecordBatch) -> RenamedColumns {
     let renamed = |field: &Arc<Field>| {
         let name = field.name().strip_prefix("source_")?;
@@ -80,7 +80,8 @@ pub struct WellFacts {
     pub row: u8,
     pub column: u8,
     pub cells: u64,
-    /// Of [`Wells::groups`]. `None` for a well that is excluded, or blank in a column that makes the groups.
+    /// The well's place in [`Wells::groups`]. `None` for a well that is excluded, or blank in a column that makes the
+    /// groups.
     pub group: Option<usize>,
     pub is_control: bool,
     pub is_positive_control: bool,
@@ -90,7 +91,7 @@ pub struct WellFacts {
 }
 
 impl WellFacts {
-    /// Whether the plate map lists it, and it is no kind of control.
+    /// Whether the well is in the plate map, and is no kind of control.
     pub fn is_sample(&self) -> bool {
         self.is_listed && !self.is_control && !self.is_positive_control
     }
@@ -98,8 +99,11 @@ impl WellFacts {
 
 impl Wells {
     pub fn new(rows: StoredRows, renamed_columns: Option<RenamedColumns>) -> Result<Self> {
-        let flags = ["is_control", "is_positive_control", "is_reference", "is_excluded", "is_listed"];
-        let flags: Vec<_> = flags.iter().map(|name| rows.flags(name)).try_collect()?;
+        let is_control = rows.flags("is_control")?;
+        let is_positive_control = rows.flags("is_positive_control")?;
+        let is_reference = rows.flags("is_reference")?;
+        let is_excluded = rows.flags("is_excluded")?;
+        let is_listed = rows.flags("is_listed")?;
         let positions = [rows.numbers::<Int32Type>("well_row")?, rows.numbers::<Int32Type>("well_column")?];
         let cells = rows.numbers::<Int64Type>("cells")?;
 
@@ -109,7 +113,7 @@ impl Wells {
         for (count, plate) in rows.texts("plate")?.iter().dedup_with_count() {
             let wells = facts.len()..facts.len() + count;
             facts.extend(wells.clone().map(|well| {
-                let flag = |index: usize| flags[index].is_valid(well) && flags[index].value(well);
+                let flag = |flags: &BooleanArray| flags.is_valid(well) && flags.value(well);
                 let [row, column] = positions.each_ref().map(|values| values.value(well) as u8);
                 let group = group_names.is_valid(well).then(|| group_names.value(well));
                 WellFacts {
@@ -118,11 +122,11 @@ impl Wells {
                     column,
                     cells: cells.value(well) as u64,
                     group: group.and_then(|name| groups.binary_search_by(|known| known.as_str().cmp(name)).ok()),
-                    is_control: flag(0),
-                    is_positive_control: flag(1),
-                    is_reference: flag(2),
-                    is_excluded: flag(3),
-                    is_listed: flag(4),
+                    is_control: flag(&is_control),
+                    is_positive_control: flag(&is_positive_control),
+                    is_reference: flag(&is_reference),
+                    is_excluded: flag(&is_excluded),
+                    is_listed: flag(&is_listed),
                 }
             }));
             plates.push((plate.unwrap_or_default().to_owned(), wells));
@@ -144,7 +148,8 @@ impl Wells {
         self.columns().filter(|(name, _)| is_annotation(name))
     }
 
-    /// The column that a user means by `name`, given with `flag`: theirs, where one of ours has taken its name.
+    /// The column that a user means by `name`, given with `flag`. Where one of our columns has taken that name, the
+    /// user's column wins, unless ours is a key.
     pub fn find(&self, flag: &str, name: &str) -> Result<(&str, &ArrayRef)> {
         let names = || self.columns().map(|(name, _)| name);
         let as_the_user_named = |(column, _)| self.renamed_columns.get(column).map_or(column, String::as_str);

@@ -20,8 +20,8 @@ impl Transaction {
             part.bytes = *sizes.get(&part.stored).ok_or_else(lost)?;
         }
 
-        let broken_off = self.broken_off()?;
-        let earlier = self.previous.iter().chain(&broken_off).flat_map(|manifest| &manifest.parts);
+        let interrupted = self.interrupted()?;
+        let earlier = self.previous.iter().chain(&interrupted).flat_map(|manifest| &manifest.parts);
         let earlier = earlier.into_group_map_by(|part| part.path.as_str());
         let public = self.public_sizes(&manifest.parts)?;
         let is_in_the_way = |part: &&PartRecord| public.contains_key(&part.path) && !earlier.contains_key(&*part.path);
@@ -36,7 +36,7 @@ impl Transaction {
         folder.storage.sync(&folder.store());
         folder.storage.replace(&folder.manifest_of(self.run), &json, &scratch)?;
 
-        // First, since a plate that has changed its name must not be there under both.
+        // Files are removed first, since a plate that has changed its name must not be there under both.
         let wanted: HashSet<&str> = manifest.parts.iter().map(|part| part.path.as_str()).collect();
         for (_, parts) in earlier.iter().filter(|(path, _)| !wanted.contains(*path)) {
             folder.storage.remove(&folder.public(parts[0]))?;
@@ -63,13 +63,13 @@ impl Transaction {
     }
 
     /// The manifests of runs that stopped while publishing.
-    fn broken_off(&self) -> Result<Vec<Manifest>> {
+    fn interrupted(&self) -> Result<Vec<Manifest>> {
         let folder = &self.store.folder;
         let later = folder.runs()?.into_iter().filter(|&run| self.previous.as_ref().is_none_or(|last| run > last.run));
         later.filter_map(|run| Manifest::read(&folder.manifest_of(run)).transpose()).collect()
     }
 
-    /// What is now at the paths of `parts`, and beside them.
+    /// The sizes of the public files at the paths of `parts`, and beside them.
     fn public_sizes(&self, parts: &[PartRecord]) -> Result<HashMap<String, u64>> {
         let (folder, mut sizes) = (&self.store.folder, HashMap::new());
         for part in parts.iter().unique_by(|part| &part.table) {

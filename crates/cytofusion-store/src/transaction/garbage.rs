@@ -9,7 +9,8 @@ use super::Transaction;
 use crate::manifest::{Manifest, PartRecord};
 
 impl Transaction {
-    /// Keeps the files of the `current` results, of those that are still being read, and those that `is_wanted`.
+    /// Removes every stored file except those of the `current` results, of results that are still being read, and those
+    /// that `is_wanted`.
     pub fn collect_garbage(&self, current: Option<&Manifest>, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
         let folder = &self.store.folder;
         let mut older = folder.runs()?;
@@ -17,7 +18,7 @@ impl Transaction {
         let mut being_read = Vec::new();
         for &run in &older {
             let path = folder.manifest_of(run);
-            // A bucket has no pins for readers, who get the time until the next run but one.
+            // A bucket has no pins, so the previous run's files are kept for its readers until the next run.
             let is_recent = folder.storage.is_remote() && Some(&run) == older.last();
             if is_recent || !folder.storage.remove_unless_pinned(&path)? {
                 being_read.extend(Manifest::read(&path)?);

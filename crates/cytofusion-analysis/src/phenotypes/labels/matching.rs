@@ -12,15 +12,15 @@ use super::{LabelFile, LabelRow, Labels};
 use crate::phenotypes::cells::{Cell, Cells, SOURCE_ROW, kept};
 
 /// Which of a label file's columns name a cell.
-struct Keys {
+struct KeyColumns {
     plate: Option<usize>,
     well: Option<usize>,
     source_row: Option<usize>,
-    /// The file's column, and the catalogue's.
+    /// For each of the cells' own numbers: its column in the file, and in the catalogue.
     numbers: Vec<(usize, usize)>,
 }
 
-/// As a spreadsheet may have saved it: `007`, `7.0` and `7E+00` are 7.
+/// A value to compare by, however a spreadsheet saved it: `007`, `7.0` and `7E+00` are all 7.
 fn loosely(text: &str) -> Result<u64, &str> {
     text.parse::<f64>().ok().filter(|number| number.abs() < 1e15).map(f64::to_bits).ok_or(text)
 }
@@ -31,9 +31,10 @@ fn hash<'a>(numbers: impl Iterator<Item = &'a str>) -> u64 {
     hasher.finish()
 }
 
-impl Keys {
+impl KeyColumns {
     fn of(file: &LabelFile, screen: &Screen) -> Result<Self> {
-        let (catalog, (numbers, _)) = (&screen.catalog, screen.catalog.cell_keys());
+        let catalog = &screen.catalog;
+        let (numbers, _) = catalog.cell_keys();
         let own = |name: &str| file.columns.iter().position(|column| plain_name(column) == plain_name(name));
         let of_cells = |name: &String| {
             let exact = catalog
@@ -82,9 +83,9 @@ impl Keys {
 }
 
 impl Cells {
-    /// It refuses a label that fits several cells, and a cell that has two classes.
+    /// Finds each row's cell. Refuses a label that fits several cells, and a cell that has two classes.
     pub fn find(&self, file: &LabelFile) -> Result<Labels> {
-        let keys = Keys::of(file, &self.screen)?;
+        let keys = KeyColumns::of(file, &self.screen)?;
         // A row number changes when a file is written again, so it counts only where nothing better does.
         let wanted = |row: &LabelRow| match keys.numbers.is_empty() {
             true => keys.source_row(row).map_or(u64::MAX, |row| row as u64),

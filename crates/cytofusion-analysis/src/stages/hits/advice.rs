@@ -40,8 +40,8 @@ impl Outcome<'_> {
 
     fn atypical_controls(&self) -> Option<Warning> {
         let shifts = self.found.library_shifts.iter().sorted_by(|a, b| b.distance.total_cmp(&a.distance));
-        let (shifts, sparse) =
-            (shifts.map(|shift| (shift.plate, self.describe_shift(shift))).collect_vec(), self.sparse_libraries());
+        let shifts = shifts.map(|shift| (shift.plate, self.describe_shift(shift))).collect_vec();
+        let sparse = self.sparse_libraries();
         let plates = shifts.iter().chain(&sparse).map(|&(plate, _)| plate).sorted().dedup().collect_vec();
         let names = first_few(plates.iter().map(|&plate| self.layout.plate_name(plate)));
         let mut warning =
@@ -68,7 +68,7 @@ impl Outcome<'_> {
         Some(Warning::new(headline).detail(found).detail("confirm the hits in further replicates, at other positions"))
     }
 
-    /// Only where the library was not allowed to be a baseline, or had no inactive wells to make one.
+    /// Nearly all samples differ only where the library was not allowed to be a baseline, or had no inactive wells.
     fn nearly_all_differ(&self) -> Option<Warning> {
         let samples = self.layout.wells.iter().zip(&self.found.wells).filter(|(well, _)| well.role == WellRole::Sample);
         let families = samples.clone().map(|(well, _)| well.family).unique().count();

@@ -17,14 +17,14 @@ use rayon::prelude::*;
 use super::calls::Call;
 use super::outcome::Outcome;
 
-/// The strongest hits and their leading features. The table `fine_counts` has all the others.
+/// The table has only the strongest hits, and their leading features. The table `fine_counts` has all the others.
 const MAX_HITS: usize = 1000;
 const MAX_FEATURES: usize = 4;
 
 /// The wells of one control group whose counts of a feature are added up.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Pool {
-    /// Of the hits; `None` for the reference wells.
+    /// The treatment's place among the hits; `None` for the reference wells.
     hit: Option<usize>,
     group: usize,
     feature: u32,
@@ -62,13 +62,13 @@ impl Outcome<'_> {
                 let mut shares = BTreeMap::new();
                 for group in self.groups_of(call) {
                     let pool = |hit| pools.get(&Pool { hit, group, feature });
-                    pool(Some(hit))
-                        .zip(pool(None))
-                        .inspect(|(own, reference)| add_group(own, reference, &edges, &mut shares));
+                    if let Some((own, reference)) = pool(Some(hit)).zip(pool(None)) {
+                        add_group(own, reference, &edges, &mut shares);
+                    }
                 }
                 let unit = 100.0 / shares.values().map(|share| share.cells).sum::<u64>().max(1) as f64;
-                let (treatment, feature) =
-                    (&self.layout.treatments.names[call.treatment], &self.layout.stored.features[feature as usize]);
+                let treatment = &self.layout.treatments.names[call.treatment];
+                let feature = &self.layout.stored.features[feature as usize];
                 rows.extend(shares.into_iter().map(|(bin, share)| Row { treatment, feature, bin, share, unit }));
             }
         }
@@ -94,8 +94,8 @@ impl Outcome<'_> {
 
     fn pool_counts(&self, hits: &[&Call], cancellation: &Cancellation) -> Result<HashMap<Pool, Vec<u64>>> {
         let layout = self.layout;
-        let (mut hit_of, mut wanted) =
-            (vec![None; layout.wells.len()], vec![HashSet::new(); layout.stored.wells.groups.len()]);
+        let mut hit_of = vec![None; layout.wells.len()];
+        let mut wanted = vec![HashSet::new(); layout.stored.wells.groups.len()];
         for (hit, call) in hits.iter().enumerate() {
             layout.wells_of(call.treatment).for_each(|well| hit_of[well] = Some(hit));
             self.groups_of(call).for_each(|group| wanted[group].extend(leading_features(call)));
@@ -125,8 +125,8 @@ impl Outcome<'_> {
     }
 }
 
-/// Each control group has its own cutoffs and ties, so its bins join those in which their middles lie.
-/// Its reference counts by the hit's cells in it.
+/// Adds one control group to `shares`. Each group has its own cutoffs and ties, so each of its bins joins the bin in
+/// which its middle lies. The group's reference is weighted by the hit's cells in the group.
 fn add_group(own: &[u64], reference: &[u64], edges: &[f64], shares: &mut BTreeMap<usize, Share>) {
     let (cells, reference_cells) = (own.iter().sum::<u64>() as f64, reference.iter().sum::<u64>().max(1) as f64);
     let expected = reference.iter().map(|&count| count as f64 / reference_cells).collect_vec();

@@ -19,9 +19,9 @@ pub(super) struct Call<'a> {
     pub position_doubt: Option<PositionDoubt>,
     pub differs_in: Vec<&'a str>,
     pub wells_set_aside: usize,
-    /// Its wells that have no cells, and no image either.
+    /// How many of the treatment's wells have no cells, and no image either.
     pub unimaged_wells: usize,
-    /// All the wells that it is compared with are on other plates.
+    /// Whether all the wells that the treatment is compared with are on other plates.
     pub lacks_own_controls: bool,
 }
 
@@ -33,7 +33,7 @@ pub(super) fn q_values(p_values: &[Option<f64>], is_positive_control: &[bool]) -
     of_others.into_iter().zip(of_positives).map(|(other, positive)| other.or(positive)).collect()
 }
 
-/// The strongest first.
+/// A call for each treatment, the strongest first.
 pub(super) fn all<'a>(layout: &Layout<'a>, found: &HitTest, counts: &CellCounts) -> Result<Vec<Call<'a>>> {
     let (treatments, facts) = (&layout.treatments, &layout.stored.wells.facts);
     let is_positive =
@@ -85,7 +85,7 @@ impl Call<'_> {
         self.has_responded() && !self.is_positive_control
     }
 
-    /// Whether the layout leaves its verdict, either way, in doubt.
+    /// Whether the plate layout leaves the treatment's verdict, either way, in doubt.
     pub fn is_possible_position_effect(&self) -> bool {
         self.has_responded() && self.lacks_own_controls
             || self.position_doubt.is_some_and(|doubt| self.has_changed() || matches!(doubt, PositionDoubt::Removed(_)))

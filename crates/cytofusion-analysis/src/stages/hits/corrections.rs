@@ -55,8 +55,8 @@ impl Outcome<'_> {
     }
 
     pub(super) fn describe_shift(&self, shift: &LibraryShift) -> String {
-        let (feature, side) =
-            (&self.layout.stored.features[shift.feature], if shift.is_higher { "higher" } else { "lower" });
+        let feature = &self.layout.stored.features[shift.feature];
+        let side = if shift.is_higher { "higher" } else { "lower" };
         format!(
             "the library differs from the controls by {:.1} times the noise of a well; {feature} is {side} in it",
             shift.distance

@@ -16,10 +16,11 @@ use crate::treatments::Treatments;
 pub(super) struct Layout<'a> {
     pub stored: &'a StoredTables,
     pub settings: &'a HitSettings,
-    /// The wells that have a control group, and each one's row of the table `wells`.
+    /// The wells that have a control group.
     pub wells: Vec<TestedWell>,
+    /// For each of `wells`, its row of the table `wells`.
     pub rows: Vec<usize>,
-    /// Their `wells` are rows of that table too.
+    /// The treatments, which list their wells as rows of the table `wells`.
     pub treatments: Treatments,
     /// The fields that are set aside, each with its place among `wells`.
     pub bad_fields: Vec<(usize, BadFieldRow)>,
@@ -37,7 +38,8 @@ impl<'a> Layout<'a> {
         for (treatment, rows) in treatments.wells.iter().enumerate() {
             rows.iter().for_each(|&row| treatment_of[row] = Some(treatment));
         }
-        let (families, mut imaging) = (series::families(&stored.wells, &treatments)?, stored.imaging()?);
+        let families = series::families(&stored.wells, &treatments)?;
+        let mut imaging = stored.imaging()?;
         let doses = series::doses(&stored.wells, &treatments, &families)?;
         count_whole_wells_if_sparse(facts, &mut imaging);
 
@@ -72,7 +74,7 @@ impl<'a> Layout<'a> {
         Ok(Self { stored, settings, wells, rows, treatments, bad_fields, places })
     }
 
-    /// The places among `wells` of a plate's.
+    /// The places of a plate's wells in [`Self::wells`].
     pub fn wells_on(&self, plate: usize) -> Range<usize> {
         self.wells.partition_point(|well| well.plate < plate)..self.wells.partition_point(|well| well.plate <= plate)
     }
@@ -83,7 +85,7 @@ impl<'a> Layout<'a> {
         CountsQuery { plate, places: &self.places, wells: self.wells_on(plate).len(), features: None, keeps_bad_fields }
     }
 
-    /// The places among `wells` of a treatment's.
+    /// The places of a treatment's wells in [`Self::wells`].
     pub fn wells_of(&self, treatment: usize) -> impl Iterator<Item = usize> + Clone {
         self.treatments.wells[treatment].iter().filter_map(|row| self.rows.binary_search(row).ok())
     }

@@ -10,7 +10,7 @@ pub(super) struct Outcome<'a> {
     pub layout: &'a Layout<'a>,
     pub counts: CellCounts,
     pub found: hits::HitTest,
-    /// The strongest first.
+    /// A call for each treatment, the strongest first.
     pub calls: Vec<Call<'a>>,
     pub self_check: SelfCheck,
 }

@@ -30,7 +30,9 @@ fn score_columns(scores: impl Iterator<Item = Score> + Clone) -> [Column; 2] {
 
 impl Outcome<'_> {
     pub(super) fn well_scores(&self) -> Result<RecordBatch> {
-        let (layout, wells, found) = (self.layout, || self.layout.wells.iter(), || self.found.wells.iter());
+        let layout = self.layout;
+        let wells = || layout.wells.iter();
+        let found = || self.found.wells.iter();
         let p_values = wells().zip(found()).map(|(well, found)| well.treatment.and(found.score.p_value.ok()));
         let is_positive = layout.rows.iter().map(|&row| layout.stored.wells.facts[row].is_positive_control);
         let keys = [
@@ -101,7 +103,7 @@ impl Outcome<'_> {
             ours.into_iter().map(|(name, values, may_be_null)| (name.into(), values, may_be_null)).collect();
         let order = UInt32Array::from_iter_values(calls().map(|call| call.treatment as u32));
         for (name, values) in &self.layout.treatments.columns {
-            // A lone column of this name says what ours does.
+            // A lone column named `treatment` would only repeat ours.
             if self.layout.treatments.columns.len() > 1 || !name.eq_ignore_ascii_case("treatment") {
                 let name = unused_name(name, |name| columns.iter().any(|(taken, ..)| taken.eq_ignore_ascii_case(name)));
                 columns.push((name, take(&self.layout.treatments.firsts(values)?, &order, None)?, true));

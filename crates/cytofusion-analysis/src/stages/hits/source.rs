@@ -7,17 +7,17 @@ use itertools::Itertools;
 use super::layout::Layout;
 use crate::stage::RunScope;
 
-/// While a plate is profiled, it takes about this many bytes for each well and feature.
+/// While a plate is profiled, the test takes about this many bytes for each well and feature.
 const PROFILE_BYTES: u64 = 24;
 
-/// In wells times features, each of which keeps 12 bytes.
+/// Above this many wells times features, at 12 bytes each, the profiles go straight to disk.
 const MAX_PROFILES_IN_MEMORY: usize = 400_000;
 
 pub(super) struct StoredCounts<'a> {
     layout: &'a Layout<'a>,
-    /// The stored features in order of name, which is how the test numbers them, whatever the order of
-    /// the columns; and each stored feature's place in that order.
+    /// The stored features in order of name. The test numbers them so, whatever the order of the columns.
     by_name: Vec<usize>,
+    /// Each stored feature's place in `by_name`.
     numbers: Vec<usize>,
     profiles: Spool,
     run: &'a RunScope<'a>,
@@ -33,7 +33,7 @@ impl<'a> StoredCounts<'a> {
         Self { layout, by_name, numbers, profiles, run }
     }
 
-    /// The findings number the features as they are stored.
+    /// Runs the hit test. Its result numbers the features as they are stored.
     pub fn test(&self, method: Method) -> Result<HitTest> {
         let restore = |error: SourceError| error.downcast().map_or_else(Error::internal, |own: Box<Error>| *own);
         let mut found = hits::test(&self.layout.wells, method, self).map_err(restore)?;

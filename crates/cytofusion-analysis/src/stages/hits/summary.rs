@@ -9,25 +9,32 @@ use super::calls::Call;
 use super::outcome::Outcome;
 use crate::stages::measures::{Measure, REPLICATE_AGREEMENT, measure_table};
 
-/// What the hit test found.
+/// What the hit test found. Positive controls are no part of the counts of treatments, nor of the list of hits.
 #[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct HitSummary {
-    /// Positive controls are no part of these counts, nor of the list.
+    /// How many treatments the screen has, tested or not.
     pub treatments: usize,
-    /// The strongest first.
+    /// The names of the treatments that changed the cells or are toxic, the strongest first.
     pub hits: Vec<String>,
+    /// How many of the hits are toxic: they left far fewer cells than is usual.
     pub toxic: usize,
+    /// How many of the hits may be due to the positions of their wells.
     pub possible_position_effects: usize,
-    /// Treatments with no p-value.
+    /// How many treatments have no p-value.
     pub untested: usize,
+    /// How many treatments are positive controls.
     pub positive_controls: usize,
-    /// Those that would be hits if they were not controls.
+    /// How many of the positive controls would be hits if they were not controls.
     pub responding_positive_controls: usize,
+    /// How many wells were left out of the test as failed. The table `set_aside` lists them.
     pub wells_set_aside: usize,
+    /// How many fields were left out as unlike the others of their well. The table `set_aside` lists them.
     pub fields_set_aside: usize,
+    /// How many plates had a pattern of position removed. The table `corrections` describes the patterns.
     pub plates_corrected_for_position: usize,
-    /// Treatments from which a change was removed that may have been their own.
+    /// How many treatments had a change removed as a pattern of position, though it may have been their own.
     pub treatments_corrected_unconfirmed: usize,
+    /// How often mock treatments made of control wells were called; `None` if the hit test did not run.
     pub self_check: Option<SelfCheck>,
 }
 
