@@ -8,8 +8,8 @@ use url::Url;
 /// The port of a scheduler whose address names none.
 pub const DEFAULT_PORT: u16 = 50050;
 
-/// For a cluster that is started together with its client.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long to wait for a scheduler and its executors, which may have been started together with the client.
+const READY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
@@ -32,23 +32,23 @@ impl Address {
         format!("http://{}:{}", self.host, self.port)
     }
 
-    /// The number of executors, once there are `at_least` that many.
+    /// Waits until the scheduler has `at_least` that many executors, and returns their number.
     pub async fn executors(&self, at_least: usize) -> Result<usize> {
         let since = Instant::now();
         loop {
-            let outcome = self.ask().await.and_then(|count| {
+            let outcome = self.count_executors().await.and_then(|count| {
                 let none = Error::failed(format!("the cluster at {} has no executors", self.url()))
                     .detail(format!("start some with: cytofusion cluster executor --scheduler {}", self.url()));
                 Some(count).filter(|&count| count >= at_least).ok_or(none)
             });
-            if outcome.is_ok() || since.elapsed() > PATIENCE {
+            if outcome.is_ok() || since.elapsed() > READY_TIMEOUT {
                 return outcome;
             }
-            tokio::time::sleep(PATIENCE / 50).await;
+            tokio::time::sleep(READY_TIMEOUT / 50).await;
         }
     }
 
-    async fn ask(&self) -> Result<usize> {
+    async fn count_executors(&self) -> Result<usize> {
         let unreachable = |cause: &dyn std::fmt::Display| {
             Error::failed(format!("cannot reach the scheduler at {}", self.url()))
                 .detail(cause)
@@ -56,14 +56,14 @@ impl Address {
         };
         let answer = async {
             let client =
-                reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).timeout(PATIENCE).build()?;
+                reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).timeout(READY_TIMEOUT).build()?;
             client.get(format!("{}/readyz", self.url())).send().await?.text().await
         };
         let answer = answer.await.map_err(|error| {
             let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
             unreachable(&causes.last().unwrap_or(&error))
         })?;
-        // `ready: 2 executors registered`, or `not ready: 0/1 executors registered`.
+        // The answer is `ready: 2 executors registered`, or `not ready: 0/1 executors registered`.
         let count = answer.split_once("ready: ").and_then(|(_, rest)| rest.split([' ', '/']).next()?.parse().ok());
         count.ok_or_else(|| unreachable(&"something else answers there"))
     }

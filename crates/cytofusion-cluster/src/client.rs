@@ -19,7 +19,7 @@ use futures::TryStreamExt;
 use crate::address::Address;
 use crate::codec::Codec;
 
-/// Ballista does not recover the rows of a finished job from an executor that is lost, so it is submitted again.
+/// Ballista does not recover the rows of a finished job from an executor that is lost, so a job is tried this often.
 const ATTEMPTS: usize = 3;
 
 /// The scheduler does not tell how many threads its executors have.
@@ -32,7 +32,7 @@ struct Client {
     session: String,
 }
 
-/// Refuses a scheduler that cannot be reached or has no executors.
+/// Connects to the scheduler at `url`, and fails if it cannot be reached or has no executors.
 pub async fn connect(url: &str) -> Result<Arc<dyn Cluster>> {
     let address = Address::parse(url)?;
     let session = format!("cytofusion-{}", std::process::id());
@@ -49,7 +49,7 @@ impl Client {
         execute_physical_plan::<PhysicalPlanNode>(url, &settings, plan, &codec, self.session.clone(), config).await
     }
 
-    /// Fails if the cluster is gone, which is then the thing to report.
+    /// Words a job's failure as our error. It fails itself if the cluster is gone, which is then the thing to report.
     async fn explain(&self, error: &DataFusionError) -> Result<Error> {
         self.address
             .executors(1)

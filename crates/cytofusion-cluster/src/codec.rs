@@ -11,7 +11,7 @@ use datafusion::logical_expr::ScalarUDF;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 
-/// No Protocol Buffers message begins with this.
+/// The first byte of our operators. Ballista's are Protocol Buffers messages, which never begin with it.
 const OURS: u8 = 0;
 
 #[derive(Debug, Default)]

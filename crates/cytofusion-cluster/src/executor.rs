@@ -15,7 +15,8 @@ use crate::codec::Codec;
 
 /// Works for the `scheduler`, on as many assignments at once as there are threads, until it is told to stop.
 ///
-/// It listens on two free ports of `bind`, so any number may share a machine. `log` hears what it does.
+/// It listens on two free ports of `bind`, so several executors may share a machine. `log` is given a line for each
+/// piece of work.
 pub async fn executor(scheduler: &str, bind: IpAddr, resources: Resources, log: fn(String)) -> Result<()> {
     let scheduler = Address::parse(scheduler)?;
     scheduler.executors(0).await?;
@@ -24,11 +25,11 @@ pub async fn executor(scheduler: &str, bind: IpAddr, resources: Resources, log: 
     let [port, grpc_port] = free.map(|listener| listener?.local_addr().map(|address| address.port()));
     let folder = tempfile::tempdir().map_err(|error| Error::cannot_write(&std::env::temp_dir(), error))?;
 
-    let (runtime, host) =
-        (sql::runtime_env(None)?, if bind.is_ipv6() { format!("[{bind}]") } else { bind.to_string() });
+    let runtime = sql::runtime_env(None)?;
+    let host = if bind.is_ipv6() { format!("[{bind}]") } else { bind.to_string() };
     let threads = resources.threads();
     let config = ExecutorProcessConfig {
-        // With none, the scheduler uses the address that the executor calls it from.
+        // Without an external host, the scheduler uses the address that the executor calls it from.
         external_host: (!bind.is_unspecified()).then(|| host.clone()),
         bind_host: host,
         port: port.map_err(cannot_listen)?,

@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 
 use crate::codec::Codec;
 
-/// Runs until the process ends. An executor that is silent for `timeout` loses its work to the others.
+/// Runs a scheduler until the future is dropped. An executor that is silent for `timeout` loses its work to the others.
 pub async fn scheduler(address: SocketAddr, timeout: Duration, on_listening: impl FnOnce(SocketAddr)) -> Result<()> {
     let cannot_listen = |error| {
         Error::failed(format!("cannot listen on {address}")).detail(error).detail("use another --port or --bind")

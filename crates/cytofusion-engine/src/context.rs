@@ -24,7 +24,7 @@ type ReportWriter = fn(PendingResults) -> BoxFuture<'static, Result<String>>;
 
 /// Results that are about to be committed.
 pub struct PendingResults {
-    /// A session with their tables.
+    /// A session that has the tables of these results.
     pub context: SessionContext,
     /// The settings, under the names of the flags.
     pub settings: serde_json::Value,
@@ -39,6 +39,6 @@ pub trait Cluster: Debug + Send + Sync {
 
     async fn execute(&self, plan: Arc<dyn ExecutionPlan>) -> Result<SendableRecordBatchStream>;
 
-    /// For a plan with few rows that may be carried out twice.
+    /// Gathers all the rows of a plan, which must be few. The plan may be carried out more than once.
     async fn collect(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Vec<RecordBatch>>;
 }

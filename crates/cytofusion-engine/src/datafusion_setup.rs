@@ -20,19 +20,20 @@ pub fn session_config(threads: usize) -> SessionConfig {
     let mut config = SessionConfig::new().with_information_schema(true).with_target_partitions(threads);
     // Screen columns are mixed case.
     config.options_mut().sql_parser.enable_ident_normalization = false;
-    // With none, `now()` would be a time without a zone, which clients take for their own.
+    // Without a time zone, `now()` would give a time that clients take for their local one.
     config.options_mut().execution.time_zone = Some("UTC".into());
-    // The results have none, and asking would read every footer of a table.
+    // The result files have no statistics, and asking for them would read every footer of a table.
     config.options_mut().execution.collect_statistics = false;
     config
 }
 
-/// What DataFusion may count under a limit. An operator may hold a copy of that while it grows, sorts or spills.
+/// The size of DataFusion's memory pool under `memory_limit`. It is about half, because an operator may hold an
+/// uncounted copy of its data while it grows, sorts or spills.
 pub fn pool_bytes(memory_limit: u64) -> usize {
     (memory_limit.saturating_sub(UNCOUNTED_BYTES).max(memory_limit / 4) / 2) as usize
 }
 
-/// It reads buckets, and spills to the system's temporary folder rather than pass `memory_limit`.
+/// A runtime that reads buckets, and spills to the system's temporary folder rather than pass `memory_limit`.
 pub fn runtime_env(memory_limit: Option<u64>) -> Result<Arc<RuntimeEnv>> {
     let mut builder = RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(Buckets::default()));
     if let Some(limit) = memory_limit {
@@ -53,6 +54,7 @@ pub fn plain_context(threads: usize) -> SessionContext {
     context_with(session_config(threads), runtime_env(None).unwrap_or_default())
 }
 
+/// Connects to an `s3://` bucket when a query first names it.
 #[derive(Debug, Default)]
 struct Buckets(DefaultObjectStoreRegistry);
 

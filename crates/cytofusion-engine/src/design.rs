@@ -13,29 +13,39 @@ use itertools::Itertools;
 
 use crate::open_screen::well_conditions;
 use crate::predicate::Predicate;
-use crate::well_columns;
-use crate::well_columns::{WellRoles, wells_table};
+use crate::well_columns::{self, WellRoles, wells_table};
 
 /// A screen, with the part that each of its wells plays.
 #[derive(Debug)]
 pub(crate) struct Design {
     pub screen: Arc<Screen>,
-    /// One for each of the screen's wells.
+    /// The table `wells`, whose rows are in the order of the screen's wells.
     pub wells: Wells,
-    /// One for each of the groups that `wells` names.
+    /// The control groups, in the order in which `wells` numbers them.
     pub groups: Vec<ControlGroup>,
-    /// The text of `--controls`, and the wells' columns that it reads.
-    asked: (String, RecordBatch),
-    /// The texts of the optional conditions that match no well.
-    idle: Vec<String>,
+    /// The condition that picks the reference wells, kept to explain why a plate has none.
+    reference_condition: WellCondition,
+    /// The labels of `--positive-controls` and `--exclude-wells`, where they match no well.
+    unmatched_conditions: Vec<String>,
 }
 
+/// A SQL condition, evaluated on each of the screen's wells.
+#[derive(Debug)]
+struct WellCondition {
+    /// The flag and its text, for messages.
+    label: String,
+    /// The wells' columns that the condition reads.
+    columns: RecordBatch,
+    matches: Vec<bool>,
+}
+
+/// Wells that are binned with the same cutoffs.
 #[derive(Debug, Default)]
 pub(crate) struct ControlGroup {
     pub name: String,
-    /// The plates on which it has cells.
+    /// The plates on which the group has cells.
     pub plates: Vec<usize>,
-    /// Its reference wells that have cells.
+    /// The group's reference wells that have cells.
     pub controls: Vec<usize>,
 }
 
@@ -55,22 +65,26 @@ impl Design {
             let predicate = Predicate::parse(flag, sql.unwrap_or("false"))?;
             require_per_well(&screen, &wells, flag, &predicate.names())?;
             let bound = predicate.bind(wells.schema_ref(), table_name(&screen))?;
-            let read = wells.project(&bound.columns)?;
-            Ok::<_, Error>((bound.evaluate(&read)?.values().iter().collect_vec(), (predicate.label, read)))
+            let columns = wells.project(&bound.columns)?;
+            let matches = bound.evaluate(&columns)?.values().iter().collect();
+            Ok::<_, Error>(WellCondition { label: predicate.label, columns, matches })
         };
         let [controls, positives, excluded] = well_conditions(config).map(select);
-        let ((controls, mut asked), positives, excluded) = (controls?, positives?, excluded?);
-        let optional = [(&config.positive_controls, &positives), (&config.exclude_wells, &excluded)];
-        let idle = optional.into_iter().filter(|(sql, (matches, _))| sql.is_some() && !matches.contains(&true));
-        let idle = idle.map(|(_, (_, (label, _)))| label.clone()).collect();
-        let (positives, is_excluded) = (positives.0, excluded.0);
+        let (mut controls, positives, excluded) = (controls?, positives?, excluded?);
+        let unmatched_conditions = [(&config.positive_controls, &positives), (&config.exclude_wells, &excluded)]
+            .into_iter()
+            .filter(|(sql, condition)| sql.is_some() && !condition.matches.contains(&true))
+            .map(|(_, condition)| condition.label.clone())
+            .collect();
+
+        let is_excluded = excluded.matches;
         let among_usable = |is_chosen: &dyn Fn(usize) -> bool| {
             (0..screen.wells.len())
                 .map(|well| is_chosen(well) && screen.wells[well].is_listed && !is_excluded[well])
                 .collect_vec()
         };
-        let (is_control, is_positive_control) =
-            (among_usable(&|well| controls[well]), among_usable(&|well| positives[well]));
+        let is_control = among_usable(&|well| controls.matches[well]);
+        let is_positive_control = among_usable(&|well| positives.matches[well]);
         if let Some(well) = (0..screen.wells.len()).find(|&well| is_control[well] && is_positive_control[well]) {
             return Err(Error::usage(format!(
                 "--controls and --positive-controls both match {}",
@@ -80,8 +94,8 @@ impl Design {
         }
         let mut is_reference = is_control.clone();
         if config.reference == Some(ReferenceWells::Samples) {
-            is_reference = among_usable(&|well| !controls[well] && !positives[well]);
-            asked.0 = "--reference samples".into();
+            is_reference = among_usable(&|well| !controls.matches[well] && !positives.matches[well]);
+            controls.label = "--reference samples".into();
         }
         require_per_well(&screen, &wells, "--treatment", &config.treatment)?;
         find_columns(&screen, &wells, "--treatment", &config.treatment)?;
@@ -90,8 +104,8 @@ impl Design {
         let names: StringArray = names.map(|(name, &is_excluded)| name.filter(|_| !is_excluded)).collect();
         let roles = WellRoles { is_control, control_group: names, is_positive_control, is_reference, is_excluded };
         let wells = wells_table(&screen, roles)?;
-        let groups = control_groups(&wells);
-        Ok(Self { screen, wells, groups, asked, idle })
+        let groups = control_groups(&screen, &wells);
+        Ok(Self { screen, wells, groups, reference_condition: controls, unmatched_conditions })
     }
 
     /// The groups that have cells on a plate.
@@ -109,7 +123,7 @@ impl Design {
         self.screen.wells[well].cells > 0 && !self.wells[well].is_excluded
     }
 
-    /// Changes whenever a plate's cells may have, or the parts that its wells play.
+    /// A fingerprint that changes whenever a plate's cells may have changed, or the parts that its wells play.
     pub fn version_of(&self, plate: usize) -> u64 {
         let wells = self.screen.wells_with_cells(plate).map(|well| {
             let group = self.wells[well].group.map(|group| &self.groups[group].name);
@@ -146,9 +160,9 @@ impl Design {
         }
     }
 
-    /// No error, since they may be about plates that are still to come.
-    pub fn idle_conditions(&self) -> impl Iterator<Item = Warning> {
-        self.idle.iter().map(|label| {
+    /// Conditions that match no well are only warned of, since they may be about plates that are still to come.
+    pub fn condition_warnings(&self) -> impl Iterator<Item = Warning> {
+        self.unmatched_conditions.iter().map(|label| {
             Warning::new(format!("{label} matches no well")).detail("check its values, whose letter case counts")
         })
     }
@@ -161,10 +175,10 @@ impl Design {
         let emptied = (0..screen.plates.len())
             .filter(|&plate| screen.cells_of(plate) == 0 && screen.plates[plate].fault.is_none());
         let emptied = emptied.map(|plate| &screen.plates[plate].id).collect_vec();
-        let lonely =
+        let with_one_control =
             self.groups.iter().filter(|group| group.controls.len() == 1).map(|group| &group.name).collect_vec();
 
-        let mut warnings = self.idle_conditions().collect_vec();
+        let mut warnings = self.condition_warnings().collect_vec();
         if !ungrouped.is_empty() {
             let headline =
                 format!("no control group for {}: {}", counted(ungrouped.len(), "well"), first_few(ungrouped));
@@ -178,8 +192,8 @@ impl Design {
                     .detail("those plates are left out; check their exports and any --where"),
             );
         }
-        if !lonely.is_empty() {
-            let headline = format!("only one control well in {}", first_few(lonely));
+        if !with_one_control.is_empty() {
+            let headline = format!("only one control well in {}", first_few(with_one_control));
             warnings.push(
                 Warning::new(headline)
                     .detail("z is NULL there, and stability means little; widen --controls or --control-group"),
@@ -189,12 +203,15 @@ impl Design {
     }
 }
 
-fn control_groups(wells: &Wells) -> Vec<ControlGroup> {
+fn control_groups(screen: &Screen, wells: &Wells) -> Vec<ControlGroup> {
     let mut groups =
         wells.groups.iter().map(|name| ControlGroup { name: name.clone(), ..ControlGroup::default() }).collect_vec();
     for (index, well) in wells.facts.iter().enumerate().filter(|(_, well)| well.cells > 0) {
         if let Some(group) = well.group.map(|group| &mut groups[group]) {
-            group.plates.extend(Some(well.plate).filter(|plate| group.plates.last() != Some(plate)));
+            let plate = screen.wells[index].plate;
+            if group.plates.last() != Some(&plate) {
+                group.plates.push(plate);
+            }
             group.controls.extend(well.is_reference.then_some(index));
         }
     }

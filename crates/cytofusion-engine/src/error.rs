@@ -1,4 +1,4 @@
-//! Carrying our errors through DataFusion, and wording its own as ours.
+//! Carrying our errors through DataFusion, and turning DataFusion's errors into ours.
 
 use std::error::Error as StdError;
 
@@ -9,7 +9,7 @@ pub(crate) fn to_datafusion(error: Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
 }
 
-/// For a name in SQL that is none of the `known` columns.
+/// The error for a name in SQL that is none of the `known` columns.
 pub(crate) fn unknown_name<'a>(sql: &str, name: &str, place: &str, known: impl Iterator<Item = &'a str>) -> Error {
     Error::unknown_column(sql, name, place, known)
         .detail(format!("if it is a value, put it in single quotes: '{name}'"))
@@ -27,7 +27,7 @@ pub fn from_datafusion(headline: &str, error: DataFusionError) -> Error {
 fn in_our_words(headline: &str, error: &DataFusionError) -> Error {
     match error.find_root() {
         DataFusionError::SchemaError(cause, _) => match &**cause {
-            // Its own message lists every column, and a screen has thousands.
+            // DataFusion's message lists every column, and a screen has thousands.
             datafusion::common::SchemaError::FieldNotFound { field, valid_fields } => {
                 let known = valid_fields.iter().map(|column| column.name.as_str());
                 unknown_name("the query", &field.flat_name(), "its tables", known)

@@ -7,7 +7,8 @@ use cytofusion_io::{CellColumns, CellFilter, as_text, find_name};
 use crate::predicate::Predicate;
 use crate::where_predicate::WherePredicate;
 
-/// By a column of the cells or the plate map; or by a SQL condition, which makes `positive` and `negative`.
+/// Labels the cells by `class`: a column of the cells or the plate map, or else a SQL condition, which makes the
+/// classes `positive` and `negative`.
 pub fn examples_by(cells: &Cells, class: &str) -> Result<Examples> {
     let all = CellColumns::of(&cells.screen);
     if let Some(column) = find_name(all.schema.fields().iter().map(|field| field.name().as_str()), class) {

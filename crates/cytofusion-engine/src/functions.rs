@@ -1,4 +1,4 @@
-//! The SQL functions, one to a file. They share their kernels with the binning operator.
+//! The SQL functions, which share their kernels with the binning operator.
 
 /// A function's entry in `SHOW FUNCTIONS`, from which the manual's reference is made too.
 macro_rules! documented {
@@ -25,7 +25,7 @@ mod percentile_cutoffs;
 
 use datafusion::prelude::SessionContext;
 
-/// Adds them all to a session.
+/// Adds our scalar, aggregate and window functions to a session.
 pub fn register(context: &SessionContext) {
     context.register_udaf(percentile_cutoffs::PercentileCutoffs.into());
     context.register_udaf(bin_counts::BinCounts.into());

@@ -11,7 +11,7 @@ use crate::design::Design;
 use crate::open_screen::OpenScreen;
 use crate::well_columns;
 
-/// With fewer in a control group, z-scores and the stability test mean little.
+/// With fewer wells in a control group, z-scores and the stability test mean little.
 const MIN_CONTROL_WELLS: usize = 4;
 const MIN_CONTROL_CELLS_PER_BIN: usize = 20;
 
@@ -19,25 +19,35 @@ const MIN_CONTROL_CELLS_PER_BIN: usize = 20;
 const CONTROL_WORDS: [&str; 9] =
     ["dmso", "neg", "control", "ctrl", "vehicle", "mock", "untreated", "scram", "nontarget"];
 
-/// What a run would see.
+/// What a run would see of a screen, and what would spoil it.
 #[derive(Debug)]
 pub struct Inspection {
+    /// The number of sources of cells that were opened: files, databases or folders of an export.
     pub sources: usize,
+    /// The number of sources that cannot be read. [`Self::problems`] says why.
     pub unreadable_sources: usize,
+    /// The formats of the sources, and what was taken from them or left out.
     pub stats: ImportStats,
+    /// The number of wells that have cells or that the plate map lists.
     pub wells: usize,
+    /// The number of cells that pass the cell filter (`--where`), or of all cells if there is no filter.
     pub cells: u64,
+    /// The number of features that a run would analyse.
     pub features: usize,
-    /// A row for each plate, with its wells, cells and controls.
+    /// A row for each plate: `plate`, `wells` and `cells`. If the settings name the controls or the reference, it
+    /// also has `control_wells` and `control_cells`.
     pub plates: RecordBatch,
-    /// A row for each column, with its role.
+    /// A row for each column of the cells and of the plate map: `column`, `role`, `type` and `analysed`.
     pub columns: RecordBatch,
-    /// When no controls are named: conditions that could name them, and their wells, the likeliest first.
+    /// SQL conditions that could pick the negative controls, each with the number of wells that it matches, the
+    /// likeliest first. It is empty if the settings name the controls.
     pub possible_controls: Vec<(String, usize)>,
+    /// Everything that would fail a plate, stop a run or make it warn.
     pub problems: Vec<Warning>,
 }
 
-/// It is called within the pool of `resources`. Of Parquet files it reads a dozen columns.
+/// Describes the screen of `config`, reading only about a dozen columns of each Parquet file.
+/// It must be called within [`Resources::install`].
 pub fn inspect(config: &Config, resources: &Resources) -> Result<Inspection> {
     let lenient = Config { allow_repeated_ids: true, ..config.clone() };
     let screen = OpenScreen::new(Inputs::new(&lenient, resources), None)?.screen.clone();
@@ -99,7 +109,7 @@ fn columns(screen: &Screen, features: &[usize]) -> Result<RecordBatch> {
     });
     let of_map = screen.well_columns.iter().filter(|column| column.is_from_platemap);
     let of_map = of_map.map(|column| (&column.name, "plate map", column.values.data_type(), false));
-    // The many features come first, so that the others stay in sight.
+    // The many features come first, so that the other columns stay in sight at the end.
     let rows = of_cells.chain(of_map).sorted_by_key(|&(_, role, _, is_analysed)| (!is_analysed, role)).collect_vec();
     batch([
         required("column", StringArray::from_iter_values(rows.iter().map(|row| row.0))),
@@ -111,8 +121,8 @@ fn columns(screen: &Screen, features: &[usize]) -> Result<RecordBatch> {
 
 fn few_controls(design: &Design, config: &Config) -> Option<Warning> {
     let few = design.groups.iter().filter_map(|group| {
-        let (wells, cells) =
-            (group.controls.len(), group.controls.iter().map(|&well| design.screen.wells[well].cells).sum::<u64>());
+        let wells = group.controls.len();
+        let cells: u64 = group.controls.iter().map(|&well| design.screen.wells[well].cells).sum();
         let is_few = wells < MIN_CONTROL_WELLS || (cells as usize) < MIN_CONTROL_CELLS_PER_BIN * config.bins.get();
         (wells > 0 && is_few)
             .then(|| format!("{} ({}, {})", group.name, counted(wells, "well"), counted(cells, "cell")))
@@ -124,7 +134,7 @@ fn few_controls(design: &Design, config: &Config) -> Option<Warning> {
     Some(Warning::new(format!("too few controls in {few}")).detail(remedy))
 }
 
-/// What the plate map has and the cells do not.
+/// Warnings about the wells and plates that the plate map lists and that have no cells.
 fn unmatched(screen: &Screen) -> Vec<Warning> {
     let empty = screen.wells.iter().positions(|well| well.cells == 0).map(|well| screen.well_name(well)).collect_vec();
     let wells = Warning::new(format!("no cells in {}: {}", counted(empty.len(), "well"), first_few(&empty)))
@@ -163,6 +173,7 @@ fn possible_controls(screen: &Screen) -> Vec<(String, usize)> {
     ranked.take(20).map(|(_, condition, wells)| (condition, wells)).collect()
 }
 
+/// The SQL that picks the wells in which `column` has `value`.
 fn condition(column: &WellColumn, value: Option<&str>) -> String {
     let is_plain = column.name.starts_with(|letter: char| letter.is_ascii_alphabetic())
         && column.name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');

@@ -15,15 +15,15 @@ use crate::where_predicate::WherePredicate;
 #[derive(Debug)]
 pub struct OpenScreen {
     pub screen: Arc<Screen>,
-    /// Tells this opening from any other.
+    /// Differs each time a screen is opened, so that an executor can tell when to open it afresh.
     pub(crate) id: u64,
     pub(crate) config: Config,
-    /// The results whose metadata cache describes its files.
+    /// The results folder whose metadata cache describes the screen's files.
     pub(crate) results: Option<PathBuf>,
 }
 
 impl OpenScreen {
-    /// Reads the footers and the key columns, on the threads of the pool that it is called in.
+    /// Reads the footers and the key columns. It must be called within [`Resources::install`] or [`Resources::spawn`].
     pub fn new(mut inputs: Inputs, results: Option<&Path>) -> Result<Arc<Self>> {
         let config = inputs.config.clone();
         let conditions =
@@ -42,8 +42,8 @@ impl OpenScreen {
         Ok(Arc::new(Self { screen: Arc::new(screen), id, config, results: results.map(PathBuf::from) }))
     }
 
-    /// The same, with what the runs on `results` have learned of the files.
-    pub(crate) fn beside(results: Option<&Path>, config: &Config, resources: &Resources) -> Result<Arc<Self>> {
+    /// Like [`Self::new`], but uses the metadata cache of `results`, so that known files need not be read again.
+    pub(crate) fn with_cache_of(results: Option<&Path>, config: &Config, resources: &Resources) -> Result<Arc<Self>> {
         let mut inputs = Inputs::new(config, resources);
         inputs.cache = results.map(read_cache).unwrap_or_default();
         Self::new(inputs, results)

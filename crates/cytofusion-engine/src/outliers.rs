@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::open_screen::OpenScreen;
 use crate::operator::{Job, Probes, TaskScope, fit_scales};
 
-/// What the reference cells of each control group say of the probes.
+/// For each control group, the scale of each probe among the reference cells. A group that was not fitted has none.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct GroupScales(Vec<Vec<Option<NormalScale>>>);
 
@@ -46,7 +46,7 @@ impl GroupScales {
 pub struct OutlierModel {
     pub(crate) job: Arc<Job>,
     pub(crate) scales: GroupScales,
-    /// By well.
+    /// The imaging fields that were set aside, each with its well.
     pub(crate) bad_fields: HashSet<(usize, FieldKey)>,
 }
 
@@ -87,7 +87,7 @@ impl OutlierModel {
         }
     }
 
-    /// Only the cells of `plates` can then be scored.
+    /// Fits the control groups of `plates`. Cells of other groups may then get no score.
     pub(crate) async fn fit(job: Arc<Job>, plates: &[usize], scope: &TaskScope) -> Result<Self> {
         let scales = fit_scales(&job, plates, scope).await?;
         let bad_fields = scales.bad_fields.iter().map(|field| (field.well, field.key)).collect();

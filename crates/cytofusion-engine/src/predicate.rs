@@ -32,7 +32,7 @@ pub(crate) struct Predicate {
 /// A predicate whose names have been found in a table.
 #[derive(Debug)]
 pub(crate) struct BoundPredicate {
-    /// The table's columns that it reads, in the order that [`Self::evaluate`] takes them.
+    /// The table's columns that the predicate reads, in the order that [`Self::evaluate`] takes them.
     pub columns: Vec<usize>,
     label: String,
     expr: Arc<dyn PhysicalExpr>,
@@ -52,7 +52,7 @@ impl Predicate {
         }
     }
 
-    /// The columns that it names, as they are spelled.
+    /// The columns that the predicate names, as the user spelled them.
     pub fn names(&self) -> Vec<String> {
         let mut names = Vec::new();
         let _ = visit_expressions(&self.expr, |expr| {
@@ -64,7 +64,7 @@ impl Predicate {
         names
     }
 
-    /// Finds its names, in any letter case, in `schema`, which messages call `table`.
+    /// Finds the predicate's columns, in any letter case, in `schema`, which messages call `table`.
     pub fn bind(&self, schema: &Schema, table: &str) -> Result<BoundPredicate> {
         let known = || schema.fields().iter().map(|field| field.name().as_str());
         let mut columns = Vec::new();
@@ -105,7 +105,7 @@ impl Predicate {
 }
 
 impl BoundPredicate {
-    /// NULL counts as false.
+    /// Whether each row meets the predicate. NULL counts as false.
     pub fn evaluate(&self, rows: &RecordBatch) -> Result<BooleanArray> {
         let values =
             self.expr.evaluate(rows).and_then(|values| values.into_array(rows.num_rows())).map_err(|error| {

@@ -21,7 +21,7 @@ enum Operator {
     Task { job: JobSpec, work: Work },
 }
 
-/// `None` for an operator that is not ours.
+/// An operator as bytes, or `None` if it is not one of ours.
 pub fn encode_plan(plan: &dyn ExecutionPlan) -> Option<Result<Vec<u8>>> {
     let operator = match plan.downcast_ref::<CellScanExec>() {
         Some(CellScanExec { work: scan, .. }) => Operator::CellScan {

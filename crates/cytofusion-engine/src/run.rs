@@ -56,13 +56,14 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
         resources.install(|| assemble::manifest(&job, &transaction, &status, &plan, counted))?;
     if let Some(manifest) = manifest {
         let Summary { plates, plates_read, cells_read, .. } = summary;
-        let done = RunTotals { plates, plates_read, cells_read, errors: summary.failures.len() };
-        summary.warnings.extend(commit(&transaction, manifest, done, context)?);
+        let totals = RunTotals { plates, plates_read, cells_read, errors: summary.failures.len() };
+        summary.warnings.extend(commit(&transaction, manifest, totals, context)?);
     }
     Ok(summary)
 }
 
-/// A plate that turns out to be faulty changes what is pooled, and so what is left to do.
+/// Plans the run, and fits the control groups that span plates. A plate that turns out to be faulty changes what is
+/// pooled, so the plan is then made again.
 fn fit_pooled_controls(
     job: Arc<Job>,
     transaction: &Transaction,
@@ -75,7 +76,7 @@ fn fit_pooled_controls(
     let mut suspects = status.failed_before();
     loop {
         let plan = Plan::new(&job, &status.sound_plates(), transaction);
-        // Those that failed last time go first, so that a broken plate does not cost a pass over all every night.
+        // Plates that failed last time are read first, so that a broken one does not cost a pass over all every night.
         let first = plan.pooled_plates(&job).into_iter().filter(|plate| suspects.contains(plate)).collect::<Vec<_>>();
         suspects.clear();
         let mut outcome = fit(&plan, &first)?;
@@ -89,19 +90,15 @@ fn fit_pooled_controls(
         }
         if !outcome.faults.is_empty() {
             status.faults.extend(outcome.faults_in(&job.design));
-            status.settle();
+            status.propagate_faults();
             continue;
         }
 
         let mut fits = PooledFits::new();
         outcome.fits.into_iter().for_each(|(group, more)| fits.entry(group).or_default().extend(more));
         for (name, version) in plan.pooled_groups(&job) {
-            write_group(
-                &job,
-                &name,
-                version,
-                fits.get(&name).ok_or_else(|| Error::internal("a group was not fitted"))?,
-            )?;
+            let of_group = fits.get(&name).ok_or_else(|| Error::internal("a group was not fitted"))?;
+            write_group(&job, &name, version, of_group)?;
         }
         let shared = cluster.map(|_| transaction.store.write_document("fits", &to_bytes(&fits)?));
         let job = Job { pooled_file: shared.transpose()?, pooled: Arc::new(fits.into()), ..Job::clone(&job) };

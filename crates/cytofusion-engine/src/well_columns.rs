@@ -13,7 +13,7 @@ use itertools::Itertools;
 /// A name, and a value for each of the screen's wells.
 pub(crate) type Named = (String, ArrayRef);
 
-/// The keys, and what else is known without a plate map.
+/// The columns that cytofusion gives each well without a plate map: the keys, the position, the cells and so on.
 pub(crate) fn own(screen: &Screen) -> Vec<Named> {
     let wells = || screen.wells.iter();
     let position = |of: fn(Well) -> u8| wells().map(|well| well.well.map(of).map(i32::from)).collect::<Int32Array>();
@@ -58,7 +58,7 @@ pub(crate) struct WellRoles {
     pub is_excluded: Vec<bool>,
 }
 
-/// The table `wells`.
+/// The table `wells`: our own columns, the `roles`, and then the user's columns.
 pub(crate) fn wells_table(screen: &Screen, roles: WellRoles) -> Result<Wells> {
     let flag = |name: &str, wells: Vec<bool>| (name.into(), Arc::new(BooleanArray::from(wells)) as ArrayRef);
     let mut columns = own(screen);

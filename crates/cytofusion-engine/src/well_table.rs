@@ -7,17 +7,18 @@ use cytofusion_io::{FeatureChoice, Inputs};
 use crate::design::Design;
 use crate::open_screen::OpenScreen;
 
-/// Opens the cells of `inputs` as such a table. It is called within the pool of their resources.
+/// Opens the files of `inputs` as a table of wells. It must be called within `Resources::install`.
 pub fn open_well_table(inputs: Inputs, scaling: &Scaling) -> Result<ProfileSource> {
     if scaling.needs_controls() {
         inputs.config.require_reference()?;
     }
     let open = OpenScreen::new(inputs, None)?;
     let design = Design::new(open.screen.clone(), &open.config)?;
-    let unreadable = design.screen.unreadable.iter().map(|file| file.error.clone());
+    if let Some(file) = design.screen.unreadable.first() {
+        return Err(file.error.clone());
+    }
     let needs_controls_on_each_plate = scaling.needs_controls() && scaling.per == Per::Group;
-    if let Some(fault) = unreadable.chain(design.faults().into_values().filter(|_| needs_controls_on_each_plate)).next()
-    {
+    if needs_controls_on_each_plate && let Some(fault) = design.faults().into_values().next() {
         return Err(fault);
     }
     let features = FeatureChoice::of(&open.config).resolve(&design.screen.catalog)?;

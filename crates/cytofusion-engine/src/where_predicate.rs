@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use crate::predicate::{BoundPredicate, Predicate};
 
-/// `--where`, applied as the cells are read.
+/// A SQL condition on the columns of the table `cells`.
 #[derive(Debug)]
 pub(crate) struct WherePredicate {
     label: String,
@@ -20,7 +20,8 @@ pub(crate) struct WherePredicate {
 
 impl WherePredicate {
     pub fn new(screen: &Screen, predicate: &Predicate) -> Result<Self> {
-        let (all, label) = (CellColumns::of(screen), predicate.label.clone());
+        let all = CellColumns::of(screen);
+        let label = predicate.label.clone();
         let predicate = predicate.bind(&all.schema, "the cells or the plate map")?;
         let columns = all.project(&predicate.columns).map_err(Error::internal)?;
         Ok(Self { label, predicate, in_files: columns.in_files(), columns })

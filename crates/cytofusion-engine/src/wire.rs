@@ -4,7 +4,7 @@ use cytofusion_core::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// Unlike JSON, it keeps every bit of a number.
+/// Encodes with postcard, which unlike JSON keeps every bit of a number.
 pub(crate) fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>> {
     postcard::to_extend(value, Vec::new()).map_err(Error::internal)
 }

@@ -30,7 +30,7 @@ pub(crate) enum Call {
 
 pub(crate) struct Api {
     session: Mutex<Session>,
-    /// Apart from the session, so that pictures load while it trains or scores.
+    /// The cells that the page knows, with a lock of their own so that pictures load during training or scoring.
     shown: Mutex<Shown>,
     images: Images,
 }

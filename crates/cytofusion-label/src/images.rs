@@ -21,20 +21,20 @@ const CACHE_BYTES: usize = 256 << 20;
 /// CellProfiler records the images that it corrects with and that it draws, beside those that it measures.
 const NOT_STAINS: [&str; 3] = ["illum", "outline", "overlay"];
 
-/// So many cells are tried for one whose images are there.
+/// The number of cells that are tried in search of images that can be read.
 const TRIED_CELLS: usize = 200;
 
 pub(crate) struct Images {
-    /// By name, the files under `--images`.
+    /// The files under `--images`, by name.
     moved: Option<HashMap<String, Vec<PathBuf>>>,
     channels: Vec<Channel>,
-    /// The latest last.
+    /// The images that were read lately, the latest last.
     cache: Mutex<VecDeque<(PathBuf, Arc<Plane>)>>,
 }
 
 struct Channel {
     name: String,
-    /// Among a sighting's files.
+    /// The channel's place in [`CellLocation::files`].
     index: usize,
     /// The values shown as black and as full colour. They are the same for all images, so that a dim cell looks dim.
     range: [u16; 2],
@@ -46,10 +46,8 @@ fn parts(recorded: &str) -> impl DoubleEndedIterator<Item = &str> {
 
 impl Images {
     pub fn find(cells: &Cells, folder: Option<&Path>) -> Result<Self> {
-        let (catalog, mut images) = (
-            &cells.screen.catalog,
-            Self { moved: folder.map(index).transpose()?, channels: Vec::new(), cache: Mutex::default() },
-        );
+        let catalog = &cells.screen.catalog;
+        let mut images = Self { moved: folder.map(index).transpose()?, channels: Vec::new(), cache: Mutex::default() };
         let names = catalog.channels().into_iter().map(|(name, ..)| name).collect_vec();
         if names.is_empty() || catalog.centre().is_none() {
             return Err(Error::usage("the cells do not say which images they are in, or where").detail(
@@ -87,19 +85,19 @@ impl Images {
                 images.channels.push(Channel { name: names[index].into(), index, range });
             }
         }
-        match fault {
-            _ if !images.channels.is_empty() => Ok(images),
-            fault => {
-                Err(fault.unwrap_or_else(|| Error::failed("there are no cells to label").detail("check any --where")))
-            }
+        if images.channels.is_empty() {
+            return Err(
+                fault.unwrap_or_else(|| Error::failed("there are no cells to label").detail("check any --where"))
+            );
         }
+        Ok(images)
     }
 
     pub fn channels(&self) -> Value {
         self.channels.iter().map(|channel| json!({"name": channel.name, "range": channel.range})).collect()
     }
 
-    /// The same for the cells of one image.
+    /// The name of a cell's image, which is the same for all the cells in it.
     pub fn name(&self, location: &CellLocation) -> String {
         let (folder, file) = &location.files[self.channels[0].index];
         parts(folder).chain([file.as_str()]).tail(2).join("/")
@@ -153,7 +151,8 @@ impl Images {
         Ok(plane)
     }
 
-    /// Every plate's images may have the same names, so of several files it takes the one whose folders are most like those recorded.
+    /// Finds a recorded image. Every plate's images may have the same names, so of several files it takes the one whose
+    /// folders are most like those recorded.
     fn locate(&self, folder: &str, file: &str) -> Result<PathBuf> {
         let Some(moved) = &self.moved else { return Ok(Path::new(folder).join(file)) };
         let recorded = parts(folder).chain(parts(file)).collect_vec();
@@ -162,14 +161,8 @@ impl Images {
                 path.iter().rev().zip(recorded.iter().rev()).take_while(|(own, recorded)| own == *recorded).count();
             (path.iter().filter(|part| recorded.iter().any(|recorded| part == recorded)).count(), ending)
         };
-        match recorded
-            .last()
-            .and_then(|name| moved.get(*name))
-            .into_iter()
-            .flatten()
-            .max_set_by_key(likeness)
-            .as_slice()
-        {
+        let same_name = recorded.last().and_then(|name| moved.get(*name)).into_iter().flatten();
+        match same_name.max_set_by_key(likeness).as_slice() {
             [only] => Ok((*only).clone()),
             [] => Err(Error::failed(format!("there is no image named {file} under --images"))
                 .detail("name the folder that holds it")),

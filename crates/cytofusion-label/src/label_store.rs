@@ -52,7 +52,7 @@ impl LabelStore {
         &self.file.classes
     }
 
-    /// The latest last.
+    /// Each labelled cell with its class, the latest last.
     pub fn labels(&self) -> impl Iterator<Item = (Cell, &str)> {
         let rows = self.cells.iter().zip(&self.file.rows).filter(|(_, row)| !row.class.is_empty());
         rows.filter_map(|(cell, row)| Some(((*cell)?, row.class.as_str()))).unique_by(|(cell, _)| cell.id)
@@ -66,17 +66,16 @@ impl LabelStore {
         Examples::new(classes, self.labels().collect())
     }
 
-    /// `None` takes the label away. Nothing changes unless the file has been written.
-    pub fn set(&mut self, screen: &Cells, cell: Cell, class: Option<&str>) -> Result<()> {
+    /// Labels `cell`, or unlabels it if `class` is `None`. Nothing changes if the file cannot be written.
+    pub fn set(&mut self, all_cells: &Cells, cell: Cell, class: Option<&str>) -> Result<()> {
         let rows = self.cells.iter().copied().zip(self.file.rows.iter().cloned());
         let (own, mut rows): (Vec<_>, Vec<_>) = rows.partition(|(other, _)| *other == Some(cell));
         if let Some(class) = class {
             let mut values =
                 own.into_iter().next().map_or(vec![String::new(); self.file.columns.len()], |(_, row)| row.values);
-            for (key, &column) in screen.keys(&[cell])?.columns().iter().zip(&self.key_columns) {
-                values[column] = Some(as_text(key)?)
-                    .filter(|text| text.is_valid(0))
-                    .map_or(String::new(), |text| text.value(0).into());
+            for (key, &column) in all_cells.keys(&[cell])?.columns().iter().zip(&self.key_columns) {
+                let text = as_text(key)?;
+                values[column] = if text.is_valid(0) { text.value(0).into() } else { String::new() };
             }
             rows.push((Some(cell), LabelRow { line: 0, values, class: class.into() }));
         }

@@ -14,16 +14,17 @@ use self::images::Images;
 pub use self::options::LabelOptions;
 use self::session::Session;
 
-/// A labelling page that is ready to be served.
+/// A web page in which cells are sorted by eye and rules are trained on them, ready to be served.
 pub struct LabelPage {
     session: Session,
     images: Images,
-    /// What is odd about the cells or the labels.
+    /// What is odd about the cells or the labels, but does not keep the page from working.
     pub warnings: Vec<Warning>,
 }
 
 impl LabelPage {
-    /// Reads the labels so far, and makes sure that some cell can be shown.
+    /// Locks and reads the file of labels, and makes sure that some cell's images can be shown.
+    /// Users of the `cytofusion` library get a page from `Context::label`, which calls this.
     pub fn open(cells: Cells, options: LabelOptions) -> Result<Self> {
         Model::check_place(&options.rules)?;
         let images = Images::find(&cells, options.images.as_deref())?;
@@ -31,7 +32,8 @@ impl LabelPage {
         Ok(Self { session: Session::open(cells, options, &mut warnings)?, images, warnings })
     }
 
-    /// Serves on the loopback address until the process ends. `announce` is given the page's address.
+    /// Serves the page on `port` of the loopback address, or on a free port if it is 0, and blocks until the process
+    /// ends. `announce` is given the URL to open, which holds a secret that every request needs.
     pub fn serve(self, port: u16, announce: impl FnOnce(&str)) -> Result<()> {
         server::serve(api::Api::new(self.session, self.images), port, announce)
     }

@@ -1,4 +1,4 @@
-//! HTTP. Only who has the printed address gets in: not another web page, nor another user of the machine.
+//! The HTTP server. The printed address holds a secret, which keeps out other web pages and other users of the machine.
 
 use std::io::Read;
 use std::net::{Ipv4Addr, TcpListener};
@@ -26,7 +26,7 @@ pub(crate) fn serve(api: Api, port: u16, announce: impl FnOnce(&str)) -> Result<
     let cannot_listen = |error| {
         Error::failed(format!("cannot listen on port {port}")).detail(error).detail("choose another --port, or none")
     };
-    // The server does not say which port it was given.
+    // oxhttp does not say which port it was given, so a free one is found first.
     let address = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .and_then(|listener| listener.local_addr())
         .map_err(cannot_listen)?;
@@ -69,7 +69,7 @@ fn respond(api: &Api, root: &str, request: &mut Request<Body>) -> Response<Body>
     }
 }
 
-/// Any port will do, so that the page works through a tunnel.
+/// Whether a request is for a local host and from the page's own origin. Any port will do, so that tunnels work.
 fn is_from_the_page(request: &Request<Body>) -> bool {
     let header = |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));
     let host = header("host").unwrap_or("");

@@ -1,4 +1,4 @@
-//! One sitting: the classes, the labels and the latest rules.
+//! The state of the page: the classes, the labels and the latest rules.
 
 use cytofusion_analysis::phenotypes::{Cell, Cells, Draw, Drawn, Model, Training, Wanted, WellEnrichment, class_key};
 use cytofusion_core::{Error, Result, Warning};
@@ -17,7 +17,7 @@ pub(crate) struct Session {
     pub classes: Vec<String>,
     training: Option<Training>,
     options: LabelOptions,
-    /// Each draw has a seed of its own.
+    /// Counts the draws, so that each has a seed of its own.
     draws: u64,
 }
 
@@ -87,8 +87,8 @@ impl Session {
 
     pub fn draw(&mut self, wanted: Wanted, count: usize) -> Result<Vec<Drawn>> {
         self.draws += 1;
-        let model = if wanted == Wanted::Any { self.training.as_ref() } else { Some(self.trained()?) }
-            .map(|training| &training.model);
+        let training = if wanted == Wanted::Any { self.training.as_ref() } else { Some(self.trained()?) };
+        let model = training.map(|training| &training.model);
         self.cells.draw(&Draw {
             wanted,
             count,
@@ -99,7 +99,7 @@ impl Session {
         })
     }
 
-    /// All of them, labelled or not.
+    /// All the cells of a well, labelled or not.
     pub fn cells_of(&self, well: usize) -> Result<Vec<Drawn>> {
         let cells =
             self.cells.screen.wells.get(well).ok_or_else(|| Error::usage("there is no such well"))?.cells as usize;

@@ -49,12 +49,12 @@ pub(crate) fn column(values: &ArrayRef) -> Result<Value> {
     })
 }
 
-/// Whole numbers, which may be counts, stay as they are.
+/// Rounds to four digits, but keeps every digit before the point, since a large number may be a count.
 fn rounded(value: f64) -> f64 {
     if value.abs() >= 1000.0 { value.round() } else { format!("{value:.3e}").parse().unwrap_or(value) }
 }
 
-/// Unlike `json!`, it moves its values, which may be large.
+/// A JSON object. Unlike `json!`, it moves its values, which may be large.
 pub(crate) fn object<const N: usize>(entries: [(&str, Value); N]) -> Value {
     entries.into_iter().collect()
 }

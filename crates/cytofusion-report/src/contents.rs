@@ -11,6 +11,8 @@ use crate::columns::{object, query, table};
 use crate::heatmaps;
 
 const MAX_HITS: usize = 2000;
+/// The table `hit_bins` holds the distributions of only this many hits.
+const HITS_WITH_BINS: usize = 1000;
 const MAX_BINS: usize = 40_000;
 const MAX_FEATURES: usize = 10_000;
 const MAX_WARNINGS: usize = 100;
@@ -30,7 +32,7 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
                 count(*) FILTER (WHERE is_toxic) AS toxic, count(*) FILTER (WHERE is_hit AND possible_position_effect) AS position
          FROM hits WHERE {screened}"
     );
-    // The table's order, in which toxic treatments that changed no feature come last.
+    // The hits keep the order of their table, in which toxic treatments that changed no feature come last.
     let hits = format!(
         "SELECT treatment, score, q_value, wells, agreeing_wells, relative_cells, is_toxic, possible_position_effect, moved{newer_columns}
          FROM hits WHERE is_hit ORDER BY coalesce(q_value < {FALSE_DISCOVERY_RATE}, false) DESC, score DESC NULLS LAST, treatment LIMIT {MAX_HITS}"
@@ -57,7 +59,7 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
     let cuts = [
         (all_hits > MAX_HITS, format!("all but the strongest {} are only in the table hits", counted(MAX_HITS, "hit"))),
         (
-            all_hits > 1000 || bins.num_rows() == MAX_BINS,
+            all_hits > HITS_WITH_BINS || bins.num_rows() == MAX_BINS,
             "the weaker hits' distributions are only in the table fine_counts".into(),
         ),
         (

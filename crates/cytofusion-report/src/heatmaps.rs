@@ -15,13 +15,13 @@ use serde_json::Value;
 
 use crate::columns::{column, object, query, rows, table};
 
-/// Over 400 plates of 384 wells.
+/// The most wells that are drawn, which is over 400 plates of 384.
 const MAX_WELLS: usize = 160_000;
 
-/// Of features, and of classes of cells.
+/// The most features, and the most classes of cells, by which wells can be coloured.
 const MAX_LAYERS: usize = 3;
 
-/// With what it left out.
+/// The data of the heat maps, and a note on each thing that is left out of them.
 pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<String>)> {
     let (mut wells, features, classes) = futures::try_join!(wells(context), of_features(context), of_classes(context))?;
     let mut left_out = vec![format!(
@@ -58,7 +58,7 @@ pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<Strin
     Ok((object([("wells", table(&wells)?), ("layers", layers.into())]), left_out))
 }
 
-/// One more than can be drawn. `contents` is the start of what the plate map says.
+/// The wells, up to one more than can be drawn. The column `contents` is the start of what the plate map says.
 async fn wells(context: &SessionContext) -> Result<RecordBatch> {
     let wells = async {
         let wells = context.table("wells").await?;
@@ -105,7 +105,8 @@ async fn of_features(context: &SessionContext) -> Result<Option<RecordBatch>> {
     rows(means).await.map(Some)
 }
 
-/// The same for enrichment, in the rarest classes. A phenotype's commonest class is the rest of the cells.
+/// The enrichment of wells, in the columns of [`of_features`]. Each phenotype's commonest class is left out, since it
+/// is only the rest of the cells.
 async fn of_classes(context: &SessionContext) -> Result<Option<RecordBatch>> {
     if !context.table_exist("enrichment").unwrap_or(false) {
         return Ok(None);

@@ -19,9 +19,10 @@ const SCRIPTS: [&str; 7] = [
     include_str!("../page/page.js"),
 ];
 
+/// The text of `report.html` for `results`.
 pub fn page(results: PendingResults) -> BoxFuture<'static, Result<String>> {
     async move {
-        // With no `<`, no name can end the script that holds it.
+        // Escaping `<` keeps a name in the data from ending the script that holds it.
         let data = contents::gather(&results).await?.to_string().replace('<', "\\u003c");
         let scripts: String = SCRIPTS.iter().flat_map(|script| ["<script>\n", script, "</script>\n"]).collect();
         Ok(format!(

@@ -21,7 +21,7 @@ use pgwire::tokio::tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyD
 use crate::options::ServeOptions;
 
 pub(crate) struct Access {
-    /// With it, nobody may connect without.
+    /// If the server has TLS, every client must use it.
     pub tls: Option<TlsAcceptor>,
     secret: Option<Arc<Secret>>,
 }
@@ -32,8 +32,8 @@ struct Secret {
     salted: Vec<u8>,
 }
 
-/// Asks for no password.
-pub(crate) struct Open(pub Arc<ConnectionManager>);
+/// The login of a server that asks for no password.
+pub(crate) struct NoPassword(pub Arc<ConnectionManager>);
 
 impl Access {
     pub fn new(options: &ServeOptions) -> Result<Self> {
@@ -58,7 +58,7 @@ impl Access {
         Ok(Self { tls, secret: options.password.as_ref().map(secret) })
     }
 
-    /// `None` when there is no password.
+    /// The login that checks the password, or `None` when there is no password.
     pub fn scram(
         &self,
         cancels: Arc<ConnectionManager>,
@@ -98,7 +98,7 @@ impl fmt::Debug for Secret {
     }
 }
 
-impl NoopStartupHandler for Open {
+impl NoopStartupHandler for NoPassword {
     fn connection_manager(&self) -> Option<Arc<ConnectionManager>> {
         Some(self.0.clone())
     }

@@ -19,7 +19,7 @@ use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::access::Open;
+use crate::access::NoPassword;
 use crate::protocol::Handler;
 use crate::refusal::refusal;
 use crate::server::Server;
@@ -31,32 +31,38 @@ const TIME_TO_READ: Duration = Duration::from_secs(120);
 
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
-/// `turn` is held until the client has logged in.
-pub(crate) async fn attend(server: Arc<Server>, socket: TcpStream, turn: OwnedSemaphorePermit) -> io::Result<()> {
+/// Serves one client until it leaves. `login_permit` is held until the client has logged in.
+pub(crate) async fn serve_client(
+    server: Arc<Server>,
+    socket: TcpStream,
+    login_permit: OwnedSemaphorePermit,
+) -> io::Result<()> {
     match server.access.scram(server.cancels.clone()) {
-        Some(scram) => converse(&server, socket, Arc::new(scram), turn).await,
-        None => converse(&server, socket, Arc::new(Open(server.cancels.clone())), turn).await,
+        Some(scram) => exchange_messages(&server, socket, Arc::new(scram), login_permit).await,
+        None => exchange_messages(&server, socket, Arc::new(NoPassword(server.cancels.clone())), login_permit).await,
     }
 }
 
-async fn converse(
+async fn exchange_messages(
     server: &Arc<Server>,
     socket: TcpStream,
     login: Arc<impl StartupHandler>,
-    turn: OwnedSemaphorePermit,
+    login_permit: OwnedSemaphorePermit,
 ) -> io::Result<()> {
-    let (deadline, mut turn, mut _seat) = (Instant::now() + TIME_TO_LOG_IN, Some(turn), None);
+    let deadline = Instant::now() + TIME_TO_LOG_IN;
+    let mut login_permit = Some(login_permit);
+    let mut _connection_permit = None;
     let Some(mut socket) = timeout_at(deadline, negotiate_tls(socket, server.access.tls.clone())).await?? else {
         return Ok(());
     };
-    let (handler, cancels) =
-        (Arc::new(Handler::new(server.clone())), Arc::new(DefaultCancelHandler::new(server.cancels.clone())));
+    let handler = Arc::new(Handler::new(server.clone()));
+    let cancels = Arc::new(DefaultCancelHandler::new(server.cancels.clone()));
     loop {
         let next = poll_fn(|context| match socket.poll_next_unpin(context) {
             Poll::Pending if socket.read_buffer().len() > MAX_MESSAGE_BYTES => Poll::Ready(None),
             polled => polled,
         });
-        let message = if turn.is_some() { timeout_at(deadline, next).await? } else { next.await };
+        let message = if login_permit.is_some() { timeout_at(deadline, next).await? } else { next.await };
         let Some(Ok(message)) = message else { return Ok(()) };
         let is_extended = message.is_extended_query();
         let outcome = match message {
@@ -75,14 +81,15 @@ async fn converse(
             }
         };
         match outcome {
-            Err(error) if turn.is_some() => {
+            Err(error) if login_permit.is_some() => {
                 let mut error = ErrorInfo::from(error);
                 error.severity = "FATAL".into();
                 return timeout_at(deadline, socket.send(PgWireBackendMessage::ErrorResponse(error.into()))).await?;
             }
             Err(error) => timeout(TIME_TO_READ, process_error(&mut socket, error, is_extended)).await??,
-            Ok(()) if turn.is_some() && matches!(socket.state(), PgWireConnectionState::ReadyForQuery) => {
-                (turn, _seat) = (None, Some(server.connections.try_acquire().map_err(io::Error::other)?));
+            Ok(()) if login_permit.is_some() && matches!(socket.state(), PgWireConnectionState::ReadyForQuery) => {
+                _connection_permit = Some(server.connections.try_acquire().map_err(io::Error::other)?);
+                login_permit = None;
             }
             Ok(()) => {}
         }

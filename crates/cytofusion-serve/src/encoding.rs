@@ -14,7 +14,7 @@ use pgwire::error::PgWireResult;
 
 use crate::refusal::refusal;
 
-/// Structs, maps and lists of lists become JSON text.
+/// The schema in which rows are sent. Structs, maps and lists of lists become JSON text.
 pub(crate) fn wire_schema(schema: &Schema) -> SchemaRef {
     let field = |field: &FieldRef| {
         let data_type = match field.data_type() {
@@ -50,7 +50,7 @@ pub(crate) fn wire_rows(rows: &RecordBatch, schema: &SchemaRef) -> Result<Record
     )
 }
 
-/// In text, drivers know `Infinity` and not Rust's `inf`.
+/// Spells infinities as `Infinity` in columns that are sent as text, since drivers do not know Rust's `inf`.
 pub(crate) fn spell_infinities(rows: RecordBatch, fields: &[FieldInfo]) -> RecordBatch {
     let spell = |(values, field): (&ArrayRef, &FieldInfo)| {
         let numbers = values.as_primitive_opt::<Float64Type>().filter(|_| field.format() == FieldFormat::Text);

@@ -1,4 +1,4 @@
-//! The functions that clients ask a server about, and a bound on those that make much out of little.
+//! The functions that clients ask a server about, and a limit on functions that can make huge values, such as `repeat`.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use datafusion::prelude::SessionContext;
 
 use crate::statement::{SERVER_VERSION, default_setting};
 
-/// Of what one call makes for one batch of rows. DataFusion's memory pool does not see it.
+/// The most that one call may make for one batch of rows. DataFusion's memory pool does not count these bytes.
 const MAX_BYTES: f64 = 64e6;
 
 pub(crate) fn register(context: &SessionContext) {
@@ -47,6 +47,7 @@ pub(crate) fn register(context: &SessionContext) {
     }
 }
 
+/// A function that refuses to make more than [`MAX_BYTES`].
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Bounded(Arc<ScalarUDF>);
 

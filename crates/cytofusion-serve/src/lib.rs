@@ -10,8 +10,8 @@ mod parameters;
 mod planning;
 mod protocol;
 mod refusal;
+mod rewrites;
 mod server;
-mod stand_ins;
 mod statement;
 mod tables;
 
@@ -21,9 +21,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cytofusion_core::{Config, Error, Resources, Result};
-
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 
 use self::access::Access;
 use self::limits::Limits;
@@ -31,8 +31,8 @@ pub use self::options::ServeOptions;
 use self::server::Server;
 use self::tables::Tables;
 
-/// The most clients that have not logged in yet, which each have ten seconds.
-const MAX_ARRIVING: usize = 256;
+/// The most clients that may be logging in at once. Further ones are disconnected.
+const MAX_LOGINS: usize = 256;
 
 /// Serves `results`, and the cells if `config` names any, until the future is dropped.
 pub async fn serve(
@@ -57,12 +57,17 @@ pub async fn serve(
     let listener = TcpListener::bind(options.address).await.map_err(cannot_listen)?;
     on_listening(listener.local_addr().map_err(cannot_listen)?);
 
-    let arriving = Arc::new(Semaphore::new(MAX_ARRIVING));
+    let logins = Arc::new(Semaphore::new(MAX_LOGINS));
+    // Dropping the set ends every connection, so that none outlives the server.
+    let mut clients = JoinSet::new();
     loop {
-        match (listener.accept().await, arriving.clone().try_acquire_owned()) {
-            (Ok((socket, _)), Ok(turn)) => _ = tokio::spawn(connection::attend(server.clone(), socket, turn)),
+        while clients.try_join_next().is_some() {}
+        match (listener.accept().await, logins.clone().try_acquire_owned()) {
+            (Ok((socket, _)), Ok(permit)) => {
+                _ = clients.spawn(connection::serve_client(server.clone(), socket, permit))
+            }
             (Ok(_), Err(_)) => {}
-            // As when files run out, which passes.
+            // Accepting fails when file descriptors run out, which passes.
             (Err(_), _) => tokio::time::sleep(Duration::from_millis(100)).await,
         }
     }

@@ -15,7 +15,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::refusal::refusal;
 
-/// A connection may take one such part of the memory for queries.
+/// The memory for queries is cut into this many shares, of which a connection may take one.
 const SHARES: usize = 3;
 
 pub(crate) struct Limits {
@@ -58,7 +58,7 @@ pub(crate) async fn isolated<T: Send + 'static>(
     }
 }
 
-/// Counts against both a connection's part and the whole.
+/// A memory pool that counts against both one connection's share and the memory of all queries.
 #[derive(Debug)]
 struct Share {
     own: FairSpillPool,

@@ -8,16 +8,16 @@ use cytofusion_core::Warning;
 
 /// Where the server listens, whom it lets in, and what it allows them.
 pub struct ServeOptions {
-    /// Any address but loopback needs a password and TLS.
+    /// The address and port to listen on. Any address but loopback needs a password and TLS.
     pub address: SocketAddr,
-    /// The one password, for any user name.
+    /// The password, which is the same for every user name. Without one, any client may connect.
     pub password: Option<String>,
-    /// The PEM files of a certificate chain and of its key.
+    /// The PEM files of a certificate chain and of its unencrypted key. If they are given, clients must use TLS.
     pub tls: Option<(PathBuf, PathBuf)>,
     /// A query is stopped after this long.
     pub time_limit: Duration,
     /// Further clients are refused while this many are connected.
     pub max_connections: usize,
-    /// Hears what goes wrong outside any query.
+    /// Is called with each warning that belongs to no query, such as one about the inputs.
     pub warn: fn(&Warning),
 }

@@ -22,7 +22,7 @@ pub(crate) fn add_types(statement: &mut Statement, declared: &[Option<Type>]) ->
             Expr::AnyOp { right: list, .. } | Expr::AllOp { right: list, .. } => {
                 cast(list, |number| declared(number).is_none().then_some("TEXT[]"));
             }
-            // DataFusion would make it a list of that one text.
+            // DataFusion would cast PostgreSQL's `'{a,b}'` to a list of that one text.
             Expr::Cast { expr, data_type: ast::DataType::Array(_), .. } if expr.to_string().starts_with("'{") => {
                 return ControlFlow::Break(refusal("22P02", "write a list as ARRAY['a', 'b'], and not as '{a,b}'"));
             }
@@ -38,7 +38,7 @@ pub(crate) fn add_types(statement: &mut Statement, declared: &[Option<Type>]) ->
     visit.break_value().map_or(Ok(()), Err)
 }
 
-/// Does nothing unless `expr` is a parameter for whose number there is a type.
+/// Wraps `expr` in a cast if it is a parameter for whose number `sql_type` gives a type.
 fn cast(expr: &mut Expr, sql_type: impl Fn(usize) -> Option<&'static str>) {
     let Expr::Value(ast::ValueWithSpan { value: Value::Placeholder(name), .. }) = expr else { return };
     let text = number(name).and_then(|number| Some(format!("CAST(${number} AS {})", sql_type(number)?)));
@@ -51,7 +51,7 @@ fn number(name: &str) -> Option<usize> {
     name.strip_prefix('$')?.parse::<u16>().ok().map(usize::from)
 }
 
-/// What each is cast to, compared with or used as, where that shows.
+/// The type that each parameter is cast to, compared with or used as, where the plan shows it.
 pub(crate) fn types(plan: &LogicalPlan) -> datafusion::error::Result<Vec<Option<DataType>>> {
     let mut types = plan.get_parameter_types()?;
     plan.apply_with_subqueries(|node| {

@@ -18,7 +18,7 @@ use pgwire::error::PgWireResult;
 
 use crate::refusal::{failure, refusal};
 use crate::statement::Query;
-use crate::{parameters, stand_ins};
+use crate::{parameters, rewrites};
 
 pub(crate) struct Planned {
     pub state: SessionState,
@@ -27,13 +27,13 @@ pub(crate) struct Planned {
     pub parameters: Vec<Option<DataType>>,
 }
 
-/// `declared` are the types that the client gives its parameters.
+/// Plans a query, and refuses one that would write. `declared` has the types that the client gives its parameters.
 pub(crate) async fn plan(session: &Session, query: &Query, declared: &[Option<Type>]) -> PgWireResult<Planned> {
     let mut state = session.context.state();
     let mut statement = if query.mentions_catalogue && !reads_the_screen(session, &query.text) {
         // The rewrites that make drivers' catalogue queries run also change answers, so no other query gets them.
         state.config_mut().options_mut().sql_parser.enable_ident_normalization = true;
-        let parsed = PostgresCompatibilityParser::new().parse(&stand_ins::replace(&query.text));
+        let parsed = PostgresCompatibilityParser::new().parse(&rewrites::replace(&query.text));
         let parsed = parsed.map_err(|error| refusal("42601", format!("this is not valid SQL: {error}")))?;
         parsed.into_iter().next().map(|statement| Statement::Statement(Box::new(statement)))
     } else {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use arrow_pg::datatypes::into_pg_type;
 use async_trait::async_trait;
-
 use itertools::Itertools;
 use pgwire::api::portal::{Format, Portal};
 use pgwire::api::query::{ExtendedQueryHandler, SimpleQueryHandler};

@@ -3,7 +3,7 @@
 use cytofusion_core::{Error, ErrorKind};
 use pgwire::error::{ErrorInfo, PgWireError};
 
-/// `code` is one of PostgreSQL's.
+/// An error for the client. `code` is one of PostgreSQL's SQLSTATE codes.
 pub(crate) fn refusal(code: &str, message: impl Into<String>) -> PgWireError {
     PgWireError::UserError(Box::new(ErrorInfo::new("ERROR".into(), code.into(), message.into())))
 }

@@ -7,29 +7,30 @@ use pgwire::error::PgWireResult;
 
 use crate::refusal::refusal;
 
-/// Of the PostgreSQL whose catalogue is imitated.
+/// The version of PostgreSQL whose catalogue is imitated.
 pub(crate) const SERVER_VERSION: &str = "16.6";
 
-/// Names, keywords and operators, but not the values of a list. A longer chain could overflow the stack.
+/// The most names, keywords and operators in a script, not counting literals. A longer chain could overflow the stack.
 const MAX_TERMS: usize = 10_000;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Statement {
     Query(Query),
-    /// These two leave a transaction open or closed, and are answered with their tags.
+    /// Leaves a transaction open, and is answered with this tag.
     Begin(&'static str),
+    /// Leaves no transaction open, and is answered with this tag.
     End(&'static str),
-    /// No value restores the usual one, and no name restores all.
+    /// A setting's name and value. Without a value it restores the default, and without a name it restores all.
     Set(Option<String>, Option<String>),
     Show(String),
-    /// It has no effect where nothing is written, and is answered with this tag.
-    Idle(String),
+    /// Has no effect on a read-only server, and is answered with this tag.
+    NoOp(String),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Query {
     pub text: String,
-    /// Whether it names anything that only PostgreSQL has.
+    /// Whether the query names anything that only PostgreSQL has.
     pub mentions_catalogue: bool,
 }
 
@@ -94,14 +95,14 @@ fn classify(tokens: &[&Token], text: &str) -> PgWireResult<Statement> {
         ["rollback", ..] if words.contains(&"to") => Statement::Begin("ROLLBACK"),
         ["rollback" | "abort", ..] => Statement::End("ROLLBACK"),
         [verb @ ("savepoint" | "release" | "deallocate" | "unlisten" | "close"), ..] => {
-            Statement::Idle(verb.to_uppercase())
+            Statement::NoOp(verb.to_uppercase())
         }
         ["declare" | "fetch", ..] => return Err(refusal("0A000", "there are no named cursors; run the query itself")),
         ["discard", ..] | ["reset", "all"] => Statement::Set(None, None),
         ["reset", name] => Statement::Set(Some(name.into()), None),
         ["set", ..] => match words[1 + usize::from(matches!(words.get(1), Some(&("session" | "local"))))..] {
             // Times are always sent in UTC, with their zone.
-            ["transaction" | "characteristics" | "names" | "time" | "timezone", ..] => Statement::Idle("SET".into()),
+            ["transaction" | "characteristics" | "names" | "time" | "timezone", ..] => Statement::NoOp("SET".into()),
             [name, "=" | "to", ref rest @ ..] => Statement::Set(Some(name.into()), value(rest)),
             _ => return Err(refusal("42501", "that cannot be set here; the server is read-only")),
         },

@@ -33,7 +33,7 @@ impl Tables {
     /// The session of the latest run.
     pub async fn current(self: &Arc<Self>) -> Result<Arc<Session>> {
         let tables = self.clone();
-        // As a task, so that a client that gives up does not undo the opening for the others.
+        // The refresh is a task of its own, so that a client that gives up does not cancel it for the others.
         let refresh = tokio::spawn(async move {
             let mut current = tables.session.lock().await;
             if current.is_outdated() {
@@ -44,7 +44,7 @@ impl Tables {
         refresh.await.map_err(Error::internal)?
     }
 
-    /// A plate that is half copied must not keep the new results from the dashboards.
+    /// Opens the latest run, without the cells if need be: a half-copied plate must not keep new results from clients.
     async fn reopen(&self) -> Result<Arc<Session>> {
         match session(&self.config, &self.resources, &self.results).await {
             Err(error) if !self.config.cells.is_empty() => {

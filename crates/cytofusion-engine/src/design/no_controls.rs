@@ -3,11 +3,11 @@
 use cytofusion_core::{Error, counted, first_few};
 use itertools::Itertools;
 
-use super::Design;
+use super::{Design, WellCondition};
 use crate::well_columns;
 
 impl Design {
-    /// `group` is the one on `plate` that lacks controls, or `None` if no well there has a group.
+    /// The error for a `plate` on which `group` lacks controls. `group` is `None` if no well there has a group.
     pub(super) fn explain_no_controls(&self, plate: usize, group: Option<usize>) -> Error {
         let screen = &self.screen;
         let (id, plate_wells) = (&screen.plates[plate].id, screen.plates[plate].wells.clone());
@@ -32,7 +32,7 @@ impl Design {
 
         let plates = self.groups[group].plates.iter().flat_map(|&plate| screen.plates[plate].wells.clone());
         let wells = plates.filter(|&well| self.wells[well].group == Some(group)).collect_vec();
-        let (label, read) = &self.asked;
+        let WellCondition { label, columns, .. } = &self.reference_condition;
         let matched = wells.iter().filter(|&&well| self.wells[well].is_reference).count();
         if matched > 0 {
             let why = if self.groups[group].controls.is_empty() {
@@ -46,7 +46,7 @@ impl Design {
         }
 
         let error = error.detail(format!("{label} matches none of its {}", counted(wells.len(), "well")));
-        let columns = read.schema_ref().fields().iter().zip(read.columns());
+        let columns = columns.schema_ref().fields().iter().zip(columns.columns());
         columns.fold(error, |error, (field, values)| {
             let listed = wells.iter().filter(|&&well| screen.wells[well].is_listed);
             let commonest = well_columns::commonest(values, listed.copied());

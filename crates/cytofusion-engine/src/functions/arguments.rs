@@ -13,7 +13,7 @@ use datafusion::logical_expr::{Signature, Volatility};
 
 use crate::error::to_datafusion;
 
-/// Leaves the arguments to [`coerce`].
+/// The signature of every function, which leaves checking the arguments to [`coerce`].
 pub(super) static SIGNATURE: LazyLock<Signature> = LazyLock::new(|| Signature::user_defined(Volatility::Immutable));
 
 #[derive(Clone, Copy)]

@@ -51,7 +51,7 @@ impl AggregateUDFImpl for BinCounts {
     }
 }
 
-/// `None` until a row with cutoffs comes.
+/// The counts of one group, which are `None` until a row with cutoffs comes.
 #[derive(Debug)]
 struct Counter(Option<Counts>);
 

@@ -19,7 +19,7 @@ use crate::error::to_datafusion;
 
 const NAME: &str = "enrichment_prior";
 
-/// Above any screen, and few enough for a score's series to end at once.
+/// The most cells in a sample: more than any screen has, and few enough for a score's series to converge quickly.
 const MAX_CELLS: f64 = 1e10;
 
 #[derive(Debug, PartialEq, Eq, Hash)]

@@ -43,7 +43,7 @@ impl Accumulator for Pairs {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        // Summed in one order, however the rows came.
+        // Sorting makes the sums the same in whatever order the rows came.
         self.pairs.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
         (self.finish)(&self.pairs)
     }

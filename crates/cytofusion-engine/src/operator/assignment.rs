@@ -17,9 +17,9 @@ use crate::wire::sees_other_input;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Assignment {
-    /// Each with its [`Design::version_of`].
+    /// The plates to read, each with its [`Design::version_of`].
     plates: Vec<(PlateId, u64)>,
-    /// Places in the job's list.
+    /// The features to read, as places in the job's list.
     pub features: Range<usize>,
     /// The versions of the files to write for each plate.
     pub plate_versions: Vec<(PlateId, u64)>,
@@ -31,9 +31,9 @@ pub(crate) struct Assignment {
 pub(crate) struct Outcome {
     /// The plates that could not be read.
     pub faults: Vec<(PlateId, Error)>,
-    /// By control group.
+    /// Each pooled control group's name, with a fit for each of the assignment's features.
     pub fits: Vec<(String, Vec<Fit>)>,
-    /// For each plate, by model.
+    /// Each plate's counts of classes, under each of the job's models.
     pub counts: Vec<(PlateId, Vec<Counts>)>,
 }
 
@@ -43,13 +43,13 @@ impl Assignment {
         Self { plates: plates.iter().map(named).collect(), features: 0..job.features.len(), ..Self::default() }
     }
 
-    /// One for each unit, with its plates.
+    /// An assignment for each unit that `plates` make, with the plates of that unit.
     pub fn of_units(job: &Job, plates: &[usize]) -> impl Iterator<Item = (Self, Vec<usize>)> {
         let units = share_row_groups(&job.design.screen, plates, job.budget.shared_cells());
         units.into_iter().map(|plates| (Self::of_plates(job, &plates), plates))
     }
 
-    /// The plates that are here as they were to whoever assigned them, and faults for the others.
+    /// The assigned plates that this process sees as the client did, and an outcome with a fault for each other plate.
     pub(super) fn find_plates(&self, design: &Design) -> (Vec<usize>, Outcome) {
         let find = |(id, version): &(PlateId, u64)| match design.screen.find_plate(id) {
             Some(plate) if design.version_of(plate) == *version => Either::Left(plate),
@@ -63,7 +63,7 @@ impl Assignment {
         (plates, Outcome { faults, ..Outcome::default() })
     }
 
-    /// How much there is to read, for showing progress.
+    /// The number of values to read, for showing progress.
     pub(super) fn values(&self, job: &Job) -> u64 {
         let screen = &job.design.screen;
         let cells = self.plates.iter().filter_map(|(id, _)| Some(screen.cells_of(screen.find_plate(id)?)));

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use super::unit::Unit;
 
 pub(super) struct Block {
-    /// In the unit's order.
+    /// The rows of each plate, in the unit's order.
     pub plates: Vec<WellBatches>,
     /// For each control group that lies within one of the plates, a fit for each feature.
     pub fits: BTreeMap<usize, Vec<Fit>>,
@@ -21,15 +21,15 @@ pub(super) struct Block {
 /// One feature's values in a unit, and what the controls of each group say of it.
 pub(super) struct Feature<'a> {
     unit: &'a Unit,
-    /// Its place in the job's list.
+    /// The feature's place in the job's list.
     pub number: usize,
     buffer: &'a FeatureBuffer,
-    /// By control group.
+    /// The fitted controls of each control group that has any values.
     pub references: BTreeMap<usize, &'a Reference>,
 }
 
 impl<'a> Feature<'a> {
-    /// Of all the unit's cells, in its order.
+    /// The values of all the unit's cells, in the unit's order.
     pub fn values(&self) -> Values<'a> {
         self.buffer.values()
     }
@@ -118,7 +118,7 @@ impl Unit {
         Ok(Block { plates: self.finish_rows(rows, features)?, fits })
     }
 
-    /// `rows` has those of each plate.
+    /// Turns the `rows` of each of the unit's plates into batches.
     pub(super) fn finish_rows(&self, rows: Vec<WellRows>, features: &[usize]) -> Result<Vec<WellBatches>> {
         let screen = &self.job.design.screen;
         let features = StringArray::from_iter_values(features.iter().map(|&feature| self.job.feature_name(feature)));

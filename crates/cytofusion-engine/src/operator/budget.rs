@@ -5,16 +5,16 @@ use cytofusion_stats::BinCount;
 
 use crate::design::Design;
 
-/// The program itself, its threads and what the allocator keeps.
+/// The memory that the program itself, its threads and the allocator take.
 const BASE_BYTES: u64 = 90_000_000;
 
-/// What is known of each well while hits are called.
+/// The memory that each well takes while hits are called.
 const WELL_BYTES: u64 = 2_000;
 
 /// The most features in a block, and so in a row group of the results.
 const BLOCK_FEATURES: u64 = 32;
 
-/// A block is narrowed to this however much room there is, unless it has only one feature.
+/// The most memory that the features of a block take, however much room there is. A single feature may take more.
 const BLOCK_BYTES: u64 = 128 << 20;
 
 /// Plates that share row groups are read together, up to this many cells.
@@ -22,9 +22,9 @@ const MAX_SHARED_CELLS: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budget {
-    /// What is left for the work, in bytes.
+    /// The bytes that the memory limit leaves for the work.
     pub room: u64,
-    /// The units that are in memory together.
+    /// The number of units that are in memory together.
     pub units: usize,
     threads: usize,
     bins: u64,
@@ -33,22 +33,23 @@ pub(crate) struct Budget {
 
 /// How a unit's features are read.
 pub(super) struct Pace {
+    /// The number of features in a block.
     pub width: usize,
     pub blocks_at_once: usize,
 }
 
-/// In bytes.
+/// The memory that reading a unit takes, in bytes.
 pub(super) struct Cost {
-    /// The order of the rows, and the cells' outlier scores.
+    /// Once for the unit: the order of the rows, and the cells' outlier scores.
     unit: u64,
-    /// One feature's values, a copy of its controls', some outlier scores, and the pages being decoded.
+    /// For each block: one feature's values, a copy of the controls' values, outlier scores, and pages being decoded.
     block: u64,
-    /// Its rows in the tables, and its bytes if they come from a bucket.
+    /// For each feature of a block: its rows in the tables, and its bytes if they come from a bucket.
     feature: u64,
 }
 
 impl Cost {
-    /// When the features are read one at a time.
+    /// The cost when the features are read one at a time.
     pub fn least(&self) -> u64 {
         self.at(&Pace { width: 1, blocks_at_once: 1 })
     }
@@ -59,7 +60,7 @@ impl Cost {
 }
 
 impl Budget {
-    /// For up to `units` at once.
+    /// A budget for as many units at once as fit, from one up to `units`.
     pub(super) fn new(design: &Design, bins: BinCount, resources: &Resources, units: usize) -> Self {
         let screen = &design.screen;
         let room = resources.memory_limit.saturating_sub(fixed_bytes(design));
@@ -80,6 +81,7 @@ impl Budget {
         plates.map(|plate| (plate, self.cost(design, &[plate]).least())).max_by_key(|&(_, bytes)| bytes)
     }
 
+    /// The most cells in a unit of several plates.
     pub(super) fn shared_cells(&self) -> u64 {
         (self.room / self.units as u64 / (16 + 16 * self.threads as u64)).min(MAX_SHARED_CELLS)
     }
@@ -100,7 +102,8 @@ impl Budget {
 
     /// The pace at which one unit stays within its share of `room`.
     pub(super) fn pace(&self, cost: &Cost, features: usize, room: u64) -> Pace {
-        let (room, threads) = ((room / self.units as u64).saturating_sub(cost.unit), self.threads);
+        let threads = self.threads;
+        let room = (room / self.units as u64).saturating_sub(cost.unit);
         let blocks = (room / (cost.block + 4 * cost.feature)).clamp(1, threads as u64 + 1);
         let width = (room / blocks).saturating_sub(cost.block).min(BLOCK_BYTES) / cost.feature.max(1);
         Pace {

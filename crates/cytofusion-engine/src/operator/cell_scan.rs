@@ -18,7 +18,7 @@ use super::spec::ScreenSpec;
 use crate::open_screen::OpenScreen;
 use crate::wire::sees_other_input;
 
-/// A batch that is being decoded, and one that waits to be taken.
+/// A scan holds a batch that is being decoded, and one that waits to be taken.
 const BATCHES_HELD: usize = 2;
 
 pub(crate) type CellScanExec = ListExec<CellScan>;
@@ -43,12 +43,14 @@ impl ItemWork for CellScan {
             Opened::Sent(spec, executor) => {
                 executor.log(format!("cells, {self}: {}", counted(parts.len(), "file")));
                 let screen = executor.screen(spec).await?.screen.clone();
-                Some(screen)
-                    .filter(|screen| screen.version() == self.version)
-                    .ok_or_else(|| sees_other_input("the cells"))?
+                if screen.version() != self.version {
+                    return Err(sees_other_input("the cells"));
+                }
+                screen
             }
         };
-        let (columns, (sender, receiver)) = (CellColumns::of(&screen).project(&self.columns)?, mpsc::channel(1));
+        let columns = CellColumns::of(&screen).project(&self.columns)?;
+        let (sender, receiver) = mpsc::channel(1);
         let reader = tokio::task::spawn_blocking(move || read(&screen, &columns, &parts, &sender, &scope));
         let next = |(mut receiver, reader): (Receiver<_>, JoinHandle<Result<()>>)| async move {
             match receiver.recv().await {
@@ -60,7 +62,7 @@ impl ItemWork for CellScan {
     }
 }
 
-/// Stops early if the receiver has gone.
+/// Sends the rows of `parts`, and stops early if the receiver has gone.
 fn read(
     screen: &Screen,
     columns: &CellColumns,
@@ -75,7 +77,7 @@ fn read(
             let batch = batch?;
             let rows = columns.rows(&batch.wells, &batch.columns)?;
             let rows = batch.kept.map_or(Ok(rows.clone()), |kept| filter_record_batch(&rows, &kept))?;
-            // A scan cannot make do with less, so it never asks; operators that can spill make way.
+            // A scan cannot make do with less memory, so it takes what it needs; operators that can spill make way.
             memory.resize(BATCHES_HELD * rows.get_array_memory_size());
             scope.note_memory(memory.size());
             scope.values_read.add(batch.wells.len() * in_files.len());

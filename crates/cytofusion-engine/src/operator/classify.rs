@@ -17,7 +17,7 @@ use super::assignment::Outcome;
 use super::job::Job;
 use crate::design::Design;
 
-/// Adds the counts of `plates` to the outcome, and those that cannot be read to its faults.
+/// Adds the counts of `plates` to the outcome, with a fault for each plate that cannot be read.
 pub(super) async fn classify_unit(job: &Arc<Job>, plates: Vec<usize>, outcome: &mut Outcome) -> Result<()> {
     let own = job.clone();
     let (counts, faults) = job.resources.spawn(move || classify(&own, &plates)).await??;
@@ -26,10 +26,10 @@ pub(super) async fn classify_unit(job: &Arc<Job>, plates: Vec<usize>, outcome: &
     Ok(())
 }
 
-/// For each plate and then model, the counts of its wells that have cells.
+/// For each plate and then each model, the counts of the plate's wells that have cells.
 type OfPlates = Vec<(PlateId, Vec<Counts>)>;
 
-/// Applies the job's models to `plates`, and puts their files of `cell_classes` in the content store if those are wanted.
+/// Applies the job's models to `plates`. If `cell_classes` is wanted, its files are put in the content store.
 fn classify(job: &Job, plates: &[usize]) -> Result<(OfPlates, Faults)> {
     let (design, screen, store) = (&job.design, &job.design.screen, job.store()?);
     let (mut faults, mut writers) = (Faults::new(), BTreeMap::<(usize, usize), (Encoder, PartWriter)>::new());
@@ -68,7 +68,7 @@ pub(crate) fn classes_part(design: &Design, model: &Model, plate: usize) -> Part
     PartRecord::of_pair(CELL_CLASSES, &model.name, Some(&design.screen.plates[plate].id), version)
 }
 
-/// Changes whenever a plate's counts under `model` may have.
+/// A fingerprint that changes whenever a plate's counts under `model` may have changed.
 pub(crate) fn counts_version(design: &Design, model: &Model, plate: usize) -> u64 {
     let excluded = design.screen.wells_with_cells(plate).map(|well| design.wells[well].is_excluded).collect_vec();
     fingerprint(("classes", model.text(), design.screen.version_of(plate), excluded))

@@ -17,10 +17,11 @@ use crate::context::Cluster;
 use crate::error::from_datafusion;
 use crate::wire::from_bytes;
 
-/// Each submitted assignment holds a connection. This is also the most plates that a cluster works on at once.
+/// The most assignments that a cluster is given at once, since each holds a connection.
 const MAX_SUBMITTED: usize = 256;
 
-/// The outcomes together. Those of one control group are in the order of their assignments.
+/// Does `work` on each assignment, and merges the outcomes. A control group's fits are in the order of the assignments.
+/// It blocks, and must not be called on a thread of the pool.
 pub(crate) fn carry_out(
     job: &Arc<Job>,
     work: Work,
@@ -34,7 +35,7 @@ pub(crate) fn carry_out(
     let values = assignments.iter().map(|assignment| assignment.values(job)).sum();
     job.resources.progress.start(work.activity(), Some(values));
     let outcomes = job.resources.block_on(async || match cluster {
-        None => here(job, work, assignments).await,
+        None => locally(job, work, assignments).await,
         Some(cluster) => on_cluster(job, work, assignments, cluster).await,
     })?;
     for Outcome { faults, fits, counts } in outcomes {
@@ -45,7 +46,7 @@ pub(crate) fn carry_out(
     Ok(all)
 }
 
-async fn here(job: &Arc<Job>, work: Work, assignments: &[Assignment]) -> Result<Vec<Outcome>> {
+async fn locally(job: &Arc<Job>, work: Work, assignments: &[Assignment]) -> Result<Vec<Outcome>> {
     let partitions = match work {
         Work::Fit => 1,
         Work::Classify => job.resources.threads() + 1,

@@ -33,7 +33,7 @@ use crate::wire::{from_bytes, to_bytes};
 
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
-/// What an operator does with each item of its list. It is displayed in `EXPLAIN`.
+/// What an operator does with each item of its list. `EXPLAIN` shows its `Display` form.
 pub(crate) trait ItemWork: Clone + Debug + Display + Send + Sync + 'static {
     const OPERATOR: &'static str;
 
@@ -51,7 +51,7 @@ pub(crate) struct ListExec<W> {
 }
 
 impl<W: ItemWork> ListExec<W> {
-    /// The items are dealt out among at most `partitions`.
+    /// An operator whose items are dealt out among at most `partitions`.
     pub fn new(work: W, schema: SchemaRef, items: &[W::Item], partitions: usize) -> Result<Self> {
         let partitions = partitions.min(items.len()).max(1);
         let rows = |partition: usize| {
@@ -63,6 +63,7 @@ impl<W: ItemWork> ListExec<W> {
         Ok(Self::above(items, work, schema))
     }
 
+    /// An operator that takes its list from the plan `items`.
     pub fn above(items: Arc<dyn ExecutionPlan>, work: W, schema: SchemaRef) -> Self {
         let properties = PlanProperties::new(
             EquivalenceProperties::new(schema),
@@ -115,7 +116,8 @@ impl<W: ItemWork> ExecutionPlan for ListExec<W> {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> PlanResult<SendableRecordBatchStream> {
-        let (work, scope) = (self.work.clone(), TaskScope::new(W::OPERATOR, &context, &self.metrics, partition));
+        let work = self.work.clone();
+        let scope = TaskScope::new(W::OPERATOR, &context, &self.metrics, partition);
         let items = self.items.execute(partition, context)?.map_ok(|rows| {
             let items = rows.column(0).as_binary::<i32>().iter().flatten().map(from_bytes::<W::Item>);
             stream::iter(items.collect_vec()).map_err(to_datafusion)

@@ -11,12 +11,12 @@ use super::spec::{JobSpec, ScreenSpec};
 use crate::open_screen::OpenScreen;
 use crate::wire::to_bytes;
 
-/// What a process that is sent plans keeps between them: their last few screens and jobs.
-/// The default only passes plans on, as a scheduler does.
+/// What an executor keeps between plans: the last few screens and jobs that it opened.
+/// The default state cannot carry out a plan, and suits a scheduler, which only passes plans on.
 #[derive(Debug, Default)]
 pub struct ExecutorState {
     resources: Option<Resources>,
-    /// Hears of each piece of work.
+    /// Is called with a line for each piece of work.
     log: Option<fn(String)>,
     screens: Recent<OpenScreen>,
     jobs: Recent<Job>,
@@ -29,6 +29,7 @@ pub(crate) enum Opened<T, Spec> {
     Sent(Spec, Arc<ExecutorState>),
 }
 
+/// A cache of the values that were used last.
 #[derive(Debug)]
 struct Recent<T>(Mutex<VecDeque<(u64, Slot<T>)>>);
 
@@ -72,13 +73,15 @@ impl ExecutorState {
     }
 
     pub(super) async fn screen(&self, spec: &ScreenSpec) -> Result<Arc<OpenScreen>> {
-        let (pool, resources, sent) = (self.resources()?, self.resources()?.clone(), spec.clone());
+        let pool = self.resources()?;
+        let (resources, sent) = (pool.clone(), spec.clone());
         let open = async || pool.spawn(move || sent.open(&resources)).await?;
         self.screens.slot(spec.id).get_or_try_init(open).await.cloned()
     }
 
     pub(super) async fn job(&self, spec: &JobSpec) -> Result<Arc<Job>> {
-        let (pool, resources, sent) = (self.resources()?, self.resources()?.clone(), spec.clone());
+        let pool = self.resources()?;
+        let (resources, sent) = (pool.clone(), spec.clone());
         let open = async || {
             let screen = self.screen(&spec.screen).await?;
             pool.spawn(move || sent.open(screen, &resources)).await?

@@ -13,11 +13,11 @@ use itertools::Itertools;
 use super::block::Feature;
 use super::unit::Unit;
 
-/// The fields of a unit that can be judged, and room for their counts until the verdicts are in.
+/// The fields of a unit that can be judged, and a spool that keeps their counts until the bad ones are known.
 pub(super) struct Candidates {
-    /// Of the unit's fields, in order of well.
+    /// Places among the unit's fields, in order of well.
     fields: Vec<usize>,
-    /// Each well that has any, and the places of their cells among the well's.
+    /// Each well that has candidates, with the range of each candidate's cells within the well.
     wells: Vec<(usize, Vec<Range<usize>>)>,
     counts: Spool,
 }
@@ -29,7 +29,7 @@ pub(super) struct Evidence {
 }
 
 struct FeatureEvidence {
-    /// For each candidate.
+    /// For each candidate, how its cells rank among the controls.
     ranks: Vec<f32>,
     /// Where the spool has the counts of all candidates, one after another.
     start: u64,
@@ -39,11 +39,12 @@ struct FeatureEvidence {
 
 /// The fields of a unit that are set aside from the hit test, in order of well.
 #[derive(Default)]
-pub(super) struct BadFields(Vec<Verdict>);
+pub(super) struct BadFields(Vec<FoundField>);
 
-struct Verdict {
-    /// Its place among the candidates, and its plate's among the unit's.
+struct FoundField {
+    /// The field's place among the candidates.
     candidate: usize,
+    /// The place of its plate among the unit's.
     plate: usize,
     field: Field,
     distance: f64,
@@ -87,14 +88,14 @@ impl Evidence {
         Ok(())
     }
 
-    /// Adds the features that follow.
+    /// Appends the evidence of the next block's features.
     pub fn merge(&mut self, next: Self) {
         self.features.extend(next.features);
     }
 
     pub fn bad_fields(&self, unit: &Unit, candidates: &Candidates) -> BadFields {
         let all = candidates.all(unit).collect_vec();
-        let mut verdicts = Vec::new();
+        let mut found = Vec::new();
         for (plate, &number) in unit.plates.iter().enumerate().sorted_by_key(|&(_, number)| number) {
             let wells = &unit.job.design.screen.plates[number].wells;
             let [first, end] = [wells.start, wells.end].map(|well| all.partition_point(|field| field.well < well));
@@ -103,13 +104,13 @@ impl Evidence {
             let lengths = all[first..end].chunk_by(|a, b| a.well == b.well).map(<[_]>::len);
             let of_wells = lengths.scan(0, |start, length| Some(std::mem::replace(start, *start + length)..*start));
             for BadField { field, distance } in fields::find_bad(&ranks, &cells, &of_wells.collect_vec()) {
-                verdicts.push(Verdict { candidate: first + field, plate, field: all[first + field].clone(), distance });
+                found.push(FoundField { candidate: first + field, plate, field: all[first + field].clone(), distance });
             }
         }
-        BadFields(verdicts)
+        BadFields(found)
     }
 
-    /// These features' counts in the bad fields, for each plate of the unit.
+    /// The counts of the evidence's features in the bad fields, for each plate of the unit.
     pub fn bad_field_rows(&self, unit: &Unit, candidates: &Candidates, bad: &BadFields) -> Result<Vec<WellRows>> {
         let mut rows = unit.plates.iter().map(|_| WellRows::default()).collect_vec();
         for (feature, in_block) in self.features.iter().zip(0..).filter(|_| !bad.0.is_empty()) {
@@ -119,8 +120,8 @@ impl Evidence {
             candidates.all(unit).for_each(|field| starts.push(starts[starts.len() - 1] + bins(field).unwrap_or(&0)));
             let mut spilled = vec![0_u16; starts[starts.len() - 1]];
             candidates.counts.read(feature.start, &mut spilled)?;
-            bad.add_rows(unit, in_block, &mut rows, |verdict, counts| {
-                let record = &spilled[starts[verdict.candidate]..starts[verdict.candidate + 1]];
+            bad.add_rows(unit, in_block, &mut rows, |found, counts| {
+                let record = &spilled[starts[found.candidate]..starts[found.candidate + 1]];
                 counts.extend(record.iter().map(|&count| u64::from(count)));
             });
         }
@@ -129,31 +130,31 @@ impl Evidence {
 }
 
 impl BadFields {
-    /// Each with its distance from the rest of its well.
+    /// The bad fields, each with its distance from the rest of its well.
     pub fn fields(&self) -> impl Iterator<Item = (&Field, f64)> + Clone {
-        self.0.iter().map(|verdict| (&verdict.field, verdict.distance))
+        self.0.iter().map(|bad| (&bad.field, bad.distance))
     }
 
-    /// Adds a feature's counts in these fields to the `rows` of each plate.
+    /// Adds a feature's counts in the bad fields to the `rows` of each plate.
     pub fn count(&self, unit: &Unit, feature: &Feature, in_block: u16, rows: &mut [WellRows]) {
-        self.add_rows(unit, in_block, rows, |Verdict { field, .. }, counts| {
+        self.add_rows(unit, in_block, rows, |FoundField { field, .. }, counts| {
             if let Some(reference) = feature.reference_of(field.well) {
                 reference.count_finely(feature.values().slice(field.cells.clone()), counts);
             }
         });
     }
 
-    fn add_rows(&self, unit: &Unit, in_block: u16, rows: &mut [WellRows], count: impl Fn(&Verdict, &mut Vec<u64>)) {
+    fn add_rows(&self, unit: &Unit, in_block: u16, rows: &mut [WellRows], count: impl Fn(&FoundField, &mut Vec<u64>)) {
         let (mut counts, mut totals) = (Vec::new(), Vec::new());
         for of_well in self.0.chunk_by(|a, b| a.field.well == b.field.well) {
             totals.clear();
-            for verdict in of_well {
+            for bad in of_well {
                 counts.clear();
-                count(verdict, &mut counts);
+                count(bad, &mut counts);
                 totals.resize(counts.len(), 0);
                 totals.iter_mut().zip(&counts).for_each(|(total, count)| *total += count);
             }
-            let Verdict { plate, field, .. } = &of_well[0];
+            let FoundField { plate, field, .. } = &of_well[0];
             let in_plate = field.well - unit.job.design.screen.plates[unit.plates[*plate]].wells.start;
             rows[*plate].push_bad_fields(in_plate as u16, in_block, &totals);
         }

@@ -12,7 +12,7 @@ use super::block::Feature;
 use super::field_check::BadFields;
 use super::unit::Unit;
 
-/// Takes no memory until it has a feature.
+/// The running sums behind each cell's outlier score. They take no memory until a feature is added.
 #[derive(Default)]
 pub(super) struct CellScores {
     sums: Option<OutlierScores>,
@@ -37,9 +37,10 @@ impl CellScores {
         }
     }
 
-    /// The rows of each of the unit's plates.
+    /// The rows of `imaging` for each of the unit's plates.
     pub fn imaging(&self, unit: &Unit, bad_fields: &BadFields) -> Result<Vec<RecordBatch>> {
-        let (design, screen, histogram) = (&unit.job.design, &unit.job.design.screen, Histogram::new(self.features));
+        let (design, screen) = (&unit.job.design, &unit.job.design.screen);
+        let histogram = Histogram::new(self.features);
         let count = |fields: &[&Field]| {
             let mut counts = vec![0; HISTOGRAM_BINS];
             for (sums, field) in self.sums.iter().cartesian_product(fields) {
@@ -55,7 +56,7 @@ impl CellScores {
                 cells: field.cells.len() as u64,
                 distance,
             };
-            // Cells that name no field, on a plate where others do, came from as many as those.
+            // A well whose cells name no field is taken to have the plate's usual number of fields.
             let presumed = usual_fields.filter(|_| matches!(fields, [Field { name: None, .. }]));
             ImagingRow {
                 well: screen.wells[well].well.map(|well| well.to_string()).unwrap_or_default(),

@@ -16,28 +16,29 @@ use super::budget::Budget;
 use crate::design::Design;
 use crate::open_screen::OpenScreen;
 
-/// Every feature's fit, by the name of each group whose controls are on more than one plate.
+/// Every feature's fit, by the name of each control group that spans plates.
 pub(crate) type PooledFits = HashMap<String, Vec<Fit>>;
 
-/// What all the assignments of one analysis share.
+/// A screen with its design, the features and models to apply, and the resources to do so.
 #[derive(Clone)]
 pub(crate) struct Job {
     pub open: Arc<OpenScreen>,
     pub design: Arc<Design>,
     pub config: Config,
     pub pass: PassSettings,
-    /// Columns of the catalogue.
+    /// The features to read, as columns of the catalogue.
     pub features: Vec<usize>,
     pub models: Vec<Model>,
     pub budget: Budget,
     pub resources: Resources,
+    /// Where results are written. A query has none.
     pub store: Option<ContentStore>,
     pub pooled: Arc<OnceCell<PooledFits>>,
-    /// Where other processes find the same.
+    /// The file from which executors read `pooled`.
     pub pooled_file: Option<PartRecord>,
 }
 
-/// All the settings that the pass over the cells sees. The names of its files are made from them.
+/// All the settings that the pass over the cells sees. They are hashed into the versions of the files that it writes.
 #[derive(Clone, Hash)]
 pub(crate) struct PassSettings {
     pub bins: BinCount,
@@ -46,7 +47,7 @@ pub(crate) struct PassSettings {
 }
 
 impl Job {
-    /// With no features, models or place to write.
+    /// A job that has no features, no models and no place to write yet.
     pub fn new(open: Arc<OpenScreen>, config: &Config, resources: &Resources) -> Result<Self> {
         let design = Arc::new(Design::new(open.screen.clone(), config)?);
         Ok(Self {
@@ -68,7 +69,7 @@ impl Job {
     }
 
     pub fn with_features(self, features: Vec<usize>) -> Result<Self> {
-        // At least two, so that one's blocks keep the threads busy while the other starts or ends.
+        // At least two units, so that the blocks of one keep the threads busy while the other starts or ends.
         let units = (self.resources.threads() / features.len().max(1)).max(2);
         let budget = Budget::new(&self.design, self.pass.bins, &self.resources, units);
         budget.require_room(&self.design)?;

@@ -32,7 +32,8 @@ pub(super) async fn fit_pooled(
     outcome: &mut Outcome,
     scope: &TaskScope,
 ) -> Result<()> {
-    let (design, features, spool) = (&job.design, &assignment.features, Spool::on_disk(job.scratch()));
+    let (design, features) = (&job.design, &assignment.features);
+    let spool = Spool::on_disk(job.scratch());
     let names: HashSet<&String> = assignment.groups.iter().map(|(name, _)| name).collect();
     let is_wanted = design.groups.iter().map(|group| names.contains(&group.name)).collect_vec();
 
@@ -41,7 +42,8 @@ pub(super) async fn fit_pooled(
         async move { Ok::<_, Error>((spilled.await?, plates)) }
     };
     let units = share_row_groups(&design.screen, plates, job.budget.shared_cells());
-    let (mut units, mut pieces) = (stream::iter(units).map(spill).buffered(job.budget.units), BTreeMap::new());
+    let mut units = stream::iter(units).map(spill).buffered(job.budget.units);
+    let mut pieces = BTreeMap::new();
     while let Some((spilled, plates)) = units.try_next().await? {
         match spilled {
             Ok(spilled) => pieces.extend(spilled),
@@ -58,21 +60,21 @@ pub(super) async fn fit_pooled(
     Ok(())
 }
 
-/// For a query, in which no plate may fail.
+/// Fits every pooled group, for a query, in which no plate may fail.
 pub(super) async fn fit_all_pooled(job: &Arc<Job>, scope: &TaskScope) -> Result<PooledFits> {
     let (design, mut outcome) = (&job.design, Outcome::default());
     let mut plates = design.sound_plates(&Faults::new());
     plates.retain(|&plate| design.groups_on(plate).any(|group| design.groups[group].is_pooled()));
     if !plates.is_empty() {
         let mut assignment = Assignment::of_plates(job, &[]);
-        assignment
-            .groups
-            .extend(design.groups.iter().filter(|group| group.is_pooled()).map(|group| (group.name.clone(), 0)));
+        let pooled = design.groups.iter().filter(|group| group.is_pooled());
+        assignment.groups = pooled.map(|group| (group.name.clone(), 0)).collect();
         fit_pooled(job, &plates, &assignment, &mut outcome, scope).await?;
     }
     Ok(outcome.require_no_fault()?.fits.into_iter().collect())
 }
 
+/// Appends a unit's control cells to `spool`, and returns where they are, by group and plate.
 /// The inner error is a fault of the plates' files.
 async fn spill_unit(
     job: Arc<Job>,
@@ -115,7 +117,7 @@ async fn spill_unit(
     Ok(Ok(members.iter().map(|&(group, plate, _)| (group, plate)).zip(pieces).collect()))
 }
 
-/// The control cells of some features, with a record for each feature, then member.
+/// The control cells of some features as bytes, with a record for each feature and, within that, each member.
 fn control_cells(unit: &Unit, features: &[usize], members: &[Member]) -> Result<(Vec<u8>, Vec<Record>)> {
     let design = &unit.job.design;
     let (mut bytes, mut records) = (Vec::new(), Vec::new());

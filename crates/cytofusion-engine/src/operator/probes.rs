@@ -4,15 +4,15 @@ use cytofusion_stats::outliers::MAX_PROBES;
 use cytofusion_stats::{evenly, fields};
 use itertools::Itertools;
 
-/// Ascending places among some features.
+/// A sample of some features, as ascending places among them.
 pub(crate) struct Probes {
     pub of_outliers: Vec<usize>,
-    /// Some of those.
+    /// The probes by which fields are judged, which are among those of outliers.
     pub of_fields: Vec<usize>,
 }
 
 impl Probes {
-    /// They are spread evenly through the sorted `names`, so that they cover all kinds of feature and do not
+    /// Spreads the probes evenly through the sorted `names`, so that they cover all kinds of feature and do not
     /// depend on the order of the columns.
     pub fn among<'a>(names: impl Iterator<Item = &'a str>) -> Self {
         let by_name = names.zip(0..).sorted().map(|(_, place)| place).collect_vec();

@@ -11,9 +11,9 @@ use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, Gauge, 
 pub(crate) struct TaskScope {
     pool: Arc<dyn MemoryPool>,
     consumer: &'static str,
-    /// The time of all threads that worked for it.
+    /// The time that all threads have worked for the partition.
     pub compute: Time,
-    /// Cells times columns.
+    /// The number of cells read, times the number of their columns.
     pub values_read: Count,
     /// The most that this partition has had reserved at once, in bytes.
     peak_memory: Gauge,
@@ -35,7 +35,7 @@ impl TaskScope {
         }
     }
 
-    /// For work that is done while a query is planned, and so has no operator to show its metrics.
+    /// A scope for work that has no operator to show its metrics, such as a fit while a query is planned.
     pub fn unmetered(context: &TaskContext) -> Self {
         Self::new("planning", context, &ExecutionPlanMetricsSet::new(), 0)
     }
@@ -49,7 +49,7 @@ impl TaskScope {
         self.peak_memory.set_max(bytes);
     }
 
-    /// `None` if the pool has no limit.
+    /// The size of the memory pool, or `None` if it has no limit.
     pub fn pool_bytes(&self) -> Option<u64> {
         if let MemoryLimit::Finite(bytes) = self.pool.memory_limit() { Some(bytes as u64) } else { None }
     }

@@ -16,24 +16,24 @@ use super::job::Job;
 use crate::open_screen::OpenScreen;
 use crate::wire::{from_bytes, sees_other_input};
 
-/// An [`OpenScreen`].
+/// What another process needs to open the same [`OpenScreen`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ScreenSpec {
     pub id: u64,
-    /// As JSON.
+    /// The settings that the screen was opened with, as JSON.
     config: String,
     results: Option<PathBuf>,
 }
 
-/// A [`Job`].
+/// What another process needs to make the same [`Job`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct JobSpec {
     pub screen: ScreenSpec,
-    /// As JSON. A query may have other controls and bins than the screen was opened with.
+    /// The job's settings, as JSON. A query may have other controls and bins than the screen was opened with.
     config: String,
     writes: bool,
     features: Vec<String>,
-    /// Names and texts.
+    /// Each model's name and rules.
     models: Vec<(String, String)>,
     pooled_file: Option<PartRecord>,
 }
@@ -41,16 +41,16 @@ pub(crate) struct JobSpec {
 impl ScreenSpec {
     pub fn of(open: &OpenScreen) -> Self {
         // The other process has another working folder, and is given only plates that have arrived.
-        let (here, mut config) =
-            (std::env::current_dir().unwrap_or_default(), Config { settle: None, marker: None, ..open.config.clone() });
+        let here = std::env::current_dir().unwrap_or_default();
+        let mut config = Config { settle: None, marker: None, ..open.config.clone() };
         config.anchor(&here);
         let results = open.results.as_deref().map(|results| anchored(&here, results));
         Self { id: open.id, config: config.to_json().to_string(), results }
     }
 
-    /// It is called within the pool of `resources`.
+    /// Opens the screen. It must be called within [`Resources::spawn`].
     pub fn open(&self, resources: &Resources) -> Result<Arc<OpenScreen>> {
-        OpenScreen::beside(self.results.as_deref(), &parse(&self.config)?, resources)
+        OpenScreen::with_cache_of(self.results.as_deref(), &parse(&self.config)?, resources)
             .map_err(|error| sees_other_input("the input").caused_by(error))
     }
 }
@@ -71,7 +71,8 @@ impl JobSpec {
         let column = |name: &String| open.screen.catalog.find(name).ok_or_else(|| sees_other_input(name));
         let features = self.features.iter().map(column).try_collect()?;
         let models = self.models.iter().map(|(name, text)| Model::parse(name, text).map_err(Error::internal));
-        let (models, job) = (models.try_collect()?, Job::new(open, &parse(&self.config)?, resources)?);
+        let models = models.try_collect()?;
+        let job = Job::new(open, &parse(&self.config)?, resources)?;
         let store = self.screen.results.as_deref().filter(|_| self.writes).map(ContentStore::of).transpose()?;
         if let Some((store, file)) = store.as_ref().zip(self.pooled_file.as_ref()) {
             let _ = job.pooled.set(from_bytes(&store.read_document(file)?)?);

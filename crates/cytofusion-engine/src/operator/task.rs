@@ -32,7 +32,7 @@ pub(crate) struct Task {
     pub work: Work,
 }
 
-/// All but the first give one row for each assignment, which holds its [`Outcome`].
+/// What is done with an assignment. Every kind but `Rows` gives one row, which holds the assignment's [`Outcome`].
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Work {
     /// Gives a unit's rows of one table, and fails on a plate that cannot be read.
@@ -46,7 +46,7 @@ pub(crate) enum Work {
 }
 
 impl Work {
-    /// What the progress bar calls it.
+    /// What the progress bar and an executor's log call this work.
     pub fn activity(self) -> &'static str {
         match self {
             Self::Rows(table) => table.name(),
@@ -96,7 +96,8 @@ impl Task {
         job.pooled.get_or_try_init(|| fit_all_pooled(&job, scope)).await?;
         let to_rows =
             move |block: Block| block.plates.iter().map(|tables| plain_text(&tables[table as usize])).collect_vec();
-        let (features, unit) = ((0..job.features.len()).collect(), Unit::open(job, plates, Vec::new(), scope).await??);
+        let features = (0..job.features.len()).collect();
+        let unit = Unit::open(job, plates, Vec::new(), scope).await??;
         let blocks =
             unit.map_blocks(features, move |unit, features| unit.analyse(features, |_, _, _| Ok(())).map(to_rows));
         Ok(blocks.map(|batches| batches?.map(stream::iter)).try_flatten().boxed())

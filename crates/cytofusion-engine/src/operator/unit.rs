@@ -49,13 +49,13 @@ pub(super) struct Unit {
     pub plates: Vec<usize>,
     pub order: WellOrder,
     cost: Cost,
-    /// What it takes to read one feature at a time.
+    /// Reserves the memory that reading one feature at a time takes.
     memory: MemoryReservation,
     scope: TaskScope,
 }
 
 impl Unit {
-    /// Without `field_columns`, each well is one field.
+    /// Orders the rows of `plates` by well and field. Without `field_columns`, each well is one field.
     /// The inner error is a fault of the plates' files, and need not stop other units.
     pub async fn open(
         job: Arc<Job>,
@@ -80,7 +80,7 @@ impl Unit {
             .await
     }
 
-    /// The wells of all its plates.
+    /// The wells of all the unit's plates.
     pub fn wells(&self) -> impl Iterator<Item = usize> + Clone {
         self.plates.iter().flat_map(|&plate| self.job.design.screen.plates[plate].wells.clone())
     }
@@ -100,7 +100,7 @@ impl Unit {
             self.job.resources.spawn(move || {
                 let _timer = unit.scope.compute.timer();
                 let columns = block.iter().map(|&feature| unit.job.features[feature]).collect_vec();
-                let _at_hand = unit.order.prefetch(&unit.job.design.screen, &columns)?;
+                let _prefetched = unit.order.prefetch(&unit.job.design.screen, &columns)?;
                 let outcome = work(&unit, &block);
                 let values = unit.order.cells() * block.len();
                 unit.scope.values_read.add(values);
@@ -111,7 +111,7 @@ impl Unit {
         stream::iter(blocks).map(start).buffered(blocks_at_once).boxed()
     }
 
-    /// The quickest pace that both the budget and the memory pool allow, with the memory that it takes beyond the least.
+    /// The quickest pace that both the budget and the memory pool allow, and a reservation for its extra memory.
     fn reserve_pace(&self, features: usize) -> (Pace, MemoryReservation) {
         let (budget, memory) = (&self.job.budget, self.memory.new_empty());
         // A job that stores nothing is part of a query, whose other operators need the other half of the pool.

@@ -22,14 +22,14 @@ use super::unit::Unit;
 
 /// The files of a unit while they are written.
 struct Output {
-    /// For each of [`WellTable::ALL`].
+    /// An encoder for each of [`WellTable::ALL`].
     encoders: Arc<[Encoder]>,
-    /// For each plate, then each of those tables.
+    /// A writer for each plate and, within that, each of [`WellTable::ALL`].
     writers: Vec<PartWriter>,
     /// For each control group, the fit of each feature by its place in the job's list.
     fits: BTreeMap<usize, BTreeMap<usize, Fit>>,
     scores: CellScores,
-    /// For each plate.
+    /// Each plate's rows of `imaging`.
     imaging: Vec<RecordBatch>,
 }
 
@@ -41,7 +41,7 @@ struct Encoded {
     scores: CellScores,
 }
 
-/// Plates that cannot be read join the outcome's faults. Failing to write fails the run.
+/// Bins a unit and writes its files. Unreadable plates join the outcome's faults; failing to write is an error.
 pub(super) async fn write_unit(
     job: &Arc<Job>,
     plates: Vec<usize>,
@@ -55,7 +55,7 @@ pub(super) async fn write_unit(
         Err(fault) => Err(fault),
     };
     match output {
-        // Most of this is waiting for the disk, which should not keep a thread from the next unit.
+        // Finishing is mostly waiting for the disk, which should not keep a thread of the pool from the next unit.
         Ok(output) => {
             let job = job.clone();
             tokio::task::spawn_blocking(move || output.finish(&job, &plates, &assignment))
@@ -70,7 +70,7 @@ pub(super) async fn write_unit(
 }
 
 impl Encoded {
-    /// Encoding costs more than counting, so it too is done where the block is.
+    /// Encoding costs more than counting, so it too is done on the thread that analysed the block.
     fn of(Block { plates, fits }: Block, features: &[usize], scores: CellScores, encoders: &[Encoder]) -> Self {
         Self { features: features.to_vec(), row_groups: encode(&plates, encoders), fits, scores }
     }
@@ -81,7 +81,7 @@ fn encode(plates: &[WellBatches], encoders: &[Encoder]) -> Result<Vec<RowGroup>>
 }
 
 impl Output {
-    /// The inner error is a fault of the plates' files.
+    /// Analyses every feature of a unit. The inner error is a fault of the plates' files.
     async fn of(unit: Arc<Unit>) -> Result<Result<Self>> {
         let encoders: Arc<[Encoder]> = WellRows::empty_batches()?
             .iter()

@@ -12,7 +12,7 @@ use cytofusion_store::tables::{INPUTS, MODELS, PLATES, SCREEN, WELLS, provenance
 use cytofusion_store::{InputRecord, Manifest, PartRecord, PlateRecord, PlateState, RunRecord, Transaction};
 use itertools::Itertools;
 
-use super::class_counts::Counted;
+use super::class_counts::ClassCounts;
 use super::enrichment::store_enrichment;
 use super::plan::Plan;
 use super::plate_status::{PlateStatus, owns};
@@ -21,16 +21,16 @@ use super::wells::{renamed_columns, write_wells};
 use crate::design::Design;
 use crate::operator::Job;
 
-/// There is no manifest when there is nothing to publish.
+/// Runs the screen-wide stages, and makes the manifest and the summary. With nothing to publish, there is no manifest.
 pub(super) fn manifest(
     job: &Job,
     transaction: &Transaction,
     status: &PlateStatus,
     plan: &Plan,
-    counted: Counted,
+    counted: ClassCounts,
 ) -> Result<(Option<Manifest>, Summary)> {
     let (design, done, store) = (&job.design, status.sound_plates(), &transaction.store);
-    let read = plan.wanting.iter().copied().chain(plan.pooled_plates(job)).chain(counted.read.iter().copied());
+    let read = plan.to_bin.iter().copied().chain(plan.pooled_plates(job)).chain(counted.read.iter().copied());
     let mut summary = summarise(job, status, &done, &read.collect());
     let mut manifest = match &transaction.previous {
         _ if !done.is_empty() => Manifest::new(transaction.run, job.config.recorded(), inputs(&design.screen)),
@@ -60,7 +60,8 @@ pub(super) fn manifest(
     let scope =
         RunScope { features: &features, room: job.budget.room, scratch: store.scratch(), resources: &job.resources };
     let stages = run_stages(STAGES, transaction, &mut manifest, &scope)?;
-    (summary.stable_fractions, summary.hits) = (stages.summary(StabilityStage::NAME)?, stages.summary(HitStage::NAME)?);
+    summary.stable_fractions = stages.summary(StabilityStage::NAME)?;
+    summary.hits = stages.summary(HitStage::NAME)?;
 
     let (scored, mut scores) = store_enrichment(job, &done, counted, transaction, |id| summary.stale.contains(id))?;
     summary.failures.append(&mut scores.failures);
@@ -72,7 +73,7 @@ pub(super) fn manifest(
     ];
     manifest.parts.extend(scored.into_iter().chain(own));
     manifest.warnings = [&summary.warnings[..], &stages.warnings].concat();
-    // Otherwise the stages' warnings are an earlier run's.
+    // If no plate was finished, the stages' warnings and the settings are an earlier run's, and so are no news.
     if !done.is_empty() {
         summary.warnings.clone_from(&manifest.warnings);
         summary.changed_settings =
@@ -103,7 +104,8 @@ fn summarise(job: &Job, status: &PlateStatus, done: &[usize], read: &BTreeSet<us
     }
 }
 
-/// Plates come and go, so the cells do not count. Results without plates were written by `score` alone.
+/// The names of the settings that differ, except `cells`, since plates come and go. Results that have no plates were
+/// written by `score` alone, and are not compared.
 fn changed_settings(last: &Manifest, new: &Manifest) -> Vec<String> {
     let settings = new.settings.as_object().filter(|_| !last.plates.is_empty()).into_iter().flatten();
     let changed =
@@ -111,7 +113,7 @@ fn changed_settings(last: &Manifest, new: &Manifest) -> Vec<String> {
     changed.map(|(name, _)| name.clone()).collect()
 }
 
-/// Those that `score` put there, with settings of its own.
+/// A warning about phenotypes that `score` added, and that this run leaves as they were although plates changed.
 fn outdated_phenotypes(job: &Job, parts: &[PartRecord], summary: &Summary) -> Option<Warning> {
     let others =
         parts.iter().filter(|part| part.table == MODELS && job.models.iter().all(|model| model.name != part.key));

@@ -10,15 +10,17 @@ use super::enrichment::check_prior;
 use crate::open_screen::OpenScreen;
 use crate::operator::Job;
 
-/// Takes the results folder, and opens the screen with what that remembers.
+/// Locks the results folder, and opens the screen with the help of the folder's metadata cache.
 pub(super) fn begin(command: Command, config: &Config, resources: &Resources) -> Result<(Transaction, Job)> {
-    let (results, models) = (config.require_out()?, Model::read_all(&config.rules)?);
+    let results = config.require_out()?;
+    let models = Model::read_all(&config.rules)?;
     resources.progress.start("reading the sources", None);
     resources.install(|| {
         let transaction = Transaction::begin(results, command, &table_names())?;
         check_prior(config, &transaction)?;
         let mut inputs = Inputs::new(config, resources);
-        (inputs.scratch, inputs.cache) = (transaction.store.scratch(), transaction.cache.clone());
+        inputs.scratch = transaction.store.scratch();
+        inputs.cache = transaction.cache.clone();
         let open = OpenScreen::new(inputs, Some(results))?;
         transaction.save_cache(true)?;
 

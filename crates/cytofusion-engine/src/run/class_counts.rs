@@ -1,4 +1,4 @@
-//! Each well's cells of each class: remembered for the plates and models that have not changed, and counted for the others.
+//! Each well's cells of each class. They are counted only where the metadata cache lacks the plate or the model.
 
 use std::sync::Arc;
 
@@ -11,8 +11,8 @@ use itertools::Itertools;
 use crate::context::Cluster;
 use crate::operator::{Assignment, Job, Work, carry_out, classes_part, counts_version};
 
-pub(super) struct Counted {
-    /// For each model, of all the screen's wells.
+pub(super) struct ClassCounts {
+    /// For each model, the counts of all the screen's wells.
     pub counts: Vec<Counts>,
     pub faults: Faults,
     /// The plates that had to be read.
@@ -24,25 +24,24 @@ pub(super) fn count_classes(
     plates: &[usize],
     transaction: &Transaction,
     cluster: Option<&dyn Cluster>,
-) -> Result<Counted> {
+) -> Result<ClassCounts> {
     let (design, screen, models) = (&job.design, &job.design.screen, &job.models);
-    let recall = |model: &Model, plate: usize| {
+    let cached = |model: &Model, plate: usize| {
         let has_classes = !job.config.cell_classes || transaction.has(&classes_part(design, model, plate));
         transaction.cache.get::<Counts>(counts_version(design, model, plate)).filter(|_| has_classes)
     };
     let read =
-        plates.iter().copied().filter(|&plate| models.iter().any(|model| recall(model, plate).is_none())).collect_vec();
+        plates.iter().copied().filter(|&plate| models.iter().any(|model| cached(model, plate).is_none())).collect_vec();
     let units = Assignment::of_units(job, &read).map(|(mut assignment, _)| {
-        // Progress goes by cells.
+        // Progress is cells times features, and classifying reports cells alone.
         assignment.features = 0..1;
         assignment
     });
     let outcome = carry_out(job, Work::Classify, &units.collect_vec(), cluster)?;
     for (plate, counts) in outcome.counts.iter().filter_map(|(id, counts)| Some((screen.find_plate(id)?, counts))) {
-        models
-            .iter()
-            .zip(counts)
-            .for_each(|(model, counts)| transaction.cache.set(counts_version(design, model, plate), counts));
+        for (model, counts) in models.iter().zip(counts) {
+            transaction.cache.set(counts_version(design, model, plate), counts);
+        }
     }
 
     let of_model = |model: &Model| {
@@ -54,5 +53,5 @@ pub(super) fn count_classes(
         }
         all
     };
-    Ok(Counted { counts: models.iter().map(of_model).collect(), faults: outcome.faults_in(design), read })
+    Ok(ClassCounts { counts: models.iter().map(of_model).collect(), faults: outcome.faults_in(design), read })
 }

@@ -16,14 +16,15 @@ const MAX_RUNS: usize = 1000;
 
 /// What the table `runs` says of a run.
 pub(super) struct RunTotals {
-    /// The plates that are up to date, and those of them that were read.
+    /// The plates that are up to date, whether or not they had to be read.
     pub plates: usize,
     pub plates_read: usize,
     pub cells_read: u64,
     pub errors: usize,
 }
 
-/// Returns a warning if the report could not be made, which is no reason to lose the tables.
+/// Records the run, writes the report and commits. A report that cannot be made is no reason to lose the tables,
+/// so it is returned as a warning.
 pub(super) fn commit(
     transaction: &Transaction,
     mut manifest: Manifest,
@@ -32,8 +33,10 @@ pub(super) fn commit(
 ) -> Result<Option<Warning>> {
     let (resources, store) = (&context.resources, &transaction.store);
     let RunTotals { plates, plates_read, cells_read, errors } = totals;
-    let (started, version) = (RunRecord::time(transaction.started), env!("CARGO_PKG_VERSION").into());
-    let (run, command, seconds) = (transaction.run, transaction.command, RunRecord::time(SystemTime::now()) - started);
+    let (run, command) = (transaction.run, transaction.command);
+    let version = env!("CARGO_PKG_VERSION").into();
+    let started = RunRecord::time(transaction.started);
+    let seconds = RunRecord::time(SystemTime::now()) - started;
     let earlier = transaction.previous.as_ref().map_or(&[][..], |previous| &previous.runs);
     manifest.runs = earlier[earlier.len().saturating_sub(MAX_RUNS - 1)..].into();
     manifest.runs.push(RunRecord { run, command, version, started, seconds, plates, plates_read, cells_read, errors });
@@ -46,12 +49,9 @@ pub(super) fn commit(
         let page = resources.block_on(async || {
             let context = plain_context(resources.threads());
             register_results(&context, &store.files(&manifest.parts, &manifest)).await?;
-            Ok(report(PendingResults {
-                context,
-                settings: manifest.settings.clone(),
-                warnings: manifest.warnings.clone(),
-            })
-            .await)
+            let results =
+                PendingResults { context, settings: manifest.settings.clone(), warnings: manifest.warnings.clone() };
+            Ok(report(results).await)
         })?;
         match page {
             Ok(page) => manifest.parts.push(store.write_document(REPORT, page.as_bytes())?),
@@ -60,7 +60,7 @@ pub(super) fn commit(
     }
 
     resources.progress.start("publishing", None);
-    // What is known of a plate that is behind may be wanted when it is back.
+    // The cache entries of a stale plate went unused, but are wanted when its files are back.
     let keeps_unused = manifest.plates.iter().any(|plate| plate.state == PlateState::Stale);
     resources.install(|| transaction.save_cache(keeps_unused).and_then(|()| transaction.commit(manifest)))?;
     Ok(warning)

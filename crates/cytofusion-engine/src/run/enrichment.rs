@@ -14,7 +14,7 @@ use cytofusion_store::tables::{
 use cytofusion_store::{PartRecord, StoredRows, Transaction};
 use itertools::Itertools;
 
-use super::class_counts::Counted;
+use super::class_counts::ClassCounts;
 use super::summary::ScoreSummary;
 use crate::operator::{Job, classes_part};
 
@@ -37,12 +37,12 @@ fn recorded_controls(transaction: &Transaction) -> Result<HashSet<(String, Strin
     Ok(controls)
 }
 
-/// Scores `plates`, and returns the parts of every phenotype: these, and those of earlier results.
-/// Another plate keeps what the same model last found on it if it `has_failed`.
+/// Scores `plates` with the job's models, and returns their parts with those of the other phenotypes in the results.
+/// A plate that `has_failed` keeps the rows that the same model last gave it.
 pub(super) fn store_enrichment(
     job: &Job,
     plates: &[usize],
-    Counted { counts, faults, .. }: Counted,
+    ClassCounts { counts, faults, .. }: ClassCounts,
     transaction: &Transaction,
     has_failed: impl Fn(&PlateId) -> bool,
 ) -> Result<(Vec<PartRecord>, ScoreSummary)> {
@@ -51,7 +51,8 @@ pub(super) fn store_enrichment(
     let earlier = transaction.previous_parts();
     let earlier = earlier.filter(|part| OF_PHENOTYPES.contains(&part.table.as_str()) && transaction.has(part));
     let is_kept = |part: &&PartRecord| models.iter().all(|model| model.name != part.key);
-    let (mut parts, mut summary) = (earlier.clone().filter(is_kept).cloned().collect_vec(), ScoreSummary::default());
+    let mut parts = earlier.clone().filter(is_kept).cloned().collect_vec();
+    let mut summary = ScoreSummary::default();
     if models.is_empty() {
         return Ok((parts, summary));
     }

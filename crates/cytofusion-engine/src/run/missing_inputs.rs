@@ -1,4 +1,4 @@
-//! Telling plates that were removed from those whose files are only out of reach.
+//! Telling plates that the user removed from plates whose files are only unavailable for a while.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
@@ -10,18 +10,19 @@ use itertools::Itertools;
 
 use crate::operator::Job;
 
-/// The files that held plates and are still there, but now show no cells, as while they are copied again.
+/// The files that held plates and are still there, but show no cells, as while they are copied again.
 ///
-/// Refuses to drop plates from behind a link that leads nowhere, or from a folder that is now empty,
-/// as a mount point is, unless it is named after its one plate.
+/// It fails rather than drop plates whose files lay behind a broken link, or in a folder that has become empty as
+/// a mount point does. An empty folder that is named after its one plate counts as a removal.
 pub(super) fn emptied_files(transaction: &Transaction, job: &Job) -> Result<Vec<UnreadableFile>> {
-    let (screen, asked) = (&job.design.screen, job.config.recorded());
+    let screen = &job.design.screen;
+    let current = job.config.recorded();
     let arguments = |settings: &serde_json::Value| settings["cells"].as_array().cloned().unwrap_or_default();
-    // What the user has stopped asking for is not missed.
+    // If an earlier argument of `cells` has been dropped, the user means plates to go.
     let previous = transaction
         .previous
         .iter()
-        .filter(|last| arguments(&last.settings).iter().all(|one| arguments(&asked).contains(one)));
+        .filter(|last| arguments(&last.settings).iter().all(|one| arguments(&current).contains(one)));
 
     let with_cells = screen.plates.iter().flat_map(|plate| &plate.parts).map(|part| &*screen.file(part.file).path);
     let known: HashSet<&Path> = with_cells.chain(screen.unreadable.iter().map(|file| &*file.path)).collect();

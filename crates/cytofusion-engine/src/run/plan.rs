@@ -9,19 +9,20 @@ use itertools::{Itertools, iproduct};
 
 use crate::operator::{Assignment, Job};
 
-/// Pooled controls are fitted a slice of features at a time: about this much of them on disk…
+/// Pooled controls are fitted a slice of features at a time. A slice spills about this much to disk.
 const SPILL_BYTES: u64 = 2 << 30;
 
-/// …but no fewer features than this, since each slice reads the wells' names again.
+/// The fewest features in a slice, since each slice reads the wells' names again.
 const MIN_FEATURES: usize = 32;
 
 pub(super) struct Plan {
-    /// The versions of the files of each sound plate, and of each of their control groups.
+    /// The version of the files of each plate that has no fault.
     plates: BTreeMap<usize, u64>,
+    /// The version of the files of each control group on those plates.
     groups: BTreeMap<usize, u64>,
-    /// The plates to bin.
-    pub wanting: Vec<usize>,
-    /// The groups to fit before that.
+    /// The plates that lack some file, and so must be binned.
+    pub to_bin: Vec<usize>,
+    /// The control groups that span plates and must be fitted before any plate is binned.
     pooled: BTreeSet<usize>,
 }
 
@@ -51,8 +52,12 @@ impl Plan {
             let members = design.groups[group].plates.iter().filter_map(|plate| own.get(plate)).collect_vec();
             (group, fingerprint((controls[&group], members)))
         };
-        let (plates, versions) = (own.iter().map(of_plate).collect(), groups.iter().map(of_group).collect());
-        let mut plan = Self { plates, groups: versions, wanting: Vec::new(), pooled: BTreeSet::new() };
+        let mut plan = Self {
+            plates: own.iter().map(of_plate).collect(),
+            groups: groups.iter().map(of_group).collect(),
+            to_bin: Vec::new(),
+            pooled: BTreeSet::new(),
+        };
 
         let is_pooled = |group: &usize| design.groups[*group].is_pooled();
         let lacks_group = |group: &usize| !plan.group_parts(job, *group).iter().all(|part| transaction.has(part));
@@ -60,10 +65,10 @@ impl Plan {
             !plan.plate_parts(job, plate).iter().all(|part| transaction.has(part))
                 || design.groups_on(plate).any(|group| !is_pooled(&group) && lacks_group(&group))
         };
-        let wanting = sound.iter().copied().filter(lacks_plate).collect_vec();
-        let needed = wanting.iter().flat_map(|&plate| design.groups_on(plate));
+        let to_bin = sound.iter().copied().filter(lacks_plate).collect_vec();
+        let needed = to_bin.iter().flat_map(|&plate| design.groups_on(plate));
         plan.pooled = needed.chain(groups.iter().copied().filter(lacks_group)).filter(is_pooled).collect();
-        Self { wanting, ..plan }
+        Self { to_bin, ..plan }
     }
 
     fn plate_parts(&self, job: &Job, plate: usize) -> Vec<PartRecord> {
@@ -76,7 +81,7 @@ impl Plan {
         GroupTable::ALL.map(|table| PartRecord::new(table.name(), &job.design.groups[group].name, self.groups[&group]))
     }
 
-    /// The files of some of its plates, and of their groups.
+    /// The files of `plates`, which are among those planned, and of their control groups.
     pub fn parts(&self, job: &Job, plates: &[usize]) -> impl Iterator<Item = PartRecord> {
         let groups = plates.iter().flat_map(|&plate| job.design.groups_on(plate)).unique();
         let of_plates = plates.iter().flat_map(|&plate| self.plate_parts(job, plate));
@@ -97,7 +102,7 @@ impl Plan {
         self.plates.keys().copied().filter(is_pooled).collect()
     }
 
-    /// To fit the pooled groups to their controls on `plates`.
+    /// The assignments that fit the pooled groups to their controls on `plates`.
     pub fn fits(&self, job: &Job, plates: &[usize], is_on_cluster: bool) -> Vec<Assignment> {
         let (design, features) = (&job.design, job.features.len());
         let controls = self.pooled.iter().flat_map(|&group| &design.groups[group].controls);
@@ -105,12 +110,14 @@ impl Plan {
         let width = MIN_FEATURES.max(if is_on_cluster { 0 } else { (SPILL_BYTES / bytes) as usize });
         let whole = (!plates.is_empty()).then(|| Assignment::of_plates(job, plates));
         let slice = |(mut assignment, first): (Assignment, usize)| {
-            (assignment.features, assignment.groups) = (first..features.min(first + width), self.pooled_groups(job));
+            assignment.features = first..features.min(first + width);
+            assignment.groups = self.pooled_groups(job);
             assignment
         };
         iproduct!(whole, (0..features).step_by(width)).map(slice).collect()
     }
 
+    /// The assignments that bin the plates, with the versions of the files to write.
     pub fn units(&self, job: &Job) -> Vec<Assignment> {
         let versioned = |(mut assignment, plates): (Assignment, Vec<usize>)| {
             let version = |&plate: &usize| (job.design.screen.plates[plate].id.clone(), self.plates[&plate]);
@@ -120,6 +127,6 @@ impl Plan {
                 groups.filter(|group| !self.pooled.contains(group)).map(|group| self.named(job, group)).collect();
             assignment
         };
-        Assignment::of_units(job, &self.wanting).map(versioned).collect()
+        Assignment::of_units(job, &self.to_bin).map(versioned).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Which plates fail, which of them keep their last rows, and which they hold back.
+//! Which plates fail, which of them keep their last rows, and which other plates they hold back.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -16,14 +16,14 @@ pub(super) struct PlateStatus {
     pub faults: Faults,
     /// The plates of the previous results whose files are all still there.
     pub previous: BTreeMap<PlateId, PlateRecord>,
-    /// Previous plates of which nothing is found now, because a file of theirs is unreadable.
-    pub unreachable: BTreeMap<PlateId, Error>,
+    /// Plates of the previous results that are missing from the screen because a file of theirs is unreadable.
+    pub missing: BTreeMap<PlateId, Error>,
     failed_before: HashSet<usize>,
     design: Arc<Design>,
 }
 
 impl PlateStatus {
-    /// `emptied` count as unreadable.
+    /// The `emptied` files count as unreadable.
     pub fn new(job: &Job, transaction: &Transaction, emptied: &[UnreadableFile]) -> Self {
         let design = job.design.clone();
         let parts = transaction.previous_parts();
@@ -32,7 +32,7 @@ impl PlateStatus {
         let plates = plates.filter(|plate| plate.state.has_rows() && !lost.iter().any(|part| owns(plate, part)));
         let mut previous: BTreeMap<_, _> = plates.map(|plate| (plate.plate.clone(), plate.clone())).collect();
 
-        let (mut faults, mut unreachable) = (design.faults(), BTreeMap::new());
+        let (mut faults, mut missing) = (design.faults(), BTreeMap::new());
         let unreadable = || design.screen.unreadable.iter().chain(emptied);
         if unreadable().next().is_some() {
             previous.retain(|id, _| !is_excluded(id, job, transaction));
@@ -45,15 +45,15 @@ impl PlateStatus {
             for id in previous.values().filter(is_in).map(|plate| &plate.plate) {
                 match design.screen.find_plate(id) {
                     Some(plate) => _ = faults.entry(plate).or_insert_with(|| file.fault_of(id)),
-                    None => _ = unreachable.insert(id.clone(), file.error.clone()),
+                    None => _ = missing.insert(id.clone(), file.error.clone()),
                 }
             }
         }
         let failed = transaction.previous.iter().flat_map(|manifest| &manifest.plates);
         let failed = failed.filter(|plate| matches!(plate.state, PlateState::Failed | PlateState::Stale));
         let failed_before = failed.filter_map(|plate| design.screen.find_plate(&plate.plate)).collect();
-        let mut status = Self { faults, previous, unreachable, failed_before, design };
-        status.settle();
+        let mut status = Self { faults, previous, missing, failed_before, design };
+        status.propagate_faults();
         status
     }
 
@@ -67,27 +67,26 @@ impl PlateStatus {
 
     /// Each plate that fails, and why.
     pub fn failures(&self) -> impl Iterator<Item = (&PlateId, &Error)> {
-        self.faults.iter().map(|(&plate, fault)| (&self.design.screen.plates[plate].id, fault)).chain(&self.unreachable)
+        self.faults.iter().map(|(&plate, fault)| (&self.design.screen.plates[plate].id, fault)).chain(&self.missing)
     }
 
-    /// Faults found after the controls were pooled, when it is too late to leave a plate's out.
+    /// Adds faults that were found after the controls were pooled. It is too late to leave out those plates' controls,
+    /// so their control groups are held back.
     pub fn add_late_faults(&mut self, faults: Faults) {
         let design = self.design.clone();
-        let groups = faults.keys().flat_map(|&plate| {
-            design
-                .groups_on(plate)
-                .map(|group| design.groups[group].name.clone())
-                .zip(std::iter::repeat(design.screen.plates[plate].id.clone()))
-        });
-        let groups = groups.collect();
+        let groups_of = |&plate: &usize| {
+            let id = &design.screen.plates[plate].id;
+            design.groups_on(plate).map(|group| (design.groups[group].name.clone(), id.clone())).collect::<Vec<_>>()
+        };
+        let groups = faults.keys().flat_map(groups_of).collect();
         self.faults.extend(faults);
         self.hold_back(&groups);
-        self.settle();
+        self.propagate_faults();
     }
 
-    /// Follows the faults through. Rows that are kept need the cutoffs that they were counted with,
+    /// Adds the faults that follow from the known ones. Kept rows need the cutoffs that they were counted with,
     /// so the rest of their control group cannot move on.
-    pub fn settle(&mut self) {
+    pub fn propagate_faults(&mut self) {
         loop {
             let known = self.faults.len();
             let stale = self.failures().filter_map(|(id, _)| self.previous.get(id));
@@ -101,7 +100,7 @@ impl PlateStatus {
         }
     }
 
-    /// `groups` has, by each group's name, the plate that it waits for.
+    /// Gives a fault to every plate of `groups`, which maps a group's name to the plate that it waits for.
     fn hold_back(&mut self, groups: &HashMap<String, PlateId>) {
         for plate in self.sound_plates() {
             let mut names = self.design.groups_on(plate).map(|group| &self.design.groups[group].name);
@@ -120,16 +119,12 @@ impl PlateStatus {
     }
 }
 
-/// Whether `--exclude-wells` takes in all the wells that the results have of a plate, which may have no others now.
+/// Whether `--exclude-wells` matches every well that the previous results have of a plate. Those are asked because
+/// the plate's files may be unreadable.
 fn is_excluded(plate: &PlateId, job: &Job, transaction: &Transaction) -> bool {
     let test = || {
         let predicate = Predicate::parse("--exclude-wells", job.config.exclude_wells.as_deref()?).ok()?;
-        let part = transaction
-            .previous
-            .as_ref()?
-            .parts
-            .iter()
-            .find(|part| part.table == WELLS && part.key == plate.as_str())?;
+        let part = transaction.previous_parts().find(|part| part.table == WELLS && part.key == plate.as_str())?;
         let wells = transaction.store.read(part).ok()?.batch;
         let bound = predicate.bind(wells.schema_ref(), WELLS).ok()?;
         Some(bound.evaluate(&wells.project(&bound.columns).ok()?).ok()?.false_count() == 0)

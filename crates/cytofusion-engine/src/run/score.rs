@@ -20,8 +20,9 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
             .detail("add --rules FILE; cytofusion train and cytofusion label make such files"));
     }
     let (transaction, job) = begin(Command::Score, config, &context.resources)?;
-    let (design, job) = (job.design.clone(), Arc::new(job));
-    let (screen, faults) = (&design.screen, design.unreadable_plates());
+    let job = Arc::new(job);
+    let (design, screen) = (&job.design, &job.design.screen);
+    let faults = design.unreadable_plates();
     let (waiting, failures): (Vec<Error>, Vec<Error>) = (screen.unreadable.iter().map(|file| &file.error))
         .chain(faults.values())
         .cloned()
@@ -34,8 +35,8 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
     }
 
     let counted = count_classes(&job, &plates, &transaction, context.cluster.as_deref())?;
-    let (plates_read, cells_read) =
-        (counted.read.len(), counted.read.iter().map(|&plate| screen.cells_of(plate)).sum());
+    let plates_read = counted.read.len();
+    let cells_read = counted.read.iter().map(|&plate| screen.cells_of(plate)).sum();
     // Nothing says which plates an unreadable file held, so any that is missing may be one.
     let has_failed =
         |id: &PlateId| screen.find_plate(id).map_or(!screen.unreadable.is_empty(), |plate| faults.contains_key(&plate));
@@ -44,7 +45,7 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
     let mut manifest = Manifest::new(transaction.run, config.recorded(), Vec::new());
     match transaction.previous.clone().filter(|previous| !previous.plates.is_empty()) {
         Some(of_run) => manifest = Manifest { run: transaction.run, ..of_run },
-        // Until a run writes it, so that the scores can be joined to the plate map.
+        // No run has written the table `wells` yet, and the scores need it to be joined to the plate map.
         None => {
             manifest.parts.push(transaction.store.write(WELLS, SCREEN, &design.wells.rows.batch)?);
             manifest.renamed_columns = Some(design.wells.renamed_columns.clone());
@@ -57,7 +58,7 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
     manifest.parts.extend(parts);
     summary.failures.splice(..0, failures);
     summary.waiting = waiting;
-    summary.warnings = screen.warnings.iter().cloned().chain(design.idle_conditions()).collect();
+    summary.warnings = screen.warnings.iter().cloned().chain(design.condition_warnings()).collect();
     let totals = RunTotals { plates: plates.len(), plates_read, cells_read, errors: summary.failures.len() };
     summary.warnings.extend(commit(&transaction, manifest, totals, context)?);
     Ok(summary)

@@ -13,8 +13,8 @@ use rayon::prelude::*;
 
 use crate::design::Design;
 
-/// Kept wells are written again with the others, because readers want the same columns in every
-/// file of a table and the plate map may have changed.
+/// Writes a file for each of the `done` plates. The `kept` files of stale plates are written again too, because
+/// readers want the same columns in every file of a table and the plate map may have changed.
 pub(super) fn write_wells(
     design: &Design,
     store: &ContentStore,
@@ -42,12 +42,8 @@ pub(super) fn write_wells(
     }
     let schema = Arc::new(Schema::new(fields));
     let write = |(key, rows): &(&str, RecordBatch)| {
-        let column = |field: &Arc<Field>| match rows
-            .schema_ref()
-            .fields()
-            .iter()
-            .position(|own| own.name().eq_ignore_ascii_case(field.name()))
-        {
+        let find = |name: &str| rows.schema_ref().fields().iter().position(|own| own.name().eq_ignore_ascii_case(name));
+        let column = |field: &Arc<Field>| match find(field.name()) {
             Some(column) => cast(rows.column(column), field.data_type()),
             None => Ok(new_null_array(field.data_type(), rows.num_rows())),
         };
@@ -57,7 +53,8 @@ pub(super) fn write_wells(
     plates.par_iter().map(write).collect()
 }
 
-/// The columns that are renamed in the files of [`write_wells`]: now, or when the `kept` wells were written.
+/// The user's columns that have another name in the files of [`write_wells`], whether this run renamed them or the
+/// run that wrote the `kept` files did.
 pub(super) fn renamed_columns(
     design: &Design,
     transaction: &Transaction,

@@ -21,7 +21,7 @@ use crate::operator::{CellScan, CellScanExec, Opened};
 pub(super) struct CellsTable {
     pub open: Arc<OpenScreen>,
     schema: SchemaRef,
-    /// Those that are the same throughout a well.
+    /// The columns that are the same throughout a well, by which filters can leave plates unread.
     well_columns: CellColumns,
 }
 

@@ -22,7 +22,7 @@ const CLASS: &str = "class";
 
 #[derive(Debug)]
 pub(super) struct Classify {
-    /// Of two with one name, the first counts.
+    /// Of two models with one name, the first counts.
     pub models: Vec<Model>,
     pub inputs: FunctionInputs,
 }
@@ -59,7 +59,7 @@ impl TableFunctionImpl for Classify {
                 ident(name)
             }
         });
-        // As a view, so that a query reads only the rules' columns and its own.
+        // The table is a view, so that a query reads only the rules' columns and its own.
         let plan = LogicalPlanBuilder::scan("cells", provider_as_source(cells.clone()), None)?
             .project(own.chain([class]))?
             .build()?;
@@ -71,6 +71,7 @@ impl TableFunctionImpl for Classify {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct ClassOf {
     name: String,
+    /// The model's name and rules.
     pub model: (String, String),
     signature: Signature,
 }

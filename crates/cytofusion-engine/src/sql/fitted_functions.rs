@@ -16,7 +16,7 @@ enum Fitted {
     OutlierScore(Vec<u8>),
 }
 
-/// `None` for a function that every process knows by its name.
+/// A function with its model as bytes, or `None` for a function that every process knows by its name.
 pub fn encode_function(function: &ScalarUDF) -> Option<Result<Vec<u8>>> {
     let class = function.inner().downcast_ref::<ClassOf>().map(|function| function.model.clone());
     let score = function.inner().downcast_ref::<ScoreOf>().map(|function| function.bytes.clone());
@@ -24,6 +24,7 @@ pub fn encode_function(function: &ScalarUDF) -> Option<Result<Vec<u8>>> {
     Some(to_bytes(&fitted))
 }
 
+/// The reverse of [`encode_function`].
 pub fn decode_function(bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
     Ok(Arc::new(match from_bytes(bytes)? {
         Fitted::Class { name, rules } => ClassOf::function(name, rules),

@@ -28,7 +28,7 @@ use crate::operator::{Job, TaskScope};
 use crate::outliers::{GroupScales, OutlierModel};
 use crate::wire::{from_bytes, to_bytes};
 
-pub(super) const SCORE: &str = "outlier_score";
+const SCORE: &str = "outlier_score";
 
 #[derive(Debug)]
 pub(super) struct OutlierScoresFunction(pub FunctionInputs);
@@ -93,7 +93,8 @@ impl TableProvider for ScoredCells {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let (screen, mut plates) = (&self.job.design.screen, self.job.design.sound_plates(&Default::default()));
+        let screen = &self.job.design.screen;
+        let mut plates = self.job.design.sound_plates(&Default::default());
         let names = StringArray::from_iter_values(screen.plates.iter().map(|plate| plate.id.as_str()));
         if let Some(passing) = pruning::passing(session, filters, || batch([required("plate", names)]).ok()) {
             plates.retain(|plate| passing.contains(plate));
@@ -118,8 +119,9 @@ impl TableProvider for ScoredCells {
 #[derive(Debug)]
 pub(super) struct ScoreOf {
     model: NamedScales,
-    /// The model as it is sent to executors, and a fingerprint of that.
+    /// The model as it is sent to executors.
     pub bytes: Vec<u8>,
+    /// A hash of `bytes`, so that DataFusion compares functions cheaply.
     fingerprint: u64,
     signature: Signature,
 }

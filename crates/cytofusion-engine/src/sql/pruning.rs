@@ -19,7 +19,7 @@ pub(super) fn wanted(filters: &[&Expr], known: &Schema) -> Vec<TableProviderFilt
     filters.iter().map(|filter| if is_wanted(filter) { Inexact } else { Unsupported }).collect()
 }
 
-/// The `rows` that pass. Pruning only saves reading, so filters that cannot be applied give `None`.
+/// The places of the `rows` that pass the filters. Pruning only saves reading, so a failure just gives `None`.
 pub(super) fn passing(
     session: &dyn Session,
     filters: &[Expr],

@@ -29,7 +29,7 @@ use crate::error::to_datafusion;
 pub(crate) async fn register_results(context: &SessionContext, files: &TableFiles) -> OwnResult<()> {
     for name in files.names() {
         let files = files.of(name);
-        // The footers of these may be large, and in a bucket.
+        // Tables with rows for each well and feature have a known schema, so their large footers need not be read.
         let schema = match WellTable::ALL.iter().find(|table| table.name() == name) {
             Some(table) => table.schema()?,
             None => Arc::new(Schema::new(open_part(&files[0].path)?.fields().clone())),
@@ -46,7 +46,7 @@ pub(crate) async fn register_results(context: &SessionContext, files: &TableFile
 #[derive(Debug)]
 struct ResultTable {
     schema: SchemaRef,
-    /// A row for each file, with a column `plate` if each has one plate.
+    /// A row for each file, with a column `plate` if each file holds one plate.
     keys: RecordBatch,
     paths: Vec<PathBuf>,
 }
@@ -88,7 +88,7 @@ impl TableProvider for ResultTable {
     }
 }
 
-/// A file by its key and not by a URL, in which `[`, `*` and `%` would mean something.
+/// Names a file by its key and not by a URL, in which `[`, `*` and `%` would mean something.
 fn locate(path: &Path) -> OwnResult<(ObjectStoreUrl, PartitionedFile)> {
     let storage = cytofusion_core::storage::of(path)?;
     let mut file = PartitionedFile::new("file", storage.stamp(path).map_err(|error| unreadable(path, error))?.bytes);

@@ -53,10 +53,10 @@ impl Session {
     ///
     /// Without results, `wells` is made from the cells and the plate map.
     pub async fn open(config: &Config, results: Option<Arc<Snapshot>>, run: &RunContext) -> Result<Self> {
-        let settings = run
-            .cluster
-            .iter()
-            .fold(session_config(run.resources.threads()), |settings, cluster| cluster.configure(settings));
+        let mut settings = session_config(run.resources.threads());
+        if let Some(cluster) = &run.cluster {
+            settings = cluster.configure(settings);
+        }
         let context = context_with(settings, runtime_env(Some(run.resources.memory_limit))?);
         Ok(Self { cluster: run.cluster.clone(), ..Self::open_in(context, config, results, &run.resources).await? })
     }
@@ -68,7 +68,8 @@ impl Session {
         results: Option<Arc<Snapshot>>,
         resources: &Resources,
     ) -> Result<Self> {
-        let (mut models, mut warnings) = (Model::read_all(&config.rules)?, Vec::new());
+        let mut models = Model::read_all(&config.rules)?;
+        let mut warnings = Vec::new();
         if let Some(snapshot) = &results {
             models.extend(stored_models(&snapshot.files())?);
             warnings = snapshot.warnings();
@@ -89,20 +90,20 @@ impl Session {
             cells = Some(table);
         }
 
-        let screen = FunctionInputs { config: config.clone(), resources: resources.clone(), cells };
-        let features = |name, table| Arc::new(FeatureFunction { name, table, inputs: screen.clone() });
+        let inputs = FunctionInputs { config: config.clone(), resources: resources.clone(), cells };
+        let features = |name, table| Arc::new(FeatureFunction { name, table, inputs: inputs.clone() });
         let functions: [(&str, Arc<dyn TableFunctionImpl>); _] = [
             ("bin_features", features("bin_features", WellTable::Bins)),
             ("test_features", features("test_features", WellTable::Tests)),
-            ("classify", Arc::new(Classify { models, inputs: screen.clone() })),
-            ("outlier_scores", Arc::new(OutlierScoresFunction(screen.clone()))),
+            ("classify", Arc::new(Classify { models, inputs: inputs.clone() })),
+            ("outlier_scores", Arc::new(OutlierScoresFunction(inputs.clone()))),
         ];
         let table_functions = functions.iter().map(|(name, _)| *name).collect();
         functions.into_iter().for_each(|(name, function)| context.register_udtf(name, function));
         Ok(Self { context, warnings, snapshot: results, cluster: None, table_functions })
     }
 
-    /// Whether a later run has replaced the results that it shows.
+    /// Whether a later run has replaced the results that the session shows.
     pub fn is_outdated(&self) -> bool {
         self.snapshot.as_ref().is_some_and(|snapshot| snapshot.is_outdated())
     }
@@ -114,7 +115,8 @@ impl Session {
 
     /// Carries out a statement that changes the session; the rows of a query come when they are asked for.
     pub async fn plan(&self, statement: Statement) -> Result<DataFrame> {
-        let (state, cannot_plan) = (self.context.state(), |error| from_datafusion("cannot plan the query", error));
+        let state = self.context.state();
+        let cannot_plan = |error| from_datafusion("cannot plan the query", error);
         let named = state.resolve_table_references(&statement).unwrap_or_default();
         let plan = state.statement_to_plan(statement).await.map_err(|error| {
             let is_known = |table: &TableReference| {
@@ -133,7 +135,8 @@ impl Session {
 
     /// Starts a query: on the cluster if there is one, unless the query reads no file.
     pub async fn execute(&self, query: DataFrame) -> Result<SendableRecordBatchStream> {
-        let (failed, context) = (|error| from_datafusion("the query failed", error), Arc::new(query.task_ctx()));
+        let failed = |error| from_datafusion("the query failed", error);
+        let context = Arc::new(query.task_ctx());
         let plan = query.create_physical_plan().await.map_err(failed)?;
         let reads_files = |node: &Arc<dyn ExecutionPlan>| {
             let source = node.downcast_ref::<DataSourceExec>();
@@ -147,10 +150,11 @@ impl Session {
     }
 }
 
-/// Fails if a file cannot be read, since an answer from some of the files would pass for an answer from all.
+/// Opens the screen, and fails if any file cannot be read: an answer from some files would pass for an answer from all.
 async fn open_whole(config: &Config, results: Option<&Snapshot>, resources: &Resources) -> Result<Arc<OpenScreen>> {
-    let (config, own, folder) = (config.clone(), resources.clone(), results.map(|results| results.folder().to_owned()));
-    let open = resources.spawn(move || OpenScreen::beside(folder.as_deref(), &config, &own)).await??;
+    let (config, own) = (config.clone(), resources.clone());
+    let folder = results.map(|results| results.folder().to_owned());
+    let open = resources.spawn(move || OpenScreen::with_cache_of(folder.as_deref(), &config, &own)).await??;
     match open.screen.unreadable.first() {
         Some(file) => Err(file.error.clone().with_kind(ErrorKind::Failed)),
         None => Ok(open),

@@ -12,7 +12,7 @@ const VIEWS: [&str; 3] = [
     include_str!("views/quality_over_time.sql"),
 ];
 
-/// Results that only `score` has written get none.
+/// Adds the views, unless the results have no table `hits`, as when only `score` has written them.
 pub(super) async fn register_views(context: &SessionContext) -> Result<()> {
     // Results of format 1 have no self-check, and their hits no effect size or remark.
     let newer = match context.table_exist(SELF_CHECK).unwrap_or(false) {

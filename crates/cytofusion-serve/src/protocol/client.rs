@@ -31,7 +31,7 @@ use crate::statement::{Query, Statement, default_setting};
 #[derive(Clone, Debug)]
 pub(crate) struct Prepared {
     pub statement: Statement,
-    /// What each is compared with or used as, or else text.
+    /// The type of each parameter: what it is compared with or used as, or else text.
     pub parameters: Vec<DataType>,
     pub schema: SchemaRef,
 }
@@ -71,7 +71,7 @@ impl Client {
             Statement::Query(query) => self.answer(query, portal, &format).await?,
             Statement::Begin(tag) => Response::TransactionStart(Tag::new(tag)),
             Statement::End(tag) => Response::TransactionEnd(Tag::new(tag)),
-            Statement::Idle(tag) => Response::Execution(Tag::new(&tag)),
+            Statement::NoOp(tag) => Response::Execution(Tag::new(&tag)),
             Statement::Set(name, value) => self.set(name, value).map(|()| Response::Execution(Tag::new("SET")))?,
             Statement::Show(name) => {
                 let value = self.settings().get(&name).cloned().or(default_setting(&name).map(String::from));
@@ -84,10 +84,11 @@ impl Client {
 
     /// The whole answer is made before any of it is sent, so that the time limit and a cancel cover all the work.
     async fn answer(&self, query: Query, portal: Option<&Portal<Prepared>>, format: &Format) -> PgWireResult<Response> {
-        let (session, memory) = (self.server.tables.current().await.map_err(failure)?, self.memory.clone());
+        let session = self.server.tables.current().await.map_err(failure)?;
+        let memory = self.memory.clone();
         let declared = portal.map_or(Vec::new(), |portal| portal.statement.parameter_types.clone());
         let bound = portal.map(|portal| {
-            // A declared type is the value's own. Otherwise it is what the statement was described with.
+            // A parameter has the type that the client declared, or else the one that was described to the client.
             let Prepared { parameters, schema, .. } = &portal.statement.statement;
             let is_open = |index: usize| declared.get(index).is_none_or(Option::is_none);
             let types: Vec<_> =
@@ -113,7 +114,7 @@ impl Client {
             let mut batches = Vec::new();
             while let Some(batch) = rows.try_next().await.map_err(failed)? {
                 let batch = wire_rows(&batch, &schema).map_err(|error| failed(error.into()))?;
-                // The extended protocol holds them encoded too, as text, each row in a buffer of its own.
+                // The extended protocol also holds the rows encoded as text, each in a buffer of its own.
                 let bytes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0));
                 held.try_grow(3 * bytes.sum::<usize>() + 64 * batch.num_rows()).map_err(failed)?;
                 batches.push(batch);

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::piece::Piece;
 use crate::operator::job::Job;
 
-/// A feature with more control cells is read several times, and never held. That takes longer.
+/// A feature with more control cells than this is never held in memory. It is read several times, which takes longer.
 const MAX_HELD_CELLS: usize = 1 << 20;
 
 /// About the most that fitting one feature holds: its control cells as doubles, and a copy to sort.
@@ -23,7 +23,7 @@ pub(super) fn bytes_held(pieces: &BTreeMap<(usize, usize), Piece>) -> usize {
     2 * size_of::<f64>() * cells.min(MAX_HELD_CELLS)
 }
 
-/// `pieces` are by group, then plate.
+/// Fits `features` for each group. The keys of `pieces` are a group and a plate.
 pub(super) fn fit_groups(
     job: &Job,
     pieces: &BTreeMap<(usize, usize), Piece>,

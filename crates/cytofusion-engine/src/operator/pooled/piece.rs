@@ -8,15 +8,16 @@ use cytofusion_stats::Values;
 
 /// One group's cells on one plate.
 pub(super) struct Piece {
-    /// The cells of each control well.
+    /// The number of cells in each control well.
     pub wells: Vec<usize>,
-    /// For each feature of the assignment.
+    /// A record for each feature of the assignment.
     pub records: Vec<Record>,
 }
 
 /// One feature of a piece: where its control cells are in the spool, and how many of all its cells lack a value.
 pub(super) struct Record {
     pub bytes: Range<u64>,
+    /// Whether the values are `f32`, and not `f64`.
     pub is_narrow: bool,
     pub missing: u64,
 }
@@ -29,7 +30,7 @@ impl Piece {
         spool.read(start, bytes.as_slice_mut()).map(|()| bytes)
     }
 
-    /// What [`Self::read`] gave, well by well.
+    /// Splits the `cells` that [`Self::read`] gave into wells.
     pub fn wells<'a>(&'a self, record: usize, cells: &'a MutableBuffer) -> impl Iterator<Item = Values<'a>> {
         self.wells.iter().scan(0, move |end, length| {
             let well = *end..*end + length;

@@ -1,4 +1,4 @@
-//! Catalogue queries of drivers that DataFusion cannot plan, and others that give the same answers
+//! Replacements for the catalogue queries of drivers that DataFusion cannot plan. They give the same answers
 //! for tables with no keys, indexes, defaults or types of their own.
 
 use std::sync::LazyLock;
@@ -20,7 +20,7 @@ macro_rules! metabase_fields {
 }
 
 /// Patterns and their replacements. The first that matches is used.
-const STAND_INS: [(&str, &str); 8] = [
+const REWRITES: [(&str, &str); 8] = [
     // SQLAlchemy's columns. The rest of the query chooses the tables.
     (
         r"^SELECT pg_catalog\.pg_attribute\.attname AS name.*pg_get_serial_sequence.*(FROM pg_catalog\.pg_class LEFT)",
@@ -29,7 +29,7 @@ const STAND_INS: [(&str, &str); 8] = [
                   NULL AS "default", pg_catalog.pg_attribute.attnotnull AS not_null, pg_catalog.pg_class.relname AS table_name,
                   NULL AS comment, '' AS generated, NULL AS identity_options, NULL AS collation $1"#,
     ),
-    // Its schemas.
+    // SQLAlchemy's schemas.
     (r"(pg_namespace\.nspname NOT LIKE ).* ESCAPE '/'", "$1 'pg%'"),
     // JDBC's types, without the composite ones.
     (r"(?i)\(t\.typrelid = 0 OR \(SELECT c\.relkind = 'c' [^)]*\)\)", "t.typrelid = 0"),
@@ -50,8 +50,8 @@ const STAND_INS: [(&str, &str); 8] = [
 ];
 
 pub(crate) fn replace(query: &str) -> String {
-    static PATTERNS: LazyLock<[Regex; STAND_INS.len()]> =
-        LazyLock::new(|| STAND_INS.map(|(pattern, _)| Regex::new(&format!("(?s){pattern}")).expect("a valid pattern")));
-    let found = PATTERNS.iter().zip(STAND_INS).find(|(pattern, _)| pattern.is_match(query));
+    static PATTERNS: LazyLock<[Regex; REWRITES.len()]> =
+        LazyLock::new(|| REWRITES.map(|(pattern, _)| Regex::new(&format!("(?s){pattern}")).expect("a valid pattern")));
+    let found = PATTERNS.iter().zip(REWRITES).find(|(pattern, _)| pattern.is_match(query));
     found.map_or(query.into(), |(pattern, (_, replacement))| pattern.replace_all(query, replacement).into())
 }
