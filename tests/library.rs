@@ -133,6 +133,15 @@ fn results_give_their_tables_and_refuse_others() {
     assert_eq!(results.sql("SELECT 1; SELECT 2").err().unwrap().kind, ErrorKind::Usage);
 }
 
+#[test]
+fn settings_that_no_flag_could_give_are_refused() {
+    let in_one_text = Config { treatment: vec!["compound,dose".into()], ..Config::default() };
+    let too_little = Config { memory_limit: Some(cytofusion::ByteSize(4)), ..Config::default() };
+    for (config, name) in [(in_one_text, "treatment"), (too_little, "memory-limit")] {
+        assert!(Context::new(config).unwrap_err().headline.contains(name));
+    }
+}
+
 /// Rayon's global pool can be built only once, so building it last shows that nothing has used it.
 #[test]
 fn no_operation_uses_the_threads_of_the_process() {
@@ -161,7 +170,17 @@ fn no_operation_uses_the_threads_of_the_process() {
         let count = session.sql(&format!("SELECT count(*) FROM {table}")).unwrap().into_batch().unwrap();
         assert!(count.column(0).as_primitive::<Int64Type>().value(0) > 0, "{table}");
     }
-    let of_text = Context::new(Config { cells: vec![lab.path("text").into()], ..Config::default() }).unwrap();
+
+    let of_text = Context::new(Config {
+        controls: Some("well_row = 1".into()),
+        out: Some(lab.path("of_text")),
+        cells: vec![lab.path("text").into()],
+        ..Config::default()
+    })
+    .unwrap();
+    of_text.run().unwrap();
+    let session = of_text.session(Some(&of_text.results().unwrap())).unwrap();
+    assert_eq!(session.sql("SELECT size FROM cells").unwrap().into_batch().unwrap().num_rows(), 360);
     assert_eq!(of_text.import(lab.path("imported")).unwrap().cells_written, 360);
 
     rayon::ThreadPoolBuilder::new().build_global().unwrap();

@@ -149,7 +149,7 @@ impl CachingOpener {
         if !pending.export.is_parsed() {
             return read();
         }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads()).build();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.opener.inputs.resources.threads()).build();
         let pool = pool.map_err(Error::internal)?;
         let outcome = std::thread::scope(|scope| scope.spawn(|| pool.install(read)).join());
         outcome.map_err(|_| Error::internal("a reader stopped"))?

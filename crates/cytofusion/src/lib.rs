@@ -54,12 +54,13 @@ pub use cytofusion_analysis::profiles::{Against, ExportOptions, Kind, Normalize,
 pub use cytofusion_analysis::stages::hits::HitSummary;
 pub use cytofusion_core::{
     Cancellation, Config, Error, ErrorKind, Input, LogFormat, PlateFrom, PlateId, PriorFrom, Progress, ReferenceWells,
-    Result, Warning, Well, settings,
+    Result, Warning, Well, WellError, settings,
 };
 pub use cytofusion_engine::{Inspection, ScoreSummary, Summary};
 pub use cytofusion_io::{Import, ImportStats, ObjectStats};
 pub use cytofusion_label::{LabelOptions, LabelPage};
 pub use cytofusion_serve::ServeOptions;
+pub use cytofusion_stats::boosting::Stump;
 pub use cytofusion_stats::hits::{FALSE_DISCOVERY_RATE, SelfCheck, Verdict};
 pub use cytofusion_stats::{BinCount, SIGNIFICANCE_LEVEL};
 

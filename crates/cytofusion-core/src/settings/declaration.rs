@@ -162,11 +162,6 @@ impl<T> Setting<T> {
         } else {
             (self.parse)(settings, texts)?;
         }
-        self.check(settings)
-    }
-
-    /// Refuses a number that is outside this setting's range.
-    pub fn check(&self, settings: &T) -> Result<(), String> {
         match &self.declaration.range {
             Some(range) if !(self.get)(settings).as_f64().is_some_and(|number| range.contains(&number)) => {
                 Err(format!("write a number from {} to {}", range.start(), range.end()))

@@ -46,22 +46,33 @@ pub trait Settings: Default + Sized {
         recorded.map(|setting| (setting.name(), (setting.get)(self))).collect()
     }
 
-    /// The reverse of [`Self::to_json`]. A setting that `json` leaves out gets its default.
+    /// The reverse of [`Self::to_json`]. A setting that `json` leaves out gets its default, and one that
+    /// this version does not know is passed over.
     fn from_json(json: &Value) -> Result<Self> {
         let mut settings = Self::default();
-        for (name, value) in json.as_object().into_iter().flatten() {
+        for (name, value) in json.as_object().into_iter().flatten().filter(|(name, _)| find::<Self>(name).is_ok()) {
             let unusable = |remedy| Error::failed(format!("cannot use the recorded setting {name}")).detail(remedy);
             settings.set_from_json(name, value).map_err(unusable)?;
         }
         Ok(settings)
     }
 
-    /// Refuses a number that is out of its range, as one may be when the fields are set directly.
+    /// Refuses a value that no flag could have given, as one may be when the fields are set directly.
     fn check(&self) -> Result<()> {
-        let check = |setting: &Setting<Self>| {
-            setting.check(self).map_err(|remedy| refusal(setting, &(setting.get)(self).to_string(), remedy))
-        };
-        Self::declared().iter().try_for_each(check)
+        for setting in Self::declared() {
+            let (value, mut parsed) = ((setting.get)(self), Self::default());
+            parsed
+                .set_from_json(&setting.name(), &value)
+                .map_err(|remedy| refusal(&setting, &value.to_string(), remedy))?;
+            if (setting.get)(&parsed) != value {
+                return Err(refusal(
+                    &setting,
+                    &value.to_string(),
+                    "give each name as an item of its own, with no spaces around it".into(),
+                ));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -86,7 +86,8 @@ impl Task {
             Work::Classify => classify_unit(&job, plates, &mut outcome).await?,
             Work::Rows(_) => return Err(Error::internal("rows have no outcome")),
         }
-        Ok(outcome)
+        // A read that was cancelled is no fault of its plate.
+        job.resources.cancellation.check().map(|()| outcome)
     }
 
     async fn rows(&self, table: WellTable, assignment: Assignment, scope: &TaskScope) -> Result<Batches> {

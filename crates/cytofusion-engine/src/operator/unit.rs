@@ -65,9 +65,13 @@ impl Unit {
     ) -> Result<Result<Arc<Self>>> {
         let cost = job.budget.cost(&job.design, &plates);
         let memory = scope.reservation();
-        memory
-            .try_grow(cost.least() as usize)
-            .map_err(|error| Error::failed("not enough memory").caused_by(error).detail("raise --memory-limit"))?;
+        match job.store {
+            // A run has budgeted for all its units. A query shares its pool with other operators and other queries.
+            Some(_) => memory.grow(cost.least() as usize),
+            None => memory
+                .try_grow(cost.least() as usize)
+                .map_err(|error| Error::failed("not enough memory").caused_by(error).detail("raise --memory-limit"))?,
+        }
         let scope = scope.clone();
         job.resources
             .clone()

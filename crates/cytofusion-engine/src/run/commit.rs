@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use cytofusion_analysis::stages::hits::HITS;
-use cytofusion_core::{Result, Warning};
+use cytofusion_core::{Cancellation, Result, Warning};
 use cytofusion_store::tables::{RUNS, SCREEN, provenance};
 use cytofusion_store::{Manifest, PlateState, REPORT, RunRecord, Transaction};
 
@@ -62,6 +62,10 @@ pub(super) fn commit(
     resources.progress.start("publishing", None);
     // The cache entries of a stale plate went unused, but are wanted when its files are back.
     let keeps_unused = manifest.plates.iter().any(|plate| plate.state == PlateState::Stale);
+    // A commit that has begun is finished, so that a cancelled run is always one that published nothing.
+    resources.cancellation.check()?;
+    let mut resources = resources.clone();
+    resources.cancellation = Cancellation::default();
     resources.install(|| transaction.save_cache(keeps_unused).and_then(|()| transaction.commit(manifest)))?;
     Ok(warning)
 }

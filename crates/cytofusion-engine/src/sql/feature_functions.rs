@@ -58,7 +58,10 @@ impl FeatureFunction {
         let choice = FeatureChoice { include: vec![pattern.clone()], exclude: config.exclude.clone() };
         let features = choice.resolve(&screen.screen.catalog)?;
 
-        let job = Job::new(screen, &config, &self.inputs.resources)?.with_features(features)?;
+        // The rest of the query needs half of the memory, unless that would leave too little for any plate.
+        let mut resources = self.inputs.resources.clone();
+        resources.memory_limit = (resources.memory_limit / 2).max(resources.memory_limit.min(100_000_000));
+        let job = Job::new(screen, &config, &resources)?.with_features(features)?;
         if let Some(fault) = job.design.faults().into_values().next() {
             return Err(fault);
         }

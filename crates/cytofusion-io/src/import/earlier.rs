@@ -24,7 +24,11 @@ pub(super) struct EarlierFiles {
 
 /// A path for the source that is the same however the user named it.
 pub(super) fn identity(source: &Source) -> String {
-    source.path.canonicalize().as_deref().unwrap_or(&source.path).to_string_lossy().into()
+    match source.info.stamp {
+        // A table in memory has no time, and another table may have the same name.
+        Stamp { modified: None, tag: Some(content), .. } => format!("{} ({content:016x})", source.path.display()),
+        _ => source.path.canonicalize().as_deref().unwrap_or(&source.path).to_string_lossy().into(),
+    }
 }
 
 impl EarlierFiles {
