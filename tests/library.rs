@@ -166,7 +166,7 @@ fn no_operation_uses_the_threads_of_the_process() {
         assert_eq!(context.sample(&SampleOptions { unusual, ..SampleOptions::default() }).unwrap().rows.num_rows(), 25);
     }
     let session = context.session(Some(&results)).unwrap();
-    for table in ["cells", "bin_features()", "classify('big')", "outlier_scores()"] {
+    for table in ["cells", "bin_features('*')", "classify('big')", "outlier_scores()"] {
         let count = session.sql(&format!("SELECT count(*) FROM {table}")).unwrap().into_batch().unwrap();
         assert!(count.column(0).as_primitive::<Int64Type>().value(0) > 0, "{table}");
     }

@@ -1,5 +1,7 @@
 //! The rows of an answer, a batch at a time.
 
+use std::sync::{Arc, mpsc};
+
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
@@ -7,10 +9,9 @@ use cytofusion_core::{Error, Resources, Result};
 use cytofusion_engine::from_datafusion;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::SendableRecordBatchStream;
-use futures::channel::mpsc;
-use futures::executor::{BlockingStream, block_on_stream};
-use futures::{SinkExt, TryStreamExt};
+use futures::TryStreamExt;
 use itertools::Itertools;
+use tokio::sync::Semaphore;
 
 /// The rows of a query, as an iterator of Arrow batches. They are made as they are taken, so an answer need not
 /// fit in memory. Dropping them stops the query.
@@ -19,10 +20,12 @@ pub struct Rows {
     batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
 }
 
-/// A query that runs a batch ahead of its reader.
+/// A query that runs two batches ahead of its reader.
 struct RunningQuery {
     /// `Ok(None)` marks the end, so that a task that dies cannot pass for a short answer.
-    receiver: BlockingStream<mpsc::Receiver<Result<Option<RecordBatch>>>>,
+    receiver: mpsc::Receiver<Result<Option<RecordBatch>>>,
+    /// The batches that the task may still send. The channel is the standard one, on which any thread may wait.
+    room: Arc<Semaphore>,
     has_ended: bool,
     _task: SpawnedTask<()>,
     _threads: Resources,
@@ -31,26 +34,24 @@ struct RunningQuery {
 impl Rows {
     pub(crate) fn streamed(mut stream: SendableRecordBatchStream, resources: &Resources) -> Self {
         let (schema, cancellation) = (stream.schema(), resources.cancellation.clone());
-        let (mut sender, receiver) = mpsc::channel(1);
+        let (sender, receiver) = mpsc::channel();
+        let room = Arc::new(Semaphore::new(2));
+        let turns = room.clone();
         let _entered = resources.runtime().enter();
         let task = SpawnedTask::spawn(async move {
-            loop {
+            while let Ok(turn) = turns.acquire().await {
+                turn.forget();
                 let next = stream.try_next();
                 let next = cancellation
                     .guard(async { next.await.map_err(|error| from_datafusion("the query failed", error)) })
                     .await;
                 let is_last = !matches!(next, Ok(Some(_)));
-                if sender.send(next).await.is_err() || is_last {
+                if sender.send(next).is_err() || is_last {
                     return;
                 }
             }
         });
-        let query = RunningQuery {
-            receiver: block_on_stream(receiver),
-            has_ended: false,
-            _task: task,
-            _threads: resources.clone(),
-        };
+        let query = RunningQuery { receiver, room, has_ended: false, _task: task, _threads: resources.clone() };
         Self { schema, batches: Box::new(query) }
     }
 
@@ -87,7 +88,8 @@ impl Iterator for RunningQuery {
         if self.has_ended {
             return None;
         }
-        let next = self.receiver.next().unwrap_or_else(|| Err(Error::internal("the query stopped before its end")));
+        let next = self.receiver.recv().unwrap_or_else(|_| Err(Error::internal("the query stopped before its end")));
+        self.room.add_permits(1);
         self.has_ended = !matches!(next, Ok(Some(_)));
         next.transpose()
     }

@@ -8,8 +8,27 @@ use cytofusion_io::as_text;
 use itertools::Itertools;
 
 use super::options::EvaluateOptions;
-use super::search::{FOLDS, NeighbourRule};
+
 use crate::profiles::{KnownClasses, ProfileSource, Profiles};
+
+pub(super) const FOLDS: usize = 5;
+
+/// Which items may be a neighbour.
+#[derive(Clone, Copy)]
+pub(super) enum NeighbourRule {
+    Any,
+    OtherCompound,
+}
+
+impl NeighbourRule {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Any => "any",
+            Self::OtherCompound => "other compound",
+        }
+    }
+}
+
 use crate::treatments::Treatments;
 
 pub(super) const LEVELS: [&str; 2] = ["wells", "treatments"];

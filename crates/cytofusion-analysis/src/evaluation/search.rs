@@ -3,28 +3,10 @@
 use cytofusion_stats::Directions;
 use rayon::prelude::*;
 
-use super::items::Level;
-
-pub(super) const FOLDS: usize = 5;
+use super::items::{FOLDS, Level, NeighbourRule};
 
 /// The similarities of this many items to all others are in memory on each thread.
 pub(super) const BLOCK: usize = 256;
-
-/// Which items may be a neighbour.
-#[derive(Clone, Copy)]
-pub(super) enum NeighbourRule {
-    Any,
-    OtherCompound,
-}
-
-impl NeighbourRule {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Any => "any",
-            Self::OtherCompound => "other compound",
-        }
-    }
-}
 
 /// By item, rule and fold: the greatest similarity, and the item that has it.
 #[derive(Clone)]

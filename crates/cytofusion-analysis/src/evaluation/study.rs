@@ -3,8 +3,8 @@
 use cytofusion_core::Cancellation;
 use itertools::Itertools;
 
-use super::items::{Items, Level};
-use super::search::{FOLDS, NeighbourRule, Neighbours};
+use super::items::{FOLDS, Items, Level, NeighbourRule};
+use super::search::Neighbours;
 use crate::profiles::{Kind, Profiles, l1_columns};
 
 /// The values of scikit-learn's C that the paper scans.
