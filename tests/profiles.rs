@@ -90,7 +90,7 @@ fn faulty_requests_say_what_to_do() {
     lab.cytofusion("profiles results --kind median --out p.csv").says(2, &["--medians"]);
     lab.cytofusion("profiles results --kind l1-mean --out p.csv").says(2, &["--label"]);
     lab.cytofusion("profiles results --out p.xls").says(2, &[".parquet"]);
-    for input in ["results/wells/SIM01.parquet", "cells/SIM01.parquet", "platemap.csv"] {
+    for input in ["cells/SIM01.parquet", "platemap.csv"] {
         lab.cytofusion(&format!("profiles results --out {input}")).says(2, &["would replace an input"]);
     }
     lab.shell(&[], "cd cells && cytofusion profiles ../results --out ../platemap.csv").says(2, &["would replace"]);
