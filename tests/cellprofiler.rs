@@ -159,6 +159,21 @@ fn empty_sites_add_nothing_and_broken_ones_are_named() {
 }
 
 #[test]
+fn a_file_of_no_bytes_among_the_sites_is_named_and_the_others_are_read() {
+    for (emptied, cells) in
+        [(&["Image"][..], 10), (&["Cells"], 10), (&["Nuclei"], 20), (&["Image", "Cells", "Nuclei"], 10)]
+    {
+        let (lab, header) = (Lab::new(), "ImageNumber,Metadata_Plate,Metadata_Well");
+        site(&lab, "e/1", &format!("{header}; 1,P,A1"), 0);
+        site(&lab, "e/2", &format!("{header}; 1,P,A2"), 0);
+        emptied.iter().for_each(|name| lab.write(&format!("e/2/{name}.csv"), ""));
+        let outcome =
+            lab.cytofusion("import e --out imported").says(0, &["empty file", &format!("e/2/{}.csv", emptied[0])]);
+        outcome.prints(&[&format!("{cells} cells written")]);
+    }
+}
+
+#[test]
 fn repeated_rows_are_refused() {
     let lab = Lab::new();
     standard(&lab, "e/");

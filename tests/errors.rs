@@ -57,7 +57,7 @@ fn an_unknown_column() {
         ("--plate Metadata_Plat", "--plate names", "first: Metadata_Plate"),
         ("--well Metadata_Wel", "--well names", "first: Metadata_Well"),
         ("--features Cells_AreaShape_Are", "--features names", "first: Cells_AreaShape_Area"),
-        ("--exclude 'Golgi_*'", "--exclude names", "use one of these"),
+        ("--features 'Golgi_*'", "--features names", "use one of these"),
     ] {
         lab.cytofusion(&format!("{RUN} {option}")).says(2, &[flag, nearest]);
     }

@@ -66,7 +66,7 @@ fn no_input_and_no_other_file_is_touched() {
 #[test]
 fn imported_cells_give_the_same_results_without_the_flags() {
     let lab = Lab::new();
-    lab.csv("a.csv", "Code,Spot,Hour,T,area; 7,a1,1,0,1; 7,A01,1,5,2; 7,r1c1,2,0,3; 8,A - 1,2,0,4");
+    lab.csv("a.csv", "Code,Spot,Hour,T,area; 7,a1,1,5,1; 7,A01,1,5,2; 7,r1c1,2,0,3; 8,A - 1,2,0,4");
     let flags = "--plate Code --well Spot --time-point Hour";
     lab.succeeds(&format!("run a.csv {flags} --controls true --out results"));
     lab.succeeds(&format!("import a.csv {flags} --out imported"));

@@ -31,7 +31,7 @@ fn everything_that_would_spoil_a_run_is_listed_at_once() {
     lab.succeeds("inspect e --platemap map.csv --controls \"drug = 'DMSO'\"").prints(&[
         "| P | 3 | 3 | 1 | 2 |",
         "two files hold the same cells of plate Q",
-        "a.csv repeats 1 cell of plate P",
+        "a.csv repeats rows of plate P, in 1 well",
         "no control wells on plate Q",
         "too few controls in P (1 well, 2 cells)",
         "b.csv lacks features that other files have: dna",

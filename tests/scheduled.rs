@@ -53,7 +53,7 @@ fn a_plate_waits_for_its_marker() {
 fn logs_and_summaries_are_json_whatever_happens() {
     let lab = small_plates(2);
     spoil(&lab, "cells/P02.parquet");
-    for (options, status) in [("", 3), ("--exclude nothing", 2), ("--exclude shade", 0)] {
+    for (options, status) in [("", 3), ("--features nothing", 2), ("--exclude shade", 0)] {
         let run = lab
             .cytofusion(&format!("{SMALL_RUN} {options} --out results --log-format json --summary s.json"))
             .says(status, &[]);

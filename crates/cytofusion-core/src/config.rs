@@ -15,6 +15,8 @@ use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::settings::Operation::{Import, Profiles, Sample, Score, Serve, Sql, Train};
 use crate::settings::{Operation, switch, value};
+use crate::text::TextEncoding;
+use crate::well::PlateSize;
 
 const READING: &[Operation] = &[Import, Sql, Serve, Profiles, Sample, Train, Score];
 const CHOOSING_CELLS: &[Operation] = &[Sql, Serve, Profiles, Sample, Train, Score];
@@ -33,6 +35,12 @@ crate::settings! {
 
         /// What is in each well
         platemap: Option<Input>, value("FILE").also_for(CHOOSING_CELLS);
+
+        /// The plate map's well column, or its row and column columns, if their names are unusual
+        platemap_well: Option<String>, value("COLUMN").also_for(CHOOSING_CELLS);
+
+        /// The plate map's plate column, if its name is unusual
+        platemap_plate: Option<String>, value("COLUMN").also_for(CHOOSING_CELLS);
 
         /// The negative controls, as a SQL condition on wells: "compound = 'DMSO'"
         controls: Option<String>, value("CONDITION").also_for(COMPARING_WELLS);
@@ -83,11 +91,14 @@ crate::settings! {
         /// Leave out these features
         exclude: Vec<String>, value("PATTERNS").also_for(CHOOSING_FEATURES);
 
-        /// The plate column, if its name is unusual
+        /// The plate column, if its name is unusual; or several that name a plate together: plate,replicate
         plate: Option<String>, value("COLUMN").replaces("plate-from").also_for(READING);
 
-        /// The well column, if its name is unusual
+        /// The well column, if its name is unusual; or the row's and the column's: ROW,COLUMN
         well: Option<String>, value("COLUMN").also_for(READING);
+
+        /// The wells of a plate, where wells are numbered from 1 along the rows: 96, 384
+        plate_size: Option<PlateSize>, value("WELLS").also_for(READING);
 
         /// The time point column, if its name is unusual; `none` pools the time points
         time_point: Option<String>, value("COLUMN").also_for(READING);
@@ -98,7 +109,10 @@ crate::settings! {
         /// The CellProfiler object, Harmony population or database table whose rows are the cells
         object: Option<String>, value("NAME").also_for(READING);
 
-        /// Take files that number their cells alike to hold different cells
+        /// The encoding of cell tables and plate maps that are not UTF-8: windows-1252, shift_jis
+        encoding: Option<TextEncoding>, value("NAME").also_for(READING);
+
+        /// Take cells to be different, and wells to be whole, even where numbers, values or columns suggest otherwise
         allow_repeated_ids: bool, switch().also_for(READING);
 
         /// Leave out a plate until its files have not changed for this long: 10m, 2h

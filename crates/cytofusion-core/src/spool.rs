@@ -1,12 +1,11 @@
 //! The one place to which numbers are spilled while they wait to be read again.
 
-use std::fs::File;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use bytemuck::Pod;
-use positioned_io::{ReadAt, WriteAt};
+use positioned_io::{RandomAccessFile, ReadAt, WriteAt};
 
 use crate::error::{Error, Result};
 
@@ -25,7 +24,7 @@ pub struct Spool {
 #[derive(Debug)]
 enum Content {
     Memory(Vec<u8>),
-    File { file: File, bytes: u64 },
+    File { file: Arc<RandomAccessFile>, bytes: u64 },
 }
 
 impl Spool {
@@ -54,14 +53,22 @@ impl Spool {
         outcome.map_err(|error| self.failure(error))
     }
 
+    /// The size of all that has been appended.
+    pub fn bytes(&self) -> u64 {
+        match &*self.content.read().unwrap_or_else(PoisonError::into_inner) {
+            Content::Memory(held) => held.len() as u64,
+            Content::File { bytes, .. } => *bytes,
+        }
+    }
+
     fn append_bytes(&self, more: &[u8]) -> io::Result<u64> {
         let mut content = self.content.write().unwrap_or_else(PoisonError::into_inner);
         if let Content::Memory(held) = &*content
             && held.len() + more.len() > self.in_memory_bytes
         {
-            let mut file = tempfile::tempfile_in(&self.folder)?;
+            let mut file = RandomAccessFile::try_new(tempfile::tempfile_in(&self.folder)?)?;
             file.write_all_at(0, held)?;
-            *content = Content::File { file, bytes: held.len() as u64 };
+            *content = Content::File { file: Arc::new(file), bytes: held.len() as u64 };
         }
         match &mut *content {
             Content::Memory(held) => {
@@ -69,8 +76,10 @@ impl Spool {
                 Ok((held.len() - more.len()) as u64)
             }
             Content::File { file, bytes } => {
-                file.write_all_at(*bytes, more)?;
-                Ok(std::mem::replace(bytes, *bytes + more.len() as u64))
+                // The write itself needs no lock, so threads do not wait for each other's.
+                let (file, start) = (file.clone(), std::mem::replace(bytes, *bytes + more.len() as u64));
+                drop(content);
+                (&*file).write_all_at(start, more).map(|()| start)
             }
         }
     }

@@ -15,12 +15,41 @@ pub struct Warning {
     pub headline: String,
     /// What follows from the oddity and what to do, a line each.
     pub details: Vec<String>,
+    /// How much it matters. Lists of warnings have the gravest first.
+    #[serde(default)]
+    pub severity: Severity,
+}
+
+/// How much a [`Warning`] matters. The gravest sorts first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// Cells are missing or misplaced, so that hits may be wrong.
+    High,
+    /// Something limits what the results can show.
+    #[default]
+    Medium,
+    /// The results are probably as they were meant to be.
+    Low,
 }
 
 impl Warning {
     /// A warning with no details yet.
     pub fn new(headline: impl Into<String>) -> Self {
-        Self { headline: headline.into(), details: Vec::new() }
+        Self { headline: headline.into(), details: Vec::new(), severity: Severity::Medium }
+    }
+
+    /// The same words, at another severity.
+    #[must_use]
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    /// The gravest first, and otherwise in the order given.
+    pub fn ranked(warnings: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut warnings = Vec::from_iter(warnings);
+        warnings.sort_by_key(|warning| warning.severity);
+        warnings
     }
 
     /// Adds a consequence or a remedy to [`Self::details`].
@@ -34,7 +63,7 @@ impl Warning {
 /// Reports as a warning a failure that the work can go on after.
 impl From<Error> for Warning {
     fn from(error: Error) -> Self {
-        Self { headline: error.headline, details: error.details }
+        Self { headline: error.headline, details: error.details, severity: Severity::High }
     }
 }
 

@@ -40,6 +40,48 @@ pub enum WellError {
     /// The row is named in the scheme `Aa` to `Hd`, which would be mistaken for the rows `AA` onwards.
     #[error("{0:?} names its row in the Aa to Hd scheme; rename such rows A to AF, or number them 1 to 32")]
     Quadrants(String),
+    /// A number alone, which is another well on each size of plate.
+    #[error("{0:?} is not a well; if wells are numbered from 1 along the rows, add --plate-size 96 or the like")]
+    Numbered(String),
+    /// A number that is too large for the plate, or 0.
+    #[error("{0:?} is not on a plate of {1} wells, which are numbered from 1; check --plate-size")]
+    Number(String, u32),
+}
+
+crate::choices! {
+    /// The wells of a whole plate.
+    pub enum PlateSize {
+        /// 2 by 3
+        Wells6 = "6",
+        /// 3 by 4
+        Wells12 = "12",
+        /// 4 by 6
+        Wells24 = "24",
+        /// 6 by 8
+        Wells48 = "48",
+        /// 8 by 12
+        Wells96 = "96",
+        /// 16 by 24
+        Wells384 = "384",
+        /// 32 by 48
+        Wells1536 = "1536",
+        /// 48 by 72
+        Wells3456 = "3456",
+    }
+}
+
+impl PlateSize {
+    /// The well of this number, counted from 1 along the rows; or else the well that `text` spells.
+    pub fn well(self, text: &str) -> Result<Well, WellError> {
+        let (rows, columns) = [(2, 3), (3, 4), (4, 6), (6, 8), (8, 12), (16, 24), (32, 48), (48, 72)][self as usize];
+        match text.trim().parse::<u32>() {
+            Ok(number @ 1..) if number <= rows * columns => {
+                Ok(Well { row: ((number - 1) / columns + 1) as u8, column: ((number - 1) % columns + 1) as u8 })
+            }
+            Ok(_) => Err(WellError::Number(text.into(), rows * columns)),
+            Err(_) => text.parse(),
+        }
+    }
 }
 
 impl Well {
@@ -78,12 +120,24 @@ impl FromStr for Well {
     type Err = WellError;
 
     fn from_str(text: &str) -> Result<Self, WellError> {
-        static SPELLINGS: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(?:[rR](\d+)[\s_-]*[cC](\d+)|([a-zA-Z]{1,2})[\s_:-]*(\d+))$").expect("a valid pattern")
+        static SPELLINGS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+            let site = r"GAP\(?(?:site|field|fld|fov|tile|position|pos|s|f)GAP\d+\)?";
+            let forms = [
+                format!(r"r(?:ow)?GAP(?<row>\d+)GAPc(?:ol|olumn)?GAP(?<column>\d+)(?:{site})?"),
+                format!(r"c(?:ol|olumn)?GAP(?<column>\d+)GAPr(?:ow)?GAP(?<row>\d+)(?:{site})?"),
+                format!(r"(?<row>[a-z]{{1,2}})GAP(?<column>\d+)(?:{site}|\s*[_:-]\s*\d+)?"),
+                format!(r"(?<column>\d+)GAP(?<row>[a-z]{{1,2}})(?:{site})?"),
+            ];
+            let whole = |form: String| format!("(?i-u)^(?:wellGAP)?{form}$").replace("GAP", r"[\s_:/.,-]*");
+            forms.map(|form| Regex::new(&whole(form)).expect("a valid pattern"))
         });
-        let parts = SPELLINGS.captures(text.trim()).ok_or_else(|| WellError::Spelling(text.into()))?;
-        let (_, [row, column]) = parts.extract();
-        Self::from_row_and_column(row, column)
+        let plain = text.trim().replace(['\u{a0}', '–', '−'], "-");
+        if !plain.is_empty() && plain.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Err(WellError::Numbered(plain));
+        }
+        let parts =
+            SPELLINGS.iter().find_map(|form| form.captures(&plain)).ok_or_else(|| WellError::Spelling(text.into()))?;
+        Self::from_row_and_column(&parts["row"], &parts["column"])
     }
 }
 
@@ -107,6 +161,24 @@ mod tests {
         for text in ["A1", "A01", "a01", " A01 ", "A001", "r01c01", "R1C1", "r01-c01", "A - 1", "A_01"] {
             assert_eq!(text.parse::<Well>().unwrap().to_string(), "A01", "{text}");
         }
+    }
+
+    #[test]
+    fn the_column_may_come_first_and_a_site_last() {
+        let sites = ["B03: Site 1", "B03_s12", "B03_4", "r02c03f09", "B - 3(fld 2)", "03B-f1"];
+        for text in ["3B", "03-b", "c03r02", "Row 2, Column 3", "WellB03", "B/3", "B.3", "B–3"].iter().chain(&sites) {
+            assert_eq!(text.parse::<Well>().unwrap().to_string(), "B03", "{text}");
+        }
+    }
+
+    #[test]
+    fn numbers_run_along_the_rows() {
+        for (size, number, well) in
+            [(PlateSize::Wells96, "14", "B02"), (PlateSize::Wells96, "96", "H12"), (PlateSize::Wells384, "025", "B01")]
+        {
+            assert_eq!(size.well(number).unwrap().to_string(), well);
+        }
+        assert!(PlateSize::Wells96.well("0").is_err() && PlateSize::Wells96.well("97").is_err());
     }
 
     #[test]

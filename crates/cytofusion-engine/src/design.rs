@@ -7,13 +7,13 @@ use std::sync::Arc;
 use arrow::array::{Array, RecordBatch, StringArray};
 use cytofusion_analysis::joined_name;
 use cytofusion_core::{Config, Error, ReferenceWells, Result, Warning, counted, fingerprint, first_few};
-use cytofusion_io::{Faults, Screen, as_text, find_name};
+use cytofusion_io::{Faults, Screen, as_text, find_name, is_key};
 use cytofusion_store::tables::Wells;
 use itertools::Itertools;
 
 use crate::open_screen::well_conditions;
 use crate::predicate::Predicate;
-use crate::well_columns::{self, WellRoles, wells_table};
+use crate::well_columns::{self, WellRoles, near_miss_warning, wells_table};
 
 /// A screen, with the part that each of its wells plays.
 #[derive(Debug)]
@@ -27,6 +27,8 @@ pub(crate) struct Design {
     reference_condition: WellCondition,
     /// The labels of `--positive-controls` and `--exclude-wells`, where they match no well.
     unmatched_conditions: Vec<String>,
+    /// Warnings of values that are nearly alike, in the columns that name the controls and the treatments.
+    near_misses: Vec<Warning>,
 }
 
 /// A SQL condition, evaluated on each of the screen's wells.
@@ -98,14 +100,19 @@ impl Design {
             controls.label = "--reference samples".into();
         }
         require_per_well(&screen, &wells, "--treatment", &config.treatment)?;
-        find_columns(&screen, &wells, "--treatment", &config.treatment)?;
+        let treatments = wells.project(&find_columns(&screen, &wells, "--treatment", &config.treatment)?)?;
+        let naming = [&controls.columns, &positives.columns, &treatments]
+            .into_iter()
+            .flat_map(|rows| column_names(rows).zip(rows.columns()));
+        let naming = naming.filter(|(name, _)| !is_key(name)).unique_by(|(name, _)| *name);
+        let near_misses = naming.filter_map(|(name, values)| near_miss_warning(name, values)).collect();
 
         let names = group_names(&screen, &wells, &config.control_group)?.into_iter().zip(&is_excluded);
         let names: StringArray = names.map(|(name, &is_excluded)| name.filter(|_| !is_excluded)).collect();
         let roles = WellRoles { is_control, control_group: names, is_positive_control, is_reference, is_excluded };
         let wells = wells_table(&screen, roles)?;
         let groups = control_groups(&screen, &wells);
-        Ok(Self { screen, wells, groups, reference_condition: controls, unmatched_conditions })
+        Ok(Self { screen, wells, groups, reference_condition: controls, unmatched_conditions, near_misses })
     }
 
     /// The groups that have cells on a plate.
@@ -162,9 +169,10 @@ impl Design {
 
     /// Conditions that match no well are only warned of, since they may be about plates that are still to come.
     pub fn condition_warnings(&self) -> impl Iterator<Item = Warning> {
-        self.unmatched_conditions.iter().map(|label| {
+        let unmatched = self.unmatched_conditions.iter().map(|label| {
             Warning::new(format!("{label} matches no well")).detail("check its values, whose letter case counts")
-        })
+        });
+        self.near_misses.iter().cloned().chain(unmatched)
     }
 
     pub fn warnings(&self) -> Vec<Warning> {

@@ -3,13 +3,13 @@
 use arrow::array::{BooleanArray, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::DataType;
 use cytofusion_core::{Config, Resources, Result, Warning, counted, first_few};
-use cytofusion_io::{FeatureChoice, ImportStats, Inputs, Screen, WellColumn};
+use cytofusion_io::{CellChecks, FeatureChoice, ImportStats, Inputs, Screen, WellColumn};
 use cytofusion_store::tables::{batch, optional, required};
 use itertools::Itertools;
 
 use crate::design::Design;
 use crate::open_screen::OpenScreen;
-use crate::well_columns;
+use crate::well_columns::{self, near_miss_warning};
 
 /// With fewer wells in a control group, z-scores and the stability test mean little.
 const MIN_CONTROL_WELLS: usize = 4;
@@ -49,24 +49,30 @@ pub struct Inspection {
 /// Describes the screen of `config`, reading only about a dozen columns of each Parquet file.
 /// It must be called within [`Resources::install`].
 pub fn inspect(config: &Config, resources: &Resources) -> Result<Inspection> {
-    let lenient = Config { allow_repeated_ids: true, ..config.clone() };
-    let screen = OpenScreen::new(Inputs::new(&lenient, resources), None)?.screen.clone();
+    let mut inputs = Inputs::new(config, resources);
+    inputs.checks = CellChecks::Reported;
+    let screen = OpenScreen::new(inputs, None)?.screen.clone();
 
     let mut problems = screen.unreadable.iter().map(|file| file.error.clone()).collect_vec();
     let has_wells = screen.require_wells().map_err(|error| problems.push(error)).is_ok();
     let design = (has_wells && config.has_reference()).then(|| Design::new(screen.clone(), config)).transpose()?;
     let features =
         FeatureChoice::of(config).resolve(&screen.catalog).map_err(|error| problems.push(error)).unwrap_or_default();
-    if !config.allow_repeated_ids {
-        problems.extend(screen.cells_in_two_files());
+    problems.extend(screen.problems.iter().cloned().chain(screen.require_cells().err()));
+    match &design {
+        Some(design) => problems.extend(design.faults().into_values()),
+        None => problems.extend(screen.plates.iter().filter_map(|plate| plate.fault.clone())),
     }
-    problems.extend(screen.cells_twice_in_a_file());
-    problems.extend(design.iter().flat_map(|design| design.faults().into_values()));
     let mut problems = problems.into_iter().map(Warning::from).collect_vec();
     if let Some(design) = &design {
         problems.extend(design.warnings().into_iter().chain(few_controls(design, config)));
     }
-    problems.extend(screen.warnings.iter().cloned().chain(unmatched(&screen)));
+    if design.is_none() {
+        // Any of these columns may come to name the controls or the treatments.
+        let columns = screen.well_columns.iter().filter(|column| column.is_from_platemap);
+        problems.extend(columns.filter_map(|column| near_miss_warning(&column.name, &column.values)));
+    }
+    problems.extend(screen.all_warnings().into_iter().chain(unmatched(&screen)));
 
     Ok(Inspection {
         sources: screen.files().len(),
@@ -78,7 +84,7 @@ pub fn inspect(config: &Config, resources: &Resources) -> Result<Inspection> {
         plates: plates(&screen, design.as_ref())?,
         columns: columns(&screen, &features)?,
         possible_controls: if config.controls.is_none() && has_wells { possible_controls(&screen) } else { Vec::new() },
-        problems,
+        problems: Warning::ranked(problems),
     })
 }
 

@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use arrow::array::AsArray;
 use arrow::array::{Array, ArrayRef, BooleanArray, Int32Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_core::{Result, Well};
+use cytofusion_core::{Severity, Warning, first_few, near_misses};
 use cytofusion_io::{PlateWell, Screen, as_text, is_key, well_keys};
 use cytofusion_store::StoredRows;
 use cytofusion_store::tables::{WELLS, Wells, annotated_table};
@@ -70,4 +72,19 @@ pub(crate) fn wells_table(screen: &Screen, roles: WellRoles) -> Result<Wells> {
     columns.push(flag("is_excluded", roles.is_excluded));
     let (rows, renamed) = annotated_table(columns, &screen.well_columns)?;
     Wells::new(StoredRows::new(rows, WELLS.as_ref()), Some(renamed))
+}
+
+/// A warning if a column of text spells what is probably one name in several ways.
+pub(crate) fn near_miss_warning(name: &str, values: &ArrayRef) -> Option<Warning> {
+    let sets = near_misses(values.as_string_opt::<i32>()?.iter().flatten());
+    let describe = |set: &Vec<&str>| {
+        format!("{} beside {:?}", first_few(set[1..].iter().map(|value| format!("{value:?}"))), set[0])
+    };
+    let warning = Warning::new(format!(
+        "{name} has values that differ only in case, spacing or punctuation: {}",
+        first_few(sets.iter().map(describe))
+    ));
+    let warning =
+        warning.detail("each spelling counts as another control or treatment; if they are one, spell them alike");
+    (!sets.is_empty()).then(|| warning.with_severity(Severity::High))
 }

@@ -8,7 +8,7 @@ use cytofusion_core::{Warning, first_few};
 use itertools::Itertools;
 
 use crate::cell_file::CellFile;
-use crate::columns::{Naming, Role, common_type, find_name, identifies_cell, is_object_number, names_site, plain_name};
+use crate::columns::{Kind, Role, common_type, find_name, plain_name};
 
 #[derive(Clone, Debug)]
 pub struct CatalogColumn {
@@ -16,6 +16,7 @@ pub struct CatalogColumn {
     /// A type that holds the column's values in every file.
     pub data_type: DataType,
     pub role: Role,
+    pub(crate) kind: Kind,
     /// Whether the column would be a feature, but for some file that holds it as text.
     pub(crate) is_text_measurement: bool,
 }
@@ -43,7 +44,7 @@ impl Catalog {
         let mut by_name = HashMap::new();
         let mut places = Vec::new();
         for file in &layouts {
-            let naming = Naming::of(file.names());
+            let keys = file.keys.columns();
             let spellings = file.names().map(str::to_lowercase).counts();
             let mut place = vec![None; columns.len()];
             for (local, name) in file.names().enumerate() {
@@ -54,7 +55,8 @@ impl Catalog {
                     columns.push(CatalogColumn {
                         name: name.into(),
                         data_type: DataType::Null,
-                        role: naming.role(name),
+                        role: file.role(local),
+                        kind: file.kinds()[local],
                         is_text_measurement: false,
                     });
                     place.push(None);
@@ -62,7 +64,7 @@ impl Catalog {
                 });
                 place[index] = Some(local);
                 let column = &mut columns[index];
-                if file.keys.columns().contains(&local) {
+                if keys.contains(&local) {
                     column.role = Role::Key;
                 }
                 column.data_type = common_type(&column.data_type, file.data_type(local), column.role);
@@ -94,12 +96,22 @@ impl Catalog {
 
     /// The columns that tell a well's cells apart, and those of them that tell its images apart.
     pub fn cell_keys(&self) -> (Vec<usize>, Vec<usize>) {
-        let has_plain_number = self.names().any(|name| plain_name(name) == "objectnumber");
+        let keys = self.identifying_columns();
+        let is_plain_number = |&column: &usize| plain_name(&self.columns[column].name) == "objectnumber";
+        let is_of_image = |&column: &usize| self.columns[column].kind != Kind::ObjectNumber;
         // Each of a cell's objects has a number, and one is enough.
-        let is_needed = |name: &str| !has_plain_number || !is_object_number(name) || plain_name(name) == "objectnumber";
-        let keys = self.names().positions(|name| identifies_cell(name) && is_needed(name)).collect_vec();
-        let of_images = keys.iter().copied().filter(|&key| !is_object_number(&self.columns[key].name)).collect();
-        (keys, of_images)
+        let has_plain_number = keys.iter().any(is_plain_number);
+        let needed = keys.iter().copied().filter(|key| !has_plain_number || is_of_image(key) || is_plain_number(key));
+        (needed.collect(), keys.iter().copied().filter(is_of_image).collect())
+    }
+
+    /// Every column that numbers a cell, its site or its image.
+    pub(crate) fn identifying_columns(&self) -> Vec<usize> {
+        self.columns.iter().positions(|column| column.kind.identifies_cell() && column.role != Role::Key).collect()
+    }
+
+    pub(crate) fn has_object_numbers(&self) -> bool {
+        self.columns.iter().any(|column| column.kind == Kind::ObjectNumber)
     }
 
     /// The columns that tell a well's fields of view apart. The first of them gives a field its name.
@@ -110,7 +122,7 @@ impl Catalog {
                 |&column: &usize| ends.iter().any(|end| plain_name(&self.columns[column].name).ends_with(end));
             of_images.iter().copied().find(has_end)
         };
-        let site = self.names().position(names_site);
+        let site = of_images.iter().copied().find(|&column| self.columns[column].kind == Kind::Site);
         // Sites that were analysed one by one all number their image 1.
         let table = ending_in(&["tablenumber"]).filter(|_| site.is_none());
         [site, ending_in(&["imagenumber", "imageid", "imageindex"]), table].into_iter().flatten().collect()

@@ -3,17 +3,22 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StringArray};
+use arrow::array::{ArrayRef, StringArray, UInt32Array};
+use arrow::compute::take;
 use arrow::datatypes::DataType;
-use cytofusion_core::{Cancellation, Error, Result, counted, fingerprint};
+use cytofusion_core::{Error, Result, Spool, counted, fingerprint};
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 
-use crate::columns::find_name;
+use crate::columns::{KNOWN, Kind, Naming, Role, as_text, find_name};
+use crate::formats::header::Header;
+use crate::formats::opener::Opener;
 use crate::inputs::Inputs;
-use crate::keys::{KeyChoice, KeyColumns, KeyReader};
+use crate::key_reader::{KeyFault, KeyReader};
+use crate::keys::{KeyChoice, KeyColumns, WellColumns};
 use crate::parquet_file::Prefetched;
-use crate::source::{RowBatches, Rows, Source};
+use crate::source::{Held, RowBatches, Rows, Source};
+use crate::text::{Spellings, TextType};
 
 /// Several times the widest export: more means that rows and columns are swapped.
 const MAX_COLUMNS: usize = 50_000;
@@ -23,39 +28,117 @@ const MAX_COLUMNS: usize = 50_000;
 pub(crate) struct CellFile {
     pub source: Arc<Source>,
     pub keys: KeyColumns,
-    folder_values: Vec<(String, String)>,
-    cancellation: Cancellation,
+    header: Arc<Header>,
+    inputs: Arc<Inputs>,
+    /// Each folder's key, and its one value.
+    folder_values: Vec<(String, ArrayRef)>,
 }
 
 impl CellFile {
-    pub fn new(source: Source, inputs: &Inputs) -> Result<Self> {
-        let choice = &inputs.keys;
-        let cancellation = inputs.resources.cancellation.clone();
-        let mut file =
-            Self { source: Arc::new(source), keys: KeyColumns::default(), folder_values: Vec::new(), cancellation };
-        if file.source.fields.len() > MAX_COLUMNS {
-            return Err(Error::cannot_read(
-                file.path(),
-                format!("it has over {}, the limit", counted(MAX_COLUMNS, "column")),
-            )
-            .detail("it needs a row for each cell and a column for each measurement"));
+    pub fn new(source: Source, opener: &Opener) -> Result<Self> {
+        if source.fields.len() > MAX_COLUMNS {
+            let cause = format!("it has over {}, the limit", counted(MAX_COLUMNS, "column"));
+            return Err(Error::cannot_read(&source.path, cause)
+                .detail("it needs a row for each cell and a column for each measurement"));
         }
-        if let Some(name) = file.names().duplicates().next() {
-            return Err(Error::cannot_read(file.path(), format!("it has two columns named {name}"))
-                .detail("rename or remove one"));
-        }
-        for (key, value) in folder_values(file.path()) {
-            if find_name(file.names(), &key).is_none() {
-                file.folder_values.push((key, value));
+        let mut names = source.fields.iter().map(|field| field.name().trim().to_owned()).collect_vec();
+        let mut folders = Vec::new();
+        for (key, value) in folder_values(&source.path) {
+            if find_name(names.iter().map(String::as_str), &key).is_none() {
+                names.push(key.clone());
+                folders.push((key, value));
             }
         }
-        let holds_values = |column: usize| *file.data_type(column) != DataType::Null;
-        let names: Vec<&str> =
-            file.names().enumerate().map(|(i, name)| if holds_values(i) { name } else { "" }).collect();
-        let time_point = choice.time_point.clone().or_else(|| file.source.info.footer.time_point.clone());
-        let choice = KeyChoice { time_point, ..choice.clone() };
-        file.keys = KeyColumns::find(&names, &choice, &file.path().to_string_lossy())?;
+
+        let holds_values =
+            |column: usize| source.fields.get(column).is_none_or(|field| *field.data_type() != DataType::Null);
+        let filled = names
+            .iter()
+            .enumerate()
+            .map(|(column, name)| if holds_values(column) { name.as_str() } else { "" })
+            .collect_vec();
+        let choice = &opener.inputs.keys;
+        let time_point = choice.time_point.clone().or_else(|| source.info.footer.time_point.clone());
+        let keys =
+            KeyColumns::find(&filled, &KeyChoice { time_point, ..choice.clone() }, &source.path.to_string_lossy())?;
+        let is_guessed = choice.well.is_none() && matches!(keys.well, Some(WellColumns::Name(_, None)));
+        let pair = WellColumns::usual_pair(filled.into_iter(), &KNOWN.keys).filter(|_| is_guessed);
+
+        let typed = |((key, value), column): ((String, String), usize)| {
+            let mut spellings = Spellings::default();
+            spellings.add(&value);
+            let is_number = spellings.whole + spellings.with_point.count > 0 && !keys.columns().contains(&column);
+            let text_type = if is_number { spellings.text_type(None) } else { TextType::Words };
+            (key, text_type.read([value.as_str()].into_iter()))
+        };
+        let folder_values = folders.into_iter().zip(source.fields.len()..).map(typed).collect();
+        let header = opener.headers.intern(Header::new(names));
+        let mut file = Self { source: Arc::new(source), keys, header, inputs: opener.inputs.clone(), folder_values };
+        if let Some((name, pair)) = file.keys.well.zip(pair)
+            && opener
+                .inputs
+                .cache
+                .recall(("wells by row and column", file.version()), || file.spells_out(name, pair))?
+        {
+            file.keys.well = Some(pair);
+        }
         Ok(file)
+    }
+
+    /// Whether the first row has a number for its well's `name`, and the same well in the columns of `pair`.
+    fn spells_out(&self, name: WellColumns, pair: WellColumns) -> Result<bool> {
+        let columns = [name.columns(), pair.columns()].concat();
+        let (rows, arrays) = match self.read(columns.clone(), &self.row_groups())?.next() {
+            Some(rows) => rows?,
+            None => self.without_cells(columns.clone()),
+        };
+        let firsts: Vec<_> = arrays.iter().map(|values| as_text(&values.slice(0, rows.min(1)))).try_collect()?;
+        let value =
+            |column| columns.iter().position(|&own| own == column).and_then(|place| firsts[place].iter().next()?);
+        Ok(name.is_spelled_out_by(pair, |column| value(column).unwrap_or("")))
+    }
+
+    pub fn row_groups(&self) -> Vec<usize> {
+        (0..self.source.info.row_group_rows.len()).collect()
+    }
+
+    /// What each column's name says that it holds.
+    pub fn kinds(&self) -> &[Kind] {
+        &self.header.meanings(&self.inputs.keys).kinds
+    }
+
+    /// The role that a column has by its name and its place, if it is numeric.
+    pub fn role(&self, column: usize) -> Role {
+        match self.header.meanings(&self.inputs.keys).roles[column] {
+            // The header does not know which columns are empty, and so may have taken another for a key.
+            Role::Key => Naming::Other.role(self.name(column), self.kinds()[column]),
+            Role::Feature if self.is_from_folder(column) => Role::Metadata,
+            role => role,
+        }
+    }
+
+    /// Whether a column is a `key=value` folder above the file, or was one before it was imported.
+    pub fn is_from_folder(&self, column: usize) -> bool {
+        column >= self.source.fields.len()
+            || self.source.info.footer.folder_columns.contains(&self.header.names[column])
+    }
+
+    /// The numeric columns that are features by their names.
+    pub fn features(&self) -> impl Iterator<Item = usize> {
+        let keys = self.keys.columns();
+        (0..self.source.fields.len()).filter(move |column| {
+            self.role(*column) == Role::Feature && self.data_type(*column).is_numeric() && !keys.contains(column)
+        })
+    }
+
+    pub fn name(&self, column: usize) -> &str {
+        &self.header.names[column]
+    }
+
+    /// Keeps some `columns` and `row_groups` at hand, so that they can be read one at a time without parsing them again.
+    pub fn hold(&self, columns: impl Iterator<Item = usize>, row_groups: &[usize], spool: &Arc<Spool>) -> Result<Held> {
+        let stored = columns.filter(|&column| column < self.source.fields.len()).sorted().dedup().collect_vec();
+        self.source.hold(&stored, row_groups, spool)
     }
 
     pub fn path(&self) -> &Path {
@@ -73,17 +156,21 @@ impl CellFile {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
-        let own = self.source.fields.iter().map(|field| field.name().trim());
-        own.chain(self.folder_values.iter().map(|(key, _)| key.as_str()))
+        self.header.names()
     }
 
     pub fn data_type(&self, column: usize) -> &DataType {
-        self.source.fields.get(column).map_or(&DataType::Utf8, |field| field.data_type())
+        let own = &self.source.fields;
+        own.get(column).map_or_else(|| self.folder_values[column - own.len()].1.data_type(), |field| field.data_type())
     }
 
     pub fn has_columns_of(&self, other: &Self) -> bool {
         self.source.fields.as_ptr() == other.source.fields.as_ptr()
-            && self.folder_values.iter().map(|(key, _)| key).eq(other.folder_values.iter().map(|(key, _)| key))
+            && self
+                .folder_values
+                .iter()
+                .map(|(key, value)| (key, value.data_type()))
+                .eq(other.folder_values.iter().map(|(key, value)| (key, value.data_type())))
     }
 
     /// Reads `columns`, which may come in any order and more than once.
@@ -103,15 +190,15 @@ impl CellFile {
     ) -> Result<impl Iterator<Item = Result<Rows>> + use<>> {
         let own = self.source.fields.len();
         let stored: Vec<usize> = columns.iter().copied().filter(|&column| column < own).sorted().dedup().collect();
-        let (folder_values, cancellation) = (self.folder_values.clone(), self.cancellation.clone());
+        let (folder_values, cancellation) = (self.folder_values.clone(), self.inputs.resources.cancellation.clone());
         Ok(self.source.cells()?.read(&stored, as_codes, row_groups)?.map(move |rows| {
             // Every scan of cells passes here, so this one check makes them all cancellable.
             let (rows, arrays) = cancellation.check().and(rows)?;
             let array = |column: &usize| match stored.binary_search(column) {
-                Ok(position) => arrays[position].clone(),
-                Err(_) => Arc::new(StringArray::new_repeated(&folder_values[column - own].1, rows)),
+                Ok(position) => Ok(arrays[position].clone()),
+                Err(_) => take(&folder_values[column - own].1, &UInt32Array::from_value(0, rows), None),
             };
-            Ok((rows, columns.iter().map(array).collect()))
+            Ok((rows, columns.iter().map(array).try_collect()?))
         }))
     }
 
@@ -124,20 +211,32 @@ impl CellFile {
 
     /// Like [`Self::read_with_keys`], but a row for each image or well that has no cells.
     pub fn read_without_cells(&self, columns: impl IntoIterator<Item = usize>) -> Rows {
+        self.without_cells(self.keys.columns().into_iter().chain(columns).collect())
+    }
+
+    fn without_cells(&self, columns: Vec<usize>) -> Rows {
         let (rows, own) = (&self.source.info.footer.without_cells, &self.source.fields);
         let array = |column: usize| -> ArrayRef {
             Arc::new(match own.get(column) {
                 Some(field) => rows.iter().map(|facts| facts.get(field.name())).collect(),
-                None => StringArray::new_repeated(&self.folder_values[column - own.len()].1, rows.len()),
+                None => {
+                    let value = as_text(&self.folder_values[column - own.len()].1).ok();
+                    rows.iter().map(|_| value.as_ref()?.iter().next()?).collect::<StringArray>()
+                }
             })
         };
-        (rows.len(), self.keys.columns().into_iter().chain(columns).map(array).collect())
+        (rows.len(), columns.into_iter().map(array).collect())
     }
 
     /// Replaces the key columns of some rows with `reader`'s number for each row's well.
     pub fn take_wells(&self, reader: &mut KeyReader, (rows, mut arrays): Rows) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
         let others = arrays.split_off(self.keys.columns().len());
-        let wells = reader.read(&arrays, rows).map_err(|cause| Error::cannot_read(self.path(), cause))?;
+        let wells = reader.read(&arrays, rows).map_err(|KeyFault { cause, place }| {
+            let place = place.map(|(columns, row)| {
+                format!("row {row}, {}: ", columns.iter().map(|&column| self.name(column)).join(" and "))
+            });
+            Error::cannot_read(self.path(), place.unwrap_or_default() + &cause)
+        })?;
         Ok((wells, others))
     }
 }

@@ -3,13 +3,14 @@
 mod in_bucket;
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use cytofusion_core::{Error, Input, Result, storage};
 
 use crate::formats::format::FoundFile;
 use crate::formats::format_by_name;
-use crate::paths::{RESULTS_MARKER, walk};
+use crate::paths::{RESULTS_MARKER, is_hidden, walk};
 
 /// The files under `sources`, sorted, each once however many ways it was named. Nothing at or under
 /// `skipped` is taken.
@@ -18,7 +19,12 @@ pub(crate) fn find_files(sources: &[&Path], skipped: &[&Path]) -> Result<Vec<Fou
     let identity = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
     let skipped: Vec<PathBuf> = skipped.iter().copied().map(identity).collect();
     let mut files = Vec::new();
-    for (argument, source) in sources.iter().enumerate() {
+    // A shell turns `cells/*` into a list that may have a recycle bin in it.
+    let is_housekeeping = |name: &str| is_hidden(name) && !name.starts_with('.');
+    let is_meant = |source: &Path| {
+        sources.len() == 1 || !source.file_name().is_some_and(|name| is_housekeeping(&name.to_string_lossy()))
+    };
+    for (argument, source) in sources.iter().enumerate().filter(|(_, source)| is_meant(source)) {
         let before = files.len();
         let tables = if storage::of(source)?.is_remote() { in_bucket::tables(source)? } else { on_disk(source)? };
         files.extend(tables.into_iter().map(|(path, is_named)| FoundFile { path, argument, is_named }));
@@ -84,5 +90,10 @@ fn expand(source: &Path) -> Result<Vec<PathBuf>> {
     if matches.is_empty() {
         return Err(Error::cannot_open(source, error));
     }
-    Ok(matches.into_iter().filter(|path| !path.join(RESULTS_MARKER).exists()).collect())
+    let is_housekeeping =
+        |name: &OsStr| is_hidden(&name.to_string_lossy()) && !source.iter().any(|typed| typed == name);
+    Ok(matches
+        .into_iter()
+        .filter(|path| !path.iter().any(is_housekeeping) && !path.join(RESULTS_MARKER).exists())
+        .collect())
 }

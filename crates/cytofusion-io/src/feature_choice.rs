@@ -1,7 +1,7 @@
 //! Choosing features by their names.
 
 use arrow::datatypes::DataType;
-use cytofusion_core::{Config, Error, Result, first_few};
+use cytofusion_core::{Config, Error, Result, Severity, Warning, first_few};
 use wildmatch::WildMatch;
 
 use crate::catalog::Catalog;
@@ -21,6 +21,16 @@ impl FeatureChoice {
         Self { include: config.features.clone(), exclude: config.exclude.clone() }
     }
 
+    /// A warning of the exclusions that match nothing. They are no error, so that one list can serve many pipelines.
+    pub(crate) fn idle_exclusions(&self, catalog: &Catalog) -> Option<Warning> {
+        let idle = entries(&self.exclude, catalog)
+            .filter_map(|pattern| Some((pattern, matches(catalog, "--exclude", pattern).err()?)));
+        let (patterns, errors): (Vec<&str>, Vec<Error>) = idle.unzip();
+        let nearest = errors.first()?.details.join(" ");
+        let warning = Warning::new(format!("--exclude matches no column with {}", first_few(&patterns)));
+        Some(warning.detail(format!("if {} is misspelt, {nearest}", patterns[0])).with_severity(Severity::Low))
+    }
+
     /// The chosen columns, in the catalogue's order.
     pub fn resolve(&self, catalog: &Catalog) -> Result<Vec<usize>> {
         let is_feature = |column: usize| catalog.columns[column].role == Role::Feature;
@@ -34,7 +44,7 @@ impl FeatureChoice {
             columns.into_iter().for_each(|column| chosen[column] = true);
         }
         for pattern in entries(&self.exclude, catalog) {
-            matches(catalog, "--exclude", pattern)?.into_iter().for_each(|column| chosen[column] = false);
+            matches(catalog, "--exclude", pattern).into_iter().flatten().for_each(|column| chosen[column] = false);
         }
 
         let chosen: Vec<usize> = (0..chosen.len()).filter(|&column| chosen[column]).collect();

@@ -20,24 +20,33 @@ pub(crate) const NO_FIELD: u32 = u32::MAX;
 
 /// Tells a field from the others of its well.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct FieldKey(u64);
+pub struct FieldKey(pub(crate) u64);
 
 impl FieldKey {
     /// The key of each of `rows` rows, from their values of [`Catalog::field_columns`](crate::Catalog::field_columns).
     pub fn of_rows(columns: &[ArrayRef], rows: usize) -> Result<Vec<Self>, ArrowError> {
         let mut keys = vec![Self::default(); rows];
         for column in columns {
-            let values = match column.data_type().is_numeric() {
-                true => as_numbers(column)?.into_iter().map(f64::to_bits).collect_vec(),
-                false => {
-                    as_text(column)?.iter().map(|text| XxHash64::oneshot(0, text.unwrap_or("").as_bytes())).collect()
-                }
+            let mix = |Self(key): &mut Self, value: u64| {
+                *key = (*key ^ *key >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) ^ value
             };
-            for (Self(key), value) in keys.iter_mut().zip(values) {
-                *key = (*key ^ *key >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) ^ value;
+            if column.data_type().is_numeric() {
+                keys.iter_mut().zip(as_numbers(column)?).for_each(|(key, number)| mix(key, number.to_bits()));
+                continue;
+            }
+            // The cells of a field mostly follow each other, so its name is hashed once.
+            let (texts, mut keys) = (as_text(column)?, keys.iter_mut());
+            for (rows, text) in texts.iter().dedup_with_count() {
+                let hash = XxHash64::oneshot(0, text.unwrap_or("").as_bytes());
+                keys.by_ref().take(rows).for_each(|key| mix(key, hash));
             }
         }
         Ok(keys)
+    }
+
+    /// The key as a number whose bits are all about equally random.
+    pub(crate) fn mixed(self) -> u64 {
+        XxHash64::oneshot(0, &self.0.to_le_bytes())
     }
 }
 

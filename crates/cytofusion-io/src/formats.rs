@@ -1,19 +1,21 @@
 //! The formats in which cells are read, one to a file.
 //!
-//! Parquet is read where it lies. Text and SQLite are parsed once into columns in the screen's
-//! [`Spool`](cytofusion_core::Spool), and joined as each column is read.
+//! Parquet is read where it lies. Text and SQLite are parsed into columns in a [`Spool`](cytofusion_core::Spool),
+//! and joined as each column is read.
 
 mod cellprofiler;
 pub(crate) mod census;
 pub(crate) mod delimited;
 pub(crate) mod format;
-mod header;
+pub(crate) mod header;
 mod layout;
 pub(crate) mod memory;
 pub(crate) mod opener;
 pub(crate) mod parquet;
+pub(crate) mod reshaped;
 mod spooled;
 mod sqlite;
+pub(crate) mod stray_words;
 
 use std::fs::File;
 use std::io::Read;

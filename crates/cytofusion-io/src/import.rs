@@ -1,5 +1,6 @@
 //! Writing a screen as Parquet, a file for each barcode.
 
+mod columns;
 mod earlier;
 mod plate_file;
 
@@ -10,8 +11,9 @@ use cytofusion_core::{Error, Input, Result, Warning, storage};
 use itertools::Itertools;
 
 use self::earlier::EarlierFiles;
+use self::plate_file::PlateFile;
 use crate::import_stats::ImportStats;
-use crate::inputs::Inputs;
+use crate::inputs::{CellChecks, Inputs, Reading};
 use crate::screen::Screen;
 
 /// What an import read and wrote, and what went wrong.
@@ -59,9 +61,9 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
     }
     inputs.skipped.push(folder.into());
     inputs.resources.progress.start("reading the sources", None);
+    (inputs.checks, inputs.reading) = (CellChecks::Enforced, Reading::AllFeatures);
     let screen = Screen::open(&inputs)?;
 
-    let unfinished = folder.join(UNFINISHED);
     let disk = storage::of(folder)?;
     disk.create_folder(folder)?;
     let _lock = disk.lock(&folder.join(LOCK))?.ok_or_else(|| {
@@ -72,34 +74,42 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
         sources: screen.files().len(),
         stats: screen.stats(),
         failures: screen.unreadable.iter().map(|file| file.error.clone()).collect(),
-        warnings: screen.warnings.clone(),
+
         ..Import::default()
     };
 
     let barcodes = (0..screen.plates.len()).collect_vec();
     let barcodes = barcodes.chunk_by(|&a, &b| screen.plates[a].barcode == screen.plates[b].barcode).collect_vec();
     inputs.resources.progress.start("writing", Some(barcodes.len() as u64));
-    for plates in barcodes {
-        let outcome = match plates.iter().find_map(|&plate| screen.plates[plate].fault.clone()) {
-            Some(fault) => Err(fault),
-            None => plate_file::write(&screen, plates, &inputs, &unfinished)
-                .and_then(|provenance| earlier.admit(&unfinished, &provenance, &screen, &inputs)),
-        };
-        match outcome {
-            Ok(path) => {
-                import.files.push(path);
-                import.cells_written += plates.iter().map(|&plate| screen.cells_of(plate)).sum::<u64>();
-            }
+    let fault = |plates: &[usize]| plates.iter().find_map(|&plate| screen.plates[plate].fault.clone());
+    import.failures.extend(barcodes.iter().filter_map(|plates| fault(plates)));
+    let keys = columns::keys(&screen);
+    for unit in screen.units_of(barcodes.into_iter().filter(|plates| fault(plates).is_none()).collect(), u64::MAX) {
+        // A file that a killed import left under one of these names is written over.
+        let file = |(index, plates)| PlateFile { plates, path: folder.join(format!("{UNFINISHED}{index}")) };
+        let files = unit.into_iter().enumerate().map(file).collect_vec();
+        match plate_file::write(&screen, &keys, &files, &inputs) {
             Err(error) => import.failures.push(error),
+            Ok(provenances) => {
+                for (file, provenance) in files.iter().zip(provenances) {
+                    match earlier.admit(&file.path, &provenance, &screen, &inputs) {
+                        Ok(path) => {
+                            import.files.push(path);
+                            import.cells_written +=
+                                file.plates.iter().map(|&plate| screen.cells_of(plate)).sum::<u64>();
+                        }
+                        Err(error) => import.failures.push(error),
+                    }
+                }
+            }
         }
-        inputs.resources.progress.advance(1);
-        if inputs.resources.cancellation.check().is_err() {
-            break;
-        }
+        // These are still there only after a failure.
+        files.iter().for_each(|file| _ = fs::remove_file(&file.path));
+        inputs.resources.progress.advance(files.len() as u64);
+        inputs.resources.cancellation.check()?;
     }
-    // The file is there only after a failure. If it cannot be removed, the next import writes over it.
-    let _ = fs::remove_file(&unfinished);
-    inputs.resources.cancellation.check()?;
+    import.files.sort();
+    import.warnings = screen.all_warnings();
     if import.failures.is_empty() {
         earlier.remove_renamed(&screen)?;
     }
@@ -108,5 +118,5 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
 }
 
 // Both files are hidden, so that no reader takes them for cells.
-const UNFINISHED: &str = ".unfinished";
+const UNFINISHED: &str = ".unfinished-";
 const LOCK: &str = ".import.lock";

@@ -1,8 +1,9 @@
 //! What became of every row of some sources.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
-use cytofusion_core::{Warning, counted};
+use cytofusion_core::{Severity, Warning, counted, first_few};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,8 @@ pub struct ImportStats {
     /// The number of cells that CellProfiler's image tables count and its cell tables lack, as in an export that
     /// was cut short.
     pub absent: u64,
+    /// The tables of objects that have not even a header, where the image table does not show that there were none.
+    pub empty_files: BTreeSet<String>,
     /// The CellProfiler objects other than the cells, such as nuclei, by name.
     pub other_objects: BTreeMap<String, ObjectStats>,
 }
@@ -46,6 +49,7 @@ impl ImportStats {
     pub(crate) fn add(&mut self, other: &Self) {
         self.formats.extend(other.formats.iter().cloned());
         self.cell_objects.extend(other.cell_objects.iter().cloned());
+        self.empty_files.extend(other.empty_files.iter().cloned());
         self.cells_read += other.cells_read;
         self.orphaned += other.orphaned;
         // The counts come from a column of the image table, which may hold any number.
@@ -83,7 +87,7 @@ impl ImportStats {
     /// Warnings about lost cells and objects. `orphans_in` and `absent_from` list the sources concerned.
     pub(crate) fn warnings(&self, orphans_in: &str, absent_from: &str) -> Vec<Warning> {
         let orphans = Warning::new(format!("left out {} of {orphans_in}", counted(self.orphaned, "orphaned cell")))
-            .detail("their images are not in the image table, so their wells are unknown; export both again");
+            .detail("the image table lacks their images, or gives those no well; mend it, or export both again");
         let absent = Warning::new(format!("{absent_from} may be cut short"))
             .detail(format!("the image table counts {} that no table holds", counted(self.absent, "cell")));
         let unrelated = self.other_objects.iter().filter(|(_, object)| object.left_out.as_deref() == Some(UNRELATED));
@@ -91,9 +95,16 @@ impl ImportStats {
             Warning::new(format!("left out the measurements of {name}, because {UNRELATED}"))
                 .detail(format!("export the Parent columns too, or analyse it alone with --object {name}"))
         });
-        let lost = [(self.orphaned, orphans), (self.absent, absent)].into_iter().filter(|(cells, _)| *cells > 0);
-        lost.map(|(_, warning)| warning).chain(unrelated).collect()
+        let empty = empty_files(self.empty_files.iter()).detail("what was measured there is missing; export it again");
+        let lost = [(self.orphaned, orphans), (self.absent, absent), (self.empty_files.len() as u64, empty)];
+        let lost = lost.into_iter().filter(|(count, _)| *count > 0);
+        lost.map(|(_, warning)| warning.with_severity(Severity::High)).chain(unrelated).collect()
     }
+}
+
+pub(crate) fn empty_files(paths: impl ExactSizeIterator<Item = impl Display>) -> Warning {
+    Warning::new(format!("found {}: {}", counted(paths.len(), "empty file"), first_few(paths)))
+        .with_severity(Severity::High)
 }
 
 // The reasons that `ObjectStats::left_out` gives.

@@ -14,22 +14,42 @@ pub struct Inputs {
     /// Columns of the cells to use as facts about wells, whatever their names suggest. Names that
     /// the cells do not have are passed over, as they may be the plate map's.
     pub well_columns: Vec<String>,
-    /// The folder in which parsed text and SQLite tables are kept while the screen is open.
+    /// The folder in which parsed text and SQLite tables are kept while they are read.
     pub scratch: PathBuf,
     /// Files and folders that hold no cells, besides the plate map.
     pub skipped: Vec<PathBuf>,
     pub cache: MetadataCache,
+    pub checks: CellChecks,
+    pub reading: Reading,
     pub(crate) keys: KeyChoice,
+}
+
+/// What becomes of cells that are not what they seem: copies, repeats, and wells that are really several.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CellChecks {
+    /// Only two files with the same cells are refused. A query is how a user looks into the rest.
+    Skipped,
+    /// Nothing is refused, and all is listed in [`Screen::problems`](crate::Screen::problems).
+    Reported,
+    /// A plate with repeated rows fails, and anything else is refused.
+    Enforced,
+}
+
+/// How much of the cells will be read. It decides how much of a text or SQLite table is parsed, and for how long.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reading {
+    SomeFeatures,
+    AllFeatures,
+    /// Again and again, while someone waits.
+    Repeatedly,
 }
 
 impl Inputs {
     pub fn new(config: &Config, resources: &Resources) -> Self {
         Self {
-            keys: KeyChoice {
-                plate: config.plate.clone(),
-                well: config.well.clone(),
-                time_point: config.time_point.clone(),
-            },
+            keys: KeyChoice::of(config),
+            checks: CellChecks::Skipped,
+            reading: Reading::SomeFeatures,
             config: config.clone(),
             resources: resources.clone(),
             well_columns: Vec::new(),

@@ -1,4 +1,4 @@
-//! From the user's arguments to sources, reading only those that no earlier run has described.
+//! From the user's arguments to sources. Each is described in one visit, and only if no earlier run has.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::Fields;
 use cytofusion_core::storage::Stamp;
-use cytofusion_core::{Config, Error, Input, Result, Warning, fingerprint, first_few, storage};
+use cytofusion_core::{Error, Input, Result, Spool, Warning, fingerprint, first_few, storage};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -15,15 +15,20 @@ use crate::discover::find_files;
 use crate::formats::census::{Census, ObjectPolicy};
 use crate::formats::format::{Export, FoundExports};
 use crate::formats::memory::MemoryTable;
-use crate::formats::opener::Opener;
+use crate::formats::opener::{Opener, Parsing};
+use crate::formats::reshaped::reshape;
 use crate::formats::{FORMATS, format_of};
-use crate::inputs::Inputs;
+use crate::inputs::Reading;
+use crate::on_demand::{LARGE_SOURCE_BYTES, OpenSources, map_by_size};
 use crate::source::{CellSource, Source, SourceInfo};
 
+/// Text and SQLite that are no larger than this together are parsed once, and kept.
+const SMALL_SCREEN_BYTES: u64 = 4 << 20;
+
 /// The sources of a screen, in the order of their paths.
-pub(crate) struct OpenedSources {
-    /// Each one's path, and how opening it went.
-    pub sources: Vec<(PathBuf, Result<Source>)>,
+pub(crate) struct OpenedSources<T> {
+    /// Each one's path, and what the visit made of it.
+    pub sources: Vec<(PathBuf, Result<T>)>,
     pub warnings: Vec<Warning>,
 }
 
@@ -32,41 +37,84 @@ struct CachingOpener {
     opener: Opener,
     /// The lists of columns that are in the cache, by their fingerprints.
     fields: Mutex<HashMap<u64, Fields>>,
+    open: OpenSources,
 }
 
 /// An export, as its files were when it was found.
-struct Pending {
+struct Found {
     path: PathBuf,
     export: Box<dyn Export>,
     stamps: Vec<(PathBuf, Stamp)>,
-    census: Option<Census>,
 }
 
-pub(crate) fn open_all(inputs: &Inputs) -> Result<OpenedSources> {
-    let opener = Arc::new(CachingOpener { opener: Opener::new(inputs), fields: Mutex::default() });
-    let FoundExports { exports, warnings, .. } = find_exports(&opener.opener)?;
+/// A file or an export, and what has become of it so far.
+struct Candidate<T> {
+    path: PathBuf,
+    /// Why it cannot be taken to have arrived whole yet.
+    awaited: Option<Error>,
+    found: Result<Arc<Found>>,
+    census: Option<Census>,
+    outcome: Option<Result<T>>,
+}
 
-    let look_at = |(path, export): (PathBuf, Result<Box<dyn Export>>)| {
+/// Opens every source, and gives it to `visit` while its cells are at hand.
+pub(crate) fn open_all<T: Send>(
+    opener: &Opener,
+    visit: impl Fn(Source) -> Result<T> + Sync,
+) -> Result<OpenedSources<T>> {
+    let FoundExports { exports, warnings, .. } = find_exports(opener)?;
+    let stamp = |(path, export): (PathBuf, Result<Box<dyn Export>>)| {
         let stamps = stamps(&path, export.as_deref().ok());
-        let waiting = stamps.iter().flatten().find_map(|(path, stamp)| awaited(&inputs.config, path, *stamp));
-        let pending = export.and_then(|export| opener.count_objects(&path, export, stamps?));
-        (path, pending, waiting)
+        let awaited = stamps.iter().flatten().find_map(|(path, stamp)| awaited(&opener.inputs.config, path, *stamp));
+        let found = export.and_then(|export| Ok(Arc::new(Found { path: path.clone(), export, stamps: stamps? })));
+        Candidate { path, awaited, found, census: None, outcome: None }
     };
-    let exports: Vec<_> = exports.into_par_iter().map(look_at).collect();
-    let censuses = exports.iter().filter_map(|(_, pending, _)| pending.as_ref().ok()?.census.as_ref());
-    let policy = Arc::new(ObjectPolicy::of(censuses));
-    let open = |(path, pending, awaited): (PathBuf, Result<Pending>, Option<Error>)| {
-        let source = match pending.and_then(|pending| opener.recall_or_read(pending, &policy)) {
-            Ok(mut source) => {
-                source.awaited = awaited;
-                Ok(source)
-            }
-            // A file that is still arriving is reported as that, since its fault may go away.
-            Err(error) => Err(awaited.unwrap_or(error)),
-        };
-        (path, source)
+    let candidates: Vec<Candidate<T>> = exports.into_par_iter().map(stamp).collect();
+    let parsing = match opener.inputs.reading {
+        Reading::Repeatedly => Parsing::AllAtOnce,
+        _ if candidates.iter().map(Candidate::parsed_bytes).sum::<u64>() <= SMALL_SCREEN_BYTES => Parsing::AllAtOnce,
+        Reading::AllFeatures if candidates.len() == 1 => Parsing::AllOfOnePlate,
+        _ => Parsing::WhenWanted,
     };
-    Ok(OpenedSources { sources: exports.into_par_iter().map(open).collect(), warnings })
+    let open = OpenSources::new(opener.inputs.resources.threads());
+    let opener =
+        Arc::new(CachingOpener { opener: Opener { parsing, ..opener.clone() }, fields: Mutex::default(), open });
+
+    // An export is first read by its own counts of objects, and again only if the whole screen's say otherwise.
+    let is_large = |candidate: &Candidate<T>| candidate.parsed_bytes() > LARGE_SOURCE_BYTES;
+    let candidates = map_by_size(candidates, is_large, |candidate| opener.visit(candidate, None, &visit));
+    let policy = ObjectPolicy::of(candidates.iter().filter_map(|candidate| candidate.census.as_ref()));
+    let candidates = map_by_size(candidates, is_large, |candidate| match candidate.census.as_ref() {
+        Some(census) if policy.for_export(census) != ObjectPolicy::of([census].into_iter()) => {
+            let policy = policy.for_export(census);
+            opener.visit(candidate, Some(policy), &visit)
+        }
+        _ => candidate,
+    });
+    // A file that is still arriving is reported as that, since its fault may go away.
+    let finish = |Candidate { path, awaited, outcome, .. }: Candidate<T>| {
+        Some((path, outcome?.map_err(|error| awaited.unwrap_or(error))))
+    };
+    Ok(OpenedSources { sources: candidates.into_iter().filter_map(finish).collect(), warnings })
+}
+
+impl<T> Candidate<T> {
+    fn parsed_bytes(&self) -> u64 {
+        self.found.as_ref().map_or(0, |found| found.parsed_bytes())
+    }
+}
+
+impl Found {
+    fn parsed_bytes(&self) -> u64 {
+        if self.export.is_parsed() { self.stamps.iter().map(|(_, stamp)| stamp.bytes).sum() } else { 0 }
+    }
+
+    fn read(&self, policy: &ObjectPolicy, opener: &Opener) -> Result<Source> {
+        opener.inputs.resources.cancellation.check()?;
+        let source = reshape(self.export.open(&self.path, policy, opener)?)?;
+        let is_unchanged = stamps(&self.path, Some(&*self.export))? == self.stamps;
+        is_unchanged.then_some(source).ok_or_else(|| Error::changed(&self.path))
+    }
 }
 
 fn find_exports(opener: &Opener) -> Result<FoundExports> {
@@ -100,59 +148,107 @@ fn stamps(path: &Path, export: Option<&dyn Export>) -> Result<Vec<(PathBuf, Stam
 }
 
 impl CachingOpener {
-    fn count_objects(&self, path: &Path, export: Box<dyn Export>, stamps: Vec<(PathBuf, Stamp)>) -> Result<Pending> {
-        let Inputs { cache, keys, config: Config { object, .. }, .. } = &self.opener.inputs;
-        let census = || cache.recall(("census", &stamps, keys, object), || export.census(path, &self.opener));
-        let census = export.has_objects().then(census).transpose()?;
-        Ok(Pending { path: path.into(), export, stamps, census })
+    /// Describes and visits one source. Without a `policy`, it goes by the source's own census.
+    fn visit<T>(
+        self: &Arc<Self>,
+        mut candidate: Candidate<T>,
+        policy: Option<ObjectPolicy>,
+        visit: impl Fn(Source) -> Result<T>,
+    ) -> Candidate<T> {
+        let opener = self.for_one_source();
+        let attempt = || {
+            let found = candidate.found.clone()?;
+            if policy.is_none() && found.export.has_objects() {
+                let key = ("census", &found.stamps, self.parsing_settings());
+                candidate.census = Some(opener.inputs.cache.recall(key, || found.export.census(&found.path, &opener))?);
+            }
+            let policy = policy.unwrap_or_else(|| ObjectPolicy::of(candidate.census.iter()));
+            let (mut source, _at_hand) = self.describe(found, policy, &opener)?;
+            source.awaited.clone_from(&candidate.awaited);
+            visit(source)
+        };
+        candidate.outcome = Some(attempt());
+        candidate
     }
 
-    fn recall_or_read(self: &Arc<Self>, pending: Pending, policy: &Arc<ObjectPolicy>) -> Result<Source> {
-        let Inputs { cache, keys, config: Config { object, .. }, .. } = &self.opener.inputs;
-        let parsing = pending.export.is_parsed().then_some((keys, object));
-        let version = fingerprint((
-            "source",
-            &pending.stamps,
-            pending.export.content_version(),
-            parsing,
-            pending.census.as_ref().map(|_| policy),
-        ));
+    /// A source that is not kept gets a spool of its own, which goes when the source is closed.
+    fn for_one_source(&self) -> Opener {
+        match self.opener.parsing {
+            Parsing::AllAtOnce => self.opener.clone(),
+            _ => Opener { spool: self.opener.new_spool(), ..self.opener.clone() },
+        }
+    }
+
+    /// A hash of the settings that change what is made of a text or SQLite table.
+    fn parsing_settings(&self) -> u64 {
+        let inputs = &self.opener.inputs;
+        fingerprint((&inputs.keys, &inputs.config.object, inputs.config.encoding))
+    }
+
+    /// The source, and its cells if they had to be opened.
+    fn describe(
+        self: &Arc<Self>,
+        found: Arc<Found>,
+        policy: ObjectPolicy,
+        opener: &Opener,
+    ) -> Result<(Source, Option<Arc<dyn CellSource>>)> {
+        let cache = &opener.inputs.cache;
+        let settings = found.export.is_parsed().then(|| self.parsing_settings());
+        let version = fingerprint(("source", &found.stamps, found.export.content_version(), settings, &policy));
         let known = cache.get::<(u64, SourceInfo)>(version);
-        let mut source = match known.and_then(|(fields, info)| Some((self.recall_fields(fields)?, info))) {
-            Some((fields, info)) => {
-                let (path, opener, policy) = (pending.path.clone(), self.clone(), policy.clone());
-                Source::lazy(&path, fields, info, Box::new(move || opener.read_late(&pending, &policy)))
-            }
+        let (fields, info, cells) = match known.and_then(|(fields, info)| Some((self.recall_fields(fields)?, info))) {
+            Some((fields, info)) => (fields, info, None),
             None => {
-                let source = self.read(&pending, policy)?;
+                let source = found.read(&policy, opener)?;
                 cache.set(version, &(self.remember_fields(&source.fields), &source.info));
-                source
+                let cells = source.cells()?;
+                self.retain(&found, &cells, opener);
+                (source.fields, source.info, Some(cells))
             }
         };
+        let (path, own) = (found.path.clone(), self.clone());
+        let open = Box::new(move |spool: Option<&Arc<Spool>>| own.open_again(&found, &policy, spool));
+        let mut source = Source::on_demand(&path, fields, info, cells.as_ref(), open);
         source.version = version;
-        Ok(source)
+        Ok((source, cells))
     }
 
-    fn read(&self, pending: &Pending, policy: &ObjectPolicy) -> Result<Source> {
-        let Pending { path, export, .. } = pending;
-        self.opener.inputs.resources.cancellation.check()?;
-        let source = export.open(path, policy, &self.opener)?;
-        (stamps(path, Some(&**export))? == pending.stamps).then_some(source).ok_or_else(|| Error::changed(path))
+    fn retain(&self, found: &Found, cells: &Arc<dyn CellSource>, opener: &Opener) {
+        match found.export.is_parsed() && opener.parsing != Parsing::AllAtOnce {
+            true => self.open.keep_for_now(cells.clone(), opener.spool.bytes()),
+            false => self.open.keep(cells.clone()),
+        }
     }
 
-    /// Reads the cells of a source whose description came from the cache.
+    /// Opens the cells of a source that has been described. With a `spool`, all are parsed into it, and its owner
+    /// keeps them open.
     ///
     /// Parsing gets a pool of its own. The caller's pool has threads that wait for this source, and a thread that
     /// parsed there could steal such a job and wait for itself.
-    fn read_late(&self, pending: &Pending, policy: &ObjectPolicy) -> Result<Arc<dyn CellSource>> {
-        let read = || self.read(pending, policy)?.cells();
-        if !pending.export.is_parsed() {
-            return read();
+    fn open_again(
+        &self,
+        found: &Found,
+        policy: &ObjectPolicy,
+        spool: Option<&Arc<Spool>>,
+    ) -> Result<Arc<dyn CellSource>> {
+        let spool = spool.filter(|_| found.export.is_parsed() && self.opener.parsing != Parsing::AllAtOnce);
+        let opener = match spool {
+            Some(spool) => Opener { spool: spool.clone(), parsing: Parsing::AllAtOnce, ..self.opener.clone() },
+            None => self.for_one_source(),
+        };
+        let read = || found.read(policy, &opener)?.cells();
+        let cells = if found.export.is_parsed() {
+            let threads = if found.parsed_bytes() > LARGE_SOURCE_BYTES { opener.inputs.resources.threads() } else { 1 };
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::internal)?;
+            let outcome = std::thread::scope(|scope| scope.spawn(|| pool.install(read)).join());
+            outcome.map_err(|_| Error::internal("a reader stopped"))??
+        } else {
+            read()?
+        };
+        if spool.is_none() {
+            self.retain(found, &cells, &opener);
         }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.opener.inputs.resources.threads()).build();
-        let pool = pool.map_err(Error::internal)?;
-        let outcome = std::thread::scope(|scope| scope.spawn(|| pool.install(read)).join());
-        outcome.map_err(|_| Error::internal("a reader stopped"))?
+        Ok(cells)
     }
 
     fn remember_fields(&self, fields: &Fields) -> u64 {

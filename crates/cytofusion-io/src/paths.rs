@@ -26,7 +26,27 @@ pub(crate) fn walk(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
 }
 
 pub(crate) fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') || name.starts_with("~$") || name == "_temporary" || name == "__MACOSX"
+    // What Windows, macOS, NAS boxes, Spark and Delta Lake keep beside a user's files.
+    const NAMES: [&str; 16] = [
+        "$RECYCLE.BIN",
+        "RECYCLER",
+        "System Volume Information",
+        "__MACOSX",
+        "Network Trash Folder",
+        "lost+found",
+        "#recycle",
+        "#snapshot",
+        "~snapshot",
+        "_temporary",
+        "_delta_log",
+        "_change_data",
+        "_spark_metadata",
+        "_SUCCESS",
+        "_metadata",
+        "_common_metadata",
+    ];
+    const STARTS: [&str; 7] = [".", "~$", "@eaDir", "@Recycle", "@Recently-Snapshot", "_committed_", "_started_"];
+    NAMES.iter().any(|known| name.eq_ignore_ascii_case(known)) || STARTS.iter().any(|start| name.starts_with(start))
 }
 
 pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {

@@ -1,6 +1,8 @@
 //! What is in each well.
 
 mod barcodes;
+mod choice;
+mod dispenser;
 mod entries;
 mod files;
 mod grid;
@@ -13,11 +15,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use arrow::array::ArrayRef;
-use cytofusion_core::{Error, Input, Result, Well, first_few};
+use cytofusion_core::{Config, Error, Input, Result, Well, first_few};
 use itertools::Itertools;
 
+use self::choice::MapChoice;
 use self::entries::Entries;
-use crate::keys::KeyChoice;
+use crate::keys::BARCODE_JOINT;
 use crate::text::{Mark, Spellings, TextType};
 
 /// The row of a plate map's columns that describes each well of one plate.
@@ -34,9 +37,9 @@ pub(crate) struct PlateMap {
 type Given<'a> = (&'a str, usize, &'a str);
 
 impl PlateMap {
-    pub fn read(input: &Input, choice: &KeyChoice) -> Result<Self> {
-        let path = input.path();
-        let sheets = files::read_input(input)?;
+    pub fn read(input: &Input, config: &Config) -> Result<Self> {
+        let (path, choice) = (input.path(), &MapChoice::of(config));
+        let sheets = files::read_input(input, choice)?;
         let tables = match barcodes::Listing::find(&sheets) {
             Some(listing) => listing.entries(path, choice)?,
             None => shape::entries(path, &sheets, choice)?,
@@ -104,7 +107,8 @@ impl PlateMap {
 
     /// The plates that the map names and that are none of `barcodes`.
     pub fn plates_besides(&self, barcodes: &[&str]) -> Vec<String> {
-        let found: HashSet<String> = barcodes.iter().map(|barcode| loosely(barcode)).collect();
+        let found: HashSet<String> =
+            barcodes.iter().flat_map(|&barcode| barcode.split(BARCODE_JOINT).chain([barcode])).map(loosely).collect();
         self.plates().filter(|plate| !found.contains(&loosely(plate))).map(String::from).collect()
     }
 
@@ -122,7 +126,8 @@ impl PlateMap {
         let layout =
             |barcode: &&str| match (exactly(barcode), in_map.get(&loosely(barcode)), &in_cells[&loosely(barcode)]) {
                 (Some(layout), ..) => Ok(Some(layout)),
-                (None, None, _) => Ok(None),
+                // Replicates of one plate, such as `P1/1` and `P1/2`, share its layout.
+                (None, None, _) => Ok(barcode.split(BARCODE_JOINT).filter_map(exactly).exactly_one().ok()),
                 (None, Some(listed), found) if listed.len() == 1 && found.len() == 1 => Ok(exactly(listed[0])),
                 (None, Some(listed), found) => {
                     Err(Error::failed(format!("cannot tell which plate of {} is {barcode}", self.path.display()))

@@ -1,13 +1,20 @@
 //! The plates and wells of a screen, and where their cells are.
 
 mod assemble;
+mod checks;
+mod copies;
+mod counters;
 mod faults;
 pub(crate) mod fetch;
 mod file_index;
+mod numbering;
 mod open;
+mod repeated_rows;
 mod repeats;
 pub(crate) mod scan;
 mod text_measurements;
+mod units;
+mod well_tables;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Debug;
@@ -20,8 +27,9 @@ use cytofusion_core::{Error, ErrorKind, MetadataCache, PlateId, Result, Warning,
 
 use crate::catalog::Catalog;
 use crate::cell_file::CellFile;
+use crate::formats::stray_words::StrayWords;
 use crate::import_stats::ImportStats;
-use crate::keys::WellKey;
+use crate::key_reader::WellKey;
 use crate::source::Source;
 
 /// Why some plates, by their place in the screen, cannot be analysed.
@@ -42,9 +50,17 @@ pub struct Screen {
     pub plates_only_in_map: Vec<String>,
     /// The files that are broken, or have not arrived whole.
     pub unreadable: Vec<UnreadableFile>,
+    /// What is odd about the files, as far as opening them shows. See also [`Self::all_warnings`].
     pub warnings: Vec<Warning>,
+    /// What would be refused, under [`CellChecks::Reported`](crate::CellChecks::Reported).
+    pub problems: Vec<Error>,
+    /// The columns that may describe wells, but differ within some.
+    dividing_columns: Vec<usize>,
+    stray_words: StrayWords,
+    /// Where parsed cells wait.
+    scratch: PathBuf,
     files: Vec<CellFile>,
-    /// The plates that have a well in more than one file.
+    /// The plates of which more than one file may hold the same field of a well.
     overlapping_plates: Vec<usize>,
     well_numbers: Arc<HashMap<WellKey, u32>>,
     filter: Option<Arc<dyn CellFilter>>,
@@ -110,6 +126,11 @@ impl UnreadableFile {
 }
 
 impl Screen {
+    /// The warnings of opening the screen, and of all that has been read of it since.
+    pub fn all_warnings(&self) -> Vec<Warning> {
+        Warning::ranked(self.warnings.iter().cloned().chain(self.stray_words.warnings()))
+    }
+
     pub fn stats(&self) -> ImportStats {
         let mut stats = ImportStats::default();
         self.files().for_each(|file| stats.add(&file.info.stats));
@@ -165,8 +186,10 @@ impl Screen {
     /// Refuses a screen in which a table has no wells.
     pub fn require_wells(&self) -> Result<()> {
         let Some(file) = self.files.iter().find(|file| file.keys.well.is_none()) else { return Ok(()) };
-        Err(Error::usage(format!("{} has no well column", file.path().display()))
-            .detail(format!("name it with --well; its columns are {}", first_few(file.names()))))
+        Err(Error::usage(format!("{} has no well column", file.path().display())).detail(format!(
+            "name it with --well, or a pair of columns with --well ROW,COLUMN; its columns are {}",
+            first_few(file.names())
+        )))
     }
 }
 

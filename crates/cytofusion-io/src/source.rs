@@ -1,14 +1,15 @@
 //! A table with a row for each cell, in whichever format it was saved.
 
+use std::any::Any;
 use std::collections::BTreeMap;
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::Fields;
 use cytofusion_core::storage::Stamp;
-use cytofusion_core::{Error, Result};
+use cytofusion_core::{Error, Result, Spool};
 use serde::{Deserialize, Serialize};
 
 use crate::import_stats::ImportStats;
@@ -25,6 +26,10 @@ pub(crate) struct FooterMetadata {
     /// The value of `--time-point` for this file, unless the user gives one.
     pub time_point: Option<String>,
     pub imported: Option<Provenance>,
+    /// The columns that were found only to count up, and so are no features.
+    pub counters: Vec<String>,
+    /// The columns that came from `key=value` folders, and so are no features either.
+    pub folder_columns: Vec<String>,
 }
 
 /// What a file that `import` wrote was made from.
@@ -45,9 +50,31 @@ pub(crate) trait CellSource: Debug + Send + Sync {
     /// whichever columns are read.
     fn read(self: Arc<Self>, columns: &[usize], as_codes: &[usize], row_groups: &[usize]) -> Result<RowBatches>;
 
+    /// Prepares, in `spool`, columns that would be slow to read one at a time. It is called within a thread pool.
+    fn hold(&self, _columns: &[usize], _row_groups: &[usize], _spool: &Arc<Spool>) -> Result<Held> {
+        Ok(Held::default())
+    }
+
     /// Fetches together what would otherwise take a request for each column.
     fn prefetch(&self, _columns: &[usize], _row_groups: &[usize]) -> Result<Prefetched> {
         Ok(Prefetched::default())
+    }
+}
+
+/// Keeps parsed cells at hand for as long as it lives.
+#[derive(Default)]
+pub struct Held(Vec<Arc<dyn Any + Send + Sync>>);
+
+impl<T: Any + Send + Sync> From<Vec<T>> for Held {
+    fn from(things: Vec<T>) -> Self {
+        Self(vec![Arc::new(things)])
+    }
+}
+
+impl Held {
+    pub(crate) fn and(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
     }
 }
 
@@ -62,6 +89,10 @@ pub struct SourceInfo {
     pub is_remote: bool,
     pub(crate) row_group_rows: Vec<usize>,
     pub(crate) footer: FooterMetadata,
+    /// Of a table that was parsed: the columns that are doubles though all their values are whole.
+    pub(crate) whole_columns: Option<Vec<usize>>,
+    /// How many of the last columns are the numbers within its lists and structs.
+    pub(crate) nested_numbers: usize,
 }
 
 /// One table of cells.
@@ -76,22 +107,61 @@ pub struct Source {
     pub(crate) version: u64,
     /// Why the source cannot be taken to have arrived whole yet.
     pub(crate) awaited: Option<Error>,
-    cells: LazyLock<Result<Arc<dyn CellSource>>, OpenCells>,
+    cells: Cells,
 }
 
-type OpenCells = Box<dyn FnOnce() -> Result<Arc<dyn CellSource>> + Send>;
+enum Cells {
+    Open(Arc<dyn CellSource>),
+    /// The cells while anything else keeps them open, and how to open them again.
+    OnDemand(Mutex<Option<Weak<dyn CellSource>>>, OpenCells),
+}
+
+/// Opens a source's cells. Given a spool, it parses all their columns into that at once.
+pub(crate) type OpenCells = Box<dyn Fn(Option<&Arc<Spool>>) -> Result<Arc<dyn CellSource>> + Send + Sync>;
 
 impl Source {
     pub(crate) fn new(path: &Path, fields: Fields, info: SourceInfo, cells: impl CellSource + 'static) -> Self {
-        Self::lazy(path, fields, info, Box::new(|| Ok(Arc::new(cells))))
+        Self { path: path.into(), info, fields, version: 0, awaited: None, cells: Cells::Open(Arc::new(cells)) }
     }
 
-    /// A source that an earlier run has described, and that is opened only if its cells are wanted.
-    pub(crate) fn lazy(path: &Path, fields: Fields, info: SourceInfo, open: OpenCells) -> Self {
-        Self { path: path.into(), info, fields, version: 0, awaited: None, cells: LazyLock::new(open) }
+    /// A source that has been described, and that is opened whenever its cells are wanted and not at hand.
+    pub(crate) fn on_demand(
+        path: &Path,
+        fields: Fields,
+        info: SourceInfo,
+        current: Option<&Arc<dyn CellSource>>,
+        open: OpenCells,
+    ) -> Self {
+        let cells = Cells::OnDemand(Mutex::new(current.map(Arc::downgrade)), open);
+        Self { path: path.into(), info, fields, version: 0, awaited: None, cells }
     }
 
     pub(crate) fn cells(&self) -> Result<Arc<dyn CellSource>> {
-        self.cells.clone()
+        self.cells_in(None)
+    }
+
+    /// Opens the source, and keeps some ascending `columns` and `row_groups` at hand in `spool`.
+    pub(crate) fn hold(&self, columns: &[usize], row_groups: &[usize], spool: &Arc<Spool>) -> Result<Held> {
+        let is_most = 2 * columns.len() > self.fields.len() && row_groups.len() == self.info.row_group_rows.len();
+        let cells = self.cells_in(is_most.then_some(spool))?;
+        Ok(cells.hold(columns, row_groups, spool)?.and(vec![cells].into()))
+    }
+
+    fn cells_in(&self, spool: Option<&Arc<Spool>>) -> Result<Arc<dyn CellSource>> {
+        match &self.cells {
+            Cells::Open(cells) => Ok(cells.clone()),
+            Cells::OnDemand(current, open) => {
+                let mut current = current.lock().unwrap_or_else(PoisonError::into_inner);
+                let cells = current.as_ref().and_then(Weak::upgrade).map_or_else(|| open(spool), Ok)?;
+                *current = Some(Arc::downgrade(&cells));
+                Ok(cells)
+            }
+        }
+    }
+}
+
+impl Debug for Cells {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("Cells")
     }
 }

@@ -11,6 +11,7 @@ use crate::columns::{convert, filled};
 use crate::fields::{Field, FieldScan, NO_FIELD};
 use crate::parquet_file::{BATCH_ROWS, Prefetched};
 use crate::screen::{Part, Screen};
+use crate::source::Held;
 
 /// Rows that stay together for this long on average are moved as slices.
 const MIN_RUN_LENGTH: usize = 16;
@@ -24,6 +25,7 @@ pub struct WellOrder {
     /// The fields of view, in order of well.
     fields: Vec<Field>,
     parts: Vec<(Part, Vec<Moves>)>,
+    _features: Held,
 }
 
 /// The destinations of one batch's rows. Unwanted rows have none.
@@ -53,8 +55,9 @@ impl FeatureBuffer {
 }
 
 impl WellOrder {
-    /// Works out the order of the cells of `plates`. Without `field_columns`, each well is one field.
-    pub fn new(screen: &Screen, plates: &[usize], field_columns: &[usize]) -> Result<Self> {
+    /// Works out the order of the cells of `plates`, and prepares to read the catalogue's columns `features`.
+    /// Without `field_columns`, each well is one field.
+    pub fn new(screen: &Screen, plates: &[usize], features: &[usize], field_columns: &[usize]) -> Result<Self> {
         let mut is_wanted = vec![false; screen.plates.len()];
         plates.iter().for_each(|&plate| is_wanted[plate] = true);
         let mut starts = vec![0_u32];
@@ -67,6 +70,7 @@ impl WellOrder {
         }
 
         let parts = screen.parts_of(plates.iter().copied());
+        let held = screen.hold(&parts, &[features, field_columns].concat())?;
         let FieldScan { mut fields, rows } = FieldScan::of(screen, &parts, &is_wanted, field_columns)?;
         let mut ends = starts.iter().map(|&start| start as usize).collect::<Vec<_>>();
         for field in &mut fields {
@@ -90,7 +94,7 @@ impl WellOrder {
             parts.into_iter().zip(rows).map(|(part, batches)| (part, batches.into_iter().map(&mut moves).collect()));
         let parts = parts.collect();
         fields.sort_by_key(|field| field.well);
-        Ok(Self { starts, fields, parts })
+        Ok(Self { starts, fields, parts, _features: held })
     }
 
     pub fn cells(&self) -> usize {

@@ -31,6 +31,7 @@ impl LabelStore {
                 rows: Vec::new(),
                 classes: Vec::new(),
                 is_table: true,
+                near_misses: Vec::new(),
             },
         };
         let key_columns: Option<Vec<usize>> =

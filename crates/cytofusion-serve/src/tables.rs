@@ -26,7 +26,7 @@ pub(crate) struct Tables {
 impl Tables {
     pub async fn open(config: Config, resources: Resources, results: PathBuf, warn: fn(&Warning)) -> Result<Arc<Self>> {
         let session = session(&config, &resources, &results).await?;
-        session.warnings.iter().for_each(warn);
+        session.warnings().iter().for_each(warn);
         Ok(Arc::new(Self { config, resources, results, warn, session: Mutex::new(session) }))
     }
 

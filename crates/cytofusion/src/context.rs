@@ -7,7 +7,7 @@ use cytofusion_analysis::phenotypes::Cells;
 use cytofusion_core::settings::Settings;
 use cytofusion_core::{Cancellation, Config, Error, Progress, Resources, Result};
 use cytofusion_engine::{Inspection, OpenScreen, RunContext, ScoreSummary, Summary};
-use cytofusion_io::{Import, Inputs};
+use cytofusion_io::{Import, Inputs, Reading};
 
 /// A screen's settings, with the threads and the memory that work on it may use. Clones share the threads.
 #[derive(Clone, Debug)]
@@ -84,10 +84,12 @@ impl Context {
     /// Opens the screen for work on single cells. The `skipped` files may lie among the cells, and hold none.
     pub(crate) fn open_cells<'a>(
         &self,
+        reading: Reading,
         skipped: impl IntoIterator<Item = &'a PathBuf>,
     ) -> Result<(Arc<OpenScreen>, Cells)> {
         self.require_cells()?;
         let mut inputs = self.inputs();
+        inputs.reading = reading;
         inputs.skipped.extend(skipped.into_iter().cloned());
         let open = self.resources.install(|| OpenScreen::new(inputs, None))?;
         let cells = Cells::new(open.screen.clone(), &self.config, &self.resources)?;

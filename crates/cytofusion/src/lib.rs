@@ -53,8 +53,8 @@ pub use cytofusion_analysis::phenotypes::{DEFAULT_RULES, Model, Training};
 pub use cytofusion_analysis::profiles::{Against, ExportOptions, Kind, Normalize, Per, ProfileTable, Scaling};
 pub use cytofusion_analysis::stages::hits::HitSummary;
 pub use cytofusion_core::{
-    Cancellation, Config, Error, ErrorKind, Input, LogFormat, PlateFrom, PlateId, PriorFrom, Progress, ReferenceWells,
-    Result, Warning, Well, WellError, settings,
+    Cancellation, Config, Error, ErrorKind, Input, LogFormat, PlateFrom, PlateId, PlateSize, PriorFrom, Progress,
+    ReferenceWells, Result, Severity, TextEncoding, Warning, Well, WellError, settings,
 };
 pub use cytofusion_engine::{Inspection, ScoreSummary, Summary};
 pub use cytofusion_io::{Import, ImportStats, ObjectStats};

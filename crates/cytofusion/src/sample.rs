@@ -10,7 +10,7 @@ use cytofusion_analysis::phenotypes::{Cells, Draw, LabelFile, Model, Wanted};
 use cytofusion_core::settings::{switch, value};
 use cytofusion_core::{Error, Result, Warning, counted};
 use cytofusion_engine::OutlierModel;
-use cytofusion_io::CellId;
+use cytofusion_io::{CellId, Reading};
 use itertools::Itertools;
 
 use crate::context::Context;
@@ -65,7 +65,7 @@ impl Context {
             return Err(Error::usage("a draw goes by one model").detail("give --rules once"));
         }
         let file = options.labels.as_deref().map(LabelFile::read).transpose()?;
-        let (screen, cells) = self.open_cells(&options.labels)?;
+        let (screen, cells) = self.open_cells(Reading::SomeFeatures, &options.labels)?;
 
         let labelled = file.map(|file| labelled_cells(&cells, &file)).transpose()?.unwrap_or_default();
         let draw =
@@ -74,7 +74,7 @@ impl Context {
             true => unusual_rows(&cells, &draw, &OutlierModel::of(screen, &self.config, &self.resources)?)?,
             false => drawn_rows(&cells, &draw)?,
         };
-        let mut warnings = cells.screen.warnings.clone();
+        let mut warnings = cells.screen.all_warnings();
         if rows.num_rows() < options.count {
             warnings.push(Warning::new(format!("only {} could be drawn", counted(rows.num_rows(), "cell"))));
         }

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use cytofusion_core::Result;
+use cytofusion_io::Reading;
 use cytofusion_label::{LabelOptions, LabelPage};
 use cytofusion_serve::{ServeOptions, serve};
 
@@ -25,7 +26,7 @@ impl Context {
 
     /// Prepares the page in which cells are sorted by eye, and rules are trained on them.
     pub fn label(&self, options: LabelOptions) -> Result<LabelPage> {
-        let (_, cells) = self.open_cells([&options.labels, &options.rules])?;
+        let (_, cells) = self.open_cells(Reading::Repeatedly, [&options.labels, &options.rules])?;
         LabelPage::open(cells, options)
     }
 }

@@ -39,9 +39,9 @@ impl Session {
         session
     }
 
-    /// What is odd about its cells or its results.
-    pub fn warnings(&self) -> &[Warning] {
-        &self.tables.warnings
+    /// What is odd about its results, and about as much of its cells as has been read so far.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.tables.warnings()
     }
 
     /// DataFusion's own session, in which to register further tables or functions.

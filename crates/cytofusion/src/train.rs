@@ -6,6 +6,7 @@ use cytofusion_analysis::phenotypes::{DEFAULT_RULES, Examples, LabelFile, MAX_RU
 use cytofusion_core::settings::{Settings, value};
 use cytofusion_core::{Config, Error, Result, Warning};
 use cytofusion_engine::examples_by;
+use cytofusion_io::Reading;
 
 use crate::context::Context;
 use crate::overwriting::check_output;
@@ -49,9 +50,9 @@ impl Context {
             check_output("--out", out, &Config { rules: Vec::new(), ..self.config.clone() }, &[])?;
         }
         let file = options.labels.as_deref().map(LabelFile::read).transpose()?;
-        let (_, cells) = self.open_cells(options.labels.iter().chain(&options.out))?;
+        let (_, cells) = self.open_cells(Reading::SomeFeatures, options.labels.iter().chain(&options.out))?;
 
-        let mut warnings = cells.screen.warnings.clone();
+        let mut warnings = Vec::new();
         let examples = match &file {
             Some(file) => {
                 let labels = cells.find(file)?;
@@ -60,12 +61,13 @@ impl Context {
             }
             None => examples_by(&cells, options.class.as_deref().unwrap_or_default())?,
         };
+        warnings.extend(examples.near_miss_warning().filter(|_| file.is_none()));
         // Labels that were passed over may be why there is nothing to learn from.
         let explain = |error: Error| warnings.iter().fold(error, Error::detail);
         let training = cells.train("phenotype", &examples, options.max_rules).map_err(explain)?;
         if let Some(out) = &options.out {
             training.model.save(out)?;
         }
-        Ok(Trained { training, warnings })
+        Ok(Trained { training, warnings: Warning::ranked(warnings.into_iter().chain(cells.screen.all_warnings())) })
     }
 }

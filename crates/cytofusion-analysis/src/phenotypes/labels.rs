@@ -5,7 +5,7 @@ mod matching;
 use std::path::{Path, PathBuf};
 
 use cytofusion_core::storage::replace_file;
-use cytofusion_core::{Error, Result, Warning, read_text};
+use cytofusion_core::{Error, Result, Warning, first_few, near_misses, read_text};
 use cytofusion_io::{as_plain_text, from_plain_text, read_table};
 use itertools::Itertools;
 
@@ -24,6 +24,8 @@ pub struct LabelFile {
     pub classes: Vec<String>,
     /// Whether saving the file again would lose nothing but its layout.
     pub is_table: bool,
+    /// The sets of class names, as they were typed, that differ only in case, spacing or punctuation.
+    pub near_misses: Vec<Vec<String>>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,8 +50,14 @@ impl LabelFile {
         // One comment may hold a pickle, which is never decoded.
         let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
         let is_class = |name: &String| name.eq_ignore_ascii_case(CLASS);
-        let mut file =
-            Self { path: path.into(), columns: Vec::new(), rows: Vec::new(), classes: Vec::new(), is_table: false };
+        let mut file = Self {
+            path: path.into(),
+            columns: Vec::new(),
+            rows: Vec::new(),
+            classes: Vec::new(),
+            is_table: false,
+            near_misses: Vec::new(),
+        };
         if lines.clone().next().is_some_and(|(line, _)| line.starts_with("label ") && !line.contains(',')) {
             file.add_training_set(lines)?;
         } else {
@@ -70,6 +78,10 @@ impl LabelFile {
             (file.columns, file.is_table) = (others(header), true);
         }
         let used = file.rows.iter().map(|row| &row.class).filter(|class| !class.is_empty());
+        let near_misses = near_misses(used.clone().map(String::as_str))
+            .into_iter()
+            .map(|set| set.into_iter().map(String::from).collect())
+            .collect();
         let spellings = file
             .classes
             .iter()
@@ -81,6 +93,7 @@ impl LabelFile {
         let respelled =
             classes.filter_map(|class| spellings.get(&class_key(class)).inspect(|spelling| class.clone_from(spelling)));
         file.classes = respelled.unique().cloned().collect();
+        file.near_misses = near_misses;
         Ok(file)
     }
 
@@ -134,4 +147,11 @@ pub fn class_key(class: &str) -> String {
 
 fn cell(cells: &[String], column: usize) -> String {
     cells.get(column).map_or("", |text| from_plain_text(text)).into()
+}
+
+/// A warning of `sets` of class names that are nearly alike, which says what becomes of them.
+pub(super) fn classes_spelled_alike(sets: &[Vec<impl std::fmt::Debug>], outcome: &str) -> Option<Warning> {
+    let names = first_few(sets.iter().map(|set| format!("{:?}", set.iter().format(" and "))));
+    let warning = Warning::new(format!("some classes differ only in case, spacing or punctuation: {names}"));
+    (!sets.is_empty()).then(|| warning.detail(format!("{outcome}; if they are one, spell them alike")))
 }

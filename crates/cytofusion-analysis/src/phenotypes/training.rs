@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arrow::array::{Float64Array, Int64Array, RecordBatch, StringArray};
-use cytofusion_core::{Error, Result, counted, first_few};
+use cytofusion_core::{Error, Result, Warning, counted, first_few, near_misses};
 use cytofusion_io::{CellBatch, as_numbers};
 use cytofusion_stats::Values;
 use cytofusion_stats::boosting::{Trainer, Votes};
@@ -12,7 +12,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::cells::{Cell, Cells, kept};
-use super::labels::{LabelFile, Labels};
+use super::labels::{LabelFile, Labels, classes_spelled_alike};
 use super::model::Model;
 use crate::confusion::confusion_table;
 
@@ -59,6 +59,14 @@ impl Examples {
         let numbered =
             cells.iter().filter_map(|(cell, own)| Some((*cell, classes.iter().position(|class| class == own)?)));
         Self { cells: numbered.sorted().dedup().collect(), classes, revealing: Vec::new() }
+    }
+
+    /// A warning if some classes have nearly the same name.
+    pub fn near_miss_warning(&self) -> Option<Warning> {
+        classes_spelled_alike(
+            &near_misses(self.classes.iter().map(String::as_str)),
+            "each counts as a class of its own",
+        )
     }
 
     pub fn of_labels(file: &LabelFile, labels: &Labels) -> Self {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_core::settings::{Settings, switch, value};
 use cytofusion_core::{Error, Result, Warning};
 use cytofusion_io::unused_name;
-use cytofusion_store::tables::Wells;
+
 use itertools::Itertools;
 
 use super::kind::Kind;
@@ -86,7 +86,7 @@ pub fn export(source: &ProfileSource, scaling: &Scaling, options: &ExportOptions
         (profiles.columns[column].name.clone(), Arc::new(values) as ArrayRef)
     });
     Ok(ProfileTable {
-        rows: RecordBatch::try_from_iter(metadata(wells, &treatments)?.into_iter().chain(numbers))?,
+        rows: RecordBatch::try_from_iter(metadata(source, &treatments)?.into_iter().chain(numbers))?,
         columns: columns.len(),
         incomplete_columns: profiles.incomplete,
         wells_set_aside: wells.facts.len() - profiles.wells.len(),
@@ -95,7 +95,8 @@ pub fn export(source: &ProfileSource, scaling: &Scaling, options: &ExportOptions
 }
 
 /// The `Metadata_` columns. A column that differs among the wells of some treatment is left out.
-fn metadata(wells: &Wells, treatments: &Treatments) -> Result<Vec<(String, ArrayRef)>> {
+fn metadata(source: &ProfileSource, treatments: &Treatments) -> Result<Vec<(String, ArrayRef)>> {
+    let wells = source.wells();
     let ours = [("Plate", "plate"), ("Well", "well"), ("time_point", "time_point"), ("is_control", "is_control")];
     let ours: Vec<_> =
         ours.into_iter().map(|(name, own)| wells.rows.column(own).map(|values| (name, values))).try_collect()?;
@@ -111,14 +112,16 @@ fn metadata(wells: &Wells, treatments: &Treatments) -> Result<Vec<(String, Array
             add(name, treatments.firsts(values)?);
         }
     }
-    let total = |of: &dyn Fn(usize) -> u64| {
-        Int64Array::from_iter_values(
-            treatments.wells.iter().map(|wells| wells.iter().map(|&well| of(well)).sum::<u64>() as i64),
-        )
+    let total = |of: &dyn Fn(usize) -> Option<i64>| {
+        treatments
+            .wells
+            .iter()
+            .map(|wells| wells.iter().map(|&well| of(well)).sum::<Option<i64>>())
+            .collect::<Int64Array>()
     };
-    add("cells", Arc::new(total(&|well| wells.facts[well].cells)));
+    add("cells", Arc::new(total(&|well| source.cell_counts.is_valid(well).then(|| source.cell_counts.value(well)))));
     if !treatments.columns.is_empty() {
-        add("wells", Arc::new(total(&|_| 1)));
+        add("wells", Arc::new(total(&|_| Some(1))));
         add("treatment_name", Arc::new(StringArray::from_iter_values(&treatments.names)));
     }
     Ok(columns)

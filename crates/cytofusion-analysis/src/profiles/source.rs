@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{Array, AsArray};
+use arrow::array::{Array, AsArray, Int64Array};
 use arrow::datatypes::{Float64Type, Int32Type};
 use cytofusion_core::settings::Settings;
 use cytofusion_core::{Config, Error, Result, Warning, counted};
 use cytofusion_io::{FeatureBuffer, Screen, WellOrder};
 use cytofusion_stats::Comparer;
-use cytofusion_store::tables::{GroupTable, STABILITY, WellTable, Wells};
+use cytofusion_store::tables::{GroupTable, STABILITY, WellFacts, WellTable, Wells};
 use cytofusion_store::{Snapshot, StoredTables};
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
@@ -27,6 +27,8 @@ pub struct ProfileSource {
     /// The `--treatment` of the run.
     pub treatment: Vec<String>,
     pub warnings: Vec<Warning>,
+    /// Each well's cells; NULL where a table of wells does not say.
+    pub(crate) cell_counts: Int64Array,
 }
 
 enum Origin {
@@ -39,17 +41,19 @@ impl ProfileSource {
         let config = Config::from_json(&snapshot.manifest.settings)?;
         let (files, warnings) = (snapshot.files(), snapshot.warnings());
         let wells = Arc::new(files.wells()?);
+        let cell_counts = wells.rows.numbers("cells")?;
         let origin = Origin::Results { stored: StoredTables::open(files, wells)?, _snapshot: snapshot };
-        Ok(Self { origin, treatment: config.treatment, warnings })
+        Ok(Self { origin, treatment: config.treatment, warnings, cell_counts })
     }
 
     /// A table with a row for each well; the rows of a well that has several are averaged.
-    pub fn table(screen: Arc<Screen>, features: Vec<usize>, wells: Wells) -> Self {
-        Self {
-            warnings: screen.warnings.clone(),
+    pub fn table(screen: Arc<Screen>, features: Vec<usize>, wells: Wells, warnings: Vec<Warning>) -> Result<Self> {
+        Ok(Self {
+            warnings: Warning::ranked(screen.all_warnings().into_iter().chain(warnings)),
             treatment: Vec::new(),
+            cell_counts: screen.cell_counts()?,
             origin: Origin::Table { screen, features, wells },
-        }
+        })
     }
 
     pub(crate) fn wells(&self) -> &Wells {
@@ -68,7 +72,17 @@ impl ProfileSource {
         scaling.require_consistent()?;
         let wells = self.wells();
         let min_cells = scaling.min_cells.unwrap_or(if self.has_cells() { MIN_CELLS } else { 1 }).max(1);
-        let rows = wells.facts.iter().positions(|well| well.cells >= min_cells && well.group.is_some()).collect_vec();
+        let is_uncounted = |(well, count): (&WellFacts, Option<i64>)| well.cells > 0 && count.is_none();
+        if min_cells > 1
+            && wells.facts.iter().zip(&self.cell_counts).filter(|(well, _)| well.cells > 0).all(is_uncounted)
+        {
+            return Err(Error::usage("--min-cells needs each well's number of cells, and the table has no counts")
+                .detail("add a column such as Count_Cells, or leave out --min-cells"));
+        }
+        let has_enough = |(well, count): (&WellFacts, Option<i64>)| {
+            well.cells > 0 && well.group.is_some() && count.is_none_or(|count| count as u64 >= min_cells)
+        };
+        let rows = wells.facts.iter().zip(&self.cell_counts).positions(has_enough).collect_vec();
         if rows.is_empty() {
             return Err(Error::usage(format!("no well has {}", counted(min_cells, "cell"))).detail("lower --min-cells"));
         }
@@ -158,20 +172,34 @@ fn stored_columns(stored: &StoredTables, base: Kind, rows: &[usize]) -> Result<V
 }
 
 fn table_columns(screen: &Screen, features: &[usize], rows: &[usize]) -> Result<Vec<ProfileColumn>> {
-    let order = WellOrder::new(screen, &(0..screen.plates.len()).collect_vec(), &[])?;
-    let read = |(buffer, comparer): &mut (FeatureBuffer, Comparer), &feature: &usize| {
-        order.read(screen, feature, buffer)?;
-        let values = rows
-            .iter()
-            .map(|&well| comparer.compare(order.well(buffer, well), None).map_or(f64::NAN, |well| well.mean));
-        Ok(ProfileColumn {
-            name: screen.catalog.columns[feature].name.clone(),
-            values: values.collect(),
-            is_outer: true,
-            stable_fraction: None,
-        })
+    let mut places = vec![None; screen.wells.len()];
+    rows.iter().enumerate().for_each(|(place, &well)| places[well] = Some(place));
+    let column = |&feature: &usize| ProfileColumn {
+        name: screen.catalog.columns[feature].name.clone(),
+        values: vec![f64::NAN; rows.len()],
+        is_outer: true,
+        stable_fraction: None,
     };
-    features.par_iter().map_init(Default::default, read).collect()
+    let mut columns = features.iter().map(column).collect_vec();
+    for plates in screen.units(&(0..screen.plates.len()).collect_vec(), u32::MAX.into()) {
+        let order = WellOrder::new(screen, &plates, features, &[])?;
+        let wells = plates
+            .iter()
+            .flat_map(|&plate| screen.plates[plate].wells.clone())
+            .filter_map(|well| Some((well, places[well]?)))
+            .collect_vec();
+        let read = |(buffer, comparer): &mut (FeatureBuffer, Comparer),
+                    (column, &feature): (&mut ProfileColumn, &usize)| {
+            order.read(screen, feature, buffer)?;
+            for &(well, place) in &wells {
+                column.values[place] =
+                    comparer.compare(order.well(buffer, well), None).map_or(f64::NAN, |well| well.mean);
+            }
+            Ok(())
+        };
+        columns.par_iter_mut().zip(features).map_init(Default::default, read).collect::<Result<()>>()?;
+    }
+    Ok(columns)
 }
 
 /// Scaling the cells and then averaging them is scaling their average.

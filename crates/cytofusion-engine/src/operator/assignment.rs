@@ -11,7 +11,6 @@ use itertools::{Either, Itertools};
 use serde::{Deserialize, Serialize};
 
 use super::job::Job;
-use super::unit::share_row_groups;
 use crate::design::Design;
 use crate::wire::sees_other_input;
 
@@ -45,7 +44,7 @@ impl Assignment {
 
     /// An assignment for each unit that `plates` make, with the plates of that unit.
     pub fn of_units(job: &Job, plates: &[usize]) -> impl Iterator<Item = (Self, Vec<usize>)> {
-        let units = share_row_groups(&job.design.screen, plates, job.budget.shared_cells());
+        let units = job.design.screen.units(plates, job.budget.shared_cells());
         units.into_iter().map(|plates| (Self::of_plates(job, &plates), plates))
     }
 

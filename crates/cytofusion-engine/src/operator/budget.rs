@@ -17,6 +17,9 @@ const BLOCK_FEATURES: u64 = 32;
 /// The most memory that the features of a block take, however much room there is. A single feature may take more.
 const BLOCK_BYTES: u64 = 128 << 20;
 
+/// The same for plates that are read together, whose many wells would otherwise fill it.
+const SHARED_BLOCK_BYTES: u64 = 16 << 20;
+
 /// Plates that share row groups are read together, up to this many cells.
 const MAX_SHARED_CELLS: u64 = 16 << 20;
 
@@ -46,6 +49,8 @@ pub(super) struct Cost {
     block: u64,
     /// For each feature of a block: its rows in the tables, and its bytes if they come from a bucket.
     feature: u64,
+    /// The most that the features of a block may take.
+    features: u64,
 }
 
 impl Cost {
@@ -97,6 +102,8 @@ impl Budget {
             unit: 4 * read + 2 * cells,
             block: 10 * cells + 10 * controls + (8 * read).min(12 << 20) + (1 << 20),
             feature: wells().count() as u64 * (90 * self.bins + 250) + if self.is_remote { 8 * read } else { 1 },
+            // Each block of a file in a bucket is a request.
+            features: if plates.len() > 1 && !self.is_remote { SHARED_BLOCK_BYTES } else { BLOCK_BYTES },
         }
     }
 
@@ -105,7 +112,9 @@ impl Budget {
         let threads = self.threads;
         let room = (room / self.units as u64).saturating_sub(cost.unit);
         let blocks = (room / (cost.block + 4 * cost.feature)).clamp(1, threads as u64 + 1);
-        let width = (room / blocks).saturating_sub(cost.block).min(BLOCK_BYTES) / cost.feature.max(1);
+        let width =
+            (room / blocks).saturating_sub(cost.block).min(cost.features.max(4 * cost.feature).min(BLOCK_BYTES))
+                / cost.feature.max(1);
         Pace {
             width: (width.min(BLOCK_FEATURES) as usize).min(features.div_ceil(threads)).max(1),
             blocks_at_once: blocks as usize,

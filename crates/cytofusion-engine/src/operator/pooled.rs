@@ -19,7 +19,7 @@ use self::piece::{Piece, Record};
 use super::assignment::{Assignment, Outcome};
 use super::job::{Job, PooledFits};
 use super::scope::TaskScope;
-use super::unit::{Unit, share_row_groups};
+use super::unit::Unit;
 
 /// A group, a plate, and the group's wells on the plate.
 type Member = (usize, usize, Vec<usize>);
@@ -41,7 +41,7 @@ pub(super) async fn fit_pooled(
         let spilled = spill_unit(job.clone(), plates.clone(), (&is_wanted, features.clone()), &spool, scope);
         async move { Ok::<_, Error>((spilled.await?, plates)) }
     };
-    let units = share_row_groups(&design.screen, plates, job.budget.shared_cells());
+    let units = design.screen.units(plates, job.budget.shared_cells());
     let mut units = stream::iter(units).map(spill).buffered(job.budget.units);
     let mut pieces = BTreeMap::new();
     while let Some((spilled, plates)) = units.try_next().await? {
@@ -83,7 +83,7 @@ async fn spill_unit(
     spool: &Spool,
     scope: &TaskScope,
 ) -> Result<Result<BTreeMap<(usize, usize), Piece>>> {
-    let unit = match Unit::open(job.clone(), plates, Vec::new(), scope).await? {
+    let unit = match Unit::open(job.clone(), plates, features.clone(), Vec::new(), scope).await? {
         Ok(unit) => unit,
         Err(fault) => return Ok(Err(fault)),
     };

@@ -13,7 +13,7 @@ use super::job::Job;
 use super::pooled::fit_all_pooled;
 use super::probes::Probes;
 use super::scope::TaskScope;
-use super::unit::{Unit, share_row_groups};
+use super::unit::Unit;
 
 #[derive(Default)]
 pub(crate) struct Scales {
@@ -29,7 +29,7 @@ pub(crate) async fn fit_scales(job: &Arc<Job>, plates: &[usize], scope: &TaskSco
     let mut scales =
         Scales { groups: job.design.groups.iter().map(|group| of_group(&group.name)).collect(), ..Scales::default() };
 
-    let units = share_row_groups(&job.design.screen, plates, job.budget.shared_cells());
+    let units = job.design.screen.units(plates, job.budget.shared_cells());
     let mut units = stream::iter(units).map(|plates| fit_unit(job.clone(), plates, scope)).buffered(job.budget.units);
     while let Some(unit) = units.try_next().await? {
         scales.groups.iter_mut().zip(unit.groups).for_each(|(all, more)| all.extend(more));
@@ -43,7 +43,8 @@ fn scale_of(fit: &Fit) -> Option<NormalScale> {
 }
 
 async fn fit_unit(job: Arc<Job>, plates: Vec<usize>, scope: &TaskScope) -> Result<Scales> {
-    let unit = Unit::open(job.clone(), plates, job.design.screen.catalog.field_columns(), scope).await??;
+    let unit = Unit::open(job.clone(), plates, 0..job.features.len(), job.design.screen.catalog.field_columns(), scope)
+        .await??;
     let (candidates, mut all) = (Arc::new(Candidates::of(&unit)), Evidence::default());
     let (for_blocks, of_fields) = (candidates.clone(), Probes::among(job.feature_names()).of_fields);
     let mut blocks = unit.clone().map_blocks((0..job.features.len()).collect(), move |unit, features| {

@@ -98,7 +98,7 @@ impl Task {
         let to_rows =
             move |block: Block| block.plates.iter().map(|tables| plain_text(&tables[table as usize])).collect_vec();
         let features = (0..job.features.len()).collect();
-        let unit = Unit::open(job, plates, Vec::new(), scope).await??;
+        let unit = Unit::open(job.clone(), plates, 0..job.features.len(), Vec::new(), scope).await??;
         let blocks =
             unit.map_blocks(features, move |unit, features| unit.analyse(features, |_, _, _| Ok(())).map(to_rows));
         Ok(blocks.map(|batches| batches?.map(stream::iter)).try_flatten().boxed())

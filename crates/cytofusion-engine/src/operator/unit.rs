@@ -1,10 +1,10 @@
 //! Plates that are read together.
 
-use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use cytofusion_core::{Error, Result};
-use cytofusion_io::{Screen, WellOrder};
+use cytofusion_io::WellOrder;
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
@@ -13,36 +13,6 @@ use itertools::Itertools;
 use super::budget::{Cost, Pace};
 use super::job::Job;
 use super::scope::TaskScope;
-
-/// A unit takes in plates until this share of the rows that it reads are its own.
-const OWN_ROWS_SHARE: f64 = 0.8;
-
-/// Groups plates so that a row group which holds several is not read once for each.
-pub(super) fn share_row_groups(screen: &Screen, plates: &[usize], max_cells: u64) -> Vec<Vec<usize>> {
-    let row_groups = |plate: usize| {
-        screen.plates[plate]
-            .parts
-            .iter()
-            .flat_map(|part| part.row_groups.iter().map(|&row_group| (part.file, row_group)))
-    };
-    let mut units: Vec<Vec<usize>> = Vec::new();
-    let (mut touched, mut read, mut own) = (HashSet::new(), 0, 0);
-    for plate in plates.iter().copied().sorted_by_key(|&plate| row_groups(plate).next()) {
-        let cells = screen.cells_of(plate);
-        let has_room = (own as f64) < OWN_ROWS_SHARE * read as f64 && own + cells <= max_cells;
-        match units.last_mut().filter(|_| has_room && row_groups(plate).any(|row_group| touched.contains(&row_group))) {
-            Some(unit) => unit.push(plate),
-            None => {
-                units.push(vec![plate]);
-                (touched, read, own) = (HashSet::new(), 0, 0);
-            }
-        }
-        own += cells;
-        let new = row_groups(plate).filter(|&row_group| touched.insert(row_group));
-        read += new.map(|(file, row_group)| screen.rows_in(file, row_group)).sum::<usize>();
-    }
-    units
-}
 
 pub(super) struct Unit {
     pub job: Arc<Job>,
@@ -55,11 +25,13 @@ pub(super) struct Unit {
 }
 
 impl Unit {
-    /// Orders the rows of `plates` by well and field. Without `field_columns`, each well is one field.
+    /// Orders the rows of `plates` by well and field, ready for reading those `features` of the job.
+    /// Without `field_columns`, each well is one field.
     /// The inner error is a fault of the plates' files, and need not stop other units.
     pub async fn open(
         job: Arc<Job>,
         plates: Vec<usize>,
+        features: Range<usize>,
         field_columns: Vec<usize>,
         scope: &TaskScope,
     ) -> Result<Result<Arc<Self>>> {
@@ -77,7 +49,7 @@ impl Unit {
             .clone()
             .spawn(move || {
                 let timer = scope.compute.timer();
-                let order = WellOrder::new(&job.design.screen, &plates, &field_columns)?;
+                let order = WellOrder::new(&job.design.screen, &plates, &job.features[features], &field_columns)?;
                 timer.done();
                 Ok(Arc::new(Self { job, plates, order, cost, memory, scope }))
             })

@@ -50,7 +50,7 @@ pub(super) async fn write_unit(
     scope: &TaskScope,
 ) -> Result<()> {
     let fields = job.design.screen.catalog.field_columns();
-    let output = match Unit::open(job.clone(), plates.clone(), fields, scope).await? {
+    let output = match Unit::open(job.clone(), plates.clone(), 0..job.features.len(), fields, scope).await? {
         Ok(unit) => Output::of(unit).await?,
         Err(fault) => Err(fault),
     };

@@ -72,7 +72,7 @@ pub(super) fn manifest(
         store.write(INPUTS, SCREEN, &provenance::inputs(&manifest)?)?,
     ];
     manifest.parts.extend(scored.into_iter().chain(own));
-    manifest.warnings = [&summary.warnings[..], &stages.warnings].concat();
+    manifest.warnings = Warning::ranked([&summary.warnings[..], &stages.warnings].concat());
     // If no plate was finished, the stages' warnings and the settings are an earlier run's, and so are no news.
     if !done.is_empty() {
         summary.warnings.clone_from(&manifest.warnings);
@@ -99,7 +99,7 @@ fn summarise(job: &Job, status: &PlateStatus, done: &[usize], read: &BTreeSet<us
         failures,
         waiting,
         stale: status.failures().map(|(id, _)| id).filter(|id| status.previous.contains_key(id)).cloned().collect(),
-        warnings: screen.warnings.iter().cloned().chain(design.warnings()).collect(),
+        warnings: Warning::ranked(screen.all_warnings().into_iter().chain(design.warnings())),
         ..Summary::default()
     }
 }

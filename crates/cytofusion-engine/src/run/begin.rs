@@ -3,7 +3,7 @@
 use cytofusion_analysis::phenotypes::Model;
 use cytofusion_analysis::stages::table_names;
 use cytofusion_core::{Config, Resources, Result};
-use cytofusion_io::Inputs;
+use cytofusion_io::{CellChecks, Inputs, Reading};
 use cytofusion_store::{Command, Transaction};
 
 use super::enrichment::check_prior;
@@ -21,8 +21,13 @@ pub(super) fn begin(command: Command, config: &Config, resources: &Resources) ->
         let mut inputs = Inputs::new(config, resources);
         inputs.scratch = transaction.store.scratch();
         inputs.cache = transaction.cache.clone();
+        inputs.checks = CellChecks::Enforced;
+        if command == Command::Run && config.features.is_empty() && config.cluster.is_none() {
+            inputs.reading = Reading::AllFeatures;
+        }
         let open = OpenScreen::new(inputs, Some(results))?;
         transaction.save_cache(true)?;
+        open.screen.require_cells()?;
 
         let job = Job::new(open, config, resources)?;
         models.iter().try_for_each(|model| model.columns(&job.design.screen.catalog).map(drop))?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cytofusion_core::{Config, Error, ErrorKind, PlateId, Result};
+use cytofusion_core::{Config, Error, ErrorKind, PlateId, Result, Warning};
 use cytofusion_store::tables::{OF_PHENOTYPES, SCREEN, WELLS};
 use cytofusion_store::{Command, Manifest};
 
@@ -58,7 +58,7 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
     manifest.parts.extend(parts);
     summary.failures.splice(..0, failures);
     summary.waiting = waiting;
-    summary.warnings = screen.warnings.iter().cloned().chain(design.condition_warnings()).collect();
+    summary.warnings = Warning::ranked(screen.all_warnings().into_iter().chain(design.condition_warnings()));
     let totals = RunTotals { plates: plates.len(), plates_read, cells_read, errors: summary.failures.len() };
     summary.warnings.extend(commit(&transaction, manifest, totals, context)?);
     Ok(summary)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use cytofusion_analysis::phenotypes::Model;
 use cytofusion_core::{Config, Error, ErrorKind, Resources, Result, Warning};
 use cytofusion_io::Screen;
@@ -35,8 +36,7 @@ use crate::operator::{CellScanExec, TaskExec};
 /// Cells, results, or both, as SQL sees them.
 pub struct Session {
     pub context: SessionContext,
-    /// What is odd about the inputs.
-    pub warnings: Vec<Warning>,
+    screen: Option<Arc<Screen>>,
     snapshot: Option<Arc<Snapshot>>,
     cluster: Option<Arc<dyn Cluster>>,
     /// The names of our table functions.
@@ -69,22 +69,20 @@ impl Session {
         resources: &Resources,
     ) -> Result<Self> {
         let mut models = Model::read_all(&config.rules)?;
-        let mut warnings = Vec::new();
         if let Some(snapshot) = &results {
             models.extend(stored_models(&snapshot.files())?);
-            warnings = snapshot.warnings();
             register_results(&context, &snapshot.files()).await?;
             // A query keeps the snapshot, and so its files, for as long as it runs.
             context.state_ref().write().config_mut().set_extension(snapshot.clone());
         }
 
-        let mut cells = None;
+        let (mut cells, mut opened) = (None, None);
         if !config.cells.is_empty() {
             let open = open_whole(config, results.as_deref(), resources).await?;
-            warnings.extend(open.screen.warnings.iter().cloned());
             if results.is_none() {
                 context.register_table(WELLS, wells_in_memory(&open.screen, config)?).map_err(Error::internal)?;
             }
+            opened = Some(open.screen.clone());
             let table = Arc::new(CellsTable::new(open));
             context.register_table("cells", table.clone()).map_err(Error::internal)?;
             cells = Some(table);
@@ -100,7 +98,13 @@ impl Session {
         ];
         let table_functions = functions.iter().map(|(name, _)| *name).collect();
         functions.into_iter().for_each(|(name, function)| context.register_udtf(name, function));
-        Ok(Self { context, warnings, snapshot: results, cluster: None, table_functions })
+        Ok(Self { context, screen: opened, snapshot: results, cluster: None, table_functions })
+    }
+
+    /// What is odd about the results, and about as much of the cells as has been read.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let of_results = self.snapshot.iter().flat_map(|snapshot| snapshot.warnings());
+        Warning::ranked(of_results.chain(self.screen.iter().flat_map(|screen| screen.all_warnings())))
     }
 
     /// Whether a later run has replaced the results that the session shows.
@@ -166,6 +170,9 @@ fn wells_in_memory(screen: &Arc<Screen>, config: &Config) -> Result<Arc<MemTable
         true => Design::new(screen.clone(), config)?.wells.rows.batch,
         false => annotated_table(crate::well_columns::own(screen), &screen.well_columns)?.0,
     };
+    let (schema, mut columns, _) = wells.into_parts();
+    columns[schema.index_of("cells")?] = Arc::new(screen.cell_counts()?);
+    let wells = RecordBatch::try_new(schema, columns)?;
     MemTable::try_new(wells.schema(), vec![vec![wells]]).map(Arc::new).map_err(Error::internal)
 }
 

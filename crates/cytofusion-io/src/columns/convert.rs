@@ -9,6 +9,7 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use arrow::error::ArrowError;
 use cytofusion_core::Result;
 use cytofusion_stats::Values;
+use itertools::Itertools;
 
 use super::role::Role;
 
@@ -88,6 +89,17 @@ pub fn as_text(values: &dyn Array) -> Result<StringArray, ArrowError> {
     Ok(match values.data_type() {
         DataType::Float32 => values.as_primitive::<Float32Type>().iter().map(spell).collect(),
         DataType::Float64 => values.as_primitive::<Float64Type>().iter().map(spell).collect(),
+        DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_) => {
+            cast(values, &DataType::Binary)?.as_binary::<i32>().iter().map(|bytes| bytes.map(spell_bytes)).collect()
+        }
         _ => cast(values, &DataType::Utf8)?.as_string().clone(),
     })
+}
+
+/// Some writers store text as bytes. Other bytes, such as a UUID's, are spelled in hexadecimal.
+fn spell_bytes(bytes: &[u8]) -> String {
+    match std::str::from_utf8(bytes) {
+        Ok(text) if !text.contains(char::is_control) => text.into(),
+        _ => format!("{:02x}", bytes.iter().format("")),
+    }
 }

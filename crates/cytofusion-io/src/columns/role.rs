@@ -1,8 +1,6 @@
 //! What a column is for, as its name tells.
 
-use std::sync::LazyLock;
-
-use regex::{Regex, RegexBuilder};
+use super::known_names::Kind;
 
 /// What a column is for. Only features are analysed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,65 +31,6 @@ impl Role {
     }
 }
 
-/// A name in lower case, with only its letters and digits, and without `Image_` or `Metadata_`.
-pub fn plain_name(name: &str) -> String {
-    let plain: String = name.to_lowercase().chars().filter(|letter| letter.is_alphanumeric()).collect();
-    ["imagemetadata", "metadata"].iter().find_map(|prefix| plain.strip_prefix(prefix)).unwrap_or(&plain).into()
-}
-
-macro_rules! pattern {
-    ($name:ident, $($part:literal),+) => {
-        static $name: LazyLock<Regex> = LazyLock::new(|| {
-            let pattern = [$($part),+].join("|");
-            RegexBuilder::new(&pattern).case_insensitive(true).build().expect("a valid pattern")
-        });
-    };
-}
-
-// Patterns for a name as `plain_name` gives it.
-pattern!(OBJECT_NUMBER, r"^(object|cell)(number|no|id|index|label)\d?$", "numberobjectnumber$", "^label$");
-pattern!(IMAGE_NUMBER, r"(image|table)number[\dxy]?$", "^image(id|index)$", "^plane(id|index|no|number)?$");
-pattern!(SITE, "^(site|field|fov|tile)(id|index|no|number)?$");
-pattern!(PLAIN_IDENTIFIER, "objectnumber", r"^(id|index|level\d|indexlevel\d+|unnamed\d+|rowid|trackid|parentid|)$");
-pattern!(
-    PLAIN_POSITION,
-    "^([xyz]|(well)?(row|col|column)(id|index|no|number)?|boundingbox)$",
-    r"^((position|pos|centroid|center|centre|stage)[xyz0-2]|[xyz](position|pos|centroid|center|centre|coord))(µm|μm|um|px)?$",
-    r"^bbox\d$"
-);
-pattern!(
-    PLAIN_METADATA,
-    "^(screen|plate|well|measurement|experiment|batch|compound|gene)(id|number|no|index)?$",
-    "^(t|times?|timepoint|timestamp|acquisitiontimestamp|frame|day|replicate|barcode|cellcount|class|classcolor)$",
-    "^((concentration|dose)([nµμum]m)?|slice(indicator|algorithm)|ancestrypath|classname)$"
-);
-
-// Patterns for a name as the file spells it.
-pattern!(METADATA, "^(image_)?metadata[_ ]");
-pattern!(IMAGE, "^image_", "(^|_)(filename|pathname|url)_");
-pattern!(IDENTIFIER, "(^|_)parent_", r"\bobject no\b", "(^|_)trackobjects_(label|parent)");
-pattern!(
-    POSITION,
-    "(^|_)location_",
-    r"(^|_)center_[xyz](_[xy\d])?$",
-    "boundingbox(min|max)imum",
-    r" (cg [xy]|max (left|top) border)( wv\d+)?$",
-    r" - .*\b(centroid|position) [xyz]\b"
-);
-
-/// Whether a column helps to tell one cell of a well from the others.
-pub(crate) fn identifies_cell(name: &str) -> bool {
-    is_object_number(name) || names_site(name) || IMAGE_NUMBER.is_match(&plain_name(name))
-}
-
-pub(crate) fn names_site(name: &str) -> bool {
-    SITE.is_match(&plain_name(name))
-}
-
-pub(crate) fn is_object_number(name: &str) -> bool {
-    OBJECT_NUMBER.is_match(&plain_name(name))
-}
-
 /// The convention by which a table's columns are named.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Naming {
@@ -103,26 +42,25 @@ pub(crate) enum Naming {
 
 impl Naming {
     pub fn of<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Self {
-        let has_box = names.clone().any(|name| name.eq_ignore_ascii_case("Bounding Box"));
-        if has_box && names.clone().any(|name| name.contains(" - ")) { Self::Revvity } else { Self::Other }
+        let is_sign = |name: &str| {
+            ["Bounding Box", "Number of Analyzed Fields"].iter().any(|sign| name.eq_ignore_ascii_case(sign))
+        };
+        if names.clone().any(is_sign) && names.clone().any(|name| name.contains(" - ")) {
+            Self::Revvity
+        } else {
+            Self::Other
+        }
     }
 
     /// The role of a column, if it is numeric.
-    pub fn role(self, name: &str) -> Role {
-        let plain = plain_name(name);
-        let numbers_something = [&OBJECT_NUMBER, &IMAGE_NUMBER, &SITE, &PLAIN_IDENTIFIER];
-        if numbers_something.iter().any(|pattern| pattern.is_match(&plain)) || IDENTIFIER.is_match(name) {
-            Role::Identifier
-        } else if PLAIN_POSITION.is_match(&plain) || POSITION.is_match(name) {
-            Role::Position
-        } else if METADATA.is_match(name) {
-            Role::Metadata
-        } else if IMAGE.is_match(name) {
-            Role::Image
-        } else if PLAIN_METADATA.is_match(&plain) || (self == Self::Revvity && !name.contains(" - ")) {
-            Role::Metadata
-        } else {
-            Role::Feature
+    pub fn role(self, name: &str, kind: Kind) -> Role {
+        match kind {
+            Kind::ObjectNumber | Kind::Site | Kind::Plane | Kind::ImageNumber | Kind::Identifier => Role::Identifier,
+            Kind::Position => Role::Position,
+            Kind::Design | Kind::TimeStep | Kind::Metadata => Role::Metadata,
+            Kind::Image => Role::Image,
+            Kind::Measurement if self == Self::Revvity && !name.contains(" - ") => Role::Metadata,
+            Kind::Measurement => Role::Feature,
         }
     }
 }
@@ -133,7 +71,7 @@ mod tests {
 
     fn assert_all(role: Role, names: &str) {
         for name in names.split(';') {
-            assert_eq!(Naming::Other.role(name.trim()), role, "{name}");
+            assert_eq!(Naming::Other.role(name.trim(), Kind::of(name.trim())), role, "{name}");
         }
     }
 
@@ -159,12 +97,33 @@ mod tests {
     }
 
     #[test]
+    fn other_programs_bookkeeping_is_known() {
+        assert_all(
+            Role::Identifier,
+            "Cell: ObjectID (Assay1); Cell: Assigned Label # (Count Nuclei); Site ID; Image Plane; Cell #; CellNumber;
+             FieldID; Object ID; Position; Parent Object ID (Well); Parent Trace ID; FieldIndex; ZIndex; label;
+             row ID; Cells_Mean_Foci_Number_Object_Number; cell_uuid",
+        );
+        assert_all(
+            Role::Position,
+            "Well X; Site Y; Cell: Centroid X (Assay1); Top; Left; XCentroid; (nucleus) CenterX; plateRow; plateColumn;
+             DNA.m.cx; x.0.m.cy; bbox-2; centroid_weighted-0-1; nuclei_centroid-1; centroid_local-0",
+        );
+        assert_all(
+            Role::Metadata,
+            "MEASUREMENT SET ID; UPD; R01; Elapsed Time; library plate number; replicate; cqc.small_nuclei.Z_Score.Area",
+        );
+        assert_all(Role::Image, "Mean_Cells_AreaShape_Area; Image Name");
+    }
+
+    #[test]
     fn measurements_with_like_names_are_features() {
         assert_all(
             Role::Feature,
             "Nuclei_Children_Foci_Count; Cells_AreaShape_BoundingBoxArea; Cells_AreaShape_EulerNumber; area;
              Cells_Translocation_Ratio; Cells_Neighbors_NumberOfNeighbors_5; Cells Max width wv1; ImageStream_Area;
-             Cells_AreaShape_CentralMoment_0_1; Infected - Number of Spots; Field_Intensity_Mean; 面积",
+             Cells_AreaShape_CentralMoment_0_1; Infected - Number of Spots; Field_Intensity_Mean;
+             Cell: Area (Assay1); (nucleus) Area; DNA.m.majoraxis; Mean_Foci_AreaShape_Area; Width; lipid; Cell: Ratio; 面积",
         );
     }
 }

@@ -19,13 +19,19 @@ pub(crate) struct Census {
     pub others: Vec<(String, u64, u64)>,
 }
 
-#[derive(Hash)]
+#[derive(Clone, Hash, PartialEq)]
 pub(crate) struct ObjectPolicy {
     pub several_in_a_cell: BTreeSet<String>,
     pub cells: Option<String>,
 }
 
 impl ObjectPolicy {
+    /// The part of this policy that bears on one export.
+    pub fn for_export(&self, export: &Census) -> Self {
+        let names = export.others.iter().map(|(name, ..)| name).filter(|name| self.several_in_a_cell.contains(*name));
+        Self { several_in_a_cell: names.cloned().collect(), cells: self.cells.clone() }
+    }
+
     pub fn of<'a>(exports: impl Iterator<Item = &'a Census> + Clone) -> Self {
         let mut totals: HashMap<&str, (u64, u64)> = HashMap::new();
         for (name, surplus, rows) in exports.clone().flat_map(|export| &export.others) {

@@ -3,8 +3,10 @@
 use std::hash::{Hash, Hasher};
 use std::sync::OnceLock;
 
-use crate::columns::{Naming, Role, find_name, is_object_number};
-use crate::keys::{KeyChoice, KeyColumns, WellColumns};
+use itertools::Itertools;
+
+use crate::columns::{Kind, Naming, Role};
+use crate::keys::{KeyChoice, KeyColumns, WellColumns, find_chosen};
 
 #[derive(Debug, Default)]
 pub(crate) struct Header {
@@ -16,9 +18,16 @@ pub(crate) struct Header {
 /// What the names say of the columns.
 #[derive(Debug)]
 pub(crate) struct Meanings {
+    pub kinds: Vec<Kind>,
+    /// A plate's or a well's name has the role of a key, and so is read as text.
     pub roles: Vec<Role>,
     pub keys: KeyColumns,
-    pub has_object_numbers: bool,
+}
+
+impl Meanings {
+    pub fn has_object_numbers(&self) -> bool {
+        self.kinds.contains(&Kind::ObjectNumber)
+    }
 }
 
 impl Header {
@@ -37,18 +46,23 @@ impl Header {
     pub fn meanings(&self, choice: &KeyChoice) -> &Meanings {
         self.meanings.get_or_init(|| {
             // One table of several need not have the columns that the user named.
-            let present = |name: &Option<String>| name.clone().filter(|name| find_name(self.names(), name).is_some());
+            let present = |name: &Option<String>| name.clone().filter(|name| find_chosen(self.names(), name).is_ok());
             let choice = KeyChoice {
                 plate: present(&choice.plate),
                 well: present(&choice.well),
                 time_point: present(&choice.time_point),
+                ..*choice
             };
-            let keys = KeyColumns::find(&self.names().collect::<Vec<_>>(), &choice, "").unwrap_or_default();
-            let naming = Naming::of(self.names());
-            let mut roles: Vec<Role> = self.names().map(|name| naming.role(name)).collect();
-            let well = keys.well.and_then(|well| if let WellColumns::Name(name) = well { Some(name) } else { None });
-            keys.plate.into_iter().chain(well).for_each(|key| roles[key] = Role::Key);
-            Meanings { roles, keys, has_object_numbers: self.names().any(is_object_number) }
+            let keys = KeyColumns::find(&self.names().collect_vec(), &choice, "").unwrap_or_default();
+            let (naming, kinds) = (Naming::of(self.names()), self.names().map(Kind::of).collect_vec());
+            let mut roles = self.names().zip(&kinds).map(|(name, &kind)| naming.role(name, kind)).collect_vec();
+            let well = keys.well.filter(|well| choice.well.is_some() || matches!(well, WellColumns::Name(..)));
+            keys.plate
+                .iter()
+                .copied()
+                .chain(well.into_iter().flat_map(WellColumns::columns))
+                .for_each(|key| roles[key] = Role::Key);
+            Meanings { kinds, roles, keys }
         })
     }
 }

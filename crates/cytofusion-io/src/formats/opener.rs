@@ -8,6 +8,7 @@ use cytofusion_core::Spool;
 
 use super::header::Header;
 use super::layout::Layout;
+use super::stray_words::StrayWords;
 use crate::inputs::Inputs;
 use crate::parquet_file::Footers;
 
@@ -26,23 +27,45 @@ impl<T: Eq + Hash> Interner<T> {
 }
 
 /// The settings, the spool and the shared descriptions with which a format opens its exports.
+#[derive(Clone)]
 pub(crate) struct Opener {
-    pub inputs: Inputs,
+    pub inputs: Arc<Inputs>,
     pub spool: Arc<Spool>,
-    pub footers: Footers,
-    pub headers: Interner<Header>,
-    pub layouts: Interner<Layout>,
+    pub parsing: Parsing,
+    pub footers: Arc<Footers>,
+    pub headers: Arc<Interner<Header>>,
+    pub layouts: Arc<Interner<Layout>>,
+    pub stray_words: StrayWords,
+}
+
+/// Whether the measurements of a text or SQLite table are parsed with its other columns, or when they are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Parsing {
+    AllAtOnce,
+    AllOfOnePlate,
+    WhenWanted,
 }
 
 impl Opener {
     pub fn new(inputs: &Inputs) -> Self {
         let spool = Arc::new(Spool::new(inputs.scratch.clone()));
         Self {
-            inputs: inputs.clone(),
-            footers: Footers::new(spool.clone(), inputs.resources.memory_limit),
+            inputs: Arc::new(inputs.clone()),
+            footers: Arc::new(Footers::new(spool.clone(), inputs.resources.memory_limit)),
             spool,
-            headers: Interner(Mutex::default()),
-            layouts: Interner(Mutex::default()),
+            parsing: Parsing::AllAtOnce,
+            headers: Arc::new(Interner(Mutex::default())),
+            layouts: Arc::new(Interner(Mutex::default())),
+            stray_words: StrayWords::default(),
         }
+    }
+
+    pub fn new_spool(&self) -> Arc<Spool> {
+        Arc::new(Spool::new(self.inputs.scratch.clone()))
+    }
+
+    /// Whether to parse all of a table now, given whether it is known to be of one plate.
+    pub fn parses_all(&self, is_one_plate: bool) -> bool {
+        self.parsing == Parsing::AllAtOnce || (self.parsing == Parsing::AllOfOnePlate && is_one_plate)
     }
 }

@@ -49,6 +49,7 @@ fn source(file: ParquetFile) -> Result<Source> {
         is_remote: file.is_remote(),
         row_group_rows: file.row_group_rows.clone(),
         footer: footer.map_err(|error| Error::cannot_read(&file.path, "its footer is damaged").caused_by(error))?,
+        ..SourceInfo::default()
     };
     Ok(Source::new(&file.path.clone(), file.fields().clone(), info, file))
 }

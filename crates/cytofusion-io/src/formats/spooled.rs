@@ -4,4 +4,5 @@ pub(super) mod chunks;
 pub(super) mod plain;
 pub(super) mod saved;
 pub(super) mod table;
+mod types;
 pub(super) mod view;

@@ -1,5 +1,6 @@
 //! Tables in SQLite, read by ranges of rows on all threads.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,14 +14,11 @@ use super::cellprofiler::object_set::group_tables;
 use super::format::{Export, Format, FoundExports, FoundFile};
 use super::header::Header;
 use super::opener::Opener;
-use super::spooled::chunks::{ChunkBuilder, Spooled};
-use super::spooled::saved::{RowReader, SavedTable};
+use super::spooled::chunks::{ChunkBuilder, Plan, SLOT_BYTES, Spooled};
+use super::spooled::saved::{HEAD_ROWS, RowReader, SavedTable};
 use crate::paths::has_extension;
 
-const CHUNK_BYTES: usize = 16 << 20;
-
-/// Enough rows to show which columns hold text.
-const HEAD_ROWS: usize = 20;
+const CHUNK_BYTES: usize = 8 << 20;
 
 pub(crate) const SQLITE: Format = Format {
     name: "SQLite",
@@ -66,6 +64,8 @@ fn export_in(path: &Path, opener: &Opener) -> Result<Box<dyn Export>> {
 #[derive(Clone, Debug)]
 struct SqliteTable {
     has_row_ids: bool,
+    /// The columns as a query names them.
+    quoted_names: Vec<String>,
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
@@ -98,7 +98,11 @@ fn tables(path: &Path, opener: &Opener) -> Result<Vec<SavedTable>> {
                 name,
                 header: opener.headers.intern(header),
                 facts: Vec::new(),
-                rows: Some(Arc::new(SqliteTable { has_row_ids })),
+                combines_objects: false,
+                rows: Some(Arc::new(SqliteTable {
+                    has_row_ids,
+                    quoted_names: select.column_names().map(quoted).collect(),
+                })),
             })
         };
         tables.query_map([], describe)?.collect::<rusqlite::Result<_>>()
@@ -125,20 +129,28 @@ impl RowReader for SqliteTable {
     }
 
     fn read_head(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()> {
-        each_row(saved, &format!("LIMIT {HEAD_ROWS}"), |row| push_row(saved, row, chunk))
+        self.each_row(saved, &chunk.plan.clone(), &format!("LIMIT {}", 3 * HEAD_ROWS), |_, row| {
+            push_row(saved, row, chunk)
+        })
     }
 
-    fn read(&self, saved: &SavedTable, is_text: &[bool], opener: &Opener) -> Result<Spooled> {
+    fn read(&self, saved: &SavedTable, plan: &Plan, opener: &Opener) -> Result<Spooled> {
+        // A chunk is sized by all the table's columns, since the rest may be parsed for the same rows later.
+        let chunk_rows = (CHUNK_BYTES / SLOT_BYTES / saved.header.names.len()).max(1);
         let read_share = |share: &String| {
-            let (mut spooled, mut chunk) = (Spooled::default(), ChunkBuilder::new(is_text));
-            each_row(saved, share, |row| {
-                if chunk.bytes() >= CHUNK_BYTES {
+            let (mut spooled, mut chunk, mut row_ids) = (Spooled::default(), ChunkBuilder::new(plan), 0..0);
+            self.each_row(saved, plan, share, |row_id, row| {
+                if chunk.rows() >= chunk_rows || chunk.text_bytes() >= CHUNK_BYTES {
                     opener.inputs.resources.cancellation.check()?;
-                    spooled.append(std::mem::replace(&mut chunk, ChunkBuilder::new(is_text)).finish(&opener.spool)?);
+                    spooled.append(
+                        std::mem::replace(&mut chunk, ChunkBuilder::new(plan))
+                            .finish(row_ids.clone(), &opener.spool)?,
+                    );
                 }
+                row_ids = if chunk.rows() == 0 { row_id } else { row_ids.start }..row_id + 1;
                 push_row(saved, row, &mut chunk)
             })?;
-            spooled.append(chunk.finish(&opener.spool)?);
+            spooled.append(chunk.finish(row_ids, &opener.spool)?);
             Ok(spooled)
         };
         let shares = self.shares(saved).map_err(|error| damaged(&saved.path, &error))?;
@@ -146,6 +158,19 @@ impl RowReader for SqliteTable {
         shares.par_iter().map(read_share).collect::<Result<Vec<_>>>()?.into_iter().for_each(|share| all.append(share));
         Ok(all)
     }
+
+    fn can_seek(&self) -> bool {
+        self.has_row_ids
+    }
+
+    fn read_again(&self, saved: &SavedTable, origin: &Range<i128>, chunk: &mut ChunkBuilder) -> Result<()> {
+        self.each_row(saved, &chunk.plan.clone(), &among(origin), |_, row| push_row(saved, row, chunk))
+    }
+}
+
+/// The clause that selects some rows by their IDs, in order.
+fn among(row_ids: &Range<i128>) -> String {
+    format!("WHERE _rowid_ BETWEEN {} AND {} ORDER BY _rowid_", row_ids.start, row_ids.end - 1)
 }
 
 impl SqliteTable {
@@ -163,23 +188,38 @@ impl SqliteTable {
         let (first, last) = (i128::from(end("min")?), i128::from(end("max")?));
         let count = rayon::current_num_threads() as i128;
         let bounds = (0..=count).map(|share| first + (last + 1 - first) * share / count).dedup().tuple_windows();
-        Ok(bounds.map(|(from, to): (_, _)| format!("WHERE _rowid_ BETWEEN {from} AND {}", to - 1)).collect())
+        Ok(bounds.map(|(from, to): (_, _)| among(&(from..to))).collect())
     }
-}
 
-fn each_row(saved: &SavedTable, clause: &str, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
-    let damaged = |error| damaged(&saved.path, &error);
-    let database = connect(&saved.path).map_err(damaged)?;
-    let mut select = database.prepare(&format!("SELECT * FROM {} {clause}", quoted(&saved.name))).map_err(damaged)?;
-    let mut rows = select.query([]).map_err(damaged)?;
-    while let Some(row) = rows.next().map_err(damaged)? {
-        visit(row)?;
+    /// Calls `visit` with the ID and the planned columns of each row that `clause` selects.
+    fn each_row(
+        &self,
+        saved: &SavedTable,
+        plan: &Plan,
+        clause: &str,
+        mut visit: impl FnMut(i128, &Row) -> Result<()>,
+    ) -> Result<()> {
+        let damaged = |error| damaged(&saved.path, &error);
+        let database = connect(&saved.path).map_err(damaged)?;
+        let table = quoted(&saved.name);
+        // A table may have as many columns as a query can, and only one that is read in part needs its IDs.
+        let is_whole = plan.len() == saved.header.names.len();
+        let columns = match is_whole {
+            true => "*".into(),
+            false => plan.iter().map(|&(column, _)| &self.quoted_names[column]).join(", ") + ", _rowid_",
+        };
+        let mut select = database.prepare(&format!("SELECT {columns} FROM {table} {clause}")).map_err(damaged)?;
+        let mut rows = select.query([]).map_err(damaged)?;
+        while let Some(row) = rows.next().map_err(damaged)? {
+            let row_id: i64 = if is_whole { 0 } else { row.get(plan.len()).map_err(damaged)? };
+            visit(row_id.into(), row)?;
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 fn push_row(saved: &SavedTable, row: &Row, chunk: &mut ChunkBuilder) -> Result<()> {
-    for column in 0..saved.header.names.len() {
+    for column in 0..chunk.plan.len() {
         let field = match row.get_ref(column).map_err(|error| damaged(&saved.path, &error))? {
             ValueRef::Real(number) => {
                 chunk.push_number(column, number);
@@ -195,7 +235,7 @@ fn push_row(saved: &SavedTable, row: &Row, chunk: &mut ChunkBuilder) -> Result<(
         };
         chunk.push_field(column, field).map_err(|_| {
             saved
-                .cannot_read(format!("{} holds text that is not UTF-8", saved.header.names[column]))
+                .cannot_read(format!("{} holds text that is not UTF-8", saved.header.names[chunk.plan[column].0]))
                 .detail("export it again")
         })?;
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{FieldRef, SchemaRef};
+use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use bytes::Bytes;
 use cytofusion_core::{Error, Result};
 use itertools::Itertools;
@@ -15,7 +15,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::SchemaDescriptor;
+use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::coded_column::CodedColumn;
 use super::reader::FOOTER_JSON_KEY;
@@ -87,8 +87,23 @@ impl Encoder {
         Ok(RowGroup(chunks))
     }
 
+    /// An encoder for one column of a new row group. It costs no more however wide the file is.
+    pub(crate) fn column(&self, column: usize) -> Result<ColumnEncoder> {
+        let field = self.schema.fields()[column].clone();
+        let root = Type::group_type_builder("column")
+            .with_fields(vec![self.descriptor.root_schema().get_fields()[column].clone()]);
+        let alone = SerializedFileWriter::new(
+            Vec::new(),
+            Arc::new(root.build().map_err(unsupported)?),
+            self.properties.clone(),
+        );
+        let factory =
+            ArrowRowGroupWriterFactory::new(&alone.map_err(unsupported)?, Arc::new(Schema::new([field.clone()])));
+        Ok(ColumnEncoder { field, leaves: factory.create_column_writers(0).map_err(unsupported)? })
+    }
+
     /// An encoder for each column of a new row group.
-    pub(crate) fn columns(&self) -> Result<Vec<ColumnEncoder>> {
+    pub(super) fn columns(&self) -> Result<Vec<ColumnEncoder>> {
         let new = |field: &FieldRef| ColumnEncoder { field: field.clone(), leaves: Vec::new() };
         let mut columns = self.schema.fields().iter().map(new).collect_vec();
         for (leaf, writer) in self.factory.create_column_writers(0).map_err(unsupported)?.into_iter().enumerate() {

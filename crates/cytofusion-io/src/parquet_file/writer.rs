@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
 use cytofusion_core::{Error, Result};
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 
 use super::encoder::{ColumnEncoder, EncodedChunk, Encoder, RowGroup};
 
@@ -27,22 +27,17 @@ impl<W: Write + Send> ParquetWriter<W> {
     }
 
     pub fn append(&mut self, RowGroup(chunks): RowGroup) -> Result<()> {
-        if chunks.is_empty() { Ok(()) } else { self.append_in_pieces(|append| append(chunks)) }
+        if chunks.is_empty() {
+            return Ok(());
+        }
+        let mut row_group = self.start_row_group()?;
+        row_group.append(chunks).and_then(|()| row_group.finish())
     }
 
-    /// Appends a row group that is too wide to hold: `fill` hands over its chunks in order, a few at a time.
-    pub(crate) fn append_in_pieces(
-        &mut self,
-        fill: impl FnOnce(&mut (dyn FnMut(Vec<EncodedChunk>) -> Result<()> + Send)) -> Result<()>,
-    ) -> Result<()> {
-        let cannot_write = |error| Error::cannot_write(&self.path, error);
-        let mut row_group = self.file.next_row_group().map_err(cannot_write)?;
-        let mut append = |chunk| match chunk {
-            EncodedChunk::Arrow(chunk) => chunk.append_to_row_group(&mut row_group),
-            EncodedChunk::Coded(bytes, closed) => row_group.append_column(&bytes, closed),
-        };
-        fill(&mut |chunks| chunks.into_iter().try_for_each(&mut append).map_err(cannot_write))?;
-        row_group.close().map(drop).map_err(cannot_write)
+    /// Starts a row group that is too wide to hold, and so is handed over a few chunks at a time.
+    pub(crate) fn start_row_group(&mut self) -> Result<RowGroupWriter<'_, W>> {
+        let row_group = self.file.next_row_group().map_err(|error| Error::cannot_write(&self.path, error))?;
+        Ok(RowGroupWriter { row_group, path: &self.path })
     }
 
     /// Encodes and appends a stream of batches of any size.
@@ -57,7 +52,9 @@ impl<W: Write + Send> ParquetWriter<W> {
                 columns.iter_mut().zip(batch.columns()).try_for_each(|(column, values)| column.push(values))?;
                 rows += batch.num_rows();
             }
-            self.append_in_pieces(|append| columns.into_iter().try_for_each(|column| append(column.finish()?)))?;
+            let mut row_group = self.start_row_group()?;
+            columns.into_iter().try_for_each(|column| row_group.append(column.finish()?))?;
+            row_group.finish()?;
         }
         Ok(())
     }
@@ -70,5 +67,26 @@ impl<W: Write + Send> ParquetWriter<W> {
     /// The destination of the file's bytes. A caller may take bytes out of a buffer, but must add none.
     pub fn out(&mut self) -> &mut W {
         self.file.inner_mut()
+    }
+}
+
+/// A row group that is being written.
+pub(crate) struct RowGroupWriter<'a, W: Write + Send> {
+    row_group: SerializedRowGroupWriter<'a, W>,
+    path: &'a Path,
+}
+
+impl<W: Write + Send> RowGroupWriter<'_, W> {
+    /// Takes the next chunks, in the order of the columns.
+    pub fn append(&mut self, chunks: Vec<EncodedChunk>) -> Result<()> {
+        let append = |chunk| match chunk {
+            EncodedChunk::Arrow(chunk) => chunk.append_to_row_group(&mut self.row_group),
+            EncodedChunk::Coded(bytes, closed) => self.row_group.append_column(&bytes, closed),
+        };
+        chunks.into_iter().try_for_each(append).map_err(|error| Error::cannot_write(self.path, error))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.row_group.close().map(drop).map_err(|error| Error::cannot_write(self.path, error))
     }
 }

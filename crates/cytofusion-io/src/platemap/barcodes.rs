@@ -6,10 +6,12 @@ use std::path::Path;
 use cytofusion_core::{Error, Result, first_few};
 use itertools::Itertools;
 
+use super::choice::MapChoice;
 use super::entries::Entries;
 use super::sheet::{Sheet, TITLE_ROWS};
+use crate::columns::KNOWN;
 use crate::formats::{format_by_name, stem};
-use crate::keys::{KeyChoice, PLATE_NAMES, WellColumns, find_usual};
+use crate::keys::{WellColumns, find_usual};
 use crate::paths::{has_extension, walk};
 
 /// The maps lie beside the list, or in a folder there such as `platemap/`.
@@ -28,13 +30,14 @@ impl<'a> Listing<'a> {
             sheets.iter().flat_map(|sheet| sheet.rows.iter().take(TITLE_ROWS).enumerate().map(move |row| (sheet, row)));
         rows.find_map(|(sheet, (header, row))| {
             let map = find_usual(row.cells(), &["platemapname", "platemap", "platemapfile"])?;
-            let plate = find_usual(row.cells(), PLATE_NAMES).filter(|_| WellColumns::find(row.cells()).is_none())?;
+            let plate = find_usual(row.cells(), &KNOWN.keys.plate)
+                .filter(|_| WellColumns::usual(row.cells(), &KNOWN.keys, None).is_none())?;
             Some(Self { sheet, header, plate, map })
         })
     }
 
     /// Each plate's map, with the list's other columns added to every well.
-    pub fn entries(&self, path: &Path, choice: &KeyChoice) -> Result<Vec<Entries>> {
+    pub fn entries(&self, path: &Path, choice: &MapChoice) -> Result<Vec<Entries>> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut files = walk(folder, DEPTH)?;
         files.retain(|file| format_by_name(file).is_some() || has_extension(file, &["xlsx", "xlsm"]));
@@ -57,7 +60,7 @@ impl<'a> Listing<'a> {
                     found => fault(format!("several files could be the map {name}: {found}"))
                         .detail("add the folder or the extension to its name"),
                 })?;
-                let mut tables = super::shape::entries(file, &super::files::read(file)?, choice)?;
+                let mut tables = super::shape::entries(file, &super::files::read(file, choice)?, choice)?;
                 tables.iter_mut().for_each(|table| table.origin += &format!(" of {}", file.display()));
                 maps.insert(name, tables);
             }

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use cytofusion_core::{Error, Input, Result, read_text};
+use cytofusion_core::{Error, Input, Result, read_text_in};
 use itertools::Itertools;
 
+use super::choice::MapChoice;
 use super::sheet::{MAX_VALUES, Row, Sheet, too_large};
 use crate::columns::as_text;
 use crate::formats::memory::MemoryTable;
@@ -15,14 +16,14 @@ use crate::source::Source;
 use crate::text::{self, Mark};
 
 /// The sheets of a file, or the one that a table in memory makes.
-pub(super) fn read_input(input: &Input) -> Result<Vec<Sheet>> {
-    let Input::Table { name, batches } = input else { return read(input.path()) };
+pub(super) fn read_input(input: &Input, choice: &MapChoice) -> Result<Vec<Sheet>> {
+    let Input::Table { name, batches } = input else { return read(input.path(), choice) };
     let rows = table_rows(&MemoryTable::new(name, batches)?.into_source(input.path()))?;
     Ok(vec![Sheet { rows, file: name.clone(), tab: None, mark: None }])
 }
 
 /// The sheets of a workbook; or one for each separator that a text file may have.
-pub(super) fn read(path: &Path) -> Result<Vec<Sheet>> {
+pub(super) fn read(path: &Path, choice: &MapChoice) -> Result<Vec<Sheet>> {
     let sheet = |rows, tab, mark| Sheet { rows, file: stem(path), tab, mark };
     if has_extension(path, &["xlsx", "xlsm"]) {
         return Ok(super::workbook::read(path)?.into_iter().map(|(tab, rows)| sheet(rows, Some(tab), None)).collect());
@@ -33,7 +34,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Sheet>> {
     } else if format_of(path).name == PARQUET.name {
         return Ok(vec![sheet(table_rows(&open_parquet(path)?)?, None, None)]);
     }
-    let content = read_text(path)?;
+    let content = read_text_in(path, choice.encoding)?;
     let reading = |separator: u8| {
         let mut rows = Vec::new();
         for record in text::rows(content.as_bytes(), separator).into_records() {

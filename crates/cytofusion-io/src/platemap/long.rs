@@ -1,41 +1,72 @@
 //! Plate maps with a row for each well.
 
-use cytofusion_core::Result;
+use cytofusion_core::{Result, first_few};
 use itertools::Itertools;
 
+use super::choice::MapChoice;
+use super::dispenser;
 use super::entries::{Entries, Entry};
 use super::sheet::{Row, Sheet, TITLE_ROWS};
-use crate::columns::find_name;
-use crate::keys::{KeyChoice, PLATE_NAMES, WellColumns, find_usual};
+use crate::columns::KNOWN;
+use crate::keys::{WellColumns, find_chosen, find_usual, joined_barcode};
 
 pub(super) struct Header {
     row: usize,
     pub width: usize,
-    plate: Option<usize>,
+    plate: Vec<usize>,
     well: WellColumns,
     /// A title may say `Well` too, but has no well beneath it.
     pub is_above_a_well: bool,
+    /// Whether the rows are a dispenser's transfers, of which a well may have several.
+    is_of_transfers: bool,
 }
 
 impl Header {
-    pub fn find(sheet: &Sheet, choice: &KeyChoice) -> Option<Self> {
-        let header = |(index, row): (usize, &Row)| {
-            let chosen = |name: &Option<String>| find_name(row.cells(), name.as_ref()?);
-            let well = chosen(&choice.well).map(WellColumns::Name).or_else(|| WellColumns::find(row.cells()))?;
-            Some(Self {
-                row: index,
-                width: row.cells().len(),
-                plate: chosen(&choice.plate).or_else(|| find_usual(row.cells(), PLATE_NAMES)),
-                well,
-                is_above_a_well: sheet.rows.get(index + 1).is_some_and(|next| well.parse(|at| next.cell(at)).is_ok()),
-            })
-        };
-        sheet.rows.iter().take(TITLE_ROWS).enumerate().filter_map(header).find_or_first(|header| header.is_above_a_well)
+    pub fn find(sheet: &Sheet, choice: &MapChoice) -> Option<Self> {
+        let rows = (dispenser::first_row(sheet)..sheet.rows.len()).take(TITLE_ROWS);
+        rows.filter_map(|row| Self::on_row(sheet, row, choice)).find_or_first(|header| header.is_above_a_well)
     }
 
-    pub fn entries(&self, sheet: &Sheet) -> Result<Entries, String> {
+    fn on_row(sheet: &Sheet, row: usize, choice: &MapChoice) -> Option<Self> {
+        let (names, size) = (sheet.rows[row].cells(), choice.keys.plate_size);
+        let below = |column: usize| sheet.rows.get(row + 1).map_or("", |next| next.cell(column));
+        let chosen = |name: &Option<String>| find_chosen(names.clone(), name.as_ref()?).ok();
+        let dispensed = WellColumns::usual(names.clone(), &KNOWN.dispensers, size);
+        let mut well = match &choice.well {
+            Some(_) => WellColumns::chosen(&chosen(&choice.well)?, size)?,
+            None => dispensed
+                .or_else(|| WellColumns::chosen(&chosen(&choice.keys.well)?, size))
+                .or_else(|| WellColumns::usual(names.clone(), &KNOWN.keys, size))?,
+        };
+        if let Some(pair) =
+            WellColumns::usual_pair(names.clone(), &KNOWN.keys).filter(|&pair| well.is_spelled_out_by(pair, below))
+        {
+            well = pair;
+        }
+        let usual_plate = match dispensed {
+            // A dispenser writes a column for the barcode whether or not it knows one.
+            Some(_) => find_usual(
+                names.clone().enumerate().map(|(column, name)| if below(column).is_empty() { "" } else { name }),
+                &KNOWN.dispensers.plate,
+            ),
+            None => find_usual(names.clone(), &KNOWN.keys.plate),
+        };
+        Some(Self {
+            row,
+            width: names.len(),
+            plate: chosen(&choice.plate).or_else(|| chosen(&choice.keys.plate)).unwrap_or(Vec::from_iter(usual_plate)),
+            well,
+            is_above_a_well: well.parse(below).is_ok(),
+            is_of_transfers: dispensed.is_some(),
+        })
+    }
+
+    pub fn entries(&self, sheet: &Sheet, choice: &MapChoice) -> Result<Entries, String> {
         let header = &sheet.rows[self.row];
-        let keys = [self.well.columns(), self.plate.into_iter().collect()].concat();
+        if let Some(Err(name)) = choice.plate.as_ref().map(|name| find_chosen(header.cells(), name)) {
+            return Err(format!("it has no column {name}\ngive --platemap-plate one of {}", first_few(header.cells())));
+        }
+        let keys = [self.well.columns(), self.plate.clone()].concat();
         // A column with no name is a spreadsheet's or pandas' row number.
         let columns =
             (0..self.width).filter(|column| !keys.contains(column) && !header.cell(*column).is_empty()).collect_vec();
@@ -52,8 +83,8 @@ impl Header {
                     "it has more values than the header has names\nname the column, or put quotes around a value that holds the separator",
                 ));
             }
-            let plate = self.plate.map(|column| row.cell(column).to_owned());
-            if plate.as_ref().is_some_and(String::is_empty) {
+            let plate = joined_barcode(&self.plate, |column| row.cell(column));
+            if plate.is_none() && !self.plate.is_empty() {
                 return Err(fault("its plate is blank\nfill the plate in on every row"));
             }
             let well = self.well.parse(|column| row.cell(column)).map_err(|error| fault(&error.to_string()))?;
@@ -61,11 +92,15 @@ impl Header {
         };
         // Maps that were joined end to end repeat their header.
         let rows = sheet.rows[self.row + 1..].iter().filter(|row| !row.cells().eq(header.cells()));
-        Ok(Entries {
-            names: columns.iter().map(|&column| header.cell(column).into()).collect(),
-            rows: rows.map(entry).try_collect()?,
-            mark: sheet.mark,
-            origin: sheet.origin(),
-        })
+        // A dispenser's report ends with a few lines about the instrument.
+
+        let rows = rows.filter(|row| !self.is_of_transfers || !dispenser::is_footnote(row, self.width));
+        // A name that is wrapped in its cell is typed with a space.
+        let names = columns.iter().map(|&column| header.cell(column).lines().map(str::trim).join(" ")).collect_vec();
+        let mut rows = rows.map(entry).try_collect()?;
+        if self.is_of_transfers {
+            rows = dispenser::merge_transfers(&names, rows, sheet.mark);
+        }
+        Ok(Entries { names, rows, mark: sheet.mark, origin: sheet.origin() })
     }
 }

@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 use std::path::Path;
 
-use cytofusion_core::{Error, Result};
+use cytofusion_core::{Error, Result, first_few};
 use itertools::Itertools;
 
+use super::choice::MapChoice;
 use super::entries::Entries;
-use super::sheet::Sheet;
-use crate::keys::KeyChoice;
+use super::sheet::{Sheet, TITLE_ROWS};
 
 /// The tables and grids of a file, whose `sheets` are a workbook's, or else the ways to read its text.
-pub(super) fn entries(path: &Path, sheets: &[Sheet], choice: &KeyChoice) -> Result<Vec<Entries>> {
+pub(super) fn entries(path: &Path, sheets: &[Sheet], choice: &MapChoice) -> Result<Vec<Entries>> {
     let of_sheet = |sheet: &Sheet| {
         let header = super::long::Header::find(sheet, choice);
         let grids = if header.as_ref().is_some_and(|header| header.is_above_a_well) {
@@ -22,7 +22,7 @@ pub(super) fn entries(path: &Path, sheets: &[Sheet], choice: &KeyChoice) -> Resu
         match header {
             _ if !grids.is_empty() => Some(((true, grids.len()), super::grid::entries(sheet, grids))),
             header => header.map(|header| {
-                ((header.is_above_a_well, header.width), header.entries(sheet).map(|entries| vec![entries]))
+                ((header.is_above_a_well, header.width), header.entries(sheet, choice).map(|entries| vec![entries]))
             }),
         }
     };
@@ -40,9 +40,7 @@ pub(super) fn entries(path: &Path, sheets: &[Sheet], choice: &KeyChoice) -> Resu
     };
     let mut tabs: Vec<(Option<String>, Vec<Entries>)> = found.into_iter().map(read).collect::<Result<_>>()?;
     if tabs.is_empty() {
-        return Err(Error::cannot_read(path, "it has no well column, and no grid")
-            .detail("a plate map has a row for each well, and a column named well, or two named row and column;")
-            .detail("or it has grids, with 1, 2, 3 across the top and A, B, C down the side"));
+        return Err(no_wells(path, sheets, choice));
     }
 
     // Sheets that say the same things of wells without naming a plate are each a plate.
@@ -58,4 +56,15 @@ pub(super) fn entries(path: &Path, sheets: &[Sheet], choice: &KeyChoice) -> Resu
         }
     }
     Ok(tabs.into_iter().flat_map(|(_, entries)| entries).collect())
+}
+
+fn no_wells(path: &Path, sheets: &[Sheet], choice: &MapChoice) -> Error {
+    let rows = sheets.iter().flat_map(|sheet| sheet.rows.iter().take(TITLE_ROWS));
+    let names = rows.min_by_key(|row| Reverse(row.cells().len())).into_iter().flat_map(|row| row.cells());
+    if let Some(name) = &choice.well {
+        return Error::unknown_column("--platemap-well", name, &path.to_string_lossy(), names);
+    }
+    Error::cannot_read(path, "it has no well column, and no grid")
+        .detail(format!("name its well column with --platemap-well; its columns are {}", first_few(names)))
+        .detail("a grid has 1, 2, 3 across the top and A, B, C down the side")
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, StringArray, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
-use cytofusion_core::{Error, PlateId, Result, Warning, Well, counted, first_few};
+use cytofusion_core::{Error, PlateId, Result, Severity, Warning, Well, counted, first_few};
 use itertools::Itertools;
 
 use super::file_index::{FileIndex, Metadata};
@@ -14,7 +14,8 @@ use super::{Part, Plate, PlateWell, Screen, WellColumn};
 use crate::catalog::Catalog;
 use crate::cell_file::CellFile;
 use crate::columns::convert;
-use crate::keys::{MAX_WELLS, WellKey};
+use crate::formats::opener::Opener;
+use crate::key_reader::{MAX_WELLS, WellKey};
 use crate::platemap::PlateMap;
 
 /// What the files hold of one plate.
@@ -27,13 +28,14 @@ struct PlateCells {
 /// A barcode and a time point.
 type PlateKey = (Arc<str>, Option<Arc<str>>);
 
-/// Builds the screen. `described` are the catalogue's columns that each [`FileIndex::metadata`] is about.
+/// Builds the screen. `described` are the catalogue's columns that may have one value in each well.
 pub(super) fn screen(
     files: Vec<CellFile>,
     catalog: Catalog,
     file_indexes: &[(usize, FileIndex)],
     described: &[usize],
     platemap: Option<&PlateMap>,
+    opener: &Opener,
 ) -> Result<Screen> {
     let mut screen = Screen {
         catalog,
@@ -44,11 +46,15 @@ pub(super) fn screen(
         plates_only_in_map: Vec::new(),
         unreadable: Vec::new(),
         warnings: Vec::new(),
+        problems: Vec::new(),
+        dividing_columns: Vec::new(),
+        stray_words: opener.stray_words.clone(),
+        scratch: opener.inputs.scratch.clone(),
         files,
         overlapping_plates: Vec::new(),
         well_numbers: Arc::default(),
         filter: None,
-        cache: Default::default(),
+        cache: opener.inputs.cache.clone(),
     };
     let platemap_rows = screen.add_plates(found_plates(file_indexes), platemap)?;
     for (name, values) in platemap.iter().flat_map(|map| &map.columns) {
@@ -56,14 +62,17 @@ pub(super) fn screen(
         screen.well_columns.push(WellColumn { name: name.clone(), values, is_from_platemap: true });
     }
     let indexes = || file_indexes.iter().map(|(_, index)| index);
-    for (position, &column) in described.iter().enumerate() {
-        screen.add_metadata(column, indexes().map(|index| (index, &index.metadata[position])))?;
+    for &column in described {
+        let places = file_indexes
+            .iter()
+            .map(|(file, index)| (index, index.metadata_of(screen.catalog.place(*file, column))))
+            .collect_vec();
+        screen.add_metadata(column, places.into_iter())?;
     }
     for (key, fields) in indexes().flat_map(|index| index.keys.iter().zip(&index.empty_fields)) {
         screen.wells[screen.well_numbers[key] as usize].empty_fields += fields;
     }
-    let wells = indexes().flat_map(|index| &index.keys).map(|key| screen.well_numbers[key] as usize);
-    screen.overlapping_plates = wells.duplicates().map(|well| screen.wells[well].plate).sorted().dedup().collect();
+    screen.overlapping_plates = screen.find_overlapping_plates(file_indexes);
     screen.warn_of_unlisted_wells();
     for (file, _) in file_indexes.iter().filter(|(_, file_index)| file_index.keys.is_empty()) {
         screen.warnings.push(Warning::new(format!("{} has no cells", screen.files[*file].path().display())));
@@ -141,27 +150,47 @@ impl Screen {
         Ok(platemap_rows.into())
     }
 
+    /// Files that share a well are sites of it, and cannot hold the same cells, if they share none of its fields.
+    fn find_overlapping_plates(&self, file_indexes: &[(usize, FileIndex)]) -> Vec<usize> {
+        let mut wells: HashMap<usize, Vec<(&FileIndex, u32)>> = HashMap::new();
+        for (_, index) in file_indexes {
+            for (key, own) in index.keys.iter().zip(0..) {
+                wells.entry(self.well_numbers[key] as usize).or_default().push((index, own));
+            }
+        }
+        let may_overlap = |files: &[(&FileIndex, u32)]| {
+            let fields: Option<Vec<_>> =
+                files.iter().map(|(index, well)| index.numbering.as_ref()?.fields_of(*well)).collect();
+            fields.is_none_or(|fields| !fields.into_iter().flatten().all_unique())
+        };
+        let shared = wells.into_iter().filter(|(_, files)| files.len() > 1 && may_overlap(files));
+        shared.map(|(well, _)| self.wells[well].plate).sorted().dedup().collect()
+    }
+
     /// Adds a column of the cells to the wells, if every well has one value of it.
     fn add_metadata<'a>(
         &mut self,
         column: usize,
         files: impl Iterator<Item = (&'a FileIndex, &'a Metadata)>,
     ) -> Result<()> {
-        let column = &self.catalog.columns[column];
+        let (index, column) = (column, &self.catalog.columns[column]);
         let mut of_wells: Vec<Option<Option<&str>>> = vec![None; self.wells.len()];
+        let mut differs = false;
         for (file_index, metadata) in files {
             match metadata {
                 Metadata::Absent => {}
                 Metadata::PerWell { values, .. } => {
                     for (key, value) in file_index.keys.iter().zip(values) {
                         let first = of_wells[self.well_numbers[key] as usize].get_or_insert(value.as_deref());
-                        if *first != value.as_deref() {
-                            return Ok(());
-                        }
+                        differs |= *first != value.as_deref();
                     }
                 }
-                Metadata::PerCell => return Ok(()),
+                Metadata::PerCell => differs = true,
             }
+        }
+        if differs {
+            self.dividing_columns.push(index);
+            return Ok(());
         }
         let texts: ArrayRef = Arc::new(of_wells.into_iter().map(Option::flatten).collect::<StringArray>());
         if texts.null_count() < texts.len() {
@@ -179,6 +208,6 @@ impl Screen {
         let names = first_few(unlisted.map(|well| self.well_name(well)));
         let warning =
             Warning::new(format!("{} leaves out {} with cells: {names}", path.display(), counted(count, "well")));
-        self.warnings.push(warning.detail("they are kept, but never as controls"));
+        self.warnings.push(warning.detail("they are kept, but never as controls").with_severity(Severity::High));
     }
 }

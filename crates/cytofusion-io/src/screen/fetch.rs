@@ -38,31 +38,34 @@ impl Screen {
 
     /// The catalogue's `columns` at the ascending `cells`. Only their row groups are read.
     pub fn fetch(&self, cells: &[CellId], columns: &[usize]) -> Result<Vec<ArrayRef>> {
-        let files = cells.chunk_by(|a, b| a.file == b.file).map(|cells| self.locate(cells)).collect_vec();
-        let fetch = |&column: &usize| {
-            let data_type = &self.catalog.columns[column].data_type;
-            let mut pieces = vec![new_empty_array(data_type)];
-            for (part, rows) in &files {
-                let Some(place) = self.catalog.place(part.file, column) else {
-                    pieces.push(new_null_array(data_type, rows.len()));
-                    continue;
-                };
-                let file = &self.files[part.file];
-                let mut rows = rows.as_slice();
-                let mut passed = 0;
-                let mut batches = file.read(vec![place], &part.row_groups)?;
-                while !rows.is_empty() {
-                    let (count, arrays) = batches.next().ok_or_else(|| Error::changed(file.path()))??;
-                    let here = rows.split_off(..rows.partition_point(|&row| row < passed + count)).unwrap_or_default();
-                    let in_batch = UInt32Array::from_iter_values(here.iter().map(|row| (row - passed) as u32));
-                    let values = take(&arrays[0], &in_batch, None)?;
-                    pieces.push(convert(&values, data_type).map_err(|error| Error::cannot_read(file.path(), error))?);
-                    passed += count;
-                }
-            }
-            Ok(concat(&pieces.iter().map(AsRef::as_ref).collect_vec())?)
+        let mut pieces =
+            columns.iter().map(|&column| vec![new_empty_array(&self.catalog.columns[column].data_type)]).collect_vec();
+        for cells in cells.chunk_by(|a, b| a.file == b.file) {
+            let (part, rows) = self.locate(cells);
+            let _held = self.hold(std::slice::from_ref(&part), columns)?;
+            let arrays: Vec<_> =
+                columns.par_iter().map(|&column| self.fetch_from(&part, &rows, column)).collect::<Result<_>>()?;
+            pieces.iter_mut().zip(arrays).for_each(|(pieces, more)| pieces.extend(more));
+        }
+        pieces.iter().map(|pieces| Ok(concat(&pieces.iter().map(AsRef::as_ref).collect_vec())?)).collect()
+    }
+
+    /// One of the catalogue's columns, in pieces, at some ascending `rows` of those of `part`.
+    fn fetch_from(&self, part: &Part, mut rows: &[usize], column: usize) -> Result<Vec<ArrayRef>> {
+        let (file, data_type) = (&self.files[part.file], &self.catalog.columns[column].data_type);
+        let Some(place) = self.catalog.place(part.file, column) else {
+            return Ok(vec![new_null_array(data_type, rows.len())]);
         };
-        columns.par_iter().map(fetch).collect()
+        let (mut batches, mut pieces, mut passed) = (file.read(vec![place], &part.row_groups)?, Vec::new(), 0);
+        while !rows.is_empty() {
+            let (count, arrays) = batches.next().ok_or_else(|| Error::changed(file.path()))??;
+            let here = rows.split_off(..rows.partition_point(|&row| row < passed + count)).unwrap_or_default();
+            let in_batch = UInt32Array::from_iter_values(here.iter().map(|row| (row - passed) as u32));
+            let values = take(&arrays[0], &in_batch, None)?;
+            pieces.push(convert(&values, data_type).map_err(|error| Error::cannot_read(file.path(), error))?);
+            passed += count;
+        }
+        Ok(pieces)
     }
 
     /// The row groups that hold some cells of one file, and the cells' rows among those.

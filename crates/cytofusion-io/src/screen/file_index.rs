@@ -1,16 +1,24 @@
 //! The first look at a file: its wells, their cell counts, and what its metadata says of them.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::kernels::cmp::distinct;
 use arrow::compute::take;
+use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
-use cytofusion_core::{Error, Result};
+use cytofusion_core::{Error, Result, fingerprint};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::numbering::{NumberCheck, Numbering};
+use super::repeated_rows::Repeats;
 use crate::cell_file::CellFile;
-use crate::columns::as_text;
-use crate::keys::{KeyReader, WellKey};
+use crate::columns::{Role, as_text};
+use crate::inputs::{CellChecks, Inputs};
+use crate::key_reader::{KeyReader, WellKey};
+use crate::text::Spellings;
 
 /// This many row groups of a file in a bucket are fetched together.
 const ROW_GROUPS_AT_ONCE: usize = 64;
@@ -23,7 +31,13 @@ pub(super) struct FileIndex {
     pub empty_fields: Vec<u32>,
     /// For each row group, one well of each plate in it.
     pub row_group_plates: Vec<Vec<u32>>,
-    pub metadata: Vec<Metadata>,
+    /// By the file's column.
+    metadata: BTreeMap<usize, Metadata>,
+    /// How the values are spelled in the columns of text that have a feature's name and differ within wells.
+    pub spellings: BTreeMap<usize, Spellings>,
+    /// What the cells' numbers show, if the cells were checked and have any.
+    pub numbering: Option<Numbering>,
+    pub repeats: Repeats,
 }
 
 /// What one file shows of a column that may describe wells.
@@ -40,12 +54,37 @@ pub(super) enum Metadata {
 }
 
 impl FileIndex {
-    /// Reads the file's keys and metadata. `columns` says where it keeps each column that may describe wells.
-    pub fn of(file: &CellFile, columns: impl Iterator<Item = Option<usize>>) -> Result<Self> {
-        let start = |column: Option<usize>| {
-            column.map_or(Metadata::Absent, |column| Metadata::PerWell { column, values: Vec::new() })
-        };
-        let mut metadata = columns.map(start).collect_vec();
+    /// What the file shows of one of its columns that was indexed.
+    pub fn metadata_of(&self, column: Option<usize>) -> &Metadata {
+        column.and_then(|column| self.metadata.get(&column)).unwrap_or(&Metadata::Absent)
+    }
+
+    pub fn has_metadata_of(&self, column: usize) -> bool {
+        self.metadata.contains_key(&column)
+    }
+
+    /// Gives every well the plate that is named after the file's path.
+    pub fn rename_plate(&mut self, barcode: &Arc<str>) {
+        self.keys.iter_mut().for_each(|key| key.barcode = barcode.clone());
+    }
+
+    /// The index of `file` from the metadata cache, or else from the file. An index with checks serves for one without.
+    pub fn recall(file: &CellFile, columns: &[usize], inputs: &Inputs) -> Result<Self> {
+        let key = |is_checked: bool| ("file index", file.version(), columns, is_checked);
+        let is_checked = inputs.checks != CellChecks::Skipped && !inputs.config.allow_repeated_ids;
+        match inputs.cache.get(fingerprint(key(true))) {
+            Some(index) => Ok(index),
+            None => inputs.cache.recall(key(is_checked), || Self::of(file, columns, is_checked)),
+        }
+    }
+
+    /// Reads the file's keys, its `columns` that may describe wells and, if it `is_checked`, its cells' numbers.
+    fn of(file: &CellFile, columns: &[usize], is_checked: bool) -> Result<Self> {
+        let indexed = columns;
+        let mut metadata = columns.iter().map(|&column| Metadata::PerWell { column, values: Vec::new() }).collect_vec();
+        // A small file is likely to be one of many sites, whose fields then show that they hold different cells.
+        let is_small = file.source.info.row_group_rows.len() <= 1 && file.source.info.whole_columns.is_some();
+        let mut numbers = NumberCheck::of(file).filter(|_| is_checked || is_small);
         let mut reader = KeyReader::new(file.keys.clone());
         let (mut cells, mut row_group_plates) = (Vec::new(), Vec::new());
 
@@ -54,8 +93,9 @@ impl FileIndex {
         let mut _prefetched = None;
         for &row_group in &row_groups {
             // A column that has been seen to differ within a well is read no further.
-            let (live, columns): (Vec<usize>, Vec<usize>) =
+            let (live, mut columns): (Vec<usize>, Vec<usize>) =
                 metadata.iter().enumerate().filter_map(|(index, column)| Some((index, column.still_read()?))).unzip();
+            columns.extend(numbers.iter().flat_map(NumberCheck::columns));
             if row_group % ROW_GROUPS_AT_ONCE == 0 {
                 let next = &row_groups[row_group..row_groups.len().min(row_group + ROW_GROUPS_AT_ONCE)];
                 _prefetched = Some(file.prefetch(file.keys.columns().into_iter().chain(columns.clone()), next)?);
@@ -69,6 +109,11 @@ impl FileIndex {
                 present.extend(firsts.wells.iter().map(|&(well, _)| well));
                 for (&index, array) in live.iter().zip(&arrays) {
                     metadata[index].observe(array, &firsts).map_err(|error| Error::cannot_read(file.path(), error))?;
+                }
+                if let Some(numbers) = &mut numbers {
+                    numbers
+                        .observe(&wells, &arrays[live.len()..])
+                        .map_err(|error| Error::cannot_read(file.path(), error))?;
                 }
             }
             let plate = |well: &u32| (&reader.keys[*well as usize].barcode, &reader.keys[*well as usize].time_point);
@@ -88,7 +133,20 @@ impl FileIndex {
                 values.extend((well as usize == values.len()).then(|| value.map(String::from)));
             }
         }
-        Ok(Self { keys: reader.keys, cells, empty_fields, row_group_plates, metadata })
+        let metadata: BTreeMap<usize, Metadata> = indexed.iter().copied().zip(metadata).collect();
+        let may_be_measured = |&(&column, metadata): &(&usize, &Metadata)| {
+            matches!(metadata, Metadata::PerCell)
+                && file.role(column) == Role::Feature
+                && *file.data_type(column) == DataType::Utf8
+        };
+        let spellings = metadata
+            .iter()
+            .filter(may_be_measured)
+            .map(|(&column, _)| Ok((column, spellings(file, column)?)))
+            .collect::<Result<_>>()?;
+        let numbering = numbers.map(NumberCheck::finish);
+        let repeats = if is_checked { Repeats::of(file, numbering.as_ref(), &cells)? } else { Repeats::default() };
+        Ok(Self { keys: reader.keys, cells, empty_fields, row_group_plates, metadata, spellings, numbering, repeats })
     }
 }
 
@@ -139,4 +197,22 @@ impl Metadata {
         }
         Ok(())
     }
+}
+
+/// How the values of one of the file's columns are spelled.
+pub(super) fn spellings(file: &CellFile, column: usize) -> Result<Spellings> {
+    let mut spellings = Spellings::default();
+    let rows = &file.source.info.row_group_rows;
+    if file.data_type(column).is_numeric() {
+        spellings.whole = rows.iter().sum::<usize>() as u64;
+        return Ok(spellings);
+    }
+    for batch in file.read(vec![column], &(0..rows.len()).collect_vec())? {
+        as_text(&batch?.1[0])?.iter().flatten().for_each(|text| spellings.add(text.trim()));
+        // File names and the like need not be read to the end.
+        if spellings.numbers() == 0 && spellings.words.count > 1000 {
+            break;
+        }
+    }
+    Ok(spellings)
 }

@@ -11,6 +11,8 @@ use super::{Screen, UnreadableFile, assemble};
 use crate::catalog::Catalog;
 use crate::cell_file::CellFile;
 use crate::columns::{Role, find_name};
+use crate::feature_choice::FeatureChoice;
+use crate::formats::opener::Opener;
 use crate::import_stats::ImportStats;
 use crate::inputs::Inputs;
 use crate::opening::{OpenedSources, open_all};
@@ -20,7 +22,7 @@ use crate::source::Source;
 
 impl Screen {
     /// Reads the plate map, every Parquet footer and the columns that place and describe the wells,
-    /// and all of any other format; but nothing of a file that the metadata cache knows.
+    /// and of any other format all but its measurements; but nothing of a file that the metadata cache knows.
     ///
     /// A file that cannot be read is set aside in [`Screen::unreadable`], unless none can be.
     pub fn open(inputs: &Inputs) -> Result<Self> {
@@ -33,33 +35,37 @@ impl Screen {
         {
             return Err(Error::usage(format!("--platemap {} is in a bucket", url.display())).detail("copy it here"));
         }
-        let platemap = inputs.config.platemap.as_ref().map(|map| PlateMap::read(map, &inputs.keys)).transpose()?;
-        let OpenedSources { sources, mut warnings } = open_all(inputs)?;
-        let cell_file = |(path, source): (PathBuf, Result<Source>)| {
-            let awaited = source.as_ref().ok().and_then(|source| source.awaited.clone());
-            (path, source.and_then(|source| CellFile::new(source, inputs)).map_err(|error| awaited.unwrap_or(error)))
-        };
-        let (paths, opened) = sources.into_par_iter().map(cell_file).unzip();
+        let platemap = inputs.config.platemap.as_ref().map(|map| PlateMap::read(map, &inputs.config)).transpose()?;
+        let opener = Opener::new(inputs);
+        let OpenedSources { sources, mut warnings } =
+            open_all(&opener, |source| visit(source, &opener, platemap.as_ref()))?;
+        let (paths, opened) = sources.into_iter().unzip();
         let mut unreadable = Vec::new();
-        let mut files = set_aside_failures(paths, opened, &mut unreadable)?;
+        let (mut files, first_indexes): (Vec<_>, Vec<_>) =
+            set_aside_failures(paths, opened, &mut unreadable)?.into_iter().unzip();
         name_plates_after_paths(&mut files, &unreadable, inputs)?;
 
         let (mut catalog, differences) = Catalog::of(&files);
         warnings.extend(differences);
         let described = columns_that_describe_wells(&mut catalog, platemap.as_ref(), &inputs.well_columns);
-        let file_index = |(index, file): (usize, &CellFile)| {
-            let columns = described.iter().map(|&column| catalog.place(index, column)).collect_vec();
-            let key = ("file index", file.version(), &columns);
-            let file_index = inputs.cache.recall(key, || FileIndex::of(file, columns.iter().copied()));
-            Ok((index, file_index.map_err(|error| file.source.awaited.clone().unwrap_or(error))?))
+        let complete = |(index, (file, first)): (usize, (&CellFile, Result<FileIndex>))| {
+            let columns = described.iter().filter_map(|&column| catalog.place(index, column)).collect_vec();
+            // A column that has numbers here may have text in another file, and so was not indexed.
+            let file_index =
+                first.and_then(|first| match columns.iter().all(|&column| first.has_metadata_of(column)) {
+                    true => Ok(first),
+                    false => FileIndex::recall(file, &columns, inputs),
+                });
+            let mut file_index = file_index.map_err(|error| file.source.awaited.clone().unwrap_or(error))?;
+            file.keys.plate_from_path.iter().for_each(|barcode| file_index.rename_plate(barcode));
+            Ok((index, file_index))
         };
-        let file_indexes = files.par_iter().enumerate().map(file_index).collect();
+        let file_indexes = files.par_iter().zip(first_indexes).enumerate().map(complete).collect();
         let paths = files.iter().map(|file| file.path().into()).collect();
         let file_indexes = set_aside_failures(paths, file_indexes, &mut unreadable)?;
         refuse_a_plate_for_each_well(&files, &file_indexes, inputs)?;
 
-        let mut screen = assemble::screen(files, catalog, &file_indexes, &described, platemap.as_ref())?;
-        screen.cache = inputs.cache.clone();
+        let mut screen = assemble::screen(files, catalog, &file_indexes, &described, platemap.as_ref(), &opener)?;
         let sources = |count: fn(&ImportStats) -> u64| {
             first_few(screen.files().filter(|file| count(&file.info.stats) > 0).map(|file| file.path.display()))
         };
@@ -70,13 +76,12 @@ impl Screen {
             awaited.filter_map(|file| Some(UnreadableFile { path: file.path.clone(), error: file.awaited.clone()? })),
         );
         unreadable.into_iter().for_each(|file| screen.set_aside(file));
-        screen.find_measurements_in_text();
+        screen.find_measurements_in_text(&file_indexes);
         screen.ignore_features_not_arrived();
-        if !inputs.config.allow_repeated_ids
-            && let Some(repeat) = screen.cells_in_two_files().next()
-        {
-            return Err(repeat);
-        }
+        screen.find_counters(&file_indexes, &inputs.config);
+        screen.warnings.extend(FeatureChoice::of(&inputs.config).idle_exclusions(&screen.catalog));
+        screen.check_cells(&file_indexes, inputs)?;
+        screen.warnings.sort_by_key(|warning| warning.severity);
         Ok(screen)
     }
 
@@ -120,7 +125,7 @@ fn set_aside_failures<T>(
 }
 
 fn name_plates_after_paths(files: &mut [CellFile], unreadable: &[UnreadableFile], inputs: &Inputs) -> Result<()> {
-    let needs_name = |file: &CellFile| inputs.config.plate_from.is_some() || file.keys.plate.is_none();
+    let needs_name = |file: &CellFile| is_named_after_path(file, inputs);
     if !files.iter().any(needs_name) {
         return Ok(());
     }
@@ -140,8 +145,9 @@ fn refuse_a_plate_for_each_well(
     file_indexes: &[(usize, FileIndex)],
     inputs: &Inputs,
 ) -> Result<()> {
-    let guessed =
-        file_indexes.iter().filter(|(file, _)| inputs.config.plate_from.is_none() && files[*file].keys.plate.is_none());
+    let guessed = file_indexes
+        .iter()
+        .filter(|(file, _)| inputs.config.plate_from.is_none() && files[*file].keys.plate.is_empty());
     let only_well =
         |(_, file_index): &(usize, FileIndex)| file_index.keys.iter().map(|key| key.well).all_equal_value().ok()?;
     if guessed.clone().map(only_well).collect::<Option<Vec<_>>>().is_some_and(|wells| !wells.iter().all_equal()) {
@@ -168,4 +174,32 @@ fn columns_that_describe_wells(catalog: &mut Catalog, platemap: Option<&PlateMap
         is_wanted && !column.data_type.is_nested()
     };
     (0..catalog.columns.len()).filter(describes).collect()
+}
+
+/// All that the screen needs of one source, made while its cells are at hand.
+fn visit(source: Source, opener: &Opener, platemap: Option<&PlateMap>) -> Result<(CellFile, Result<FileIndex>)> {
+    let inputs = &opener.inputs;
+    let mut file = CellFile::new(source, opener)?;
+    if is_named_after_path(&file, inputs) {
+        // The name depends on the other files, and is filled in when all are known.
+        file.keys.plate_from_path = Some("?".into());
+    }
+    let find = |name: &str| find_name(file.names(), name);
+    let in_platemap = platemap.iter().flat_map(|map| &map.columns).filter_map(|(name, _)| find(name)).collect_vec();
+    let named = inputs.well_columns.iter().filter_map(|name| find(name)).collect_vec();
+    let keys = file.keys.columns();
+    let may_describe_wells = |column: &usize| {
+        let (role, data_type) = (file.role(*column), file.data_type(*column));
+        let is_metadata = role == Role::Metadata || (role == Role::Feature && !data_type.is_numeric());
+        !data_type.is_nested()
+            && !in_platemap.contains(column)
+            && (named.contains(column) || (is_metadata && !keys.contains(column)))
+    };
+    let columns = (0..file.kinds().len()).filter(may_describe_wells).collect_vec();
+    let index = FileIndex::recall(&file, &columns, inputs);
+    Ok((file, index))
+}
+
+fn is_named_after_path(file: &CellFile, inputs: &Inputs) -> bool {
+    inputs.config.plate_from.is_some() || file.keys.plate.is_empty()
 }

@@ -1,14 +1,14 @@
-//! Finding cells that are there twice.
+//! Finding cells of one plate that are in two files.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use cytofusion_core::{Error, ErrorKind, Result, counted};
+use cytofusion_core::{Error, ErrorKind, Result};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::{Part, Screen};
-use crate::columns::{Role, as_text, identifies_cell, is_object_number};
+use crate::columns::{Role, as_text};
 
 /// Where cells have no numbers, this many features stand for a cell.
 const FINGERPRINT_FEATURES: usize = 8;
@@ -32,27 +32,10 @@ impl Screen {
             let error = Error::usage(format!("two files hold the same cells of plate {}{well}", self.plates[plate].id))
                 .detail(self.file(first).path.display())
                 .detail(self.file(second).path.display())
-                .detail("leave one out; or use --plate-from path if they are different plates or days,")
+                .detail("leave one out, or join them into one table; or use --plate-from path if they are different plates or days,")
                 .detail("or --allow-repeated-ids if they are different cells that are numbered alike");
             Some(error)
         })
-    }
-
-    /// An error for each plate and file in which rows share their numbers and their measurements.
-    pub fn cells_twice_in_a_file(&self) -> Vec<Error> {
-        let of_plate = |plate: usize| {
-            let files = self.fingerprints(plate, &self.identifying_columns()).unwrap_or_default();
-            let repeats = files.into_iter().map(|(file, cells)| (file, cells.len() - cells.iter().unique().count()));
-            let describe = |(file, repeats): (usize, usize)| {
-                let (path, plate) = (self.file(file).path.display(), &self.plates[plate].id);
-                Error::failed(format!("{path} repeats {} of plate {plate}", counted(repeats, "cell")))
-                    .detail("they would be counted twice; remove the repeated rows")
-            };
-            repeats.filter(|(_, repeats)| *repeats > 0).map(describe).collect_vec()
-        };
-        // Without numbers, two cells may be alike by chance.
-        let plates = if self.catalog.names().any(is_object_number) { self.plates.len() } else { 0 };
-        (0..plates).into_par_iter().flat_map_iter(of_plate).collect()
     }
 
     /// Whether each cell of `file` is in another file too, with the same measurements.
@@ -70,21 +53,21 @@ impl Screen {
         Ok(true)
     }
 
-    fn is_arriving(&self, plate: usize) -> bool {
+    pub(super) fn is_arriving(&self, plate: usize) -> bool {
         self.plates[plate].fault.as_ref().is_some_and(|fault| fault.kind == ErrorKind::Waiting)
     }
 
-    fn some_features(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn some_features(&self) -> impl Iterator<Item = usize> {
         self.catalog.columns.iter().positions(|column| column.role == Role::Feature).take(FINGERPRINT_FEATURES)
     }
 
     fn identifying_columns(&self) -> Vec<usize> {
-        self.catalog.names().positions(identifies_cell).chain(self.some_features()).collect()
+        self.catalog.identifying_columns().into_iter().chain(self.some_features()).collect()
     }
 
     fn find_repeat(&self, plate: usize) -> Result<Option<Repeat>> {
-        if self.catalog.names().any(is_object_number) {
-            let files = self.fingerprints(plate, &self.catalog.names().positions(identifies_cell).collect_vec())?;
+        if self.catalog.has_object_numbers() {
+            let files = self.fingerprints(plate, &self.catalog.identifying_columns())?;
             // Numbers that repeat within a file, for want of a site column, prove nothing.
             if files.iter().all(|(_, cells)| cells.iter().all_unique()) {
                 return Ok(first_shared(files.into_iter().map(|(file, cells)| (file, cells.into_iter()))));

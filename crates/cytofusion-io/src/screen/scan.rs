@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, new_null_array};
-use cytofusion_core::{Error, ErrorKind, Result};
+use cytofusion_core::{Error, ErrorKind, Result, Spool};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::fetch::CellId;
 use super::{CellFilter, Part, Screen, UnreadableFile};
 use crate::columns::{convert, null_if_not_finite};
-use crate::keys::KeyReader;
+use crate::key_reader::KeyReader;
+use crate::on_demand::{LARGE_SOURCE_BYTES, map_by_size};
 use crate::parquet_file::Prefetched;
+use crate::source::Held;
 
 /// Some consecutive rows of a file.
 pub struct CellBatch {
@@ -152,6 +154,20 @@ impl Screen {
             }
         }
         Ok(())
+    }
+
+    /// Keeps the catalogue's `columns` of `parts` at hand, so that they can be read one at a time without parsing
+    /// any text or SQLite again. It is called within a thread pool.
+    pub fn hold(&self, parts: &[Part], columns: &[usize]) -> Result<Held> {
+        let spool = Arc::new(Spool::new(self.scratch.clone()));
+        let for_filter = self.filter.iter().flat_map(|filter| filter.columns());
+        let hold = |part: &Part| {
+            let places =
+                columns.iter().chain(for_filter.clone()).filter_map(|&column| self.catalog.place(part.file, column));
+            self.files[part.file].hold(places, &part.row_groups, &spool)
+        };
+        let is_large = |part: &&Part| self.file(part.file).info.stamp.bytes > LARGE_SOURCE_BYTES;
+        map_by_size(parts.iter().collect(), is_large, hold).into_iter().fold_ok(Held::default(), Held::and)
     }
 
     /// Fetches the catalogue's `columns` of those `parts` that are in a bucket, in few requests.

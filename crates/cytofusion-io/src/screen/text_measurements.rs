@@ -1,33 +1,35 @@
 //! Measurements that a stray word, or the program that saved them, has turned into text.
 
 use arrow::datatypes::DataType;
-use cytofusion_core::{Result, Warning, counted, first_few};
+use cytofusion_core::{Warning, counted, first_few};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Screen;
+use super::file_index::{FileIndex, spellings};
 use crate::cell_file::CellFile;
-use crate::columns::{Role, as_text};
+use crate::columns::Role;
 use crate::text::Spellings;
 
 impl Screen {
     /// Makes a feature of each column of text that is mostly numbers and does not describe wells, as
     /// one of doses with `vehicle` among them does.
-    pub(super) fn find_measurements_in_text(&mut self) {
+    pub(super) fn find_measurements_in_text(&mut self, file_indexes: &[(usize, FileIndex)]) {
         let has_a_row_for_each_well = self.wells.iter().all(|well| well.cells <= 1);
         for index in self.catalog.columns.iter().positions(|column| column.is_text_measurement).collect_vec() {
             let name = self.catalog.columns[index].name.clone();
             let of_wells = self.well_columns.iter().position(|column| column.name == name);
-            let in_file = |(file, cells)| {
-                let column = self.catalog.place(file, index)?;
-                let found =
-                    self.cache.recall(("spellings", self.file(file).version, column), || spellings(cells, column));
+            let in_file = |(file, file_index): &(usize, FileIndex)| {
+                let (cells, column) = (&self.files[*file], self.catalog.place(*file, index)?);
+                let read =
+                    || self.cache.recall(("spellings", cells.source.version, column), || spellings(cells, column));
+                let found = file_index.spellings.get(&column).cloned().map_or_else(read, Ok);
                 // A file that cannot be read fails its own plate later.
                 Some((cells, found.ok()?))
             };
             let files: Vec<(&CellFile, Spellings)> = match of_wells {
                 Some(_) if !has_a_row_for_each_well => continue,
-                _ => self.files.par_iter().enumerate().filter_map(in_file).collect(),
+                _ => file_indexes.par_iter().filter_map(in_file).collect(),
             };
             let mut all = Spellings::default();
             files.iter().for_each(|(_, spellings)| all.merge(spellings));
@@ -61,21 +63,4 @@ impl Screen {
             }
         }
     }
-}
-
-fn spellings(file: &CellFile, column: usize) -> Result<Spellings> {
-    let mut spellings = Spellings::default();
-    let rows = &file.source.info.row_group_rows;
-    if file.data_type(column).is_numeric() {
-        spellings.whole = rows.iter().sum::<usize>() as u64;
-        return Ok(spellings);
-    }
-    for batch in file.read(vec![column], &(0..rows.len()).collect_vec())? {
-        as_text(&batch?.1[0])?.iter().flatten().for_each(|text| spellings.add(text.trim()));
-        // File names and the like need not be read to the end.
-        if spellings.numbers() == 0 && spellings.words.count > 1000 {
-            break;
-        }
-    }
-    Ok(spellings)
 }

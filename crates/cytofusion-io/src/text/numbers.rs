@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray};
 use arrow::datatypes::DataType;
 use regex::Regex;
+use unicode_normalization::UnicodeNormalization;
 
 /// A double holds every integer of this many digits.
 const EXACT_DIGITS: usize = 15;
@@ -45,13 +46,16 @@ impl Mark {
     }
 }
 
-/// A number without its typeset minus sign, and the spaces or apostrophes between its thousands.
+/// A number without its full-width digits, its typeset minus sign, and the spaces or apostrophes between its thousands.
 fn without_typography(text: &str) -> Cow<'_, str> {
     const GAPS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
     static TYPESET: LazyLock<Regex> = LazyLock::new(|| {
         let gaps = String::from_iter(GAPS);
         Regex::new(&format!(r"^(−\d|[-+−]?[1-9]\d{{0,2}}([{gaps}]\d{{3}})+([.,]\d+)?$)")).expect("a valid pattern")
     });
+    if text.chars().any(|letter| ('０'..='９').contains(&letter)) {
+        return text.nfkc().collect();
+    }
     let may_be = !text.is_ascii() || text.contains([' ', '\'']);
     if may_be && TYPESET.is_match(text) { text.replace('−', "-").replace(GAPS, "").into() } else { text.into() }
 }
@@ -205,6 +209,7 @@ mod tests {
             ("1.250,5", None, Some(1250.5)),
             ("−2,5E-1", None, Some(-0.25)),
             ("1\u{a0}250,5", None, Some(1250.5)),
+            ("－１２．５", Some(-12.5), Some(-12.5)),
             ("1,2,3", None, None),
             ("5 µM", None, None),
         ] {

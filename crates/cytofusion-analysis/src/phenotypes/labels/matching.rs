@@ -8,7 +8,7 @@ use cytofusion_core::{Error, Result, Warning, Well, counted, first_few};
 use cytofusion_io::{CellBatch, Role, Screen, as_text, find_name, plain_name};
 use itertools::Itertools;
 
-use super::{LabelFile, LabelRow, Labels};
+use super::{LabelFile, LabelRow, Labels, classes_spelled_alike};
 use crate::phenotypes::cells::{Cell, Cells, SOURCE_ROW, kept};
 
 /// Which of a label file's columns name a cell.
@@ -155,6 +155,12 @@ impl Cells {
             file.path.display()
         ))
         .detail(format!("they are on lines {}; check the cells given, and any --where", first_few(&lost)));
-        Ok(Labels { cells, warnings: Some(warning).filter(|_| !lost.is_empty()).into_iter().collect() })
+        let outcome =
+            "spellings that differ only in case or a last full stop count as one class, and others as several";
+        let warnings = Some(warning)
+            .filter(|_| !lost.is_empty())
+            .into_iter()
+            .chain(classes_spelled_alike(&file.near_misses, outcome));
+        Ok(Labels { cells, warnings: warnings.collect() })
     }
 }

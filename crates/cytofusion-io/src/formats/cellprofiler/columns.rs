@@ -8,9 +8,9 @@ use cytofusion_core::Result;
 use itertools::Itertools;
 use twox_hash::XxHash64;
 
-use super::join::Relative;
+use super::join::{Relative, images_without_wells};
 use super::object_set::{IMAGE_NUMBER, OBJECT_NUMBER, TABLE_NUMBER, strip_prefix};
-use crate::columns::{Role, as_text, names_site};
+use crate::columns::{Kind, Role, as_text};
 use crate::formats::layout::Origin;
 use crate::formats::opener::Opener;
 use crate::formats::spooled::view::Member;
@@ -91,7 +91,7 @@ pub(crate) fn table_number(
     columns: &[(String, Origin)],
     opener: &Opener,
 ) -> Result<Vec<(String, String)>> {
-    if columns.iter().any(|(name, _)| name == TABLE_NUMBER || (is_metadata(name) && names_site(name))) {
+    if columns.iter().any(|(name, _)| name == TABLE_NUMBER || (is_metadata(name) && Kind::of(name) == Kind::Site)) {
         return Ok(Vec::new());
     }
     let files = image.into_iter().flat_map(|image| {
@@ -124,6 +124,7 @@ pub(crate) fn images_without_cells(
 ) -> Result<Vec<BTreeMap<String, String>>> {
     let mut is_empty =
         (0..image.table.rows).map(|row| !counts.get(row).is_some_and(|&count| count > 0.0)).collect_vec();
+    images_without_wells(&image.table, opener)?.into_iter().for_each(|row| is_empty[row] = false);
     image.rows.iter().flat_map(|rows| rows.values()).for_each(|&row| is_empty[row as usize] = false);
     let mut empty = is_empty.into_iter().positions(|is_empty| is_empty).map(|row| (row, BTreeMap::new())).collect_vec();
     let header = &image.table.header;

@@ -69,6 +69,9 @@ impl Joined {
         };
         let counted = counts.iter().filter(|count| count.is_finite()).sum::<f64>() as u64;
         stats.absent = counted.saturating_sub(stats.cells_read);
+        if !counts.is_empty() && counted == 0 {
+            stats.empty_files.clear();
+        }
         let has_cells = counted > 0 || stats.cells_read > 0;
         match &policy.cells {
             None => {

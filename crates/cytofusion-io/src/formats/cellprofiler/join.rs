@@ -10,10 +10,12 @@ use rayon::prelude::*;
 
 use super::object_set::{ObjectSet, TABLE_NUMBER};
 use super::objects::{Images, Object, choose_cells};
+use crate::columns::as_text;
 use crate::formats::opener::Opener;
 use crate::formats::spooled::table::Table;
 use crate::formats::spooled::view::Member;
 use crate::import_stats::{ImportStats, ObjectStats, UNRELATED};
+use crate::text::is_missing;
 
 /// For each cell, an instance of some object.
 type Matches = Vec<Option<u32>>;
@@ -41,12 +43,19 @@ pub(crate) struct Relative {
 impl ObjectSet {
     pub fn join(&self, path: &Path, opener: &Opener) -> Result<Joined> {
         let saved = self.tables().collect_vec();
-        let mut tables =
-            saved.par_iter().map(|table| Table::read(table, opener)).collect::<Result<Vec<_>>>()?.into_iter();
+        let image = self
+            .image
+            .as_ref()
+            .map(|saved| Table::read(saved, opener, opener.parses_all(false)))
+            .transpose()?
+            .map(Arc::new);
+        let is_one_plate = image.as_ref().map_or(Ok(false), |image| image.is_of_one_plate(opener))?;
+        let tables = self.objects.par_iter().map(|saved| Table::read(saved, opener, opener.parses_all(is_one_plate)));
+        let tables = tables.collect::<Result<Vec<_>>>()?;
         let mut images = Images::default();
         images.has_table_numbers =
             saved.iter().all(|table| table.header.names.is_empty() || table.header.find(TABLE_NUMBER).is_some());
-        let image = self.image.as_ref().and_then(|_| tables.next()).map(Arc::new);
+
         if let Some((saved, table)) = self.image.as_ref().zip(image.as_ref())
             && let Some((&twice, _)) = images.of_rows(table)?.iter().zip(0..).find(|&(&image, row)| image != row)
         {
@@ -64,6 +73,9 @@ impl ObjectSet {
 
         let format = saved.iter().find_map(|table| table.rows.as_ref()).map_or("CSV", |rows| rows.format_name());
         let mut stats = ImportStats::new(&format!("CellProfiler {format}"), 0);
+        stats
+            .empty_files
+            .extend(saved.iter().filter(|table| table.is_blank()).map(|table| table.path.display().to_string()));
         if objects.is_empty() {
             let image = image.map(|table| Member { table, rows: Some(UInt32Array::new_null(0)) });
             return Ok(Joined { stats, rows: 0, image, relatives: Vec::new() });
@@ -73,8 +85,10 @@ impl ObjectSet {
         objects[..=cells].rotate_right(1);
 
         let cells = &objects[0];
+        let without_wells = image.as_ref().map_or(Ok(Vec::new()), |table| images_without_wells(table, opener))?;
         let has_image = |place: &u32| {
-            image.as_ref().is_none_or(|table| (cells.instances[*place as usize].image as usize) < table.rows)
+            let row = cells.instances[*place as usize].image as usize;
+            image.as_ref().is_none_or(|table| row < table.rows && without_wells.binary_search(&row).is_err())
         };
         let kept = (0..cells.instances.len() as u32).filter(has_image).collect_vec();
         stats.cell_objects.insert(cells.name.clone());
@@ -89,6 +103,13 @@ impl ObjectSet {
             relatives,
         })
     }
+}
+
+/// The ascending rows of the images whose well is `nan` or blank, as CellProfiler writes where it could not tell.
+pub(super) fn images_without_wells(images: &Table, opener: &Opener) -> Result<Vec<usize>> {
+    let Some(well) = images.header.meanings(&opener.inputs.keys).keys.well else { return Ok(Vec::new()) };
+    let wells = as_text(&images.whole_column(well.columns()[0])?)?;
+    Ok(wells.iter().positions(|well| well.is_none_or(is_missing)).collect())
 }
 
 /// An object that has been matched to the cells. Objects go by their index.

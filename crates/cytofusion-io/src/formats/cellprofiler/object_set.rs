@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use crate::columns::Kind;
 use crate::formats::spooled::saved::SavedTable;
 use crate::paths::stem_without;
 use crate::text::TEXT_EXTENSIONS;
@@ -35,9 +36,16 @@ pub(crate) fn has_image_number(table: &SavedTable) -> bool {
     table.header.find(IMAGE_NUMBER).is_some()
 }
 
+/// The object whose instances a column of this name numbers. A mean of children's numbers is of no object.
+pub(super) fn object_numbered_by(name: &str) -> Option<&str> {
+    strip_suffix(name, NUMBER_OF_OBJECT).filter(|_| Kind::of(name) == Kind::ObjectNumber)
+}
+
 fn holds_objects(table: &SavedTable) -> bool {
-    let numbers_objects =
-        |name: &str| name.eq_ignore_ascii_case(OBJECT_NUMBER) || strip_suffix(name, &NUMBER_OF_OBJECT[1..]).is_some();
+    let numbers_objects = |name: &str| {
+        [OBJECT_NUMBER, &NUMBER_OF_OBJECT[1..]].iter().any(|own| name.eq_ignore_ascii_case(own))
+            || object_numbered_by(name).is_some()
+    };
     has_image_number(table) && table.header.names().any(numbers_objects)
 }
 
@@ -60,7 +68,7 @@ pub(crate) fn group_tables(tables: Vec<SavedTable>) -> (Vec<ObjectSet>, Vec<Save
 
     let mut sets =
         prefixes.into_iter().map(|prefix| ObjectSet { prefix, image: None, objects: Vec::new() }).collect_vec();
-    let mut others = Vec::new();
+    let (mut alone, mut others) = (Vec::new(), Vec::new());
     for table in tables {
         let fitting = sets.iter_mut().filter(|set| strip_prefix(&table.name, &set.prefix).is_some());
         match fitting.max_by_key(|set| set.prefix.len()) {
@@ -68,10 +76,14 @@ pub(crate) fn group_tables(tables: Vec<SavedTable>) -> (Vec<ObjectSet>, Vec<Save
                 set.image = Some(table)
             }
             Some(set) if holds_objects(&table) || table.is_blank() => set.objects.push(table),
+            _ if table.combines_objects && table.header.names().filter_map(object_numbered_by).count() > 1 => {
+                alone.push(ObjectSet { prefix: table.name.clone(), image: None, objects: vec![table] });
+            }
             _ => others.push(table),
         }
     }
     sets.retain(|set| set.tables().next().is_some());
+    sets.extend(alone);
     (sets, others)
 }
 
@@ -97,6 +109,11 @@ impl ObjectSet {
 
     /// The path that stands for the set in messages, and that may name its plate.
     pub fn path_in(&self, folder: &Path) -> PathBuf {
+        if let (None, [only]) = (&self.image, self.objects.as_slice())
+            && only.name == self.prefix
+        {
+            return only.path.clone();
+        }
         let prefix = self.prefix.trim_end_matches(['_', '-', ' ', '.']);
         // The default prefix says less than the folder does.
         if prefix.is_empty() || prefix == "MyExpt" { folder.into() } else { folder.join(prefix) }

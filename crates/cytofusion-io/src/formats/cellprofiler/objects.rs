@@ -8,7 +8,9 @@ use arrow::datatypes::{DataType, Float64Type};
 use cytofusion_core::{Error, Result, first_few};
 use itertools::Itertools;
 
-use super::object_set::{IMAGE_NUMBER, NUMBER_OF_OBJECT, OBJECT_NUMBER, TABLE_NUMBER, strip_prefix, strip_suffix};
+use super::object_set::{
+    IMAGE_NUMBER, NUMBER_OF_OBJECT, OBJECT_NUMBER, TABLE_NUMBER, object_numbered_by, strip_prefix,
+};
 use crate::columns::{as_text, convert};
 use crate::formats::spooled::saved::SavedTable;
 use crate::formats::spooled::table::Table;
@@ -80,10 +82,8 @@ impl Object {
         let row_images = images.of_rows(&table)?;
         let table = Arc::new(table);
         let header = &table.header;
-        let named = header
-            .names()
-            .enumerate()
-            .filter_map(|(column, name)| Some((strip_suffix(name, NUMBER_OF_OBJECT)?, Some(column))));
+        let named =
+            header.names().enumerate().filter_map(|(column, name)| Some((object_numbered_by(name)?, Some(column))));
         let mut objects = named.collect_vec();
         let shares_table = objects.len() > 1 || name.eq_ignore_ascii_case("Object");
         if objects.is_empty() || !shares_table {

@@ -1,21 +1,26 @@
 //! Cutting text into blocks of whole rows, which are parsed on all threads.
 
 use std::collections::HashSet;
-use std::io::Read;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::Path;
 
 use csv::ByteRecord;
-use cytofusion_core::{Error, Result, counted, not_utf8, open_text, unreadable_text};
+use cytofusion_core::{Error, Result, TextEncoding, counted, not_utf8, open_text, unreadable_text};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::plain_rows;
 use crate::formats::opener::Opener;
-use crate::formats::spooled::chunks::{ChunkBuilder, Spooled};
-use crate::formats::spooled::saved::{RowReader, SavedTable};
+use crate::formats::spooled::chunks::{ChunkBuilder, Plan, Spooled};
+use crate::formats::spooled::saved::{HEAD_ROWS, RowReader, SavedTable};
 use crate::text;
 
-/// The size of a block, and so the limit on a row. A row of 7,500 columns is 0.2 MB.
-pub(super) const BLOCK_BYTES: usize = 16 << 20;
+const BLOCK_BYTES: usize = 8 << 20;
+
+/// The limit on a row, which at 7,500 columns is 0.2 MB.
+pub(super) const MAX_ROW_BYTES: usize = 16 << 20;
 
 /// Enough rows to show which columns hold text.
 pub(super) const HEAD_BYTES: usize = 32 << 10;
@@ -27,14 +32,19 @@ pub(super) const UNNAMED: &str = "Unnamed: ";
 #[derive(Clone, Debug)]
 pub(crate) struct TextLayout {
     pub separator: u8,
+    pub encoding: Option<TextEncoding>,
+    /// The bytes of the file before its text, if the rest are that text as they stand.
+    pub mark_bytes: Option<u64>,
     /// The bytes of text up to the end of the header, counting any preamble.
     pub header_bytes: u64,
-    /// The lines of the same text.
-    pub header_lines: u64,
 }
 
-/// Whole rows, and the number of lines before them.
-type Block = (Vec<u8>, u64);
+/// Whole rows.
+struct Block {
+    text: Vec<u8>,
+    /// Where it starts in the text of its file.
+    start: u64,
+}
 
 impl RowReader for TextLayout {
     fn format_name(&self) -> &'static str {
@@ -42,15 +52,37 @@ impl RowReader for TextLayout {
     }
 
     fn read_head(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()> {
-        self.blocks(&saved.path, HEAD_BYTES)?.take(1).try_for_each(|block| self.parse(saved, &block?, chunk))
+        for block in self.blocks(&saved.path, HEAD_BYTES)? {
+            self.parse_any_rows(saved, &block?, chunk)?;
+            if chunk.rows() >= HEAD_ROWS {
+                break;
+            }
+        }
+        Ok(())
     }
 
-    fn read(&self, saved: &SavedTable, is_text: &[bool], opener: &Opener) -> Result<Spooled> {
+    fn can_seek(&self) -> bool {
+        self.mark_bytes.is_some()
+    }
+
+    fn read_again(&self, saved: &SavedTable, origin: &Range<i128>, chunk: &mut ChunkBuilder) -> Result<()> {
+        let (start, bytes) = (origin.start as u64, (origin.end - origin.start) as usize);
+        let mut text = Vec::with_capacity(bytes);
+        self.open_at(&saved.path, start)?
+            .take(bytes as u64)
+            .read_to_end(&mut text)
+            .map_err(|error| unreadable_text(&saved.path, &error))?;
+        self.parse(saved, &Block { text, start }, chunk)
+    }
+
+    fn read(&self, saved: &SavedTable, plan: &Plan, opener: &Opener) -> Result<Spooled> {
         let spool_block = |block: Block| {
             opener.inputs.resources.cancellation.check()?;
-            let mut chunk = ChunkBuilder::new(is_text);
+            let mut chunk = ChunkBuilder::new(plan);
             self.parse(saved, &block, &mut chunk)?;
-            chunk.finish(&opener.spool)
+            let origin = i128::from(block.start)..i128::from(block.start) + block.text.len() as i128;
+            drop(block);
+            chunk.finish(origin, &opener.spool)
         };
         let blocks = self.blocks(&saved.path, BLOCK_BYTES)?.enumerate().par_bridge();
         let chunks: Vec<_> = blocks.map(|(index, block)| Ok((index, spool_block(block?)?))).collect::<Result<_>>()?;
@@ -64,7 +96,7 @@ impl RowReader for TextLayout {
     }
 
     fn repeats_values(&self, saved: &SavedTable, columns: &[usize]) -> bool {
-        let Ok(file) = self.open(&saved.path) else { return false };
+        let Ok(file) = self.open_at(&saved.path, self.header_bytes) else { return false };
         let rows = text::rows(file, self.separator).into_byte_records().map_while(Result::ok);
         let mut seen = HashSet::new();
         let mut values =
@@ -74,34 +106,56 @@ impl RowReader for TextLayout {
 }
 
 impl TextLayout {
-    fn open(&self, path: &Path) -> Result<impl Read + Send + use<>> {
-        let mut file = open_text(path)?;
-        std::io::copy(&mut file.by_ref().take(self.header_bytes), &mut std::io::sink())
-            .map_err(|error| unreadable_text(path, &error))?;
-        Ok(file)
+    /// The file's text from the byte `start` on.
+    fn open_at(&self, path: &Path, start: u64) -> Result<Box<dyn Read + Send>> {
+        let unreadable = |error| unreadable_text(path, &error);
+        if let Some(mark_bytes) = self.mark_bytes {
+            let mut file = File::open(path).map_err(|error| Error::cannot_open(path, error))?;
+            file.seek(SeekFrom::Start(mark_bytes + start)).map_err(unreadable)?;
+            return Ok(Box::new(file));
+        }
+        let mut text = open_text(path, self.encoding)?;
+        std::io::copy(&mut text.by_ref().take(start), &mut std::io::sink()).map_err(unreadable)?;
+        Ok(Box::new(text))
     }
 
-    /// The rows in blocks of about `size` bytes. A longer row makes its block larger.
+    /// The number of lines before the byte `start`. Only an error needs it, so it is counted then.
+    fn lines_before(&self, path: &Path, start: u64) -> u64 {
+        let Ok(text) = self.open_at(path, 0) else { return 0 };
+        let mut text = BufReader::new(text.take(start));
+        let mut lines = 0;
+        while let Ok(bytes @ [_, ..]) = text.fill_buf() {
+            let length = bytes.len();
+            lines += memchr::memchr_iter(b'\n', bytes).count() as u64;
+            text.consume(length);
+        }
+        lines
+    }
+
+    /// Blocks of about `size`, or larger where a row is.
     fn blocks(&self, path: &Path, size: usize) -> Result<impl Iterator<Item = Result<Block>> + Send> {
-        let mut file = Some(self.open(path)?);
-        let mut rest = Vec::new();
-        let mut lines = self.header_lines;
+        let (mut file, mut rest, mut start) =
+            (Some(self.open_at(path, self.header_bytes)?), Vec::new(), self.header_bytes);
+        let room = size.min(path.metadata().map_or(0, |file| file.len() as usize));
         Ok(std::iter::from_fn(move || {
-            let (mut reader, mut block) = (file.take()?, std::mem::take(&mut rest));
-            block.reserve_exact(size.min(path.metadata().map_or(0, |file| file.len() as usize)));
+            let (mut reader, mut text) = (file.take()?, std::mem::take(&mut rest));
+            text.reserve_exact(room);
             loop {
-                match reader.by_ref().take(size as u64).read_to_end(&mut block) {
+                match reader.by_ref().take(size as u64).read_to_end(&mut text) {
                     Err(error) => return Some(Err(unreadable_text(path, &error))),
-                    Ok(bytes) if bytes < size => return Some(Ok((block, lines))),
+                    Ok(bytes) if bytes < size => return Some(Ok(Block { text, start })),
                     Ok(_) => {}
                 }
-                if let Some(end) = self.end_of_whole_rows(&block) {
-                    (file, rest) = (Some(reader), block.split_off(end));
-                    let before = lines;
-                    lines += memchr::memchr_iter(b'\n', &block).count() as u64;
-                    return Some(Ok((block, before)));
-                } else if block.len() >= BLOCK_BYTES {
-                    let cause = format!("line {} starts a row of over {} MB", lines + 1, BLOCK_BYTES >> 20);
+                if let Some(end) = self.end_of_whole_rows(&text) {
+                    (file, rest) = (Some(reader), text.split_off(end));
+                    start += end as u64;
+                    return Some(Ok(Block { text, start: start - end as u64 }));
+                } else if text.len() >= MAX_ROW_BYTES {
+                    let cause = format!(
+                        "line {} starts a row of over {} MB",
+                        self.lines_before(path, start) + 1,
+                        MAX_ROW_BYTES >> 20
+                    );
                     return Some(Err(
                         Error::cannot_read(path, cause).detail("look there for a quote that is never closed")
                     ));
@@ -111,7 +165,7 @@ impl TextLayout {
     }
 
     fn end_of_whole_rows(&self, block: &[u8]) -> Option<usize> {
-        if memchr::memchr(b'"', block).is_none() {
+        if !plain_rows::may_quote_a_line_end(block, self.separator) {
             return memchr::memrchr2(b'\n', b'\r', block).map(|end| end + 1);
         }
         // A line may end inside quotes, which only parsing from the start can tell.
@@ -124,7 +178,22 @@ impl TextLayout {
         Some(last_start).filter(|&start| start > 0)
     }
 
-    fn parse(&self, saved: &SavedTable, (block, lines): &Block, chunk: &mut ChunkBuilder) -> Result<()> {
+    /// Pushes a block's rows into a `chunk` that is empty: the quick way if all are plain.
+    fn parse(&self, saved: &SavedTable, block: &Block, chunk: &mut ChunkBuilder) -> Result<()> {
+        if plain_rows::parse(&block.text, self.separator, &saved.header.names, chunk).is_some() {
+            return Ok(());
+        }
+        *chunk = ChunkBuilder::new(&chunk.plan);
+        self.parse_any_rows(saved, block, chunk)
+    }
+
+    fn parse_any_rows(
+        &self,
+        saved: &SavedTable,
+        Block { text: block, start }: &Block,
+        chunk: &mut ChunkBuilder,
+    ) -> Result<()> {
+        let (plan, lines) = (chunk.plan.clone(), || self.lines_before(&saved.path, *start));
         let names = &saved.header.names;
         let (mut rows, mut record) = (text::rows(block.as_slice(), self.separator), ByteRecord::new());
         while rows.read_byte_record(&mut record).map_err(|error| saved.cannot_read(error))? {
@@ -138,10 +207,10 @@ impl TextLayout {
                 continue;
             }
             if record.len() < names.len() || !(names.len()..record.len()).all(|extra| is_blank(&record[extra])) {
-                return Err(wrong_length(saved, record.len(), lines + text::line_of(&record, block)));
+                return Err(wrong_length(saved, record.len(), lines() + text::line_of(&record, block)));
             }
-            for (column, field) in record.iter().take(names.len()).enumerate() {
-                chunk.push_field(column, field).map_err(|_| not_utf8(&saved.path))?;
+            for (place, &(column, _)) in plan.iter().enumerate() {
+                chunk.push_field(place, &record[column]).map_err(|_| not_utf8(&saved.path, block, lines()))?;
             }
         }
         Ok(())
@@ -185,13 +254,14 @@ mod tests {
             rows.iter().for_each(|row| writer.write_record(row).unwrap());
             drop(writer);
 
-            let layout = TextLayout { separator, header_bytes: 0, header_lines: 0 };
-            let (mut found, mut lines) = (Vec::new(), 0);
+            let layout =
+                TextLayout { separator, encoding: None, mark_bytes: (case % 3 > 0).then_some(0), header_bytes: 0 };
+            let (mut found, mut bytes) = (Vec::new(), 0);
             for block in layout.blocks(file.path(), random.random_range(1..120)).unwrap() {
-                let (block, lines_before) = block.unwrap();
-                assert_eq!(lines_before, lines, "case {case}");
-                lines += block.iter().filter(|&&byte| byte == b'\n').count() as u64;
-                let records = text::rows(block.as_slice(), separator).into_records();
+                let Block { text, start } = block.unwrap();
+                assert_eq!(start, bytes, "case {case}");
+                bytes += text.len() as u64;
+                let records = text::rows(text.as_slice(), separator).into_records();
                 found.extend(records.map(|record| record.unwrap().iter().map(String::from).collect_vec()));
             }
             assert_eq!(found, rows, "case {case}");

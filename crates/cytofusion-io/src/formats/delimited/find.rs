@@ -13,6 +13,7 @@ use crate::formats::cellprofiler::object_set::{ObjectSet, group_tables, has_imag
 use crate::formats::format::{Export, Format, FoundExports, FoundFile};
 use crate::formats::opener::Opener;
 use crate::formats::spooled::saved::SavedTable;
+use crate::import_stats::empty_files;
 use crate::text::TEXT_EXTENSIONS;
 
 pub(crate) const TEXT: Format = Format { name: "text", extensions: TEXT_EXTENSIONS, recognises: |_, _| false, find };
@@ -32,12 +33,25 @@ fn find(files: Vec<FoundFile>, opener: &Opener, found: &mut FoundExports) -> Res
         folders.entry(file.path.parent().unwrap_or(Path::new("")).into()).or_default().push(file);
     }
     let folders: Vec<_> = folders.into_par_iter().map(|(path, files)| folder(opener, &path, files)).collect();
-    let mut loose = Vec::new();
+    let (mut loose, mut empty_images) = (Vec::new(), Vec::new());
     for (sets, others) in folders {
-        for (argument, path, set) in sets {
-            found.add(argument, path, set.map(ObjectSet::into_export));
+        for (argument, path, mut set) in sets {
+            let empty_image = set.as_mut().ok().and_then(|set| set.image.take_if(|image| image.is_blank()));
+            let has_wells = |table: &SavedTable| table.header.meanings(&opener.inputs.keys).keys.well.is_some();
+            if empty_image.is_none() || set.as_ref().is_ok_and(|set| set.tables().any(has_wells)) {
+                found.add(argument, path, set.map(ObjectSet::into_export));
+            } else {
+                found.recognised.insert(argument);
+                empty_images.extend(empty_image.map(|image| image.path));
+            }
         }
         loose.extend(others);
+    }
+    if !empty_images.is_empty() {
+        let warning = empty_files(empty_images.iter().map(|path| path.display()));
+        found
+            .warnings
+            .push(warning.detail("without its image table a site has no well, so it is left out; export it again"));
     }
     let from_instruments = loose.iter().filter(|(_, table)| is_from_instrument(table));
     found.recognised.extend(from_instruments.map(|(file, _)| file.argument));
@@ -147,13 +161,13 @@ fn looks_like_cells(opener: &Opener, table: &SavedTable) -> bool {
     let has_a_well_twice =
         || table.rows.as_ref().is_some_and(|rows| rows.repeats_values(table, &meanings.keys.columns()));
     meanings.roles.contains(&Role::Feature)
-        && if meanings.keys.well.is_some() { has_a_well_twice() } else { meanings.has_object_numbers }
+        && if meanings.keys.well.is_some() { has_a_well_twice() } else { meanings.has_object_numbers() }
 }
 
 fn is_instruments_cells(opener: &Opener, table: &SavedTable) -> bool {
     let is_of_wells =
         |name: &str| name.eq_ignore_ascii_case("Number of Analyzed Fields") || name.ends_with(" per Well");
-    table.header.meanings(&opener.inputs.keys).has_object_numbers && !table.header.names().any(is_of_wells)
+    table.header.meanings(&opener.inputs.keys).has_object_numbers() && !table.header.names().any(is_of_wells)
 }
 
 /// Harmony and Columbus write a file for each population of objects in the same wells.

@@ -17,7 +17,8 @@ use crate::source::{FooterMetadata, Source};
 
 impl Export for SavedTable {
     fn open(&self, path: &Path, _: &ObjectPolicy, opener: &Opener) -> Result<Source> {
-        let table = Arc::new(Table::read(self, opener)?);
+        let is_one_plate = self.header.meanings(&opener.inputs.keys).keys.plate.is_empty();
+        let table = Arc::new(Table::read(self, opener, opener.parses_all(is_one_plate))?);
         let mut stats = ImportStats::new(self.instrument().unwrap_or("plain table"), table.rows as u64);
         stats.cell_objects.extend(self.population());
         let facts = self.facts.iter().filter(|(name, _)| self.header.find(name).is_none()).cloned().collect();

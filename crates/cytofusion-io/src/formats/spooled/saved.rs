@@ -1,12 +1,13 @@
 //! A table that has been found and not yet read.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use cytofusion_core::{Error, Result};
 
-use super::chunks::{ChunkBuilder, Spooled};
+use super::chunks::{ChunkBuilder, Plan, Spooled};
 use crate::formats::header::Header;
 use crate::formats::opener::Opener;
 
@@ -21,6 +22,8 @@ pub(crate) struct SavedTable {
     pub header: Arc<Header>,
     /// What a Harmony preamble says of every row.
     pub facts: Vec<(String, String)>,
+    /// Whether CellProfiler put several objects side by side in it, so that a row is not one cell's.
+    pub combines_objects: bool,
     /// `None` for a file with nothing in it, which is how some programs save no rows.
     pub rows: Option<Arc<dyn RowReader>>,
 }
@@ -33,7 +36,14 @@ pub(crate) trait RowReader: Debug + Send + Sync {
     /// Pushes the first few rows, which show what columns hold text.
     fn read_head(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()>;
 
-    fn read(&self, saved: &SavedTable, is_text: &[bool], opener: &Opener) -> Result<Spooled>;
+    /// Parses every row into the opener's spool, on all threads.
+    fn read(&self, saved: &SavedTable, plan: &Plan, opener: &Opener) -> Result<Spooled>;
+
+    /// Whether [`Self::read_again`] can go straight to some rows.
+    fn can_seek(&self) -> bool;
+
+    /// Pushes the rows of an earlier chunk's [`origin`](super::chunks::Chunk::origin).
+    fn read_again(&self, saved: &SavedTable, origin: &Range<i128>, chunk: &mut ChunkBuilder) -> Result<()>;
 
     /// Whether the way the table was saved shows that a comma in a number is decimal.
     fn implies_decimal_comma(&self) -> bool {
@@ -45,6 +55,9 @@ pub(crate) trait RowReader: Debug + Send + Sync {
         false
     }
 }
+
+/// So many rows, at least, show which columns hold text and which are measurements.
+pub(crate) const HEAD_ROWS: usize = 8;
 
 impl SavedTable {
     pub fn is_blank(&self) -> bool {

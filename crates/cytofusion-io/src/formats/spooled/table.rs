@@ -1,74 +1,110 @@
-//! A table whose columns are in the spool, each with a type that suits all its values.
+//! A table whose columns are in a spool. Its measurements, which are most of it, can be parsed only when they are wanted.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use arrow::array::{ArrayRef, Float64Array, new_null_array};
-use arrow::buffer::{BooleanBuffer, MutableBuffer, NullBuffer, ScalarBuffer};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use cytofusion_core::storage::Stamp;
 use cytofusion_core::{Error, Result, Spool, storage};
 use itertools::Itertools;
 
-use super::chunks::{Chunk, ChunkBuilder, ColumnStats, SLOT_BYTES};
+use super::chunks::{Chunk, ChunkBuilder, ColumnStats, Parse, Plan, Spooled};
 use super::saved::SavedTable;
-use crate::columns::Role;
+use super::types::{Type, types, unclear_numbers};
+use crate::columns::{Role, as_text};
 use crate::formats::header::Header;
 use crate::formats::opener::Opener;
-use crate::text::{Mark, TextType};
 
-#[derive(Debug)]
+/// So many features are always parsed, since they are what tells a cell from a copy of it.
+const FEATURES_AT_HAND: usize = 8;
+
 pub(crate) struct Table {
     pub header: Arc<Header>,
     pub rows: usize,
     pub stamp: Stamp,
     types: Vec<Type>,
-    /// Each chunk, after the number of its first row.
-    chunks: Vec<(usize, Chunk)>,
-    spool: Arc<Spool>,
+    /// For each column, whether it is a double that has only whole values.
+    is_whole: Vec<bool>,
+    blocks: Vec<Block>,
+    saved: SavedTable,
+    opener: Opener,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Type {
-    Nothing,
-    Integers,
-    Decimals,
-    Text(TextType),
+/// Consecutive rows.
+struct Block {
+    first_row: usize,
+    /// The columns that were parsed when the table was read.
+    chunk: Arc<Chunk>,
+    /// Measurements that have been parsed since, while anything holds them.
+    later: Mutex<Vec<Weak<Chunk>>>,
 }
 
 impl Table {
-    /// Columns that start with numbers are parsed as numbers, which is the quick way. If one turns
-    /// out to hold other things too, the table is read once more.
-    pub fn read(saved: &SavedTable, opener: &Opener) -> Result<Self> {
+    /// Parses all columns, or without `parses_all` leaves the measurements for later where the format allows.
+    ///
+    /// Columns that start with numbers are parsed as numbers, which is the quick way. If one that is no measurement
+    /// turns out to hold other things too, the table is read once more.
+    pub fn read(saved: &SavedTable, opener: &Opener, parses_all: bool) -> Result<Self> {
         let stamp = storage::stamp(&saved.path)?;
         let roles = &saved.header.meanings(&opener.inputs.keys).roles;
-        let mut is_text = roles.iter().map(|&role| role == Role::Key).collect_vec();
-        let mut head = ChunkBuilder::new(&is_text);
-        saved.rows.iter().try_for_each(|rows| rows.read_head(saved, &mut head))?;
-        let mut needs_text = head.needs_text().collect_vec();
-        loop {
-            is_text.iter_mut().zip(&needs_text).for_each(|(is_text, needs_text)| *is_text |= needs_text);
-            let mut spooled = ChunkBuilder::new(&is_text).finish(&opener.spool)?;
+        let mut parses = parses_from_head(saved, roles)?;
+        let skips_measurements = !parses_all && saved.rows.as_ref().is_some_and(|rows| rows.can_seek());
+        let (plan, spooled) = loop {
+            let plan: Plan = parses
+                .iter()
+                .copied()
+                .enumerate()
+                .filter(|&(_, parse)| !skips_measurements || parse != Parse::Measurements)
+                .collect();
+            let mut spooled = ChunkBuilder::new(&plan).finish(0..0, &opener.spool)?;
             if let Some(rows) = &saved.rows {
-                spooled.append(rows.read(saved, &is_text, opener)?);
+                spooled.append(rows.read(saved, &plan, opener)?);
             }
             if storage::stamp(&saved.path)? != stamp {
                 return Err(Error::changed(&saved.path));
             }
-            needs_text = spooled.columns.iter().map(|column| column.needs_text && column.spellings.is_none()).collect();
-            if needs_text.contains(&true) {
-                continue;
+            let columns = plan.iter().zip(&spooled.columns);
+            let misread =
+                columns.filter(|((_, parse), stats)| *parse == Parse::Numbers && stats.needs_text).collect_vec();
+            if misread.is_empty() {
+                break (plan, spooled);
             }
-            let mut rows = 0;
-            let chunks = spooled.chunks.iter().map(|&chunk| {
-                rows += chunk.rows;
-                (rows - chunk.rows, chunk)
-            });
-            let chunks = chunks.collect();
-            let types = types(saved, roles, &spooled.columns)?;
-            return Ok(Self { header: saved.header.clone(), rows, stamp, types, chunks, spool: opener.spool.clone() });
+            misread.into_iter().for_each(|(&(column, _), _)| parses[column] = Parse::Text);
+        };
+        report_stray_words(saved, &plan, &spooled, opener)?;
+
+        let mut stats =
+            vec![ColumnStats { has_values: true, has_fractions: true, ..ColumnStats::default() }; parses.len()];
+        for (&(column, _), found) in
+            plan.iter().zip(spooled.columns).filter(|((_, parse), _)| *parse != Parse::Measurements)
+        {
+            stats[column] = found;
         }
+        let types = types(saved, roles, &stats)?;
+        let is_whole = types
+            .iter()
+            .zip(&stats)
+            .map(|(of, stats)| matches!(of, Type::Decimals) && stats.has_values && !stats.has_fractions)
+            .collect();
+        let (mut blocks, mut rows) = (Vec::new(), 0);
+        for chunk in spooled.chunks {
+            let first_row = rows;
+            rows += chunk.rows;
+            blocks.push(Block { first_row, chunk: Arc::new(chunk), later: Mutex::default() });
+        }
+        Ok(Self {
+            header: saved.header.clone(),
+            rows,
+            stamp,
+            types,
+            is_whole,
+            blocks,
+            saved: saved.clone(),
+            opener: opener.clone(),
+        })
     }
 
     pub fn data_type(&self, column: usize) -> DataType {
@@ -80,106 +116,146 @@ impl Table {
         }
     }
 
+    pub fn has_only_whole_doubles(&self, column: usize) -> bool {
+        self.is_whole[column]
+    }
+
+    pub fn is_of_one_plate(&self, opener: &Opener) -> Result<bool> {
+        for &column in &self.header.meanings(&opener.inputs.keys).keys.plate {
+            if !as_text(&self.whole_column(column)?)?.iter().all_equal() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    pub fn new_spool(&self) -> Arc<Spool> {
+        self.opener.new_spool()
+    }
+
+    /// The places of the blocks that hold any of `rows`.
+    pub fn blocks_of(&self, rows: &Range<usize>) -> Range<usize> {
+        let first = self.blocks.partition_point(|block| block.first_row + block.chunk.rows <= rows.start);
+        first..self.blocks.partition_point(|block| block.first_row < rows.end).max(first)
+    }
+
+    /// Those of the ascending `columns` that were left for later, as a plan; `None` if there are none.
+    pub fn unparsed(&self, columns: &[usize]) -> Option<Plan> {
+        let first = &self.blocks.first()?.chunk;
+        let plan: Plan = columns
+            .iter()
+            .filter(|&&column| first.place_of(column).is_none())
+            .map(|&column| (column, Parse::Measurements))
+            .collect();
+        (!plan.is_empty()).then_some(plan)
+    }
+
+    /// One block's values of the measurements in `plan`. They are parsed into `spool` unless they are at hand.
+    pub fn measurements(&self, block: usize, plan: &Plan, spool: impl FnOnce() -> Arc<Spool>) -> Result<Arc<Chunk>> {
+        let Block { chunk: first, later, .. } = &self.blocks[block];
+        let mut later = later.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_all = |chunk: &Arc<Chunk>| plan.iter().all(|&(column, _)| chunk.place_of(column).is_some());
+        if let Some(chunk) = later.iter().filter_map(Weak::upgrade).find(has_all) {
+            return Ok(chunk);
+        }
+
+        self.opener.inputs.resources.cancellation.check()?;
+        let mut builder = ChunkBuilder::new(plan);
+        let outcome =
+            self.saved.rows.iter().try_for_each(|rows| rows.read_again(&self.saved, &first.origin, &mut builder));
+        if storage::stamp(&self.saved.path)? != self.stamp {
+            return Err(Error::changed(&self.saved.path));
+        }
+        let mut spooled = outcome.and_then(|()| builder.finish(first.origin.clone(), &spool()))?;
+        report_stray_words(&self.saved, plan, &spooled, &self.opener)?;
+        let chunk = spooled.chunks.pop().filter(|chunk| chunk.rows == first.rows).map(Arc::new);
+        let chunk = chunk.ok_or_else(|| Error::changed(&self.saved.path))?;
+        later.retain(|chunk| chunk.strong_count() > 0);
+        later.push(Arc::downgrade(&chunk));
+        Ok(chunk)
+    }
+
     pub fn whole_column(&self, column: usize) -> Result<ArrayRef> {
         self.column(column, 0..self.rows)
     }
 
     pub fn column(&self, column: usize, rows: Range<usize>) -> Result<ArrayRef> {
-        let first = self.chunks.partition_point(|(start, chunk)| start + chunk.rows <= rows.start);
-        let pieces = self.chunks[first..].iter().take_while(|(start, _)| *start < rows.end);
-        let pieces =
-            pieces.map(|&(start, chunk)| (chunk, rows.start.max(start) - start..chunk.rows.min(rows.end - start)));
-        let mut bytes = MutableBuffer::from_len_zeroed(rows.len() * SLOT_BYTES);
-        let mut unread = bytes.as_slice_mut();
-        for (chunk, rows) in pieces.clone() {
-            let slots = unread.split_off_mut(..rows.len() * SLOT_BYTES).unwrap_or_default();
-            self.spool.read(chunk.start + ((column * chunk.rows + rows.start) * SLOT_BYTES) as u64, slots)?;
+        let (mut slots, mut texts) = (vec![0_u64; rows.len()], Vec::new());
+        let unparsed = self.unparsed(&[column]);
+        for index in self.blocks_of(&rows) {
+            let Block { first_row, chunk, .. } = &self.blocks[index];
+            let chunk = unparsed
+                .as_ref()
+                .map_or(Ok(chunk.clone()), |plan| self.measurements(index, plan, || self.new_spool()))?;
+            let start = rows.start.max(*first_row);
+            let own = start - rows.start..rows.end.min(first_row + chunk.rows) - rows.start;
+            let place = chunk.place_of(column).ok_or_else(|| Error::internal("a column was not parsed"))?;
+            chunk.read_slots(place, start - first_row, &mut slots[own.clone()])?;
+            if matches!(self.types[column], Type::Text(_)) && !own.is_empty() {
+                let text = chunk.read_text(span(slots[own.start]).start..span(slots[own.end - 1]).end)?;
+                texts.push((String::from_utf8(text).map_err(Error::internal)?, own));
+            }
         }
 
         Ok(match self.types[column] {
             Type::Nothing => new_null_array(&DataType::Null, rows.len()),
-            Type::Decimals => Arc::new(numbers(bytes.into())),
-            Type::Integers => cast(&numbers(bytes.into()), &DataType::Int64)?,
-            Type::Text(text_type) => {
-                let mut slots: &[u64] = bytes.typed_data();
-                let texts = pieces.map(|(chunk, rows)| {
-                    let slots = slots.split_off(..rows.len()).unwrap_or_default();
-                    Ok::<_, Error>((self.text(chunk, slots)?, slots))
-                });
-                let texts: Vec<(String, &[u64])> = texts.try_collect()?;
-                text_type.read(texts.iter().flat_map(|(text, slots)| {
-                    let offset = slots.first().map_or(0, |&slot| span(slot).start);
-                    slots.iter().map(move |&slot| &text[span(slot).start - offset..span(slot).end - offset])
-                }))
-            }
+            Type::Decimals => Arc::new(numbers(slots)),
+            Type::Integers => cast(&numbers(slots), &DataType::Int64)?,
+            Type::Text(text_type) => text_type.read(texts.iter().flat_map(|(text, own)| {
+                let offset = span(slots[own.start]).start;
+                slots[own.clone()].iter().map(move |&slot| &text[span(slot).start - offset..span(slot).end - offset])
+            })),
         })
     }
+}
 
-    /// The text of consecutive `slots`.
-    fn text(&self, chunk: Chunk, slots: &[u64]) -> Result<String> {
-        let (Some(&first), Some(&last)) = (slots.first(), slots.last()) else { return Ok(String::new()) };
-        let mut bytes = vec![0; span(last).end - span(first).start];
-        let offset = self.types.len() * chunk.rows * SLOT_BYTES + span(first).start;
-        self.spool.read(chunk.start + offset as u64, &mut bytes)?;
-        String::from_utf8(bytes).map_err(Error::internal)
+impl std::fmt::Debug for Table {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.saved.label)
     }
+}
+
+/// How to parse each column, by what its name and its first rows show.
+fn parses_from_head(saved: &SavedTable, roles: &[Role]) -> Result<Vec<Parse>> {
+    let by_role = roles.iter().map(|&role| if role == Role::Key { Parse::Text } else { Parse::Numbers });
+    let mut head = ChunkBuilder::new(&by_role.enumerate().collect());
+    saved.rows.iter().try_for_each(|rows| rows.read_head(saved, &mut head))?;
+    let first_features = roles.iter().positions(|&role| role == Role::Feature).take(FEATURES_AT_HAND);
+    // Some column must be parsed for the rows to be counted.
+    let at_hand = first_features.chain([0]).collect_vec();
+    let parse = |(column, &role): (usize, &Role)| match role {
+        _ if role == Role::Key || head.needs_text(column) => Parse::Text,
+        Role::Feature | Role::Image | Role::Position if !at_hand.contains(&column) && head.looks_measured(column) => {
+            Parse::Measurements
+        }
+        _ => Parse::Numbers,
+    };
+    Ok(roles.iter().enumerate().map(parse).collect())
+}
+
+/// Passes on the words that were found among measurements. A decimal comma there is refused.
+fn report_stray_words(saved: &SavedTable, plan: &Plan, spooled: &Spooled, opener: &Opener) -> Result<()> {
+    let measurements = plan.iter().zip(&spooled.columns).filter(|((_, parse), _)| *parse == Parse::Measurements);
+    for (column, strays) in measurements.filter_map(|((column, _), stats)| Some((column, stats.spellings.as_ref()?))) {
+        let name = &saved.header.names[*column];
+        if let Some(example) = &strays.with_comma.example {
+            return Err(unclear_numbers(
+                saved,
+                format!("{name} has {example}, with a decimal comma, but starts with decimal points"),
+            ));
+        }
+        opener.stray_words.add(name, &saved.label, strays.words.example.as_deref().unwrap_or("true"));
+    }
+    Ok(())
 }
 
 fn span(slot: u64) -> Range<usize> {
     (slot >> 32) as usize..slot as u32 as usize
 }
 
-fn numbers(values: ScalarBuffer<f64>) -> Float64Array {
+/// Doubles from their bits, with NULL for NaN.
+pub(crate) fn numbers(slots: Vec<u64>) -> Float64Array {
+    let values = ScalarBuffer::<f64>::from(Buffer::from_vec(slots));
     let is_present = NullBuffer::from(BooleanBuffer::collect_bool(values.len(), |row| !values[row].is_nan()));
     Float64Array::new(values, Some(is_present).filter(|nulls| nulls.null_count() > 0))
-}
-
-fn types(saved: &SavedTable, roles: &[Role], columns: &[ColumnStats]) -> Result<Vec<Type>> {
-    let mark = decimal_mark(saved, roles, columns)?;
-    let of_column = |(&role, column): (&Role, &ColumnStats)| {
-        // Measurements are doubles even where they are whole, so that small files have the same columns.
-        let is_measured = matches!(role, Role::Feature | Role::Position);
-        match column.spellings.as_deref() {
-            _ if !column.has_values && role == Role::Feature => Type::Decimals,
-            _ if !column.has_values => Type::Nothing,
-            None if column.has_fractions || is_measured => Type::Decimals,
-            None => Type::Integers,
-            Some(text) if role == Role::Key && text.numbers() + text.words.count + text.truths == 0 => Type::Nothing,
-            Some(_) if role == Role::Key => Type::Text(TextType::Words),
-            Some(text) => Type::Text(text.text_type(mark)),
-        }
-    };
-    Ok(roles.iter().zip(columns).map(of_column).collect())
-}
-
-/// The decimal mark of the table's measurements. A table that mixes marks, or leaves `1,250` ambiguous, is refused.
-fn decimal_mark(saved: &SavedTable, roles: &[Role], columns: &[ColumnStats]) -> Result<Option<Mark>> {
-    let measured = saved.header.names().zip(roles).zip(columns).filter(|((_, role), _)| **role == Role::Feature);
-    let (mut with_point, mut with_comma, mut with_either) = (Vec::new(), Vec::new(), Vec::new());
-    for ((name, _), column) in measured {
-        match column.spellings.as_deref().filter(|text| text.is_mostly_numbers()) {
-            None => with_point.extend(column.has_fractions.then_some(name)),
-            Some(text) => {
-                with_point.extend((text.with_point.count > 0).then_some(name));
-                with_comma.extend(text.with_comma.example.as_ref().map(|example| (name, example)));
-                with_either.extend(text.with_either.example.as_ref().map(|example| (name, example)));
-            }
-        }
-    }
-    let implies_comma = saved.rows.as_ref().is_some_and(|rows| rows.implies_decimal_comma());
-    let refuse = |cause: String| {
-        Err(saved.cannot_read(cause).detail("save it with decimal points, and no mark between thousands"))
-    };
-    match (with_point.first(), with_comma.first(), with_either.first()) {
-        (Some(pointed), Some((name, example)), _) => {
-            refuse(format!("{name} has {example}, with a decimal comma, but {pointed} has decimal points"))
-        }
-        (Some(_), None, _) => Ok(Some(Mark::Point)),
-        (None, Some(_), _) => Ok(Some(Mark::Comma)),
-        (None, None, _) if implies_comma => Ok(Some(Mark::Comma)),
-        (None, None, Some((name, example))) => {
-            refuse(format!("{name} has {example}, whose comma may be decimal or may mark thousands"))
-        }
-        (None, None, None) => Ok(None),
-    }
 }

@@ -1,5 +1,7 @@
 //! Spooled tables side by side, as one table of cells.
 
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -7,16 +9,21 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, StringArray, UInt32Array, new_null_array};
 use arrow::compute::{max, min, take};
 use arrow::datatypes::{DataType, Field};
-use cytofusion_core::Result;
 use cytofusion_core::storage::Stamp;
+use cytofusion_core::{Result, Spool};
 use itertools::Itertools;
+use rayon::prelude::*;
 
+use super::chunks::Plan;
 use super::table::Table;
 use crate::formats::layout::{Layout, Origin};
 use crate::formats::opener::Opener;
 use crate::import_stats::ImportStats;
 use crate::parquet_file::BATCH_ROWS;
-use crate::source::{CellSource, FooterMetadata, RowBatches, Source, SourceInfo};
+use crate::source::{CellSource, FooterMetadata, Held, RowBatches, Source, SourceInfo};
+
+/// A table whose rows for one batch lie further apart than this is in another order than the cells.
+const MAX_SPAN: usize = 8 * BATCH_ROWS;
 
 #[derive(Debug)]
 pub(crate) struct View {
@@ -59,16 +66,55 @@ impl View {
     pub fn into_source(self, path: &Path, stats: ImportStats, footer: FooterMetadata) -> Source {
         // The tables of a database all have its stamp.
         let stamp = self.members.iter().map(|member| member.table.stamp).dedup().fold(Stamp::default(), Stamp::and);
-        let info = SourceInfo { stamp, stats, is_remote: false, row_group_rows: batch_row_groups(self.rows), footer };
+        let is_whole = |origin: &Origin| matches!(*origin, Origin::Column { member, column } if self.members[member].table.has_only_whole_doubles(column));
+        let whole_columns = Some(self.layout.origins.iter().positions(is_whole).collect());
+        let info = SourceInfo {
+            stamp,
+            stats,
+            row_group_rows: batch_row_groups(self.rows),
+            footer,
+            whole_columns,
+            ..SourceInfo::default()
+        };
         Source::new(path, self.layout.fields.clone(), info, self)
+    }
+
+    /// The blocks that lack some of `columns` for the cells of `row_groups`: each one's table, place and missing columns.
+    fn unparsed(&self, columns: &[usize], row_groups: &[usize]) -> Vec<(&Table, usize, Plan)> {
+        let mut blocks = Vec::new();
+        for (index, member) in self.members.iter().enumerate() {
+            let own = columns.iter().filter_map(|&column| match self.layout.origins[column] {
+                Origin::Column { member, column } if member == index => Some(column),
+                _ => None,
+            });
+            let Some(plan) = member.table.unparsed(&own.sorted().dedup().collect_vec()) else { continue };
+            let of_row_group =
+                |&row_group: &usize| member.table.blocks_of(&member.span(batch_range(row_group, self.rows)));
+            let places: BTreeSet<usize> = row_groups.iter().flat_map(of_row_group).collect();
+            blocks.extend(places.into_iter().map(|block| (&*member.table, block, plan.clone())));
+        }
+        blocks
     }
 }
 
 impl CellSource for View {
+    fn hold(&self, columns: &[usize], row_groups: &[usize], spool: &Arc<Spool>) -> Result<Held> {
+        let blocks = self.unparsed(columns, row_groups).into_par_iter().with_max_len(1);
+        let chunks = blocks.map(|(table, block, plan)| table.measurements(block, &plan, || spool.clone()));
+        chunks.collect::<Result<Vec<_>>>().map(Held::from)
+    }
+
     fn read(self: Arc<Self>, columns: &[usize], _: &[usize], row_groups: &[usize]) -> Result<RowBatches> {
-        let batches = row_groups.iter().map(|&row_group| batch_range(row_group, self.rows)).collect_vec();
+        let (wanted, mut held) = (columns.to_vec(), Vec::new());
         let mut columns = columns.iter().map(|&column| (self.layout.origins[column], None)).collect_vec();
-        Ok(Box::new(batches.into_iter().map(move |rows| {
+        Ok(Box::new(Vec::from(row_groups).into_iter().map(move |row_group| {
+            // The last batch's blocks are held until this one's are, since some are in both.
+            let (rows, spool) = (batch_range(row_group, self.rows), OnceCell::new());
+            let parse = |(table, block, plan): (&Table, usize, Plan)| {
+                table.measurements(block, &plan, || spool.get_or_init(|| table.new_spool()).clone())
+            };
+            let blocks: Vec<_> = self.unparsed(&wanted, &[row_group]).into_iter().map(parse).try_collect()?;
+            drop(std::mem::replace(&mut held, blocks));
             let arrays = columns.iter_mut().map(|(origin, whole)| match *origin {
                 Origin::Constant(index) => {
                     Ok(Arc::new(StringArray::new_repeated(&self.constants[index], rows.len())) as _)
@@ -81,6 +127,17 @@ impl CellSource for View {
 }
 
 impl Member {
+    /// The rows of the table among which are those of `cells`.
+    fn span(&self, cells: Range<usize>) -> Range<usize> {
+        let Some(rows) = &self.rows else { return cells };
+        let rows = rows.slice(cells.start, cells.len());
+        match min(&rows).zip(max(&rows)) {
+            None => 0..0,
+            Some((first, last)) if (last - first) as usize > MAX_SPAN => 0..self.table.rows,
+            Some((first, last)) => first as usize..last as usize + 1,
+        }
+    }
+
     /// `whole` keeps the column for later batches if its table is in another order than the cells.
     fn read(&self, column: usize, cells: Range<usize>, whole: &mut Option<ArrayRef>) -> Result<ArrayRef> {
         let Some(rows) = &self.rows else { return self.table.column(column, cells) };
@@ -88,7 +145,7 @@ impl Member {
         let Some((first, last)) = min(&rows).zip(max(&rows)) else {
             return Ok(new_null_array(&self.table.data_type(column), rows.len()));
         };
-        if whole.is_none() && (last - first) as usize > 8 * BATCH_ROWS {
+        if whole.is_none() && (last - first) as usize > MAX_SPAN {
             *whole = Some(self.table.whole_column(column)?);
         }
         Ok(match whole {

@@ -62,11 +62,15 @@ impl Sql {
         let folder = self.results.or(context.config().out.clone().filter(|out| Results::exist_in(out)));
         let results = folder.map(|folder| context.results_in(folder)).transpose()?;
         let session = context.session(results.as_ref())?;
-        messages::warnings(session.warnings());
+        let known = session.warnings();
+        messages::warnings(&known);
         match script {
             Some(script) => output::print_script(&session, &script, self.output.format)?,
             None => prompt::converse(&session, self.output.format)?,
         }
+        messages::warnings(
+            &session.warnings().into_iter().filter(|warning| !known.contains(warning)).collect::<Vec<_>>(),
+        );
         Ok(Status::Done)
     }
 }
