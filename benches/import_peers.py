@@ -1,8 +1,13 @@
-"""Join a plate of cellprofiler_plate.py and write it as Parquet: {pandas,duckdb} SOURCE OUT."""
+"""Join a plate of cellprofiler_plate.py and write it as Parquet: {pandas,polars,duckdb} SOURCE OUT."""
 
 import sqlite3
 import sys
 from pathlib import Path
+
+JOINS = [
+    ("Nuclei", "Cells_Parent_Nuclei", "Nuclei_ObjectNumber"),
+    ("Cytoplasm", "Cells_ObjectNumber", "Cytoplasm_Parent_Cells"),
+]
 
 
 def with_pandas(source: Path, out: Path) -> None:
@@ -17,12 +22,22 @@ def with_pandas(source: Path, out: Path) -> None:
         return rows.rename(columns={f"{name}_ImageNumber": "ImageNumber", "ObjectNumber": f"{name}_ObjectNumber"})
 
     cells = table("Image").merge(table("Cells"), on="ImageNumber")
-    for name, ours, theirs in [
-        ("Nuclei", "Cells_Parent_Nuclei", "Nuclei_ObjectNumber"),
-        ("Cytoplasm", "Cells_ObjectNumber", "Cytoplasm_Parent_Cells"),
-    ]:
+    for name, ours, theirs in JOINS:
         cells = cells.merge(table(name), how="left", left_on=["ImageNumber", ours], right_on=["ImageNumber", theirs])
     cells.to_parquet(out, use_dictionary=False)
+
+
+def with_polars(source: Path, out: Path) -> None:
+    import polars as pl
+
+    def table(name: str) -> pl.LazyFrame:
+        rows = pl.scan_csv(source / f"{name}.csv")
+        return rows.rename(lambda column: column if column == "ImageNumber" else f"{name}_{column}")
+
+    cells = table("Image").join(table("Cells"), on="ImageNumber")
+    for name, ours, theirs in JOINS:
+        cells = cells.join(table(name), how="left", left_on=["ImageNumber", ours], right_on=["ImageNumber", theirs])
+    cells.sink_parquet(out, compression="snappy", statistics=False)
 
 
 def with_duckdb(source: Path, out: Path) -> None:
@@ -41,4 +56,4 @@ def with_duckdb(source: Path, out: Path) -> None:
 if __name__ == "__main__":
     peer, source, out = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
     out.mkdir(parents=True)
-    {"pandas": with_pandas, "duckdb": with_duckdb}[peer](source, out / "plate.parquet")
+    {"pandas": with_pandas, "polars": with_polars, "duckdb": with_duckdb}[peer](source, out / "plate.parquet")

@@ -15,7 +15,7 @@ def main() -> None:
     args = parser.parse_args()
     program, out = timing.build() / "cytofusion", args.scratch / "imported"
 
-    for form, peers in (("sqlite", ["pandas"]), ("csv", ["pandas", "duckdb"])):
+    for form, peers in (("sqlite", ["pandas"]), ("csv", ["pandas", "polars", "duckdb"])):
         source = args.scratch / f"{form}-{args.gigabytes:g}"
         if not source.exists():
             subprocess.run(

@@ -28,4 +28,4 @@ def linked(plate: Path, count: int) -> Path:
 
 
 def design(plate: Path) -> list[str | Path]:
-    return ["--platemap", plate.parent.parent / "layout.csv", *CONTROLS]
+    return ["--platemap", plate.parent.parent / "layout.csv", *CONTROLS, "--allow-repeated-ids"]
