@@ -1,13 +1,16 @@
 //! Parsing the plain decimals that make up nearly all of an export, such as `-12.345678901234567`.
 //!
 //! A general parser branches on each of the last digits, and measurements differ in length unpredictably. This one
-//! takes eight digits at a time whatever their number, and leaves every other form to the general parser.
+//! takes eight digits at a time whatever their number, and leaves every other form to the general parser. It finds
+//! the field's end first, so that the processor can start on the next field before this one is done.
 
 /// The most digits that always fit in a `u64`.
 const MAX_DIGITS: usize = 19;
 
-/// The bytes that are looked at: a sign, seven digits, a point and three words of digits, with room to spare.
+/// The bytes that are looked at: a word for the sign and the whole part, three for the fraction, and room to spare.
 const WINDOW: usize = 40;
+
+const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
 
 /// For each count of decimal places k: 10^k, the bits that it takes, and 2^(62 + bits) / 10^k rounded down.
 const POWERS: [(u64, u32, u64); MAX_DIGITS + 1] = {
@@ -21,43 +24,52 @@ const POWERS: [(u64, u32, u64); MAX_DIGITS + 1] = {
     powers
 };
 
-/// The nearest double to the digits and fraction with which `text` starts, and their length in bytes.
+/// The nearest double to the field with which `text` starts, and the field's length.
 #[inline(always)]
-pub(super) fn parse(text: &[u8; WINDOW]) -> Option<(f64, usize)> {
-    let is_negative = text[0] == b'-';
-    let signed = |number: f64| f64::from_bits(number.to_bits() | u64::from(is_negative) << 63);
-    let (whole, whole_digits) = leading_digits(text, usize::from(is_negative), true);
-    let point = usize::from(is_negative) + whole_digits;
-    if !(1..8).contains(&whole_digits) {
+pub(super) fn parse(text: &[u8; WINDOW], separator: u8) -> Option<(f64, usize)> {
+    let ends = [0, 8, 16].map(|at| bytes_before(separator, word(text, at)));
+    let length = ends[0] + ends[0] / 8 * (ends[1] + ends[1] / 8 * ends[2]);
+    let sign = usize::from(text[0] == b'-');
+    let point = bytes_before(b'.', word(text, 0)).min(length);
+    let places = length.saturating_sub(point + 1);
+    let (whole, mut others) = digits(word(text, sign), point.saturating_sub(sign));
+    if point <= sign || point == 8 || places + point - sign - usize::from(whole == 0) > MAX_DIGITS {
         return None;
-    } else if text[point] != b'.' {
-        return Some((signed(whole as i64 as f64), point));
     }
 
-    let (mut digits, mut places) = (whole, 0);
-    for word in 0..3 {
-        let (more, count) = leading_digits(text, point + 1 + 8 * word, places == 8 * word);
-        digits = digits.wrapping_mul(POWERS[count].0).wrapping_add(more);
-        places += count;
+    let mut number = whole;
+    for first in [0, 8, 16] {
+        let count = places.saturating_sub(first).min(8);
+        let (more, more_others) = digits(word(text, point + 1 + first), count);
+        number = number.wrapping_mul(POWERS[count].0).wrapping_add(more);
+        others |= more_others;
     }
-    if places + whole_digits - usize::from(whole == 0) > MAX_DIGITS || places == 0 {
-        return None;
-    }
-    Some((signed(scaled(digits, places)?), point + 1 + places))
+    let magnitude = scaled(number, places).filter(|_| others == 0)?;
+    Some((f64::from_bits(magnitude.to_bits() | (sign as u64) << 63), length))
 }
 
-/// The value and the count of up to eight digits from `at` on; none unless they are `wanted`.
 #[inline(always)]
-fn leading_digits(text: &[u8; WINDOW], at: usize, wanted: bool) -> (u64, usize) {
-    const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
-    let word = text[at..].first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes)) ^ (0x30 * EACH_BYTE);
-    // A byte's top bit is set if it is above nine. A carry can only spoil the bytes after such a one.
-    let others = (word.wrapping_add(0x76 * EACH_BYTE) | word) & (0x80 * EACH_BYTE);
-    let count = (others | u64::from(!wanted)).trailing_zeros() / 8;
-    let digits = word.unbounded_shl(64 - 8 * count);
+fn word(text: &[u8; WINDOW], at: usize) -> u64 {
+    text[at..].first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes))
+}
+
+/// The place of the first `byte` in `word`, or 8.
+#[inline(always)]
+fn bytes_before(byte: u8, word: u64) -> usize {
+    let differences = word ^ (u64::from(byte) * EACH_BYTE);
+    (differences.wrapping_sub(EACH_BYTE) & !differences & (0x80 * EACH_BYTE)).trailing_zeros() as usize / 8
+}
+
+/// The value of the first `count` bytes of `word`, and a number that is not zero if any of them is no digit.
+#[inline(always)]
+fn digits(word: u64, count: usize) -> (u64, u64) {
+    // Two shifts can move all 64 bits out, which one cannot without a branch.
+    let half_shift = 32_u32.wrapping_sub(4 * count as u32);
+    let digits = (word ^ (0x30 * EACH_BYTE)).wrapping_shl(half_shift).wrapping_shl(half_shift);
+    let others = (digits.wrapping_add(0x76 * EACH_BYTE) | digits) & (0x80 * EACH_BYTE);
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
-    (fours.wrapping_mul(10_000 << 32 | 1) >> 32, count as usize)
+    (fours.wrapping_mul(10_000 << 32 | 1) >> 32, others)
 }
 
 /// The nearest double to `digits / 10^places`. `None` if that lies too near the middle of two to tell.
@@ -67,8 +79,8 @@ fn scaled(digits: u64, places: usize) -> Option<f64> {
     let shift = (digits | 1).leading_zeros();
     // The reciprocal and the product are both rounded down, so the true product is less than 2 above this.
     let product = ((u128::from(digits << shift) * u128::from(reciprocal)) >> 64) as i64;
-    let power_of_two = f64::from_bits(u64::from(1023 + 2 - shift - bits) << 52);
-    (product as f64 == (product + 2) as f64 || digits == 0).then_some(product as f64 * power_of_two)
+    let power_of_two = f64::from_bits(u64::from((1023_u32 + 2).wrapping_sub(shift + bits)) << 52);
+    (product as f64 == product.wrapping_add(2) as f64 || digits == 0).then_some(product as f64 * power_of_two)
 }
 
 #[cfg(test)]
@@ -83,7 +95,7 @@ mod tests {
         let mut window = [b'7'; WINDOW];
         window[..text.len()].copy_from_slice(text.as_bytes());
         window[text.len()] = next;
-        parse(&window).filter(|&(_, length)| length == text.len()).map(|(number, _)| number)
+        parse(&window, next).inspect(|&(_, length)| assert_eq!(length, text.len())).map(|(number, _)| number)
     }
 
     #[test]
@@ -113,10 +125,10 @@ mod tests {
 
     #[test]
     fn zeros_keep_their_signs_and_other_forms_are_left() {
-        for text in ["0", "-0", "0.0", "-0.000", "0.9999999999999999999", "9999999.999999999999"] {
+        for text in ["0", "-0", "0.0", "-0.000", "0.9999999999999999999", "9999999.999999999999", "5."] {
             assert_eq!(quickly(text, b',').map(f64::to_bits), text.parse().ok().map(f64::to_bits), "{text}");
         }
-        for text in ["", "-", ".5", "5.", "+5", "1e5", "1.5e5", "nan", "1.2.3", "--1"] {
+        for text in ["", "-", ".5", "-.5", "+5", "1e5", "1.5e5", "nan", "1.2.3", "--1", "1/2", "1.5:", "12345678.5"] {
             assert_eq!(quickly(text, b','), None, "{text}");
         }
     }

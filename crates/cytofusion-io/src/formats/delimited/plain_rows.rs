@@ -25,7 +25,9 @@ pub(super) fn parse(block: &[u8], separator: u8, names: &[String], chunk: &mut C
         let mut row = Row { line, separator, at: 0, quotes_end: memrchr(b'"', line).map_or(0, |last| last + 1) };
         let mut next_column = 0;
         for (place, &(column, parse)) in plan.iter().enumerate() {
-            row.skip(column - next_column)?;
+            if column > next_column {
+                row.skip(column - next_column)?;
+            }
             match (parse == Parse::Measurements).then(|| row.number()).flatten() {
                 Some(number) => chunk.push_slot(number),
                 None => chunk.push_field(place, row.field()?).ok()?,
@@ -79,7 +81,7 @@ impl<'a> Row<'a> {
     fn number(&mut self) -> Option<f64> {
         let rest = self.line.get(self.at..)?;
         let is_whole_field = |&(_, length): &(f64, usize)| rest.get(length).is_none_or(|&next| next == self.separator);
-        let (number, length) = match rest.first_chunk().and_then(decimal::parse).filter(is_whole_field) {
+        let (number, length) = match rest.first_chunk().and_then(|text| decimal::parse(text, self.separator)) {
             Some(plain) => plain,
             None => fast_float2::parse_partial(rest).ok().filter(is_whole_field)?,
         };
