@@ -60,7 +60,7 @@ fn plates_may_be_named_by_folders_or_files() {
         (["d/part-0", "d/part-1"], "--plate-from path", "part-0; part-1"),
     ] {
         files.iter().for_each(|file| lab.parquet(&format!("{file}.parquet"), cells));
-        lab.succeeds(&format!("run {} --controls true --out results {option}", &files[0][..1]));
+        lab.succeeds(&format!("run {} --controls true --out results --prune {option}", &files[0][..1]));
         assert_eq!(lab.results("SELECT plate FROM wells ORDER BY 1"), plates);
     }
 }

@@ -127,6 +127,8 @@ impl Lab {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_cytofusion"));
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
+        // A cluster keeps its secret in the home.
+        command.env("HOME", self.0.path());
         command
     }
 

@@ -43,6 +43,22 @@ fn a_query_spills_or_stops_at_the_memory_limit() {
 }
 
 #[test]
+fn tables_that_would_not_fit_are_refused_with_the_limit_that_would_do() {
+    let lab = Lab::with_sample();
+    lab.succeeds("run --config screen.toml");
+    for (command, cause, megabytes) in [
+        ("train cells --class 'Nuclei_AreaShape_Area > 300'", "training on", 110),
+        ("profiles results --out profiles.parquet", "profiles of 384 wells", 90),
+        ("evaluate results --label compound --kind mean", "profiles of 384 wells", 90),
+    ] {
+        let refusal =
+            lab.cytofusion(&format!("{command} --memory-limit {megabytes}MB")).says(1, &["not enough memory", cause]);
+        let least = refusal.stderr.split_whitespace().find(|word| word.ends_with("MB")).unwrap();
+        lab.succeeds(&format!("{command} --memory-limit {least} --threads 1"));
+    }
+}
+
+#[test]
 fn a_footer_or_a_table_past_its_limit_is_refused() {
     let lab = Lab::new();
     for (bytes, words) in [(450_000_000_u32, "over 400 MB, the limit"), (100_000_000, "at least 500MB")] {

@@ -1,5 +1,6 @@
 //! The tests that drive the whole program. They are one binary because each would link DataFusion again.
 
+mod archiving;
 mod binning;
 mod cellprofiler;
 mod cluster;
@@ -11,6 +12,8 @@ mod hits;
 mod importing;
 mod incremental;
 mod inspect;
+mod integrity;
+mod interruptions;
 mod invariance;
 mod lab;
 mod label_page;

@@ -4,13 +4,30 @@ mod buckets;
 
 use crate::lab::{Lab, repository};
 
+fn analysed_sample() -> Lab {
+    let lab = Lab::with_sample();
+    lab.succeeds("run --config screen.toml");
+    lab
+}
+
 #[test]
 #[ignore = "needs psql, openssl, and Python with psycopg and SQLAlchemy"]
 fn postgres_clients_are_served() {
-    let lab = Lab::with_sample();
-    lab.succeeds("run --config screen.toml");
+    let lab = analysed_sample();
     let arguments = shlex::try_quote(repository().to_str().unwrap()).unwrap().into_owned();
     lab.python("tests/other_programs/postgres_clients.py", &arguments).prints(&["passed"]);
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server, and Python with psycopg"]
+fn dashboard_queries_give_the_answers_of_postgres() {
+    analysed_sample().python("tests/other_programs/same_as_postgres.py", "").prints(&["passed"]);
+}
+
+#[test]
+#[ignore = "needs Java, the JDBC driver and Superset"]
+fn dashboard_programs_are_served() {
+    analysed_sample().python("tests/other_programs/dashboard_programs.py", "").prints(&["passed"]);
 }
 
 #[test]

@@ -263,3 +263,17 @@ fn two_treatments_are_scored_against_the_controls_that_the_results_record() {
     lab.succeeds(score);
     assert_eq!(lab.results(healthy), "true,\"too few treatments for a prior, so it is the control wells'\"");
 }
+
+#[test]
+fn the_file_for_analyst_has_rules_alone() {
+    let lab = Lab::with_sample();
+    lab.succeeds(
+        "train cells/SIM01.parquet --class 'ObjectNumber > 50' --max-rules 3 --out own.txt --analyst-out bare.txt",
+    );
+    let own = lab.text("own.txt");
+    assert_eq!(
+        lab.text("bare.txt").lines().collect_vec(),
+        own.lines().filter(|line| line.starts_with("IF (")).collect_vec()
+    );
+    assert_eq!(lab.text("bare.txt").lines().count(), 3);
+}

@@ -38,15 +38,15 @@ fn a_stale_plate_holds_back_its_control_group() {
 }
 
 #[test]
-fn a_removed_plate_leaves_and_other_files_stay() {
+fn a_pruned_plate_leaves_and_other_files_stay() {
     let lab = two_plates();
     lab.succeeds(RUN);
     lab.write("results/notes.txt", "mine");
     fs::remove_file(lab.path("cells/b.parquet")).unwrap();
-    lab.succeeds(RUN).prints(&["no longer among the inputs: P2"]);
+    lab.succeeds(&format!("{RUN} --prune")).prints(&["no longer among the inputs: P2"]);
     assert_eq!(lab.read_rows("results/means").num_rows(), 1);
-    let shelf = fs::read_dir(lab.path("results/.cytofusion/files")).unwrap();
-    assert!(shelf.map(|file| file.unwrap().file_name()).all(|name| !name.to_str().unwrap().contains(".P2.")));
+    let stored = fs::read_dir(lab.path("results/.cytofusion/files")).unwrap();
+    assert!(stored.map(|file| file.unwrap().file_name()).all(|name| !name.to_str().unwrap().contains(".P2.")));
     assert!(lab.path("results/notes.txt").exists());
 }
 

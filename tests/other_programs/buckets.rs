@@ -1,10 +1,10 @@
 //! Cells and results in SeaweedFS, an S3 server, on loopback. Every command gets its keys and its endpoint.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 use crate::lab::{Background, Lab, Outcome, wait_until};
 use crate::simulation::{simulate, small_plate, small_plates};
@@ -140,7 +140,7 @@ fn results_in_a_bucket_are_incremental_locked_and_safe_from_a_kill() {
     let options = "--platemap map.csv --controls \"compound = 'DMSO'\" --treatment compound --rules big.txt --control-group screen";
     let run = format!("run s3://closed/cells {options} --out s3://closed/results");
     let assert_as_local = || {
-        lab.succeeds(&format!("run cells {options} --out results"));
+        lab.succeeds(&format!("run cells {options} --prune --out results"));
         for table in lab.tables("results").keys() {
             let query = format!("sql --threads 1 --format csv 'SELECT * FROM {table}' --results");
             let remote = server.cytofusion(&lab, &format!("{query} s3://closed/results")).says(0, &[]).stdout;
@@ -165,6 +165,8 @@ fn results_in_a_bucket_are_incremental_locked_and_safe_from_a_kill() {
     wait_until(|| server.curl(&lab, &[], "closed/results/.cytofusion/writer.lock"));
     server.cytofusion(&lab, &run).says(1, &["another run is writing"]);
     drop(first);
+    server.cytofusion(&lab, &run).says(1, &["P03 in it is archived"]);
+    let run = format!("{run} --prune");
     server.cytofusion(&lab, &run).says(0, &[]).prints(&["no longer among the inputs: P03"]);
     assert_as_local();
     assert!(!server.curl(&lab, &[], "closed/results/bins/P03.parquet"));
@@ -173,4 +175,69 @@ fn results_in_a_bucket_are_incremental_locked_and_safe_from_a_kill() {
         .cytofusion(&lab, &run.replace("closed/cells", "closed/gone"))
         .says(1, &["no cell tables in s3://closed/gone"]);
     assert_as_local();
+}
+
+/// A relay that takes one request at a time. `meddle` hears its head, and says whether the server is to get it and
+/// whether the client is to be told 503 all the same.
+fn meddling(server: &Server, meddle: impl Fn(&str) -> (bool, bool) + Send + Sync + 'static) -> String {
+    let (listener, meddle) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(meddle));
+    let (endpoint, behind) = (format!("http://{}", listener.local_addr().unwrap()), server.endpoint[7..].to_owned());
+    let serve = move |mut client: TcpStream| -> std::io::Result<()> {
+        let (mut reader, mut head, mut answer) = (BufReader::new(&client), String::new(), Vec::new());
+        while reader.read_line(&mut head)? > 2 {}
+        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let mut body = vec![0; length.unwrap_or(0)];
+        reader.read_exact(&mut body)?;
+        let (is_passed, is_refused) = meddle(&head);
+        if is_passed {
+            let mut server = TcpStream::connect(&behind)?;
+            server.write_all(&[head.trim_end().as_bytes(), b"\r\nconnection: close\r\n\r\n", &body].concat())?;
+            server.read_to_end(&mut answer)?;
+        }
+        client.write_all(if is_refused { b"HTTP/1.1 503 Slow Down\r\nconnection: close\r\n\r\n" } else { &answer })
+    };
+    std::thread::spawn(move || {
+        listener.incoming().flatten().for_each(|client| {
+            _ = std::thread::spawn({
+                let serve = serve.clone();
+                move || serve(client)
+            })
+        })
+    });
+    endpoint
+}
+
+#[test]
+#[ignore = "needs SeaweedFS and curl"]
+fn a_bucket_that_stumbles_is_waited_for_and_is_asked_little() {
+    let lab = small_plates(3);
+    let server = Server::start(&lab);
+    for plate in 1..=3 {
+        server.upload(
+            &lab,
+            &format!("cells/P0{plate}.parquet"),
+            &format!("closed/screen/{plate}/cells.parquet/0.parquet"),
+        );
+        server.upload(&lab, "map.csv", &format!("closed/screen/{plate}/images/a.tif"));
+        assert!(server.curl(&lab, &["-X", "PUT"], &format!("closed/screen/{plate}/cells.parquet/")));
+    }
+    let heads = Arc::new(Mutex::new(Vec::<String>::new()));
+    let (heard, lease_writes) = (heads.clone(), AtomicUsize::new(0));
+    let endpoint = meddling(&server, move |head| {
+        let mut heard = heard.lock().unwrap();
+        heard.push(head.lines().next().unwrap_or("").into());
+        let is_lease = head.starts_with("PUT") && head.contains("writer.lock");
+        (heard.len() > 6, heard.len() <= 6 || (is_lease && lease_writes.fetch_add(1, SeqCst) % 3 == 0))
+    });
+    let through =
+        |arguments: &str| Outcome::of(server.command(&lab, arguments).env("AWS_ENDPOINT_URL", &endpoint)).says(0, &[]);
+    through("run 's3://closed/screen/*/cells.parquet' --controls true --out s3://closed/results")
+        .prints(&["Analysed 3 plates"]);
+    let lists_images = |head: &String| {
+        head.contains("prefix=screen") && !head.contains("delimiter") && !head.contains("cells.parquet")
+    };
+    assert!(!std::mem::replace(&mut *heads.lock().unwrap(), vec![String::new(); 7]).iter().any(lists_images));
+
+    through("sql --results s3://closed/results 'SELECT sum(count) FROM bins'").prints(&["3240"]);
+    assert!(!heads.lock().unwrap().iter().any(|head| head.starts_with("HEAD") && head.contains("bins.")));
 }

@@ -7,7 +7,8 @@ import struct
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+import time
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -15,24 +16,12 @@ import psycopg
 import pytest
 import sqlalchemy
 from psycopg import errors
+from serving import PROGRAM, PYTEST_OPTIONS, SAMPLE, served, server_process
 
-PROGRAM, SAMPLE = os.environ["CYTOFUSION"], ["--config", "screen.toml"]
 REPOSITORY = Path(os.environ.setdefault("REPOSITORY", sys.argv[-1]))
 RUNAWAY = "SELECT count(*) FROM generate_series(1, 1000000000000) WHERE value % 7 = 9"
 # psycopg uses the extended protocol for a binary result, and otherwise the simple one.
 both_protocols = pytest.mark.parametrize("binary", [False, True])
-
-
-@contextmanager
-def served(*options, **variables):
-    command = [PROGRAM, "serve", *SAMPLE, "--port", "0", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | variables) as server:
-        try:
-            address = server.stdout.readline().strip()
-            assert address.startswith("postgresql://127.0.0.1:")
-            yield address
-        finally:
-            server.kill()
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +119,17 @@ def test_parameters_are_values(connection, binary):
     ]
 
 
+@both_protocols
+def test_decimals_and_times_are_parameters(connection, binary):
+    def count(query, value):
+        return connection.execute(f"SELECT count(*) FROM {query}", [value], binary=binary).fetchone()[0]
+
+    assert count("hits WHERE q_value < %s", Decimal("0.05")) == count("hits WHERE q_value < %s", 0.05) > 0
+    for early in [date(2001, 2, 3), datetime(2001, 2, 3, 4), datetime(2001, 2, 3, 4, tzinfo=UTC), "2001-02-03"]:
+        assert (count("runs WHERE started < %s", early), count("runs WHERE run = 1 AND started > %s", early)) == (0, 1)
+    assert count("wells WHERE well = %s", "A1") == 4
+
+
 def test_times_have_a_zone_and_infinity_its_name(connection):
     assert connection.execute("SELECT now()").fetchone()[0].utcoffset().total_seconds() == 0
     assert connection.execute("SELECT -1.0 / 0").pgresult.get_value(0, 0) == b"-Infinity"
@@ -212,6 +212,35 @@ def test_limits_stop_one_query_and_no_other(binary):
                 assert other.execute("SELECT count(*) FROM hits").fetchone()[0] > 0
 
 
+@pytest.mark.parametrize("ending", ["time limit", "cancel", "departure"])
+def test_a_query_that_has_ended_does_no_more_work(ending):
+    join = "SELECT count(*) FROM cells a JOIN cells b ON a.Nuclei_AreaShape_Area < b.Nuclei_AreaShape_Area, bins"
+    with server_process("--time-limit", "1s" if ending == "time limit" else "1h") as (server, address):
+        with subprocess.Popen(["psql", "-X", address, "-c", join], stderr=subprocess.DEVNULL) as client:
+            time.sleep(1.5)
+            client.send_signal({"time limit": 0, "cancel": 2, "departure": 9}[ending])
+
+        def ticks():
+            time.sleep(0.5)
+            return Path(f"/proc/{server.pid}/stat").read_text().split()[13]
+
+        assert any(ticks() == ticks() for _ in range(15))
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can act as another account")
+def test_another_account_needs_the_password_that_was_made_up():
+    with served() as address:
+
+        def as_nobody(**variables):
+            command = ["psql", "-X", "-w", "-At", "-U", "root", address, "-c", "SELECT count(*) FROM plates"]
+            options = {"user": 65534, "cwd": "/", "env": os.environ | {"HOME": "/"} | variables}
+            return subprocess.run(command, capture_output=True, text=True, **options)
+
+        assert "password" in as_nobody().stderr
+        assert "password" in as_nobody(PGPASSWORD="guess").stderr.lower()
+        assert as_nobody(PGPASSWORD=Path("server.log").read_text().split()[-1]).stdout == "4\n"
+
+
 def test_a_password_and_tls_are_enforced():
     request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost -days 1"
     subprocess.run(["openssl", *request.split()], check=True, capture_output=True)
@@ -263,4 +292,4 @@ def test_a_new_run_shows_without_a_restart(connection):
 
 
 if __name__ == "__main__":
-    sys.exit(pytest.main([__file__, "-q", "--tb=short", "-p", "no:cacheprovider"]))
+    sys.exit(pytest.main([__file__, *PYTEST_OPTIONS]))

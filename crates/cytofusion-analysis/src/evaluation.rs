@@ -8,7 +8,7 @@ mod search;
 mod study;
 
 use arrow::array::RecordBatch;
-use cytofusion_core::{Cancellation, Error, Result, Warning, counted};
+use cytofusion_core::{Error, Resources, Result, Warning, counted};
 use itertools::Itertools;
 
 use self::items::Items;
@@ -49,12 +49,12 @@ struct Best {
     predictions: RecordBatch,
 }
 
-/// Evaluates the kinds that `options` names. One base kind's profiles are in memory at a time, at twelve bytes a value.
+/// Evaluates the kinds that `options` names. One base kind's profiles are in memory at a time.
 pub fn evaluate(
     source: &ProfileSource,
     scaling: &Scaling,
     options: &EvaluateOptions,
-    cancellation: &Cancellation,
+    resources: &Resources,
 ) -> Result<Evaluation> {
     let mut kinds = options.kind.iter().copied().unique_by(|kind| kind.name()).collect_vec();
     if kinds.is_empty() {
@@ -64,6 +64,12 @@ pub fn evaluate(
             .filter(|kind| kind.base() == Kind::Mean || (kind.base() == Kind::Binned && source.has_cells()))
             .collect();
     }
+    for kind in &kinds {
+        // A search holds the profiles again in single precision, and an L1 fit those of each fold that is under way.
+        let copies = if kind.is_l1() { 8 * resources.threads() } else { 0 };
+        source.require_room(kind.base(), 20 + copies, resources)?;
+    }
+    let cancellation = &resources.cancellation;
     let (mut outcomes, mut classes) = (Vec::new(), Vec::new());
     let mut best: Option<Best> = None;
     let mut warnings = source.warnings.clone();

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use cytofusion_core::{Error, Result};
 use url::Url;
 
+use crate::secret::{Pass, Secret, random_text};
+
 /// The port of a scheduler whose address names none.
 pub const DEFAULT_PORT: u16 = 50050;
 
@@ -15,6 +17,12 @@ const READY_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) struct Address {
     pub host: String,
     pub port: u16,
+}
+
+/// What a scheduler has told of itself.
+pub(crate) struct Greeting {
+    pub executors: usize,
+    pub pass: Pass,
 }
 
 impl Address {
@@ -32,14 +40,15 @@ impl Address {
         format!("http://{}:{}", self.host, self.port)
     }
 
-    /// Waits until the scheduler has `at_least` that many executors, and returns their number.
-    pub async fn executors(&self, at_least: usize) -> Result<usize> {
+    /// Waits until the scheduler has `at_least` that many executors.
+    pub async fn wait_for(&self, at_least: usize, secret: &Secret) -> Result<Greeting> {
         let since = Instant::now();
         loop {
-            let outcome = self.count_executors().await.and_then(|count| {
+            let outcome = self.greet(secret).await.and_then(|greeting| {
+                let greeting = greeting.ok_or_else(|| Secret::is_another(&self.url()))?;
                 let none = Error::failed(format!("the cluster at {} has no executors", self.url()))
                     .detail(format!("start some with: cytofusion cluster executor --scheduler {}", self.url()));
-                Some(count).filter(|&count| count >= at_least).ok_or(none)
+                Some(greeting).filter(|greeting| greeting.executors >= at_least).ok_or(none)
             });
             if outcome.is_ok() || since.elapsed() > READY_TIMEOUT {
                 return outcome;
@@ -48,7 +57,9 @@ impl Address {
         }
     }
 
-    async fn count_executors(&self) -> Result<usize> {
+    /// `None` if the scheduler cannot prove that it knows the secret.
+    pub async fn greet(&self, secret: &Secret) -> Result<Option<Greeting>> {
+        let challenge = random_text()?;
         let unreachable = |cause: &dyn std::fmt::Display| {
             Error::failed(format!("cannot reach the scheduler at {}", self.url()))
                 .detail(cause)
@@ -57,14 +68,17 @@ impl Address {
         let answer = async {
             let client =
                 reqwest::Client::builder().no_proxy().tls_built_in_root_certs(false).timeout(READY_TIMEOUT).build()?;
-            client.get(format!("{}/readyz", self.url())).send().await?.text().await
+            client.get(format!("{}/readyz?{challenge}", self.url())).send().await?.text().await
         };
         let answer = answer.await.map_err(|error| {
             let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
             unreachable(&causes.last().unwrap_or(&error))
         })?;
-        // The answer is `ready: 2 executors registered`, or `not ready: 0/1 executors registered`.
-        let count = answer.split_once("ready: ").and_then(|(_, rest)| rest.split([' ', '/']).next()?.parse().ok());
-        count.ok_or_else(|| unreachable(&"something else answers there"))
+        let ["ready:", count, "executors", "registered", id, proof] = answer.split_whitespace().collect::<Vec<_>>()[..]
+        else {
+            return Err(unreachable(&"something else answers there, or another version of cytofusion"));
+        };
+        let greeting = Greeting { executors: count.parse().unwrap_or(0), pass: secret.pass(id) };
+        Ok(Some(greeting).filter(|_| proof == secret.proof(&challenge, id, self.port)))
     }
 }

@@ -16,8 +16,9 @@ use datafusion::prelude::SessionConfig;
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use futures::TryStreamExt;
 
-use crate::address::Address;
+use crate::address::{Address, Greeting};
 use crate::codec::Codec;
+use crate::secret::{Pass, Secret};
 
 /// Ballista does not recover the rows of a finished job from an executor that is lost, so a job is tried this often.
 const ATTEMPTS: usize = 3;
@@ -30,13 +31,17 @@ struct Client {
     address: Address,
     executors: usize,
     session: String,
+    secret: Secret,
+    pass: Pass,
 }
 
 /// Connects to the scheduler at `url`, and fails if it cannot be reached or has no executors.
 pub async fn connect(url: &str) -> Result<Arc<dyn Cluster>> {
     let address = Address::parse(url)?;
     let session = format!("cytofusion-{}", std::process::id());
-    Ok(Arc::new(Client { executors: address.executors(1).await?, address, session }))
+    let secret = Secret::of_user()?;
+    let Greeting { executors, pass } = address.wait_for(1, &secret).await?;
+    Ok(Arc::new(Client { executors, address, session, secret, pass }))
 }
 
 impl Client {
@@ -44,6 +49,7 @@ impl Client {
         // A task for each partition, so that work is shared out evenly and little is lost with an executor.
         let config = self
             .configure(session_config(self.executors))
+            .with_ballista_override_create_grpc_client_endpoint(self.pass.shown())
             .set_u64(ballista_core::config::BALLISTA_SCHEDULER_MAX_PARTITIONS_PER_TASK, 1);
         let (url, settings, codec) = (self.address.url(), config.ballista_config(), Codec::default());
         execute_physical_plan::<PhysicalPlanNode>(url, &settings, plan, &codec, self.session.clone(), config).await
@@ -52,7 +58,7 @@ impl Client {
     /// Words a job's failure as our error. It fails itself if the cluster is gone, which is then the thing to report.
     async fn explain(&self, error: &DataFusionError) -> Result<Error> {
         self.address
-            .executors(1)
+            .wait_for(1, &self.secret)
             .await
             .map_err(|gone| gone.detail("it was lost during the work; a run keeps the plates that it finished"))?;
         // Each process on the way has quoted the message once more.

@@ -5,6 +5,7 @@ mod client;
 mod codec;
 mod executor;
 mod scheduler;
+mod secret;
 
 pub use address::DEFAULT_PORT;
 pub use client::connect;

@@ -20,6 +20,12 @@ impl Cancellation {
         Self(self.0.child_token())
     }
 
+    /// Cancels when what it returns is dropped.
+    #[must_use]
+    pub fn on_drop(&self) -> impl Send + Sync + use<> {
+        self.0.clone().drop_guard()
+    }
+
     /// Fails once the token has been cancelled. Long work calls this every so often.
     pub fn check(&self) -> Result<()> {
         if self.0.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }

@@ -121,6 +121,9 @@ crate::settings! {
         /// Leave out a plate until a file of this name is in its folder or one above, or beside it as its extension
         marker: Option<String>, value("NAME").also_for(&[Score]);
 
+        /// Remove from the results the plates whose files are gone, or all those of another screen
+        prune: bool, switch().unrecorded();
+
         /// Do the work on the cluster of this scheduler: `http://HOST:PORT`
         cluster: Option<String>, value("URL").unrecorded().also_for(&[Sql, Score]);
 

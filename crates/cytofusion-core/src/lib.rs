@@ -28,7 +28,7 @@ pub use near_misses::near_misses;
 pub use panics::{is_decoding, without_panic};
 pub use plate_id::PlateId;
 pub use progress::Progress;
-pub use resources::{Resources, STACK_BYTES};
+pub use resources::{PROGRAM_BYTES, Resources, STACK_BYTES};
 pub use spool::Spool;
 pub use text::{TextEncoding, is_gzipped, not_utf8, open_text, read_text, read_text_in, unreadable_text};
 pub use warning::{Severity, Warning};

@@ -1,6 +1,6 @@
 //! The threads and the memory that some work may use.
 
-use std::fmt::{self, Debug};
+use std::fmt::{self, Debug, Display};
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -18,6 +18,9 @@ use crate::progress::Progress;
 /// The stack size of each thread. SQL is planned by recursion, and a long chain of ORs is deep. Untouched stack costs
 /// nothing.
 pub const STACK_BYTES: usize = 64 << 20;
+
+/// The memory that the program itself, its threads and the allocator take.
+pub const PROGRAM_BYTES: u64 = 90_000_000;
 
 /// What a thread needs to parse an export or to decode a block of columns.
 const THREAD_BYTES: u64 = 100_000_000;
@@ -64,6 +67,12 @@ impl Resources {
 
     pub fn threads(&self) -> usize {
         self.threads.pool.current_num_threads()
+    }
+
+    /// Refuses work that holds more `bytes` at once than the memory limit leaves room for. `what` names the work.
+    pub fn require_room(&self, what: impl Display, bytes: u64) -> Result<()> {
+        let needed = bytes.saturating_add(PROGRAM_BYTES);
+        (needed <= self.memory_limit).then_some(()).ok_or_else(|| Error::needs_memory(what, needed))
     }
 
     /// The runtime on which to spawn asynchronous tasks.

@@ -28,6 +28,8 @@ pub struct PendingResults {
     pub context: SessionContext,
     /// The settings, under the names of the flags.
     pub settings: serde_json::Value,
+    /// The paths of the cells' files.
+    pub inputs: Vec<String>,
     pub warnings: Vec<Warning>,
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cytofusion_core::{Error, Result, storage};
+use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStoreRegistry};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
@@ -44,7 +45,8 @@ pub fn runtime_env(memory_limit: Option<u64>) -> Result<Arc<RuntimeEnv>> {
 
 /// A session with our functions and no tables.
 pub fn context_with(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> SessionContext {
-    let context = SessionContext::new_with_config_rt(config, runtime);
+    let state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features();
+    let context = SessionContext::new_with_state(crate::dialect::install(state).build());
     crate::functions::register(&context);
     context
 }

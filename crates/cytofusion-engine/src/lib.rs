@@ -5,6 +5,7 @@
 mod context;
 mod datafusion_setup;
 mod design;
+mod dialect;
 mod error;
 mod examples;
 mod functions;

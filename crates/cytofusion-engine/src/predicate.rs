@@ -10,15 +10,17 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use cytofusion_core::{Error, Result, Well};
 use cytofusion_io::find_name;
 use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::error::DataFusionError;
 use datafusion::physical_plan::PhysicalExpr;
 use datafusion::sql::sqlparser::ast::{Expr, ExprWithAlias, Ident, Value, visit_expressions, visit_expressions_mut};
-use datafusion::sql::sqlparser::dialect::GenericDialect;
+
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use itertools::Itertools;
 
 use crate::datafusion_setup::plain_context;
+use crate::dialect::{dialect_for, mend_numbers, mend_syntax};
 use crate::error::unknown_name;
 
 #[derive(Clone, Debug)]
@@ -42,12 +44,12 @@ impl Predicate {
     pub fn parse(flag: &'static str, sql: &str) -> Result<Self> {
         let label = format!("{flag} \"{sql}\"");
         let parse = || {
-            let mut parser = Parser::new(&GenericDialect).try_with_sql(sql)?;
+            let mut parser = Parser::new(dialect_for(sql)).try_with_sql(sql)?;
             let expr = parser.parse_expr()?;
             parser.expect_token(&Token::EOF).map(|_| expr)
         };
         match parse() {
-            Ok(expr) => Ok(Self { label, flag, expr }),
+            Ok(mut expr) => mend_syntax(&mut expr).map(|()| Self { label, flag, expr }),
             Err(cause) => Err(not_a_condition(&label, cause)),
         }
     }
@@ -90,6 +92,7 @@ impl Predicate {
             let names = DFSchema::try_from(read.clone())?;
             let state = plain_context(1).state();
             let logical = state.create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, &names)?;
+            let logical = logical.transform_up(|expr| mend_numbers(expr, &names, &[]))?.data;
             if logical.is_volatile() {
                 return Err(DataFusionError::Plan("it would pick other rows each time".into()));
             }

@@ -1,5 +1,6 @@
 //! The whole analysis, from inputs to committed results. Only what has changed is done again.
 
+mod archive;
 mod assemble;
 mod begin;
 mod class_counts;
@@ -20,6 +21,7 @@ use cytofusion_io::FeatureChoice;
 use cytofusion_store::tables::CELL_CLASSES;
 use cytofusion_store::{Command, PartRecord, Transaction};
 
+use self::archive::plates_with_lost_files;
 use self::begin::begin;
 use self::class_counts::count_classes;
 use self::commit::{RunTotals, commit};
@@ -41,9 +43,10 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
     let (transaction, job) = begin(Command::Run, config, resources)?;
     let (job, mut status) = resources.install(|| {
         let emptied = emptied_files(&transaction, &job)?;
+        let lost = plates_with_lost_files(&transaction, &job)?;
         let features = FeatureChoice::of(config).resolve(&job.design.screen.catalog)?;
         let job = Arc::new(job.with_features(features)?);
-        let status = PlateStatus::new(&job, &transaction, &emptied);
+        let status = PlateStatus::new(&job, &transaction, &emptied, lost);
         Ok((job, status))
     })?;
 

@@ -10,7 +10,7 @@ use cytofusion_core::{Error, Input, Result, storage};
 
 use crate::formats::format::FoundFile;
 use crate::formats::format_by_name;
-use crate::paths::{RESULTS_MARKER, is_hidden, walk};
+use crate::paths::{holds_results, is_hidden, walk};
 
 /// The files under `sources`, sorted, each once however many ways it was named. Nothing at or under
 /// `skipped` is taken.
@@ -92,8 +92,5 @@ fn expand(source: &Path) -> Result<Vec<PathBuf>> {
     }
     let is_housekeeping =
         |name: &OsStr| is_hidden(&name.to_string_lossy()) && !source.iter().any(|typed| typed == name);
-    Ok(matches
-        .into_iter()
-        .filter(|path| !path.iter().any(is_housekeeping) && !path.join(RESULTS_MARKER).exists())
-        .collect())
+    Ok(matches.into_iter().filter(|path| !path.iter().any(is_housekeeping) && !holds_results(path)).collect())
 }

@@ -144,7 +144,7 @@ fn find_exports(opener: &Opener) -> Result<FoundExports> {
 
 fn stamps(path: &Path, export: Option<&dyn Export>) -> Result<Vec<(PathBuf, Stamp)>> {
     let files = export.map_or(vec![path], |export| export.files(path));
-    files.into_iter().map(|path| Ok((path.into(), storage::stamp(path)?))).collect()
+    files.into_iter().map(|path| Ok((path.into(), storage::strict_stamp(path)?))).collect()
 }
 
 impl CachingOpener {

@@ -6,14 +6,24 @@ use cytofusion_core::{Error, Result};
 use twox_hash::XxHash64;
 use walkdir::{DirEntry, WalkDir};
 
-/// A folder that holds an entry of this name holds results, and is never searched for cells.
+/// The hidden part of a results folder. Results are never searched for cells.
 pub const RESULTS_MARKER: &str = ".cytofusion";
+
+/// The file that a run writes last.
+pub const MANIFEST: &str = "manifest.json";
+
+/// A run that was refused or killed may have left the marker alone, which must not hide the user's own files.
+pub(crate) fn holds_results(folder: &Path) -> bool {
+    let private = folder.join(RESULTS_MARKER);
+    let has_begun_to_publish = || private.join("manifests").read_dir().is_ok_and(|mut runs| runs.next().is_some());
+    private.exists() && (folder.join(MANIFEST).exists() || has_begun_to_publish())
+}
 
 /// The files in `folder` and below, but for hidden ones and results.
 pub(crate) fn walk(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     let is_searched = |entry: &DirEntry| {
-        let holds_results = entry.file_type().is_dir() && entry.path().join(RESULTS_MARKER).exists();
+        let holds_results = entry.file_type().is_dir() && holds_results(entry.path());
         (entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy())) && !holds_results
     };
     for entry in WalkDir::new(folder).max_depth(depth).follow_links(true).into_iter().filter_entry(is_searched) {

@@ -6,7 +6,7 @@ function showRest() {
   const size = [counted(analysed.length, "plate"), counted(d3.sum(analysed, plate => plate.cells), "cell"), counted(tables.stability.length, "feature")];
   byId("about").textContent = `${size.join(", ")}. Made by cytofusion ${run.version} on ${run.started}.`;
 
-  const behind = tables.plates.filter(plate => plate.state !== "done").map(plate => `${plate.plate} (${plate.state}): ${plate.reason}`);
+  const behind = tables.plates.filter(plate => !["done", "archived"].includes(plate.state)).map(plate => `${plate.plate} (${plate.state}): ${plate.reason}`);
   const problems = [...behind, ...tables.files.map(file => file.error), ...data.warnings];
   byId("problem-list").append(...(problems.length > 0 ? problems.map(text => element("pre", {}, text)) : ["None."]));
 

@@ -24,7 +24,7 @@ function showQuality() {
   ]
     .map(column => ({ ...column, value: row => measures.get(row.plate)?.[column.measure] }))
     .filter(column => tables.plates.some(row => column.value(row) != null));
-  const keys = [{ title: "Plate", value: row => row.plate }, { title: "State", value: row => row.state, flagged: state => state !== "done" }];
+  const keys = [{ title: "Plate", value: row => row.plate }, { title: "State", value: row => row.state, flagged: state => !["done", "archived"].includes(state) }];
   byId("quality-table").append(sortableTable([...keys, ...columns], tables.plates));
   byId("quality-rules").textContent =
     "An effect is the share of features that depend on that position; 1% do by chance. Replicates agree at 1, and not at all at 0. " +

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::columns::{object, query, table};
 use crate::heatmaps;
+use crate::paths::Paths;
 
 const MAX_HITS: usize = 2000;
 /// The table `hit_bins` holds the distributions of only this many hits.
@@ -80,14 +81,18 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         ("files", &files),
         ("run", &run),
     ];
-    let tables: Value = tables.into_iter().map(|(name, rows)| Ok((name, table(rows)?))).collect::<Result<_>>()?;
-    let warnings: Value = results.warnings.iter().take(MAX_WARNINGS).map(ToString::to_string).collect();
+    let mut tables: Value = tables.into_iter().map(|(name, rows)| Ok((name, table(rows)?))).collect::<Result<_>>()?;
+    let mut warnings: Value = results.warnings.iter().take(MAX_WARNINGS).map(ToString::to_string).collect();
+    let mut settings = results.settings.clone();
+    let paths = Paths::new(results.inputs.iter().map(String::as_str), &results.settings);
+    [&mut warnings, &mut settings, &mut tables["files"]].into_iter().for_each(|texts| paths.shorten(texts));
+    paths.shorten(&mut tables["plates"]);
     Ok(object([
         ("tables", tables),
         ("maps", maps),
         ("falseDiscoveryRate", FALSE_DISCOVERY_RATE.into()),
         ("warnings", warnings),
-        ("settings", results.settings.clone()),
+        ("settings", settings),
         ("leftOut", left_out.into()),
     ]))
 }

@@ -3,6 +3,7 @@
 mod columns;
 mod contents;
 mod heatmaps;
+mod paths;
 
 use cytofusion_core::Result;
 use cytofusion_engine::PendingResults;

@@ -23,7 +23,9 @@ use crate::options::ServeOptions;
 pub(crate) struct Access {
     /// If the server has TLS, every client must use it.
     pub tls: Option<TlsAcceptor>,
-    secret: Option<Arc<Secret>>,
+    secret: Arc<Secret>,
+    /// The password that was made up, if none was given.
+    pub made_up: Option<String>,
 }
 
 /// One password, for any user name.
@@ -32,7 +34,7 @@ struct Secret {
     salted: Vec<u8>,
 }
 
-/// The login of a server that asks for no password.
+/// The login of the server's owner.
 pub(crate) struct NoPassword(pub Arc<ConnectionManager>);
 
 impl Access {
@@ -49,22 +51,19 @@ impl Access {
             ))
             .detail("set CYTOFUSION_PASSWORD or --password-file, and add --tls-cert and --tls-key"));
         }
-        let mut salt = [0; 16];
-        getrandom::fill(&mut salt).map_err(Error::internal)?;
-        let secret = |password: &String| {
-            Arc::new(Secret { salt, salted: gen_salted_password(password, &salt, SCRAM_ITERATIONS) })
-        };
+        let mut random = [[0; 16]; 2];
+        getrandom::fill(random.as_flattened_mut()).map_err(Error::internal)?;
+        let [salt, made_up] = random;
+        let password = options.password.clone().unwrap_or_else(|| format!("{:032x}", u128::from_ne_bytes(made_up)));
+        let secret = Arc::new(Secret { salt, salted: gen_salted_password(&password, &salt, SCRAM_ITERATIONS) });
         let tls = options.tls.as_ref().map(|(certificate, key)| acceptor(certificate, key)).transpose()?;
-        Ok(Self { tls, secret: options.password.as_ref().map(secret) })
+        Ok(Self { tls, secret, made_up: options.password.is_none().then_some(password) })
     }
 
-    /// The login that checks the password, or `None` when there is no password.
-    pub fn scram(
-        &self,
-        cancels: Arc<ConnectionManager>,
-    ) -> Option<SASLAuthStartupHandler<DefaultServerParameterProvider>> {
-        let scram = ScramAuth::new(self.secret.clone()?);
-        Some(SASLAuthStartupHandler::new(Arc::default()).with_scram(scram).with_connection_manager(cancels))
+    /// The login that checks the password.
+    pub fn scram(&self, cancels: Arc<ConnectionManager>) -> SASLAuthStartupHandler<DefaultServerParameterProvider> {
+        let scram = ScramAuth::new(self.secret.clone());
+        SASLAuthStartupHandler::new(Arc::default()).with_scram(scram).with_connection_manager(cancels)
     }
 }
 

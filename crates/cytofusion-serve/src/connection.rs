@@ -15,11 +15,14 @@ use pgwire::api::{ClientInfo, NoopHandler, PgWireConnectionState};
 use pgwire::error::ErrorInfo;
 use pgwire::messages::{PgWireBackendMessage, PgWireFrontendMessage};
 use pgwire::tokio::server::{negotiate_tls, process_error, process_message};
+use tokio::io::Interest;
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::access::NoPassword;
+use crate::owner::is_owner;
 use crate::protocol::Handler;
 use crate::refusal::refusal;
 use crate::server::Server;
@@ -37,9 +40,22 @@ pub(crate) async fn serve_client(
     socket: TcpStream,
     login_permit: OwnedSemaphorePermit,
 ) -> io::Result<()> {
-    match server.access.scram(server.cancels.clone()) {
-        Some(scram) => exchange_messages(&server, socket, Arc::new(scram), login_permit).await,
-        None => exchange_messages(&server, socket, Arc::new(NoPassword(server.cancels.clone())), login_permit).await,
+    let (client, own) = (socket.peer_addr()?, socket.local_addr()?);
+    let cancels = server.cancels.clone();
+    if server.access.made_up.is_some() && spawn_blocking(move || is_owner(client, own)).await? {
+        exchange_messages(&server, socket, Arc::new(NoPassword(cancels)), login_permit).await
+    } else {
+        exchange_messages(&server, socket, Arc::new(server.access.scram(cancels)), login_permit).await
+    }
+}
+
+/// Ends when the client has gone. It looks only at times, since messages that wait keep the socket readable.
+async fn departure(socket: &TcpStream) {
+    loop {
+        sleep(Duration::from_millis(200)).await;
+        if !socket.ready(Interest::READABLE).await.is_ok_and(|ready| !ready.is_read_closed()) {
+            return;
+        }
     }
 }
 
@@ -52,6 +68,9 @@ async fn exchange_messages(
     let deadline = Instant::now() + TIME_TO_LOG_IN;
     let mut login_permit = Some(login_permit);
     let mut _connection_permit = None;
+    // pgwire holds the socket while a query runs, so a second handle watches for the client to leave.
+    let socket = socket.into_std()?;
+    let (watched, socket) = (TcpStream::from_std(socket.try_clone()?)?, TcpStream::from_std(socket)?);
     let Some(mut socket) = timeout_at(deadline, negotiate_tls(socket, server.access.tls.clone())).await?? else {
         return Ok(());
     };
@@ -77,7 +96,10 @@ async fn exchange_messages(
                 let (simple, extended, copy) = (handler.clone(), handler.clone(), Arc::new(NoopHandler));
                 let work =
                     process_message(message, &mut socket, login.clone(), simple, extended, copy, cancels.clone());
-                timeout(server.limits.time.saturating_add(TIME_TO_READ), work).await?
+                tokio::select! {
+                outcome = timeout(server.limits.time.saturating_add(TIME_TO_READ), work) => outcome?,
+                () = departure(&watched) => return Ok(()),
+                }
             }
         };
         match outcome {
@@ -90,6 +112,7 @@ async fn exchange_messages(
             Ok(()) if login_permit.is_some() && matches!(socket.state(), PgWireConnectionState::ReadyForQuery) => {
                 _connection_permit = Some(server.connections.try_acquire().map_err(io::Error::other)?);
                 login_permit = None;
+                handler.start_with(socket.metadata());
             }
             Ok(()) => {}
         }

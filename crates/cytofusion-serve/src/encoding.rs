@@ -7,6 +7,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Float64Type, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::json::writer::{EncoderOptions, make_encoder};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
 use arrow_pg::datatypes::{arrow_schema_to_pg_fields, into_pg_type};
 use pgwire::api::portal::Format;
 use pgwire::api::results::{FieldFormat, FieldInfo};
@@ -50,17 +51,31 @@ pub(crate) fn wire_rows(rows: &RecordBatch, schema: &SchemaRef) -> Result<Record
     )
 }
 
-/// Spells infinities as `Infinity` in columns that are sent as text, since drivers do not know Rust's `inf`.
-pub(crate) fn spell_infinities(rows: RecordBatch, fields: &[FieldInfo]) -> RecordBatch {
+/// Spells the values that arrow-pg would get wrong in columns that are sent as text: it writes Rust's `inf`, which
+/// drivers do not know, and leaves the minutes out of a time zone's offset.
+pub(crate) fn spell_values(rows: RecordBatch, fields: &[FieldInfo]) -> RecordBatch {
     let spell = |(values, field): (&ArrayRef, &FieldInfo)| {
-        let numbers = values.as_primitive_opt::<Float64Type>().filter(|_| field.format() == FieldFormat::Text);
-        let numbers = numbers.filter(|numbers| numbers.values().iter().any(|number| number.is_infinite()));
-        let text = |number: Option<f64>| Some(format!("{:?}", number?).replace("inf", "Infinity"));
-        ("", numbers.map_or(values.clone(), |numbers| Arc::new(numbers.iter().map(text).collect::<StringArray>())))
+        let text =
+            (field.format() == FieldFormat::Text).then(|| with_infinities(values).or_else(|| with_offsets(values)));
+        ("", text.flatten().map_or(values.clone(), |text| Arc::new(text)))
     };
     let spelled: Vec<(&str, ArrayRef)> = rows.columns().iter().zip(fields).map(spell).collect();
     let is_same = spelled.iter().zip(rows.columns()).all(|((_, new), old)| Arc::ptr_eq(new, old));
     if is_same { rows } else { RecordBatch::try_from_iter(spelled).unwrap_or(rows) }
+}
+
+fn with_infinities(values: &ArrayRef) -> Option<StringArray> {
+    let numbers = values
+        .as_primitive_opt::<Float64Type>()
+        .filter(|numbers| numbers.values().iter().any(|number| number.is_infinite()))?;
+    Some(numbers.iter().map(|number| Some(format!("{:?}", number?).replace("inf", "Infinity"))).collect())
+}
+
+fn with_offsets(values: &ArrayRef) -> Option<StringArray> {
+    matches!(values.data_type(), DataType::Timestamp(_, Some(zone)) if &**zone != "UTC").then_some(())?;
+    let options = FormatOptions::new().with_timestamp_tz_format(Some("%Y-%m-%d %H:%M:%S%.6f%:z"));
+    let times = ArrayFormatter::try_new(values, &options).ok()?;
+    Some((0..values.len()).map(|row| values.is_valid(row).then(|| times.value(row).to_string())).collect())
 }
 
 fn as_json(values: &ArrayRef) -> Result<ArrayRef, ArrowError> {

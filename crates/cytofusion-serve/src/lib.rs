@@ -4,8 +4,10 @@ mod access;
 mod connection;
 mod encoding;
 mod functions;
+mod information_schema;
 mod limits;
 mod options;
+mod owner;
 mod parameters;
 mod planning;
 mod protocol;
@@ -55,6 +57,7 @@ pub async fn serve(
             .detail("use another --port or --bind")
     };
     let listener = TcpListener::bind(options.address).await.map_err(cannot_listen)?;
+    server.access.made_up.as_deref().into_iter().for_each(options.tell_password);
     on_listening(listener.local_addr().map_err(cannot_listen)?);
 
     let logins = Arc::new(Semaphore::new(MAX_LOGINS));

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cytofusion_core::STACK_BYTES;
 use cytofusion_engine::sql::pool_bytes;
@@ -12,49 +12,62 @@ use datafusion::execution::memory_pool::{
 };
 use pgwire::error::PgWireResult;
 use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use crate::refusal::refusal;
 
 /// The memory for queries is cut into this many shares, of which a connection may take one.
 const SHARES: usize = 3;
 
+/// What a running query takes that no pool counts: its threads, its plan and the pages that it decodes.
+const QUERY_BYTES: usize = 50_000_000;
+
 pub(crate) struct Limits {
     pub time: Duration,
     bytes: usize,
     pool: Arc<GreedyMemoryPool>,
+    /// A permit for each query that may run at once. Others wait, within their time limit.
+    turns: Semaphore,
 }
 
 impl Limits {
     pub fn new(time: Duration, memory_limit: u64) -> Self {
         let bytes = pool_bytes(memory_limit);
-        Self { time, bytes, pool: Arc::new(GreedyMemoryPool::new(bytes)) }
+        Self {
+            time,
+            bytes,
+            pool: Arc::new(GreedyMemoryPool::new(bytes)),
+            turns: Semaphore::new((bytes / QUERY_BYTES).clamp(2, 1 << 16)),
+        }
     }
 
     pub fn share_of_memory(&self) -> Arc<dyn MemoryPool> {
         Arc::new(Share { own: FairSpillPool::new(self.bytes / SHARES), all: self.pool.clone() })
     }
-}
 
-/// Does `work` on threads of its own, where it cannot hold up other queries even if it never yields,
-/// and where a panic ends nothing else. All its tasks stop when this future does.
-pub(crate) async fn isolated<T: Send + 'static>(
-    limit: Duration,
-    work: impl Future<Output = PgWireResult<T>> + Send + 'static,
-) -> PgWireResult<T> {
-    struct Threads(Option<Runtime>);
-    impl Drop for Threads {
-        fn drop(&mut self) {
-            self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    /// Does `work` on threads of its own, where it cannot hold up other queries even if it never yields,
+    /// and where a panic ends nothing else. All its tasks stop when this future does.
+    pub async fn isolated<T: Send + 'static>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = PgWireResult<T>> + Send + 'static,
+    ) -> PgWireResult<T> {
+        struct Threads(Option<Runtime>);
+        impl Drop for Threads {
+            fn drop(&mut self) {
+                self.0.take().into_iter().for_each(Runtime::shutdown_background);
+            }
         }
-    }
-    let threads = tokio::runtime::Handle::current().metrics().num_workers();
-    let runtime =
-        Builder::new_multi_thread().worker_threads(threads).thread_stack_size(STACK_BYTES).enable_time().build()?;
-    let (task, _threads) = (runtime.spawn(work), Threads(Some(runtime)));
-    match tokio::time::timeout(limit, task).await {
-        Ok(Ok(outcome)) => outcome,
-        Ok(Err(_)) => Err(refusal("XX000", "the query stopped on an internal error")),
-        Err(_) => Err(refusal("57014", format!("the query was stopped at the time limit of {limit:?}"))),
+        let stopped = |_| refusal("57014", format!("the query was stopped at the time limit of {limit:?}"));
+        let since = Instant::now();
+        let _turn = timeout(limit, self.turns.acquire()).await.map_err(stopped)?;
+        let threads = tokio::runtime::Handle::current().metrics().num_workers();
+        let runtime =
+            Builder::new_multi_thread().worker_threads(threads).thread_stack_size(STACK_BYTES).enable_time().build()?;
+        let (task, _threads) = (runtime.spawn(work), Threads(Some(runtime)));
+        let outcome = timeout(limit.saturating_sub(since.elapsed()), task).await.map_err(stopped)?;
+        outcome.unwrap_or_else(|_| Err(refusal("XX000", "the query stopped on an internal error")))
     }
 }
 

@@ -3,12 +3,15 @@
 use std::ops::ControlFlow;
 
 use arrow::datatypes::DataType;
+use arrow_pg::datatypes::df::deserialize_parameters;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{ParamValues, ScalarValue};
 use datafusion::logical_expr::{self, LogicalPlan};
 use datafusion::sql::sqlparser::ast::{self, Expr, Statement, Value, visit_expressions_mut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use pgwire::api::Type;
+use pgwire::api::portal::Portal;
 use pgwire::error::PgWireResult;
 
 use crate::refusal::refusal;
@@ -30,6 +33,9 @@ pub(crate) fn add_types(statement: &mut Statement, declared: &[Option<Type>]) ->
                 Type::INT2 | Type::INT4 | Type::INT8 => Some("BIGINT"),
                 Type::FLOAT4 | Type::FLOAT8 | Type::NUMERIC => Some("DOUBLE"),
                 Type::BOOL => Some("BOOLEAN"),
+                Type::DATE => Some("DATE"),
+                Type::TIMESTAMP => Some("TIMESTAMP"),
+                Type::TIMESTAMPTZ => Some("TIMESTAMPTZ"),
                 _ => None,
             }),
         }
@@ -70,4 +76,34 @@ pub(crate) fn types(plan: &LogicalPlan) -> datafusion::error::Result<Vec<Option<
     })?;
     let count = types.keys().filter_map(|name| number(name)).max().unwrap_or(0);
     Ok((1..=count).map(|number| types.remove(&format!("${number}")).flatten()).collect())
+}
+
+/// The values of a portal's parameters. One that the client has not declared has the type that was `described` to it.
+pub(crate) fn values<S: Clone>(portal: &Portal<S>, described: &[DataType]) -> PgWireResult<ParamValues> {
+    let declared = |index: usize| portal.statement.parameter_types.get(index)?.as_ref();
+    let is_time_as_text = |index: usize| {
+        declared(index).is_none() && described[index].is_temporal() && portal.parameter_format.is_text(index)
+    };
+    let read_as = |(index, described)| match declared(index) {
+        // arrow-pg would make a decimal with too few digits of 0.05.
+        Some(&Type::NUMERIC) => Some(&DataType::Float64),
+        Some(_) => None,
+        // DataFusion reads more spellings of a time than arrow-pg does.
+        None if is_time_as_text(index) => Some(&DataType::Utf8),
+        None => Some(described),
+    };
+    let mut values = deserialize_parameters(portal, &described.iter().enumerate().map(read_as).collect::<Vec<_>>())?;
+    if let ParamValues::List(values) = &mut values {
+        for (_, value) in
+            values.iter_mut().enumerate().take(described.len()).filter(|(index, _)| is_time_as_text(*index))
+        {
+            // JDBC puts a zone after a date: `2024-05-01 +02`.
+            if let ScalarValue::Utf8(Some(text)) = &mut value.value
+                && matches!(text.get(10..12), Some(" +" | " -"))
+            {
+                text.truncate(10);
+            }
+        }
+    }
+    Ok(values)
 }

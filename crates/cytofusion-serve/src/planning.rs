@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use arrow::datatypes::DataType;
 use cytofusion_engine::from_datafusion;
-use cytofusion_engine::sql::{Session, parse};
-use datafusion::execution::SessionState;
+use cytofusion_engine::sql::{Session, in_time_zone, named_zone, parse};
+use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SQLOptions;
 use datafusion::sql::parser::Statement;
@@ -18,7 +18,7 @@ use pgwire::error::PgWireResult;
 
 use crate::refusal::{failure, refusal};
 use crate::statement::Query;
-use crate::{parameters, rewrites};
+use crate::{information_schema, parameters, rewrites};
 
 pub(crate) struct Planned {
     pub state: SessionState,
@@ -28,8 +28,23 @@ pub(crate) struct Planned {
 }
 
 /// Plans a query, and refuses one that would write. `declared` has the types that the client gives its parameters.
-pub(crate) async fn plan(session: &Session, query: &Query, declared: &[Option<Type>]) -> PgWireResult<Planned> {
+pub(crate) async fn plan(
+    session: &Session,
+    query: &Query,
+    declared: &[Option<Type>],
+    zone: &str,
+) -> PgWireResult<Planned> {
+    let cannot_plan = |error| failure(from_datafusion("cannot plan the query", error));
     let mut state = session.context.state();
+    state.config_mut().options_mut().execution.time_zone = Some(named_zone(zone).map_err(cannot_plan)?.into());
+    // Functions such as `now` keep the zone that they were made in.
+    let zoned = state
+        .scalar_functions()
+        .values()
+        .filter_map(|function| function.inner().with_updated_config(state.config_options()));
+    for function in zoned.collect::<Vec<_>>() {
+        state.register_udf(function.into()).map_err(cannot_plan)?;
+    }
     let mut statement = if query.mentions_catalogue && !reads_the_screen(session, &query.text) {
         // The rewrites that make drivers' catalogue queries run also change answers, so no other query gets them.
         state.config_mut().options_mut().sql_parser.enable_ident_normalization = true;
@@ -42,10 +57,11 @@ pub(crate) async fn plan(session: &Session, query: &Query, declared: &[Option<Ty
     .ok_or_else(|| refusal("42601", "there is no statement"))?;
     if let Statement::Statement(statement) = &mut statement {
         parameters::add_types(statement, declared)?;
+        information_schema::use_postgres_types(statement);
     }
 
-    let cannot_plan = |error| failure(from_datafusion("cannot plan the query", error));
     let plan = state.statement_to_plan(statement).await.map_err(cannot_plan)?;
+    let plan = in_time_zone(plan, &state).map_err(cannot_plan)?;
     let reading = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     reading.verify_plan(&plan).map_err(|_| refusal("25006", "that would write, and the server is read-only"))?;
     Ok(Planned { parameters: parameters::types(&plan).map_err(cannot_plan)?, state, plan })

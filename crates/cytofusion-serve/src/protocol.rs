@@ -2,6 +2,7 @@
 
 mod client;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_pg::datatypes::into_pg_type;
@@ -18,13 +19,19 @@ use self::client::{Client, Prepared};
 use crate::encoding::wire_fields;
 use crate::refusal::refusal;
 use crate::server::Server;
-use crate::statement::split;
+use crate::statement::{TIME_ZONE, split};
 
 pub(crate) struct Handler(Arc<Client>);
 
 impl Handler {
     pub fn new(server: Arc<Server>) -> Self {
         Self(Arc::new(Client::new(server)))
+    }
+
+    /// Takes note of the settings that came with the login.
+    pub fn start_with(&self, settings: &HashMap<String, String>) {
+        let zone = settings.iter().find(|(name, _)| name.eq_ignore_ascii_case(TIME_ZONE));
+        zone.into_iter().for_each(|(_, zone)| self.0.start_in(zone));
     }
 }
 

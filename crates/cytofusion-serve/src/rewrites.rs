@@ -20,7 +20,7 @@ macro_rules! metabase_fields {
 }
 
 /// Patterns and their replacements. The first that matches is used.
-const REWRITES: [(&str, &str); 8] = [
+const REWRITES: [(&str, &str); 13] = [
     // SQLAlchemy's columns. The rest of the query chooses the tables.
     (
         r"^SELECT pg_catalog\.pg_attribute\.attname AS name.*pg_get_serial_sequence.*(FROM pg_catalog\.pg_class LEFT)",
@@ -34,6 +34,23 @@ const REWRITES: [(&str, &str); 8] = [
     // JDBC's types, without the composite ones.
     (r"(?i)\(t\.typrelid = 0 OR \(SELECT c\.relkind = 'c' [^)]*\)\)", "t.typrelid = 0"),
     (r"^SELECT setting FROM pg_catalog\.pg_settings WHERE name ?= ?'max_index_keys'$", "SELECT '32' AS setting"),
+    (r"\btypinput ?= ?'pg_catalog\.array_in'::regproc", "typinput = 'array_in'"),
+    // Npgsql's types. It wants each array after the type of its elements.
+    (
+        r"^SELECT ns\.nspname, .*\belemtypoid\b.*'array_recv'.*$",
+        "SELECT 'pg_catalog' AS nspname, t.oid, t.typname, CASE WHEN e.oid IS NULL THEN 'b' ELSE 'a' END AS typtype,
+                t.typnotnull, e.oid AS elemtypoid
+         FROM pg_catalog.pg_type t LEFT JOIN pg_catalog.pg_type e ON e.typarray = t.oid
+         WHERE t.typtype = 'b' AND (e.oid IS NULL OR e.typtype = 'b') ORDER BY e.oid IS NOT NULL, t.oid",
+    ),
+    // Whether RPostgres's table exists, and the schemas in which it looks for the fields.
+    (r"^SELECT EXISTS ?(\(.*\))$", r#"SELECT count(*) > 0 AS "exists" FROM $1 AS found"#),
+    (
+        r"SELECT nr, schemas\[nr\] AS table_schema FROM .*generate_subscripts.*WHERE schemas\[nr\] <> 'pg_catalog'",
+        "SELECT 1 AS nr, 'public' AS table_schema",
+    ),
+    // JDBC's functions, procedures, types of the user's and privileges.
+    (r#"(?i)^SELECT (\S+ AS "?(FUNCTION|PROCEDURE|TYPE)_CAT\b|.*c\.relacl.*pg_roles).*$"#, NO_ROWS),
     // The schemas on Grafana's search path.
     (
         r"(?i)SELECT\s+CASE WHEN trim\(s\[i\]\).*?string_to_array\(current_setting\('search_path'\), ?','\) s\b",

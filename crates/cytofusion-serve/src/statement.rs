@@ -10,6 +10,8 @@ use crate::refusal::refusal;
 /// The version of PostgreSQL whose catalogue is imitated.
 pub(crate) const SERVER_VERSION: &str = "16.6";
 
+pub(crate) const TIME_ZONE: &str = "timezone";
+
 /// The most names, keywords and operators in a script, not counting literals. A longer chain could overflow the stack.
 const MAX_TERMS: usize = 10_000;
 
@@ -99,15 +101,20 @@ fn classify(tokens: &[&Token], text: &str) -> PgWireResult<Statement> {
         }
         ["declare" | "fetch", ..] => return Err(refusal("0A000", "there are no named cursors; run the query itself")),
         ["discard", ..] | ["reset", "all"] => Statement::Set(None, None),
+        ["reset", "time", "zone"] => Statement::Set(Some(TIME_ZONE.into()), None),
         ["reset", name] => Statement::Set(Some(name.into()), None),
         ["set", ..] => match words[1 + usize::from(matches!(words.get(1), Some(&("session" | "local"))))..] {
-            // Times are always sent in UTC, with their zone.
-            ["transaction" | "characteristics" | "names" | "time" | "timezone", ..] => Statement::NoOp("SET".into()),
+            ["transaction" | "characteristics" | "names", ..] | ["authorization", "default"] => {
+                Statement::NoOp("SET".into())
+            }
+            ["time", "zone", ref rest @ ..] => {
+                Statement::Set(Some(TIME_ZONE.into()), value(rest).filter(|_| rest != ["local"]))
+            }
             [name, "=" | "to", ref rest @ ..] => Statement::Set(Some(name.into()), value(rest)),
             _ => return Err(refusal("42501", "that cannot be set here; the server is read-only")),
         },
         ["show", "transaction", "isolation", "level"] => Statement::Show("transaction_isolation".into()),
-        ["show", "time", "zone"] => Statement::Show("timezone".into()),
+        ["show", "time", "zone"] => Statement::Show(TIME_ZONE.into()),
         ["show", name] if !["tables", "functions", "all"].contains(&name) => Statement::Show(name.into()),
         ["select" | "with" | "values" | "table" | "from" | "(" | "explain" | "show" | "describe", ..] => {
             let is_postgres =

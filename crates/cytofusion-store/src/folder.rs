@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cytofusion_core::storage::Storage;
 use cytofusion_core::{Result, storage};
-use cytofusion_io::RESULTS_MARKER;
+use cytofusion_io::{MANIFEST, RESULTS_MARKER};
 use itertools::Itertools;
 
 use crate::manifest::{Command, PartRecord};
@@ -67,8 +67,6 @@ impl Folder {
 
 /// The name of the one document that results have.
 pub const REPORT: &str = "report.html";
-
-const MANIFEST: &str = "manifest.json";
 
 /// Whether the results use this name at the top of their folder for something that is not a table.
 pub fn is_reserved(name: &str) -> bool {

@@ -12,6 +12,7 @@
 //! run finds there whatever an earlier one finished, even one that was killed. A [`Transaction`] writes,
 //! and a [`Snapshot`] reads.
 
+mod checksum;
 mod content_store;
 mod folder;
 mod manifest;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path};
 use std::time::SystemTime;
 
-use cytofusion_core::{Error, PlateId, Result, Warning, storage};
+use cytofusion_core::{Error, PlateId, Result, Warning, fingerprint, storage};
 use cytofusion_io::file_stem_for;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 /// Raise this, with a migration, whenever stored results would no longer open as they are.
@@ -100,6 +101,8 @@ pub enum PlateState {
     Done,
     /// The plate failed or is arriving anew, and has the rows of an earlier run.
     Stale,
+    /// The plate's files are gone, and it keeps the rows of an earlier run.
+    Archived,
     /// The plate failed, and has no rows.
     Failed,
     /// The plate is still arriving, and has no rows.
@@ -108,13 +111,14 @@ pub enum PlateState {
 
 impl PlateState {
     pub fn has_rows(self) -> bool {
-        matches!(self, Self::Done | Self::Stale)
+        matches!(self, Self::Done | Self::Stale | Self::Archived)
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Done => "done",
             Self::Stale => "stale",
+            Self::Archived => "archived",
             Self::Failed => "failed",
             Self::Waiting => "waiting",
         }
@@ -134,6 +138,9 @@ pub struct PartRecord {
     pub stored: String,
     /// The file's size; zero until the commit.
     pub bytes: u64,
+    /// The file's CRC-32. Files in a bucket, and those of results that were written without one, have none.
+    #[serde(default)]
+    pub crc32: Option<u32>,
 }
 
 impl PartRecord {
@@ -146,13 +153,32 @@ impl PartRecord {
     pub fn of_pair(table: &str, key: &str, plate: Option<&PlateId>, version: u64) -> Self {
         let plate = plate.map_or(String::new(), |plate| format!(".{}", file_stem_for(plate.as_str())));
         let stem = file_stem_for(key) + &plate;
+        // Some disks take `p1` for `P1`, and the version keeps such files apart in the store.
+        let version = fingerprint((version, &stem));
         let (path, stored) = (format!("{table}/{stem}.parquet"), format!("{table}.{stem}.{version:016x}.parquet"));
-        Self { table: table.into(), key: key.into(), path, stored, bytes: 0 }
+        Self { table: table.into(), key: key.into(), path, stored, bytes: 0, crc32: None }
     }
 
     pub(crate) fn of_document(name: &str, version: u64) -> Self {
         let stored = format!("{name}.{version:016x}.part");
-        Self { table: name.into(), key: String::new(), path: name.into(), stored, bytes: 0 }
+        Self { table: name.into(), key: String::new(), path: name.into(), stored, bytes: 0, crc32: None }
+    }
+
+    /// The public path, without the mark that [`Self::mark_case`] adds.
+    pub fn plain_path(&self) -> String {
+        self.path.split_once('~').map_or(self.path.clone(), |(stem, _)| format!("{stem}.parquet"))
+    }
+
+    /// Gives a mark of its own to each public path that differs from another only in letter case.
+    pub(crate) fn mark_case(parts: &mut [Self]) {
+        let counts = parts.iter().counts_by(|part| part.plain_path().to_lowercase());
+        for part in parts {
+            let plain = part.plain_path();
+            part.path = match plain.strip_suffix(".parquet").filter(|_| counts[&plain.to_lowercase()] > 1) {
+                Some(stem) => format!("{stem}~{:016x}.parquet", fingerprint(stem)),
+                None => plain,
+            };
+        }
     }
 
     pub fn is_table(&self) -> bool {

@@ -46,8 +46,9 @@ impl StoredTables {
 
     fn open_plate(&self, file: &TableFile, table: WellTable, columns: &[&str]) -> Result<PlateFile<'_>> {
         let plate = self.wells.plates.iter().position(|plate| plate.0 == file.key);
-        let plate = plate.ok_or_else(|| damaged_part(&file.path, "its plate has no wells"))?;
-        PlateFile::open(&file.path, table, columns, &self.wells, plate, &self.feature_numbers)
+        let path = file.path()?;
+        let plate = plate.ok_or_else(|| damaged_part(path, "its plate has no wells"))?;
+        PlateFile::open(path, table, columns, &self.wells, plate, &self.feature_numbers)
     }
 
     fn plate_file(&self, table: WellTable, columns: &[&str], plate: usize) -> Result<Option<PlateFile<'_>>> {
@@ -59,7 +60,7 @@ impl StoredTables {
         let of_plate = |plate: usize| {
             let mut known = HashMap::new();
             if let Some(file) = self.file_of(IMAGING, plate) {
-                let rows = ImagingRow::all_of(&StoredRows::read(&file.path)?)?;
+                let rows = ImagingRow::all_of(&StoredRows::read(file.path()?)?)?;
                 known.extend(rows.into_iter().map(|row| (row.well.clone(), row)));
             }
             let row = |well: usize| {

@@ -2,6 +2,7 @@
 
 mod commit;
 mod garbage;
+mod repair;
 
 use std::collections::HashSet;
 use std::fs;
@@ -11,8 +12,8 @@ use std::time::SystemTime;
 
 use cytofusion_core::storage::Lock;
 use cytofusion_core::{Error, MetadataCache, Result, fingerprint};
-use rayon::prelude::*;
 
+use self::repair::repair_and_list;
 use crate::content_store::ContentStore;
 use crate::folder::Folder;
 use crate::manifest::{Command, Manifest, PartRecord};
@@ -33,6 +34,8 @@ pub struct Transaction {
     saved_cache: Mutex<u64>,
     /// Whether the folder was made for this run.
     is_new: bool,
+    /// Whether no run has begun to publish here.
+    is_first: bool,
     lock: Box<dyn Lock>,
 }
 
@@ -45,7 +48,8 @@ impl Transaction {
         let (folder, storage) = (&store.folder, &store.folder.storage);
         // A bucket has no folder to make, and may refuse a request for the key that is only the results' prefix.
         let is_new = !storage.is_remote() && storage.size(results)?.is_none();
-        if Manifest::read(&folder.manifest())?.is_none() && folder.runs()?.is_empty() {
+        let is_first = Manifest::read(&folder.manifest())?.is_none() && folder.runs()?.is_empty();
+        if is_first {
             refuse_others_files(folder, tables)?;
         }
         storage.create_folder(results).and_then(|()| storage.create_folder(&folder.private()))?;
@@ -62,7 +66,7 @@ impl Transaction {
         let existing = repair_and_list(&store, previous.iter().flat_map(Manifest::stored_parts).collect())?.into();
         let run = last.unwrap_or(0).saturating_add(1);
         let saved_cache = fingerprint(cache.to_saved(true)).into();
-        Ok(Self { command, run, started, previous, store, cache, existing, saved_cache, is_new, lock })
+        Ok(Self { command, run, started, previous, store, cache, existing, saved_cache, is_new, is_first, lock })
     }
 
     /// Fails if another run has taken the folder over meanwhile.
@@ -107,36 +111,13 @@ impl Drop for Transaction {
         let folder = &self.store.folder;
         let _ = fs::remove_dir_all(self.store.scratch());
         // A run that was refused leaves no trace.
-        if self.is_new && folder.storage.remove_empty_folder(&folder.store()) {
-            let _ = fs::remove_dir_all(folder.private()).and_then(|()| fs::remove_dir(&folder.root));
+        if self.is_first && folder.storage.remove_empty_folder(&folder.store()) {
+            let _ = fs::remove_dir_all(folder.private());
+            if self.is_new {
+                let _ = fs::remove_dir(&folder.root);
+            }
         }
     }
-}
-
-/// Repairs the content store to agree with the published `parts`, and lists its files. A file that has been cut short
-/// is dropped. One that is only public, as in a copy of the folder, is linked back in.
-fn repair_and_list(store: &ContentStore, parts: Vec<&PartRecord>) -> Result<HashSet<String>> {
-    let folder = &store.folder;
-    let sizes = folder.storage.sizes(&folder.store())?;
-    let mend = |part: &PartRecord| {
-        folder.storage.remove(&folder.stored(part))?;
-        let is_public = folder.storage.size(&folder.public(part))? == Some(part.bytes);
-        if is_public {
-            folder.storage.link(&folder.public(part), &folder.stored(part), &store.scratch())?;
-        }
-        Ok((part.stored.clone(), is_public))
-    };
-    let amiss = parts.into_par_iter().filter(|part| sizes.get(&part.stored) != Some(&part.bytes));
-    let mended: Vec<(String, bool)> = amiss.map(mend).collect::<Result<_>>()?;
-    let mut names: HashSet<String> = sizes.into_keys().collect();
-    for (name, is_there) in mended {
-        if is_there {
-            names.insert(name);
-        } else {
-            names.remove(&name);
-        }
-    }
-    Ok(names)
 }
 
 fn refuse_others_files(folder: &Folder, tables: &[&str]) -> Result<()> {

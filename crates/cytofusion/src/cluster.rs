@@ -8,8 +8,8 @@ use cytofusion_core::Result;
 
 use crate::context::Context;
 
-/// Executors report every second.
-const MIN_TIMEOUT: Duration = Duration::from_secs(3);
+/// A busy executor reports every five seconds.
+const MIN_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// Shares out work among executors until `context` is cancelled. An executor that is silent for `timeout` loses
 /// its work to the others. `on_listening` is told the address.
@@ -25,7 +25,7 @@ pub fn scheduler(
 
 /// Works for the scheduler at `url`, with the threads and the memory of `context`, until it is told to stop.
 ///
-/// It listens on two free ports of `bind`. `log` hears what it does.
+/// It listens on a free port of `bind`. `log` hears what it does.
 pub fn executor(context: &Context, url: &str, bind: IpAddr, log: fn(String)) -> Result<()> {
     let resources = context.resources.clone();
     context.resources.block_on(async || cytofusion_cluster::executor(url, bind, resources, log).await)

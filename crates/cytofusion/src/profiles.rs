@@ -20,7 +20,7 @@ impl Context {
     ) -> Result<ProfileTable> {
         self.resources.install(|| {
             let source = self.profile_source(results, scaling, options.label.iter().chain(&options.treatment))?;
-            export(&source, scaling, options)
+            export(&source, scaling, options, &self.resources)
         })
     }
 
@@ -35,7 +35,7 @@ impl Context {
         self.resources.install(|| {
             let annotations = options.compound.iter().chain([&options.label]).chain(&options.treatment);
             let source = self.profile_source(results, scaling, annotations)?;
-            evaluate(&source, scaling, options, &self.resources.cancellation)
+            evaluate(&source, scaling, options, &self.resources)
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
-use cytofusion_core::{Error, Resources, Result};
+use cytofusion_core::{Cancellation, Error, Resources, Result};
 use cytofusion_engine::from_datafusion;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::SendableRecordBatchStream;
@@ -27,13 +27,18 @@ struct RunningQuery {
     /// The batches that the task may still send. The channel is the standard one, on which any thread may wait.
     room: Arc<Semaphore>,
     has_ended: bool,
+    _stop: Box<dyn Send>,
     _task: SpawnedTask<()>,
     _threads: Resources,
 }
 
 impl Rows {
-    pub(crate) fn streamed(mut stream: SendableRecordBatchStream, resources: &Resources) -> Self {
-        let (schema, cancellation) = (stream.schema(), resources.cancellation.clone());
+    pub(crate) fn streamed(
+        mut stream: SendableRecordBatchStream,
+        cancellation: Cancellation,
+        resources: &Resources,
+    ) -> Self {
+        let (schema, stop) = (stream.schema(), Box::new(cancellation.on_drop()));
         let (sender, receiver) = mpsc::channel();
         let room = Arc::new(Semaphore::new(2));
         let turns = room.clone();
@@ -51,7 +56,8 @@ impl Rows {
                 }
             }
         });
-        let query = RunningQuery { receiver, room, has_ended: false, _task: task, _threads: resources.clone() };
+        let query =
+            RunningQuery { receiver, room, has_ended: false, _stop: stop, _task: task, _threads: resources.clone() };
         Self { schema, batches: Box::new(query) }
     }
 

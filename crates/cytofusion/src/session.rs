@@ -80,6 +80,7 @@ impl Session {
         if query.schema().fields().is_empty() {
             return Ok(RecordBatch::new_empty(query.schema().inner().clone()).into());
         }
-        Ok(Rows::streamed(self.tables.execute(query).await?, &self.resources))
+        let own = self.resources.cancellation.child();
+        Ok(Rows::streamed(self.tables.execute(query, own.clone()).await?, own, &self.resources))
     }
 }

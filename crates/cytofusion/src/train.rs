@@ -25,6 +25,9 @@ cytofusion_core::settings! {
 
         /// Where to save the model; the file's name becomes the phenotype's
         out: Option<PathBuf>, value("FILE");
+
+        /// Where to save the rules alone, without the classes' names, as CellProfiler Analyst loads them
+        analyst_out: Option<PathBuf>, value("FILE");
     }
 }
 
@@ -44,13 +47,15 @@ impl Context {
         if options.labels.is_some() == options.class.is_some() {
             return Err(Error::usage("the examples come from --labels or from --class").detail("give one of them"));
         }
-        if let Some(out) = &options.out {
+        for (flag, out) in [("--out", &options.out), ("--analyst-out", &options.analyst_out)] {
+            let Some(out) = out else { continue };
             Model::check_place(out)?;
             // The rules that the settings name are what a new training is meant to replace.
-            check_output("--out", out, &Config { rules: Vec::new(), ..self.config.clone() }, &[])?;
+            check_output(flag, out, &Config { rules: Vec::new(), ..self.config.clone() }, &[])?;
         }
         let file = options.labels.as_deref().map(LabelFile::read).transpose()?;
-        let (_, cells) = self.open_cells(Reading::SomeFeatures, options.labels.iter().chain(&options.out))?;
+        let (_, cells) = self
+            .open_cells(Reading::SomeFeatures, options.labels.iter().chain(&options.out).chain(&options.analyst_out))?;
 
         let mut warnings = Vec::new();
         let examples = match &file {
@@ -65,6 +70,9 @@ impl Context {
         // Labels that were passed over may be why there is nothing to learn from.
         let explain = |error: Error| warnings.iter().fold(error, Error::detail);
         let training = cells.train("phenotype", &examples, options.max_rules).map_err(explain)?;
+        if let Some(out) = &options.analyst_out {
+            training.model.save_for_analyst(out)?;
+        }
         if let Some(out) = &options.out {
             training.model.save(out)?;
         }

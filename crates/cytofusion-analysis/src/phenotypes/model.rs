@@ -1,5 +1,6 @@
 //! Rules, and their text.
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -135,10 +136,17 @@ impl Model {
 
     /// Writes the model to `path` in one step. It replaces only a file that is empty or holds rules.
     pub fn save(&self, path: &Path) -> Result<()> {
+        Self::write(path, &self.text())
+    }
+
+    /// Like [`Self::save`], with the rules alone, since CellProfiler Analyst refuses a file that has any other line.
+    pub fn save_for_analyst(&self, path: &Path) -> Result<()> {
+        Self::write(path, &(self.rules().join("\n") + "\n"))
+    }
+
+    fn write(path: &Path, text: &str) -> Result<()> {
         Self::check_place(path)?;
-        replace_file(path, |file| {
-            std::io::Write::write_all(file, self.text().as_bytes()).map_err(|error| Error::cannot_write(path, error))
-        })
+        replace_file(path, |file| file.write_all(text.as_bytes()).map_err(|error| Error::cannot_write(path, error)))
     }
 
     /// Fails if [`Self::save`] would refuse to replace the file at `path`. Call it before a long training.

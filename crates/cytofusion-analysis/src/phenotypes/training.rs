@@ -23,7 +23,10 @@ const MAX_CLASSES: usize = 100;
 pub const DEFAULT_RULES: usize = 50;
 pub const MAX_RULES: usize = 10_000;
 
-/// The limit on cells times features. Each value takes twelve bytes, and eight more for each thread.
+/// What a labelled cell takes besides its values: its place, class and fold, and its weights and votes in each fit.
+const CELL_BYTES: usize = 400;
+
+/// The limit on cells times features.
 const MAX_VALUES: usize = 100_000_000;
 
 /// Labelled cells.
@@ -100,7 +103,9 @@ impl Cells {
             }
             Ok(by_class.into_iter().map(|(class, cells)| (class.to_owned(), cells)).collect_vec())
         };
-        self.refuse_too_many(self.screen.wells.iter().map(|well| well.cells as usize).sum(), 1)?;
+        let all = self.screen.wells.iter().map(|well| well.cells as usize).sum();
+        self.refuse_too_many(all, 1)?;
+        self.require_room(format!("the classes of {}", counted(all, "cell")), all * 4 * size_of::<(Cell, usize)>())?;
         let by_class = self.map_batches(self.all_plates(), &revealing, visit)?.into_iter().flatten().into_group_map();
         let mut classes = by_class.keys().cloned().sorted().collect_vec();
         classes.sort_by_key(|class| class != "positive");
@@ -122,6 +127,11 @@ impl Cells {
             counted(MAX_VALUES, "value")
         ));
         (cells * features <= MAX_VALUES).then_some(()).ok_or(error)
+    }
+
+    fn require_room(&self, what: String, bytes: usize) -> Result<()> {
+        let fewer = |error: Error| error.detail("or use fewer cells with --where, or fewer --features");
+        self.resources.require_room(what, bytes as u64).map_err(fewer)
     }
 
     /// Learns up to `max_rules` rules for the phenotype `name`, and cross-validates them.
@@ -148,6 +158,9 @@ impl Cells {
         let (withheld, features): (Vec<usize>, Vec<usize>) =
             self.features.resolve(&self.screen.catalog)?.into_iter().partition(|feature| revealing.contains(feature));
         self.refuse_too_many(cells.len(), features.len())?;
+        let value_bytes = 16 + 8 * self.resources.threads().min(FOLDS + 1);
+        let what = format!("training on {} of {}", counted(cells.len(), "cell"), counted(features.len(), "feature"));
+        self.require_room(what, cells.len() * (CELL_BYTES + features.len() * value_bytes))?;
         let (places, truth): (Vec<Cell>, Vec<usize>) = cells.iter().copied().unzip();
         let columns: Vec<Vec<f64>> =
             self.fetch(&places, &features)?.into_iter().map(|column| as_numbers(&column)).try_collect()?;

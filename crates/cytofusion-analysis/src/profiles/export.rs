@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_core::settings::{Settings, switch, value};
-use cytofusion_core::{Error, Result, Warning};
+use cytofusion_core::{Error, Resources, Result, Warning};
 use cytofusion_io::unused_name;
 
 use itertools::Itertools;
@@ -54,10 +54,17 @@ pub struct ProfileTable {
     pub warnings: Vec<Warning>,
 }
 
-/// Makes the profiles that `options` asks for. They take eight bytes of memory for each well and column.
-pub fn export(source: &ProfileSource, scaling: &Scaling, options: &ExportOptions) -> Result<ProfileTable> {
+/// Makes the profiles that `options` asks for, if they fit in memory.
+pub fn export(
+    source: &ProfileSource,
+    scaling: &Scaling,
+    options: &ExportOptions,
+    resources: &Resources,
+) -> Result<ProfileTable> {
     options.check()?;
     let (kind, wells) = (options.kind, source.wells());
+    // The values are held twice while they are written as Parquet, and once more while an L1 fit scales them.
+    source.require_room(kind.base(), if kind.is_l1() { 24 } else { 17 }, resources)?;
     let mut profiles = source.profiles(kind.base(), scaling, options.keep_missing)?;
     let mut columns = profiles.columns_of(kind, options.min_stable);
     if kind.is_l1() {

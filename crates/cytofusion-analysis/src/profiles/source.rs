@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow::array::{Array, AsArray, Int64Array};
 use arrow::datatypes::{Float64Type, Int32Type};
 use cytofusion_core::settings::Settings;
-use cytofusion_core::{Config, Error, Result, Warning, counted};
+use cytofusion_core::{Config, Error, Resources, Result, Warning, counted};
 use cytofusion_io::{FeatureBuffer, Screen, WellOrder};
 use cytofusion_stats::Comparer;
 use cytofusion_store::tables::{GroupTable, STABILITY, WellFacts, WellTable, Wells};
@@ -21,6 +21,9 @@ use super::scaling::{Normalize, Scaling, normalise};
 /// A well with fewer cells is set aside by default, since one cell would be over a tenth of its values.
 const MIN_CELLS: u64 = 10;
 
+/// What a well takes besides its profile: its row of the table `wells`, and its neighbours.
+const WELL_BYTES: usize = 1000;
+
 /// The wells whose profiles can be made.
 pub struct ProfileSource {
     origin: Origin,
@@ -32,7 +35,7 @@ pub struct ProfileSource {
 }
 
 enum Origin {
-    Results { stored: StoredTables, _snapshot: Arc<Snapshot> },
+    Results { stored: StoredTables, bins: usize, _snapshot: Arc<Snapshot> },
     Table { screen: Arc<Screen>, features: Vec<usize>, wells: Wells },
 }
 
@@ -42,7 +45,8 @@ impl ProfileSource {
         let (files, warnings) = (snapshot.files(), snapshot.warnings());
         let wells = Arc::new(files.wells()?);
         let cell_counts = wells.rows.numbers("cells")?;
-        let origin = Origin::Results { stored: StoredTables::open(files, wells)?, _snapshot: snapshot };
+        let origin =
+            Origin::Results { stored: StoredTables::open(files, wells)?, bins: config.bins.get(), _snapshot: snapshot };
         Ok(Self { origin, treatment: config.treatment, warnings, cell_counts })
     }
 
@@ -61,6 +65,21 @@ impl ProfileSource {
             Origin::Results { stored, .. } => &stored.wells,
             Origin::Table { wells, .. } => wells,
         }
+    }
+
+    /// Refuses profiles of the kind `base` that would not fit in memory, at `value_bytes` for each well and column.
+    pub(crate) fn require_room(&self, base: Kind, value_bytes: usize, resources: &Resources) -> Result<()> {
+        let columns = match &self.origin {
+            Origin::Results { stored, bins, .. } => {
+                stored.features.len() * if base == Kind::Binned { *bins } else { 1 }
+            }
+            Origin::Table { features, .. } => features.len(),
+        };
+        let wells = self.wells().facts.len();
+        let what = format!("{} profiles of {} by {}", base.name(), counted(wells, "well"), counted(columns, "column"));
+        let fewer =
+            |error: Error| error.detail("or run with fewer --features, or query the table means in SQL, which streams");
+        resources.require_room(what, (wells * (WELL_BYTES + columns * value_bytes)) as u64).map_err(fewer)
     }
 
     pub(crate) fn has_cells(&self) -> bool {

@@ -71,6 +71,13 @@ impl Storage for Bucket {
         Ok(objects.iter().filter_map(named).collect())
     }
 
+    fn entries(&self, folder: &Path) -> Result<Vec<String>> {
+        let listed = Object::at(folder)?
+            .request("list", |store, key| async move { store.list_with_delimiter(Some(&key)).await })?;
+        let keys = listed.common_prefixes.iter().chain(listed.objects.iter().map(|object| &object.location));
+        Ok(keys.filter_map(Key::filename).map(String::from).collect())
+    }
+
     fn read(&self, path: &Path) -> Result<Option<Bytes>> {
         Ok(Object::at(path)?.read()?.map(|(bytes, _)| bytes))
     }

@@ -11,9 +11,10 @@ use bytes::Bytes;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Setting};
 use object_store::client::SpawnedReqwestConnector;
 use object_store::path::Path as Key;
-use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion};
+use object_store::{BackoffConfig, ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion};
 use tokio::runtime::{Builder, Runtime};
 
+use super::listing::Tidying;
 use crate::error::{Error, Result};
 
 const ADVICE: &str = "check the URL, and AWS_REGION, AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
@@ -58,12 +59,18 @@ impl Object {
     /// The object's new version, or `None` if the condition of `mode` does not hold.
     pub fn write(&self, bytes: Vec<u8>, mode: PutMode) -> Result<Option<UpdateVersion>> {
         use object_store::Error::{AlreadyExists, Precondition};
-        self.request("write", |store, key| async move {
-            match store.put_opts(&key, bytes.into(), mode.into()).await {
+        let sent = bytes.clone();
+        let written = self.request("write", |store, key| async move {
+            match store.put_opts(&key, sent.into(), mode.into()).await {
                 Err(AlreadyExists { .. } | Precondition { .. }) => Ok(None),
                 outcome => outcome.map(|written| Some(written.into())),
             }
-        })
+        })?;
+        match written {
+            // A request that was applied, lost its answer and was sent again fails its own condition.
+            None => Ok(self.read()?.filter(|(found, _)| *found == bytes).map(|(_, version)| version)),
+            written => Ok(written),
+        }
     }
 
     pub fn remove(&self) -> Result<()> {
@@ -103,8 +110,8 @@ fn connect(bucket: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
 
     let mut builder = AmazonS3Builder::from_env()
         .with_bucket_name(bucket)
-        .with_http_connector(SpawnedReqwestConnector::new(runtime()?.handle().clone()))
-        .with_retry(RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(900), ..RetryConfig::default() });
+        .with_http_connector(Tidying(SpawnedReqwestConnector::new(runtime()?.handle().clone())))
+        .with_retry(patient_retries());
     // The usual 30 seconds cover the whole body, and would cut a large one off.
     if std::env::var_os("AWS_TIMEOUT").is_none() {
         builder = builder.with_config(Setting::Client(ClientConfigKey::Timeout), "10m");
@@ -127,6 +134,14 @@ fn connect(bucket: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
     let store: Arc<dyn ObjectStore> = Arc::new(builder.build()?);
     known.insert(bucket.into(), store.clone());
     Ok(store)
+}
+
+/// About a minute of tries, which outlasts S3's `SlowDown` and a server's restart. The waits are drawn at random,
+/// from the first to four times the last.
+fn patient_retries() -> RetryConfig {
+    let backoff =
+        BackoffConfig { init_backoff: Duration::from_millis(200), max_backoff: Duration::from_secs(8), base: 4.0 };
+    RetryConfig { backoff, max_retries: 12, retry_timeout: Duration::from_secs(900) }
 }
 
 pub(super) fn if_there<T>(outcome: object_store::Result<T>) -> object_store::Result<Option<T>> {

@@ -64,6 +64,11 @@ pub trait Storage: Debug + Send + Sync {
     /// The size of each entry of a folder, by its name there. A bucket has no folders, so it lists all below.
     fn sizes(&self, folder: &Path) -> Result<HashMap<String, u64>>;
 
+    /// The names of the files and folders that are directly in a folder.
+    fn entries(&self, folder: &Path) -> Result<Vec<String>> {
+        Ok(self.sizes(folder)?.into_keys().collect())
+    }
+
     /// A file's whole content; `None` if there is no such file.
     fn read(&self, path: &Path) -> Result<Option<Bytes>>;
 

@@ -89,7 +89,8 @@ impl Accumulator for Collector {
     }
 
     fn size(&self) -> usize {
-        size_of::<Self>() + self.values.capacity() * size_of::<f64>()
+        // The values are copied when they are handed on and when they are sorted, and neither copy is counted.
+        size_of::<Self>() + 2 * self.values.capacity() * size_of::<f64>()
     }
 }
 
@@ -100,9 +101,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reports_the_values_that_it_holds() {
+    fn reports_the_values_that_it_holds_and_their_copy() {
         let mut collector = Collector { bins: BinCount::default(), values: Vec::new() };
         collector.update_batch(&[Arc::new(Float64Array::from(vec![1.0; 1000]))]).unwrap();
-        assert!((8000..9000).contains(&collector.size()));
+        assert!((16_000..17_000).contains(&collector.size()));
     }
 }

@@ -1,12 +1,9 @@
 //! How much is done at once, so that a process stays within its memory limit.
 
-use cytofusion_core::{Error, Resources, Result};
+use cytofusion_core::{Error, PROGRAM_BYTES, Resources, Result};
 use cytofusion_stats::BinCount;
 
 use crate::design::Design;
-
-/// The memory that the program itself, its threads and the allocator take.
-const BASE_BYTES: u64 = 90_000_000;
 
 /// The memory that each well takes while hits are called.
 const WELL_BYTES: u64 = 2_000;
@@ -123,5 +120,5 @@ impl Budget {
 }
 
 fn fixed_bytes(design: &Design) -> u64 {
-    BASE_BYTES + WELL_BYTES * design.screen.wells.len() as u64
+    PROGRAM_BYTES + WELL_BYTES * design.screen.wells.len() as u64
 }

@@ -43,6 +43,11 @@ pub(super) fn manifest(
 
     let mut plates = if done.is_empty() { status.previous.clone() } else { BTreeMap::new() };
     plates.extend(status.failures().map(|(id, fault)| (id.clone(), failed_plate(id, status, fault))));
+    let archived = status.archived.iter().map(|id| archived_plate(&status.previous[id])).collect_vec();
+    let is_archived =
+        |input: &&InputRecord| !done.is_empty() && archived.iter().any(|plate| plate.inputs.contains(&input.path));
+    manifest.inputs.extend(transaction.previous.iter().flat_map(|last| &last.inputs).filter(is_archived).cloned());
+    plates.extend(archived.into_iter().map(|plate| (plate.plate.clone(), plate)));
     let (kept_wells, kept): (Vec<PartRecord>, Vec<PartRecord>) = transaction
         .previous_parts()
         .filter(|part| plates.values().any(|plate| plate.state.has_rows() && owns(plate, part)))
@@ -63,7 +68,9 @@ pub(super) fn manifest(
     summary.stable_fractions = stages.summary(StabilityStage::NAME)?;
     summary.hits = stages.summary(HitStage::NAME)?;
 
-    let (scored, mut scores) = store_enrichment(job, &done, counted, transaction, |id| summary.stale.contains(id))?;
+    let (scored, mut scores) = store_enrichment(job, &done, counted, transaction, |id| {
+        summary.stale.contains(id) || status.archived.contains(id)
+    })?;
     summary.failures.append(&mut scores.failures);
     summary.scores = scores;
     summary.warnings.extend(outdated_phenotypes(job, &scored, &summary));
@@ -99,6 +106,7 @@ fn summarise(job: &Job, status: &PlateStatus, done: &[usize], read: &BTreeSet<us
         failures,
         waiting,
         stale: status.failures().map(|(id, _)| id).filter(|id| status.previous.contains_key(id)).cloned().collect(),
+        archived: status.archived.iter().cloned().collect(),
         warnings: Warning::ranked(screen.all_warnings().into_iter().chain(design.warnings())),
         ..Summary::default()
     }
@@ -155,6 +163,11 @@ fn done_plate(design: &Design, plate: usize) -> PlateRecord {
             .map(|part| screen.file(part.file).path.to_string_lossy().into())
             .collect(),
     }
+}
+
+fn archived_plate(previous: &PlateRecord) -> PlateRecord {
+    let reason = Some("its files are gone, and its rows are kept until a run with --prune".into());
+    PlateRecord { state: PlateState::Archived, reason, ..previous.clone() }
 }
 
 fn failed_plate(id: &PlateId, status: &PlateStatus, fault: &Error) -> PlateRecord {

@@ -6,6 +6,7 @@ use cytofusion_core::{Config, Resources, Result};
 use cytofusion_io::{CellChecks, Inputs, Reading};
 use cytofusion_store::{Command, Transaction};
 
+use super::archive::refuse_a_folder_of_cells;
 use super::enrichment::check_prior;
 use crate::open_screen::OpenScreen;
 use crate::operator::Job;
@@ -16,6 +17,7 @@ pub(super) fn begin(command: Command, config: &Config, resources: &Resources) ->
     let models = Model::read_all(&config.rules)?;
     resources.progress.start("reading the sources", None);
     resources.install(|| {
+        refuse_a_folder_of_cells(results, config, resources)?;
         let transaction = Transaction::begin(results, command, &table_names())?;
         check_prior(config, &transaction)?;
         let mut inputs = Inputs::new(config, resources);

@@ -49,8 +49,13 @@ pub(super) fn commit(
         let page = resources.block_on(async || {
             let context = plain_context(resources.threads());
             register_results(&context, &store.files(&manifest.parts, &manifest)).await?;
-            let results =
-                PendingResults { context, settings: manifest.settings.clone(), warnings: manifest.warnings.clone() };
+            let inputs = manifest.inputs.iter().map(|input| input.path.clone()).collect();
+            let results = PendingResults {
+                context,
+                inputs,
+                settings: manifest.settings.clone(),
+                warnings: manifest.warnings.clone(),
+            };
             Ok(report(results).await)
         })?;
         match page {

@@ -96,7 +96,7 @@ pub(super) fn store_enrichment(
             let fresh = plates.iter().map(|&plate| classes_part(design, model, plate));
             let paths =
                 stale.iter().map(|id| PartRecord::of_pair(CELL_CLASSES, &model.name, Some(id), 0).path).collect_vec();
-            parts.extend(fresh.chain(last(CELL_CLASSES).filter(|part| paths.contains(&part.path)).cloned()));
+            parts.extend(fresh.chain(last(CELL_CLASSES).filter(|part| paths.contains(&part.plain_path())).cloned()));
         }
         let totals = (0..=model.classes.len()).map(|class| scored.iter().map(|&well| counts[well][class]).sum());
         let classes = model.classes.iter().cloned().chain([String::new()]);
@@ -121,7 +121,7 @@ fn with_stale_rows(
     let (schema, mut columns, count) =
         filter_record_batch(&earlier.in_schema(rows.schema_ref())?, &is_stale)?.into_parts();
     columns[schema.index_of("reason")?] =
-        Arc::new(StringArray::new_repeated("stale: the plate failed when it was last scored", count));
+        Arc::new(StringArray::new_repeated("stale: the plate failed or was archived when it was last scored", count));
     let all = concat_batches(&schema, [&rows, &RecordBatch::try_new(schema.clone(), columns)?])?;
     Ok((all, stale))
 }

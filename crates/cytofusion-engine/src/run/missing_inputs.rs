@@ -49,12 +49,12 @@ pub(super) fn emptied_files(transaction: &Transaction, job: &Job) -> Result<Vec<
             _ => continue,
         };
         return Err(Error::failed(format!("{} held {}, and {state}", place.display(), first_few(plates)))
-            .detail("nothing was changed; mount its drive, or remove it if those plates should leave the results"));
+            .detail("nothing was changed; mount its drive, or remove the folder if those plates have been archived"));
     }
     let describe = |path: &Path| {
         let error = awaited(&job.config, path, storage::stamp(path)?).unwrap_or_else(|| {
             Error::cannot_read(path, "it held cells, and now shows none")
-                .detail("if it is still being written, wait; otherwise remove it")
+                .detail("if it is still being written, wait; otherwise restore it")
         });
         Ok(UnreadableFile { path: path.into(), error })
     };

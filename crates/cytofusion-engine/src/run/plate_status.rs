@@ -1,6 +1,6 @@
 //! Which plates fail, which of them keep their last rows, and which other plates they hold back.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use cytofusion_core::{Error, ErrorKind, PlateId};
@@ -18,13 +18,20 @@ pub(super) struct PlateStatus {
     pub previous: BTreeMap<PlateId, PlateRecord>,
     /// Plates of the previous results that are missing from the screen because a file of theirs is unreadable.
     pub missing: BTreeMap<PlateId, Error>,
+    /// Plates of the previous results that are missing from the screen because their files are gone.
+    pub archived: BTreeSet<PlateId>,
     failed_before: HashSet<usize>,
     design: Arc<Design>,
 }
 
 impl PlateStatus {
-    /// The `emptied` files count as unreadable.
-    pub fn new(job: &Job, transaction: &Transaction, emptied: &[UnreadableFile]) -> Self {
+    /// The `emptied` files count as unreadable. `gone` has the plates that have lost a file, and that file.
+    pub fn new(
+        job: &Job,
+        transaction: &Transaction,
+        emptied: &[UnreadableFile],
+        gone: BTreeMap<PlateId, String>,
+    ) -> Self {
         let design = job.design.clone();
         let parts = transaction.previous_parts();
         let lost: Vec<&PartRecord> = parts.filter(|part| !transaction.has(part)).collect();
@@ -34,7 +41,7 @@ impl PlateStatus {
 
         let (mut faults, mut missing) = (design.faults(), BTreeMap::new());
         let unreadable = || design.screen.unreadable.iter().chain(emptied);
-        if unreadable().next().is_some() {
+        if unreadable().next().is_some() || !gone.is_empty() {
             previous.retain(|id, _| !is_excluded(id, job, transaction));
         }
         for file in unreadable() {
@@ -49,10 +56,19 @@ impl PlateStatus {
                 }
             }
         }
+        let mut archived = BTreeSet::new();
+        for (id, file) in gone.into_iter().filter(|(id, _)| previous.contains_key(id) && !missing.contains_key(id)) {
+            let fault = Error::failed(format!("plate {id} has lost {file}"))
+                .detail("restore it, or add --prune to analyse the plate without it");
+            match design.screen.find_plate(&id) {
+                Some(plate) => _ = faults.entry(plate).or_insert(fault),
+                None => _ = archived.insert(id),
+            }
+        }
         let failed = transaction.previous.iter().flat_map(|manifest| &manifest.plates);
         let failed = failed.filter(|plate| matches!(plate.state, PlateState::Failed | PlateState::Stale));
         let failed_before = failed.filter_map(|plate| design.screen.find_plate(&plate.plate)).collect();
-        let mut status = Self { faults, previous, missing, failed_before, design };
+        let mut status = Self { faults, previous, missing, archived, failed_before, design };
         status.propagate_faults();
         status
     }
@@ -89,7 +105,7 @@ impl PlateStatus {
     pub fn propagate_faults(&mut self) {
         loop {
             let known = self.faults.len();
-            let stale = self.failures().filter_map(|(id, _)| self.previous.get(id));
+            let stale = self.failures().map(|(id, _)| id).chain(&self.archived).filter_map(|id| self.previous.get(id));
             let groups =
                 stale.flat_map(|plate| plate.control_groups.iter().map(|group| (group.clone(), plate.plate.clone())));
             self.hold_back(&groups.collect());
@@ -109,6 +125,9 @@ impl PlateStatus {
                 let held = format!("control group {group} is held back, because plate {failed} in it");
                 let fault = match is_waiting {
                     true => Error::waiting(format!("{held} is still arriving")),
+                    false if self.archived.contains(failed) => Error::failed(format!("{held} is archived")).detail(
+                        "its cells are needed to pool the controls again; restore them, or add --prune to drop it",
+                    ),
                     false => {
                         Error::failed(format!("{held} failed")).detail("mend that plate, or take it out of the inputs")
                     }

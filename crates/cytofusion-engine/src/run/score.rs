@@ -6,6 +6,7 @@ use cytofusion_core::{Config, Error, ErrorKind, PlateId, Result, Warning};
 use cytofusion_store::tables::{OF_PHENOTYPES, SCREEN, WELLS};
 use cytofusion_store::{Command, Manifest};
 
+use super::archive::has_lost_files;
 use super::begin::begin;
 use super::class_counts::count_classes;
 use super::commit::{RunTotals, commit};
@@ -38,8 +39,12 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
     let plates_read = counted.read.len();
     let cells_read = counted.read.iter().map(|&plate| screen.cells_of(plate)).sum();
     // Nothing says which plates an unreadable file held, so any that is missing may be one.
+    let analysed = transaction.previous.iter().flat_map(|last| &last.plates).filter(|plate| plate.state.has_rows());
+    let is_kept = |id: &PlateId| {
+        !screen.unreadable.is_empty() || analysed.clone().any(|plate| plate.plate == *id && has_lost_files(plate))
+    };
     let has_failed =
-        |id: &PlateId| screen.find_plate(id).map_or(!screen.unreadable.is_empty(), |plate| faults.contains_key(&plate));
+        |id: &PlateId| screen.find_plate(id).map_or_else(|| is_kept(id), |plate| faults.contains_key(&plate));
     let (parts, mut summary) =
         context.resources.install(|| store_enrichment(&job, &plates, counted, &transaction, has_failed))?;
     let mut manifest = Manifest::new(transaction.run, config.recorded(), Vec::new());

@@ -34,6 +34,8 @@ pub struct Summary {
     pub waiting: Vec<Error>,
     /// The plates that failed or are waiting, and keep the rows of an earlier run.
     pub stale: Vec<PlateId>,
+    /// The plates whose files are gone. They keep the rows of an earlier run, and count in the hits.
+    pub archived: Vec<PlateId>,
     /// The plates of the previous results that are no longer among the inputs, and whose rows were removed.
     pub removed: Vec<PlateId>,
     /// The settings that differ from those of the previous results, by the names of their flags.

@@ -18,6 +18,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
 
 use super::cells::FunctionInputs;
+use super::distribution::OnCluster;
 use crate::error::to_datafusion;
 use crate::operator::{Assignment, Job, Task, Work};
 
@@ -102,7 +103,7 @@ impl TableProvider for FeatureTable {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let plates = self.job.design.sound_plates(&Default::default());
         let units: Vec<_> = Assignment::of_units(&self.job, &plates).map(|(assignment, _)| assignment).collect();
-        let is_local = session.config().target_partitions() <= self.job.resources.threads();
+        let is_local = session.config().get_extension::<OnCluster>().is_none();
         let partitions = if is_local { self.job.budget.units } else { session.config().target_partitions() };
         let operator = Task::plan(&self.job, Work::Rows(self.table), &units, partitions).map_err(to_datafusion)?;
         let Some(projection) = projection else { return Ok(operator) };

@@ -1,6 +1,5 @@
 //! The result tables, as one run left them.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, StringArray};
@@ -8,7 +7,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use cytofusion_core::{Error, Result as OwnResult};
 use cytofusion_store::tables::{SCREEN, WellTable, batch, is_by_plate, required};
-use cytofusion_store::{TableFiles, open_part, unreadable};
+use cytofusion_store::{TableFile, TableFiles, open_part};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::project_schema;
 use datafusion::datasource::listing::PartitionedFile;
@@ -32,12 +31,12 @@ pub(crate) async fn register_results(context: &SessionContext, files: &TableFile
         // Tables with rows for each well and feature have a known schema, so their large footers need not be read.
         let schema = match WellTable::ALL.iter().find(|table| table.name() == name) {
             Some(table) => table.schema()?,
-            None => Arc::new(Schema::new(open_part(&files[0].path)?.fields().clone())),
+            None => Arc::new(Schema::new(open_part(files[0].path()?)?.fields().clone())),
         };
         let has_plates = is_by_plate(name) && files[0].key != SCREEN;
         let keys = StringArray::from_iter_values(files.iter().map(|file| &file.key));
         let keys = batch([required(if has_plates { "plate" } else { "" }, keys)])?;
-        let table = ResultTable { schema, keys, paths: files.iter().map(|file| file.path.clone()).collect() };
+        let table = ResultTable { schema, keys, files: files.into() };
         context.register_table(name, Arc::new(table)).map_err(Error::internal)?;
     }
     register_views(context).await
@@ -48,7 +47,7 @@ struct ResultTable {
     schema: SchemaRef,
     /// A row for each file, with a column `plate` if each file holds one plate.
     keys: RecordBatch,
-    paths: Vec<PathBuf>,
+    files: Vec<TableFile>,
 }
 
 #[async_trait]
@@ -73,9 +72,9 @@ impl TableProvider for ResultTable {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let chosen = pruning::passing(session, filters, || Some(self.keys.clone()));
-        let paths = chosen.unwrap_or_else(|| (0..self.paths.len()).collect()).into_iter().map(|file| &self.paths[file]);
-        let (stores, files): (Vec<_>, Vec<_>) =
-            paths.map(|path| locate(path)).collect::<OwnResult<_>>().map_err(to_datafusion)?;
+        let chosen = chosen.unwrap_or_else(|| (0..self.files.len()).collect());
+        let located = chosen.into_iter().map(|file| locate(&self.files[file]));
+        let (stores, files): (Vec<_>, Vec<_>) = located.collect::<OwnResult<_>>().map_err(to_datafusion)?;
         let Some(store) = stores.into_iter().next() else {
             return Ok(Arc::new(EmptyExec::new(project_schema(&self.schema, projection)?)));
         };
@@ -89,10 +88,9 @@ impl TableProvider for ResultTable {
 }
 
 /// Names a file by its key and not by a URL, in which `[`, `*` and `%` would mean something.
-fn locate(path: &Path) -> OwnResult<(ObjectStoreUrl, PartitionedFile)> {
-    let storage = cytofusion_core::storage::of(path)?;
-    let mut file = PartitionedFile::new("file", storage.stamp(path).map_err(|error| unreadable(path, error))?.bytes);
-    let (root, key) = storage.locate(path)?;
+fn locate(stored: &TableFile) -> OwnResult<(ObjectStoreUrl, PartitionedFile)> {
+    let (path, mut file) = (stored.path()?, PartitionedFile::new("file", stored.size()?));
+    let (root, key) = cytofusion_core::storage::of(path)?.locate(path)?;
     file.object_meta.location = key;
     Ok((ObjectStoreUrl::parse(root).map_err(Error::internal)?, file))
 }

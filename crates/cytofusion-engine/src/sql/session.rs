@@ -4,34 +4,35 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use cytofusion_analysis::phenotypes::Model;
-use cytofusion_core::{Config, Error, ErrorKind, Resources, Result, Warning};
+use cytofusion_core::{Cancellation, Config, Error, ErrorKind, Resources, Result, Warning};
 use cytofusion_io::Screen;
 use cytofusion_store::tables::{MODELS, WELLS, WellTable, annotated_table};
 use cytofusion_store::{Snapshot, StoredRows, TableFile, TableFiles, damaged_part};
 use datafusion::catalog::TableFunctionImpl;
 use datafusion::common::TableReference;
-use datafusion::common::tree_node::TreeNode;
+
 use datafusion::dataframe::DataFrame;
 use datafusion::datasource::MemTable;
-use datafusion::datasource::physical_plan::FileScanConfig;
-use datafusion::datasource::source::DataSourceExec;
+
 use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::{DFParser, Statement};
 
 use super::cells::{CellsTable, FunctionInputs};
 use super::classify::Classify;
+use super::distribution::{OnCluster, distribute};
 use super::feature_functions::FeatureFunction;
 use super::outlier_scores::OutlierScoresFunction;
 use super::results::register_results;
+use super::stopping::stoppable_plan;
 use crate::context::{Cluster, RunContext};
 use crate::datafusion_setup::{context_with, runtime_env, session_config};
 use crate::design::Design;
+use crate::dialect::{dialect_for, in_time_zone, mend_statement};
 use crate::error::from_datafusion;
 use crate::open_screen::OpenScreen;
-use crate::operator::{CellScanExec, TaskExec};
 
 /// Cells, results, or both, as SQL sees them.
 pub struct Session {
@@ -39,13 +40,17 @@ pub struct Session {
     screen: Option<Arc<Screen>>,
     snapshot: Option<Arc<Snapshot>>,
     cluster: Option<Arc<dyn Cluster>>,
+    threads: usize,
     /// The names of our table functions.
     table_functions: Vec<&'static str>,
 }
 
 /// The statements of a script.
 pub fn parse(script: &str) -> Result<Vec<Statement>> {
-    Ok(DFParser::parse_sql(script).map_err(|error| from_datafusion("this is not valid SQL", error))?.into())
+    let parsed = DFParser::parse_sql_with_dialect(script, dialect_for(script));
+    let mut statements = parsed.map_err(|error| from_datafusion("this is not valid SQL", error))?;
+    statements.iter_mut().try_for_each(mend_statement)?;
+    Ok(statements.into())
 }
 
 impl Session {
@@ -55,7 +60,7 @@ impl Session {
     pub async fn open(config: &Config, results: Option<Arc<Snapshot>>, run: &RunContext) -> Result<Self> {
         let mut settings = session_config(run.resources.threads());
         if let Some(cluster) = &run.cluster {
-            settings = cluster.configure(settings);
+            settings = cluster.configure(settings).with_extension(Arc::new(OnCluster));
         }
         let context = context_with(settings, runtime_env(Some(run.resources.memory_limit))?);
         Ok(Self { cluster: run.cluster.clone(), ..Self::open_in(context, config, results, &run.resources).await? })
@@ -83,7 +88,7 @@ impl Session {
                 context.register_table(WELLS, wells_in_memory(&open.screen, config)?).map_err(Error::internal)?;
             }
             opened = Some(open.screen.clone());
-            let table = Arc::new(CellsTable::new(open));
+            let table = Arc::new(CellsTable::new(open, resources));
             context.register_table("cells", table.clone()).map_err(Error::internal)?;
             cells = Some(table);
         }
@@ -98,7 +103,14 @@ impl Session {
         ];
         let table_functions = functions.iter().map(|(name, _)| *name).collect();
         functions.into_iter().for_each(|(name, function)| context.register_udtf(name, function));
-        Ok(Self { context, screen: opened, snapshot: results, cluster: None, table_functions })
+        Ok(Self {
+            context,
+            screen: opened,
+            snapshot: results,
+            cluster: None,
+            threads: resources.threads(),
+            table_functions,
+        })
     }
 
     /// What is odd about the results, and about as much of the cells as has been read.
@@ -134,23 +146,25 @@ impl Session {
                 false => cannot_plan(error),
             }
         })?;
+        let plan = in_time_zone(plan, &state).map_err(cannot_plan)?;
         self.context.execute_logical_plan(plan).await.map_err(cannot_plan)
     }
 
-    /// Starts a query: on the cluster if there is one, unless the query reads no file.
-    pub async fn execute(&self, query: DataFrame) -> Result<SendableRecordBatchStream> {
-        let failed = |error| from_datafusion("the query failed", error);
-        let context = Arc::new(query.task_ctx());
-        let plan = query.create_physical_plan().await.map_err(failed)?;
-        let reads_files = |node: &Arc<dyn ExecutionPlan>| {
-            let source = node.downcast_ref::<DataSourceExec>();
-            let reads_results = source.is_some_and(|source| source.data_source().is::<FileScanConfig>());
-            Ok(reads_results || node.is::<CellScanExec>() || node.is::<TaskExec>())
+    /// Starts a query, with as much of it on the cluster as can be. `cancellation` stops work that dropping the
+    /// rows would not.
+    pub async fn execute(&self, query: DataFrame, cancellation: Cancellation) -> Result<SendableRecordBatchStream> {
+        let start = async {
+            let (mut state, plan) = query.into_parts();
+            let mut plan = state.optimize(&plan)?;
+            if let Some(cluster) = &self.cluster {
+                plan = distribute(plan, &state, cluster, true).await?;
+                let options = state.config_mut().options_mut();
+                (options.execution.target_partitions, options.optimizer.prefer_hash_join) = (self.threads, true);
+                options.optimizer.enable_physical_uncorrelated_scalar_subquery = true;
+            }
+            execute_stream(stoppable_plan(plan, &state, cancellation).await?, state.task_ctx())
         };
-        match &self.cluster {
-            Some(cluster) if plan.exists(reads_files).map_err(failed)? => cluster.execute(plan).await,
-            _ => execute_stream(plan, context).map_err(failed),
-        }
+        start.await.map_err(|error| from_datafusion("the query failed", error))
     }
 }
 
@@ -179,9 +193,10 @@ fn wells_in_memory(screen: &Arc<Screen>, config: &Config) -> Result<Arc<MemTable
 /// The models that results were scored with.
 fn stored_models(files: &TableFiles) -> Result<Vec<Model>> {
     let read = |file: &TableFile| {
-        let rules = StoredRows::read(&file.path)?.texts("rules")?;
+        let path = file.path()?;
+        let rules = StoredRows::read(path)?.texts("rules")?;
         let text = rules.iter().next().flatten().unwrap_or("");
-        Model::parse(&file.key, text).map_err(|cause| damaged_part(&file.path, cause))
+        Model::parse(&file.key, text).map_err(|cause| damaged_part(path, cause))
     };
     files.of(MODELS).iter().map(read).collect()
 }

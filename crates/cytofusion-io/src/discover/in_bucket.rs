@@ -6,24 +6,20 @@ use std::path::{Path, PathBuf};
 use cytofusion_core::{Error, Result, storage};
 use glob::{MatchOptions, Pattern};
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use crate::formats::parquet::PARQUET;
 use crate::formats::{format_by_name, format_of};
-use crate::paths::{RESULTS_MARKER, is_hidden};
+use crate::paths::{RESULTS_MARKER, has_extension, is_hidden};
+
+const IMAGE_EXTENSIONS: &[&str] = &["tif", "tiff", "png", "jpg", "flex", "c01"];
 
 /// The Parquet files that `url` names: an object, a folder, or failing those a glob. Each counts as named in full.
 pub(super) fn tables(url: &Path) -> Result<Vec<(PathBuf, bool)>> {
-    let mut found = listed(url)?;
-    if found.is_empty() && storage::of(url)?.size(url)?.is_some() {
-        found.push(url.into());
-    }
-    let is_pattern = |path: &Path| path.to_string_lossy().contains(['*', '?', '[']);
-    if let Some(folder) = url.ancestors().find(|folder| found.is_empty() && is_pattern(url) && !is_pattern(folder))
-        && let Ok(pattern) = Pattern::new(&url.to_string_lossy())
-    {
-        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-        found = listed(folder)?;
-        found.retain(|path| path.ancestors().any(|path| pattern.matches_path_with(path, options)));
+    let mut found = named(url)?;
+    if found.is_empty() && is_pattern(url) {
+        found = matching(url)?.par_iter().map(|path| named(path)).collect::<Result<Vec<_>>>()?.concat();
+        found.retain(|path| format_by_name(path).is_some());
     }
 
     let (parquet, others): (Vec<_>, Vec<_>) = found.into_iter().partition(|path| format_of(path).name == PARQUET.name);
@@ -34,6 +30,47 @@ pub(super) fn tables(url: &Path) -> Result<Vec<(PathBuf, bool)>> {
         }
         None => Ok(parquet.into_iter().map(|path| (path, true)).collect()),
     }
+}
+
+fn is_pattern(path: &Path) -> bool {
+    path.to_string_lossy().contains(['*', '?', '['])
+}
+
+/// The tables of a folder, or else the object itself.
+fn named(url: &Path) -> Result<Vec<PathBuf>> {
+    let found = listed(url)?;
+    let is_object = found.is_empty() && storage::of(url)?.size(url)?.is_some();
+    Ok(if is_object { vec![url.into()] } else { found })
+}
+
+/// The paths that a glob may match. It is followed a folder at a time, so that the images beside the tables are
+/// not listed; only `**` takes a listing of everything below it.
+fn matching(glob: &Path) -> Result<Vec<PathBuf>> {
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    let (Some(above), Some(name), true) = (glob.parent(), glob.file_name(), is_pattern(glob)) else {
+        return Ok(vec![glob.into()]);
+    };
+    if let Some(folder) = glob.ancestors().filter(|path| path.ends_with("**")).last().and_then(Path::parent) {
+        let pattern = Pattern::new(&glob.to_string_lossy()).unwrap_or_default();
+        let mut found = matching(folder)?.par_iter().map(|folder| listed(folder)).collect::<Result<Vec<_>>>()?.concat();
+        found.retain(|path| path.ancestors().any(|path| pattern.matches_path_with(path, options)));
+        return Ok(found);
+    }
+    let pattern = Pattern::new(&name.to_string_lossy()).unwrap_or_default();
+    let within = |folder: PathBuf| {
+        if !is_pattern(name.as_ref()) {
+            return Ok(vec![folder.join(name)]);
+        }
+        let mut entries = storage::of(&folder)?.entries(&folder)?;
+        if entries.iter().any(|entry| entry == RESULTS_MARKER) {
+            entries.clear();
+        }
+        // Images may match too, and none is worth a request.
+        let may_hold_cells = |entry: &&String| !is_hidden(entry) && !has_extension(entry.as_ref(), IMAGE_EXTENSIONS);
+        let found = entries.iter().filter(may_hold_cells).filter(|entry| pattern.matches(entry));
+        Ok(found.sorted().dedup().map(|entry| folder.join(entry)).collect())
+    };
+    Ok(matching(above)?.into_par_iter().map(within).collect::<Result<Vec<Vec<_>>>>()?.concat())
 }
 
 /// The tables in a folder and below, but for hidden ones and results.

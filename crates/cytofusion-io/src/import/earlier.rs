@@ -72,7 +72,11 @@ impl EarlierFiles {
         let names = (1..).map(|piece| {
             self.folder.join(if piece == 1 { format!("{stem}.parquet") } else { format!("{stem}+{piece}.parquet") })
         });
-        let path = superseded.iter().cloned().chain(names.filter(|path| !path.exists())).next().unwrap_or_default();
+        // The folder may be copied to a disk that takes `p1` for `P1`.
+        let taken = walk(&self.folder, 1)?;
+        let is_free =
+            |path: &PathBuf| !path.exists() && !taken.iter().any(|other| other.as_os_str().eq_ignore_ascii_case(path));
+        let path = superseded.iter().cloned().chain(names.filter(is_free)).next().unwrap_or_default();
         let disk = storage::of(&self.folder)?;
         disk.install(TempPath::try_from_path(written).map_err(|error| Error::cannot_write(written, error))?, &path)?;
         superseded.iter().skip(1).try_for_each(|path| disk.remove(path))?;

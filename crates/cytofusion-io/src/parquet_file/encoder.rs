@@ -15,7 +15,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::{SchemaDescriptor, Type};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type};
 
 use super::coded_column::CodedColumn;
 use super::reader::FOOTER_JSON_KEY;
@@ -119,9 +119,9 @@ impl ColumnEncoder {
         self.leaves.iter_mut().zip(leaves).try_for_each(|(writer, leaf)| writer.write(&leaf)).map_err(unsupported)
     }
 
-    /// About how large the column would be if it were finished now.
+    /// About how much memory the column holds.
     pub fn bytes(&self) -> usize {
-        self.leaves.iter().map(ArrowColumnWriter::get_estimated_total_bytes).sum()
+        self.leaves.iter().map(ArrowColumnWriter::memory_size).sum()
     }
 
     pub fn finish(self) -> Result<Vec<EncodedChunk>> {
@@ -134,7 +134,12 @@ fn properties(descriptor: &SchemaDescriptor, contents: Contents) -> WriterProper
     let lean = usual.clone().set_statistics_enabled(EnabledStatistics::None).set_offset_index_disabled(true);
     // Measurements do not repeat, so a dictionary of them only costs time. The doubles of results do not compress.
     let builder = match contents {
-        Contents::Other => usual,
+        Contents::Other => {
+            let is_float =
+                |column: &&ColumnDescPtr| matches!(column.physical_type(), PhysicalType::FLOAT | PhysicalType::DOUBLE);
+            let floats = descriptor.columns().iter().filter(is_float);
+            floats.fold(usual, |builder, column| builder.set_column_dictionary_enabled(column.path().clone(), false))
+        }
         Contents::Results => {
             let doubles = descriptor.columns().iter().filter(|column| column.physical_type() == PhysicalType::DOUBLE);
             doubles.fold(

@@ -57,7 +57,7 @@ impl Screen {
         self.plates[plate].fault.as_ref().is_some_and(|fault| fault.kind == ErrorKind::Waiting)
     }
 
-    pub(super) fn some_features(&self) -> impl Iterator<Item = usize> {
+    pub fn some_features(&self) -> impl Iterator<Item = usize> {
         self.catalog.columns.iter().positions(|column| column.role == Role::Feature).take(FINGERPRINT_FEATURES)
     }
 

@@ -1,14 +1,15 @@
 //! One connection's settings and memory, and the carrying out of its statements.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use arrow::array::{RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use arrow_pg::datatypes::df::deserialize_parameters;
 use arrow_pg::encode_recordbatch;
+use cytofusion_core::Cancellation;
 use cytofusion_engine::from_datafusion;
+use cytofusion_engine::sql::{named_zone, stoppable_plan};
 use datafusion::error::DataFusionError;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool};
@@ -20,12 +21,12 @@ use pgwire::api::portal::{Format, Portal};
 use pgwire::api::results::{QueryResponse, Response, Tag};
 use pgwire::error::{PgWireError, PgWireResult};
 
-use crate::encoding::{spell_infinities, wire_fields, wire_rows, wire_schema};
-use crate::limits::isolated;
+use crate::encoding::{spell_values, wire_fields, wire_rows, wire_schema};
+use crate::parameters;
 use crate::planning::{Planned, plan};
 use crate::refusal::{failure, refusal};
 use crate::server::Server;
-use crate::statement::{Query, Statement, default_setting};
+use crate::statement::{Query, Statement, TIME_ZONE, default_setting};
 
 /// A statement that has only been described. It is planned again each time, against the latest run.
 #[derive(Clone, Debug)]
@@ -39,24 +40,36 @@ pub(crate) struct Prepared {
 pub(super) struct Client {
     server: Arc<Server>,
     memory: Arc<dyn MemoryPool>,
-    /// Only `statement_timeout` has an effect. Drivers set others, and read them back.
+    /// The time zone that the client named as it logged in.
+    first_zone: OnceLock<String>,
+    /// Only `statement_timeout` and the time zone have an effect. Drivers set others, and read them back.
     settings: Mutex<HashMap<String, String>>,
 }
 
 impl Client {
     pub fn new(server: Arc<Server>) -> Self {
-        Self { memory: server.limits.share_of_memory(), server, settings: Mutex::default() }
+        Self {
+            memory: server.limits.share_of_memory(),
+            server,
+            first_zone: OnceLock::new(),
+            settings: Mutex::default(),
+        }
+    }
+
+    pub fn start_in(&self, zone: &str) {
+        self.first_zone.get_or_init(|| zone.into());
     }
 
     pub async fn prepare(&self, statement: Statement, declared: Vec<Option<Type>>) -> PgWireResult<Prepared> {
         let (schema, inferred) = match statement.clone() {
             Statement::Query(query) => {
                 let session = self.server.tables.current().await.map_err(failure)?;
+                let zone = self.zone();
                 let describe = async move {
-                    let planned = plan(&session, &query, &declared).await?;
+                    let planned = plan(&session, &query, &declared, &zone).await?;
                     Ok((wire_schema(planned.plan.schema().as_arrow()), planned.parameters))
                 };
-                isolated(self.time_limit(), describe).await?
+                self.server.limits.isolated(self.time_limit(), describe).await?
             }
             Statement::Show(name) => (setting_schema(&name), Vec::new()),
             _ => (Arc::new(Schema::empty()), Vec::new()),
@@ -74,7 +87,7 @@ impl Client {
             Statement::NoOp(tag) => Response::Execution(Tag::new(&tag)),
             Statement::Set(name, value) => self.set(name, value).map(|()| Response::Execution(Tag::new("SET")))?,
             Statement::Show(name) => {
-                let value = self.settings().get(&name).cloned().or(default_setting(&name).map(String::from));
+                let value = self.setting(&name);
                 let value = value.ok_or_else(|| refusal("42704", format!("there is no setting {name}")))?;
                 let row = RecordBatch::try_new(setting_schema(&name), vec![Arc::new(StringArray::from(vec![value]))]);
                 respond(&setting_schema(&name), stream::iter(row), &format)?
@@ -85,19 +98,16 @@ impl Client {
     /// The whole answer is made before any of it is sent, so that the time limit and a cancel cover all the work.
     async fn answer(&self, query: Query, portal: Option<&Portal<Prepared>>, format: &Format) -> PgWireResult<Response> {
         let session = self.server.tables.current().await.map_err(failure)?;
-        let memory = self.memory.clone();
+        let (memory, zone, cancellation) = (self.memory.clone(), self.zone(), Cancellation::default());
+        let _stop = cancellation.on_drop();
         let declared = portal.map_or(Vec::new(), |portal| portal.statement.parameter_types.clone());
         let bound = portal.map(|portal| {
-            // A parameter has the type that the client declared, or else the one that was described to the client.
             let Prepared { parameters, schema, .. } = &portal.statement.statement;
-            let is_open = |index: usize| declared.get(index).is_none_or(Option::is_none);
-            let types: Vec<_> =
-                parameters.iter().enumerate().map(|(index, known)| is_open(index).then_some(known)).collect();
-            deserialize_parameters(portal, &types).map(|values| (values, schema.clone()))
+            parameters::values(portal, parameters).map(|values| (values, schema.clone()))
         });
         let bound = bound.transpose()?;
         let work = async move {
-            let Planned { state, mut plan, .. } = plan(&session, &query, &declared).await?;
+            let Planned { state, mut plan, .. } = plan(&session, &query, &declared, &zone).await?;
             let schema = wire_schema(plan.schema().as_arrow());
             if let Some((values, described)) = bound {
                 if described != schema {
@@ -109,8 +119,8 @@ impl Client {
             let held = MemoryConsumer::new("the answer").register(&memory);
             let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env()).with_memory_pool(memory).build_arc();
             let context = Arc::new(TaskContext::from(&state).with_runtime(runtime.map_err(failed)?));
-            let mut rows =
-                execute_stream(state.create_physical_plan(&plan).await.map_err(failed)?, context).map_err(failed)?;
+            let plan = stoppable_plan(state.optimize(&plan).map_err(failed)?, &state, cancellation);
+            let mut rows = execute_stream(plan.await.map_err(failed)?, context).map_err(failed)?;
             let mut batches = Vec::new();
             while let Some(batch) = rows.try_next().await.map_err(failed)? {
                 let batch = wire_rows(&batch, &schema).map_err(|error| failed(error.into()))?;
@@ -122,7 +132,7 @@ impl Client {
             }
             Ok((schema, batches, held))
         };
-        let (schema, batches, held) = isolated(self.time_limit(), work).await?;
+        let (schema, batches, held) = self.server.limits.isolated(self.time_limit(), work).await?;
         respond(&schema, stream::iter(batches).inspect(move |_| _ = held.size()), format)
     }
 
@@ -135,10 +145,25 @@ impl Client {
             (Some(name), Some(value)) if name == "statement_timeout" && timeout(&value).is_none() => {
                 return Err(refusal("22023", "statement_timeout is milliseconds, or a time such as '5s'"));
             }
+            (Some(name), Some(zone)) if name == TIME_ZONE && named_zone(&zone).is_err() => {
+                return Err(refusal(
+                    "22023",
+                    format!("the time zone {zone} is not known; name one such as Europe/Berlin or UTC"),
+                ));
+            }
             (Some(_), _) if settings.len() >= MAX_SETTINGS => return Err(refusal("54000", "too many settings")),
             (Some(name), Some(value)) => _ = settings.insert(name, value),
         }
         Ok(())
+    }
+
+    fn setting(&self, name: &str) -> Option<String> {
+        let own = self.settings().get(name).or(self.first_zone.get().filter(|_| name == TIME_ZONE)).cloned();
+        own.or(default_setting(name).map(String::from))
+    }
+
+    fn zone(&self) -> String {
+        self.setting(TIME_ZONE).unwrap_or_default()
     }
 
     /// A client may lower the server's limit for itself, and not raise it.
@@ -168,7 +193,7 @@ fn respond(
     let fields = Arc::new(wire_fields(schema, format)?);
     Ok(Response::Query(QueryResponse::new(
         fields.clone(),
-        batches.flat_map(move |rows| stream::iter(encode_recordbatch(fields.clone(), spell_infinities(rows, &fields)))),
+        batches.flat_map(move |rows| stream::iter(encode_recordbatch(fields.clone(), spell_values(rows, &fields)))),
     )))
 }
 

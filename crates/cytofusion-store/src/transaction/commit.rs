@@ -7,6 +7,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Transaction;
+use crate::checksum::checksum;
 use crate::manifest::{Manifest, PartRecord};
 
 impl Transaction {
@@ -14,11 +15,16 @@ impl Transaction {
     pub fn commit(&self, mut manifest: Manifest) -> Result<()> {
         let (folder, scratch) = (&self.store.folder, self.store.scratch());
         let sizes = folder.storage.sizes(&folder.store())?;
-        for part in manifest.parts.iter_mut().chain(&mut manifest.intermediates) {
-            let lost =
-                || Error::failed(format!("{} was not written", folder.stored(part).display())).detail("run again");
+        let checked = self.previous.iter().flat_map(Manifest::stored_parts).filter(|part| self.has(part));
+        let checked: HashMap<&str, u32> = checked.filter_map(|part| Some((&*part.stored, part.crc32?))).collect();
+        manifest.parts.par_iter_mut().chain(&mut manifest.intermediates).try_for_each(|part| {
+            let path = folder.stored(part);
+            let lost = || Error::failed(format!("{} was not written", path.display())).detail("run again");
             part.bytes = *sizes.get(&part.stored).ok_or_else(lost)?;
-        }
+            part.crc32 = checked.get(&*part.stored).map_or_else(|| checksum(&path), |&known| Ok(Some(known)))?;
+            Ok::<_, Error>(())
+        })?;
+        PartRecord::mark_case(&mut manifest.parts);
 
         let interrupted = self.interrupted()?;
         let earlier = self.previous.iter().chain(&interrupted).flat_map(|manifest| &manifest.parts);

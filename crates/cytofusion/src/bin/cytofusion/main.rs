@@ -6,6 +6,7 @@ mod flags;
 mod messages;
 mod output;
 mod progress;
+mod signals;
 mod status;
 
 use std::process::ExitCode;
@@ -100,5 +101,6 @@ fn main() -> ExitCode {
         messages::error(&error);
         Status::of(&error)
     });
+    signals::before_exit();
     ExitCode::from(status as u8)
 }

@@ -61,6 +61,7 @@ impl Write for Stdout {
 
 fn leave_if_closed(error: &io::Error) {
     if error.kind() == io::ErrorKind::BrokenPipe {
+        crate::signals::before_exit();
         std::process::exit(0);
     }
 }

@@ -6,12 +6,15 @@ use std::time::Duration;
 use cytofusion::{Config, Context, Progress, Result};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use crate::messages;
+use crate::{messages, signals};
 
-/// Does `work` in a context made from `config`, with a bar that is gone when it returns.
+/// Does `work` in a context made from `config`, with a bar that is gone when it returns. A signal stops it.
 pub fn with_bar<T>(config: Config, work: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
     let bar = Arc::new(Bar::new());
-    let outcome = Context::new(config).and_then(|context| work(&context.with_progress(bar.clone())));
+    let outcome = Context::new(config).and_then(|context| {
+        signals::cancel_on_signal(context.cancellation())?;
+        work(&context.with_progress(bar.clone()))
+    });
     bar.0.finish_and_clear();
     outcome
 }

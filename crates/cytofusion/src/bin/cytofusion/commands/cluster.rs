@@ -12,7 +12,7 @@ use crate::flags::scalar;
 use crate::status::Status;
 use crate::{messages, output};
 
-/// Start a part of a cluster, for the --cluster of run, score and sql. It lets anybody in, so keep it on a private network
+/// Start a part of a cluster, for the --cluster of run, score and sql. Its parts share a secret, by default from your home
 #[derive(Args)]
 #[command(after_help = "Example:\n  cytofusion cluster scheduler --port 50050\n  \
     cytofusion cluster executor --scheduler http://127.0.0.1:50050 --threads 4")]

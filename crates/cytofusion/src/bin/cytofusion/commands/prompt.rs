@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cytofusion::{Cancellation, Error, ErrorKind, Format, Result, Session};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
+use signal_hook::consts::SIGINT;
 
-use crate::{messages, output};
+use crate::{messages, output, signals};
 
 const HELP: &str = "End a statement with ; and leave with \\q or Ctrl-D. Try SHOW TABLES; or DESCRIBE wells;";
 
@@ -18,8 +19,13 @@ pub(super) fn converse(session: &Session, format: Format) -> Result<()> {
     // Ctrl-C stops the query that is running, and not the program.
     let running = Arc::new(Mutex::new(Cancellation::default()));
     let to_stop = running.clone();
-    ctrlc::set_handler(move || to_stop.lock().unwrap_or_else(PoisonError::into_inner).cancel())
-        .map_err(|error| no_terminal(&error))?;
+    signals::watch(move |signal| {
+        to_stop.lock().unwrap_or_else(PoisonError::into_inner).cancel();
+        if signal != SIGINT {
+            signals::before_exit();
+        }
+        false
+    })?;
 
     messages::note(HELP);
     let mut script = String::new();

@@ -88,6 +88,12 @@ fn describe(summary: &Summary, unit: &str, out: &Path, took: Duration) -> Vec<St
     lines.extend(describe_corrections(&summary.hits));
     lines.extend(describe_hits(&summary.hits, unit));
     lines.extend(super::score::describe(&summary.scores));
+    if !summary.archived.is_empty() {
+        lines.push(format!(
+            "Kept as archived, since their files are gone: {}; --prune drops them",
+            first_few(&summary.archived)
+        ));
+    }
     if !summary.removed.is_empty() {
         lines.push(format!("Removed, as excluded or no longer among the inputs: {}", first_few(&summary.removed)));
     }

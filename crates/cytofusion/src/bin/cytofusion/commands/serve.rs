@@ -38,7 +38,7 @@ pub struct Serve {
     #[arg(long, value_name = "N", default_value_t = 5432)]
     port: u16,
 
-    /// A file whose first line is the password, for any user name [default: CYTOFUSION_PASSWORD, if it is set]
+    /// A file whose first line is the password, for any user name [default: CYTOFUSION_PASSWORD, or else one that is made up and shown]
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
 
@@ -77,6 +77,9 @@ impl Serve {
             tls: self.tls_cert.zip(self.tls_key),
             time_limit: self.time_limit,
             max_connections: self.max_connections.get().into(),
+            tell_password: |password| {
+                messages::note(format!("other accounts, and yours outside Linux, need the password {password}"))
+            },
             warn: messages::warning,
         };
 

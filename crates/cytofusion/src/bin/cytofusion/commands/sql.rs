@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use cytofusion::settings::Operation;
-use cytofusion::{Context, Error, Result, Results};
+use cytofusion::{Context, Error, Result, Results, Session};
 use cytofusion_core::read_text;
 
 use super::prompt;
 use crate::config_flags::{ConfigFlags, only_for};
 use crate::output::FormatFlag;
 use crate::status::Status;
-use crate::{messages, output};
+use crate::{messages, output, signals};
 
 /// Query the cells and the result tables in SQL; with no query, start a prompt
 #[derive(Args)]
@@ -62,10 +62,14 @@ impl Sql {
         let folder = self.results.or(context.config().out.clone().filter(|out| Results::exist_in(out)));
         let results = folder.map(|folder| context.results_in(folder)).transpose()?;
         let session = context.session(results.as_ref())?;
+        remove_spills_at_exit(&session);
         let known = session.warnings();
         messages::warnings(&known);
         match script {
-            Some(script) => output::print_script(&session, &script, self.output.format)?,
+            Some(script) => {
+                signals::cancel_on_signal(context.cancellation())?;
+                output::print_script(&session, &script, self.output.format)?;
+            }
             None => prompt::converse(&session, self.output.format)?,
         }
         messages::warnings(
@@ -73,4 +77,10 @@ impl Sql {
         );
         Ok(Status::Done)
     }
+}
+
+/// A stopped query's tasks may still hold its files when the program ends.
+fn remove_spills_at_exit(session: &Session) {
+    let disk = session.datafusion().runtime_env().disk_manager.clone();
+    signals::at_exit(move || disk.temp_dir_paths().iter().for_each(|folder| _ = std::fs::remove_dir_all(folder)));
 }
