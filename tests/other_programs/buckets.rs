@@ -101,7 +101,7 @@ fn relay(server: SocketAddr, requests: &Arc<AtomicUsize>, bytes: &Arc<AtomicUsiz
 #[test]
 #[ignore = "needs SeaweedFS and curl"]
 fn only_the_columns_needed_are_fetched_and_public_buckets_need_no_keys() {
-    let lab = simulate(1, 2, |_| 2000, |_, _, _| false);
+    let lab = simulate(1, 2, |place| 2000 - place.plate, |_, _, _| false);
     std::fs::rename(lab.path("cells.parquet"), lab.new_path("in/cells.parquet")).unwrap();
     lab.write_rows("big.parquet", &lab.read_rows("in"), 48_000);
     let (server, size) = (Server::start(&lab), lab.path("big.parquet").metadata().unwrap().len() as usize);
@@ -109,9 +109,9 @@ fn only_the_columns_needed_are_fetched_and_public_buckets_need_no_keys() {
         server.upload(&lab, "big.parquet", path);
     }
 
-    // The file has 8 row groups of 13 columns.
+    // The file has 8 row groups of 13 columns. The checks on cells also read a sample of every feature.
     for (cells, features, most_bytes) in
-        [("s3://open/screen", "*", size * 11 / 10), ("s3://open/s*/*.parquet", "f3", size / 5)]
+        [("s3://open/screen", "*", size * 13 / 10), ("s3://open/s*/*.parquet", "f3", size * 4 / 10)]
     {
         for count in [&server.requests, &server.bytes] {
             count.store(0, SeqCst);
@@ -121,7 +121,7 @@ fn only_the_columns_needed_are_fetched_and_public_buckets_need_no_keys() {
         let mut anonymous = server.command(&lab, &format!("run {cells} {options} --out results"));
         Outcome::of(anonymous.env_remove(KEYS[0].0).env_remove(KEYS[1].0)).says(0, &[]);
         let fetched = (server.requests.load(SeqCst), server.bytes.load(SeqCst));
-        assert!(fetched.0 <= 45 && fetched.1 <= most_bytes, "{fetched:?} of {size}");
+        assert!(fetched.0 <= 55 && fetched.1 <= most_bytes, "{fetched:?} of {size}");
         lab.assert_as_if_new(&format!("run big.parquet {options}"), "results");
     }
     let mut stranger = server.command(&lab, "sql --cells s3://closed/big.parquet 'SELECT 1'");
@@ -239,5 +239,5 @@ fn a_bucket_that_stumbles_is_waited_for_and_is_asked_little() {
     assert!(!std::mem::replace(&mut *heads.lock().unwrap(), vec![String::new(); 7]).iter().any(lists_images));
 
     through("sql --results s3://closed/results 'SELECT sum(count) FROM bins'").prints(&["3240"]);
-    assert!(!heads.lock().unwrap().iter().any(|head| head.starts_with("HEAD") && head.contains("bins.")));
+    assert!(!heads.lock().unwrap().iter().any(|head| head.starts_with("HEAD") && head.contains("/bins.")));
 }

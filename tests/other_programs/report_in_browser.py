@@ -86,6 +86,6 @@ with sync_playwright() as playwright:
     check_the_plates(page)
     expect(page.locator("#features-answer")).to_contain_text(f"{(stability.stable_fraction >= 0.9).sum()} of")
     for error in pd.read_parquet(results / "inputs").error.dropna():
-        expect(page.locator("#problem-list")).to_contain_text(error.splitlines()[0])
+        expect(page.locator("#problem-list")).to_contain_text(error.splitlines()[0].split("/")[-1])
     assert not faults, faults
 print("checked")

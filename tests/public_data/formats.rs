@@ -70,6 +70,6 @@ fn one_command_goes_from_an_export_to_results() {
     ))
     .prints(&["1 plate: 8 wells (4 controls), 242 cells"]);
     let (cells, map) = (data("formats/columbus"), data("sirna-lamin/platemap.csv"));
-    lab.succeeds(&format!("run {cells} --platemap {map} --controls true --out results"))
+    lab.succeeds(&format!("run {cells} --platemap {map} --controls true --out other"))
         .prints(&["3,613 cells, 7 features"]);
 }
