@@ -164,7 +164,7 @@ impl PartRecord {
         Self { table: name.into(), key: String::new(), path: name.into(), stored, bytes: 0, crc32: None }
     }
 
-    /// The public path, without the mark that [`Self::mark_case`] adds.
+    /// The public path, without the mark that tells it from one in another letter case.
     pub fn plain_path(&self) -> String {
         self.path.split_once('~').map_or(self.path.clone(), |(stem, _)| format!("{stem}.parquet"))
     }
