@@ -97,3 +97,23 @@ fn a_mistaken_out_hides_no_plates() {
     lab.write("cells/later/.cytofusion/writer.lock", "");
     lab.succeeds(&run("")).prints(&["Analysed 2 plates"]);
 }
+
+#[test]
+fn a_new_file_does_not_make_up_for_a_lost_one() {
+    let lab = small_plates(2);
+    lab.parquet("cells/more.parquet", &small_plate(1, 5).replace(",A", ",C").replace(",B", ",D"));
+    lab.succeeds(&run(""));
+    fs::remove_file(lab.path("cells/more.parquet")).unwrap();
+    lab.parquet("cells/later.parquet", &small_plate(1, 6).replace(",A", ",E").replace(",B", ",F"));
+    lab.cytofusion(&run("")).says(3, &["P01 has lost", "more.parquet"]);
+    assert_eq!(lab.results("SELECT sum(cells) FROM wells WHERE plate = 'P01' AND well >= 'C' AND well < 'E'"), "360");
+}
+
+#[test]
+fn excluding_an_archived_plate_takes_prune() {
+    let lab = small_plates(2);
+    lab.succeeds(&run(""));
+    fs::remove_file(lab.path("cells/P01.parquet")).unwrap();
+    lab.cytofusion(&run("--exclude-wells \"plate = 'P01'\"")).says(2, &["would drop plate P01", "--prune"]);
+    assert_eq!(lab.results(STATES), "P01,done; P02,done");
+}

@@ -26,9 +26,9 @@ fn the_analysis_crate_builds_without_datafusion() {
 fn no_modules_import_each_other_in_a_circle() {
     let crates = repository().join("crates");
     let roots = fs::read_dir(&crates).unwrap().map(|entry| entry.unwrap().path().join("src"));
-    for root in roots.chain([crates.join("cytofusion/src/bin/cytofusion")]) {
+    for root in roots {
         let mut imports = imports(&root);
-        assert!(imports.values().any(|used| !used.is_empty()), "{}", root.display());
+        assert!(imports.len() == 1 || imports.values().any(|used| !used.is_empty()), "{}", root.display());
         // What is left when modules that import nothing, or that nothing imports, are taken away again and again.
         loop {
             let left = imports.clone();
@@ -52,12 +52,11 @@ fn no_modules_import_each_other_in_a_circle() {
 fn imports(root: &Path) -> BTreeMap<Module, BTreeSet<Module>> {
     let files = WalkDir::new(root)
         .into_iter()
-        .filter_entry(|entry| entry.file_name() != "bin")
+        .filter_entry(|entry| entry.file_name() != "main.rs")
         .map(|entry| entry.unwrap().into_path());
     let source = |path: &Path| {
         let names = path.strip_prefix(root).unwrap().with_extension("");
-        let names =
-            names.iter().map(|name| name.to_str().unwrap().to_owned()).filter(|name| name != "lib" && name != "main");
+        let names = names.iter().map(|name| name.to_str().unwrap().to_owned()).filter(|name| name != "lib");
         (names.collect(), fs::read_to_string(path).unwrap())
     };
     let sources: BTreeMap<Module, String> =

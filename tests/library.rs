@@ -7,8 +7,8 @@ use std::sync::{Arc, Barrier, Mutex, Once};
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::Int64Type;
 use cytofusion::{
-    Cancellation, Config, Context, ErrorKind, EvaluateOptions, ExportOptions, Input, Progress, Results, SampleOptions,
-    Scaling, TrainOptions,
+    Cancellation, Config, Context, ErrorKind, EvaluateOptions, ExportOptions, Input, KindOptions, Preparation,
+    Progress, Results, SampleOptions, TrainOptions,
 };
 use itertools::Itertools;
 
@@ -149,11 +149,12 @@ fn no_operation_uses_the_threads_of_the_process() {
     lab.csv("text/P01.csv", &small_plate(1, 0));
     let context = Context::new(Config { control_group: vec!["screen".into()], ..small_run(&lab, "results") }).unwrap();
     context.inspect().and(context.run()).and(context.score()).unwrap();
-    let (results, scaling) = (context.results().unwrap(), Scaling::default());
-    results.profiles(&scaling, &ExportOptions::default()).unwrap();
-    results
+    let (results, preparation) = (context.results().unwrap(), Preparation::default());
+    context.profiles(Some(&results), &preparation, &KindOptions::default(), &ExportOptions::default()).unwrap();
+    context
         .evaluate(
-            &scaling,
+            Some(&results),
+            &preparation,
             &EvaluateOptions {
                 label: "compound".into(),
                 treatment: vec!["plate".into(), "well".into()],

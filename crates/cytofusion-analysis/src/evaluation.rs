@@ -14,7 +14,7 @@ use itertools::Itertools;
 use self::items::Items;
 pub use self::options::EvaluateOptions;
 use self::study::Study;
-use crate::profiles::{Kind, ProfileSource, Scaling};
+use crate::profiles::{Kind, KindOptions, Preparation, Prepared, ProfileSource, Profiles};
 
 /// The scans take hundreds of fits and searches. Above this many wells, they are run only when asked for.
 const MAX_WELLS_TO_SCAN: usize = 5000;
@@ -25,6 +25,8 @@ pub struct Evaluation {
     /// A row for each kind of profile, level (wells or treatments) and rule of neighbours, at its best threshold or
     /// penalty.
     pub table: RecordBatch,
+    /// A row for each kind of profile: the cross-validated percent that is correct under the strictest rule, and chance.
+    pub summary: RecordBatch,
     /// The rows of [`Self::table`] at every threshold and penalty, without `cross_validated`.
     pub scan: RecordBatch,
     /// Each class's misclassified wells when the columns are chosen without that class. It has rows only with
@@ -37,7 +39,9 @@ pub struct Evaluation {
     pub confusion: RecordBatch,
     /// For each treatment without a class: the predicted class, and the three nearest annotated treatments.
     pub predictions: RecordBatch,
-    /// What is odd about the wells, and which columns and kinds of profile were left out.
+    /// What was done to the wells and the columns, in a few lines of words.
+    pub notes: Vec<String>,
+    /// What is odd about the wells, and which kinds of profile were left out.
     pub warnings: Vec<Warning>,
 }
 
@@ -52,7 +56,7 @@ struct Best {
 /// Evaluates the kinds that `options` names. One base kind's profiles are in memory at a time.
 pub fn evaluate(
     source: &ProfileSource,
-    scaling: &Scaling,
+    preparation: &Preparation,
     options: &EvaluateOptions,
     resources: &Resources,
 ) -> Result<Evaluation> {
@@ -61,27 +65,31 @@ pub fn evaluate(
         kinds = Kind::ALL
             .iter()
             .copied()
-            .filter(|kind| kind.base() == Kind::Mean || (kind.base() == Kind::Binned && source.has_cells()))
+            .filter(|kind| kind.base() == Kind::Mean || (kind.base() == Kind::Binned && source.stored().is_some()))
             .collect();
     }
     for kind in &kinds {
         // A search holds the profiles again in single precision, and an L1 fit those of each fold that is under way.
         let copies = if kind.is_l1() { 8 * resources.threads() } else { 0 };
-        source.require_room(kind.base(), 20 + copies, resources)?;
+        Profiles::require_room(source.wells().facts.len(), source.width(kind.base()), 20 + copies, resources)?;
     }
     let cancellation = &resources.cancellation;
     let (mut outcomes, mut classes) = (Vec::new(), Vec::new());
     let mut best: Option<Best> = None;
-    let mut warnings = source.warnings.clone();
+    let (mut warnings, mut notes) = (Vec::new(), Vec::new());
     for base in kinds.iter().map(|kind| kind.base()).unique_by(|kind| kind.name()) {
-        let profiles = source.profiles(base, scaling, false)?;
+        let prepared = Prepared::new(
+            source,
+            preparation,
+            &KindOptions { kind: base, ..KindOptions::default() },
+            &[],
+            false,
+            resources,
+        )?;
+        let (profiles, account) = (Profiles::load(&prepared.matrix)?, prepared.account()?);
+        warnings.extend(account.warnings);
+        notes.extend(account.notes);
         let items = Items::new(source, &profiles, options)?;
-        if profiles.incomplete > 0 {
-            warnings.push(Warning::new(format!(
-                "dropped {} with a missing value in some well",
-                counted(profiles.incomplete, &format!("{} column", base.name()))
-            )));
-        }
         for &kind in kinds.iter().filter(|kind| kind.base() == base) {
             if (kind.is_l1() || kind.is_stable())
                 && options.kind.is_empty()
@@ -122,6 +130,8 @@ pub fn evaluate(
         best: best.name,
         confusion: best.confusion,
         predictions: best.predictions,
-        warnings,
+        summary: rows::summary(&outcomes)?,
+        notes: notes.into_iter().unique().collect(),
+        warnings: warnings.into_iter().unique_by(ToString::to_string).collect(),
     })
 }

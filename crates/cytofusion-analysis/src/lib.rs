@@ -2,15 +2,19 @@
 //!
 //! This crate knows nothing of SQL, and so builds without DataFusion.
 
+pub mod assay;
+mod clusters;
 mod confusion;
 pub mod evaluation;
 pub mod phenotypes;
 mod pipeline;
 pub mod profiles;
+mod quantity;
 mod stage;
 pub mod stages;
 mod treatments;
 
 pub use pipeline::{StageResults, run_stages};
+pub use quantity::{Doses, dose_in_micromolar};
 pub use stage::{AnyStage, RunScope, Stage, StageInputs, StageOutput};
 pub use treatments::{Treatments, joined_name};

@@ -46,7 +46,7 @@ pub fn run_stages(
     run: &RunScope,
 ) -> Result<StageResults> {
     let config = Config::from_json(&manifest.settings)?;
-    let mut pending = stages.iter().collect_vec();
+    let mut pending = stages.iter().filter(|stage| (stage.is_wanted)(&config)).collect_vec();
     let mut results = StageResults::default();
     // The wells are read only if some stage must run.
     let mut wells = None;
@@ -111,8 +111,7 @@ fn cache_key(stage: &AnyStage, config: &Config, manifest: &Manifest, run: &RunSc
 }
 
 fn write_output(stage: &AnyStage, output: StageOutput, store: &ContentStore) -> Result<StageRecord> {
-    let declared = stage.writes.iter().chain(stage.intermediates).sorted();
-    if !declared.eq(output.tables.iter().map(|(table, _)| table).sorted()) {
+    if !output.tables.iter().all(|(table, _)| stage.makes(table)) {
         return Err(Error::internal(format!("the stage {} made other tables than it declares", stage.name)));
     }
     let parts =

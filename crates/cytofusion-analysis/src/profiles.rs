@@ -1,15 +1,31 @@
-//! Profiles: a row of numbers for each well or treatment.
+//! Profiles: a row of numbers for each well or treatment, and what is learned by comparing them.
 
+mod activity;
+mod classes;
+mod consistency;
+mod directions;
 mod export;
+mod fit;
 mod kind;
+mod loaded;
 mod matrix;
+mod options;
+mod prepared;
+mod retrieval;
 mod scaling;
 mod selection;
+mod similar;
 mod source;
+mod sphering;
+mod swamping;
 
-pub use self::export::{ExportOptions, ProfileTable, export};
-pub use self::kind::Kind;
-pub(crate) use self::matrix::Profiles;
-pub use self::scaling::{Against, Normalize, Per, Scaling};
-pub(crate) use self::selection::{KnownClasses, l1_columns};
+pub use self::activity::{Activity, ActivityOptions, activity};
+pub(crate) use self::classes::{KnownClasses, l1_columns};
+pub use self::export::{ExportOptions, ProfileRows, ProfileTable, export, metadata_name};
+pub use self::kind::{Kind, KindOptions};
+pub(crate) use self::loaded::Profiles;
+pub use self::options::{Against, ControlNeeds, Normalize, Per, Preparation, SelectBy};
+pub use self::prepared::Account;
+pub(crate) use self::prepared::Prepared;
+pub use self::similar::{Similar, SimilarOptions, similar};
 pub use self::source::ProfileSource;

@@ -25,6 +25,11 @@ pub trait Stage {
 
     fn settings(config: &Config) -> Self::Settings;
 
+    /// Whether the settings ask for the stage.
+    fn is_wanted(_: &Config) -> bool {
+        true
+    }
+
     fn run(settings: &Self::Settings, inputs: &StageInputs) -> Result<StageOutput>;
 }
 
@@ -57,7 +62,7 @@ impl StageInputs<'_> {
 /// What a stage made.
 #[derive(Default)]
 pub struct StageOutput {
-    /// A table for each of [`Stage::WRITES`] and [`Stage::INTERMEDIATES`], with its name.
+    /// The tables of [`Stage::WRITES`] and [`Stage::INTERMEDIATES`] that apply to the screen, each with its name.
     pub tables: Vec<(&'static str, RecordBatch)>,
     pub warnings: Vec<Warning>,
     /// The stage's part of the summary of the run.
@@ -70,6 +75,7 @@ pub struct AnyStage {
     pub reads: &'static [&'static str],
     pub writes: &'static [&'static str],
     pub intermediates: &'static [&'static str],
+    pub(crate) is_wanted: fn(&Config) -> bool,
     pub(crate) settings_version: fn(&Config) -> u64,
     pub(crate) run: fn(&Config, &StageInputs) -> Result<StageOutput>,
 }
@@ -81,6 +87,7 @@ impl AnyStage {
             reads: S::READS,
             writes: S::WRITES,
             intermediates: S::INTERMEDIATES,
+            is_wanted: S::is_wanted,
             settings_version: |config| fingerprint(S::settings(config)),
             run: |config, inputs| S::run(&S::settings(config), inputs),
         }

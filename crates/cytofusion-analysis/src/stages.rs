@@ -1,9 +1,12 @@
 //! The stages of a run, one to a file.
 
+mod curves;
 pub mod hits;
 mod measures;
 mod plate_patterns;
 mod plate_qc;
+mod readouts;
+mod rescue;
 pub mod stability;
 
 use crate::stage::AnyStage;
@@ -14,6 +17,9 @@ pub const STAGES: &[AnyStage] = &[
     AnyStage::of::<hits::HitStage>(),
     AnyStage::of::<plate_patterns::PlatePatternStage>(),
     AnyStage::of::<plate_qc::PlateQcStage>(),
+    AnyStage::of::<readouts::ReadoutStage>(),
+    AnyStage::of::<curves::CurveStage>(),
+    AnyStage::of::<rescue::RescueStage>(),
 ];
 
 /// Every table that a run may write.

@@ -1,10 +1,12 @@
 //! Which wells are replicates of each other.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
+use arrow::array::AsArray;
 use arrow::array::{Array, ArrayRef, StringArray, UInt32Array};
 use arrow::compute::take;
-use cytofusion_core::Result;
+use cytofusion_core::{Result, Well};
 use cytofusion_io::as_text;
 use cytofusion_store::tables::Wells;
 use itertools::Itertools;
@@ -15,6 +17,9 @@ const REAGENT_WORDS: [&str; 10] =
     ["compound", "drug", "reagent", "sirna", "shrna", "oligo", "guide", "grna", "gene", "broadsample"];
 const DOSE_WORDS: [&str; 4] = ["dose", "dosage", "conc", "mmoles"];
 const CELL_WORDS: [&str; 2] = ["cellline", "celltype"];
+
+/// Stands for a blank value in a name.
+const BLANK: &str = "(blank)";
 
 fn has_word(name: &str, words: &[&str]) -> bool {
     let plain = name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
@@ -55,12 +60,28 @@ impl Treatments {
             .collect();
         let mut treatments = Self { names: Vec::new(), wells: Vec::new(), columns };
         let mut numbers = HashMap::new();
+        // The plate map's other columns may say what a well with a blank treatment holds, such as a control.
+        let described = wells.annotations().filter_map(|(_, values)| values.as_string_opt::<i32>());
+        let described = described.filter(|texts| !texts.iter().all_equal()).collect_vec();
+        let contents = |well: usize| {
+            let mut words = described.iter().filter(|texts| texts.is_valid(well)).map(|texts| texts.value(well));
+            let word = words.find(|word| !word.is_empty() && word.parse::<Well>().is_err());
+            if wells.facts[well].is_listed { word.unwrap_or("blank") } else { "not in the plate map" }
+        };
         for well in chosen {
             let values = texts.iter().map(|text| if text.is_valid(well) { text.value(well) } else { "" }).collect_vec();
             let is_alone = !wells.facts[well].is_listed || values.iter().all(|value| value.is_empty());
             let name = match is_alone {
-                true => joined_name(&[wells.plate_name(well), wells.names.value(well)], None),
-                false => joined_name(&values, (has_times && times.is_valid(well)).then(|| times.value(well))),
+                true if texts.is_empty() => joined_name(&[wells.plate_name(well), wells.names.value(well)], None),
+                true => format!(
+                    "{} ({})",
+                    joined_name(&[wells.plate_name(well), wells.names.value(well)], None),
+                    contents(well)
+                ),
+                false => {
+                    let shown = values.iter().map(|&value| if value.is_empty() { BLANK } else { value }).collect_vec();
+                    joined_name(&shown, (has_times && times.is_valid(well)).then(|| times.value(well)))
+                }
             };
             let number = *numbers.entry((name, is_alone)).or_insert_with_key(|(name, _)| {
                 treatments.names.push(name.clone());
@@ -70,6 +91,41 @@ impl Treatments {
             treatments.wells[number].push(well);
         }
         Ok(treatments)
+    }
+
+    /// Divides each treatment's wells by their values in `column`. Also returns each treatment's range of the parts.
+    pub fn split(&self, column: &ArrayRef) -> Result<(Self, Vec<Range<usize>>)> {
+        let texts = as_text(column)?;
+        let value = |well: usize| if texts.is_valid(well) { texts.value(well) } else { BLANK };
+        let (mut parts, mut ranges) =
+            (Self { names: Vec::new(), wells: Vec::new(), columns: self.columns.clone() }, Vec::new());
+        for wells in &self.wells {
+            let first = parts.names.len();
+            for (name, wells) in &wells.iter().copied().sorted_by_key(|&well| value(well)).chunk_by(|&well| value(well))
+            {
+                parts.names.push(name.into());
+                parts.wells.push(wells.collect());
+            }
+            ranges.push(first..parts.names.len());
+        }
+        Ok((parts, ranges))
+    }
+
+    /// For each of so many rows of the table `wells`, its treatment.
+    pub fn of_wells(&self, rows: usize) -> Vec<Option<usize>> {
+        let mut treatments = vec![None; rows];
+        for (treatment, wells) in self.wells.iter().enumerate() {
+            wells.iter().for_each(|&well| treatments[well] = Some(treatment));
+        }
+        treatments
+    }
+
+    /// The user's columns, to stand beside a column `treatment`, which a lone column of that name would only repeat.
+    pub fn own_columns(&self) -> &[(String, ArrayRef)] {
+        match self.columns.as_slice() {
+            [(only, _)] if only.eq_ignore_ascii_case("treatment") => &[],
+            columns => columns,
+        }
     }
 
     /// A column of the wells, at each treatment's first well.

@@ -11,7 +11,7 @@ use twox_hash::XxHash64;
 use crate::error::Result;
 
 /// Raise this whenever the same inputs would give other results within one version, so that no old result is reused.
-const REVISION: u32 = 3;
+const REVISION: u32 = 4;
 
 /// A hash of the inputs that something was made from. It includes the program's version.
 pub fn fingerprint(facts: impl Hash) -> u64 {
@@ -76,4 +76,9 @@ impl MetadataCache {
     fn entries(&self) -> Option<MutexGuard<'_, Entries>> {
         Some(self.0.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
+}
+
+/// A number that looks random, and that unlike a [`fingerprint`] is the same for the same `seed` in every version.
+pub fn seeded(seed: impl Hash) -> u64 {
+    BuildHasherDefault::<XxHash64>::default().hash_one(seed)
 }

@@ -13,15 +13,15 @@ use cytofusion_stats::BinCount;
 use self::choices::{LogFormat, PlateFrom, PriorFrom, ReferenceWells};
 use crate::error::{Error, Result};
 use crate::input::Input;
-use crate::settings::Operation::{Import, Profiles, Sample, Score, Serve, Sql, Train};
+use crate::settings::Operation::{Curves, Export, Import, Profiles, Sample, Score, Serve, Sql, Train};
 use crate::settings::{Operation, switch, value};
 use crate::text::TextEncoding;
 use crate::well::PlateSize;
 
-const READING: &[Operation] = &[Import, Sql, Serve, Profiles, Sample, Train, Score];
-const CHOOSING_CELLS: &[Operation] = &[Sql, Serve, Profiles, Sample, Train, Score];
-const CHOOSING_FEATURES: &[Operation] = &[Sql, Serve, Profiles, Sample, Train];
-const COMPARING_WELLS: &[Operation] = &[Sql, Serve, Profiles, Sample, Score];
+const READING: &[Operation] = &[Import, Export, Sql, Serve, Profiles, Sample, Train, Score];
+const CHOOSING_CELLS: &[Operation] = &[Export, Sql, Serve, Profiles, Sample, Train, Score];
+const CHOOSING_FEATURES: &[Operation] = &[Export, Sql, Serve, Profiles, Sample, Train];
+const COMPARING_WELLS: &[Operation] = &[Export, Sql, Serve, Profiles, Sample, Score];
 
 crate::settings! {
     /// What to analyse, and how. Each field is also a flag of the command line and a key of a TOML file,
@@ -51,6 +51,16 @@ crate::settings! {
         /// The columns whose values make replicates: compound,concentration [default: each well alone]
         treatment: Vec<String>, value("COLUMNS").with_commas().also_for(&[Profiles, Score]);
 
+        /// The column of each treatment's siRNAs or guides. Each is tested, and a gene is confirmed where two agree
+        reagent: Option<String>, value("COLUMN");
+        /// The column of doses, as numbers or with units such as `10 uM`. A curve is fitted to each series
+        dose: Option<String>, value("COLUMN").also_for(&[Curves]);
+        /// The features that the assay is about, to be given in their own units: names or patterns, with commas between
+        readouts: Vec<String>, value("PATTERNS").also_for(&[Curves]);
+        /// A column made for each cell, whose mean is a readout: "ratio: a / b"; may be given several times
+        derive: Vec<String>, value("NAME: SQL").also_for(&[Sql, Serve]);
+        /// A readout that is the percent of cells that meet a condition: "infected: area > 5"; may be given several times
+        gate: Vec<String>, value("NAME: SQL").also_for(&[Sql, Serve]);
         /// Leave out the wells or plates that meet this SQL condition: "plate = 'P7' OR well = 'A01'"
         exclude_wells: Option<String>, value("CONDITION").also_for(COMPARING_WELLS);
 
@@ -68,7 +78,7 @@ crate::settings! {
         medians: bool, switch();
 
         /// A file of rules, ours or CellProfiler Analyst's, whose name is its phenotype's; may be given several times
-        rules: Vec<PathBuf>, value("FILE").also_for(&[Sql, Serve, Sample, Score]);
+        rules: Vec<PathBuf>, value("FILE").also_for(&[Export, Sql, Serve, Sample, Score]);
 
         /// The wells to which the enrichment prior is fitted
         prior: PriorFrom = PriorFrom::Screen, value("WELLS").also_for(&[Score]);
@@ -85,6 +95,8 @@ crate::settings! {
         /// Keep only the cells that meet this SQL condition, as to leave out a site
         cell_filter: Option<String>, value("CONDITION").named("where").also_for(CHOOSING_CELLS);
 
+        /// Leave out cells whose size or shape is far from that of their plate's controls, as mis-segmented
+        clean_cells: bool, switch().also_for(&[Sql, Serve, Sample, Train, Score, Export]);
         /// Analyse only these features: names or patterns such as 'Nuclei_*', with commas between
         features: Vec<String>, value("PATTERNS").also_for(CHOOSING_FEATURES);
 
@@ -145,6 +157,17 @@ impl Config {
     /// Whether the settings name the reference wells: negative controls, or the samples themselves.
     pub fn has_reference(&self) -> bool {
         self.controls.is_some() || self.reference == Some(ReferenceWells::Samples)
+    }
+
+    /// The columns whose values make replicates: those of [`Self::treatment`], and the dose.
+    pub fn replicate_columns(&self) -> Vec<String> {
+        let is_new = |dose: &&String| !self.treatment.iter().any(|column| column.eq_ignore_ascii_case(dose));
+        self.treatment.iter().chain(self.dose.iter().filter(is_new)).cloned().collect()
+    }
+
+    /// Whether the settings ask for any readout.
+    pub fn has_readouts(&self) -> bool {
+        self.dose.is_some() || [&self.readouts, &self.derive, &self.gate].iter().any(|list| !list.is_empty())
     }
 
     /// Refuses settings that do not say which wells the others are compared with.

@@ -18,14 +18,14 @@ mod warning;
 mod well;
 mod words;
 
-pub use cache::{MetadataCache, fingerprint};
+pub use cache::{MetadataCache, fingerprint, seeded};
 pub use cancellation::Cancellation;
 pub use config::Config;
 pub use config::choices::{LogFormat, PlateFrom, PriorFrom, ReferenceWells};
 pub use error::{Error, ErrorKind, Result};
 pub use input::Input;
 pub use near_misses::near_misses;
-pub use panics::{is_decoding, without_panic};
+pub use panics::{silence_decoders, without_panic};
 pub use plate_id::PlateId;
 pub use progress::Progress;
 pub use resources::{PROGRAM_BYTES, Resources, STACK_BYTES};

@@ -8,7 +8,7 @@ thread_local! {
 }
 
 /// Whether a panic on this thread will be reported as a damaged file, so that a hook need not print it.
-pub fn is_decoding() -> bool {
+fn is_decoding() -> bool {
     IS_DECODING.get()
 }
 
@@ -18,4 +18,15 @@ pub fn without_panic<T>(decode: impl FnOnce() -> T) -> Option<T> {
     let outcome = catch_unwind(AssertUnwindSafe(decode));
     IS_DECODING.set(was_decoding);
     outcome.ok()
+}
+
+/// Keeps the panics that a damaged file causes in a decoder, and that become errors, off standard error. It changes the
+/// whole process, so it is for a program to call, once.
+pub fn silence_decoders() {
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !is_decoding() {
+            print_panic(panic);
+        }
+    }));
 }

@@ -43,6 +43,34 @@ impl Spool {
         self.append_bytes(bytemuck::cast_slice(values)).map_err(|error| self.failure(error))
     }
 
+    /// A spool of so many zero `bytes`, for [`Self::overwrite`] to fill in any order.
+    pub fn zeroed(folder: PathBuf, bytes: u64) -> Result<Self> {
+        let mut spool = Self::new(folder);
+        let on_disk = || {
+            let file = tempfile::tempfile_in(&spool.folder)?;
+            file.set_len(bytes)?;
+            RandomAccessFile::try_new(file).map(|file| Content::File { file: Arc::new(file), bytes })
+        };
+        spool.content = RwLock::new(match bytes <= IN_MEMORY_BYTES as u64 {
+            true => Content::Memory(vec![0; bytes as usize]),
+            false => on_disk().map_err(|error| spool.failure(error))?,
+        });
+        Ok(spool)
+    }
+
+    /// Replaces the values from the byte `start` on, which must lie within the spool.
+    pub fn overwrite<T: Pod>(&self, start: u64, values: &[T]) -> Result<()> {
+        let more: &[u8] = bytemuck::cast_slice(values);
+        let file = match &mut *self.content.write().unwrap_or_else(PoisonError::into_inner) {
+            Content::File { file, .. } => file.clone(),
+            Content::Memory(held) => {
+                held[start as usize..][..more.len()].copy_from_slice(more);
+                return Ok(());
+            }
+        };
+        (&*file).write_all_at(start, more).map_err(|error| self.failure(error))
+    }
+
     /// Fills `values` from the byte `start` on.
     pub fn read<T: Pod>(&self, start: u64, values: &mut [T]) -> Result<()> {
         let buffer = bytemuck::cast_slice_mut(values);

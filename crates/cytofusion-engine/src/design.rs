@@ -11,7 +11,6 @@ use cytofusion_io::{Faults, Screen, as_text, find_name, is_key};
 use cytofusion_store::tables::Wells;
 use itertools::Itertools;
 
-use crate::open_screen::well_conditions;
 use crate::predicate::Predicate;
 use crate::well_columns::{self, WellRoles, near_miss_warning, wells_table};
 
@@ -100,6 +99,10 @@ impl Design {
             controls.label = "--reference samples".into();
         }
         require_per_well(&screen, &wells, "--treatment", &config.treatment)?;
+        for (flag, name) in [("--dose", &config.dose), ("--reagent", &config.reagent)] {
+            require_per_well(&screen, &wells, flag, name.as_slice())?;
+            find_columns(&screen, &wells, flag, name.as_slice())?;
+        }
         let treatments = wells.project(&find_columns(&screen, &wells, "--treatment", &config.treatment)?)?;
         let naming = [&controls.columns, &positives.columns, &treatments]
             .into_iter()
@@ -275,4 +278,13 @@ fn find_columns(screen: &Screen, wells: &RecordBatch, flag: &str, names: &[Strin
             .ok_or_else(|| Error::unknown_column(flag, name, table_name(screen), column_names(wells)))
     };
     names.iter().map(find).collect()
+}
+
+/// The flags and texts of the negative controls, the positive ones, and the excluded wells.
+pub(crate) fn well_conditions(config: &Config) -> [(&'static str, Option<&str>); 3] {
+    [
+        ("--controls", config.controls.as_deref()),
+        ("--positive-controls", config.positive_controls.as_deref()),
+        ("--exclude-wells", config.exclude_wells.as_deref()),
+    ]
 }

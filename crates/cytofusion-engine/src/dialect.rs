@@ -14,6 +14,7 @@ mod wells;
 
 use std::sync::Arc;
 
+use datafusion::common::DFSchema;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
@@ -23,7 +24,6 @@ use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{Analyzer, AnalyzerRule};
 
-pub(crate) use self::numbers::mend as mend_numbers;
 pub(crate) use self::syntax::{dialect_for, mend_statement, mend_syntax};
 pub use self::time_zones::{in_time_zone, named_zone};
 
@@ -35,6 +35,12 @@ pub(crate) fn install(mut session: SessionStateBuilder) -> SessionStateBuilder {
     let mut rules = Analyzer::new().rules;
     rules.insert(0, Arc::new(Mending));
     session.with_analyzer_rules(rules)
+}
+
+/// Mends one node of an expression, whose columns come from `inputs`.
+pub(crate) fn mend_expression(expr: Expr, schema: &DFSchema, inputs: &[LogicalPlan]) -> Result<Transformed<Expr>> {
+    let mended = numbers::mend(expr, schema, inputs)?.data;
+    Ok(Transformed::yes(wells::respell(time_zones::mend(mended, schema).data).data))
 }
 
 #[derive(Debug)]
@@ -49,10 +55,7 @@ impl AnalyzerRule for Mending {
         let mend_node = |node: LogicalPlan| {
             let inputs: Vec<LogicalPlan> = node.inputs().into_iter().cloned().collect();
             let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
-            let mend = |expr: Expr| {
-                let mended = numbers::mend(expr, &schema, &inputs)?.data;
-                Ok(Transformed::yes(wells::respell(time_zones::mend(mended, &schema).data).data))
-            };
+            let mend = |expr: Expr| mend_expression(expr, &schema, &inputs);
             node.map_expressions(|expr| {
                 let name = names.save(&expr);
                 Ok(expr.transform_up(mend)?.update_data(|expr| name.restore(expr)))

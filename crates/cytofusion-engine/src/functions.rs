@@ -18,9 +18,11 @@ mod arguments;
 mod bin_counts;
 mod chi_square;
 mod chi_square_p;
+mod dose_response;
 mod enrichment_prior;
 mod enrichment_score;
-mod pairs;
+mod grouped_rows;
+
 mod percentile_cutoffs;
 
 use datafusion::prelude::SessionContext;
@@ -30,6 +32,7 @@ pub fn register(context: &SessionContext) {
     context.register_udaf(percentile_cutoffs::PercentileCutoffs.into());
     context.register_udaf(bin_counts::BinCounts.into());
     context.register_udaf(chi_square_p::ChiSquareP.into());
+    context.register_udaf(dose_response::DoseResponse.into());
     context.register_udaf(enrichment_prior::EnrichmentPrior.into());
     context.register_udf(enrichment_score::EnrichmentScore.into());
     context.register_udwf(enrichment_score::FittedEnrichmentScore.into());

@@ -2,12 +2,15 @@
 //!
 //! [`run`] analyses a screen into a results folder; a [`sql::Session`] queries cells and results.
 
+mod cell_export;
+mod class_of;
 mod context;
 mod datafusion_setup;
 mod design;
 mod dialect;
 mod error;
 mod examples;
+mod formulas;
 mod functions;
 mod inspect;
 mod open_screen;
@@ -16,12 +19,14 @@ mod outliers;
 mod predicate;
 pub mod remote;
 mod run;
+mod segmentation;
 pub mod sql;
 mod well_columns;
 mod well_table;
 mod where_predicate;
 mod wire;
 
+pub use cell_export::{CellExport, CellExportOptions, export_cells};
 pub use context::{PendingResults, RunContext};
 pub use error::from_datafusion;
 pub use examples::examples_by;

@@ -8,7 +8,9 @@ use cytofusion_core::{Config, Resources, Result, fingerprint};
 use cytofusion_io::{Inputs, Screen, is_key};
 use cytofusion_store::read_cache;
 
+use crate::design::well_conditions;
 use crate::predicate::Predicate;
+use crate::segmentation::without_mis_segmented;
 use crate::where_predicate::WherePredicate;
 
 /// A screen, and what another process needs to open it too.
@@ -31,12 +33,18 @@ impl OpenScreen {
         let conditions = conditions.collect::<Result<Vec<_>>>()?;
         let cell_filter = config.cell_filter.as_deref().map(|sql| Predicate::parse("--where", sql)).transpose()?;
 
-        let grouping = config.control_group.iter().chain(&config.treatment).cloned();
+        let grouping =
+            config.control_group.iter().chain(&config.treatment).chain(&config.dose).chain(&config.reagent).cloned();
         let named = conditions.iter().flat_map(Predicate::names).chain(grouping);
         inputs.well_columns.extend(named.filter(|name| !is_key(name)));
         let mut screen = Screen::open(&inputs)?;
-        if let Some(predicate) = cell_filter {
-            screen.filter(Arc::new(WherePredicate::new(&screen, &predicate)?))?;
+        let cell_filter =
+            cell_filter.map(|predicate| WherePredicate::new(&screen, &predicate).map(Arc::new)).transpose()?;
+        if let Some(filter) = cell_filter.clone() {
+            screen.filter(filter)?;
+        }
+        if config.clean_cells {
+            screen = without_mis_segmented(screen, cell_filter, &inputs)?;
         }
         let id = fingerprint((std::process::id(), SystemTime::now()));
         Ok(Arc::new(Self { screen: Arc::new(screen), id, config, results: results.map(PathBuf::from) }))
@@ -48,13 +56,4 @@ impl OpenScreen {
         inputs.cache = results.map(read_cache).unwrap_or_default();
         Self::new(inputs, results)
     }
-}
-
-/// The flags and texts of the negative controls, the positive ones, and the excluded wells.
-pub(crate) fn well_conditions(config: &Config) -> [(&'static str, Option<&str>); 3] {
-    [
-        ("--controls", config.controls.as_deref()),
-        ("--positive-controls", config.positive_controls.as_deref()),
-        ("--exclude-wells", config.exclude_wells.as_deref()),
-    ]
 }

@@ -1,4 +1,4 @@
-//! The SQL conditions of `--controls` and `--where`.
+//! The SQL in settings, such as the conditions of `--controls` and `--where`.
 
 use std::fmt::Display;
 use std::ops::ControlFlow;
@@ -6,21 +6,22 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::prep_null_mask_filter;
-use arrow::datatypes::{DataType, Schema, SchemaRef};
-use cytofusion_core::{Error, Result, Well};
+use arrow::datatypes::{DataType, Schema};
+use cytofusion_core::{Error, Result};
 use cytofusion_io::find_name;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::error::DataFusionError;
+use datafusion::logical_expr::Expr as LogicalExpr;
 use datafusion::physical_plan::PhysicalExpr;
-use datafusion::sql::sqlparser::ast::{Expr, ExprWithAlias, Ident, Value, visit_expressions, visit_expressions_mut};
+use datafusion::sql::sqlparser::ast::{Expr, ExprWithAlias, Ident, visit_expressions, visit_expressions_mut};
 
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use itertools::Itertools;
 
 use crate::datafusion_setup::plain_context;
-use crate::dialect::{dialect_for, mend_numbers, mend_syntax};
+use crate::dialect::{dialect_for, mend_expression, mend_syntax};
 use crate::error::unknown_name;
 
 #[derive(Clone, Debug)]
@@ -50,7 +51,7 @@ impl Predicate {
         };
         match parse() {
             Ok(mut expr) => mend_syntax(&mut expr).map(|()| Self { label, flag, expr }),
-            Err(cause) => Err(not_a_condition(&label, cause)),
+            Err(cause) => Err(not_a_condition(flag, &label, cause)),
         }
     }
 
@@ -66,8 +67,9 @@ impl Predicate {
         names
     }
 
-    /// Finds the predicate's columns, in any letter case, in `schema`, which messages call `table`.
-    pub fn bind(&self, schema: &Schema, table: &str) -> Result<BoundPredicate> {
+    /// Finds the expression's columns, in any letter case, in `schema`, which messages call `table`. Returns their
+    /// places, and the expression as DataFusion plans it.
+    pub fn resolve(&self, schema: &Schema, table: &str) -> Result<(Vec<usize>, LogicalExpr)> {
         let known = || schema.fields().iter().map(|field| field.name().as_str());
         let mut columns = Vec::new();
         let mut expr = self.expr.clone();
@@ -79,7 +81,6 @@ impl Predicate {
                 *name = Ident::with_quote('"', schema.field(column).name());
                 columns.push(column);
             }
-            respell_wells(expr);
             ControlFlow::Continue(())
         });
         if let ControlFlow::Break(name) = unknown {
@@ -88,22 +89,38 @@ impl Predicate {
 
         let columns = columns.into_iter().unique().collect_vec();
         let plan = || {
-            let read: SchemaRef = Arc::new(schema.project(&columns)?);
-            let names = DFSchema::try_from(read.clone())?;
-            let state = plain_context(1).state();
-            let logical = state.create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, &names)?;
-            let logical = logical.transform_up(|expr| mend_numbers(expr, &names, &[]))?.data;
+            let names = DFSchema::try_from(schema.project(&columns)?)?;
+            let logical = plain_context(1)
+                .state()
+                .create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, &names)?;
+            let logical = logical.transform_up(|expr| mend_expression(expr, &names, &[]))?.data;
             if logical.is_volatile() {
-                return Err(DataFusionError::Plan("it would pick other rows each time".into()));
+                return Err(DataFusionError::Plan("it would give other values each time".into()));
             }
-            let physical = state.create_physical_expr(logical, &names)?;
+            Ok(logical)
+        };
+        let logical = plan().map_err(|error| self.refuse(&error))?;
+        Ok((columns, logical))
+    }
+
+    /// Makes a condition ready to be evaluated on the rows of `schema`.
+    pub fn bind(&self, schema: &Schema, table: &str) -> Result<BoundPredicate> {
+        let (columns, logical) = self.resolve(schema, table)?;
+        let plan = || {
+            let read = schema.project(&columns)?;
+            let physical =
+                plain_context(1).state().create_physical_expr(logical, &DFSchema::try_from(read.clone())?)?;
             match physical.data_type(&read)? {
                 DataType::Boolean => Ok(physical),
                 other => Err(DataFusionError::Plan(format!("it gives {other}, and not true or false"))),
             }
         };
-        let expr = plan().map_err(|error| not_a_condition(&self.label, error.find_root().message()))?;
+        let expr = plan().map_err(|error| self.refuse(&error))?;
         Ok(BoundPredicate { columns, label: self.label.clone(), expr })
+    }
+
+    pub fn refuse(&self, error: &DataFusionError) -> Error {
+        not_a_condition(self.flag, &self.label, error.find_root().message())
     }
 }
 
@@ -121,29 +138,8 @@ impl BoundPredicate {
     }
 }
 
-/// The column `well` says `A01`, and a condition may spell it as the plate map does.
-fn respell_wells(comparison: &mut Expr) {
-    let operands = match comparison {
-        Expr::BinaryOp { left, right, .. } => vec![&mut **left, right],
-        Expr::Between { expr, low, high, .. } => vec![&mut **expr, low, high],
-        Expr::InList { expr, list, .. } => [&mut **expr].into_iter().chain(list).collect(),
-        _ => return,
-    };
-    if !operands.iter().any(|operand| matches!(operand, Expr::Identifier(name) if name.value == "well")) {
-        return;
-    }
-    for operand in operands {
-        if let Expr::Value(literal) = operand
-            && let Value::SingleQuotedString(text) = &mut literal.value
-            && let Ok(well) = text.parse::<Well>()
-        {
-            *text = well.to_string();
-        }
-    }
-}
-
-fn not_a_condition(label: &str, cause: impl Display) -> Error {
-    Error::usage(format!("{label} is not a SQL condition"))
+fn not_a_condition(flag: &str, label: &str, cause: impl Display) -> Error {
+    Error::usage(format!("{label} is not a SQL {}", if flag == "--derive" { "number" } else { "condition" }))
         .detail(cause)
         .detail("text goes in single quotes, and a name with spaces in double: compound = 'DMSO' AND \"dose (uM)\" = 0")
 }

@@ -5,6 +5,7 @@ mod assemble;
 mod begin;
 mod class_counts;
 mod commit;
+mod derived;
 mod enrichment;
 mod missing_inputs;
 mod plan;
@@ -16,15 +17,17 @@ mod wells;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use cytofusion_analysis::Doses;
 use cytofusion_core::{Config, Error, Result};
 use cytofusion_io::FeatureChoice;
-use cytofusion_store::tables::CELL_CLASSES;
+use cytofusion_store::tables::{CELL_CLASSES, DERIVED};
 use cytofusion_store::{Command, PartRecord, Transaction};
 
 use self::archive::plates_with_lost_files;
 use self::begin::begin;
 use self::class_counts::count_classes;
 use self::commit::{RunTotals, commit};
+use self::derived::Derived;
 use self::missing_inputs::emptied_files;
 use self::plan::Plan;
 use self::plate_status::PlateStatus;
@@ -40,11 +43,19 @@ use crate::wire::to_bytes;
 pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
     let (resources, cluster) = (&context.resources, context.cluster.as_deref());
     config.require_out().and(config.require_reference())?;
+    if config.reagent.is_some() && config.treatment.is_empty() {
+        return Err(Error::usage("--reagent needs the genes that the reagents are of")
+            .detail("name their column with --treatment"));
+    }
     let (transaction, job) = begin(Command::Run, config, resources)?;
     let (job, mut status) = resources.install(|| {
         let emptied = emptied_files(&transaction, &job)?;
         let lost = plates_with_lost_files(&transaction, &job)?;
-        let features = FeatureChoice::of(config).resolve(&job.design.screen.catalog)?;
+        let mut features = FeatureChoice::of(config).resolve(&job.design.screen.catalog)?;
+        features.extend(Derived::new(&job)?.readout_features()?);
+        features.sort_unstable();
+        features.dedup();
+        config.dose.iter().try_for_each(|column| Doses::read(&job.design.wells, column).map(drop))?;
         let job = Arc::new(job.with_features(features)?);
         let status = PlateStatus::new(&job, &transaction, &emptied, lost);
         Ok((job, status))
@@ -53,10 +64,12 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
     let (plan, job) = fit_pooled_controls(job, &transaction, &mut status, cluster)?;
     let binned = carry_out(&job, Work::Bin, &plan.units(&job), cluster)?;
     status.add_late_faults(binned.faults_in(&job.design));
+    let derived = Derived::new(&job)?;
+    status.add_late_faults(resources.install(|| derived.write(&status.sound_plates(), &transaction))?);
     let counted = count_classes(&job, &status.sound_plates(), &transaction, cluster)?;
 
     let (manifest, mut summary) =
-        resources.install(|| assemble::manifest(&job, &transaction, &status, &plan, counted))?;
+        resources.install(|| assemble::manifest(&job, &transaction, &status, &plan, &derived, counted))?;
     if let Some(manifest) = manifest {
         let Summary { plates, plates_read, cells_read, .. } = summary;
         let totals = RunTotals { plates, plates_read, cells_read, errors: summary.failures.len() };
@@ -85,7 +98,8 @@ fn fit_pooled_controls(
         let mut outcome = fit(&plan, &first)?;
         if outcome.faults.is_empty() {
             let wanted: HashSet<String> = plan.parts(&job, &status.sound_plates()).map(|part| part.stored).collect();
-            let is_wanted = |name: &str| wanted.contains(name) || PartRecord::table_of(name) == CELL_CLASSES;
+            let is_wanted =
+                |name: &str| wanted.contains(name) || [CELL_CLASSES, DERIVED].contains(&PartRecord::table_of(name));
             job.resources.install(|| transaction.collect_garbage(transaction.previous.as_ref(), is_wanted))?;
             if first != plan.pooled_plates(&job) {
                 outcome = fit(&plan, &plan.pooled_plates(&job))?;

@@ -13,7 +13,7 @@ mod stopping;
 mod views;
 
 pub(crate) use self::results::register_results;
-pub use self::session::{Session, parse};
+pub use self::session::{Session, parse, stored_models};
 pub use self::stopping::stoppable_plan;
 pub use crate::datafusion_setup::{context_with, plain_context, pool_bytes, runtime_env, session_config};
 pub use crate::dialect::{in_time_zone, named_zone};

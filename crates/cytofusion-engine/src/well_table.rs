@@ -1,6 +1,6 @@
 //! Tables with a row for each well, as a source of profiles.
 
-use cytofusion_analysis::profiles::{Per, ProfileSource, Scaling};
+use cytofusion_analysis::profiles::{ControlNeeds, ProfileSource};
 use cytofusion_core::Result;
 use cytofusion_io::{CellChecks, FeatureChoice, Inputs, Reading};
 
@@ -8,11 +8,11 @@ use crate::design::Design;
 use crate::open_screen::OpenScreen;
 
 /// Opens the files of `inputs` as a table of wells. It must be called within `Resources::install`.
-pub fn open_well_table(mut inputs: Inputs, scaling: &Scaling) -> Result<ProfileSource> {
-    if scaling.needs_controls() {
+pub fn open_well_table(mut inputs: Inputs, needs: ControlNeeds) -> Result<ProfileSource> {
+    if needs != ControlNeeds::None {
         inputs.config.require_reference()?;
     }
-    (inputs.checks, inputs.reading) = (CellChecks::Enforced, Reading::AllFeatures);
+    (inputs.checks, inputs.reading, inputs.may_be_wells) = (CellChecks::Enforced, Reading::AllFeatures, true);
     let open = OpenScreen::new(inputs, None)?;
     open.screen.require_wells()?;
     let design = Design::new(open.screen.clone(), &open.config)?;
@@ -22,11 +22,12 @@ pub fn open_well_table(mut inputs: Inputs, scaling: &Scaling) -> Result<ProfileS
     if let Some(fault) = design.unreadable_plates().into_values().next() {
         return Err(fault);
     }
-    let needs_controls_on_each_plate = scaling.needs_controls() && scaling.per == Per::Group;
-    if needs_controls_on_each_plate && let Some(fault) = design.faults().into_values().next() {
+    if needs == ControlNeeds::InEachGroup
+        && let Some(fault) = design.faults().into_values().next()
+    {
         return Err(fault);
     }
     let features = FeatureChoice::of(&open.config).resolve(&design.screen.catalog)?;
     let warnings = design.condition_warnings().collect();
-    ProfileSource::table(design.screen, features, design.wells, warnings)
+    ProfileSource::table(design.screen, features, open.config.replicate_columns(), design.wells, warnings)
 }

@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use arrow::array::{ArrayRef, BooleanArray};
 use cytofusion_core::{Error, Result, fingerprint};
-use cytofusion_io::{CellColumns, CellFilter, Screen, as_text};
-use itertools::Itertools;
+use cytofusion_io::{CellColumns, CellFilter, Screen};
 
 use crate::predicate::{BoundPredicate, Predicate};
 
@@ -34,9 +33,7 @@ impl CellFilter for WherePredicate {
     }
 
     fn version_in(&self, wells: Range<usize>) -> u64 {
-        let in_wells = self.columns.well_values().map(|values| values.slice(wells.start, wells.len()));
-        let values = in_wells.filter_map(|values| as_text(&values).ok()).collect_vec();
-        fingerprint((&self.label, &self.columns.schema, values.iter().flatten().collect_vec()))
+        fingerprint((&self.label, self.columns.version_in(wells)))
     }
 
     fn keep(&self, wells: &[u32], columns: &[ArrayRef]) -> Result<BooleanArray> {

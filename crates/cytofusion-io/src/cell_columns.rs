@@ -1,16 +1,17 @@
 //! The columns of the `cells` table: `plate`, `well`, the plate map's, then the files' own.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
-use cytofusion_core::Result;
+use cytofusion_core::{Result, fingerprint};
 use itertools::Itertools;
 
-use crate::columns::{Role, unused_name};
+use crate::columns::{Role, as_text, unused_name};
 use crate::screen::Screen;
 
 #[derive(Clone, Debug)]
@@ -70,11 +71,14 @@ impl CellColumns {
         Self { schema: Arc::new(Schema::new(fields)), sources }
     }
 
-    /// The columns that are the same throughout a well, each with a value for each of the screen's wells.
-    pub fn well_values(&self) -> impl Iterator<Item = &ArrayRef> {
-        self.sources
-            .iter()
-            .filter_map(|source| if let ColumnSource::Well(values) = source { Some(values) } else { None })
+    /// A number that changes whenever the columns do, or the values that those of whole wells have in `wells`.
+    pub fn version_in(&self, wells: Range<usize>) -> u64 {
+        let in_wells = |source: &ColumnSource| match source {
+            ColumnSource::Well(values) => as_text(&values.slice(wells.start, wells.len())).ok(),
+            ColumnSource::File(_) => None,
+        };
+        let values = self.sources.iter().filter_map(in_wells).collect_vec();
+        fingerprint((&self.schema, values.iter().flatten().collect_vec()))
     }
 
     /// The catalogue's columns that [`Self::rows`] needs from the files.

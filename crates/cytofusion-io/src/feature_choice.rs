@@ -2,10 +2,11 @@
 
 use arrow::datatypes::DataType;
 use cytofusion_core::{Config, Error, Result, Severity, Warning, first_few};
+use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use crate::catalog::Catalog;
-use crate::columns::Role;
+use crate::columns::{Role, find_name};
 
 /// Which features to analyse, by names, or by patterns in which `*` and `?` stand for any text and
 /// any character. Letter case is ignored, and one entry may list several with commas.
@@ -23,8 +24,8 @@ impl FeatureChoice {
 
     /// A warning of the exclusions that match nothing. They are no error, so that one list can serve many pipelines.
     pub(crate) fn idle_exclusions(&self, catalog: &Catalog) -> Option<Warning> {
-        let idle = entries(&self.exclude, catalog)
-            .filter_map(|pattern| Some((pattern, matches(catalog, "--exclude", pattern).err()?)));
+        let idle = entries(&self.exclude, catalog.names())
+            .filter_map(|pattern| Some((pattern, matches(catalog.names(), "--exclude", pattern).err()?)));
         let (patterns, errors): (Vec<&str>, Vec<Error>) = idle.unzip();
         let nearest = errors.first()?.details.join(" ");
         let warning = Warning::new(format!("--exclude matches no column with {}", first_few(&patterns)));
@@ -36,15 +37,20 @@ impl FeatureChoice {
         let is_feature = |column: usize| catalog.columns[column].role == Role::Feature;
         let mut chosen: Vec<bool> =
             (0..catalog.columns.len()).map(|column| self.include.is_empty() && is_feature(column)).collect();
-        for pattern in entries(&self.include, catalog) {
+        for pattern in entries(&self.include, catalog.names()) {
             let columns = match catalog.find(pattern) {
                 Some(column) => vec![readable_as_numbers(catalog, column)?],
-                None => matches(catalog, "--features", pattern)?.into_iter().filter(|&c| is_feature(c)).collect(),
+                None => {
+                    matches(catalog.names(), "--features", pattern)?.into_iter().filter(|&c| is_feature(c)).collect()
+                }
             };
             columns.into_iter().for_each(|column| chosen[column] = true);
         }
-        for pattern in entries(&self.exclude, catalog) {
-            matches(catalog, "--exclude", pattern).into_iter().flatten().for_each(|column| chosen[column] = false);
+        for pattern in entries(&self.exclude, catalog.names()) {
+            matches(catalog.names(), "--exclude", pattern)
+                .into_iter()
+                .flatten()
+                .for_each(|column| chosen[column] = false);
         }
 
         let chosen: Vec<usize> = (0..chosen.len()).filter(|&column| chosen[column]).collect();
@@ -57,19 +63,32 @@ impl FeatureChoice {
     }
 }
 
-fn entries<'a>(lists: &'a [String], catalog: &'a Catalog) -> impl Iterator<Item = &'a str> {
+/// The places among `names` that `lists`, given with `flag`, pick by name or by pattern, in the order of the lists.
+pub fn pick_names<'a>(
+    flag: &str,
+    lists: &'a [String],
+    names: impl Iterator<Item = &'a str> + Clone,
+) -> Result<Vec<usize>> {
+    let pick = |entry| {
+        find_name(names.clone(), entry).map_or_else(|| matches(names.clone(), flag, entry), |place| Ok(vec![place]))
+    };
+    let picked: Vec<Vec<usize>> = entries(lists, names.clone()).map(pick).try_collect()?;
+    Ok(picked.into_iter().flatten().unique().collect())
+}
+
+fn entries<'a>(lists: &'a [String], names: impl Iterator<Item = &'a str> + Clone) -> impl Iterator<Item = &'a str> {
     // A comma may be part of a column's name.
-    let split =
-        |list: &'a String| if catalog.find(list).is_some() { vec![list.as_str()] } else { list.split(',').collect() };
+    let split = move |list: &'a String| {
+        if find_name(names.clone(), list).is_some() { vec![list.as_str()] } else { list.split(',').collect() }
+    };
     lists.iter().flat_map(split).map(str::trim).filter(|entry| !entry.is_empty())
 }
 
-fn matches(catalog: &Catalog, flag: &str, pattern: &str) -> Result<Vec<usize>> {
+fn matches<'a>(names: impl Iterator<Item = &'a str> + Clone, flag: &str, pattern: &str) -> Result<Vec<usize>> {
     let matcher = WildMatch::new_case_insensitive(pattern);
-    let found: Vec<usize> =
-        catalog.names().enumerate().filter(|(_, name)| matcher.matches(name)).map(|(i, _)| i).collect();
+    let found: Vec<usize> = names.clone().positions(|name| matcher.matches(name)).collect();
     if found.is_empty() {
-        return Err(Error::unknown_column(flag, pattern, "the cells", catalog.names()));
+        return Err(Error::unknown_column(flag, pattern, "the cells", names));
     }
     Ok(found)
 }

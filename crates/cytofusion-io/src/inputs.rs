@@ -21,6 +21,8 @@ pub struct Inputs {
     pub cache: MetadataCache,
     pub checks: CellChecks,
     pub reading: Reading,
+    /// Whether the files may be tables with a row for each well, whose columns follow another convention.
+    pub may_be_wells: bool,
     pub(crate) keys: KeyChoice,
 }
 
@@ -50,6 +52,7 @@ impl Inputs {
             keys: KeyChoice::of(config),
             checks: CellChecks::Skipped,
             reading: Reading::SomeFeatures,
+            may_be_wells: false,
             config: config.clone(),
             resources: resources.clone(),
             well_columns: Vec::new(),

@@ -10,6 +10,8 @@ use cytofusion_engine::PendingResults;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+pub use self::paths::Paths;
+
 const SCRIPTS: [&str; 7] = [
     include_str!("../page/vendor/d3.min.js"),
     include_str!("../page/vendor/plot.umd.min.js"),

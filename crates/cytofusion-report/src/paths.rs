@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 /// Shortens the paths in messages and settings.
-pub(crate) struct Paths {
+pub struct Paths {
     /// The folders that the results are known to name, the longest first. A name with spaces can be told only so.
     folders: Vec<String>,
 }

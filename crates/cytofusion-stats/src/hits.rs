@@ -12,6 +12,7 @@ mod baseline;
 mod block;
 mod cell_count;
 mod failed_wells;
+mod genes;
 mod largest_feature;
 mod layout;
 mod library;
@@ -32,11 +33,14 @@ mod tail;
 mod testing;
 mod well;
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use self::block::Blocks;
 pub use self::cell_count::{CellCount, CellCounts, MIN_CELLS_IN_FIELD};
 pub use self::failed_wells::Failure;
+pub use self::genes::GeneScore;
 pub use self::layout::PositionDoubt;
 use self::library::Library;
 pub use self::library::LibraryShift;
@@ -71,6 +75,10 @@ pub struct HitTest {
     pub library_shifts: Vec<LibraryShift>,
     /// The p-values of the mock treatments.
     pub mock_p_values: Vec<f64>,
+    /// The score of each gene that [`test_with_genes`] was given.
+    pub genes: Vec<GeneScore>,
+    /// The mean change of the treatments that changed most, each with its number. Their cosines compare them.
+    pub leading_changes: Vec<(usize, Vec<f32>)>,
 }
 
 /// The results of [`test()`] for one well.
@@ -87,6 +95,16 @@ pub struct WellFindings {
 
 /// Tests every well and treatment. `wells` must be in order of plate, with treatments numbered from 0.
 pub fn test(wells: &[TestedWell], method: Method, source: &dyn CountSource) -> Result<HitTest, SourceError> {
+    test_with_genes(wells, &[], method, source)
+}
+
+/// Like [`test()`], where the treatments are reagents. `genes` has the numbers of each gene's reagents.
+pub fn test_with_genes(
+    wells: &[TestedWell],
+    genes: &[Range<usize>],
+    method: Method,
+    source: &dyn CountSource,
+) -> Result<HitTest, SourceError> {
     let treatments = wells_of_treatments(wells);
     let blocks = Blocks::read(wells, method, source)?;
     let library = Library::find(&blocks, method);
@@ -105,6 +123,11 @@ pub fn test(wells: &[TestedWell], method: Method, source: &dyn CountSource) -> R
     let mocks: Vec<TreatmentScore> =
         mocks.par_iter().map(|members| tester.treatment(members, &scores)).collect::<Result<_, _>>()?;
 
+    let score_gene =
+        |reagents: &Range<usize>| tester.gene(&treatments[reagents.clone()], &treatment_scores[reagents.clone()]);
+    let genes = genes.par_iter().map(score_gene).collect::<Result<_, _>>()?;
+    let leading_changes = tester.leading_changes(&treatments, &treatment_scores)?;
+
     let of_well = |well: usize| WellFindings {
         score: scores[well],
         failure: failures[well],
@@ -118,6 +141,8 @@ pub fn test(wells: &[TestedWell], method: Method, source: &dyn CountSource) -> R
     let patterns = blocks.all.iter().flat_map(|block| block.patterns.iter().map(|&pattern| (block.plate, pattern)));
     Ok(HitTest {
         wells: well_findings,
+        genes,
+        leading_changes,
         position_doubts: layout::doubts(&blocks, &library, &treatments, &treatment_scores),
         treatments: treatment_scores,
         patterns: patterns.collect(),

@@ -21,8 +21,10 @@ impl L1Logistic {
     pub fn new(columns: &[&[f64]], rows: &[usize]) -> Self {
         let standardised = |column: &&[f64]| {
             let values: Vec<f64> = rows.iter().map(|&row| column[row]).collect();
-            let scale = Normalisation::Standardize.fit(&values);
-            values.iter().map(|&value| scale(value).unwrap_or(0.0) as f32).collect()
+            let fit = Normalisation::Standardize.fit(&values);
+            let scaled =
+                |value: f64| fit.filter(|_| value.is_finite()).map_or(0.0, |[centre, scale]| (value - centre) / scale);
+            values.iter().map(|&value| scaled(value) as f32).collect()
         };
         Self { columns: columns.iter().map(standardised).chain([vec![1.0; rows.len()]]).collect() }
     }

@@ -23,3 +23,17 @@ pub fn benjamini_hochberg_of_some(p_values: impl Iterator<Item = Option<f64>> + 
     let mut q_values = benjamini_hochberg(&p_values.clone().flatten().collect::<Vec<_>>()).into_iter();
     p_values.map(|p_value| p_value.and_then(|_| q_values.next())).collect()
 }
+
+/// Simes's p-value for the hypothesis that none of some tests has an effect. `None` if there are no tests.
+pub fn simes(p_values: &[f64]) -> Option<f64> {
+    benjamini_hochberg(p_values).into_iter().reduce(f64::min)
+}
+
+/// Benjamini and Hochberg's q-values, where the tests that are `apart` make a family of their own. Positive controls
+/// would otherwise lower the q-values of the rest.
+pub fn q_values_apart(p_values: &[Option<f64>], apart: &[bool]) -> Vec<Option<f64>> {
+    let [of_others, of_apart] = [false, true].map(|family| {
+        benjamini_hochberg_of_some(p_values.iter().zip(apart).map(|(p, &is)| p.filter(|_| is == family)))
+    });
+    of_others.into_iter().zip(of_apart).map(|(other, apart)| other.or(apart)).collect()
+}

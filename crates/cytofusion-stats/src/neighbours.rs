@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, s};
+use cytofusion_algebra::dot_products_f32;
 
 /// Profiles scaled to length one, so that their products are cosine similarities.
 ///
 /// Memory: four bytes for each value, plus the similarities of one block of queries at a time.
 pub struct Directions {
-    unit_rows: Array2<f32>,
+    unit_rows: Vec<f32>,
+    width: usize,
     /// False for a profile that is all zero or has a missing value.
     has_direction: Vec<bool>,
 }
@@ -21,13 +22,14 @@ impl Directions {
             squares.iter_mut().zip(rows).for_each(|(square, &row)| *square += column[row] * column[row]);
         }
         let has_direction: Vec<bool> = squares.iter().map(|square| square.is_normal()).collect();
-        let mut unit_rows = Array2::zeros((rows.len(), columns.len()));
-        for (index, mut unit) in unit_rows.rows_mut().into_iter().enumerate().filter(|(index, _)| has_direction[*index])
+        let mut unit_rows = vec![0.0; rows.len() * columns.len()];
+        for (index, unit) in
+            unit_rows.chunks_mut(columns.len().max(1)).enumerate().filter(|(index, _)| has_direction[*index])
         {
             let length = squares[index].sqrt();
             unit.iter_mut().zip(columns).for_each(|(unit, column)| *unit = (column[rows[index]] / length) as f32);
         }
-        Self { unit_rows, has_direction }
+        Self { unit_rows, width: columns.len(), has_direction }
     }
 
     /// Calls `visit` with each of `queries`, each other profile, and their similarity. A profile
@@ -47,14 +49,15 @@ impl Directions {
     }
 
     fn similarities(&self, queries: Range<usize>) -> Vec<f32> {
-        let mut products = Array2::zeros((queries.len(), self.unit_rows.nrows()));
-        ndarray::linalg::general_mat_mul(
-            1.0,
-            &self.unit_rows.slice(s![queries, ..]),
-            &self.unit_rows.t(),
-            0.0,
-            &mut products,
-        );
-        products.into_raw_vec_and_offset().0
+        let mut products = vec![0.0; queries.len() * self.has_direction.len()];
+        if self.width > 0 {
+            let own = &self.unit_rows[queries.start * self.width..queries.end * self.width];
+            dot_products_f32(own, &self.unit_rows, self.width, &mut products);
+        }
+        products
     }
+}
+
+pub fn dot(a: &[f32], b: &[f32]) -> f64 {
+    ndarray::aview1(a).dot(&ndarray::aview1(b)).into()
 }

@@ -9,8 +9,8 @@ use crate::values::Values;
 /// ```
 /// use cytofusion_stats::Normalisation;
 ///
-/// assert_eq!(Normalisation::Z.fit(&[1.0, 2.0, 3.0])(5.0), Some(3.0));
-/// assert_eq!(Normalisation::Z.fit(&[2.0, 2.0])(5.0), None);
+/// assert_eq!(Normalisation::Z.fit(&[1.0, 2.0, 3.0]), Some([2.0, 1.0]));
+/// assert_eq!(Normalisation::Z.fit(&[2.0, 2.0]), None);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Normalisation {
@@ -25,11 +25,10 @@ pub enum Normalisation {
 }
 
 impl Normalisation {
-    /// Returns the function that normalises a value. It always gives `None` if `reference` has no spread.
-    pub fn fit(self, reference: &[f64]) -> impl Fn(f64) -> Option<f64> + use<> {
+    /// The centre and the scale of `reference`; `None` if it has no spread.
+    pub fn fit(self, reference: &[f64]) -> Option<[f64; 2]> {
         let present: Vec<f64> = reference.iter().copied().filter(|value| value.is_finite()).collect();
-        let spread = self.spread(&present);
-        move |value| spread?.z(value)
+        self.spread(&present).map(|spread| [spread.mean, spread.sd])
     }
 
     fn spread(self, values: &[f64]) -> Option<Spread> {

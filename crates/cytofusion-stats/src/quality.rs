@@ -12,7 +12,8 @@ pub struct Separation {
     pub ssmd: f64,
 }
 
-fn mean_and_sd(values: &[f64]) -> Option<(f64, f64)> {
+/// The mean and the sample standard deviation of the values that are not missing, if there are two.
+pub fn mean_and_sd(values: &[f64]) -> Option<(f64, f64)> {
     let present: Vec<f64> = values.iter().copied().filter(|value| value.is_finite()).collect();
     let constant = present.get(1).map(|&value| (value, 0.0));
     Spread::of_measurements(&present).map(|spread| (spread.mean, spread.sd)).or(constant)

@@ -147,7 +147,7 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 }
 
 /// Hyndman and Fan's type 7, for a `share` from 0 to 1. `None` when every value is missing.
-pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
+pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
     let mut values: Vec<f64> = values.into_iter().filter(|value| value.is_finite()).collect();
     let position = share * values.len().checked_sub(1)? as f64;
     let (_, &mut low, above) = values.select_nth_unstable_by(position as usize, f64::total_cmp);

@@ -11,10 +11,10 @@ mod wells;
 
 pub use self::by_group::{Fit, GroupTable};
 pub use self::by_well::{WellBatches, WellRows, WellTable, plain_text, test_columns};
-pub use self::columns::{Column, batch, optional, required};
+pub use self::columns::{Column, Table, batch, optional, required};
 pub use self::imaging::{BadFieldRow, ImagingRow};
 pub use self::names::{
-    CELL_CLASSES, ENRICHMENT, IMAGING, INPUTS, MODELS, OF_PHENOTYPES, PLATES, RUNS, SCREEN, STABILITY,
+    CELL_CLASSES, DERIVED, ENRICHMENT, IMAGING, INPUTS, MODELS, OF_PHENOTYPES, PLATES, RUNS, SCREEN, STABILITY,
     TREATMENT_ENRICHMENT, WELLS, is_by_plate, names,
 };
 pub use self::well_statistics::{WELL_STATISTICS, WellStatistic};

@@ -30,6 +30,13 @@ impl Context {
         self
     }
 
+    /// Lets `cancellation` stop the work, in place of the context's own.
+    #[must_use]
+    pub fn with_cancellation(mut self, cancellation: Cancellation) -> Self {
+        self.resources.cancellation = cancellation;
+        self
+    }
+
     /// The settings that it was made with.
     pub fn config(&self) -> &Config {
         &self.config

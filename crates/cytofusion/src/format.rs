@@ -1,7 +1,7 @@
 //! Writing rows as text or as Parquet.
 
 use std::borrow::Cow;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use arrow::array::RecordBatch;
@@ -20,14 +20,19 @@ use crate::rows::Rows;
 /// A table is aligned, and so held in memory, about this many rows at a time.
 const TABLE_ROWS: usize = 10_000;
 
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+/// CSV for spreadsheets is held back for this long, in case it needs a byte-order mark.
+const HELD_BYTES: usize = 8 << 20;
+
 cytofusion_core::choices! {
     /// A way to write rows.
     pub enum Format {
         /// Aligned, for people
         Table = "table",
-        /// Text that a spreadsheet would run as a formula gets a leading '
+        /// For spreadsheets: text that one would run as a formula gets a leading ', and letters such as µ are marked as UTF-8
         Csv = "csv",
-        /// CSV with all text exactly as it is
+        /// For programs: CSV with all text exactly as it is
         RawCsv = "raw-csv",
         /// A list with an object for each row
         Json = "json",
@@ -40,10 +45,10 @@ cytofusion_core::choices! {
 type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 impl Format {
-    /// The format that a file's name asks for.
+    /// The format that a file's name asks for, when a program is to read the file.
     pub fn of_file(path: &Path) -> Result<Self> {
         match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-            "csv" => Ok(Self::Csv),
+            "csv" => Ok(Self::RawCsv),
             "json" => Ok(Self::Json),
             "parquet" => Ok(Self::Parquet),
             _ => Err(Error::usage(format!("the name {} does not show a format", path.display()))
@@ -61,7 +66,7 @@ impl Format {
         let rows = rows.into();
         let outcome = match self {
             Self::Table => table(rows, out),
-            Self::Csv => csv(rows, out, as_plain_text),
+            Self::Csv => spreadsheet_csv(rows, out),
             Self::RawCsv => csv(rows, out, |text| text.into()),
             Self::Json => json(rows, out),
             Self::Parquet => return parquet(rows, out, name),
@@ -86,6 +91,42 @@ fn table(rows: Rows, mut out: impl Write) -> Outcome {
         page.push(batch?);
     }
     Ok(writeln!(out, "{}", aligned(&page)?)?)
+}
+
+/// Excel takes a file for UTF-8 only if it starts with a byte-order mark. Text that needs none gets none, as far as its
+/// start shows, since programs that read it may not expect one.
+fn spreadsheet_csv(rows: Rows, out: impl Write) -> Outcome {
+    let mut marked = Marked { out, start: Some(Vec::new()) };
+    csv(rows, &mut marked, as_plain_text)
+}
+
+/// Holds back the start of some text, until it is known whether that needs a byte-order mark.
+struct Marked<W> {
+    out: W,
+    start: Option<Vec<u8>>,
+}
+
+impl<W: Write> Marked<W> {
+    fn release(&mut self) -> io::Result<()> {
+        let Some(start) = self.start.take() else { return Ok(()) };
+        self.out.write_all(if start.is_ascii() { "" } else { BYTE_ORDER_MARK }.as_bytes())?;
+        self.out.write_all(&start)
+    }
+}
+
+impl<W: Write> Write for Marked<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let Some(start) = &mut self.start else { return self.out.write(bytes) };
+        start.extend_from_slice(bytes);
+        if start.len() >= HELD_BYTES || !bytes.is_ascii() {
+            self.release()?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.release().and_then(|()| self.out.flush())
+    }
 }
 
 fn csv(mut rows: Rows, out: impl Write, escape: fn(&str) -> Cow<str>) -> Outcome {

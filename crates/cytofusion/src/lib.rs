@@ -34,8 +34,10 @@
 
 #![deny(missing_docs)]
 
+pub mod cli;
 pub mod cluster;
 mod context;
+mod export;
 mod format;
 mod overwriting;
 mod profiles;
@@ -45,18 +47,23 @@ mod sample;
 mod servers;
 mod session;
 mod train;
+mod workbook;
 
 pub use arrow;
 pub use bytesize::ByteSize;
+pub use cytofusion_analysis::assay::Curves;
 pub use cytofusion_analysis::evaluation::{EvaluateOptions, Evaluation};
 pub use cytofusion_analysis::phenotypes::{DEFAULT_RULES, Model, Training};
-pub use cytofusion_analysis::profiles::{Against, ExportOptions, Kind, Normalize, Per, ProfileTable, Scaling};
+pub use cytofusion_analysis::profiles::{
+    Account, Activity, ActivityOptions, Against, ExportOptions, Kind, KindOptions, Normalize, Per, Preparation,
+    ProfileRows, ProfileTable, SelectBy, Similar, SimilarOptions,
+};
 pub use cytofusion_analysis::stages::hits::HitSummary;
 pub use cytofusion_core::{
     Cancellation, Config, Error, ErrorKind, Input, LogFormat, PlateFrom, PlateId, PlateSize, PriorFrom, Progress,
-    ReferenceWells, Result, Severity, TextEncoding, Warning, Well, WellError, settings,
+    ReferenceWells, Result, Severity, TextEncoding, Warning, Well, WellError, settings, silence_decoders,
 };
-pub use cytofusion_engine::{Inspection, ScoreSummary, Summary};
+pub use cytofusion_engine::{CellExport, CellExportOptions, Inspection, ScoreSummary, Summary};
 pub use cytofusion_io::{Import, ImportStats, ObjectStats};
 pub use cytofusion_label::{LabelOptions, LabelPage};
 pub use cytofusion_serve::ServeOptions;

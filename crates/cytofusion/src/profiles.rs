@@ -1,7 +1,12 @@
-//! Profiles, and how well they find known mechanisms.
+//! Profiles, and what is learned by comparing them. Each operation takes `results`; with none, the context's cells are
+//! taken for tables with a row for each well.
 
+use cytofusion_analysis::assay::{Curves, curves_of_wells};
 use cytofusion_analysis::evaluation::{EvaluateOptions, Evaluation, evaluate};
-use cytofusion_analysis::profiles::{ExportOptions, ProfileSource, ProfileTable, Scaling, export};
+use cytofusion_analysis::profiles::{
+    Activity, ActivityOptions, ControlNeeds, ExportOptions, KindOptions, Preparation, ProfileSource, ProfileTable,
+    Similar, SimilarOptions, activity, export, similar,
+};
 use cytofusion_core::Result;
 use cytofusion_engine::open_well_table;
 use cytofusion_io::is_key;
@@ -10,60 +15,84 @@ use crate::context::Context;
 use crate::results::Results;
 
 impl Context {
-    /// Makes a wide table of profiles from `results`. With none, the context's cells are taken for tables with a
-    /// row for each well.
+    /// Makes a wide table of profiles, with a row for each well or treatment.
     pub fn profiles(
         &self,
         results: Option<&Results>,
-        scaling: &Scaling,
+        preparation: &Preparation,
+        kind: &KindOptions,
         options: &ExportOptions,
     ) -> Result<ProfileTable> {
-        self.resources.install(|| {
-            let source = self.profile_source(results, scaling, options.label.iter().chain(&options.treatment))?;
-            export(&source, scaling, options, &self.resources)
+        options.save_fit.iter().try_for_each(|path| self.check_output("--save-fit", path, results))?;
+        let named = kind.label.iter().chain(&options.treatment).chain(&options.replicates).chain(&preparation.batch);
+        self.with_wells(results, preparation.control_needs(), named, |source| {
+            export(source, preparation, kind, options, &self.resources)
         })
     }
 
-    /// Tests how well each kind of profile finds the known classes. It takes its wells as [`Self::profiles`] does.
-    pub fn evaluate(
+    /// Tests how well each treatment's wells retrieve each other from among the controls. The treatments are those of
+    /// the settings, or else of the results.
+    pub fn activity(
         &self,
         results: Option<&Results>,
-        scaling: &Scaling,
-        options: &EvaluateOptions,
-    ) -> Result<Evaluation> {
-        self.resources.progress.start("evaluating", None);
-        self.resources.install(|| {
-            let annotations = options.compound.iter().chain([&options.label]).chain(&options.treatment);
-            let source = self.profile_source(results, scaling, annotations)?;
-            evaluate(&source, scaling, options, &self.resources)
+        preparation: &Preparation,
+        kind: &KindOptions,
+        options: &ActivityOptions,
+    ) -> Result<Activity> {
+        let named = kind.label.iter().chain(&options.replicates_differ_in).chain(&preparation.batch);
+        self.with_wells(results, preparation.control_needs().max(ControlNeeds::InTheScreen), named, |source| {
+            activity(source, preparation, kind, &self.config.replicate_columns(), options, &self.resources)
         })
     }
 
-    /// `annotations` are the columns that a table of wells must not take for features.
-    fn profile_source<'a>(
+    /// Finds each treatment's nearest others, and puts the hits in clusters.
+    pub fn similar(
         &self,
         results: Option<&Results>,
-        scaling: &Scaling,
-        annotations: impl Iterator<Item = &'a String>,
-    ) -> Result<ProfileSource> {
-        if let Some(results) = results {
-            return ProfileSource::results(results.snapshot.clone());
-        }
-        self.require_cells()?;
-        let mut inputs = self.inputs();
-        inputs.well_columns.extend(annotations.filter(|name| !is_key(name)).cloned());
-        open_well_table(inputs, scaling)
-    }
-}
-
-impl Results {
-    /// Makes a wide table of profiles, with a row for each well or treatment.
-    pub fn profiles(&self, scaling: &Scaling, options: &ExportOptions) -> Result<ProfileTable> {
-        self.context.profiles(Some(self), scaling, options)
+        preparation: &Preparation,
+        kind: &KindOptions,
+        options: &SimilarOptions,
+    ) -> Result<Similar> {
+        self.with_wells(results, preparation.control_needs(), kind.label.iter().chain(&preparation.batch), |source| {
+            similar(source, preparation, kind, &self.config.replicate_columns(), options, &self.resources)
+        })
     }
 
     /// Tests how well each kind of profile finds the known classes.
-    pub fn evaluate(&self, scaling: &Scaling, options: &EvaluateOptions) -> Result<Evaluation> {
-        self.context.evaluate(Some(self), scaling, options)
+    pub fn evaluate(
+        &self,
+        results: Option<&Results>,
+        preparation: &Preparation,
+        options: &EvaluateOptions,
+    ) -> Result<Evaluation> {
+        let named = options.compound.iter().chain([&options.label]).chain(&options.treatment).chain(&preparation.batch);
+        self.with_wells(results, preparation.control_needs(), named, |source| {
+            evaluate(source, preparation, options, &self.resources)
+        })
+    }
+
+    /// Fits dose–response curves to the wells' means. A run with a dose fits them to the cells, which is more sensitive.
+    pub fn curves(&self, results: Option<&Results>) -> Result<Curves> {
+        self.with_wells(results, ControlNeeds::InEachGroup, [].into_iter(), |source| {
+            curves_of_wells(source, &self.config, &self.resources)
+        })
+    }
+
+    /// `named` are the columns that a table of wells must not take for features.
+    fn with_wells<'a, T: Send>(
+        &self,
+        results: Option<&Results>,
+        needs: ControlNeeds,
+        named: impl Iterator<Item = &'a String>,
+        work: impl FnOnce(&ProfileSource) -> Result<T> + Send,
+    ) -> Result<T> {
+        self.resources.progress.start("making the profiles", None);
+        if let Some(results) = results {
+            return self.resources.install(|| work(&ProfileSource::results(results.snapshot.clone())?));
+        }
+        self.require_cells()?;
+        let mut inputs = self.inputs();
+        inputs.well_columns.extend(named.filter(|name| !is_key(name)).cloned());
+        self.resources.install(|| work(&open_well_table(inputs, needs)?))
     }
 }

@@ -9,6 +9,7 @@ use cytofusion_store::{Snapshot, has_results};
 use itertools::Itertools;
 
 use crate::context::Context;
+use crate::overwriting::check_output;
 use crate::rows::Rows;
 use crate::session::Session;
 
@@ -34,6 +35,11 @@ impl Context {
         Ok(Results { snapshot, context, session: OnceLock::new() })
     }
 
+    /// Refuses a `path`, given with `flag`, that is an input of these settings or of `results`, or a file of any results.
+    pub fn check_output(&self, flag: &str, path: &Path, results: Option<&Results>) -> Result<()> {
+        check_output(flag, path, &self.config, &results.map(Results::inputs).transpose()?.unwrap_or_default())
+    }
+
     /// Starts a SQL session with the tables of `results`, and with the table `cells` if the settings name any.
     pub fn session(&self, results: Option<&Results>) -> Result<Session> {
         Session::open(self, results.map(|results| results.snapshot.clone()))
@@ -44,6 +50,17 @@ impl Results {
     /// Opens the results in a folder or at an `s3://` URL, with a thread for each core.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         Context::new(Config::default())?.results_in(folder)
+    }
+
+    /// Refuses the settings, by their names, that are about cells or wells and so come too late for results.
+    pub fn refuse_settings<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<()> {
+        let Some(name) =
+            names.find(|name| !["threads", "memory-limit", "treatment", "dose", "readouts"].contains(name))
+        else {
+            return Ok(());
+        };
+        Err(Error::usage("results already have their plate map, controls and features")
+            .detail(format!("leave out --{name}, or run again with it")))
     }
 
     /// Whether a run has published anything in `folder`.
@@ -80,11 +97,16 @@ impl Results {
 
     /// All the rows of a table, or of a view such as `hit_list`.
     pub fn table(&self, name: &str) -> Result<Rows> {
+        self.sql(&self.select_all(name)?)
+    }
+
+    /// The query for all the rows of a table or view that the results have.
+    pub fn select_all(&self, name: &str) -> Result<String> {
         if !self.session()?.datafusion().table_exist(datafusion::common::TableReference::bare(name)).unwrap_or(false) {
             return Err(Error::usage(format!("the results in {} have no table {name}", self.folder().display()))
                 .detail(format!("use one of {}", self.table_names().iter().join(", "))));
         }
-        self.sql(&format!("SELECT * FROM \"{}\"", name.replace('"', "\"\"")))
+        Ok(format!("SELECT * FROM \"{}\"", name.replace('"', "\"\"")))
     }
 
     /// Carries out one SQL statement on their tables.
@@ -92,7 +114,8 @@ impl Results {
         self.session()?.sql(statement)
     }
 
-    fn session(&self) -> Result<&Session> {
+    /// The session in which [`Self::sql`] is carried out.
+    pub fn session(&self) -> Result<&Session> {
         self.session.get_or_init(|| self.context.session(Some(self))).as_ref().map_err(Error::clone)
     }
 }

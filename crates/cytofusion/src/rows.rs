@@ -5,6 +5,7 @@ use std::sync::{Arc, mpsc};
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
+use cytofusion_analysis::profiles::ProfileRows;
 use cytofusion_core::{Cancellation, Error, Resources, Result};
 use cytofusion_engine::from_datafusion;
 use datafusion::common::runtime::SpawnedTask;
@@ -61,6 +62,11 @@ impl Rows {
         Self { schema, batches: Box::new(query) }
     }
 
+    /// Rows that another reader makes. Each batch must have the columns of `schema`.
+    pub fn new(schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Self {
+        Self { schema, batches: Box::new(batches) }
+    }
+
     /// The names and types of the columns.
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
@@ -76,6 +82,12 @@ impl Rows {
 impl From<RecordBatch> for Rows {
     fn from(rows: RecordBatch) -> Self {
         Self { schema: rows.schema(), batches: Box::new(std::iter::once(Ok(rows))) }
+    }
+}
+
+impl From<ProfileRows> for Rows {
+    fn from(rows: ProfileRows) -> Self {
+        Self { schema: rows.schema(), batches: Box::new(rows) }
     }
 }
 

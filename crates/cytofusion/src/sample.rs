@@ -38,6 +38,13 @@ cytofusion_core::settings! {
     }
 }
 
+impl SampleOptions {
+    /// Whether the draw goes by rules. A configuration's rules are for its runs, and no other draw takes them unasked.
+    pub fn needs_rules(&self) -> bool {
+        self.predicted.is_some() || self.uncertain
+    }
+}
+
 /// Cells that have been drawn.
 #[derive(Debug)]
 pub struct Sample {

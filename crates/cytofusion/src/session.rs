@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 use cytofusion_core::{Cancellation, Error, Resources, Result, Warning};
 use cytofusion_engine::sql::{self, parse};
 use cytofusion_store::Snapshot;
+use datafusion::common::TableReference;
 use datafusion::dataframe::DataFrame;
+use datafusion::datasource::MemTable;
 use datafusion::prelude::SessionContext;
 use itertools::Itertools;
 
@@ -47,6 +50,16 @@ impl Session {
     /// DataFusion's own session, in which to register further tables or functions.
     pub fn datafusion(&self) -> &SessionContext {
         &self.tables.context
+    }
+
+    /// Makes `batches`, of which there must be at least one, a further table.
+    pub fn register(&self, name: &str, batches: Vec<RecordBatch>) -> Result<()> {
+        let refused = |error| {
+            Error::usage(format!("cannot add the table {name}")).caused_by(error).detail("give it another name")
+        };
+        let schema = batches.first().map_or_else(|| Arc::new(Schema::empty()), RecordBatch::schema);
+        let table = MemTable::try_new(schema, vec![batches]).map_err(refused)?;
+        self.datafusion().register_table(TableReference::bare(name), Arc::new(table)).map(drop).map_err(refused)
     }
 
     /// Carries out one statement. One that is no query, such as `CREATE VIEW`, gives no columns.

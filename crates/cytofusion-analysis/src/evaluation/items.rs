@@ -8,6 +8,7 @@ use cytofusion_io::as_text;
 use itertools::Itertools;
 
 use super::options::EvaluateOptions;
+use crate::treatments::Treatments;
 
 use crate::profiles::{KnownClasses, ProfileSource, Profiles};
 
@@ -28,8 +29,6 @@ impl NeighbourRule {
         }
     }
 }
-
-use crate::treatments::Treatments;
 
 pub(super) const LEVELS: [&str; 2] = ["wells", "treatments"];
 
@@ -57,6 +56,18 @@ pub(super) struct Level {
 impl Level {
     pub fn len(&self) -> usize {
         self.rows.len()
+    }
+
+    /// How many items would be right on average if each got the class of any neighbour that `rule` allows.
+    pub fn chance(&self, rule: NeighbourRule) -> f64 {
+        let barred = |item: usize| if matches!(rule, NeighbourRule::Any) { item } else { self.compounds[item] };
+        let (of_classes, of_barred) = (self.classes.iter().counts(), (0..self.len()).counts_by(barred));
+        let of_both = (0..self.len()).counts_by(|item| (barred(item), self.classes[item]));
+        let of_item = |(item, class): (usize, &usize)| {
+            (of_classes[class] - of_both[&(barred(item), *class)]) as f64
+                / (self.len() - of_barred[&barred(item)]).max(1) as f64
+        };
+        self.classes.iter().enumerate().map(of_item).sum()
     }
 
     pub fn values<'a>(&'a self, profiles: &'a Profiles, columns: &[usize]) -> Vec<&'a [f64]> {

@@ -2,7 +2,7 @@
 
 use arrow::array::{Float64Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_core::Result;
-use cytofusion_store::tables::{Column, batch, optional, required};
+use cytofusion_store::tables::{Column, Table, batch, optional, required};
 use itertools::Itertools;
 
 use super::items::{Items, LEVELS};
@@ -43,14 +43,36 @@ pub(super) fn table(outcomes: &[KindOutcome]) -> Result<RecordBatch> {
         .map(|(outcome, scan)| Row { outcome, scan, step: best_of(&scan.steps, |step| step.correct) })
         .collect_vec();
     let cross_validated = required("cross_validated", counts(rows.iter().map(|row| row.scan.cross_validated)));
-    batch(step_columns(&rows).into_iter().chain([cross_validated]))
+    batch(step_columns(&rows).into_iter().chain([cross_validated, chance(&rows)]))
 }
 
 pub(super) fn scan(outcomes: &[KindOutcome]) -> Result<RecordBatch> {
     let rows = scans(outcomes)
         .flat_map(|(outcome, scan)| scan.steps.iter().map(move |step| Row { outcome, scan, step }))
         .collect_vec();
-    batch(step_columns(&rows))
+    batch(step_columns(&rows).into_iter().chain([chance(&rows)]))
+}
+
+fn chance(rows: &[Row]) -> Column {
+    required("chance", Float64Array::from_iter_values(rows.iter().map(|row| (row.scan.chance * 10.0).round() / 10.0)))
+}
+
+pub(super) fn summary(outcomes: &[KindOutcome]) -> Result<RecordBatch> {
+    let mut table = Table::of(outcomes).text("profile", |outcome| Some(outcome.kind.name()));
+    for (level, name) in LEVELS
+        .iter()
+        .enumerate()
+        .filter(|&(level, _)| outcomes.iter().flat_map(|one| &one.scans).any(|scan| scan.level == level))
+    {
+        let percent = |outcome: &KindOutcome, of: fn(&Scan) -> f64| {
+            let strictest = outcome.scans.iter().rfind(|scan| scan.level == level)?;
+            Some((1000.0 * of(strictest) / strictest.total as f64).round() / 10.0)
+        };
+        table = table
+            .number(&format!("{name}_correct_percent"), |outcome| percent(outcome, |scan| scan.cross_validated as f64))
+            .number(&format!("{name}_chance_percent"), |outcome| percent(outcome, |scan| scan.chance));
+    }
+    table.finish()
 }
 
 /// A row for each class, and a column of errors for each kind.

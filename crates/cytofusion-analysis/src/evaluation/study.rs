@@ -38,6 +38,8 @@ pub(super) struct Scan {
     pub total: usize,
     pub steps: Vec<Step>,
     pub cross_validated: usize,
+    /// How many items a neighbour drawn at random would classify correctly.
+    pub chance: f64,
 }
 
 /// How many columns one candidate has, and how many items it classifies correctly.
@@ -134,6 +136,7 @@ impl Study<'_> {
                 level: index,
                 rule,
                 total: level.len(),
+                chance: level.chance(rule),
                 steps: candidates.iter().map(step).collect(),
                 cross_validated: folds.iter().enumerate().map(of_fold).sum(),
             }

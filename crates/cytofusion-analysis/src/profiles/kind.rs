@@ -1,5 +1,7 @@
 //! The kinds of profile.
 
+use cytofusion_core::settings::value;
+
 cytofusion_core::choices! {
     /// What a profile is made of; in the order of Table 1 of Janosch et al. 2019, and then the kind that it lacks.
     pub enum Kind {
@@ -38,5 +40,20 @@ impl Kind {
 
     pub(crate) fn is_stable(self) -> bool {
         matches!(self, Self::Stable | Self::StableOuter)
+    }
+}
+
+cytofusion_core::settings! {
+    /// Which kind of profile to make.
+    pub struct KindOptions {
+        /// `outer` keeps each feature's first and last bin, `stable` the stable features, `l1` the columns that
+        /// separate --label
+        kind: Kind = Kind::Mean, value("KIND");
+        /// For the stable kinds: the share of control wells that must pass
+        min_stable: f64 = 0.9, value("SHARE").range(0.0..=1.0);
+        /// The column of known classes, such as mechanisms or targets
+        label: Option<String>, value("COLUMN");
+        /// For the L1 kinds: scikit-learn's C; more keeps more columns
+        penalty_c: f64 = 1.0, value("C").range(1e-6..=1e6);
     }
 }

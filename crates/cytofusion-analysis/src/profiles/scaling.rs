@@ -1,105 +1,129 @@
-//! Putting well means or medians on a common scale.
+//! Putting each column on a common scale, and filling its gaps.
 
-use cytofusion_core::settings::value;
+use std::collections::HashMap;
+
+use arrow::datatypes::Float64Type;
 use cytofusion_core::{Error, Result};
-use cytofusion_stats::Normalisation;
-use cytofusion_store::tables::Wells;
-use itertools::Itertools;
+use cytofusion_stats::{Normalisation, median};
+use cytofusion_store::tables::GroupTable;
+use itertools::{Itertools, izip};
 
-cytofusion_core::choices! {
-    /// How well means and medians are scaled.
-    pub enum Normalize {
-        /// As they are
-        None = "none",
-        /// Mean and sample standard deviation
-        Z = "z",
-        /// The control cells' 1st and 99th percentiles become 0 and 1
-        Percentile = "percentile",
-        /// Mean and population standard deviation
-        Standardize = "standardize",
-        /// Median and interquartile range
-        Robustize = "robustize",
-        /// Median and 1.4826 times the median absolute deviation
-        MadRobustize = "mad-robustize" | "mad_robustize",
-    }
+use super::fit::ColumnFit;
+use super::kind::Kind;
+use super::matrix::Matrix;
+use super::options::{Against, Normalize, Per, Preparation};
+use super::source::{ProfileSource, needs_cells};
+
+/// What scaling found of one column.
+#[derive(Clone)]
+pub(super) struct ColumnSummary {
+    /// The wells that lack a value, and those of them that have one before it is scaled.
+    pub missing: usize,
+    pub unscaled: usize,
+    /// The population variance of the values that are there, and the largest of their sizes.
+    pub variance: f64,
+    pub max_size: f64,
+    pub fit: ColumnFit,
 }
 
-cytofusion_core::choices! {
-    /// The wells to which a scale is fitted.
-    pub enum Against {
-        /// The reference wells
-        Controls = "controls",
-        /// All wells
-        All = "all",
-    }
+/// Rows that are scaled together.
+struct Set {
+    group: Option<usize>,
+    places: Vec<usize>,
+    /// Those that the scale is fitted to.
+    fitted: Vec<usize>,
 }
 
-cytofusion_core::choices! {
-    /// The wells that share a scale.
-    pub enum Per {
-        /// Those of a control group, which by default is a plate
-        Group = "group" | "plate",
-        /// All wells
-        Screen = "screen",
-    }
+/// Where a set's centre and scale come from.
+enum Method {
+    AsItIs,
+    Wells(Normalisation),
+    /// The control cells' 1st percentile, and from there to their 99th, by control group and feature. Scaling the cells
+    /// and then averaging them is scaling their average.
+    Percentiles(HashMap<(usize, String), [f64; 2]>),
 }
 
-cytofusion_core::settings! {
-    /// How the wells of a profile are chosen and scaled.
-    pub struct Scaling {
-        /// How well means and medians are scaled. Bins are always z-scores
-        normalize: Normalize = Normalize::Z, value("METHOD").aliases(&["normalise"]);
-
-        /// The wells to which that scale is fitted
-        against: Against = Against::Controls, value("WELLS");
-
-        /// Whether it is fitted for each control group (by default, each plate) or once
-        per: Per = Per::Group, value("SCOPE");
-
-        /// Set aside wells with fewer cells [default: 10 for results]
-        min_cells: Option<u64>, value("N");
-    }
+pub(super) struct Scaler {
+    method: Method,
+    sets: Vec<Set>,
+    controls: Vec<usize>,
+    is_screen_wide: bool,
 }
 
-impl Normalize {
-    /// The statistic that this method fits to wells; `None` if it does not go by their centre and spread.
-    pub(super) fn of_wells(self) -> Option<Normalisation> {
-        match self {
-            Self::None | Self::Percentile => None,
-            Self::Z => Some(Normalisation::Z),
-            Self::Standardize => Some(Normalisation::Standardize),
-            Self::Robustize => Some(Normalisation::Robustize),
-            Self::MadRobustize => Some(Normalisation::MadRobustize),
+impl Scaler {
+    pub fn new(source: &ProfileSource, matrix: &Matrix, base: Kind, options: &Preparation) -> Result<Self> {
+        let wells = source.wells();
+        let method = match options.normalize {
+            Normalize::Percentile if (options.against, options.per) != (Against::Controls, Per::Group) => {
+                return Err(Error::usage("--normalize percentile uses the cells of each group's controls")
+                    .detail("leave out --against and --per"));
+            }
+            _ if base == Kind::Binned => Method::AsItIs,
+            Normalize::Percentile => Method::Percentiles(percentiles(source)?),
+            other => other.of_wells().map_or(Method::AsItIs, Method::Wells),
+        };
+        let is_control = |place: &usize| wells[matrix.rows[*place]].is_reference;
+        let groups = (0..matrix.rows.len())
+            .into_group_map_by(|&place| wells[matrix.rows[place]].group.filter(|_| options.per == Per::Group));
+        let set = |(group, places): (Option<usize>, Vec<usize>)| {
+            let fitted =
+                places.iter().copied().filter(|place| options.against == Against::All || is_control(place)).collect();
+            Set { group, places, fitted }
+        };
+        let controls = (0..matrix.rows.len()).filter(is_control).collect();
+        Ok(Self {
+            method,
+            sets: groups.into_iter().map(set).collect(),
+            controls,
+            is_screen_wide: options.per == Per::Screen,
+        })
+    }
+
+    /// Scales one column in place, by what is `saved` of it if anything is. Returns whether the values changed.
+    pub fn scale(
+        &self,
+        name: &str,
+        values: &mut [f64],
+        saved: Option<&ColumnFit>,
+        fills: bool,
+    ) -> (ColumnSummary, bool) {
+        let lacking = |values: &[f64]| values.iter().filter(|value| !value.is_finite()).count();
+        let (unmeasured, mut scale) = (lacking(values), None);
+        for set in &self.sets {
+            scale = match &self.method {
+                Method::AsItIs => continue,
+                _ if self.is_screen_wide && saved.is_some() => saved.and_then(|saved| saved.scale),
+                Method::Wells(method) => method.fit(&set.fitted.iter().map(|&place| values[place]).collect_vec()),
+                Method::Percentiles(known) => set.group.and_then(|group| known.get(&(group, name.to_owned())).copied()),
+            };
+            let [centre, spread] = scale.unwrap_or([f64::NAN; 2]);
+            set.places.iter().for_each(|&place| values[place] = (values[place] - centre) / spread);
         }
+
+        let (missing, present) = (lacking(values), || values.iter().copied().filter(|value| value.is_finite()));
+        let mean = present().sum::<f64>() / (values.len() - missing) as f64;
+        let variance = present().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len() - missing) as f64;
+        let max_size = present().fold(0.0, |largest, value| if value.abs() > largest { value.abs() } else { largest });
+        let usual =
+            || median(self.controls.iter().map(|&place| values[place])).or_else(|| median(present())).unwrap_or(0.0);
+        let fill = saved.map_or_else(usual, |saved| saved.fill);
+        values.iter_mut().filter(|value| fills && missing > 0 && !value.is_finite()).for_each(|value| *value = fill);
+
+        let fit =
+            ColumnFit { name: name.into(), scale: scale.filter(|_| self.is_screen_wide), fill, is_bounded: false };
+        let has_changed = !matches!(self.method, Method::AsItIs) || (fills && missing > 0);
+        (ColumnSummary { missing, unscaled: missing - unmeasured, variance, max_size, fit }, has_changed)
     }
 }
 
-impl Scaling {
-    /// Whether a scale is fitted to the controls, which must then be named.
-    pub fn needs_controls(&self) -> bool {
-        self.normalize != Normalize::None && self.against == Against::Controls
-    }
-
-    pub(super) fn require_consistent(&self) -> Result<()> {
-        if self.normalize == Normalize::Percentile && (self.against, self.per) != (Against::Controls, Per::Group) {
-            return Err(Error::usage("--normalize percentile uses the cells of each group's controls")
-                .detail("leave out --against and --per"));
-        }
-        Ok(())
-    }
-
-    /// The sets of places among `rows` that are scaled together, each with the places that its scale is fitted to.
-    pub(super) fn sets(&self, wells: &Wells, rows: &[usize]) -> Vec<(Vec<usize>, Vec<usize>)> {
-        let sets = (0..rows.len())
-            .into_group_map_by(|&place| wells.facts[rows[place]].group.filter(|_| self.per == Per::Group));
-        let is_fitted = |place: &usize| self.against == Against::All || wells.facts[rows[*place]].is_reference;
-        sets.into_values().map(|places| (places.clone(), places.into_iter().filter(is_fitted).collect())).collect()
-    }
-}
-
-pub(super) fn normalise(values: &mut [f64], method: Normalisation, sets: &[(Vec<usize>, Vec<usize>)]) {
-    for (places, fitted) in sets {
-        let scale = method.fit(&fitted.iter().map(|&place| values[place]).collect_vec());
-        places.iter().for_each(|&place| values[place] = scale(values[place]).unwrap_or(f64::NAN));
-    }
+fn percentiles(source: &ProfileSource) -> Result<HashMap<(usize, String), [f64; 2]>> {
+    let stored = source.stored().ok_or_else(needs_cells)?;
+    let table = stored.files.read(GroupTable::Features.name())?;
+    let (groups, features) = (table.texts("control_group")?, table.texts("feature")?);
+    let (lows, highs) = (table.numbers::<Float64Type>("percentile_1")?, table.numbers::<Float64Type>("percentile_99")?);
+    let range = |(group, feature, low, high): (Option<&str>, Option<&str>, Option<f64>, Option<f64>)| {
+        let group = stored.wells.groups.binary_search_by(|known| Some(known.as_str()).cmp(&group)).ok()?;
+        (high? > low?).then_some(((group, feature?.to_owned()), [low?, high? - low?]))
+    };
+    Ok(izip!(&groups, &features, &lows, &highs).filter_map(range).collect())
 }

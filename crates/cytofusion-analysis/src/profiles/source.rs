@@ -1,33 +1,33 @@
 //! Where profiles come from: the results of a run, or a table of wells.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::{Array, AsArray, Int64Array};
 use arrow::datatypes::{Float64Type, Int32Type};
 use cytofusion_core::settings::Settings;
 use cytofusion_core::{Config, Error, Resources, Result, Warning, counted};
-use cytofusion_io::{FeatureBuffer, Screen, WellOrder};
-use cytofusion_stats::Comparer;
-use cytofusion_store::tables::{GroupTable, STABILITY, WellFacts, WellTable, Wells};
+use cytofusion_io::{FeatureBuffer, Role, Screen, WellOrder};
+use cytofusion_stats::{Comparer, Values};
+use cytofusion_store::tables::{STABILITY, WellFacts, WellTable, Wells};
 use cytofusion_store::{Snapshot, StoredTables};
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
 use super::kind::Kind;
-use super::matrix::{ProfileColumn, Profiles};
-use super::scaling::{Normalize, Scaling, normalise};
+use super::matrix::{Matrix, ProfileColumn};
 
 /// A well with fewer cells is set aside by default, since one cell would be over a tenth of its values.
 const MIN_CELLS: u64 = 10;
 
-/// What a well takes besides its profile: its row of the table `wells`, and its neighbours.
-const WELL_BYTES: usize = 1000;
+/// The features of a table of wells are read this many at a time.
+const STRIP: usize = 16;
 
 /// The wells whose profiles can be made.
 pub struct ProfileSource {
     origin: Origin,
-    /// The `--treatment` of the run.
+    /// The columns whose values make replicates: those of the run, or of the settings that a table was opened with.
     pub treatment: Vec<String>,
     pub warnings: Vec<Warning>,
     /// Each well's cells; NULL where a table of wells does not say.
@@ -47,14 +47,20 @@ impl ProfileSource {
         let cell_counts = wells.rows.numbers("cells")?;
         let origin =
             Origin::Results { stored: StoredTables::open(files, wells)?, bins: config.bins.get(), _snapshot: snapshot };
-        Ok(Self { origin, treatment: config.treatment, warnings, cell_counts })
+        Ok(Self { origin, treatment: config.replicate_columns(), warnings, cell_counts })
     }
 
     /// A table with a row for each well; the rows of a well that has several are averaged.
-    pub fn table(screen: Arc<Screen>, features: Vec<usize>, wells: Wells, warnings: Vec<Warning>) -> Result<Self> {
+    pub fn table(
+        screen: Arc<Screen>,
+        features: Vec<usize>,
+        treatment: Vec<String>,
+        wells: Wells,
+        warnings: Vec<Warning>,
+    ) -> Result<Self> {
         Ok(Self {
             warnings: Warning::ranked(screen.all_warnings().into_iter().chain(warnings)),
-            treatment: Vec::new(),
+            treatment,
             cell_counts: screen.cell_counts()?,
             origin: Origin::Table { screen, features, wells },
         })
@@ -67,174 +73,158 @@ impl ProfileSource {
         }
     }
 
-    /// Refuses profiles of the kind `base` that would not fit in memory, at `value_bytes` for each well and column.
-    pub(crate) fn require_room(&self, base: Kind, value_bytes: usize, resources: &Resources) -> Result<()> {
-        let columns = match &self.origin {
+    /// The tables of a run; `None` for a table of wells.
+    pub(crate) fn stored(&self) -> Option<&StoredTables> {
+        if let Origin::Results { stored, .. } = &self.origin { Some(stored) } else { None }
+    }
+
+    /// The most columns that a profile of the kind `base` can have.
+    pub(crate) fn width(&self, base: Kind) -> usize {
+        match &self.origin {
             Origin::Results { stored, bins, .. } => {
                 stored.features.len() * if base == Kind::Binned { *bins } else { 1 }
             }
             Origin::Table { features, .. } => features.len(),
+        }
+    }
+
+    /// The numeric columns of a table of wells that their names keep from being features, each with its role.
+    pub(super) fn passed_over(&self) -> Vec<(&str, &'static str)> {
+        let Origin::Table { screen, features, .. } = &self.origin else { return Vec::new() };
+        let columns = screen.catalog.columns.iter().enumerate().filter(|(place, column)| {
+            let is_unused = matches!(column.role, Role::Identifier | Role::Position | Role::Image)
+                && features.binary_search(place).is_err();
+            is_unused && column.data_type.is_numeric() && !column.name.to_lowercase().contains("metadata_")
+        });
+        columns.map(|(_, column)| (column.name.as_str(), column.role.name())).collect()
+    }
+
+    /// The mean of each feature, in every well that has cells.
+    pub(crate) fn means(&self, resources: &Resources) -> Result<Matrix> {
+        self.read(Kind::Mean, Some(1), resources)
+    }
+
+    /// The values of the kind `base` as they are. Wells with under `min_cells` are set aside.
+    pub(super) fn read(&self, base: Kind, min_cells: Option<u64>, resources: &Resources) -> Result<Matrix> {
+        let (wells, rows) = (self.wells(), self.wells_with(min_cells)?);
+        let mut matrix = Matrix::new(rows, |well| wells[well].plate, self.width(base), &resources.cancellation)?;
+        resources.require_room("a plate's profiles", matrix.block_bytes() * resources.threads() as u64)?;
+        matrix.columns = match &self.origin {
+            Origin::Results { stored, .. } => read_stored(stored, base, self.width(base), &matrix)?,
+            Origin::Table { screen, features, .. } if base == Kind::Mean => read_table(screen, features, &matrix)?,
+            Origin::Table { .. } => return Err(needs_cells()),
         };
-        let wells = self.wells().facts.len();
-        let what = format!("{} profiles of {} by {}", base.name(), counted(wells, "well"), counted(columns, "column"));
-        let fewer =
-            |error: Error| error.detail("or run with fewer --features, or query the table means in SQL, which streams");
-        resources.require_room(what, (wells * (WELL_BYTES + columns * value_bytes)) as u64).map_err(fewer)
+        Ok(matrix)
     }
 
-    pub(crate) fn has_cells(&self) -> bool {
-        matches!(self.origin, Origin::Results { .. })
-    }
-
-    /// Wells with under `min_cells` are set aside first, so that one dead well cannot cost every column.
-    pub(crate) fn profiles(&self, base: Kind, scaling: &Scaling, keep_incomplete: bool) -> Result<Profiles> {
-        scaling.require_consistent()?;
-        let wells = self.wells();
-        let min_cells = scaling.min_cells.unwrap_or(if self.has_cells() { MIN_CELLS } else { 1 }).max(1);
-        let is_uncounted = |(well, count): (&WellFacts, Option<i64>)| well.cells > 0 && count.is_none();
-        if min_cells > 1
-            && wells.facts.iter().zip(&self.cell_counts).filter(|(well, _)| well.cells > 0).all(is_uncounted)
-        {
+    fn wells_with(&self, min_cells: Option<u64>) -> Result<Vec<usize>> {
+        let counted_wells = || self.wells().facts.iter().zip(&self.cell_counts);
+        let min_cells = min_cells.unwrap_or(if self.stored().is_some() { MIN_CELLS } else { 1 }).max(1);
+        if min_cells > 1 && counted_wells().filter(|(well, _)| well.cells > 0).all(|(_, count)| count.is_none()) {
             return Err(Error::usage("--min-cells needs each well's number of cells, and the table has no counts")
                 .detail("add a column such as Count_Cells, or leave out --min-cells"));
         }
         let has_enough = |(well, count): (&WellFacts, Option<i64>)| {
             well.cells > 0 && well.group.is_some() && count.is_none_or(|count| count as u64 >= min_cells)
         };
-        let rows = wells.facts.iter().zip(&self.cell_counts).positions(has_enough).collect_vec();
+        let rows = counted_wells().positions(has_enough).collect_vec();
         if rows.is_empty() {
             return Err(Error::usage(format!("no well has {}", counted(min_cells, "cell"))).detail("lower --min-cells"));
         }
-        let mut columns = match &self.origin {
-            Origin::Results { stored, .. } => stored_columns(stored, base, &rows)?,
-            Origin::Table { screen, features, .. }
-                if base == Kind::Mean && scaling.normalize != Normalize::Percentile =>
-            {
-                table_columns(screen, features, &rows)?
-            }
-            Origin::Table { .. } => {
-                return Err(Error::usage("bins, medians and percentiles need the cells, which a table of wells lacks")
-                    .detail("give the results of a run, or use --kind mean with another --normalize"));
-            }
-        };
-        match (&self.origin, scaling.normalize.of_wells()) {
-            _ if base == Kind::Binned => {}
-            (Origin::Results { stored, .. }, _) if scaling.normalize == Normalize::Percentile => {
-                scale_by_percentiles(stored, &rows, &mut columns)?
-            }
-            (_, Some(method)) => {
-                let sets = scaling.sets(wells, &rows);
-                columns.par_iter_mut().for_each(|column| normalise(&mut column.values, method, &sets));
-            }
-            _ => {}
-        }
-
-        let count = columns.len();
-        columns.retain(|column| keep_incomplete || column.values.iter().all(|value| value.is_finite()));
-        if columns.is_empty() {
-            let all = counted(count, &format!("{} column", base.name()));
-            return Err(Error::failed(format!("each of the {all} lacks a value in some well"))
-                .detail("a z-score needs two control wells that differ, in every control group; exclude the plates that lack them, or raise --min-cells"));
-        }
-        Ok(Profiles { wells: rows, incomplete: count - columns.len(), columns })
+        Ok(rows)
     }
 }
 
-fn stored_columns(stored: &StoredTables, base: Kind, rows: &[usize]) -> Result<Vec<ProfileColumn>> {
+pub(super) fn needs_cells() -> Error {
+    Error::usage("bins, medians and percentiles need the cells, which a table of wells lacks")
+        .detail("give the results of a run, or use --kind mean with another --normalize")
+}
+
+/// Fills the `slots` of `matrix`, and returns the columns that any plate has.
+fn read_stored(stored: &StoredTables, base: Kind, slots: usize, matrix: &Matrix) -> Result<Vec<ProfileColumn>> {
     let (table, names): (_, &[&str]) = match base {
         Kind::Binned => (WellTable::Bins, &["z", "bin"]),
         Kind::Median => (WellTable::Means, &["median"]),
         _ => (WellTable::Means, &["mean"]),
     };
-    let mut places = vec![None; stored.wells.facts.len()];
-    rows.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
-    // The columns of values, by feature and then by bin.
-    let features: Vec<Mutex<BTreeMap<i32, Vec<f64>>>> = stored.features.iter().map(|_| Mutex::default()).collect();
+    let bins = slots / stored.features.len().max(1);
+    let block_of: HashMap<usize, usize> =
+        matrix.blocks().map(|block| (stored.wells[matrix.rows_of(block)[0]].plate, block)).collect();
+    let is_present = (0..slots).map(|_| AtomicBool::new(false)).collect_vec();
     stored.plate_files(table, names).try_for_each(|file| {
         let file = file?;
+        let Some(&block) = block_of.get(&file.plate) else { return Ok(()) };
+        let (rows, wells) = (matrix.rows_of(block), &stored.wells.plates[file.plate].1);
+        let places = wells.clone().map(|well| rows.binary_search(&well).ok()).collect_vec();
+        let (mut all, mut has_slot) = (vec![f64::NAN; slots * rows.len()], vec![false; slots]);
         for row_group in 0..file.row_groups() {
             let read = file.read(row_group)?;
             let values = read.columns[0].as_primitive::<Float64Type>();
             if base == Kind::Median && values.null_count() > 0 {
                 return Err(Error::usage("these results have no medians").detail("run again with --medians"));
             }
-            let bins = read.columns.get(1).map(|bins| bins.as_primitive::<Int32Type>().values());
-            for (feature, cells) in
-                &izip!(0.., &read.wells, values).chunk_by(|(row, ..): &(usize, _, _)| read.features[*row])
-            {
-                let mut columns = features[feature as usize].lock().unwrap_or_else(PoisonError::into_inner);
-                for (row, place, value) in
-                    cells.filter_map(|(row, &well, value)| Some((row, places[well as usize]?, value)))
-                {
-                    let column =
-                        columns.entry(bins.map_or(0, |bins| bins[row])).or_insert_with(|| vec![f64::NAN; rows.len()]);
-                    column[place] = value.unwrap_or(f64::NAN);
-                }
+            let numbers = read.columns.get(1).map(|bins| bins.as_primitive::<Int32Type>().values());
+            for (row, &well, &feature) in izip!(0.., &read.wells, &read.features) {
+                let bin = numbers.map_or(0, |numbers| (numbers[row] as usize).wrapping_sub(1));
+                let Some(place) = places[well as usize - wells.start].filter(|_| bin < bins) else { continue };
+                let slot = feature as usize * bins + bin;
+                has_slot[slot] = true;
+                all[slot * rows.len() + place] = if values.is_valid(row) { values.value(row) } else { f64::NAN };
             }
         }
-        Ok(())
+        has_slot.iter().positions(|&has| has).for_each(|slot| is_present[slot].store(true, Ordering::Relaxed));
+        matrix.write_slots(block, 0, &all)
     })?;
 
     let stability = stored.files.read(STABILITY)?.numbers::<Float64Type>("stable_fraction")?;
     let mut columns = Vec::new();
-    for (name, bins, stable_fraction) in izip!(&stored.features, features, &stability) {
-        let bins = bins.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let outer = [bins.keys().next().copied(), bins.keys().next_back().copied()];
-        columns.extend(bins.into_iter().map(|(bin, values)| ProfileColumn {
-            name: if base == Kind::Binned { format!("{name}_bin{bin}") } else { name.clone() },
-            values,
-            is_outer: outer.contains(&Some(bin)),
+    for (feature, name, stable_fraction) in izip!(0.., &stored.features, &stability) {
+        // A feature with no value or no bin keeps one column, so that it is dropped with a reason.
+        let present = (feature * bins..(feature + 1) * bins)
+            .filter(|&slot| is_present[slot].load(Ordering::Relaxed))
+            .collect_vec();
+        let slots = if present.is_empty() { vec![feature * bins] } else { present };
+        columns.extend(slots.iter().map(|&slot| ProfileColumn {
+            name: if base == Kind::Binned { format!("{name}_bin{}", slot % bins + 1) } else { name.clone() },
+            is_outer: [slots.first(), slots.last()].contains(&Some(&slot)),
             stable_fraction,
+            slot,
         }));
     }
     Ok(columns)
 }
 
-fn table_columns(screen: &Screen, features: &[usize], rows: &[usize]) -> Result<Vec<ProfileColumn>> {
-    let mut places = vec![None; screen.wells.len()];
-    rows.iter().enumerate().for_each(|(place, &well)| places[well] = Some(place));
-    let column = |&feature: &usize| ProfileColumn {
+fn read_table(screen: &Screen, features: &[usize], matrix: &Matrix) -> Result<Vec<ProfileColumn>> {
+    let block_of: HashMap<usize, usize> =
+        matrix.blocks().map(|block| (screen.wells[matrix.rows_of(block)[0]].plate, block)).collect();
+    let read_unit = |plates: &Vec<usize>| {
+        let order = WellOrder::new(screen, plates, features, &[])?;
+        let blocks = plates.iter().filter_map(|plate| block_of.get(plate)).copied().collect_vec();
+        features.par_chunks(STRIP).enumerate().try_for_each(|(strip, features)| {
+            let (mut buffer, mut comparer) = (FeatureBuffer::default(), Comparer::default());
+            let mut values =
+                blocks.iter().map(|&block| Vec::with_capacity(STRIP * matrix.rows_of(block).len())).collect_vec();
+            for &feature in features {
+                order.read(screen, feature, &mut buffer)?;
+                let mut mean = |&well: &usize| match order.well(&buffer, well) {
+                    Values::F32(&[only]) => only.into(),
+                    Values::F64(&[only]) => only,
+                    several => comparer.compare(several, None).map_or(f64::NAN, |well| well.mean),
+                };
+                values
+                    .iter_mut()
+                    .zip(&blocks)
+                    .for_each(|(values, &block)| values.extend(matrix.rows_of(block).iter().map(&mut mean)));
+            }
+            blocks.iter().zip(values).try_for_each(|(&block, values)| matrix.write_slots(block, strip * STRIP, &values))
+        })
+    };
+    screen.units(&(0..screen.plates.len()).collect_vec(), u32::MAX.into()).iter().try_for_each(read_unit)?;
+    let column = |(slot, &feature): (usize, &usize)| ProfileColumn {
         name: screen.catalog.columns[feature].name.clone(),
-        values: vec![f64::NAN; rows.len()],
         is_outer: true,
         stable_fraction: None,
+        slot,
     };
-    let mut columns = features.iter().map(column).collect_vec();
-    for plates in screen.units(&(0..screen.plates.len()).collect_vec(), u32::MAX.into()) {
-        let order = WellOrder::new(screen, &plates, features, &[])?;
-        let wells = plates
-            .iter()
-            .flat_map(|&plate| screen.plates[plate].wells.clone())
-            .filter_map(|well| Some((well, places[well]?)))
-            .collect_vec();
-        let read = |(buffer, comparer): &mut (FeatureBuffer, Comparer),
-                    (column, &feature): (&mut ProfileColumn, &usize)| {
-            order.read(screen, feature, buffer)?;
-            for &(well, place) in &wells {
-                column.values[place] =
-                    comparer.compare(order.well(buffer, well), None).map_or(f64::NAN, |well| well.mean);
-            }
-            Ok(())
-        };
-        columns.par_iter_mut().zip(features).map_init(Default::default, read).collect::<Result<()>>()?;
-    }
-    Ok(columns)
-}
-
-/// Scaling the cells and then averaging them is scaling their average.
-fn scale_by_percentiles(stored: &StoredTables, rows: &[usize], columns: &mut [ProfileColumn]) -> Result<()> {
-    let table = stored.files.read(GroupTable::Features.name())?;
-    let (groups, features) = (table.texts("control_group")?, table.texts("feature")?);
-    let (lows, highs) = (table.numbers::<Float64Type>("percentile_1")?, table.numbers::<Float64Type>("percentile_99")?);
-    let ranges = izip!(&groups, &features, &lows, &highs);
-    let ranges: HashMap<_, _> =
-        ranges.filter_map(|(group, feature, low, high)| Some(((group?, feature?), (low?, high?)))).collect();
-    columns.par_iter_mut().for_each(|column| {
-        for (value, &row) in column.values.iter_mut().zip(rows) {
-            let group = stored.wells.facts[row].group.map_or("", |group| &stored.wells.groups[group]);
-            let range = ranges.get(&(group, &column.name)).filter(|(low, high)| high > low);
-            *value = range.map_or(f64::NAN, |(low, high)| (*value - low) / (high - low));
-        }
-    });
-    Ok(())
+    Ok(features.iter().enumerate().map(column).collect())
 }

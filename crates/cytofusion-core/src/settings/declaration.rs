@@ -20,8 +20,12 @@ pub enum Operation {
     Sql,
     /// The command `serve`.
     Serve,
-    /// The commands `profiles` and `evaluate`.
+    /// The command `export`.
+    Export,
+    /// The commands `profiles`, `activity`, `similar` and `evaluate`.
     Profiles,
+    /// The command `curves`, which takes the settings of `profiles` too.
+    Curves,
     /// The command `sample`.
     Sample,
     /// The commands `train` and `label`.
@@ -150,7 +154,10 @@ impl<T> Setting<T> {
 
     /// Whether `operation` takes this setting.
     pub fn applies_to(&self, operation: Operation) -> bool {
-        operation == Operation::Run || self.declaration.operations.contains(&operation)
+        let takes = |operation| self.declaration.operations.contains(&operation);
+        operation == Operation::Run
+            || takes(operation)
+            || (operation == Operation::Curves && takes(Operation::Profiles))
     }
 
     /// Gives this setting the value that `texts` spell. The error says what to write instead.
@@ -163,7 +170,10 @@ impl<T> Setting<T> {
             (self.parse)(settings, texts)?;
         }
         match &self.declaration.range {
-            Some(range) if !(self.get)(settings).as_f64().is_some_and(|number| range.contains(&number)) => {
+            Some(range)
+                if !texts.is_empty()
+                    && !(self.get)(settings).as_f64().is_some_and(|number| range.contains(&number)) =>
+            {
                 Err(format!("write a number from {} to {}", range.start(), range.end()))
             }
             _ => Ok(()),

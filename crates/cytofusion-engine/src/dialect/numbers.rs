@@ -15,8 +15,7 @@ use super::kernels::Kernel;
 /// What DataFusion makes of `NUMERIC`. It would turn a small p-value into zero.
 const BARE_NUMERIC: DataType = DataType::Decimal128(DECIMAL128_MAX_PRECISION, 10);
 
-/// Mends one node of an expression, whose columns come from `inputs`.
-pub(crate) fn mend(mut expr: Expr, schema: &DFSchema, inputs: &[LogicalPlan]) -> Result<Transformed<Expr>> {
+pub(super) fn mend(mut expr: Expr, schema: &DFSchema, inputs: &[LogicalPlan]) -> Result<Transformed<Expr>> {
     let type_of = |expr: &Expr| expr.get_type(schema).unwrap_or(DataType::Null);
     let whole = |number: Expr| match is_numeric(&number, inputs) {
         true => Kernel::RoundDecimal.call(vec![number, lit(0)]),

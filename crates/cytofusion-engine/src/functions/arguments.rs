@@ -21,13 +21,16 @@ pub(super) enum Argument {
     Number,
     Integer,
     Numbers,
+    /// A number, or text such as `10 uM`.
+    Dose,
 }
 
 /// The types to which `given` are cast. `usage` shows the call and says what it takes.
 pub(super) fn coerce(given: &[DataType], wanted: &[Argument], usage: &str) -> Result<Vec<DataType>> {
     let is_number = |given: &DataType| given.is_numeric() || given.is_null();
     let coerce = |(given, wanted): (&DataType, &Argument)| match (wanted, given) {
-        (Argument::Number, _) => is_number(given).then_some(DataType::Float64),
+        (Argument::Dose, _) if given.is_string() => Some(DataType::Utf8),
+        (Argument::Number | Argument::Dose, _) => is_number(given).then_some(DataType::Float64),
         (Argument::Integer, _) => given.is_integer().then_some(DataType::Int64),
         (Argument::Numbers, DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)) => {
             is_number(item.data_type()).then(|| list_of(DataType::Float64))
@@ -62,17 +65,16 @@ pub(super) fn list_fields(aggregate: &StateFieldsArgs, lists: &[(&str, DataType)
     lists.iter().map(field).map(Arc::new).collect()
 }
 
-/// The pairs of a chi-square test in which neither number is missing.
+/// The pairs of a chi-square test. One with a missing number is `None`.
 pub(super) fn observed_and_expected(
     function: &str,
     observed: &ArrayRef,
     expected: &ArrayRef,
-) -> Result<Vec<(f64, f64)>> {
-    let pairs =
-        numbers(observed).iter().zip(numbers(expected)).filter_map(|(observed, expected)| observed.zip(expected));
-    let pairs: Vec<(f64, f64)> =
-        pairs.filter(|(observed, expected)| observed.is_finite() && expected.is_finite()).collect();
-    if pairs.iter().any(|&(observed, expected)| observed < 0.0 || expected < 0.0) {
+) -> Result<Vec<Option<(f64, f64)>>> {
+    let pairs = numbers(observed).iter().zip(numbers(expected)).map(|(observed, expected)| observed.zip(expected));
+    let pairs: Vec<_> =
+        pairs.map(|pair| pair.filter(|(observed, expected)| observed.is_finite() && expected.is_finite())).collect();
+    if pairs.iter().flatten().any(|&(observed, expected)| observed < 0.0 || expected < 0.0) {
         return Err(bad_argument(function, "observed and expected counts cannot be negative"));
     }
     Ok(pairs)

@@ -44,7 +44,7 @@ impl ScalarUDFImpl for ChiSquareOfLists {
         let lists = ColumnarValue::values_to_arrays(&call.args)?;
         let test = |pair: (Option<ArrayRef>, Option<ArrayRef>)| match pair {
             (Some(observed), Some(expected)) if observed.len() == expected.len() => {
-                Ok(ChiSquare::test(observed_and_expected(NAME, &observed, &expected)?.into_iter()))
+                Ok(ChiSquare::test(observed_and_expected(NAME, &observed, &expected)?.into_iter().flatten()))
             }
             (Some(_), Some(_)) => Err(bad_argument(NAME, "the two lists must be equally long")),
             _ => Ok(None),

@@ -2,14 +2,17 @@
 //!
 //! It holds sixteen bytes for each row of a group.
 
-use arrow::datatypes::{DataType, FieldRef};
+use std::sync::Arc;
+
+use arrow::array::Float64Array;
+use arrow::datatypes::DataType;
 use cytofusion_stats::ChiSquare;
 use datafusion::error::Result;
-use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
-use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature};
+use datafusion::logical_expr::function::AccumulatorArgs;
+use datafusion::logical_expr::{AggregateUDFImpl, Signature};
 
 use super::arguments::{self, Argument, SIGNATURE, observed_and_expected};
-use super::pairs::Pairs;
+use super::grouped_rows::{Method, holds_rows};
 
 const NAME: &str = "chi_square_p";
 
@@ -38,15 +41,14 @@ impl AggregateUDFImpl for ChiSquareP {
         Ok(DataType::Float64)
     }
 
-    fn state_fields(&self, aggregate: StateFieldsArgs) -> Result<Vec<FieldRef>> {
-        Ok(arguments::list_fields(&aggregate, &[("observed", DataType::Float64), ("expected", DataType::Float64)]))
-    }
-
-    fn accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        arguments::refuse_distinct(NAME, call.is_distinct)?;
-        Ok(Pairs::boxed(
-            |observed, expected| observed_and_expected(NAME, observed, expected),
-            |pairs| Ok(ChiSquare::test(pairs.iter().copied()).map(|test| test.p_value).into()),
-        ))
-    }
+    holds_rows!(Method {
+        read: |arguments| Ok(observed_and_expected(NAME, &arguments[0], &arguments[1])?
+            .into_iter()
+            .map(|pair| pair.map(Into::into))
+            .collect()),
+        finish: |groups| {
+            let p_value = |rows: &Vec<[f64; 2]>| Some(ChiSquare::test(rows.iter().map(|&row| row.into()))?.p_value);
+            Ok(Arc::new(groups.iter().map(p_value).collect::<Float64Array>()))
+        },
+    });
 }

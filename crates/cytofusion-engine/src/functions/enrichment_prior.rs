@@ -4,18 +4,21 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, StructArray};
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::array::{ArrayRef, StructArray};
+use arrow::datatypes::DataType;
 use cytofusion_stats::enrichment::{ClassPrior, Prior};
-use cytofusion_store::tables::{batch, optional};
-use datafusion::common::ScalarValue;
+use cytofusion_store::tables::Table;
+
 use datafusion::error::Result;
-use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
-use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature};
+use datafusion::logical_expr::function::AccumulatorArgs;
+use datafusion::logical_expr::{AggregateUDFImpl, Signature};
 
 use super::arguments::{self, Argument, SIGNATURE, bad_argument, numbers};
-use super::pairs::{Pair, Pairs};
+use super::grouped_rows::{Method, holds_rows};
 use crate::error::to_datafusion;
+
+/// A count of cells, and the cells that it is of.
+pub(super) type Pair = [f64; 2];
 
 const NAME: &str = "enrichment_prior";
 
@@ -41,31 +44,24 @@ impl AggregateUDFImpl for EnrichmentPrior {
     }
 
     fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(as_struct(None)?.data_type())
+        Ok(as_struct(&[])?.data_type().clone())
     }
 
-    fn state_fields(&self, aggregate: StateFieldsArgs) -> Result<Vec<FieldRef>> {
-        Ok(arguments::list_fields(&aggregate, &[("counts", DataType::Float64), ("cells", DataType::Float64)]))
-    }
-
-    fn accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        arguments::refuse_distinct(NAME, call.is_distinct)?;
-        Ok(Pairs::boxed(
-            |counts, cells| Ok(samples(NAME, counts, cells)?.into_iter().flatten().collect()),
-            |samples| as_struct(fit(samples)),
-        ))
-    }
+    holds_rows!(Method {
+        read: |arguments| samples(NAME, &arguments[0], &arguments[1]),
+        finish: |groups| as_struct(&groups.iter().map(|samples| fit(samples)).collect::<Vec<_>>()),
+    });
 }
 
 /// Each row's count and cells, unless one is NULL.
 pub(super) fn samples(function: &str, counts: &ArrayRef, cells: &ArrayRef) -> Result<Vec<Option<Pair>>> {
     let samples: Vec<Option<Pair>> =
-        numbers(counts).iter().zip(numbers(cells)).map(|(count, cells)| count.zip(cells)).collect();
-    let is_sound = |&(count, cells): &Pair| {
+        numbers(counts).iter().zip(numbers(cells)).map(|(count, cells)| Some([count?, cells?])).collect();
+    let is_sound = |&[count, cells]: &Pair| {
         count.fract() == 0.0 && cells.fract() == 0.0 && (0.0..=cells).contains(&count) && cells <= MAX_CELLS
     };
     match samples.iter().flatten().find(|sample| !is_sound(sample)) {
-        Some((count, cells)) => {
+        Some([count, cells]) => {
             Err(bad_argument(function, format!("{count} of {cells} is not a whole number of a sample's cells")))
         }
         None => Ok(samples),
@@ -73,12 +69,12 @@ pub(super) fn samples(function: &str, counts: &ArrayRef, cells: &ArrayRef) -> Re
 }
 
 pub(super) fn fit(samples: &[Pair]) -> Option<ClassPrior> {
-    Prior::fit(&samples.iter().map(|&(count, cells)| vec![count as u64, (cells - count) as u64]).collect::<Vec<_>>())?
+    Prior::fit(&samples.iter().map(|&[count, cells]| vec![count as u64, (cells - count) as u64]).collect::<Vec<_>>())?
         .of_class(0)
 }
 
-fn as_struct(prior: Option<ClassPrior>) -> Result<ScalarValue> {
-    let field = |name, of: fn(ClassPrior) -> f64| optional(name, Float64Array::from(vec![prior.map(of)]));
-    let row = batch([field("alpha", |prior| prior.alpha), field("beta", |prior| prior.beta)]).map_err(to_datafusion)?;
-    Ok(ScalarValue::Struct(Arc::new(StructArray::from(row))))
+fn as_struct(priors: &[Option<ClassPrior>]) -> Result<ArrayRef> {
+    let table =
+        Table::of(priors).number("alpha", |&prior| Some(prior?.alpha)).number("beta", |&prior| Some(prior?.beta));
+    Ok(Arc::new(StructArray::from(table.finish().map_err(to_datafusion)?)))
 }

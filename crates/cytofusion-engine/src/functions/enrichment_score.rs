@@ -14,14 +14,13 @@ use datafusion::logical_expr::{
 use itertools::{Itertools, izip};
 
 use super::arguments::{self, Argument, SIGNATURE, bad_argument, numbers};
-use super::enrichment_prior::{fit, samples};
-use super::pairs::Pair;
+use super::enrichment_prior::{Pair, fit, samples};
 
 const NAME: &str = "enrichment_score";
 const FITTED: &str = "fitted_enrichment_score";
 
 fn score(prior: Option<ClassPrior>, sample: Option<Pair>) -> Option<f64> {
-    prior.zip(sample).map(|(prior, (count, cells))| prior.score(count as u64, cells as u64))
+    prior.zip(sample).map(|(prior, [count, cells])| prior.score(count as u64, cells as u64))
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

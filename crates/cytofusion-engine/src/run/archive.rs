@@ -1,18 +1,19 @@
 //! Results that cannot be made again are never dropped, unless `--prune` says so.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use cytofusion_core::{Config, Error, Input, PlateId, Resources, Result, first_few, storage};
 use cytofusion_io::{Inputs, Screen};
+use cytofusion_store::tables::{WELLS, Wells};
 use cytofusion_store::{Manifest, PlateRecord, RunRecord, Transaction, has_results};
 use itertools::Itertools;
 
-use super::plate_status::owns;
+use super::plate_status::{is_excluded, owns};
 use crate::operator::Job;
 
 /// The settings that an archived plate's counts depend on, and that all plates must share to be compared.
-const SHARED_SETTINGS: [&str; 5] = ["bins", "features", "exclude", "where", "control-group"];
+const SHARED_SETTINGS: [&str; 6] = ["bins", "clean-cells", "features", "exclude", "where", "control-group"];
 
 /// The plates of the previous results that have lost a file, each with that file. The loss of one that was only
 /// moved or renamed does not count.
@@ -37,12 +38,18 @@ pub(super) fn plates_with_lost_files(transaction: &Transaction, job: &Job) -> Re
 
     let mut lost = BTreeMap::new();
     for plate in previous.plates.iter().filter(|plate| plate.state.has_rows()) {
-        let is_all_there = screen.find_plate(&plate.plate).is_some_and(|now| {
-            screen.plates[now].parts.len() >= plate.inputs.len() || Some(screen.cells_of(now)) >= plate.cells
-        });
         let is_gone = |path: &&String| !present.contains(Path::new(path)) && !exists(Path::new(path));
-        if let Some(path) = plate.inputs.iter().filter(|_| !is_all_there).find(is_gone) {
+        if let Some(path) = plate.inputs.iter().find(is_gone).filter(|_| !has_its_cells(plate, transaction, screen)) {
             refuse_damage(plate, transaction)?;
+            if is_excluded(&plate.plate, job, transaction) {
+                return Err(Error::usage(format!(
+                    "--exclude-wells would drop plate {}, whose files are gone",
+                    plate.plate
+                ))
+                .detail(
+                    "its results cannot be made again; add --prune to drop them, or take it out of --exclude-wells",
+                ));
+            }
             lost.insert(plate.plate.clone(), path.clone());
         }
     }
@@ -58,6 +65,30 @@ pub(super) fn plates_with_lost_files(transaction: &Transaction, job: &Job) -> Re
         ))
         .detail("restore them, use another --out, or add --prune to drop those plates")),
     }
+}
+
+/// Whether other files now hold the cells of a plate that has lost one. Where all its files are new, it was exported
+/// again and only its wells must be there. Where some stay, no well may have fewer cells than it had.
+fn has_its_cells(plate: &PlateRecord, transaction: &Transaction, screen: &Screen) -> bool {
+    let compare = || {
+        let now = &screen.plates[screen.find_plate(&plate.plate)?];
+        let is_new = now
+            .parts
+            .iter()
+            .all(|part| !plate.inputs.iter().any(|input| screen.file(part.file).path == Path::new(input)));
+        let cells: HashMap<String, u64> = screen.wells[now.wells.clone()]
+            .iter()
+            .filter_map(|well| Some((well.well?.to_string(), well.cells)))
+            .collect();
+        let part = transaction.previous_parts().find(|part| part.table == WELLS && part.key == plate.plate.as_str())?;
+        let before = Wells::new(transaction.store.read(part).ok()?, None).ok()?;
+        let needed = |well: usize| if is_new { before[well].cells.min(1) } else { before[well].cells };
+        Some(
+            (0..before.facts.len())
+                .all(|well| cells.get(before.names.value(well)).copied().unwrap_or(0) >= needed(well)),
+        )
+    };
+    compare().unwrap_or(false)
 }
 
 pub(super) fn has_lost_files(plate: &PlateRecord) -> bool {
@@ -90,7 +121,7 @@ fn refuse_damage(plate: &PlateRecord, transaction: &Transaction) -> Result<()> {
 
 /// The cells are of the same screen if they share a file or a plate with the results, or lie where lost files did.
 fn refuse_another_screen(previous: &Manifest, results: &Path, job: &Job) -> Result<()> {
-    let screen = &job.design.screen;
+    let (screen, current) = (&job.design.screen, job.config.recorded());
     let files: HashSet<&Path> =
         screen.files().map(|file| &*file.path).chain(screen.unreadable.iter().map(|file| &*file.path)).collect();
     let named = job.config.cells.iter().filter_map(Input::as_path).filter_map(|path| {
@@ -102,10 +133,11 @@ fn refuse_another_screen(previous: &Manifest, results: &Path, job: &Job) -> Resu
         }
     });
     let folders = named.chain(files.iter().filter_map(|file| Some(file.parent()?.into()))).unique().collect_vec();
+    let has_other_filter = ["where", "clean-cells"]
+        .iter()
+        .any(|&name| previous.settings.get(name).is_some_and(|last| *last != current[name]));
     let is_of_this_screen = |plate: &&PlateRecord| {
-        let has_same_cells = |now| {
-            Some(screen.cells_of(now)) == plate.cells || previous.settings["where"] != job.config.recorded()["where"]
-        };
+        let has_same_cells = |now| Some(screen.cells_of(now)) == plate.cells || has_other_filter;
         let was_here = |path: &Path| folders.iter().any(|folder| path.starts_with(folder)) && !exists(path);
         screen.find_plate(&plate.plate).is_some_and(has_same_cells)
             || plate.inputs.iter().map(Path::new).any(|path| files.contains(path) || was_here(path))

@@ -8,11 +8,12 @@ use cytofusion_analysis::stages::stability::StabilityStage;
 use cytofusion_analysis::{RunScope, Stage, run_stages};
 use cytofusion_core::{Error, ErrorKind, PlateId, Result, Warning, first_few};
 use cytofusion_io::Screen;
-use cytofusion_store::tables::{INPUTS, MODELS, PLATES, SCREEN, WELLS, provenance};
+use cytofusion_store::tables::{DERIVED, INPUTS, MODELS, PLATES, SCREEN, WELLS, provenance};
 use cytofusion_store::{InputRecord, Manifest, PartRecord, PlateRecord, PlateState, RunRecord, Transaction};
 use itertools::Itertools;
 
 use super::class_counts::ClassCounts;
+use super::derived::Derived;
 use super::enrichment::store_enrichment;
 use super::plan::Plan;
 use super::plate_status::{PlateStatus, owns};
@@ -27,6 +28,7 @@ pub(super) fn manifest(
     transaction: &Transaction,
     status: &PlateStatus,
     plan: &Plan,
+    derived: &Derived,
     counted: ClassCounts,
 ) -> Result<(Option<Manifest>, Summary)> {
     let (design, done, store) = (&job.design, status.sound_plates(), &transaction.store);
@@ -48,16 +50,26 @@ pub(super) fn manifest(
         |input: &&InputRecord| !done.is_empty() && archived.iter().any(|plate| plate.inputs.contains(&input.path));
     manifest.inputs.extend(transaction.previous.iter().flat_map(|last| &last.inputs).filter(is_archived).cloned());
     plates.extend(archived.into_iter().map(|plate| (plate.plate.clone(), plate)));
+    // Values that were derived by other formulas must not pass for those of the present ones.
+    let is_same = |last: &Manifest| {
+        ["derive", "gate", "rules"].iter().all(|&name| last.settings[name] == manifest.settings[name])
+    };
+    let has_same_formulas = transaction.previous.as_ref().is_some_and(is_same);
     let (kept_wells, kept): (Vec<PartRecord>, Vec<PartRecord>) = transaction
         .previous_parts()
         .filter(|part| plates.values().any(|plate| plate.state.has_rows() && owns(plate, part)))
+        .filter(|part| part.table != DERIVED || has_same_formulas)
         .cloned()
         .partition(|part| part.table == WELLS);
     plates.extend(done.iter().map(|&plate| (design.screen.plates[plate].id.clone(), done_plate(design, plate))));
     summary.removed = status.previous.keys().filter(|id| !plates.contains_key(id)).cloned().collect();
     manifest.plates = plates.into_values().collect();
-    manifest.parts =
-        plan.parts(job, &done).chain(kept).chain(write_wells(design, store, &done, &kept_wells)?).collect();
+    manifest.parts = plan
+        .parts(job, &done)
+        .chain(derived.parts(&done))
+        .chain(kept)
+        .chain(write_wells(design, store, &done, &kept_wells)?)
+        .collect();
     manifest.renamed_columns = Some(renamed_columns(design, transaction, &kept_wells)?);
     manifest.parts.sort_by(|a, b| (&a.table, &a.key).cmp(&(&b.table, &b.key)));
 

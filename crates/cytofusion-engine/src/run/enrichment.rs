@@ -73,7 +73,7 @@ pub(super) fn store_enrichment(
                 controls.contains(&(wells.plate_name(well).into(), wells.names.value(well).into()));
         }
     }
-    let treatments = Treatments::of(&wells, scored.iter().copied(), &config.treatment)?;
+    let treatments = Treatments::of(&wells, scored.iter().copied(), &config.replicate_columns())?;
     for (model, counts) in models.iter().zip(&counts) {
         let text = batch([
             required("phenotype", StringArray::from(vec![model.name.as_str()])),

@@ -140,7 +140,7 @@ impl PlateStatus {
 
 /// Whether `--exclude-wells` matches every well that the previous results have of a plate. Those are asked because
 /// the plate's files may be unreadable.
-fn is_excluded(plate: &PlateId, job: &Job, transaction: &Transaction) -> bool {
+pub(super) fn is_excluded(plate: &PlateId, job: &Job, transaction: &Transaction) -> bool {
     let test = || {
         let predicate = Predicate::parse("--exclude-wells", job.config.exclude_wells.as_deref()?).ok()?;
         let part = transaction.previous_parts().find(|part| part.table == WELLS && part.key == plate.as_str())?;

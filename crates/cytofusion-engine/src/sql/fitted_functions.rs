@@ -6,8 +6,8 @@ use cytofusion_core::Result;
 use datafusion::logical_expr::ScalarUDF;
 use serde::{Deserialize, Serialize};
 
-use super::classify::ClassOf;
 use super::outlier_scores::ScoreOf;
+use crate::class_of::ClassOf;
 use crate::wire::{from_bytes, to_bytes};
 
 #[derive(Serialize, Deserialize)]

@@ -8,11 +8,12 @@ use cytofusion_core::{Cancellation, Config, Error, ErrorKind, Resources, Result,
 use cytofusion_io::Screen;
 use cytofusion_store::tables::{MODELS, WELLS, WellTable, annotated_table};
 use cytofusion_store::{Snapshot, StoredRows, TableFile, TableFiles, damaged_part};
-use datafusion::catalog::TableFunctionImpl;
+use datafusion::catalog::{TableFunctionImpl, TableProvider};
 use datafusion::common::TableReference;
+use datafusion::logical_expr::{LogicalPlanBuilder, ident};
 
 use datafusion::dataframe::DataFrame;
-use datafusion::datasource::MemTable;
+use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
 
 use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
@@ -32,6 +33,7 @@ use crate::datafusion_setup::{context_with, runtime_env, session_config};
 use crate::design::Design;
 use crate::dialect::{dialect_for, in_time_zone, mend_statement};
 use crate::error::from_datafusion;
+use crate::formulas::Formula;
 use crate::open_screen::OpenScreen;
 
 /// Cells, results, or both, as SQL sees them.
@@ -89,7 +91,7 @@ impl Session {
             }
             opened = Some(open.screen.clone());
             let table = Arc::new(CellsTable::new(open, resources));
-            context.register_table("cells", table.clone()).map_err(Error::internal)?;
+            context.register_table("cells", with_formulas(table.clone(), config, &models)?).map_err(Error::internal)?;
             cells = Some(table);
         }
 
@@ -179,6 +181,19 @@ async fn open_whole(config: &Config, results: Option<&Snapshot>, resources: &Res
     }
 }
 
+/// The table `cells`, with a column for each of `--derive` and `--gate`.
+fn with_formulas(cells: Arc<CellsTable>, config: &Config, models: &[Model]) -> Result<Arc<dyn TableProvider>> {
+    let (schema, source) = (cells.schema(), provider_as_source(cells.clone()));
+    let formulas = Formula::all(config, &schema, models)?;
+    if formulas.is_empty() {
+        return Ok(cells);
+    }
+    let own = schema.fields().iter().map(|field| ident(field.name()));
+    let columns = own.chain(formulas.into_iter().map(|formula| formula.expr.alias(formula.name)));
+    let plan = LogicalPlanBuilder::scan("cells", source, None).and_then(|plan| plan.project(columns)?.build());
+    Ok(Arc::new(ViewTable::new(plan.map_err(|error| from_datafusion("cannot apply --derive or --gate", error))?, None)))
+}
+
 fn wells_in_memory(screen: &Arc<Screen>, config: &Config) -> Result<Arc<MemTable>> {
     let wells = match config.has_reference() {
         true => Design::new(screen.clone(), config)?.wells.rows.batch,
@@ -191,7 +206,7 @@ fn wells_in_memory(screen: &Arc<Screen>, config: &Config) -> Result<Arc<MemTable
 }
 
 /// The models that results were scored with.
-fn stored_models(files: &TableFiles) -> Result<Vec<Model>> {
+pub fn stored_models(files: &TableFiles) -> Result<Vec<Model>> {
     let read = |file: &TableFile| {
         let path = file.path()?;
         let rules = StoredRows::read(path)?.texts("rules")?;

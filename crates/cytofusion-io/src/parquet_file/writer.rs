@@ -3,9 +3,11 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use arrow::array::ArrayRef;
 use arrow::array::RecordBatch;
 use cytofusion_core::{Error, Result};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use rayon::prelude::*;
 
 use super::encoder::{ColumnEncoder, EncodedChunk, Encoder, RowGroup};
 
@@ -38,6 +40,22 @@ impl<W: Write + Send> ParquetWriter<W> {
     pub(crate) fn start_row_group(&mut self) -> Result<RowGroupWriter<'_, W>> {
         let row_group = self.file.next_row_group().map_err(|error| Error::cannot_write(&self.path, error))?;
         Ok(RowGroupWriter { row_group, path: &self.path })
+    }
+
+    /// Appends a row group whose columns `make` gives one by one, by their places. A few are in memory at a time, on the
+    /// threads of the current pool.
+    pub fn append_columns(&mut self, encoder: &Encoder, make: impl Fn(usize) -> Result<ArrayRef> + Sync) -> Result<()> {
+        let encode = |&place: &usize| {
+            let mut column = encoder.column(place)?;
+            column.push(&make(place)?).and_then(|()| column.finish())
+        };
+        let (places, mut row_group) =
+            (Vec::from_iter(0..encoder.descriptor.root_schema().get_fields().len()), self.start_row_group()?);
+        for some in places.chunks(4 * rayon::current_num_threads()) {
+            let encoded: Vec<_> = some.par_iter().map(encode).collect::<Result<_>>()?;
+            encoded.into_iter().try_for_each(|chunks| row_group.append(chunks))?;
+        }
+        row_group.finish()
     }
 
     /// Encodes and appends a stream of batches of any size.

@@ -79,6 +79,9 @@ impl Screen {
         screen.find_measurements_in_text(&file_indexes);
         screen.ignore_features_not_arrived();
         screen.find_counters(&file_indexes, &inputs.config);
+        if inputs.may_be_wells {
+            screen.follow_metadata_prefix(&inputs.well_columns);
+        }
         screen.warnings.extend(FeatureChoice::of(&inputs.config).idle_exclusions(&screen.catalog));
         screen.check_cells(&file_indexes, inputs)?;
         screen.warnings.sort_by_key(|warning| warning.severity);

@@ -24,6 +24,28 @@ impl Screen {
         wells.clone().count() >= needed && wells.all(|well| self.wells[well].cells == 1) && has_no_more
     }
 
+    /// In a table of wells whose keys start with `Metadata_`, makes a feature of every numeric column that does not, as
+    /// pycytominer and copairs take it. The columns that are `named` in settings or in the plate map describe wells.
+    pub(super) fn follow_metadata_prefix(&mut self, named: &[String]) {
+        let is_marked = |name: &str| name.to_lowercase().starts_with("metadata_");
+        let keys = self.catalog.columns.iter().filter(|column| column.role == Role::Key);
+        if self.wells.iter().any(|well| well.cells > 1)
+            || !keys.map(|key| is_marked(&key.name)).all_equal_value().is_ok_and(|is| is)
+        {
+            return;
+        }
+        let in_map = self.well_columns.iter().filter(|column| column.is_from_platemap).map(|column| &column.name);
+        let described: HashSet<usize> = in_map.chain(named).filter_map(|name| self.catalog.find(name)).collect();
+        let mut features = HashSet::new();
+        for (index, column) in self.catalog.columns.iter_mut().enumerate() {
+            if column.data_type.is_numeric() && !is_marked(&column.name) && !described.contains(&index) {
+                column.role = Role::Feature;
+                features.insert(column.name.as_str());
+            }
+        }
+        self.well_columns.retain(|column| column.is_from_platemap || !features.contains(column.name.as_str()));
+    }
+
     /// Refuses a screen in which some plate is a table of wells.
     pub fn require_cells(&self) -> Result<()> {
         let Some(plate) = (0..self.plates.len()).find(|&plate| self.has_a_row_for_each_well(plate)) else {
@@ -34,7 +56,7 @@ impl Screen {
             self.file(self.plates[plate].parts[0].file).path.display()
         ))
         .detail("bins and hits need the cells: export the objects' own measurements")
-        .detail("cytofusion profiles and cytofusion evaluate take tables of wells"))
+        .detail("the commands profiles, activity, similar, evaluate and curves take tables of wells"))
     }
 
     /// Each well's cells. For a table of wells they are those that its own column gives, or else NULL.

@@ -2,13 +2,16 @@
 
 use itertools::Itertools;
 
-use super::noise::{Deviation, Noise, dot};
+use super::noise::{Deviation, Noise, dot, nearer_zero};
 use crate::ranks::RANK_SCALE;
 
 const MAX_MOVEMENTS: usize = 10;
 
 /// A feature has moved if the mean of the wells is this many standard errors from the baseline.
 const MIN_SIGNIFICANCE: f64 = 3.0;
+
+/// A well contradicts a movement if it is this many standard deviations the other way.
+const CONTRADICTION: f32 = 2.0;
 
 /// A cell that moves into a tail adds about this much to its spread score.
 const SPREAD_OF_TAIL: f64 = 3.3;
@@ -115,6 +118,60 @@ impl<'a> MeanChange<'a> {
         let others = self.z_sums.iter().zip(&well.z).map(|(sum, z)| sum - well.weight as f32 * z).collect_vec();
         let product = dot(&others.iter().zip(&well.z).map(|(other, z)| other * z).collect_vec(), &self.noise.weights);
         Some(product / (self.noise.weighted_square(&others) * well.square).sqrt()).filter(|cosine| cosine.is_finite())
+    }
+
+    /// Whether a well moved the way of the first of `movements`, and contradicts none of the others.
+    pub fn is_borne_out(&self, movements: &[Movement], well: &Deviation) -> bool {
+        let at = self.noise.blocks.coordinates;
+        let along = |moved: &Movement| {
+            let is_of_spread = matches!(moved.change, Change::Wider | Change::Narrower);
+            let (shift, spread) = (at.shift(moved.feature), at.spread(moved.feature));
+            let is_of_tail = matches!(moved.change, Change::UpperTail | Change::LowerTail);
+            let coordinate = if is_of_spread || is_of_tail && self.z_sums[spread].abs() > self.z_sums[shift].abs() {
+                spread
+            } else {
+                shift
+            };
+            well.z[coordinate] * self.z_sums[coordinate].signum()
+        };
+        movements.first().is_none_or(|first| along(first) > 0.0)
+            && movements.iter().all(|moved| along(moved) > -CONTRADICTION)
+    }
+
+    /// The mean z of each coordinate, scaled so that plain products weigh the features as the test does.
+    pub fn weighted_z(&self) -> Vec<f32> {
+        self.z_sums
+            .iter()
+            .zip(&self.noise.weights)
+            .map(|(sum, weight)| sum * weight.sqrt() / self.weights as f32)
+            .collect()
+    }
+
+    /// The cosine between two changes, as it would be without their noise.
+    pub fn similarity_to(&self, other: &Self) -> f64 {
+        let signal = |change: &Self| {
+            let square = self.noise.weighted_square(&change.z_sums);
+            (square - change.expected_square).max(square / 10.0)
+        };
+        let products = self.z_sums.iter().zip(&other.z_sums).map(|(own, other)| own * other).collect_vec();
+        dot(&products, &self.noise.weights) / (signal(self) * signal(other)).sqrt()
+    }
+
+    /// What two changes have in common: in each coordinate the smaller, or nothing where they go opposite ways.
+    pub fn shared_with(&self, other: &Self) -> Self {
+        let shared = |own: &[f32], own_total: f64, theirs: &[f32], their_total: f64| {
+            own.iter().zip(theirs).map(|(a, b)| nearer_zero(a / own_total as f32, b / their_total as f32)).collect()
+        };
+        let variance = |change: &Self| change.variance / change.weights.powi(2);
+        Self {
+            z_sums: shared(&self.z_sums, self.weights, &other.z_sums, other.weights),
+            sums: shared(&self.sums, self.squared_weights, &other.sums, other.squared_weights),
+            weights: 1.0,
+            squared_weights: 1.0,
+            // That both of two changes reach a size is as rare as that one with half the variance does.
+            variance: variance(self).max(variance(other)) / 2.0,
+            ..Self::new(self.noise)
+        }
     }
 
     /// The features that moved most. The first is given however little it moved.

@@ -7,5 +7,6 @@ mod deviation;
 mod evidence;
 mod model;
 
-pub(super) use self::deviation::{Deviation, dot};
+pub(super) use self::deviation::{Deviation, nearer_zero};
 pub(super) use self::model::{BaselineKind, Noise};
+pub(super) use crate::neighbours::dot;

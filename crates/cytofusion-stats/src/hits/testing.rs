@@ -1,5 +1,8 @@
 //! The score and the p-value of one well or one treatment.
 
+use itertools::Itertools;
+use rayon::prelude::*;
+
 use super::movement::{MeanChange, Movement};
 use super::noise::{BaselineKind, Deviation, Noise};
 use super::null::Null;
@@ -7,6 +10,9 @@ use super::replicates::Replicates;
 use super::source::SourceError;
 use super::well::WellRole;
 use crate::significance::SIGNIFICANCE_LEVEL;
+
+/// The most treatments whose changes are kept for comparison: as many as a heat map can show.
+const MAX_LEADING: usize = 150;
 
 /// Why there is no p-value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,7 +39,7 @@ pub struct TreatmentScore {
     pub score: Score,
     /// The number of wells that were tested.
     pub tested_wells: usize,
-    /// The number of tested wells that are significant alone and changed in the same direction as the others.
+    /// The number of tested wells that are significant alone, changed as the others did, and bear out `movements`.
     pub agreeing_wells: usize,
     /// The features that moved most, the strongest first.
     pub movements: Vec<Movement>,
@@ -97,6 +103,34 @@ impl Tester<'_> {
         Ok(Score { score: Some(score), p_value: p_value.ok_or(Untested::TooFewReferenceWells) })
     }
 
+    /// The mean change of `wells`, or `None` if none can be tested.
+    pub fn mean_change(&self, wells: &[usize]) -> Result<Option<MeanChange<'_>>, SourceError> {
+        let mut change = None;
+        for &well in wells {
+            if let Some(own) = self.noise.main_deviation(well)? {
+                change.get_or_insert_with(|| MeanChange::new(self.noise)).add(&own, self.expected_square(&own));
+            }
+        }
+        Ok(change)
+    }
+
+    /// The mean changes of the significant treatments with the highest scores, each with its number.
+    pub fn leading_changes(
+        &self,
+        treatments: &[Vec<usize>],
+        scores: &[TreatmentScore],
+    ) -> Result<Vec<(usize, Vec<f32>)>, SourceError> {
+        let significant = (0..scores.len())
+            .filter(|&one| scores[one].score.p_value.is_ok_and(|p_value| p_value < SIGNIFICANCE_LEVEL));
+        let score = |one: &usize| scores[*one].score.score.unwrap_or(0.0);
+        let leading =
+            significant.k_largest_by(MAX_LEADING, |a, b| score(a).total_cmp(&score(b)).then(b.cmp(a))).collect_vec();
+        let change = |one: usize| {
+            Ok((one, self.mean_change(&treatments[one])?.map_or(Vec::new(), |change| change.weighted_z())))
+        };
+        leading.into_par_iter().map(change).collect()
+    }
+
     /// Tests the treatment made up of `wells`. `scores` has the single-well score of every well in the screen.
     pub fn treatment(&self, wells: &[usize], scores: &[Score]) -> Result<TreatmentScore, SourceError> {
         let own_scores = || wells.iter().filter_map(|&well| scores[well].score);
@@ -126,12 +160,17 @@ impl Tester<'_> {
                 Score { score: Some(change.score()), p_value: p_value.ok_or(Untested::TooFewReferenceWells) }
             }
         };
-        let has_responded = |well: usize| scores[well].p_value.is_ok_and(|p_value| p_value < SIGNIFICANCE_LEVEL);
-        let agreeing_wells = match *tested {
-            [well] => usize::from(has_responded(well)),
-            _ => similarities.iter().filter(|&&(well, cosine)| has_responded(well) && cosine > 0.0).count(),
-        };
         let movements = change.movements();
+        let mut agreeing_wells = 0;
+        for &well in
+            tested.iter().filter(|&&well| scores[well].p_value.is_ok_and(|p_value| p_value < SIGNIFICANCE_LEVEL))
+        {
+            let is_like_others = similarities.iter().any(|&(other, cosine)| other == well && cosine > 0.0);
+            let bears_out = |own: Deviation| change.is_borne_out(&movements, &own);
+            if tested.len() == 1 || is_like_others && self.noise.main_deviation(well)?.is_some_and(bears_out) {
+                agreeing_wells += 1;
+            }
+        }
         let effect_size = movements.iter().map(|movement| movement.size).reduce(f64::max);
         Ok(TreatmentScore { score, tested_wells: tested.len(), agreeing_wells, movements, effect_size, similarities })
     }

@@ -10,6 +10,7 @@ pub const RUNS: &str = "runs";
 pub const STABILITY: &str = "stability";
 pub const IMAGING: &str = "imaging";
 
+pub const DERIVED: &str = "derived";
 pub const MODELS: &str = "models";
 pub const ENRICHMENT: &str = "enrichment";
 pub const TREATMENT_ENRICHMENT: &str = "treatment_enrichment";
@@ -23,12 +24,12 @@ pub const SCREEN: &str = "screen";
 
 /// Whether a table has a file for each plate.
 pub fn is_by_plate(table: &str) -> bool {
-    [WELLS, IMAGING].contains(&table) || WellTable::ALL.iter().any(|known| known.name() == table)
+    [WELLS, IMAGING, DERIVED].contains(&table) || WellTable::ALL.iter().any(|known| known.name() == table)
 }
 
 /// Every table that a run may write, except those that the stages declare.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    [WELLS, PLATES, INPUTS, RUNS, IMAGING]
+    [WELLS, PLATES, INPUTS, RUNS, IMAGING, DERIVED]
         .into_iter()
         .chain(OF_PHENOTYPES)
         .chain(GroupTable::ALL.map(GroupTable::name))

@@ -148,6 +148,15 @@ impl Wells {
         self.columns().filter(|(name, _)| is_annotation(name))
     }
 
+    /// What exported profiles and cells say of each well: its keys and its role, and then the annotations.
+    pub fn metadata(&self) -> Result<Vec<(&str, &ArrayRef)>> {
+        let ours = [("Plate", "plate"), ("Well", "well"), ("time_point", "time_point"), ("is_control", "is_control")];
+        ours.into_iter()
+            .map(|(name, own)| Ok((name, self.rows.column(own)?)))
+            .chain(self.annotations().map(Ok))
+            .collect()
+    }
+
     /// The column that a user means by `name`, given with `flag`. Where one of our columns has taken that name, the
     /// user's column wins, unless ours is a key.
     pub fn find(&self, flag: &str, name: &str) -> Result<(&str, &ArrayRef)> {

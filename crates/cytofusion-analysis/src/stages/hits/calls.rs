@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use cytofusion_core::{Result, counted};
 use cytofusion_stats::hits::{CellCount, CellCounts, FALSE_DISCOVERY_RATE, HitTest, PositionDoubt, TreatmentScore};
-use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
+use cytofusion_stats::multiple_testing::q_values_apart;
 use itertools::{Itertools, izip};
 
 use super::layout::Layout;
+use crate::treatments::Treatments;
 
 pub(super) struct Call<'a> {
     pub treatment: usize,
@@ -23,25 +24,34 @@ pub(super) struct Call<'a> {
     pub unimaged_wells: usize,
     /// Whether all the wells that the treatment is compared with are on other plates.
     pub lacks_own_controls: bool,
+    /// With `--reagent`, what the treatment's reagents show.
+    pub gene: Option<GeneCall>,
 }
 
-/// Benjamini and Hochberg's q-values. Positive controls are a family of their own, or they would lower the others'.
-pub(super) fn q_values(p_values: &[Option<f64>], is_positive_control: &[bool]) -> Vec<Option<f64>> {
-    let [of_others, of_positives] = [false, true].map(|family| {
-        benjamini_hochberg_of_some(p_values.iter().zip(is_positive_control).map(|(p, &is)| p.filter(|_| is == family)))
-    });
-    of_others.into_iter().zip(of_positives).map(|(other, positive)| other.or(positive)).collect()
+pub(super) struct GeneCall {
+    pub reagents: usize,
+    pub agreeing_reagents: usize,
+    /// How many reagents are hits by themselves.
+    pub responding_reagents: usize,
+    pub second_best_effect: Option<f64>,
 }
 
-/// A call for each treatment, the strongest first.
-pub(super) fn all<'a>(layout: &Layout<'a>, found: &HitTest, counts: &CellCounts) -> Result<Vec<Call<'a>>> {
-    let (treatments, facts) = (&layout.treatments, &layout.stored.wells.facts);
+/// A call for each of the `treatments` that were tested, by its number.
+pub(super) fn all<'a>(
+    layout: &Layout<'a>,
+    treatments: &Treatments,
+    found: &HitTest,
+    counts: &CellCounts,
+) -> Result<Vec<Call<'a>>> {
+    let facts = &layout.stored.wells.facts;
+    let wells_of = |treatment: usize| layout.places_of(&treatments.wells[treatment]);
     let is_positive =
         treatments.wells.iter().map(|rows| rows.iter().all(|&row| facts[row].is_positive_control)).collect_vec();
-    let count = |treatment: usize| counts.test(layout.wells_of(treatment).map(|well| &layout.wells[well]));
+    let count = |treatment: usize| counts.test(wells_of(treatment).map(|well| &layout.wells[well]));
     let counts = (0..treatments.names.len()).map(count).collect_vec();
-    let of_features = q_values(&found.treatments.iter().map(|one| one.score.p_value.ok()).collect_vec(), &is_positive);
-    let of_counts = q_values(&counts.iter().map(|&count| count?.p_value).collect_vec(), &is_positive);
+    let of_features =
+        q_values_apart(&found.treatments.iter().map(|one| one.score.p_value.ok()).collect_vec(), &is_positive);
+    let of_counts = q_values_apart(&counts.iter().map(|&count| count?.p_value).collect_vec(), &is_positive);
 
     let with_reference: HashSet<_> =
         facts.iter().filter(|well| well.is_reference && well.cells > 0).map(|well| (well.plate, well.group)).collect();
@@ -58,18 +68,22 @@ pub(super) fn all<'a>(layout: &Layout<'a>, found: &HitTest, counts: &CellCounts)
             count,
             is_toxic: has_fewer_cells && count.is_some_and(|count| count.is_mostly_depleted),
             is_positive_control: is_positive[treatment],
+            gene: None,
             position_doubt: found.position_doubts[treatment],
             differs_in,
             lacks_own_controls: !treatments.wells[treatment].iter().any(has_reference),
-            wells_set_aside: layout.wells_of(treatment).filter(|&well| found.wells[well].failure.is_some()).count(),
-            unimaged_wells: layout.wells_of(treatment).filter(|&well| layout.wells[well].imaging.fields == 0).count(),
+            wells_set_aside: wells_of(treatment).filter(|&well| found.wells[well].failure.is_some()).count(),
+            unimaged_wells: wells_of(treatment).filter(|&well| layout.wells[well].imaging.fields == 0).count(),
         });
     }
-    // The p-values of strong hits level off, so their scores order them.
+    Ok(calls)
+}
+
+/// Puts the strongest first. The p-values of strong hits level off, so their scores order them.
+pub(super) fn sort(calls: &mut [Call]) {
     let strength = |call: &Call| call.score.score.score.unwrap_or(f64::NEG_INFINITY);
     let rank = |call: &Call| (!call.is_hit(), !call.has_changed());
     calls.sort_by(|a, b| rank(a).cmp(&rank(b)).then(strength(b).total_cmp(&strength(a))));
-    Ok(calls)
 }
 
 impl Call<'_> {
@@ -83,6 +97,11 @@ impl Call<'_> {
 
     pub fn is_hit(&self) -> bool {
         self.has_responded() && !self.is_positive_control
+    }
+
+    /// Whether the treatment is a hit in which two reagents agree.
+    pub fn is_confirmed(&self) -> bool {
+        self.is_hit() && self.gene.as_ref().is_some_and(|gene| gene.agreeing_reagents >= 2)
     }
 
     /// Whether the plate layout leaves the treatment's verdict, either way, in doubt.
@@ -102,7 +121,16 @@ impl Call<'_> {
             }
             PositionDoubt::SharedByNeighbours => "neighbouring wells show the same change".into(),
         });
+        let responding = self.gene.as_ref().map_or(0, |gene| gene.responding_reagents);
         let remarks = [
+            (
+                self.has_responded() && self.gene.as_ref().is_some_and(|gene| gene.reagents == 1),
+                "rests on one reagent".into(),
+            ),
+            (
+                !self.has_responded() && responding > 0,
+                format!("{} responded, and no other confirms it", counted(responding, "reagent")),
+            ),
             (self.wells_set_aside > 0, format!("{} set aside", counted(self.wells_set_aside, "well"))),
             (
                 self.unimaged_wells > 0,

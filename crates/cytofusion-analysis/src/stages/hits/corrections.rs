@@ -39,7 +39,7 @@ impl Outcome<'_> {
             distance: field.distance,
         });
         let rows = wells.chain(fields).sorted_by_key(|row| row.well).collect_vec();
-        let treatment = |row: &SetAside| Some(&layout.treatments.names[layout.wells[row.well].treatment?]);
+        let treatment = |row: &SetAside| layout.treatment_name(row.well);
         batch([
             required(
                 "plate",

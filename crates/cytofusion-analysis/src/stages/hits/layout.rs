@@ -22,10 +22,21 @@ pub(super) struct Layout<'a> {
     pub rows: Vec<usize>,
     /// The treatments, which list their wells as rows of the table `wells`.
     pub treatments: Treatments,
+    /// For each of `wells`, its place among `treatments`.
+    pub treatment_of: Vec<Option<usize>>,
+    pub reagents: Option<Reagents>,
     /// The fields that are set aside, each with its place among `wells`.
     pub bad_fields: Vec<(usize, BadFieldRow)>,
     /// For each stored well, its place among those of its plate that are tested.
     places: Vec<Option<usize>>,
+}
+
+/// The treatments, divided by `--reagent`.
+pub(super) struct Reagents {
+    pub all: Treatments,
+    /// Each treatment's places among `all`.
+    pub of_genes: Vec<Range<usize>>,
+    pub column: String,
 }
 
 impl<'a> Layout<'a> {
@@ -34,13 +45,17 @@ impl<'a> Layout<'a> {
         let rows = facts.iter().positions(|well| well.group.is_some()).collect_vec();
         let tested = rows.iter().copied().filter(|&row| role(&facts[row]) != WellRole::Control);
         let treatments = Treatments::of(&stored.wells, tested, &settings.treatment)?;
-        let mut treatment_of = vec![None; facts.len()];
-        for (treatment, rows) in treatments.wells.iter().enumerate() {
-            rows.iter().for_each(|&row| treatment_of[row] = Some(treatment));
-        }
+        let split = |name: &String| {
+            let (column, values) = stored.wells.find("--reagent", name)?;
+            treatments.split(values).map(|(all, of_genes)| Reagents { all, of_genes, column: column.into() })
+        };
+        let reagents = settings.reagent.as_ref().map(split).transpose()?;
+        let unit_of = reagents.as_ref().map_or(&treatments, |reagents| &reagents.all).of_wells(facts.len());
+        let treatment_of = treatments.of_wells(facts.len());
+        let treatment_of = rows.iter().map(|&row| treatment_of[row]).collect();
         let families = series::families(&stored.wells, &treatments)?;
         let mut imaging = stored.imaging()?;
-        let doses = series::doses(&stored.wells, &treatments, &families)?;
+        let doses = series::doses(&stored.wells, &treatments, &families, settings.dose.as_deref())?;
         count_whole_wells_if_sparse(facts, &mut imaging);
 
         let (mut wells, mut bad_fields) = (Vec::new(), Vec::new());
@@ -59,7 +74,7 @@ impl<'a> Layout<'a> {
                 column: facts.column,
                 group: facts.group.unwrap_or_default(),
                 role: role(&facts),
-                treatment: treatment_of[row],
+                treatment: unit_of[row],
                 family: families[row],
                 dose: doses[row],
                 cells,
@@ -71,7 +86,12 @@ impl<'a> Layout<'a> {
         for of_plate in rows.chunk_by(|&a, &b| facts[a].plate == facts[b].plate) {
             of_plate.iter().enumerate().for_each(|(place, &row)| places[row] = Some(place));
         }
-        Ok(Self { stored, settings, wells, rows, treatments, bad_fields, places })
+        Ok(Self { stored, settings, wells, rows, treatments, treatment_of, reagents, bad_fields, places })
+    }
+
+    /// The sets of wells that the test takes for replicates: the reagents if there are any, and otherwise the treatments.
+    pub fn units(&self) -> &Treatments {
+        self.reagents.as_ref().map_or(&self.treatments, |reagents| &reagents.all)
     }
 
     /// The places of a plate's wells in [`Self::wells`].
@@ -87,7 +107,17 @@ impl<'a> Layout<'a> {
 
     /// The places of a treatment's wells in [`Self::wells`].
     pub fn wells_of(&self, treatment: usize) -> impl Iterator<Item = usize> + Clone {
-        self.treatments.wells[treatment].iter().filter_map(|row| self.rows.binary_search(row).ok())
+        self.places_of(&self.treatments.wells[treatment])
+    }
+
+    /// The places in [`Self::wells`] of some rows of the table `wells`.
+    pub fn places_of(&self, rows: &[usize]) -> impl Iterator<Item = usize> + Clone {
+        rows.iter().filter_map(|row| self.rows.binary_search(row).ok())
+    }
+
+    /// The name of the treatment of one of [`Self::wells`].
+    pub fn treatment_name(&self, well: usize) -> Option<&str> {
+        Some(&self.treatments.names[self.treatment_of[well]?])
     }
 
     pub fn plate_name(&self, plate: usize) -> &'a str {

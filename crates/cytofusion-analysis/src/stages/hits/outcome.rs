@@ -12,5 +12,7 @@ pub(super) struct Outcome<'a> {
     pub found: hits::HitTest,
     /// A call for each treatment, the strongest first.
     pub calls: Vec<Call<'a>>,
+    /// With `--reagent`, a call for each reagent, by its number.
+    pub reagent_calls: Vec<Call<'a>>,
     pub self_check: SelfCheck,
 }

@@ -1,16 +1,15 @@
 //! The tables `well_scores`, `hits` and `hit_features`.
 
-use arrow::array::{
-    ArrayRef, BooleanArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray, UInt32Array,
-};
-use arrow::compute::take;
+use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
+use cytofusion_stats::multiple_testing::q_values_apart;
+
 use cytofusion_core::Result;
 use cytofusion_io::unused_name;
 use cytofusion_stats::hits::{Movement, Score, Untested};
-use cytofusion_store::tables::{Column, batch, optional, required};
+use cytofusion_store::tables::{Column, Table, batch, optional, required};
 use itertools::Itertools;
 
-use super::calls::{Call, q_values};
+use super::calls::Call;
 use super::outcome::Outcome;
 
 fn reason(score: &Score) -> Option<&'static str> {
@@ -40,11 +39,14 @@ impl Outcome<'_> {
             required("well", StringArray::from_iter_values((0..layout.wells.len()).map(|well| layout.well_name(well)))),
             optional(
                 "treatment",
-                wells().map(|well| Some(&layout.treatments.names[well.treatment?])).collect::<StringArray>(),
+                (0..layout.wells.len()).map(|well| layout.treatment_name(well)).collect::<StringArray>(),
             ),
         ];
         let others = [
-            optional("q_value", Float64Array::from(q_values(&p_values.collect_vec(), &is_positive.collect_vec()))),
+            optional(
+                "q_value",
+                Float64Array::from(q_values_apart(&p_values.collect_vec(), &is_positive.collect_vec())),
+            ),
             optional("relative_cells", wells().map(|well| self.counts.relative(well)).collect::<Float64Array>()),
             optional("reason", found().map(|well| reason(&well.score)).collect::<StringArray>()),
             optional("unusual_share", found().map(|well| well.unusual_share).collect::<Float64Array>()),
@@ -54,8 +56,15 @@ impl Outcome<'_> {
     }
 
     /// Of a treatment that has not changed, the features that moved most are noise.
-    fn movements<'a>(&self, call: &'a Call) -> &'a [Movement] {
+    pub(super) fn movements<'a>(&self, call: &'a Call) -> &'a [Movement] {
         if call.has_changed() { &call.score.movements } else { &[] }
+    }
+
+    /// The features that a call moved, in words; empty if it has not changed.
+    pub(super) fn moved(&self, call: &Call) -> String {
+        let describe =
+            |moved: &Movement| format!("{} {}", self.layout.stored.features[moved.feature], moved.change.name());
+        self.movements(call).iter().map(describe).join("; ")
     }
 
     pub(super) fn hits(&self) -> Result<RecordBatch> {
@@ -65,11 +74,6 @@ impl Outcome<'_> {
         let flag = |of: fn(&Call) -> bool| BooleanArray::from(calls().map(of).collect_vec());
         let text = |of: &dyn Fn(&Call) -> String| {
             calls().map(|call| Some(of(call)).filter(|text| !text.is_empty())).collect::<StringArray>()
-        };
-        let moved = |call: &Call| {
-            let describe =
-                |moved: &Movement| format!("{} {}", self.layout.stored.features[moved.feature], moved.change.name());
-            self.movements(call).iter().map(describe).join("; ")
         };
         let [score, p_value] = score_columns(calls().map(|call| call.score.score));
         let ours = [
@@ -91,7 +95,7 @@ impl Outcome<'_> {
             required("is_toxic", flag(|call| call.is_toxic)),
             optional("cell_count_p", calls().map(|call| call.count?.p_value).collect::<Float64Array>()),
             required("possible_position_effect", flag(|call| call.is_possible_position_effect())),
-            optional("moved", text(&moved)),
+            optional("moved", text(&|call| self.moved(call))),
             optional("differs_in", text(&|call| call.differs_in.join(", "))),
             optional("reason", calls().map(|call| reason(&call.score.score)).collect::<StringArray>()),
             optional("effect_size", calls().map(|call| call.score.effect_size).collect::<Float64Array>()),
@@ -101,13 +105,19 @@ impl Outcome<'_> {
 
         let mut columns: Vec<(String, ArrayRef, bool)> =
             ours.into_iter().map(|(name, values, may_be_null)| (name.into(), values, may_be_null)).collect();
-        let order = UInt32Array::from_iter_values(calls().map(|call| call.treatment as u32));
-        for (name, values) in &self.layout.treatments.columns {
-            // A lone column named `treatment` would only repeat ours.
-            if self.layout.treatments.columns.len() > 1 || !name.eq_ignore_ascii_case("treatment") {
-                let name = unused_name(name, |name| columns.iter().any(|(taken, ..)| taken.eq_ignore_ascii_case(name)));
-                columns.push((name, take(&self.layout.treatments.firsts(values)?, &order, None)?, true));
-            }
+        let mut more = Table::of(&self.calls);
+        if self.layout.reagents.is_some() {
+            more = more
+                .count("reagents", |call| Some(call.gene.as_ref()?.reagents))
+                .count("agreeing_reagents", |call| Some(call.gene.as_ref()?.agreeing_reagents))
+                .flag("is_confirmed", Call::is_confirmed)
+                .text("direction", |call| self.movements(call).first().map(|moved| moved.change.name()))
+                .number("second_best_effect", |call| call.gene.as_ref()?.second_best_effect);
+        }
+        for (name, values, _) in more.taken(self.layout.treatments.own_columns(), |call| wells(call)[0])?.into_columns()
+        {
+            let name = unused_name(&name, |name| columns.iter().any(|(taken, ..)| taken.eq_ignore_ascii_case(name)));
+            columns.push((name, values, true));
         }
         Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
     }

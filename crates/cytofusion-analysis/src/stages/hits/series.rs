@@ -9,6 +9,7 @@ use cytofusion_stats::hits::MIN_LIBRARY_FAMILIES;
 use cytofusion_store::tables::Wells;
 use itertools::Itertools;
 
+use crate::quantity::dose_in_micromolar;
 use crate::treatments::{Treatments, names_dose, names_reagent};
 
 /// A number for each well that is the same for a compound's doses or a gene's reagents, which often lie side by side.
@@ -45,16 +46,20 @@ pub(super) fn families(wells: &Wells, treatments: &Treatments) -> Result<Vec<usi
 }
 
 /// For each well, the place of its dose among those of its family on its plate.
-pub(super) fn doses(wells: &Wells, treatments: &Treatments, families: &[usize]) -> Result<Vec<usize>> {
+pub(super) fn doses(
+    wells: &Wells,
+    treatments: &Treatments,
+    families: &[usize],
+    column: Option<&str>,
+) -> Result<Vec<usize>> {
+    let chosen = column.map(|name| wells.find("--dose", name)).transpose()?.map(|(_, values)| values);
     let numeric =
         treatments.columns.iter().skip(1).map(|(_, values)| values).filter(|values| values.data_type().is_numeric());
     let named = wells.annotations().filter(|(name, _)| names_dose(name)).map(|(_, values)| values);
-    let columns: Vec<StringArray> = numeric.chain(named).map(|values| as_text(values)).try_collect()?;
+    let columns: Vec<StringArray> =
+        chosen.into_iter().chain(numeric).chain(named).map(|values| as_text(values)).try_collect()?;
     let doses_of = |texts: &StringArray| {
-        // A dose may have its unit after it.
-        let amount = |row: usize| {
-            texts.value(row).split(|letter: char| letter.is_alphabetic() && letter != 'e').next()?.trim().parse().ok()
-        };
+        let amount = |row: usize| dose_in_micromolar(texts.value(row));
         let mut doses = vec![0; families.len()];
         for rows in (0..families.len()).into_group_map_by(|&row| (wells.facts[row].plate, families[row])).into_values()
         {

@@ -7,6 +7,10 @@ use cytofusion_stats::hits::{Baselines, Method, PositionCorrection};
 #[derive(Hash)]
 pub struct HitSettings {
     pub treatment: Vec<String>,
+    pub reagent: Option<String>,
+    pub dose: Option<String>,
+    /// Whether later stages need to know which wells are inactive.
+    pub keeps_well_status: bool,
     pub reference: Option<ReferenceWells>,
     pub correct_position: bool,
     pub no_corrections: bool,

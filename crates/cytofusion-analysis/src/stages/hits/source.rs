@@ -36,9 +36,10 @@ impl<'a> StoredCounts<'a> {
     /// Runs the hit test. Its result numbers the features as they are stored.
     pub fn test(&self, method: Method) -> Result<HitTest> {
         let restore = |error: SourceError| error.downcast().map_or_else(Error::internal, |own: Box<Error>| *own);
-        let mut found = hits::test(&self.layout.wells, method, self).map_err(restore)?;
-        let moved =
-            found.treatments.iter_mut().flat_map(|treatment| &mut treatment.movements).map(|one| &mut one.feature);
+        let genes = self.layout.reagents.as_ref().map_or(&[][..], |reagents| &reagents.of_genes);
+        let mut found = hits::test_with_genes(&self.layout.wells, genes, method, self).map_err(restore)?;
+        let scores = found.treatments.iter_mut().chain(found.genes.iter_mut().map(|gene| &mut gene.score));
+        let moved = scores.flat_map(|treatment| &mut treatment.movements).map(|one| &mut one.feature);
         for feature in moved.chain(found.library_shifts.iter_mut().map(|shift| &mut shift.feature)) {
             *feature = self.by_name[*feature];
         }

@@ -4,6 +4,7 @@ use arrow::array::RecordBatch;
 use cytofusion_core::Result;
 use cytofusion_stats::hits::{PositionDoubt, SelfCheck};
 use cytofusion_stats::median;
+use itertools::izip;
 
 use super::calls::Call;
 use super::outcome::Outcome;
@@ -16,6 +17,9 @@ pub struct HitSummary {
     pub treatments: usize,
     /// The names of the treatments that changed the cells or are toxic, the strongest first.
     pub hits: Vec<String>,
+    /// With reagents: how many of the hits are confirmed by two.
+    #[serde(default)]
+    pub confirmed: Option<usize>,
     /// How many of the hits are toxic: they left far fewer cells than is usual.
     pub toxic: usize,
     /// How many of the hits may be due to the positions of their wells.
@@ -44,8 +48,8 @@ impl Outcome<'_> {
         let mut has_changed = vec![false; self.calls.len()];
         self.calls.iter().for_each(|call| has_changed[call.treatment] = call.has_changed());
         let mut plates = vec![Vec::new(); self.layout.stored.wells.plates.len()];
-        for (well, found) in self.layout.wells.iter().zip(&self.found.wells) {
-            let is_of_hit = well.treatment.is_some_and(|treatment| has_changed[treatment]);
+        for (well, treatment, found) in izip!(&self.layout.wells, &self.layout.treatment_of, &self.found.wells) {
+            let is_of_hit = treatment.is_some_and(|treatment| has_changed[treatment]);
             plates[well.plate].extend(found.replicate_similarity.filter(|_| is_of_hit));
         }
         let measures = plates.into_iter().map(|plate| Measure::new(REPLICATE_AGREEMENT, median(plate)));
@@ -62,6 +66,7 @@ impl Outcome<'_> {
         HitSummary {
             treatments: others.len(),
             hits: hits.map(|call| self.layout.treatments.names[call.treatment].clone()).collect(),
+            confirmed: self.layout.reagents.as_ref().map(|_| count(|call| call.is_confirmed())),
             toxic: count(|call| call.is_toxic),
             possible_position_effects: count(|call| call.is_hit() && call.is_possible_position_effect()),
             untested: count(|call| call.q_value.is_none()),

@@ -1,12 +1,12 @@
 //! A well's profile in units of the noise.
 
 use itertools::Itertools;
-use ndarray::aview1;
 
 use super::evidence::TauEvidence;
 use super::model::{BaselineKind, Noise};
 use crate::hits::baseline::Difference;
 use crate::hits::source::SourceError;
+use crate::neighbours::dot;
 
 /// A well's difference from a baseline, in standard deviations.
 #[derive(Clone)]
@@ -74,8 +74,7 @@ impl Noise<'_> {
     /// apart from its controls, such as transfection, affects some inactive samples less than others, so anything
     /// between the baselines counts as no change.
     pub fn beyond_both(&self, one: &Deviation, other: &Deviation) -> Deviation {
-        let nearer = |(&a, &b): (&f32, &f32)| if a * b <= 0.0 { 0.0 } else { a.abs().min(b.abs()).copysign(a) };
-        let z = one.z.iter().zip(&other.z).map(nearer).collect_vec();
+        let z = one.z.iter().zip(&other.z).map(|(&a, &b)| nearer_zero(a, b)).collect_vec();
         Deviation { square: self.weighted_square(&z), z, ..one.clone() }
     }
 
@@ -90,6 +89,7 @@ impl Noise<'_> {
     }
 }
 
-pub(crate) fn dot(a: &[f32], b: &[f32]) -> f64 {
-    aview1(a).dot(&aview1(b)).into()
+/// Of two numbers with the same sign, the one nearer zero; otherwise zero.
+pub(crate) fn nearer_zero(a: f32, b: f32) -> f32 {
+    if a * b <= 0.0 { 0.0 } else { a.abs().min(b.abs()).copysign(a) }
 }

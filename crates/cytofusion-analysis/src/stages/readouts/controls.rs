@@ -1,0 +1,81 @@
+//! A readout against the medians of each control group's negative and positive controls.
+
+use arrow::array::RecordBatch;
+use cytofusion_core::Result;
+use cytofusion_stats::median;
+use cytofusion_stats::quality::{Separation, coefficient_of_variation};
+use cytofusion_store::tables::{Table, WellFacts};
+use itertools::Itertools;
+
+use crate::assay::{Assay, Tested};
+
+pub(super) struct Compared<'a> {
+    pub tested: Tested<'a>,
+    assay: &'a Assay<'a>,
+    /// For each control group, the medians of its negative and of its positive controls.
+    medians: Vec<[Option<f64>; 2]>,
+}
+
+/// The values of the negative and of the positive controls among `wells`. Without negative controls, the wells that
+/// the others are compared with stand for them.
+fn of_controls(assay: &Assay, values: &[f64], wells: &[usize]) -> [Vec<f64>; 2] {
+    let of = |is: fn(&WellFacts) -> bool| {
+        wells.iter().filter(|&&well| is(&assay.wells[well])).map(|&well| values[well]).collect_vec()
+    };
+    let negative = Some(of(|well| well.is_control)).filter(|values| !values.is_empty());
+    [negative.unwrap_or_else(|| of(|well| well.is_reference)), of(|well| well.is_positive_control)]
+}
+
+impl<'a> Compared<'a> {
+    pub fn new(assay: &'a Assay<'a>, tested: Tested<'a>) -> Self {
+        let mut groups = vec![Vec::new(); assay.wells.groups.len()];
+        assay.blocks.iter().for_each(|block| groups[block.group].extend(&block.wells[..block.own]));
+        let medians =
+            groups.iter().map(|wells| of_controls(assay, &tested.readout.values, wells).map(median)).collect();
+        Self { tested, assay, medians }
+    }
+
+    pub fn value(&self, well: usize) -> Option<f64> {
+        Some(self.tested.readout.values[well]).filter(|value| value.is_finite())
+    }
+
+    /// `None` where the controls are not above zero, since a percent of them would have no meaning.
+    pub fn percent_of_control(&self, well: usize) -> Option<f64> {
+        let [negative, _] = self.medians[self.assay.wells[well].group?];
+        Some(100.0 * self.value(well)? / negative.filter(|&level| level > 0.0)?)
+    }
+
+    pub fn percent_effect(&self, well: usize) -> Option<f64> {
+        let [negative, positive] = self.medians[self.assay.wells[well].group?];
+        Some(100.0 * (self.value(well)? - negative?) / (positive? - negative?))
+    }
+}
+
+pub(super) fn direction(change: f64) -> &'static str {
+    match change {
+        0.0 => "none",
+        change if change > 0.0 => "up",
+        _ => "down",
+    }
+}
+
+/// The table `readout_qc`: each plate's controls, and how far apart they lie.
+pub(super) fn quality_table(assay: &Assay, readouts: &[Compared]) -> Result<RecordBatch> {
+    let mut rows = Vec::new();
+    for (readout, (plate, wells)) in
+        readouts.iter().map(|one| one.tested.readout).cartesian_product(&assay.wells.plates)
+    {
+        let wells = wells.clone().filter(|&well| assay.block_of[well].is_some()).collect_vec();
+        let [negative, positive] = of_controls(assay, &readout.values, &wells);
+        rows.push((plate, &readout.name, Separation::of(&positive, &negative), negative, positive));
+    }
+    Table::of(&rows)
+        .text("plate", |(plate, ..)| Some(plate))
+        .text("readout", |(_, readout, ..)| Some(readout))
+        .number("negative_median", |(.., negative, _)| median(negative.iter().copied()))
+        .number("negative_cv", |(.., negative, _)| coefficient_of_variation(negative))
+        .number("positive_median", |(.., positive)| median(positive.iter().copied()))
+        .number("z_prime", |&(_, _, separation, ..)| Some(separation?.z_prime))
+        .number("ssmd", |&(_, _, separation, ..)| Some(separation?.ssmd))
+        .finish()
+}

@@ -1,0 +1,163 @@
+//! The accumulators of an aggregate that needs all the rows of a group, a few numbers each.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array, ListArray};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field};
+use datafusion::common::ScalarValue;
+use datafusion::error::Result;
+use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
+
+use super::arguments::numbers;
+
+type Row<const N: usize> = Option<[f64; N]>;
+
+/// How an aggregate reads its arguments, and what it makes of each group's rows.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Method<const N: usize> {
+    /// Checks some rows. One with a missing number is `None`.
+    pub read: fn(&[ArrayRef]) -> Result<Vec<Row<N>>>,
+    /// A value for each group. A group's rows are sorted, so that sums are the same in whatever order they came.
+    pub finish: fn(&[Vec<[f64; N]>]) -> Result<ArrayRef>,
+}
+
+/// The rows of each group. Its state is one list for a group, with the numbers of each row side by side.
+#[derive(Debug)]
+pub(super) struct GroupedRows<const N: usize> {
+    method: Method<N>,
+    groups: Vec<Vec<[f64; N]>>,
+    rows: usize,
+}
+
+impl<const N: usize> GroupedRows<N> {
+    pub fn new(method: Method<N>) -> Box<Self> {
+        Box::new(Self { method, groups: Vec::new(), rows: 0 })
+    }
+
+    fn take(&mut self, emit_to: EmitTo) -> Vec<Vec<[f64; N]>> {
+        let groups = emit_to.take_needed(&mut self.groups);
+        self.rows -= groups.iter().map(Vec::len).sum::<usize>();
+        groups
+    }
+
+    fn finish(&self, mut groups: Vec<Vec<[f64; N]>>) -> Result<ArrayRef> {
+        groups.iter_mut().for_each(|rows| rows.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal)));
+        (self.method.finish)(&groups)
+    }
+
+    fn only_group(&self) -> Vec<Vec<[f64; N]>> {
+        vec![self.groups.first().cloned().unwrap_or_default()]
+    }
+
+    fn kept(&self, arguments: &[ArrayRef], filter: Option<&BooleanArray>) -> Result<Vec<Option<[f64; N]>>> {
+        let mut rows = (self.method.read)(arguments)?;
+        let verdicts = filter.into_iter().flatten();
+        rows.iter_mut().zip(verdicts).filter(|(_, passes)| *passes != Some(true)).for_each(|(row, _)| *row = None);
+        Ok(rows)
+    }
+}
+
+fn lists<'a, const N: usize>(groups: impl Iterator<Item = &'a [[f64; N]]> + Clone) -> ArrayRef {
+    let offsets = OffsetBuffer::from_lengths(groups.clone().map(|rows| N * rows.len()));
+    let values = Float64Array::from(groups.flatten().flatten().copied().collect::<Vec<_>>());
+    Arc::new(ListArray::new(Arc::new(Field::new_list_field(DataType::Float64, true)), offsets, Arc::new(values), None))
+}
+
+impl<const N: usize> GroupsAccumulator for GroupedRows<N> {
+    fn update_batch(
+        &mut self,
+        arguments: &[ArrayRef],
+        groups: &[usize],
+        filter: Option<&BooleanArray>,
+        count: usize,
+    ) -> Result<()> {
+        self.groups.resize(count, Vec::new());
+        for (row, &group) in self.kept(arguments, filter)?.into_iter().zip(groups) {
+            self.groups[group].extend(row);
+            self.rows += usize::from(row.is_some());
+        }
+        Ok(())
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
+        self.groups.resize(count, Vec::new());
+        let lists = states[0].as_list::<i32>();
+        for (ends, &group) in lists.offsets().windows(2).zip(groups) {
+            let (rows, _) = numbers(lists.values()).values()[ends[0] as usize..ends[1] as usize].as_chunks();
+            self.groups[group].extend_from_slice(rows);
+            self.rows += rows.len();
+        }
+        Ok(())
+    }
+
+    fn state(&mut self, emit_to: EmitTo) -> Result<Vec<ArrayRef>> {
+        Ok(vec![lists(self.take(emit_to).iter().map(Vec::as_slice))])
+    }
+
+    fn convert_to_state(&self, arguments: &[ArrayRef], filter: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
+        Ok(vec![lists(self.kept(arguments, filter)?.iter().map(Option::as_slice))])
+    }
+
+    fn evaluate(&mut self, emit_to: EmitTo) -> Result<ArrayRef> {
+        let groups = self.take(emit_to);
+        self.finish(groups)
+    }
+
+    /// A list may have room for as many rows again as it holds.
+    fn size(&self) -> usize {
+        size_of_val(&*self.groups) + 2 * self.rows * size_of::<[f64; N]>()
+    }
+}
+
+impl<const N: usize> Accumulator for GroupedRows<N> {
+    fn update_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
+        GroupsAccumulator::update_batch(self, arguments, &vec![0; arguments[0].len()], None, 1)
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        GroupsAccumulator::merge_batch(self, states, &vec![0; states[0].len()], 1)
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        Ok(vec![ScalarValue::try_from_array(&lists(self.only_group().iter().map(Vec::as_slice)), 0)?])
+    }
+
+    /// A window asks again after more rows, so they are kept.
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        ScalarValue::try_from_array(&self.finish(self.only_group())?, 0)
+    }
+
+    fn size(&self) -> usize {
+        GroupsAccumulator::size(self)
+    }
+}
+
+/// The methods of `AggregateUDFImpl` for an aggregate with this `Method`.
+macro_rules! holds_rows {
+    ($method:expr) => {
+        fn state_fields(
+            &self,
+            aggregate: datafusion::logical_expr::function::StateFieldsArgs,
+        ) -> Result<Vec<arrow::datatypes::FieldRef>> {
+            Ok(super::arguments::list_fields(&aggregate, &[("rows", DataType::Float64)]))
+        }
+
+        fn accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn datafusion::logical_expr::Accumulator>> {
+            super::arguments::refuse_distinct(self.name(), call.is_distinct)?;
+            Ok(super::grouped_rows::GroupedRows::new($method))
+        }
+
+        fn groups_accumulator_supported(&self, call: AccumulatorArgs) -> bool {
+            !call.is_distinct
+        }
+
+        fn create_groups_accumulator(
+            &self,
+            _: AccumulatorArgs,
+        ) -> Result<Box<dyn datafusion::logical_expr::GroupsAccumulator>> {
+            Ok(super::grouped_rows::GroupedRows::new($method))
+        }
+    };
+}
+pub(super) use holds_rows;

@@ -1,0 +1,111 @@
+//! Grouping profiles by their cosine similarities, and laying them out on a map.
+
+use cytofusion_algebra::{dot_products, dot_products_f32, multiply, symmetric_eigen};
+use itertools::Itertools;
+use kodama::{Method, Step, linkage};
+
+/// Scales a profile to length one, and returns the length that it had. One without a direction becomes zero.
+pub fn normalise(profile: &mut [f32]) -> f64 {
+    let square: f64 = profile.iter().map(|&value| f64::from(value).powi(2)).sum();
+    let scale = square.sqrt().recip();
+    profile
+        .iter_mut()
+        .for_each(|value| *value = if square.is_normal() { (f64::from(*value) * scale) as f32 } else { 0.0 });
+    if square.is_normal() { square.sqrt() } else { 0.0 }
+}
+
+/// The cosine of each row of `profiles` with each.
+pub fn cosines(profiles: &[f32], width: usize) -> Vec<f32> {
+    let mut units = profiles.to_vec();
+    units.chunks_mut(width).for_each(|profile| _ = normalise(profile));
+    let mut cosines = vec![0.0; (units.len() / width).pow(2)];
+    dot_products_f32(&units, &units, width, &mut cosines);
+    cosines
+}
+
+/// The order in which average linkage joins some items.
+pub struct Dendrogram {
+    count: usize,
+    steps: Vec<Step<f32>>,
+}
+
+impl Dendrogram {
+    /// `similarities` has a row for each of `count` items.
+    pub fn of(similarities: &[f32], count: usize) -> Self {
+        let pairs = (0..count).flat_map(|item| &similarities[item * count..][item + 1..count]);
+        let mut distances = pairs.map(|similarity| 1.0 - similarity).collect_vec();
+        Self { count, steps: linkage(&mut distances, count, Method::Average).steps().to_vec() }
+    }
+
+    /// The items under a node, from left to right. Nodes below `count` are items, and the others are steps.
+    fn under(&self, node: usize) -> Vec<usize> {
+        let (mut items, mut pending) = (Vec::new(), vec![node]);
+        while let Some(node) = pending.pop() {
+            match node.checked_sub(self.count).map(|step| &self.steps[step]) {
+                Some(step) => pending.extend([step.cluster2, step.cluster1]),
+                None => items.push(node),
+            }
+        }
+        items
+    }
+
+    /// The items, with those that were joined early side by side.
+    pub fn leaves(&self) -> Vec<usize> {
+        (self.count + self.steps.len()).checked_sub(1).map_or(Vec::new(), |root| self.under(root))
+    }
+
+    /// Each item's cluster, counted from 1 with the largest first, when joining stops at `min_similarity`.
+    pub fn cut(&self, min_similarity: f64) -> Vec<usize> {
+        let taken = self.steps.partition_point(|step| f64::from(1.0 - step.dissimilarity) >= min_similarity);
+        let mut is_root = vec![true; self.count + taken];
+        self.steps[..taken].iter().for_each(|step| [is_root[step.cluster1], is_root[step.cluster2]] = [false; 2]);
+        let clusters = is_root.iter().positions(|&is_root| is_root).map(|node| self.under(node));
+        let mut numbers = vec![0; self.count];
+        for (members, number) in clusters.sorted_by_key(|members| std::cmp::Reverse(members.len())).zip(1..) {
+            members.into_iter().for_each(|item| numbers[item] = number);
+        }
+        numbers
+    }
+}
+
+/// Two coordinates for each of `count` items, in which distances are as near those of the profiles as a plane allows.
+pub fn principal_coordinates(similarities: &[f32], count: usize) -> Vec<[f64; 2]> {
+    // A whole decomposition is cubic, and only two axes are wanted: they are found within a few times as many.
+    const AXES: usize = 8;
+    const ROUNDS: usize = 30;
+    if count == 0 {
+        return Vec::new();
+    }
+    let means = similarities
+        .chunks(count)
+        .map(|row| row.iter().map(|&one| f64::from(one)).sum::<f64>() / count as f64)
+        .collect_vec();
+    let mean = means.iter().sum::<f64>() / count as f64;
+    let centre = |(place, &one): (usize, &f32)| f64::from(one) - means[place / count] - means[place % count] + mean;
+    let centred = similarities.iter().enumerate().map(centre).collect_vec();
+
+    let axes = AXES.min(count);
+    let mut basis = (0..axes).flat_map(|axis| &centred[axis * count / axes * count..][..count]).copied().collect_vec();
+    let (mut next, mut products, mut variances) = (basis.clone(), vec![0.0; axes * axes], Vec::new());
+    for _ in 0..ROUNDS {
+        multiply(&basis, &centred, count, &mut next);
+        dot_products(&next, &next, count, &mut products);
+        let Some(eigen) = symmetric_eigen(&products, axes) else { return vec![[0.0; 2]; count] };
+        multiply(&eigen.vectors, &next, axes, &mut basis);
+        variances = eigen
+            .values
+            .iter()
+            .map(|&square| if square > 1e-14 * eigen.values[0] { square.sqrt() } else { 0.0 })
+            .collect();
+        for (axis, &variance) in basis.chunks_mut(count).zip(&variances) {
+            // An axis could point either way. It is turned toward its farthest item.
+            let farthest = axis.iter().copied().max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(1.0);
+            axis.iter_mut()
+                .for_each(|value| *value = if variance > 0.0 { *value / variance.copysign(farthest) } else { 0.0 });
+        }
+    }
+    let place = |item: usize, axis: usize| {
+        variances.get(axis).map_or(0.0, |variance| basis[axis * count + item] * variance.sqrt())
+    };
+    (0..count).map(|item| [place(item, 0), place(item, 1)]).collect()
+}

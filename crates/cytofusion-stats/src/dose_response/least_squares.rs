@@ -1,0 +1,204 @@
+//! The least-squares sigmoid, by variable projection: given a midpoint and a slope, the plateaus are a straight-line
+//! fit, so only those two are searched.
+
+use itertools::Itertools;
+
+use super::series::{Level, Series, Sigmoid};
+use crate::subsample::evenly;
+
+/// The slopes from which the search starts, times the range of the log doses: gentle ones, and steep ones.
+const START_SLOPES: [&[f64]; 2] = [&[3.0, 9.0], &[24.0, 80.0]];
+const MAX_START_MIDPOINTS: usize = 24;
+const MAX_STEPS: usize = 100;
+
+/// The search ends when a step lowers the sum of squares by less than this share: for the fit, and for its interval.
+const TOLERANCE: f64 = 1e-10;
+const ROUGH_TOLERANCE: f64 = 1e-3;
+
+/// A sigmoid with its sum of squares about the levels' means.
+#[derive(Clone, Copy)]
+struct Trial {
+    sigmoid: Sigmoid,
+    squares: f64,
+}
+
+struct Search<'a> {
+    levels: &'a [Level],
+    /// The shares of the change at each level, under the last trial.
+    shares: Vec<f64>,
+    weight: f64,
+    mean: f64,
+    /// The range of the log doses, and the smallest step between two.
+    span: f64,
+    min_gap: f64,
+    midpoints: [f64; 2],
+}
+
+/// The best sigmoid. One start finds local optima, so the search starts from the best points of a grid.
+pub(super) fn fit(series: &Series) -> Sigmoid {
+    let mut search = Search::new(series);
+    let doses = series.dosed_levels().map(|level| level.log_dose);
+    let among = doses.tuple_windows().flat_map(|(low, high)| [low, low.midpoint(high)]).collect_vec();
+    let (lowest, highest) = series.log_doses();
+    let mut midpoints = evenly(&among, MAX_START_MIDPOINTS);
+    midpoints.extend([lowest - search.span / 4.0, highest, highest + search.span / 4.0]);
+
+    let by_squares = |a: &Trial, b: &Trial| a.squares.total_cmp(&b.squares);
+    let ends = START_SLOPES.iter().filter_map(|slopes| {
+        let grid = slopes.iter().cartesian_product(&midpoints);
+        let start = grid.map(|(slope, &midpoint)| search.trial(midpoint, slope / search.span)).min_by(by_squares)?;
+        Some(search.descend(start.sigmoid, true, TOLERANCE))
+    });
+    ends.min_by(by_squares).map(|best| best.sigmoid).unwrap_or_default()
+}
+
+/// The midpoint, below the fitted one or above it by the sign of `side`, at which the least sum of squares has grown by
+/// `allowance`. `None` if it never does.
+pub(super) fn interval_end(series: &Series, fitted: &Sigmoid, allowance: f64, side: f64) -> Option<f64> {
+    let mut search = Search::new(series);
+    let least = search.trial(fitted.midpoint, fitted.slope).squares;
+    // A step has no gradient to follow, so the search starts from a slope that has.
+    let slope = fitted.slope.min(4.0 / search.min_gap);
+    let (limits, mut far) = (search.midpoints, search.span / 32.0);
+    // The root of the growth is nearly a straight line, so interpolation finds the end in a few steps.
+    let mut excess = |distance: f64| {
+        let start = Sigmoid { midpoint: fitted.midpoint + side * distance, slope, ..*fitted };
+        ((search.descend(start, false, ROUGH_TOLERANCE).squares - least).max(0.0) / allowance).sqrt() - 1.0
+    };
+    if allowance <= 0.0 {
+        return Some(fitted.midpoint);
+    }
+
+    let (mut near, mut near_excess, mut far_excess) = (0.0, -1.0, excess(far));
+    while far_excess < 0.0 {
+        if !(limits[0]..=limits[1]).contains(&(fitted.midpoint + side * far)) {
+            return None;
+        }
+        (near, near_excess, far) = (far, far_excess, 2.0 * far);
+        far_excess = excess(far);
+    }
+    let mut between = far;
+    for _ in 0..12 {
+        between = near + (far - near) * (near_excess / (near_excess - far_excess)).clamp(0.02, 0.9);
+        match excess(between) {
+            close if close.abs() < 0.01 => break,
+            inside if inside < 0.0 => (near, near_excess) = (between, inside),
+            outside => (far, far_excess) = (between, outside),
+        }
+    }
+    Some(fitted.midpoint + side * between)
+}
+
+impl<'a> Search<'a> {
+    fn new(series: &'a Series) -> Self {
+        let (levels, (lowest, highest)) = (&series.levels, series.log_doses());
+        let gaps = series.dosed_levels().tuple_windows().map(|(low, high)| high.log_dose - low.log_dose);
+        let (span, weight) = (highest - lowest, levels.iter().map(|level| level.weight).sum());
+        let excess = levels.iter().map(|level| level.weight * (level.mean - levels[0].mean)).sum::<f64>();
+        Self {
+            levels,
+            shares: vec![0.0; levels.len()],
+            weight,
+            mean: levels[0].mean + excess / weight,
+            span,
+            min_gap: gaps.fold(span, f64::min),
+            midpoints: [lowest - 4.0 * span, highest + 4.0 * span],
+        }
+    }
+
+    /// The best sigmoid with this midpoint and slope.
+    fn trial(&mut self, midpoint: f64, slope: f64) -> Trial {
+        let mut sigmoid = Sigmoid { midpoint, slope, at_zero: self.mean, change: 0.0 };
+        let mut mean_share = 0.0;
+        for (share, level) in self.shares.iter_mut().zip(self.levels) {
+            *share = sigmoid.share(level.log_dose);
+            mean_share += level.weight * *share / self.weight;
+        }
+        let (mut spread, mut product) = (0.0, 0.0);
+        for (share, level) in self.shares.iter().zip(self.levels) {
+            spread += level.weight * (share - mean_share).powi(2);
+            product += level.weight * (share - mean_share) * (level.mean - self.mean);
+        }
+        // Shares that differ only by rounding would fit the noise of that rounding.
+        if spread > 1e-24 * self.weight * mean_share.powi(2) && spread > 1e-200 {
+            sigmoid.change = product / spread;
+            sigmoid.at_zero -= sigmoid.change * mean_share;
+        }
+        let square = |(share, level): (&f64, &Level)| {
+            level.weight * (level.mean - sigmoid.at_zero - sigmoid.change * share).powi(2)
+        };
+        Trial { sigmoid, squares: self.shares.iter().zip(self.levels).map(square).sum() }
+    }
+
+    /// Levenberg and Marquardt's steps in the midpoint, unless it stays, and in the logarithm of the slope.
+    fn descend(&mut self, start: Sigmoid, moves_midpoint: bool, tolerance: f64) -> Trial {
+        let mut best = self.trial(start.midpoint, start.slope);
+        let mut equations = self.normal_equations(&best.sigmoid);
+        let mut damping = 1e-3;
+        for _ in 0..MAX_STEPS {
+            let [along, across] = equations.step(damping, moves_midpoint);
+            let midpoint = (best.sigmoid.midpoint + along).clamp(self.midpoints[0], self.midpoints[1]);
+            let slope =
+                (best.sigmoid.slope * across.clamp(-1.5, 1.5).exp()).clamp(0.01 / self.span, 80.0 / self.min_gap);
+            let next = self.trial(midpoint, slope);
+            let is_settled = (next.squares - best.squares).abs() <= tolerance * best.squares;
+            if next.squares < best.squares {
+                (best, equations, damping) = (next, self.normal_equations(&next.sigmoid), damping / 8.0);
+            } else {
+                damping = (damping * 8.0).max(1e-4);
+            }
+            if is_settled || damping > 1e6 {
+                break;
+            }
+        }
+        best
+    }
+
+    /// The equations of a step from `sigmoid`, which must be that of the last trial.
+    fn normal_equations(&self, sigmoid: &Sigmoid) -> NormalEquations {
+        // The columns are the share, the derivatives by the midpoint and by the log slope, and the residual.
+        let columns = |(&share, level): (&f64, &Level)| {
+            let rise = sigmoid.change * sigmoid.slope * share * (1.0 - share);
+            let offset = if level.log_dose.is_finite() { level.log_dose - sigmoid.midpoint } else { 0.0 };
+            (level.weight, [share, -rise, rise * offset, level.mean - sigmoid.at_zero - sigmoid.change * share])
+        };
+        let rows = || self.shares.iter().zip(self.levels).map(columns);
+        let (mut means, mut products) = ([0.0; 4], [[0.0; 4]; 3]);
+        for (weight, row) in rows() {
+            (0..4).for_each(|column| means[column] += weight * row[column] / self.weight);
+        }
+        for (weight, row) in rows() {
+            let centred: [f64; 4] = std::array::from_fn(|column| row[column] - means[column]);
+            for (products, first) in products.iter_mut().zip(centred) {
+                (0..4).for_each(|column| products[column] += weight * first * centred[column]);
+            }
+        }
+        // What the plateaus can absorb is no part of the step.
+        let beyond = |a: usize, b: usize| products[a][b] - products[0][a] * products[0][b] / products[0][0];
+        NormalEquations {
+            diagonal: [beyond(1, 1), beyond(2, 2)],
+            between: beyond(1, 2),
+            gradient: [products[1][3], products[2][3]],
+        }
+    }
+}
+
+struct NormalEquations {
+    diagonal: [f64; 2],
+    between: f64,
+    gradient: [f64; 2],
+}
+
+impl NormalEquations {
+    /// The changes of the midpoint and of the log slope; none where the equations are singular.
+    fn step(&self, damping: f64, moves_midpoint: bool) -> [f64; 2] {
+        let ([first, second], [along, across]) = (self.diagonal.map(|entry| entry * (1.0 + damping)), self.gradient);
+        let determinant = first * second - self.between.powi(2);
+        let step = match moves_midpoint {
+            true => [second * along - self.between * across, first * across - self.between * along]
+                .map(|part| part / determinant),
+            false => [0.0, across / second],
+        };
+        step.map(|change| if change.is_finite() { change } else { 0.0 })
+    }
+}

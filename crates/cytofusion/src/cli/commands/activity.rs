@@ -1,0 +1,54 @@
+//! `cytofusion activity`.
+
+use clap::{Args, ValueEnum};
+
+use super::profile_flags::{WellSources, tell};
+use crate::cli::config_flags::{ConfigFlags, only_for};
+use crate::cli::flags::Flags;
+use crate::cli::output::{self, FormatFlag};
+use crate::cli::status::Status;
+use crate::settings::Operation;
+use crate::{ActivityOptions, Error, KindOptions, Preparation, Result};
+
+/// Rank treatments by how well their replicates are told from the controls (mean average precision)
+#[derive(Args)]
+#[command(mut_args = only_for(Operation::Profiles), after_help = "Example:\n  cytofusion activity results --replicates-differ-in plate")]
+pub struct Activity {
+    #[command(flatten)]
+    sources: WellSources,
+    #[command(flatten)]
+    options: Flags<ActivityOptions>,
+    /// What a row is [default: with --label the labels, and otherwise the treatments]
+    #[arg(long, value_enum, value_name = "PART")]
+    show: Option<Part>,
+    #[command(flatten)]
+    output: FormatFlag,
+    #[command(flatten)]
+    kind: Flags<KindOptions>,
+    #[command(flatten)]
+    preparation: Flags<Preparation>,
+    #[command(flatten)]
+    settings: ConfigFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Treatments,
+    Labels,
+}
+
+impl Activity {
+    pub fn execute(self) -> Result<Status> {
+        let (preparation, kind, options) =
+            (self.preparation.settings()?, self.kind.settings()?, self.options.settings()?);
+        if self.show == Some(Part::Labels) && kind.label.is_none() {
+            return Err(Error::usage("--show labels needs their column").detail("name it with --label"));
+        }
+        let found = self
+            .sources
+            .work(&self.settings, |context, results| context.activity(results, &preparation, &kind, &options))?;
+        tell(&found.account);
+        let labels = found.labels.filter(|_| self.show != Some(Part::Treatments));
+        output::print(labels.unwrap_or(found.treatments), self.output.format).map(|()| Status::Done)
+    }
+}

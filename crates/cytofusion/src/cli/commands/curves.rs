@@ -1,0 +1,37 @@
+//! `cytofusion curves`.
+
+use clap::Args;
+
+use super::profile_flags::WellSources;
+use crate::cli::config_flags::{ConfigFlags, only_for};
+use crate::cli::messages;
+use crate::cli::output::{self, FormatFlag};
+use crate::cli::status::Status;
+use crate::settings::Operation;
+use crate::{Context, Result};
+
+/// Fit dose–response curves to a table of wells. For cells, give --dose to `run`
+#[derive(Args)]
+#[command(
+    mut_args = only_for(Operation::Curves),
+    after_help = "Example:\n  cytofusion curves wells.csv --controls \"compound = 'DMSO'\" --treatment compound --dose concentration"
+)]
+pub struct Curves {
+    #[command(flatten)]
+    sources: WellSources,
+    /// Print each dose's wells and fitted value, in place of the curves
+    #[arg(long)]
+    points: bool,
+    #[command(flatten)]
+    output: FormatFlag,
+    #[command(flatten)]
+    settings: ConfigFlags,
+}
+
+impl Curves {
+    pub fn execute(self) -> Result<Status> {
+        let found = self.sources.work(&self.settings, Context::curves)?;
+        messages::warnings(&found.warnings);
+        output::print(if self.points { found.points } else { found.curves }, self.output.format).map(|()| Status::Done)
+    }
+}

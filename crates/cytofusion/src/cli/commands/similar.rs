@@ -1,0 +1,57 @@
+//! `cytofusion similar`.
+
+use clap::{Args, ValueEnum};
+
+use super::profile_flags::{WellSources, tell};
+use crate::cli::config_flags::{ConfigFlags, only_for};
+use crate::cli::flags::Flags;
+use crate::cli::output::{self, FormatFlag};
+use crate::cli::status::Status;
+use crate::settings::Operation;
+use crate::{KindOptions, Preparation, Result, SimilarOptions};
+
+/// List each treatment's nearest others, and put the hits in clusters
+#[derive(Args)]
+#[command(mut_args = only_for(Operation::Profiles), after_help = "Example:\n  cytofusion similar results --show clusters")]
+pub struct Similar {
+    #[command(flatten)]
+    sources: WellSources,
+    #[command(flatten)]
+    options: Flags<SimilarOptions>,
+    /// The part to print
+    #[arg(long, value_enum, value_name = "PART", default_value = "neighbours")]
+    show: Part,
+    #[command(flatten)]
+    output: FormatFlag,
+    #[command(flatten)]
+    kind: Flags<KindOptions>,
+    #[command(flatten)]
+    preparation: Flags<Preparation>,
+    #[command(flatten)]
+    settings: ConfigFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// Each treatment's nearest others, with their similarity
+    #[value(alias = "neighbors")]
+    Neighbours,
+    /// Each hit's cluster, with the features that mark it
+    Clusters,
+}
+
+impl Similar {
+    pub fn execute(self) -> Result<Status> {
+        let (preparation, kind, options) =
+            (self.preparation.settings()?, self.kind.settings()?, self.options.settings()?);
+        let found = self
+            .sources
+            .work(&self.settings, |context, results| context.similar(results, &preparation, &kind, &options))?;
+        tell(&found.account);
+        let rows = match self.show {
+            Part::Neighbours => found.neighbours,
+            Part::Clusters => found.clusters,
+        };
+        output::print(rows, self.output.format).map(|()| Status::Done)
+    }
+}

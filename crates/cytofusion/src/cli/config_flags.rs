@@ -1,0 +1,67 @@
+//! The flags of a [`Config`], over the file of `--config`.
+
+use std::path::PathBuf;
+
+use crate::settings::{Operation, Settings};
+use crate::{Config, Input, Result};
+use clap::{Arg, Args};
+
+use crate::cli::flags::Flags;
+use crate::cli::messages;
+
+#[derive(Args)]
+pub struct ConfigFlags {
+    /// A TOML file in which every flag is a key. Flags win; paths are relative to the file
+    #[arg(id = "config", long = "config", value_name = "FILE")]
+    pub file: Option<PathBuf>,
+
+    #[command(flatten)]
+    flags: Flags<Config, true>,
+}
+
+/// Hides the settings that mean nothing to `operation`, which `main` then refuses.
+pub fn only_for(operation: Operation) -> impl Fn(Arg) -> Arg {
+    let others = Config::declared()
+        .into_iter()
+        .filter(|setting| !setting.applies_to(operation) && !setting.declaration.has_no_flag);
+    let others: Vec<String> = others.map(|setting| setting.name()).collect();
+    move |flag| {
+        let is_other = others.iter().any(|name| flag.get_id() == name.as_str());
+        if is_other { flag.hide(true) } else { flag }
+    }
+}
+
+impl ConfigFlags {
+    /// The file's settings, with the flags and any `cells` over them.
+    pub fn config(&self, cells: &[PathBuf]) -> Result<Config> {
+        let (config, outcome) = self.sound_part(cells);
+        outcome.map(|()| config)
+    }
+
+    /// Like [`Self::config`], but a fault leaves the other settings, which say how and where to report it.
+    pub fn sound_part(&self, cells: &[PathBuf]) -> (Config, Result<()>) {
+        let from_file = self.file.as_ref().map_or(Ok(Config::default()), Config::read);
+        let mut config = from_file.clone().unwrap_or_default();
+        let applied = self.flags.apply(&mut config);
+        if !cells.is_empty() {
+            config.cells = cells.iter().map(Input::from).collect();
+        }
+        messages::use_format(config.log_format);
+        (config, from_file.and(applied))
+    }
+
+    /// Whether the setting of this name was given as a flag.
+    pub fn has(&self, name: &str) -> bool {
+        self.flags.names().any(|given| given == name)
+    }
+
+    /// The names of the settings that were given as flags.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.flags.names()
+    }
+
+    /// Sets the flags over `config`.
+    pub fn apply(&self, config: &mut Config) -> Result<()> {
+        self.flags.apply(config)
+    }
+}

@@ -1,0 +1,63 @@
+//! The workbook for the bench. Numbers are written as numbers and text as text, so no name becomes a date or a formula.
+
+mod cells;
+mod grids;
+mod sheets;
+
+use std::path::Path;
+
+use cytofusion_core::storage::replace_file;
+use cytofusion_core::{Error, Result, counted};
+
+use itertools::Itertools;
+use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
+
+use self::cells::Cells;
+pub(crate) use self::sheets::Sheet;
+use crate::results::Results;
+
+/// What a sheet holds beneath its header.
+const MAX_ROWS: usize = 1_048_575;
+
+/// The most characters of a sheet's name, and the widest that a column is made.
+const MAX_NAME: usize = 31;
+const MAX_WIDTH: usize = 60;
+
+/// Writes `sheets`, with the plates of `grids_of` before the last, and returns their names.
+pub(crate) fn write(sheets: &[Sheet], grids_of: Option<&Results>, path: &Path) -> Result<Vec<String>> {
+    let (mut workbook, failed) = (Workbook::new(), |error: XlsxError| {
+        Error::failed(format!("cannot write {}", path.display())).caused_by(error)
+    });
+    for (place, sheet) in sheets.iter().enumerate() {
+        if sheet.rows.num_rows() > MAX_ROWS {
+            return Err(Error::usage(format!(
+                "{} has {}, more than a sheet holds",
+                sheet.name,
+                counted(sheet.rows.num_rows(), "row")
+            ))
+            .detail("choose some with cytofusion sql --format csv"));
+        }
+        if let Some(results) = grids_of.filter(|_| place + 1 == sheets.len()) {
+            grids::Grids::of(results)?.write(workbook.add_worksheet()).map_err(failed)?;
+        }
+        let columns: Vec<Cells> = sheet.rows.columns().iter().map(Cells::of).try_collect()?;
+        write_table(workbook.add_worksheet(), sheet, &columns).map_err(failed)?;
+    }
+    replace_file(path, |file| workbook.save_to_writer(file).map_err(|error| Error::cannot_write(path, error)))?;
+    Ok(workbook.worksheets().iter().map(Worksheet::name).collect())
+}
+
+fn write_table(out: &mut Worksheet, sheet: &Sheet, columns: &[Cells]) -> Result<(), XlsxError> {
+    out.set_name(sheet.name.chars().take(MAX_NAME).collect::<String>())?.set_freeze_panes(1, 1)?;
+    // A column that is formatted as text keeps a name such as SEPT1 even when its cell is edited.
+    let (bold, text) = (Format::new().set_bold(), Format::new().set_num_format("@"));
+    for ((field, cells), column) in sheet.rows.schema_ref().fields().iter().zip(columns).zip(0..=u16::MAX) {
+        out.write_string_with_format(0, column, field.name(), &bold)?;
+        out.set_column_width(column, (cells.width().max(field.name().chars().count() + 2).min(MAX_WIDTH) + 2) as f64)?;
+        if let Cells::Texts(_) = cells {
+            out.set_column_format(column, &text)?;
+        }
+        (0..sheet.rows.num_rows()).try_for_each(|row| cells.write(row, out, row as u32 + 1, column))?;
+    }
+    out.autofilter(0, 0, sheet.rows.num_rows() as u32, columns.len().saturating_sub(1) as u16).map(drop)
+}

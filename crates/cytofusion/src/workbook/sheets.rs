@@ -1,0 +1,156 @@
+//! The tables of the workbook.
+
+use std::collections::HashMap;
+
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::{filter_record_batch, take};
+use cytofusion_core::Result;
+
+use cytofusion_store::StoredRows;
+use cytofusion_store::tables::Table;
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::results::Results;
+
+/// The columns that the wide sheet has for each readout, where the results have them.
+const OF_READOUTS: [&str; 9] = [
+    "value",
+    "percent_of_control",
+    "percent_effect",
+    "ssmd",
+    "direction",
+    "q_value",
+    "agreeing_reagents",
+    "is_confirmed",
+    "second_best_percent",
+];
+
+/// The sheets that repeat a table of the results, if it is there.
+const PLAIN: [(&str, &str); 6] = [
+    ("Reagents", "reagent_hits"),
+    ("Reagent readouts", "reagent_readouts"),
+    ("Curves", "curves"),
+    ("Time courses", "time_courses"),
+    ("Enrichment", "treatment_enrichment"),
+    ("Separating features", "separating_features"),
+];
+
+pub(crate) struct Sheet {
+    pub name: String,
+    pub rows: RecordBatch,
+}
+
+/// A table of the results, in its own order; `None` if they lack it.
+pub(super) fn stored(results: &Results, table: &str) -> Result<Option<StoredRows>> {
+    let files = results.snapshot.files();
+    results.context.resources.install(|| (!files.of(table).is_empty()).then(|| files.read(table)).transpose())
+}
+
+fn required(results: &Results, table: &str) -> Result<StoredRows> {
+    results.context.resources.install(|| results.snapshot.files().read(table))
+}
+
+impl Sheet {
+    pub fn new(name: &str, rows: RecordBatch) -> Self {
+        Self { name: name.into(), rows }
+    }
+
+    /// Every table, with the settings last.
+    pub fn all(results: &Results) -> Result<Vec<Self>> {
+        let treatments = Self::treatments(results)?;
+        let hits = filter_record_batch(&treatments.rows, &required(results, "hits")?.flags("is_hit")?)?;
+        let mut sheets = vec![Self::new("Hits", hits), treatments];
+        for (name, table) in PLAIN {
+            sheets.extend(stored(results, table)?.map(|rows| Self::new(name, rows.batch)));
+        }
+        let mut plates = Wide::of(required(results, "plates")?, "plate");
+        plates.add(stored(results, "plate_qc")?, Some("measure"), &["value"])?;
+        plates.add(
+            stored(results, "readout_qc")?,
+            Some("readout"),
+            &["z_prime", "ssmd", "negative_median", "negative_cv"],
+        )?;
+        sheets.extend([Self::new("Plate quality", plates.finish()?), Self::settings(results)?]);
+        Ok(sheets)
+    }
+
+    /// A row for each treatment or gene: its call, and then its readouts, its rescue and its cluster.
+    pub fn treatments(results: &Results) -> Result<Self> {
+        let mut wide = Wide::of(required(results, "hits")?, "treatment");
+        wide.add(stored(results, "treatment_readouts")?, Some("readout"), &OF_READOUTS)?;
+        wide.add(stored(results, "treatment_rescue")?, None, &["rescue", "off_axis"])?;
+        wide.add(stored(results, "hit_clusters")?, None, &["cluster"])?;
+        Ok(Self::new(if results.config()?.reagent.is_some() { "Genes" } else { "Treatments" }, wide.finish()?))
+    }
+
+    /// The workbook is made to be mailed, so it tells no more of a path than the report does.
+    fn settings(results: &Results) -> Result<Self> {
+        let manifest = &results.snapshot.manifest;
+        let mut texts =
+            serde_json::json!([manifest.settings, results.warnings().iter().map(ToString::to_string).collect_vec()]);
+        cytofusion_report::Paths::new(manifest.inputs.iter().map(|input| input.path.as_str()), &manifest.settings)
+            .shorten(&mut texts);
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let mut rows = vec![("written by", manifest.written_by.clone())];
+        for (name, value) in texts[0].as_object().into_iter().flatten() {
+            let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            rows.extend(
+                values
+                    .iter()
+                    .filter(|value| !value.is_null() && **value != false)
+                    .map(|value| (name.as_str(), text(value))),
+            );
+        }
+        rows.extend(texts[1].as_array().into_iter().flatten().map(|warning| ("warning", text(warning))));
+        Ok(Self::new(
+            "Settings",
+            Table::of(&rows).text("setting", |row| Some(row.0)).text("value", |row| Some(&row.1)).finish()?,
+        ))
+    }
+}
+
+/// A table that grows wider by the values of others with the same key.
+struct Wide {
+    base: StoredRows,
+    key: &'static str,
+    more: Vec<(String, arrow::array::ArrayRef)>,
+}
+
+impl Wide {
+    fn of(base: StoredRows, key: &'static str) -> Self {
+        Self { base, key, more: Vec::new() }
+    }
+
+    /// Adds those of `columns` that `other` has: once, or for each value of its column `by`, which then starts the name.
+    fn add(&mut self, other: Option<StoredRows>, by: Option<&str>, columns: &[&str]) -> Result<()> {
+        let Some(other) = other else { return Ok(()) };
+        let (keys, own_keys, parts) =
+            (other.texts(self.key)?, self.base.texts(self.key)?, by.map(|by| other.texts(by)).transpose()?);
+        let part_of = |row: usize| parts.as_ref().map_or("", |parts| parts.value(row));
+        let rows: HashMap<(&str, &str), u32> =
+            (0..other.batch.num_rows()).map(|row| ((part_of(row), keys.value(row)), row as u32)).collect();
+        for part in (0..other.batch.num_rows()).map(part_of).unique() {
+            let places: UInt32Array = own_keys.iter().map(|key| rows.get(&(part, key?)).copied()).collect();
+            for (name, values) in columns.iter().filter_map(|&name| Some((name, other.batch.column_by_name(name)?))) {
+                let name = if name == "value" { part.into() } else { format!("{part} {name}").trim_start().to_owned() };
+                self.more.extend(
+                    Some((name, take(values, &places, None)?)).filter(|(_, values)| values.null_count() < values.len()),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<RecordBatch> {
+        let own = self
+            .base
+            .batch
+            .schema_ref()
+            .fields()
+            .iter()
+            .map(|field| field.name().clone())
+            .zip(self.base.batch.columns().to_vec());
+        own.chain(self.more).fold(Table::<()>::of(&[]), |table, (name, values)| table.with(&name, values)).finish()
+    }
+}
