@@ -1,0 +1,75 @@
+//! The commands that open, query and export results.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::RecordBatchReader;
+use cytofusion::{Config, Context, Error, Result, Rows};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use serde_json::json;
+
+use super::{Call, Outcome};
+use crate::results::{Results, query};
+use crate::table::Table;
+
+/// The results in the folder that `results` names, or else in that of the configuration, if it has any yet.
+fn named_results(call: &Call, context: &Context) -> Result<Option<cytofusion::Results>> {
+    let configured =
+        context.config().out.clone().filter(|out| call.results.is_none() && cytofusion::Results::exist_in(out));
+    call.keywords.path("results").or(configured).map(|folder| context.results_in(folder)).transpose()
+}
+
+fn no_results() -> Error {
+    Error::usage("no results were named").detail("give results, their folder, or the config of their run")
+}
+
+pub fn open(call: &Call) -> Result<Outcome> {
+    let open = named_results(call, &call.context(call.config()?)?)?.ok_or_else(no_results)?;
+    let warnings = open.session()?.warnings();
+    Ok(Outcome { results: Some(Results { open: Arc::new(open), in_memory: None }), ..Outcome::default() }
+        .warn(&warnings))
+}
+
+pub fn sql(call: &Call) -> Result<Outcome> {
+    let context = call.context(call.config()?)?;
+    let named = named_results(call, &context)?;
+    let session = context.session(named.as_ref().or(call.results()))?;
+    for (name, table) in &call.keywords.tables {
+        session.register(name, table.get().kept())?;
+    }
+    let rows = query(session.clone(), call.keywords.text("query").unwrap_or_default(), &call.watch)?;
+    Ok(Outcome::default().table("rows", rows).warn(&session.warnings()))
+}
+
+pub fn export(call: &Call) -> Result<Outcome> {
+    let (keywords, context) = (call.keywords, call.context(call.config()?)?);
+    let (named, out) = (named_results(call, &context)?, keywords.path("out").unwrap_or_default());
+    let results = named.as_ref().or(call.results());
+    if !keywords.has("of-cells") {
+        if let Some(name) = ["per-well", "seed", "normalize"].into_iter().find(|name| keywords.has(name)) {
+            return Err(Error::usage(format!("--{name} is for single cells")).detail("add cells=True"));
+        }
+        cytofusion::Results::refuse_settings(keywords.config_names().iter().map(String::as_str))?;
+        context.export(results.ok_or_else(no_results)?, keywords.text("table").as_deref(), &out)?;
+        return Ok(Outcome::default());
+    }
+    let of_run = match call.results.and_then(|results| results.in_memory.clone()) {
+        Some(config) => Config { rules: Vec::new(), ..config },
+        None => results.map(cytofusion::Results::config_of_cells).transpose()?.unwrap_or_default(),
+    };
+    let written = call.context(keywords.config(of_run)?)?.export_cells(results, &keywords.options()?, &out)?;
+    let outcome = Outcome::default().facts(json!({"features": written.features})).warn(&written.warnings);
+    if !keywords.has("read-back") {
+        return Ok(outcome);
+    }
+    Ok(outcome.table("rows", Table::streamed(call.watch.cancellation.clone(), move |_| read_parquet(&out))?))
+}
+
+fn read_parquet(path: &Path) -> Result<Rows> {
+    let file = File::open(path).map_err(|error| Error::cannot_open(path, error))?;
+    let reader =
+        ParquetRecordBatchReaderBuilder::try_new(file).and_then(|builder| builder.with_batch_size(8192).build());
+    let reader = reader.map_err(|error| Error::cannot_read(path, error))?;
+    Ok(Rows::new(reader.schema(), reader.map(|batch| Ok(batch?))))
+}

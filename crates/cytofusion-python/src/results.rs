@@ -1,0 +1,65 @@
+//! Open results.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cytofusion::settings::Settings;
+use cytofusion::{Config, Session};
+use pyo3::prelude::*;
+
+use crate::errors::raised;
+use crate::table::Table;
+use crate::waiting::Watch;
+
+/// The tables of one run.
+#[pyclass(frozen, module = "cytofusion._native")]
+pub struct Results {
+    pub open: Arc<cytofusion::Results>,
+    /// The settings of a run on data frames, whose cells no path leads back to.
+    pub in_memory: Option<Config>,
+}
+
+pub fn query(session: Session, statement: String, watch: &Watch) -> cytofusion::Result<Table> {
+    Table::streamed(watch.cancellation.clone(), move |cancellation| {
+        session.with_cancellation(cancellation).sql(&statement)
+    })
+}
+
+#[pymethods]
+impl Results {
+    #[getter]
+    fn folder(&self) -> String {
+        self.open.folder().to_string_lossy().into()
+    }
+
+    #[getter]
+    fn table_names(&self) -> Vec<String> {
+        self.open.table_names()
+    }
+
+    #[getter]
+    fn warnings(&self) -> Vec<String> {
+        self.open.warnings().iter().map(ToString::to_string).collect()
+    }
+
+    #[getter]
+    fn inputs(&self) -> PyResult<Vec<PathBuf>> {
+        self.open.inputs().map_err(raised)
+    }
+
+    /// As JSON.
+    #[getter]
+    fn settings(&self) -> PyResult<String> {
+        Ok(self.open.config().map_err(raised)?.to_json().to_string())
+    }
+
+    fn table(&self, py: Python, name: &str) -> PyResult<Table> {
+        let watch = Watch::default();
+        watch.wait(py, None, || query(self.open.session()?.clone(), self.open.select_all(name)?, &watch))
+    }
+
+    fn sql(&self, py: Python, statement: String) -> PyResult<Table> {
+        let watch = Watch::default();
+        watch.wait(py, None, || query(self.open.session()?.clone(), statement, &watch))
+    }
+}

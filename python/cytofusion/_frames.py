@@ -1,0 +1,75 @@
+"""Data frames and paths, as the native module takes them. No library is imported that the caller has not."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from . import _native
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+
+class ArrowStream(Protocol):
+    """A data frame of pandas, Polars, PyArrow or DuckDB, or one of our tables."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+StrPath: TypeAlias = "str | os.PathLike[str]"
+Source: TypeAlias = "StrPath | ArrowStream | AnnData"
+Sources: TypeAlias = "Source | Iterable[Source] | Mapping[str, Source]"
+NativeSource: TypeAlias = "str | tuple[str, _native.Table]"
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def native_table(frame: Any, name: str) -> _native.Table:
+    if is_instance(frame, "anndata", "AnnData"):
+        frame = of_anndata(frame)
+    elif is_instance(frame, "pandas", "DataFrame"):
+        frame = of_pandas(frame)
+    elif is_instance(frame, "polars", "LazyFrame"):
+        frame = frame.collect()
+    if not hasattr(type(frame), "__arrow_c_stream__"):
+        raise TypeError(f"{name} must be a path, a data frame or an AnnData, not {type(frame).__name__}")
+    return _native.Table(frame)
+
+
+def of_pandas(frame: Any) -> Any:
+    import pyarrow
+
+    # An index without a name holds row numbers, which would pass for a feature.
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return pyarrow.Table.from_pandas(frame.reset_index(levels) if levels else frame, preserve_index=False)
+
+
+def of_anndata(data: Any) -> Any:
+    import numpy
+    import pyarrow
+
+    matrix = data.X.toarray(order="F") if hasattr(data.X, "toarray") else numpy.asfortranarray(data.X)
+    metadata = of_pandas(data.obs)
+    names = [*metadata.column_names, *map(str, data.var_names)]
+    return pyarrow.Table.from_arrays([*metadata.columns, *map(pyarrow.array, matrix.T)], names)
+
+
+def native_source(source: Any, name: str) -> NativeSource:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else (name, native_table(source, name))
+
+
+def named_sources(sources: Any, name: str) -> dict[str, Any]:
+    """A data frame's name stands for it in messages, and names its plate if no column does."""
+    if sources is None:
+        return {}
+    if isinstance(sources, Mapping):
+        return {str(key): source for key, source in sources.items()}
+    is_one = isinstance(sources, str) or hasattr(type(sources), "__arrow_c_stream__") or is_instance(sources, "anndata", "AnnData")
+    if is_one or not isinstance(sources, Iterable):
+        return {name: sources}
+    return {f"{name}{number}": source for number, source in enumerate(sources, 1)}
