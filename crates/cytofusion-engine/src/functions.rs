@@ -22,10 +22,11 @@ mod dose_response;
 mod enrichment_prior;
 mod enrichment_score;
 mod grouped_rows;
-
 mod percentile_cutoffs;
 
 use datafusion::prelude::SessionContext;
+
+pub(crate) use self::percentile_cutoffs::Collector;
 
 /// Adds our scalar, aggregate and window functions to a session.
 pub fn register(context: &SessionContext) {

@@ -28,6 +28,7 @@ pub(crate) use self::assignment::Assignment;
 pub(crate) use self::cell_scan::{CellScan, CellScanExec};
 pub(crate) use self::classify::{classes_part, counts_version};
 pub(crate) use self::dispatch::carry_out;
+pub(crate) use self::exec::{Batches, ItemWork, ListExec, from_thread};
 pub use self::executor::ExecutorState;
 pub(crate) use self::executor::Opened;
 pub(crate) use self::job::{Job, PooledFits};

@@ -1,5 +1,6 @@
 //! SQL over a screen's cells and results.
 
+mod by_wells;
 mod cells;
 mod classify;
 mod distribution;
@@ -12,8 +13,8 @@ mod session;
 mod stopping;
 mod views;
 
+pub use self::by_wells::physical_plan;
 pub(crate) use self::results::register_results;
 pub use self::session::{Session, parse, stored_models};
-pub use self::stopping::stoppable_plan;
 pub use crate::datafusion_setup::{context_with, plain_context, pool_bytes, runtime_env, session_config};
 pub use crate::dialect::{in_time_zone, named_zone};

@@ -1,17 +1,19 @@
 //! The columns of the `cells` table: `plate`, `well`, the plate map's, then the files' own.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
+
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use cytofusion_core::{Result, fingerprint};
 use itertools::Itertools;
 
 use crate::columns::{Role, as_text, unused_name};
+use crate::runs::Run;
 use crate::screen::Screen;
 
 #[derive(Clone, Debug)]
@@ -21,7 +23,7 @@ pub struct CellColumns {
 }
 
 #[derive(Clone, Debug)]
-enum ColumnSource {
+pub enum ColumnSource {
     /// A value for each of the screen's wells.
     Well(ArrayRef),
     /// A column of the catalogue.
@@ -89,12 +91,17 @@ impl CellColumns {
             .collect()
     }
 
+    /// Where the values of a column come from.
+    pub fn source(&self, column: usize) -> &ColumnSource {
+        &self.sources[column]
+    }
+
     /// A batch with a row for each entry of `wells`. `read` has the columns of [`Self::in_files`].
     pub fn rows(&self, wells: &[u32], read: &[ArrayRef]) -> Result<RecordBatch, ArrowError> {
-        let wells = UInt32Array::from(wells.to_vec());
+        let runs = LazyCell::new(|| Run::all_in(wells));
         let mut read = read.iter().cloned();
         let column = |source: &ColumnSource| match source {
-            ColumnSource::Well(values) => Some(take(values, &wells, None)),
+            ColumnSource::Well(values) => Some(Run::repeat(values, &runs)),
             ColumnSource::File(_) => read.next().map(Ok),
         };
         let options = RecordBatchOptions::new().with_row_count(Some(wells.len()));

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StringArray, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{ArrayRef, StringArray};
+
 use arrow::datatypes::DataType;
 use cytofusion_core::{Error, Result, Spool, counted, fingerprint};
 use itertools::Itertools;
@@ -17,6 +17,7 @@ use crate::inputs::Inputs;
 use crate::key_reader::{KeyFault, KeyReader};
 use crate::keys::{KeyChoice, KeyColumns, WellColumns};
 use crate::parquet_file::Prefetched;
+use crate::runs::{Run, RunRows};
 use crate::source::{Held, RowBatches, Rows, Source};
 use crate::text::{Spellings, TextType};
 
@@ -188,18 +189,30 @@ impl CellFile {
         as_codes: &[usize],
         row_groups: &[usize],
     ) -> Result<impl Iterator<Item = Result<Rows>> + use<>> {
+        let (choice, cancellation) = (self.choose(columns), self.inputs.resources.cancellation.clone());
+        let batches = self.source.cells()?.read(&choice.stored, as_codes, row_groups)?;
+        // Every scan of cells passes here, so this one check makes them all cancellable.
+        Ok(batches.map(move |rows| choice.arrange(cancellation.check().and(rows)?)))
+    }
+
+    /// Like [`Self::read_with_keys`], but as runs, for each row group that the file has so.
+    pub fn read_runs(&self, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<RunRows>>> {
+        self.inputs.resources.cancellation.check()?;
+        let choice = self.choose([&self.keys.columns(), columns].concat());
+        let arrange =
+            |(lengths, arrays): RunRows| choice.arrange((lengths.len(), arrays)).map(|(_, arrays)| (lengths, arrays));
+        self.source
+            .cells()?
+            .runs(&choice.stored, row_groups)?
+            .into_iter()
+            .map(|runs| runs.map(arrange).transpose())
+            .collect()
+    }
+
+    fn choose(&self, columns: Vec<usize>) -> Choice {
         let own = self.source.fields.len();
-        let stored: Vec<usize> = columns.iter().copied().filter(|&column| column < own).sorted().dedup().collect();
-        let (folder_values, cancellation) = (self.folder_values.clone(), self.inputs.resources.cancellation.clone());
-        Ok(self.source.cells()?.read(&stored, as_codes, row_groups)?.map(move |rows| {
-            // Every scan of cells passes here, so this one check makes them all cancellable.
-            let (rows, arrays) = cancellation.check().and(rows)?;
-            let array = |column: &usize| match stored.binary_search(column) {
-                Ok(position) => Ok(arrays[position].clone()),
-                Err(_) => take(&folder_values[column - own].1, &UInt32Array::from_value(0, rows), None),
-            };
-            Ok((rows, columns.iter().map(array).try_collect()?))
-        }))
+        let stored = columns.iter().copied().filter(|&column| column < own).sorted().dedup().collect();
+        Choice { columns, stored, own, folder_values: self.folder_values.clone() }
     }
 
     /// Like [`Self::read`], with the key columns first, for [`Self::take_wells`].
@@ -238,6 +251,26 @@ impl CellFile {
             Error::cannot_read(self.path(), place.unwrap_or_default() + &cause)
         })?;
         Ok((wells, others))
+    }
+}
+
+/// Some columns of a [`CellFile`], in any order.
+struct Choice {
+    columns: Vec<usize>,
+    /// Those that the source has, ascending. It has `own` in all.
+    stored: Vec<usize>,
+    own: usize,
+    folder_values: Vec<(String, ArrayRef)>,
+}
+
+impl Choice {
+    /// The chosen columns, from the stored ones.
+    fn arrange(&self, (rows, arrays): Rows) -> Result<Rows> {
+        let array = |column: &usize| match self.stored.binary_search(column) {
+            Ok(position) => Ok(arrays[position].clone()),
+            Err(_) => Run::repeat(&self.folder_values[column - self.own].1, &[Run { value: 0, length: rows as u32 }]),
+        };
+        Ok((rows, self.columns.iter().map(array).try_collect()?))
     }
 }
 

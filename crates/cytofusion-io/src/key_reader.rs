@@ -39,7 +39,8 @@ pub(crate) struct KeyReader {
     numbers: HashMap<WellKey, u32>,
     /// The wells' numbers by the key columns' values as they stand, so that each spelling is parsed once.
     spellings: HashMap<Vec<u8>, u32>,
-    rows_read: usize,
+    /// The rows before those that are read next, for messages.
+    pub rows_read: usize,
 }
 
 impl KeyReader {

@@ -6,6 +6,7 @@ mod encoder;
 mod footer;
 mod prefetch;
 mod reader;
+mod run_lengths;
 mod writer;
 
 pub(crate) use self::encoder::{ColumnEncoder, EncodedChunk};

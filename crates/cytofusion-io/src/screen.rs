@@ -30,6 +30,7 @@ use crate::cell_file::CellFile;
 use crate::formats::stray_words::StrayWords;
 use crate::import_stats::ImportStats;
 use crate::key_reader::WellKey;
+use crate::runs::Run;
 use crate::source::Source;
 
 /// Why some plates, by their place in the screen, cannot be analysed.
@@ -63,6 +64,8 @@ pub struct Screen {
     /// The plates of which more than one file may hold the same field of a well.
     overlapping_plates: Vec<usize>,
     well_numbers: Arc<HashMap<WellKey, u32>>,
+    /// For each file and row group, the wells of its rows, if they come in long runs.
+    runs: Vec<Option<Vec<Vec<Run>>>>,
     filter: Option<Arc<dyn CellFilter>>,
     cache: MetadataCache,
 }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::import_stats::ImportStats;
 use crate::parquet_file::Prefetched;
+use crate::runs::RunRows;
 
 /// What a source knows beyond its rows.
 ///
@@ -49,6 +50,11 @@ pub(crate) trait CellSource: Debug + Send + Sync {
     /// A batch has at most [`BATCH_ROWS`](crate::parquet_file::BATCH_ROWS) rows, and batches end at the same rows
     /// whichever columns are read.
     fn read(self: Arc<Self>, columns: &[usize], as_codes: &[usize], row_groups: &[usize]) -> Result<RowBatches>;
+
+    /// For each of `row_groups`, the ascending `columns` as runs, where that is much quicker than [`Self::read`].
+    fn runs(self: Arc<Self>, _columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<RunRows>>> {
+        Ok(vec![None; row_groups.len()])
+    }
 
     /// Prepares, in `spool`, columns that would be slow to read one at a time. It is called within a thread pool.
     fn hold(&self, _columns: &[usize], _row_groups: &[usize], _spool: &Arc<Spool>) -> Result<Held> {

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use arrow::util::display::array_value_to_string;
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
+use arrow::util::display::array_value_to_string;
 use arrow_pyarrow::FromPyArrow;
 use cytofusion::{Cancellation, Error, Format, Result, Rows};
 use pyo3::prelude::*;

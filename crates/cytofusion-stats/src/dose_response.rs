@@ -125,7 +125,9 @@ impl Curve {
 
     fn describe_potency(&mut self, series: &Series, noise: Option<Noise>) {
         let (sigmoid, (lowest, highest)) = (self.sigmoid, series.log_doses());
-        let allowance = noise.and_then(|noise| Some(half_width(noise.df)?.powi(2) * noise.variance));
+        let noises = noise.into_iter().chain(series.responding_noise(&sigmoid));
+        let allowance =
+            noises.filter_map(|noise| Some(half_width(noise.df)?.powi(2) * noise.variance)).reduce(f64::max);
         let [low, high] = [-1.0, 1.0].map(|side| least_squares::interval_end(series, &sigmoid, allowance?, side));
         let has_plateau = series.fixes_top() || sigmoid.share(highest) >= PLATEAU;
         let ends = [Some(sigmoid.at_zero), has_plateau.then_some(sigmoid.at_zero + sigmoid.change)];

@@ -48,6 +48,8 @@ pub struct ReadoutTest {
     df: f64,
     /// The share of a well's variance that its replicates have in common with it.
     shared: f64,
+    /// The variance of the controls, as a share of that of all inactive wells.
+    control_variance: f64,
 }
 
 impl ReadoutTest {
@@ -59,7 +61,11 @@ impl ReadoutTest {
         let sd =
             |block: &Levelled| ((block.squares + PRIOR_WELLS * pooled) / (block.df + PRIOR_WELLS)).sqrt().max(min_sd);
         let sds = blocks.iter().map(|block| block.as_ref().map_or(f64::NAN, sd)).collect();
-        let mut test = Self { blocks, sds, df, shared: 0.0 };
+        let control_df: f64 = blocks.iter().flatten().map(|block| block.controls.wells - 1.0).sum();
+        let of_controls = blocks.iter().flatten().map(|block| block.control_squares).sum::<f64>() / control_df;
+        let ratio = of_controls.max(min_sd * min_sd) / pooled.max(min_sd * min_sd);
+        let control_variance = if control_df >= 2.0 && ratio > 0.0 { ratio } else { 1.0 };
+        let mut test = Self { blocks, sds, df, shared: 0.0, control_variance };
 
         let (mut products, mut pairs) = (0.0, 0.0);
         for wells in inactive {
@@ -112,14 +118,14 @@ impl ReadoutTest {
                 Some(share * share / block.library.filter(|_| uses_library).unwrap_or(block.controls).wells)
             };
             let error = self.shared + variance / weight + block_shares.iter().filter_map(of_baseline).sum::<f64>();
-            (mean, mean / error.sqrt(), if spare > 0.0 { squares / spare } else { 1.0 })
+            (mean, mean / error.sqrt(), if spare > 0.0 { squares / spare } else { self.control_variance })
         };
         let ((mean, t, own_variance), (other_mean, other_t, _)) = (against(false), against(true));
         let nearer = |a: f64, b: f64| if a * b <= 0.0 { 0.0 } else { a.abs().min(b.abs()).copysign(a) };
         let has_enough = self.df >= MIN_SPARE_WELLS as f64;
         Some(Effect {
             z: nearer(mean, other_mean),
-            ssmd: mean / (1.0 + own_variance).sqrt(),
+            ssmd: mean / (self.control_variance + own_variance).sqrt(),
             p_value: two_sided_p(nearer(t, other_t), (WELL_DF + spare).min(self.df)).filter(|_| has_enough),
         })
     }

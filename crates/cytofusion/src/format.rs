@@ -30,7 +30,7 @@ cytofusion_core::choices! {
     pub enum Format {
         /// Aligned, for people
         Table = "table",
-        /// For spreadsheets: text that one would run as a formula gets a leading ', and letters such as µ are marked as UTF-8
+        /// For spreadsheets: text that one would run as a formula gets a leading ', and in a file, letters such as µ are marked as UTF-8
         Csv = "csv",
         /// For programs: CSV with all text exactly as it is
         RawCsv = "raw-csv",
@@ -58,7 +58,12 @@ impl Format {
 
     /// Writes a file, whole or not at all. See [`check_output`](crate::check_output) for what it may replace.
     pub fn save(self, rows: impl Into<Rows>, path: &Path) -> Result<()> {
-        replace_file(path, |file| self.write(rows, file, path))
+        replace_file(path, |file| self.start_file(rows, file, path))
+    }
+
+    /// Like [`Self::write`], at the start of a file, where CSV for spreadsheets may need a byte-order mark.
+    pub(crate) fn start_file(self, rows: impl Into<Rows>, out: impl Write + Send, name: &Path) -> Result<()> {
+        self.write(rows, Marked { out, start: (self == Self::Csv).then(Vec::new) }, name)
     }
 
     /// Writes `rows` to `out`, which messages call `name`, as they come.
@@ -66,7 +71,7 @@ impl Format {
         let rows = rows.into();
         let outcome = match self {
             Self::Table => table(rows, out),
-            Self::Csv => spreadsheet_csv(rows, out),
+            Self::Csv => csv(rows, out, as_plain_text),
             Self::RawCsv => csv(rows, out, |text| text.into()),
             Self::Json => json(rows, out),
             Self::Parquet => return parquet(rows, out, name),
@@ -94,13 +99,7 @@ fn table(rows: Rows, mut out: impl Write) -> Outcome {
 }
 
 /// Excel takes a file for UTF-8 only if it starts with a byte-order mark. Text that needs none gets none, as far as its
-/// start shows, since programs that read it may not expect one.
-fn spreadsheet_csv(rows: Rows, out: impl Write) -> Outcome {
-    let mut marked = Marked { out, start: Some(Vec::new()) };
-    csv(rows, &mut marked, as_plain_text)
-}
-
-/// Holds back the start of some text, until it is known whether that needs a byte-order mark.
+/// start shows, since programs that read it may not expect one. This holds the start back until that is known.
 struct Marked<W> {
     out: W,
     start: Option<Vec<u8>>,

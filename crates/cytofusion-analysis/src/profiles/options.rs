@@ -71,7 +71,7 @@ cytofusion_core::settings! {
         /// Set aside wells with fewer cells [default: 10 for results]
         min_cells: Option<u64>, value("N");
         /// Drop a column that lacks a value in a larger share of wells, and fill the gaps of the others with the controls'
-        /// median [default: 0.7, or 0.05 with --select]
+        /// median [default: 0.7 if some plate has no gap, and otherwise 0; with --select, 0.05]
         max_missing: Option<f64>, value("SHARE").range(0.0..=1.0);
         /// Leave as it is a column that swamps the others because its controls barely vary
         unbounded: bool, switch();

@@ -121,7 +121,13 @@ impl<'a> Prepared<'a> {
             } else {
                 "it has no value in"
             };
-            (column.missing > max_missing).then(|| format!("{cause} {} of {}", column.missing, counted(wells, "well")))
+            // Gaps that no plate is free of are the column's own fault, and not that of a sparse plate.
+            let is_gappy = !column.has_whole_plate
+                && options.max_missing.is_none()
+                && options.selection().is_empty()
+                && !self.keeps_missing;
+            (column.missing > max_missing || is_gappy)
+                .then(|| format!("{cause} {} of {}", column.missing, counted(wells, "well")))
         };
         let reasons = self.summaries.iter().map(lacks).collect();
         let dropped = self.drop_columns(

@@ -20,6 +20,8 @@ pub(super) struct ColumnSummary {
     /// The wells that lack a value, and those of them that have one before it is scaled.
     pub missing: usize,
     pub unscaled: usize,
+    /// Whether some plate has a value in every well.
+    pub has_whole_plate: bool,
     /// The population variance of the values that are there, and the largest of their sizes.
     pub variance: f64,
     pub max_size: f64,
@@ -47,6 +49,7 @@ pub(super) struct Scaler {
     method: Method,
     sets: Vec<Set>,
     controls: Vec<usize>,
+    plates: Vec<Vec<usize>>,
     is_screen_wide: bool,
 }
 
@@ -71,8 +74,10 @@ impl Scaler {
             Set { group, places, fitted }
         };
         let controls = (0..matrix.rows.len()).filter(is_control).collect();
+        let plates = (0..matrix.rows.len()).into_group_map_by(|&place| wells[matrix.rows[place]].plate);
         Ok(Self {
             method,
+            plates: plates.into_values().collect(),
             sets: groups.into_iter().map(set).collect(),
             controls,
             is_screen_wide: options.per == Per::Screen,
@@ -104,6 +109,7 @@ impl Scaler {
         let mean = present().sum::<f64>() / (values.len() - missing) as f64;
         let variance = present().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len() - missing) as f64;
         let max_size = present().fold(0.0, |largest, value| if value.abs() > largest { value.abs() } else { largest });
+        let has_whole_plate = self.plates.iter().any(|plate| plate.iter().all(|&place| values[place].is_finite()));
         let usual =
             || median(self.controls.iter().map(|&place| values[place])).or_else(|| median(present())).unwrap_or(0.0);
         let fill = saved.map_or_else(usual, |saved| saved.fill);
@@ -112,7 +118,10 @@ impl Scaler {
         let fit =
             ColumnFit { name: name.into(), scale: scale.filter(|_| self.is_screen_wide), fill, is_bounded: false };
         let has_changed = !matches!(self.method, Method::AsItIs) || (fills && missing > 0);
-        (ColumnSummary { missing, unscaled: missing - unmeasured, variance, max_size, fit }, has_changed)
+        (
+            ColumnSummary { missing, unscaled: missing - unmeasured, has_whole_plate, variance, max_size, fit },
+            has_changed,
+        )
     }
 }
 

@@ -102,7 +102,12 @@ impl Counts {
 impl Accumulator for Counter {
     fn update_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
         let Some(counts) = self.under(arguments[1].as_list())? else { return Ok(()) };
-        let values = match arrow::buffer::NullBuffer::union(arguments[0].nulls(), arguments[1].nulls()) {
+        // One list may stand for all the rows of a well. If it is NULL, they have no cutoffs.
+        let no_cutoffs = arguments[1].nulls().filter(|nulls| nulls.null_count() > 0);
+        if no_cutoffs.is_some_and(|nulls| nulls.null_count() == nulls.len()) {
+            return Ok(());
+        }
+        let values = match arrow::buffer::NullBuffer::union(arguments[0].nulls(), no_cutoffs) {
             Some(present) => filter(&arguments[0], &present.into_inner().into())?,
             None => arguments[0].clone(),
         };

@@ -1,9 +1,14 @@
 //! `percentile_cutoffs(x, bins)`: the minimum, the exact type 6 quantiles and the maximum, as a list.
 //!
-//! It holds eight bytes for each value of a group, and twice that while it finds the quantiles.
+//! It holds eight bytes for each value of a group, and twice that while it finds the quantiles. Groups of
+//! whole wells that would not fit wait on disk.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::{DataType, FieldRef};
+use cytofusion_core::Spool;
 use cytofusion_stats::{BinCount, Cutoffs, Values};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
@@ -12,8 +17,12 @@ use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature};
 use datafusion::physical_expr::expressions::Literal;
 
 use super::arguments::{self, Argument, SIGNATURE, bad_argument, list, list_of, numbers};
+use crate::error::to_datafusion;
 
 const NAME: &str = "percentile_cutoffs";
+
+/// Values go to the disk about this many at a time.
+const SPILLED_VALUES: usize = 1 << 16;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct PercentileCutoffs;
@@ -21,7 +30,7 @@ pub(super) struct PercentileCutoffs;
 impl AggregateUDFImpl for PercentileCutoffs {
     documented!(
         "percentile_cutoffs(x, bins)",
-        "The exact cutoffs q₀…q_B, as a list. It holds a group's values in memory"
+        "The exact cutoffs q₀…q_B, as a list. Whole wells may be more than fit in memory"
     );
 
     fn name(&self) -> &str {
@@ -54,14 +63,62 @@ impl AggregateUDFImpl for PercentileCutoffs {
             return Err(bad_argument(NAME, "the number of bins must be a constant"));
         };
         let bins = BinCount::try_from(*bins).map_err(|error| bad_argument(NAME, error))?;
-        Ok(Box::new(Collector { bins, values: Vec::new() }))
+        Ok(Box::new(Collector::new(bins, None)))
     }
 }
 
 #[derive(Debug)]
-struct Collector {
+pub(crate) struct Collector {
     bins: BinCount,
     values: Vec<f64>,
+    spool: Option<Arc<Spool>>,
+    /// Where in the spool more values are, and how many.
+    spilled: Vec<(u64, usize)>,
+}
+
+impl Collector {
+    /// With a `spool`, it holds few values in memory.
+    pub fn new(bins: BinCount, spool: Option<Arc<Spool>>) -> Self {
+        Self { bins, values: Vec::new(), spool, spilled: Vec::new() }
+    }
+
+    pub fn add(&mut self, values: Values) -> Result<()> {
+        match values {
+            Values::F32(values) => self.values.extend(values.iter().map(|&value| f64::from(value))),
+            Values::F64(values) => self.values.extend_from_slice(values),
+        }
+        if self.values.len() >= SPILLED_VALUES { self.spill() } else { Ok(()) }
+    }
+
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        self.spilled.extend(other.spilled);
+        self.add(Values::F64(&other.values))
+    }
+
+    pub fn spill(&mut self) -> Result<()> {
+        let Some(spool) = self.spool.as_ref().filter(|_| !self.values.is_empty()) else { return Ok(()) };
+        let values = std::mem::take(&mut self.values);
+        self.spilled.push((spool.append(&values).map_err(to_datafusion)?, values.len()));
+        Ok(())
+    }
+
+    fn cutoffs(&self) -> Result<Option<Cutoffs>> {
+        let Some(spool) = &self.spool else { return Ok(Cutoffs::of(&[Values::F64(&self.values)], self.bins)) };
+        let failure = OnceCell::new();
+        let replay = |visit: &mut dyn FnMut(Values)| {
+            let mut values = Vec::new();
+            for &(start, count) in &self.spilled {
+                values.resize(count, 0.0);
+                match spool.read(start, &mut values) {
+                    Ok(()) => visit(Values::F64(&values)),
+                    Err(error) => _ = failure.set(error),
+                }
+            }
+            visit(Values::F64(&self.values));
+        };
+        let cutoffs = Cutoffs::of_replayed(&replay, self.bins);
+        failure.into_inner().map_or(Ok(cutoffs), |error| Err(to_datafusion(error)))
+    }
 }
 
 impl Accumulator for Collector {
@@ -82,7 +139,7 @@ impl Accumulator for Collector {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        match Cutoffs::of(&[Values::F64(&self.values)], self.bins) {
+        match self.cutoffs()? {
             Some(cutoffs) => Ok(list(Float64Array::from(cutoffs.as_slice().to_vec()))),
             None => ScalarValue::try_new_null(&list_of(DataType::Float64)),
         }

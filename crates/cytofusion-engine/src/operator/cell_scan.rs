@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::filter_record_batch;
-use cytofusion_core::{Error, Result, counted};
+use cytofusion_core::{Result, counted};
 use cytofusion_io::{CellColumns, Part, Screen};
-use futures::{StreamExt, stream};
-use tokio::sync::mpsc::{self, Receiver, Sender};
-use tokio::task::JoinHandle;
 
-use super::exec::{Batches, ItemWork, ListExec};
+use tokio::sync::mpsc::Sender;
+
+use super::exec::{Batches, ItemWork, ListExec, from_thread};
 use super::executor::Opened;
 use super::scope::TaskScope;
 use super::spec::ScreenSpec;
@@ -50,15 +49,7 @@ impl ItemWork for CellScan {
             }
         };
         let columns = CellColumns::of(&screen).project(&self.columns)?;
-        let (sender, receiver) = mpsc::channel(1);
-        let reader = tokio::task::spawn_blocking(move || read(&screen, &columns, &parts, &sender, &scope));
-        let next = |(mut receiver, reader): (Receiver<_>, JoinHandle<Result<()>>)| async move {
-            match receiver.recv().await {
-                Some(rows) => Ok(Some((rows, (receiver, reader)))),
-                None => reader.await.map_err(Error::internal)?.map(|()| None),
-            }
-        };
-        Ok(stream::try_unfold((receiver, reader), next).boxed())
+        Ok(from_thread(move |sender| read(&screen, &columns, &parts, sender, &scope)))
     }
 }
 

@@ -26,6 +26,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::mpsc::{self, Receiver, Sender};
+use tokio::task::JoinHandle;
 
 use super::scope::TaskScope;
 use crate::error::to_datafusion;
@@ -130,4 +132,17 @@ impl<W: ItemWork> ExecutionPlan for ListExec<W> {
             items.try_flatten().map_ok(start).try_flatten().map_ok(move |batch| batch.record_output(&baseline));
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
+}
+
+/// The batches that `work` sends from a thread that may block. It should stop when its receiver has gone.
+pub(crate) fn from_thread(work: impl FnOnce(&Sender<RecordBatch>) -> Result<()> + Send + 'static) -> Batches {
+    let (sender, receiver) = mpsc::channel(1);
+    let worker = tokio::task::spawn_blocking(move || work(&sender));
+    let next = |(mut receiver, worker): (Receiver<_>, JoinHandle<Result<()>>)| async move {
+        match receiver.recv().await {
+            Some(rows) => Ok(Some((rows, (receiver, worker)))),
+            None => worker.await.map_err(Error::internal)?.map(|()| None),
+        }
+    };
+    stream::try_unfold((receiver, worker), next).boxed()
 }

@@ -27,7 +27,8 @@ pub(super) struct CellsTable {
     schema: SchemaRef,
     /// The columns that are the same throughout a well, by which filters can leave plates unread.
     well_columns: CellColumns,
-    resources: Resources,
+    pub columns: CellColumns,
+    pub resources: Resources,
 }
 
 /// What our table functions read, and where their arguments' defaults come from.
@@ -50,11 +51,17 @@ impl FunctionInputs {
 impl CellsTable {
     pub fn new(open: Arc<OpenScreen>, resources: &Resources) -> Self {
         let columns = CellColumns::of(&open.screen);
-        Self { well_columns: columns.of_wells(), schema: columns.schema, open, resources: resources.clone() }
+        Self {
+            well_columns: columns.of_wells(),
+            schema: columns.schema.clone(),
+            columns,
+            open,
+            resources: resources.clone(),
+        }
     }
 
     /// How many scans of some `columns` fit in half the memory. A scan cannot spill, so one that fits nowhere is refused.
-    fn scans_that_fit(&self, columns: &Schema, rows: usize) -> Result<usize, Error> {
+    pub fn scans_that_fit(&self, columns: &Schema, rows: usize) -> Result<usize, Error> {
         let row_bytes: usize =
             columns.fields().iter().map(|field| field.data_type().primitive_width().unwrap_or(16)).sum();
         let bytes = (row_bytes * rows.min(ROWS_HELD)) as u64;
@@ -90,7 +97,7 @@ impl TableProvider for CellsTable {
         let screen = &self.open.screen;
         let wells = || self.well_columns.rows(&(0..screen.wells.len() as u32).collect_vec(), &[]).ok();
         let parts = match pruning::passing(session, filters, wells) {
-            Some(wells) => screen.parts_of(wells.into_iter().map(|well| screen.wells[well].plate).dedup()),
+            Some(wells) => screen.parts_of_wells(&wells.into_iter().map(|well| well as u32).collect_vec()),
             None => screen.parts_of(0..screen.plates.len()),
         };
         let columns: Vec<usize> = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());

@@ -55,8 +55,8 @@ pub(super) async fn distribute(
 }
 
 /// A scan of `source` that has the columns of `plan`, qualified as they are there.
-fn as_table(plan: &LogicalPlan, source: Arc<dyn TableSource>) -> LogicalPlan {
-    let (table_name, projected_schema) = ("cluster".into(), plan.schema().clone());
+pub(super) fn as_table(plan: &LogicalPlan, source: Arc<dyn TableSource>) -> LogicalPlan {
+    let (table_name, projected_schema) = ("rows".into(), plan.schema().clone());
     let (filters, statistics_requests) = Default::default();
     LogicalPlan::TableScan(TableScan {
         table_name,

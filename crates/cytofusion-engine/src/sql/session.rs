@@ -21,13 +21,13 @@ use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::{DFParser, Statement};
 
+use super::by_wells::physical_plan;
 use super::cells::{CellsTable, FunctionInputs};
 use super::classify::Classify;
 use super::distribution::{OnCluster, distribute};
 use super::feature_functions::FeatureFunction;
 use super::outlier_scores::OutlierScoresFunction;
 use super::results::register_results;
-use super::stopping::stoppable_plan;
 use crate::context::{Cluster, RunContext};
 use crate::datafusion_setup::{context_with, runtime_env, session_config};
 use crate::design::Design;
@@ -164,7 +164,8 @@ impl Session {
                 (options.execution.target_partitions, options.optimizer.prefer_hash_join) = (self.threads, true);
                 options.optimizer.enable_physical_uncorrelated_scalar_subquery = true;
             }
-            execute_stream(stoppable_plan(plan, &state, cancellation).await?, state.task_ctx())
+            let context = state.task_ctx();
+            execute_stream(physical_plan(plan, &state, &context, cancellation).await?, context)
         };
         start.await.map_err(|error| from_datafusion("the query failed", error))
     }

@@ -19,7 +19,7 @@ use datafusion::physical_plan::unnest::UnnestExec;
 use crate::error::to_datafusion;
 
 /// The physical plan of an optimised `plan`, whose joins fail soon after `cancellation`.
-pub async fn stoppable_plan(
+pub(super) async fn stoppable_plan(
     plan: LogicalPlan,
     state: &SessionState,
     cancellation: Cancellation,

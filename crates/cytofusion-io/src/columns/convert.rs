@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, StringArray};
-use arrow::compute::{cast, nullif};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::cast;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
 use arrow::error::ArrowError;
 use cytofusion_core::Result;
@@ -73,12 +74,26 @@ pub fn as_numbers(column: &ArrayRef) -> Result<Vec<f64>, ArrowError> {
 
 /// Turns NaN and ±∞ into NULL, which SQL leaves out as the statistics do.
 pub(crate) fn null_if_not_finite(values: ArrayRef) -> Result<ArrayRef, ArrowError> {
-    if !values.data_type().is_floating()
-        || with_values(&values, |numbers| numbers.missing())? == values.null_count() as u64
-    {
-        return Ok(values);
+    match values.data_type() {
+        DataType::Float32 => finite(values.as_primitive::<Float32Type>(), f32::is_finite),
+        DataType::Float64 => finite(values.as_primitive::<Float64Type>(), f64::is_finite),
+        _ => Ok(values),
     }
-    nullif(&values, &as_numbers(&values)?.iter().map(|number| !number.is_finite()).collect::<Vec<_>>().into())
+}
+
+fn finite<T: ArrowPrimitiveType>(
+    values: &PrimitiveArray<T>,
+    is_finite: impl Fn(T::Native) -> bool,
+) -> Result<ArrayRef, ArrowError> {
+    // A fold without an early exit vectorises, and nearly every block passes it.
+    let word = |block: &[T::Native]| match block.iter().fold(true, |all, &value| all & is_finite(value)) {
+        true => u64::MAX,
+        false => block.iter().rev().fold(0, |bits, &value| bits << 1 | u64::from(is_finite(value))),
+    };
+    let words: Vec<u64> = values.values().chunks(64).map(|block| word(block).to_le()).collect();
+    let finite = NullBuffer::new(BooleanBuffer::new(words.into(), 0, values.len()));
+    let nulls = NullBuffer::union(values.nulls(), Some(&finite).filter(|finite| finite.null_count() > 0));
+    Ok(Arc::new(PrimitiveArray::<T>::try_new(values.values().clone(), nulls)?))
 }
 
 /// Values as a person would type them: a barcode that was stored as a double has no `.0`.

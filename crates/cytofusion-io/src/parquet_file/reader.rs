@@ -21,6 +21,8 @@ use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::chunks::{Chunk, ChunkIndex};
 use super::prefetch::{Prefetched, Remote};
+use super::run_lengths::CodedRuns;
+use crate::runs::RunRows;
 
 /// Small row groups are decoded together as a slab, of up to about this many rows.
 const SLAB_ROWS: usize = 65_536;
@@ -112,6 +114,37 @@ impl ParquetFile {
         })
     }
 
+    /// For each of `row_groups`, the ascending `columns` as [`RunRows`], if the file codes them so.
+    pub(crate) fn runs(self: &Arc<Self>, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<RunRows>>> {
+        let all = self.batches(columns, &[], row_groups)?;
+        let is_flat = all.chunks.len() == columns.len();
+        let of_row_group = |row_group: usize| {
+            let rows = all.rows[row_group];
+            let of_column = |(leaf, &column): (usize, &usize)| {
+                let chunk = Some(all.chunks[leaf][row_group]).filter(|chunk| chunk.has_dictionary)?;
+                let held = self
+                    .remote
+                    .as_ref()
+                    .map(|remote| remote.fetch([&chunk].into_iter(), self.stamp))
+                    .transpose()
+                    .ok()?;
+                let mut bytes = Vec::with_capacity(chunk.bytes as usize);
+                all.fetch(chunk, held.as_ref(), &mut bytes).ok()?;
+                CodedRuns::of(
+                    bytes.into(),
+                    &all.describe(leaf, chunk, 0).ok()?,
+                    self.fields()[column].data_type(),
+                    rows,
+                )
+            };
+            let coded: Vec<CodedRuns> = columns.iter().enumerate().map(of_column).collect::<Option<_>>()?;
+            CodedRuns::together(&coded, rows.try_into().ok().filter(|&rows| rows > 0)?)
+        };
+        Ok((0..row_groups.len())
+            .map(|row_group| without_panic(|| is_flat.then(|| of_row_group(row_group))?)?)
+            .collect())
+    }
+
     /// Fetches together what would otherwise take a request for each column and slab. A file on a disk needs none.
     pub fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {
         let fetch = |remote: &Remote| remote.fetch(self.chunks_of(columns, row_groups)?.iter().flatten(), self.stamp);
@@ -186,6 +219,27 @@ impl Batches {
         ArrowReaderMetadata::try_new(plain.metadata().clone(), ArrowReaderOptions::new().with_schema(schema.into()))
     }
 
+    /// Appends the bytes of `chunk`, from the disk or from what has been fetched from a bucket.
+    fn fetch(&self, chunk: Chunk, from_bucket: Option<&Prefetched>, bytes: &mut Vec<u8>) -> Result<(), ParquetError> {
+        let end = bytes.len() as u64 + chunk.bytes;
+        if let Some(mut file) = self.file.as_ref() {
+            file.seek(SeekFrom::Start(chunk.start))?;
+            // Unlike `read_exact`, it needs no buffer of zeros first.
+            file.take(chunk.bytes).read_to_end(bytes)?;
+        } else if let Some(held) = from_bucket.and_then(|held| held.get(chunk.start, chunk.bytes)) {
+            bytes.extend_from_slice(held);
+        }
+        (bytes.len() as u64 == end).then_some(()).ok_or_else(|| ParquetError::EOF("a column ends early".into()))
+    }
+
+    fn describe(&self, leaf: usize, chunk: Chunk, start: u64) -> Result<ColumnChunkMetaData, ParquetError> {
+        ColumnChunkMetaData::builder(self.schema.column(leaf))
+            .set_compression(chunk.compression)
+            .set_data_page_offset(start as i64)
+            .set_total_compressed_size(chunk.bytes as i64)
+            .build()
+    }
+
     /// Describes just these chunks to the Parquet reader, whose set-up is then quick however wide the file is.
     fn open_slab(
         &mut self,
@@ -203,26 +257,12 @@ impl Batches {
         for row_group in row_groups.clone().filter(|&row_group| self.rows[row_group] > 0) {
             let mut columns = Vec::with_capacity(self.chunks.len());
             for (leaf, chunks) in self.chunks.iter().enumerate() {
-                let Chunk { mut start, bytes, compression, .. } = chunks[row_group];
+                let mut start = chunks[row_group].start;
                 if by_page.is_none() {
-                    let filled = fetched.len() as u64;
-                    if let Some(mut file) = self.file.as_ref() {
-                        file.seek(SeekFrom::Start(start))?;
-                        // Unlike `read_exact`, it needs no buffer of zeros first.
-                        file.take(bytes).read_to_end(&mut fetched)?;
-                    } else if let Some(bytes) = from_bucket.as_ref().and_then(|held| held.get(start, bytes)) {
-                        fetched.extend_from_slice(bytes);
-                    }
-                    if fetched.len() as u64 != filled + bytes {
-                        return Err(ParquetError::EOF("a column ends early".into()));
-                    }
-                    start = filled;
+                    start = fetched.len() as u64;
+                    self.fetch(chunks[row_group], from_bucket.as_ref(), &mut fetched)?;
                 }
-                let column = ColumnChunkMetaData::builder(self.schema.column(leaf))
-                    .set_compression(compression)
-                    .set_data_page_offset(start as i64)
-                    .set_total_compressed_size(bytes as i64);
-                columns.push(column.build()?);
+                columns.push(self.describe(leaf, chunks[row_group], start)?);
             }
             let builder = RowGroupMetaData::builder(self.schema.clone()).set_num_rows(self.rows[row_group] as i64);
             described.push(builder.set_column_metadata(columns).build()?);

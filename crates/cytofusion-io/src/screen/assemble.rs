@@ -17,6 +17,7 @@ use crate::columns::convert;
 use crate::formats::opener::Opener;
 use crate::key_reader::{MAX_WELLS, WellKey};
 use crate::platemap::PlateMap;
+use crate::runs::Run;
 
 /// What the files hold of one plate.
 #[derive(Default)]
@@ -50,6 +51,7 @@ pub(super) fn screen(
         dividing_columns: Vec::new(),
         stray_words: opener.stray_words.clone(),
         scratch: opener.inputs.scratch.clone(),
+        runs: vec![None; files.len()],
         files,
         overlapping_plates: Vec::new(),
         well_numbers: Arc::default(),
@@ -61,7 +63,7 @@ pub(super) fn screen(
         let values = take(values, &platemap_rows, None).map_err(|error| Error::failed(error.to_string()))?;
         screen.well_columns.push(WellColumn { name: name.clone(), values, is_from_platemap: true });
     }
-    let indexes = || file_indexes.iter().map(|(_, index)| index);
+
     for &column in described {
         let places = file_indexes
             .iter()
@@ -69,8 +71,15 @@ pub(super) fn screen(
             .collect_vec();
         screen.add_metadata(column, places.into_iter())?;
     }
-    for (key, fields) in indexes().flat_map(|index| index.keys.iter().zip(&index.empty_fields)) {
-        screen.wells[screen.well_numbers[key] as usize].empty_fields += fields;
+    for (file, index) in file_indexes {
+        let numbers = index.keys.iter().map(|key| screen.well_numbers[key]).collect_vec();
+        numbers
+            .iter()
+            .zip(&index.empty_fields)
+            .for_each(|(&well, fields)| screen.wells[well as usize].empty_fields += fields);
+        let renumber =
+            |runs: &Vec<Run>| runs.iter().map(|&run| Run { value: numbers[run.value as usize], ..run }).collect();
+        screen.runs[*file] = index.runs.as_ref().map(|row_groups| row_groups.iter().map(renumber).collect());
     }
     screen.overlapping_plates = screen.find_overlapping_plates(file_indexes);
     screen.warn_of_unlisted_wells();

@@ -1,5 +1,6 @@
 //! The first look at a file: its wells, their cell counts, and what its metadata says of them.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -18,10 +19,14 @@ use crate::cell_file::CellFile;
 use crate::columns::{Role, as_text};
 use crate::inputs::{CellChecks, Inputs};
 use crate::key_reader::{KeyReader, WellKey};
+use crate::runs::{Run, RunReader};
 use crate::text::Spellings;
 
 /// This many row groups of a file in a bucket are fetched together.
 const ROW_GROUPS_AT_ONCE: usize = 64;
+
+/// The runs of a file are kept up to this many for each well, as when it comes field by field.
+const MAX_RUNS_PER_WELL: usize = 32;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct FileIndex {
@@ -31,6 +36,8 @@ pub(super) struct FileIndex {
     pub empty_fields: Vec<u32>,
     /// For each row group, one well of each plate in it.
     pub row_group_plates: Vec<Vec<u32>>,
+    /// For each row group, the wells of its rows; `None` if they come in short runs.
+    pub runs: Option<Vec<Vec<Run>>>,
     /// By the file's column.
     metadata: BTreeMap<usize, Metadata>,
     /// How the values are spelled in the columns of text that have a feature's name and differ within wells.
@@ -70,7 +77,7 @@ impl FileIndex {
 
     /// The index of `file` from the metadata cache, or else from the file. An index with checks serves for one without.
     pub fn recall(file: &CellFile, columns: &[usize], inputs: &Inputs) -> Result<Self> {
-        let key = |is_checked: bool| ("file index", file.version(), columns, is_checked);
+        let key = |is_checked: bool| ("file index with runs", file.version(), columns, is_checked);
         let is_checked = inputs.checks != CellChecks::Skipped && !inputs.config.allow_repeated_ids;
         match inputs.cache.get(fingerprint(key(true))) {
             Some(index) => Ok(index),
@@ -86,39 +93,57 @@ impl FileIndex {
         let is_small = file.source.info.row_group_rows.len() <= 1 && file.source.info.whole_columns.is_some();
         let mut numbers = NumberCheck::of(file).filter(|_| is_checked || is_small);
         let mut reader = KeyReader::new(file.keys.clone());
-        let (mut cells, mut row_group_plates) = (Vec::new(), Vec::new());
-
-        let row_groups = (0..file.source.info.row_group_rows.len()).collect_vec();
-        // Prefetched chunks stay at hand only while this is held.
-        let mut _prefetched = None;
-        for &row_group in &row_groups {
-            // A column that has been seen to differ within a well is read no further.
-            let (live, mut columns): (Vec<usize>, Vec<usize>) =
-                metadata.iter().enumerate().filter_map(|(index, column)| Some((index, column.still_read()?))).unzip();
-            columns.extend(numbers.iter().flat_map(NumberCheck::columns));
-            if row_group % ROW_GROUPS_AT_ONCE == 0 {
-                let next = &row_groups[row_group..row_groups.len().min(row_group + ROW_GROUPS_AT_ONCE)];
-                _prefetched = Some(file.prefetch(file.keys.columns().into_iter().chain(columns.clone()), next)?);
-            }
-            let mut present = Vec::new();
-            for rows in file.read_with_keys(columns, &[row_group])? {
-                let (wells, arrays) = file.take_wells(&mut reader, rows?)?;
-                cells.resize(reader.keys.len(), 0);
-                wells.iter().for_each(|&well| cells[well as usize] += 1);
-                let firsts = FirstRows::of(&wells, reader.keys.len());
-                present.extend(firsts.wells.iter().map(|&(well, _)| well));
-                for (&index, array) in live.iter().zip(&arrays) {
-                    metadata[index].observe(array, &firsts).map_err(|error| Error::cannot_read(file.path(), error))?;
+        let mut seen = WellsSeen { runs: Some(Vec::new()), ..WellsSeen::default() };
+        let mut row_group_plates = Vec::new();
+        let still_read = |metadata: &[Metadata]| metadata.iter().filter_map(Metadata::still_read).collect_vec();
+        let unreadable = |error| Error::cannot_read(file.path(), error);
+        // The first row group goes alone, since it shows most of the columns that differ within wells.
+        let row_groups = file.row_groups();
+        let (first, others) = row_groups.split_at(row_groups.len().min(1));
+        for row_groups in first.chunks(1).chain(others.chunks(ROW_GROUPS_AT_ONCE)) {
+            let (coded_columns, numbered) =
+                (still_read(&metadata), numbers.iter().flat_map(NumberCheck::columns).collect_vec());
+            let _prefetched =
+                file.prefetch([&file.keys.columns()[..], &coded_columns, &numbered].concat().into_iter(), row_groups)?;
+            for (&row_group, coded) in row_groups.iter().zip(file.read_runs(&coded_columns, row_groups)?) {
+                let rows_before = reader.rows_read;
+                seen.start_row_group();
+                // A faulty key is left to the reading of every row, which can say in which row it is.
+                let coded = coded.and_then(|(lengths, arrays)| {
+                    Some((file.take_wells(&mut reader, (lengths.len(), arrays)).ok()?, lengths))
+                });
+                if let Some(((wells, arrays), lengths)) = coded {
+                    let runs = wells.iter().zip(lengths).map(|(&value, length)| Run { value, length }).collect_vec();
+                    observe(&mut metadata, &coded_columns, &arrays, &wells, reader.keys.len()).map_err(unreadable)?;
+                    reader.rows_read = rows_before + Run::rows(&runs);
+                    seen.add(&runs, reader.keys.len());
+                    if let Some(numbers) = &mut numbers {
+                        let mut wells = RunReader::new(runs);
+                        for rows in file.read(numbered.clone(), &[row_group])? {
+                            let (rows, arrays) = rows?;
+                            numbers.observe(&wells.next(rows), &arrays).map_err(unreadable)?;
+                        }
+                    }
+                } else {
+                    let live = still_read(&metadata);
+                    for rows in file.read_with_keys([&live[..], &numbered].concat(), &[row_group])? {
+                        let (wells, arrays) = file.take_wells(&mut reader, rows?)?;
+                        observe(&mut metadata, &live, &arrays, &wells, reader.keys.len()).map_err(unreadable)?;
+                        seen.add(&Run::all_in(&wells), reader.keys.len());
+                        numbers
+                            .iter_mut()
+                            .try_for_each(|numbers| numbers.observe(&wells, &arrays[live.len()..]))
+                            .map_err(unreadable)?;
+                    }
                 }
-                if let Some(numbers) = &mut numbers {
-                    numbers
-                        .observe(&wells, &arrays[live.len()..])
-                        .map_err(|error| Error::cannot_read(file.path(), error))?;
-                }
+                let plate =
+                    |well: &u32| (&reader.keys[*well as usize].barcode, &reader.keys[*well as usize].time_point);
+                row_group_plates.push(
+                    seen.present.iter().copied().dedup_by(|a, b| plate(a) == plate(b)).unique_by(plate).collect(),
+                );
             }
-            let plate = |well: &u32| (&reader.keys[*well as usize].barcode, &reader.keys[*well as usize].time_point);
-            row_group_plates.push(present.into_iter().unique_by(plate).collect());
         }
+        let WellsSeen { mut cells, runs, .. } = seen;
 
         let described = metadata.iter().filter_map(Metadata::still_read).collect_vec();
         let (wells, arrays) = file.take_wells(&mut reader, file.read_without_cells(described))?;
@@ -146,8 +171,73 @@ impl FileIndex {
             .collect::<Result<_>>()?;
         let numbering = numbers.map(NumberCheck::finish);
         let repeats = if is_checked { Repeats::of(file, numbering.as_ref(), &cells)? } else { Repeats::default() };
-        Ok(Self { keys: reader.keys, cells, empty_fields, row_group_plates, metadata, spellings, numbering, repeats })
+        Ok(Self {
+            keys: reader.keys,
+            cells,
+            empty_fields,
+            row_group_plates,
+            runs,
+            metadata,
+            spellings,
+            numbering,
+            repeats,
+        })
     }
+}
+
+/// The wells of the rows that have been read.
+#[derive(Default)]
+struct WellsSeen {
+    cells: Vec<u64>,
+    runs: Option<Vec<Vec<Run>>>,
+    run_count: usize,
+    /// The wells of the current row group, and for each well the number of the last row group that had it, from 1.
+    present: Vec<u32>,
+    last_row_groups: Vec<usize>,
+    row_groups: usize,
+}
+
+impl WellsSeen {
+    fn start_row_group(&mut self) {
+        self.row_groups += 1;
+        self.present.clear();
+        self.runs.iter_mut().for_each(|runs| runs.push(Vec::new()));
+    }
+
+    fn add(&mut self, runs: &[Run], known_wells: usize) {
+        self.cells.resize(known_wells, 0);
+        self.last_row_groups.resize(known_wells, 0);
+        for run in runs {
+            self.cells[run.value as usize] += u64::from(run.length);
+            if std::mem::replace(&mut self.last_row_groups[run.value as usize], self.row_groups) != self.row_groups {
+                self.present.push(run.value);
+            }
+        }
+        let Some(own) = self.runs.as_mut().and_then(|all| all.last_mut()) else { return };
+        self.run_count -= own.len();
+        runs.iter().for_each(|run| run.add_to(own));
+        self.run_count += own.len();
+        if self.run_count > MAX_RUNS_PER_WELL * known_wells + self.row_groups {
+            self.runs = None;
+        }
+    }
+}
+
+/// Notes what the file's `columns`, which `arrays` start with, show of the `wells` of their rows.
+fn observe(
+    metadata: &mut [Metadata],
+    columns: &[usize],
+    arrays: &[ArrayRef],
+    wells: &[u32],
+    known_wells: usize,
+) -> Result<(), ArrowError> {
+    let firsts = LazyCell::new(|| FirstRows::of(wells, known_wells));
+    for metadata in metadata {
+        if let Some(place) = columns.iter().position(|&column| Some(column) == metadata.still_read()) {
+            metadata.observe(&arrays[place], &firsts)?;
+        }
+    }
+    Ok(())
 }
 
 /// Where each well first turns up in a batch.

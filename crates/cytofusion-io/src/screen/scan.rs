@@ -14,6 +14,7 @@ use crate::columns::{convert, null_if_not_finite};
 use crate::key_reader::KeyReader;
 use crate::on_demand::{LARGE_SOURCE_BYTES, map_by_size};
 use crate::parquet_file::Prefetched;
+use crate::runs::RunReader;
 use crate::source::Held;
 
 /// Some consecutive rows of a file.
@@ -50,6 +51,23 @@ impl Screen {
             .into_iter()
             .map(|(file, row_groups)| Part { file, row_groups: row_groups.into_iter().collect() })
             .collect()
+    }
+
+    /// The row groups that may hold a cell of the ascending `wells`.
+    pub fn parts_of_wells(&self, wells: &[u32]) -> Vec<Part> {
+        let mut parts = self.parts_of(wells.iter().map(|&well| self.wells[well as usize].plate).dedup());
+        for part in &mut parts {
+            let Some(runs) = &self.runs[part.file] else { continue };
+            part.row_groups
+                .retain(|&row_group| runs[row_group].iter().any(|run| wells.binary_search(&run.value).is_ok()));
+        }
+        parts.retain(|part| !part.row_groups.is_empty());
+        parts
+    }
+
+    /// Whether the cells of `parts` come well by well, or nearly so.
+    pub fn is_in_runs(&self, parts: &[Part]) -> bool {
+        parts.iter().all(|part| self.runs[part.file].is_some())
     }
 
     pub fn rows_in(&self, file: usize, row_group: usize) -> usize {
@@ -96,18 +114,36 @@ impl Screen {
         let mut reader = KeyReader::new(file.keys.clone());
         let mut screen_wells: Vec<u32> = Vec::new();
 
-        let batches = file.read_with_keys(columns.iter().filter_map(|(place, _)| *place), &part.row_groups)?;
+        let places = columns.iter().filter_map(|(place, _)| *place).collect_vec();
+        // Where the wells are known, the keys need not be read again, unless nothing else would count the rows.
+        let runs =
+            self.runs[part.file].as_ref().filter(|_| places.iter().any(|&place| place < file.source.fields.len()));
+        let mut known =
+            runs.map(|runs| RunReader::new(part.row_groups.iter().flat_map(|&group| runs[group].clone()).collect()));
+        let batches = match known {
+            Some(_) => Box::new(file.read(places, &part.row_groups)?),
+            None => file.read_with_keys(places, &part.row_groups)?,
+        };
         let groups_before = 0..part.row_groups.first().copied().unwrap_or(0);
         let mut first =
             CellId { file: part.file, row: groups_before.map(|group| self.rows_in(part.file, group)).sum() };
         Ok(batches.map(move |rows| {
-            let (mut wells, arrays) = file.take_wells(&mut reader, rows?)?;
-            first.row += wells.len();
-            for key in &reader.keys[screen_wells.len()..] {
-                screen_wells.push(*numbers.get(key).ok_or_else(|| Error::changed(file.path()))?);
+            let (rows, arrays) = rows?;
+            let (wells, arrays) = match &mut known {
+                Some(known) => (known.next(rows), arrays),
+                None => {
+                    let (mut wells, arrays) = file.take_wells(&mut reader, (rows, arrays))?;
+                    for key in &reader.keys[screen_wells.len()..] {
+                        screen_wells.push(*numbers.get(key).ok_or_else(|| Error::changed(file.path()))?);
+                    }
+                    wells.iter_mut().for_each(|well| *well = screen_wells[*well as usize]);
+                    (wells, arrays)
+                }
+            };
+            if wells.len() != rows {
+                return Err(Error::changed(file.path()));
             }
-            wells.iter_mut().for_each(|well| *well = screen_wells[*well as usize]);
-
+            first.row += rows;
             let mut arrays = arrays.iter();
             let columns = columns.iter().map(|(place, data_type)| match place.and_then(|_| arrays.next()) {
                 Some(array) => convert(array, data_type)

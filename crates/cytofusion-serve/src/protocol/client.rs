@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow_pg::encode_recordbatch;
 use cytofusion_core::Cancellation;
 use cytofusion_engine::from_datafusion;
-use cytofusion_engine::sql::{named_zone, stoppable_plan};
+use cytofusion_engine::sql::{named_zone, physical_plan};
 use datafusion::error::DataFusionError;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool};
@@ -119,8 +119,8 @@ impl Client {
             let held = MemoryConsumer::new("the answer").register(&memory);
             let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env()).with_memory_pool(memory).build_arc();
             let context = Arc::new(TaskContext::from(&state).with_runtime(runtime.map_err(failed)?));
-            let plan = stoppable_plan(state.optimize(&plan).map_err(failed)?, &state, cancellation);
-            let mut rows = execute_stream(plan.await.map_err(failed)?, context).map_err(failed)?;
+            let plan = physical_plan(state.optimize(&plan).map_err(failed)?, &state, &context, cancellation).await;
+            let mut rows = execute_stream(plan.map_err(failed)?, context).map_err(failed)?;
             let mut batches = Vec::new();
             while let Some(batch) = rows.try_next().await.map_err(failed)? {
                 let batch = wire_rows(&batch, &schema).map_err(|error| failed(error.into()))?;

@@ -151,6 +151,13 @@ impl Series {
             own => Noise { df: of_controls.df + own.map_or(0.0, |own| own.df), ..of_controls },
         })
     }
+
+    /// The scatter about a curve of the wells that respond. It is often the largest, since wells differ in how many of
+    /// their cells do, and it is what the midpoint's error comes from.
+    pub fn responding_noise(&self, sigmoid: &Sigmoid) -> Option<Noise> {
+        let responding = &self.points[self.points.partition_point(|point| sigmoid.share(point.dose.ln()) < 0.1)..];
+        Noise::of(squares_about(responding, sigmoid), responding.len() as f64 - 3.0).filter(|noise| noise.df >= 5.0)
+    }
 }
 
 fn level_of(points: &[Point]) -> Level {

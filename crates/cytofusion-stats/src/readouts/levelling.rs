@@ -40,6 +40,8 @@ pub struct Levelled {
     /// The inactive wells' sum of squares, and its degrees of freedom.
     pub squares: f64,
     pub df: f64,
+    /// The sum of squares of the controls alone.
+    pub control_squares: f64,
 }
 
 /// The wells of one block.
@@ -120,6 +122,7 @@ impl Layout {
             controls: Baseline { centre: centres[0], wells: counts[0] },
             library: has_library.then(|| Baseline { centre: centres[1] - centres[0], wells: counts[1] }),
             squares,
+            control_squares: inactive.iter().filter(|one| one.kind == 0).map(|one| one.residual.powi(2)).sum(),
             df: (noisy.len() - 1 - usize::from(has_library)) as f64,
         })
     }

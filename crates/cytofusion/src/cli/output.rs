@@ -24,7 +24,12 @@ pub fn print(rows: impl Into<Rows>, format: Format) -> Result<()> {
     if format == Format::Parquet && stdout().is_terminal() {
         return Err(Error::usage("Parquet is not text for a terminal").detail("add > FILE.parquet to the command"));
     }
-    format.write(rows, Stdout, "the rows".as_ref())
+    // A pipe leads to a program, which may not expect the byte-order mark that a spreadsheet needs.
+    let target = same_file::Handle::stdout().and_then(|out| out.as_file().metadata());
+    match target.is_ok_and(|target| target.is_file() && target.len() == 0) {
+        true => format.start_file(rows, Stdout, "the rows".as_ref()),
+        false => format.write(rows, Stdout, "the rows".as_ref()),
+    }
 }
 
 /// Prints the rows of each query of `script`.

@@ -1,0 +1,127 @@
+//! Sums, variances and covariances of values that come a slice at a time. No value is taken to be missing.
+
+use multiversion::multiversion;
+
+use crate::values::Values;
+
+/// Independent sums, which the compiler keeps in vector registers.
+const LANES: usize = 16;
+
+/// The count, the means and the sums of products about the means, of pairs x and y.
+///
+/// ```
+/// use cytofusion_stats::{Moments, Values};
+///
+/// let mut moments = Moments::of(Values::F64(&[1.0, 2.0]));
+/// moments.merge(Moments::of(Values::F32(&[6.0])));
+/// assert_eq!((moments.count, moments.means[0], moments.squares[0]), (3.0, 3.0, 14.0));
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moments {
+    pub count: f64,
+    pub means: [f64; 2],
+    pub squares: [f64; 2],
+    pub products: f64,
+}
+
+impl Moments {
+    /// The moments of x alone.
+    pub fn of(x: Values) -> Self {
+        match x {
+            Values::F32(x) => single(x),
+            Values::F64(x) => single(x),
+        }
+    }
+
+    /// `x` and `y` are equally long.
+    pub fn of_pairs(x: Values, y: Values) -> Self {
+        match (x, y) {
+            (Values::F32(x), Values::F32(y)) => pairs(x, y),
+            (Values::F32(x), Values::F64(y)) => pairs(x, y),
+            (Values::F64(x), Values::F32(y)) => pairs(x, y),
+            (Values::F64(x), Values::F64(y)) => pairs(x, y),
+        }
+    }
+
+    /// Adds the values that `other` sums up (Chan, Golub and LeVeque 1979).
+    pub fn merge(&mut self, other: Self) {
+        if self.count == 0.0 || other.count == 0.0 {
+            return *self = if self.count == 0.0 { other } else { *self };
+        }
+        let share = other.count / (self.count + other.count);
+        let steps = [0, 1].map(|axis| other.means[axis] - self.means[axis]);
+        for (axis, step) in steps.into_iter().enumerate() {
+            self.means[axis] += step * share;
+            self.squares[axis] += other.squares[axis] + step * step * self.count * share;
+        }
+        self.products += other.products + steps[0] * steps[1] * self.count * share;
+        self.count += other.count;
+    }
+
+    /// From sums of the distances from `origin`. With one of the values as the origin little cancels, and equal values
+    /// have no spread at all.
+    fn from_sums(count: usize, origin: [f64; 2], [x, y, xx, yy, xy]: [f64; 5]) -> Self {
+        let count = count as f64;
+        let about_mean = |sum: f64, squares: f64| (squares - sum * sum / count).clamp(0.0, f64::INFINITY);
+        Self {
+            count,
+            means: [origin[0] + x / count, origin[1] + y / count],
+            squares: [about_mean(x, xx), about_mean(y, yy)],
+            products: xy - x * y / count,
+        }
+    }
+}
+
+impl Values<'_> {
+    /// The sum of all the values, in which a NaN stays one.
+    pub fn sum(self) -> f64 {
+        match self {
+            Self::F32(values) => total(values),
+            Self::F64(values) => total(values),
+        }
+    }
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn total<T: Copy + Into<f64>>(values: &[T]) -> f64 {
+    sums(values, values, |x, _| [x])[0]
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn single<T: Copy + Into<f64>>(values: &[T]) -> Moments {
+    let Some(origin) = values.first().map(|&first| first.into()) else { return Moments::default() };
+    let [x, xx] = sums(values, values, |x, _| [x - origin, (x - origin) * (x - origin)]);
+    Moments::from_sums(values.len(), [origin, 0.0], [x, 0.0, xx, 0.0, 0.0])
+}
+
+#[multiversion(targets("x86_64+avx2"))]
+fn pairs<X: Copy + Into<f64>, Y: Copy + Into<f64>>(xs: &[X], ys: &[Y]) -> Moments {
+    let Some(origin) = xs.first().zip(ys.first()).map(|(&x, &y)| [x.into(), y.into()]) else {
+        return Moments::default();
+    };
+    let terms = |x: f64, y: f64| {
+        let (x, y) = (x - origin[0], y - origin[1]);
+        [x, y, x * x, y * y, x * y]
+    };
+    Moments::from_sums(xs.len(), origin, sums(xs, ys, terms))
+}
+
+#[inline(always)]
+fn sums<X: Copy + Into<f64>, Y: Copy + Into<f64>, const N: usize>(
+    xs: &[X],
+    ys: &[Y],
+    terms: impl Fn(f64, f64) -> [f64; N],
+) -> [f64; N] {
+    let ((xs, last_xs), (ys, last_ys)) = (xs.as_chunks::<LANES>(), ys.as_chunks::<LANES>());
+    let mut sums = [[0.0; LANES]; N];
+    for (xs, ys) in xs.iter().zip(ys) {
+        for lane in 0..LANES {
+            sums.iter_mut().zip(terms(xs[lane].into(), ys[lane].into())).for_each(|(sums, term)| sums[lane] += term);
+        }
+    }
+    let mut sums = sums.map(|lanes| lanes.iter().sum::<f64>());
+    for (&x, &y) in last_xs.iter().zip(last_ys) {
+        sums.iter_mut().zip(terms(x.into(), y.into())).for_each(|(sum, term)| *sum += term);
+    }
+    sums
+}
