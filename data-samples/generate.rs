@@ -18,6 +18,8 @@ use rand_distr::{Poisson, StandardNormal};
 const SEED: u64 = 1;
 const PLATES: usize = 4;
 const CELLS_PER_WELL: f64 = 130.0;
+const DOSES: [u8; 8] = [1, 2, 4, 8, 16, 32, 64, 128];
+const EC50: f64 = 10.0;
 
 /// The hidden properties of a cell, in standard deviations, from which its features follow.
 #[derive(Clone, Copy, PartialEq)]
@@ -87,7 +89,9 @@ const fn mechanism(
     Mechanism { name, compounds, responders, survivors: 1.0, shifts }
 }
 
-static INACTIVE: Mechanism = mechanism("", 23, 0.0, &[]);
+static INACTIVE: Mechanism = mechanism("", 19, 0.0, &[]);
+/// Of one compound at [`DOSES`], whose mechanism the plate map does not give.
+static TITRATED: Mechanism = mechanism("", 1, 0.7, &[(Actin, -2.0), (Roundness, 1.5)]);
 static MECHANISMS: [Mechanism; 6] = [
     mechanism("actin disruptor", 3, 0.7, &[(Actin, -2.0), (Roundness, 1.5), (CellSize, -1.0)]),
     mechanism("microtubule stabiliser", 3, 0.7, &[(Tubulin, 2.0), (Roundness, 1.0)]),
@@ -116,6 +120,10 @@ fn layout(random: &mut ChaCha8Rng) -> Vec<(String, Treatment)> {
     let compounds = MECHANISMS.iter().chain([&INACTIVE]).flat_map(|mechanism| vec![mechanism; mechanism.compounds]);
     let mut treatments = iproduct!(compounds.zip(1..), [1, 10])
         .map(|((mechanism, number), concentration)| treatment(&format!("cpd{number:02}"), concentration, mechanism))
+        .chain(DOSES.map(|dose| Treatment {
+            responders: TITRATED.responders / (1.0 + (EC50 / f64::from(dose)).powf(1.5)),
+            ..treatment("cpd35", dose, &TITRATED)
+        }))
         .chain(vec![Treatment { responders: 1.0, ..treatment("positive", 10, &MECHANISMS[2]) }; 4])
         .collect_vec();
     treatments.shuffle(random);

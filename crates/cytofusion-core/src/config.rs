@@ -13,7 +13,7 @@ use cytofusion_stats::BinCount;
 use self::choices::{LogFormat, PlateFrom, PriorFrom, ReferenceWells};
 use crate::error::{Error, Result};
 use crate::input::Input;
-use crate::settings::Operation::{Curves, Export, Import, Profiles, Sample, Score, Serve, Sql, Train};
+use crate::settings::Operation::{Curves, Export, Import, Label, Profiles, Sample, Score, Serve, Sql, Train};
 use crate::settings::{Operation, switch, value};
 use crate::text::TextEncoding;
 use crate::well::PlateSize;
@@ -21,7 +21,7 @@ use crate::well::PlateSize;
 const READING: &[Operation] = &[Import, Export, Sql, Serve, Profiles, Sample, Train, Score];
 const CHOOSING_CELLS: &[Operation] = &[Export, Sql, Serve, Profiles, Sample, Train, Score];
 const CHOOSING_FEATURES: &[Operation] = &[Export, Sql, Serve, Profiles, Sample, Train];
-const COMPARING_WELLS: &[Operation] = &[Export, Sql, Serve, Profiles, Sample, Score];
+const COMPARING_WELLS: &[Operation] = &[Export, Sql, Serve, Profiles, Sample, Label, Score];
 
 crate::settings! {
     /// What to analyse, and how. Each field is also a flag of the command line and a key of a TOML file,
@@ -73,6 +73,9 @@ crate::settings! {
 
         /// Call hits against the controls as they are: correct nothing, and set no well or field aside
         no_corrections: bool, switch().replaces("correct-position");
+
+        /// The folder in or under which the images are now. With it, the report shows cells of the leading hits
+        images: Option<PathBuf>, value("FOLDER").also_for(&[Label]);
 
         /// Also take each well's medians, which is slower
         medians: bool, switch();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use cytofusion_core::{Resources, Result, Warning};
+use cytofusion_io::Screen;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::{SessionConfig, SessionContext};
@@ -16,11 +17,11 @@ use futures::future::BoxFuture;
 pub struct RunContext {
     pub resources: Resources,
     pub cluster: Option<Arc<dyn Cluster>>,
-    /// Makes the text of `report.html`.
+    /// Makes the text of `report.html`, and says what it lacks.
     pub report: Option<ReportWriter>,
 }
 
-type ReportWriter = fn(PendingResults) -> BoxFuture<'static, Result<String>>;
+type ReportWriter = fn(PendingResults) -> BoxFuture<'static, Result<(String, Vec<Warning>)>>;
 
 /// Results that are about to be committed.
 pub struct PendingResults {
@@ -31,6 +32,9 @@ pub struct PendingResults {
     /// The paths of the cells' files.
     pub inputs: Vec<String>,
     pub warnings: Vec<Warning>,
+    /// The cells that the run has read.
+    pub screen: Arc<Screen>,
+    pub resources: Resources,
 }
 
 /// Carries out plans elsewhere.

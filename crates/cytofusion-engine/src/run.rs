@@ -43,6 +43,9 @@ use crate::wire::to_bytes;
 pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
     let (resources, cluster) = (&context.resources, context.cluster.as_deref());
     config.require_out().and(config.require_reference())?;
+    if let Some(folder) = &config.images {
+        folder.read_dir().map_err(|error| Error::cannot_open(folder, error))?;
+    }
     if config.reagent.is_some() && config.treatment.is_empty() {
         return Err(Error::usage("--reagent needs the genes that the reagents are of")
             .detail("name their column with --treatment"));
@@ -73,7 +76,7 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
     if let Some(manifest) = manifest {
         let Summary { plates, plates_read, cells_read, .. } = summary;
         let totals = RunTotals { plates, plates_read, cells_read, errors: summary.failures.len() };
-        summary.warnings.extend(commit(&transaction, manifest, totals, context)?);
+        summary.warnings.extend(commit(&transaction, manifest, totals, &job.design.screen, context)?);
     }
     Ok(summary)
 }

@@ -167,6 +167,12 @@ impl Screen {
         self.plates.iter().position(|plate| plate.id == *id)
     }
 
+    /// The place of a well, by its plate's and its own name in results.
+    pub fn find_well(&self, plate: &str, well: &str) -> Option<u32> {
+        let (plate, well) = (self.plates.iter().find(|own| own.id.as_str() == plate)?, well.parse().ok()?);
+        plate.wells.clone().find(|&place| self.wells[place].well == Some(well)).map(|place| place as u32)
+    }
+
     pub fn cells_of(&self, plate: usize) -> u64 {
         self.wells[self.plates[plate].wells.clone()].iter().map(|well| well.cells).sum()
     }

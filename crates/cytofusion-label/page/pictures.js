@@ -1,5 +1,7 @@
 // Channels merged into pictures. The server sends the images' own values, so contrast needs no request.
 
+import { $, element, request } from "./parts.js";
+
 const COLOURS = {
   blue: [40, 110, 255],
   green: [0, 230, 0],
@@ -14,39 +16,22 @@ const COLOURS = {
 let channels = [];
 const pictures = new WeakMap();
 
-// Children are nodes or text, never markup.
-export function element(tag, properties = {}, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
-
-export async function request(path, options) {
-  const response = await fetch(path, options).catch(() => {
-    throw new Error("cytofusion label is no longer running. Start it again, and open the address that it prints.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response;
-}
-
-export function showChannels(described, container) {
-  const isNuclear = (channel) => /dna|dapi|hoechst|nuc/i.test(channel.name);
-  const ordered = [...described].sort((a, b) => isNuclear(b) - isNuclear(a));
-  const colour = (channel) => (described.length > 1 ? Object.keys(COLOURS)[ordered.indexOf(channel)] ?? "hidden" : "grey");
-  channels = described.map((channel) => ({ ...channel, colour: colour(channel), gain: 1 }));
-  const repaint = () => document.querySelectorAll("canvas").forEach(paint);
-  container.replaceChildren(
-    ...channels.map((channel) => {
-      const colours = element("select", { ariaLabel: `Colour of ${channel.name}` }, ...Object.keys(COLOURS).map((name) => new Option(name)));
-      const gain = element("input", { type: "range", min: -4, max: 4, step: 0.1, value: 0, ariaLabel: `Contrast of ${channel.name}` });
-      colours.value = channel.colour;
-      colours.oninput = gain.oninput = () => {
-        Object.assign(channel, { colour: colours.value, gain: 2 ** gain.value });
-        repaint();
-      };
-      return element("div", { className: "slider" }, channel.name, colours, gain);
-    }),
-  );
+// `chosen` has the user's colour and contrast by each channel's name, and `remember` is called when they change.
+export function showChannels(described, chosen, remember) {
+  channels = described.map(({ name, colour, range }) => ({ name, range, own: (chosen[name] ??= { colour, contrast: 0 }) }));
+  const row = ({ name, range, own }) => {
+    const disabled = !range;
+    const colours = element("select", { ariaLabel: `Colour of ${name}`, disabled }, ...Object.keys(COLOURS).map((colour) => new Option(colour)));
+    const contrast = element("input", { type: "range", min: -4, max: 4, step: 0.1, value: own.contrast, ariaLabel: `Contrast of ${name}`, disabled });
+    colours.value = own.colour;
+    colours.oninput = contrast.oninput = () => {
+      Object.assign(own, { colour: colours.value, contrast: Number(contrast.value) });
+      document.querySelectorAll("canvas").forEach(paint);
+    };
+    colours.onchange = contrast.onchange = remember;
+    return element("div", { className: "slider" }, disabled ? `${name} (missing)` : name, colours, contrast);
+  };
+  $("channels").replaceChildren(...channels.map(row));
 }
 
 // Returns the size of the part of the image that the canvas shows.
@@ -64,8 +49,9 @@ function paint(canvas) {
   if (!values) return;
   const picture = new ImageData(canvas.width, canvas.height);
   const pixels = canvas.width * canvas.height;
-  channels.forEach(({ range: [low, high], colour, gain }, channel) => {
-    const rgb = COLOURS[colour];
+  channels.forEach(({ range, own }, channel) => {
+    if (!range) return;
+    const [[low, high], rgb, gain] = [range, COLOURS[own.colour], 2 ** own.contrast];
     for (let pixel = 0; pixel < pixels; pixel++) {
       const light = Math.min(1, Math.max(0, (gain * (values[channel * pixels + pixel] - low)) / (high - low)));
       for (let part = 0; part < 3; part++) picture.data[4 * pixel + part] += light * rgb[part];

@@ -6,12 +6,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use cytofusion_analysis::phenotypes::{Cell, CellLocation, Drawn, Wanted};
 use cytofusion_core::{Error, Result};
+use cytofusion_images::Images;
 use cytofusion_io::CellId;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::images::Images;
 use crate::session::Session;
 
 const MAX_DRAWN: usize = 200;
@@ -21,7 +21,10 @@ const MAX_DRAWN: usize = 200;
 pub(crate) enum Call {
     Start,
     AddClass { class: String },
-    Label { cell: usize, class: Option<String> },
+    RenameClass { from: String, to: String },
+    Display { display: Value },
+    Label { cell: usize, class: Option<String>, was: Option<String> },
+    Unusual { count: usize, hit: Option<usize> },
     Train,
     Draw { count: usize, predicted: Option<String>, uncertain: bool },
     Score { class: String },
@@ -52,14 +55,31 @@ impl Api {
 
     pub fn answer(&self, call: Call) -> Result<Value> {
         let mut session = locked(&self.session);
+        session.refresh()?;
         Ok(match call {
             Call::Start => {
                 let labelled = session.label_store.labels().map(|(cell, _)| (cell, None)).collect_vec();
                 let cells = self.show(&session, &labelled)?;
-                json!({"classes": session.classes, "channels": self.images.channels(), "labelled": cells, "model": session.describe_model()})
+                json!({
+                    "classes": session.memory.classes,
+                    "display": session.memory.display,
+                    "channels": self.images.channels,
+                    "labelled": cells,
+                    "model": session.describe_model(),
+                    "hits": session.finder.hits.iter().map(|hit| &hit.name).collect_vec(),
+                    "revision": session.revision,
+                })
             }
-            Call::AddClass { class } => session.add_class(&class).map(|()| json!(session.classes))?,
-            Call::Label { cell, class } => session.label(self.cell(cell)?.0, class.as_deref()).map(|()| Value::Null)?,
+            Call::AddClass { class } => session.add_class(&class).map(|()| Value::Null)?,
+            Call::RenameClass { from, to } => session.rename_class(&from, &to).map(|()| Value::Null)?,
+            Call::Display { display } => session.set_display(display).map(|()| Value::Null)?,
+            Call::Label { cell, class, was } => {
+                let is_saved = session.label(self.cell(cell)?.0, class.as_deref(), was.as_deref())?;
+                json!({"isSaved": is_saved, "revision": session.revision})
+            }
+            Call::Unusual { count, hit } => {
+                self.show(&session, &session.draw_unusual(hit, count.min(MAX_DRAWN))?)?.into()
+            }
             Call::Train => session.train().map(|()| session.describe_model())?,
             Call::Draw { count, predicted, uncertain } => {
                 let wanted =
@@ -76,7 +96,12 @@ impl Api {
     pub fn pixels(&self, place: &str, is_whole: bool) -> Result<Vec<u8>> {
         let mut numbers = place.split('/').map(|number| number.parse().unwrap_or(usize::MAX));
         let (_, location) = self.cell(numbers.next().unwrap_or(usize::MAX))?;
-        self.images.pixels(&location, numbers.next().filter(|_| !is_whole))
+        Ok(self
+            .images
+            .pixels(&location, numbers.next().filter(|_| !is_whole))?
+            .into_iter()
+            .flat_map(u16::to_le_bytes)
+            .collect())
     }
 
     fn cell(&self, number: usize) -> Result<(Cell, CellLocation)> {
@@ -109,7 +134,7 @@ impl Api {
                 "image": self.images.name(location),
                 "centre": location.centre,
                 "predicted": prediction.and_then(|(class, _)| session.class_name(class)),
-                "label": labels.get(&cell.id),
+                "label": labels.get(&cell.id).and_then(|class| session.class(class)),
             })
         };
         Ok(cells.iter().map(describe).collect())

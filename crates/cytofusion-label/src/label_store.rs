@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow::array::Array;
-use cytofusion_analysis::phenotypes::{Cell, Cells, Examples, LabelFile, LabelRow};
+use cytofusion_analysis::phenotypes::{Cell, Cells, LabelFile, LabelRow, class_key};
 use cytofusion_core::storage::{self, Lock};
 use cytofusion_core::{Error, Result, Warning, first_few};
 use cytofusion_io::{CellId, as_text, find_name};
@@ -16,14 +17,29 @@ pub(crate) struct LabelStore {
     cells: Vec<Option<Cell>>,
     /// For each of a cell's keys, the file's column.
     key_columns: Vec<usize>,
-    _lock: Box<dyn Lock>,
+    /// The bytes that the file had when it was last read or written, by which a change from outside is noticed.
+    saved: Vec<u8>,
+    _lock: Arc<dyn Lock>,
 }
 
 impl LabelStore {
     pub fn open(path: &Path, cells: &Cells, warnings: &mut Vec<Warning>) -> Result<Self> {
-        let lock = lock(path)?;
+        Self::read(path, cells, lock(path)?.into(), warnings)
+    }
+
+    /// Takes in what another program has written to the file. Returns whether any has.
+    pub fn refresh(&mut self, cells: &Cells) -> Result<bool> {
+        let has_changed = contents(&self.file.path)? != self.saved;
+        if has_changed {
+            *self = Self::read(&self.file.path, cells, self._lock.clone(), &mut Vec::new())?;
+        }
+        Ok(has_changed)
+    }
+
+    fn read(path: &Path, cells: &Cells, lock: Arc<dyn Lock>, warnings: &mut Vec<Warning>) -> Result<Self> {
+        let saved = contents(path)?;
         let keys = cells.keys(&[])?.schema().fields().iter().map(|field| field.name().clone()).collect_vec();
-        let file = match path.metadata().is_ok_and(|file| file.len() > 0) {
+        let file = match !saved.is_empty() {
             true => LabelFile::read(path)?,
             false => LabelFile {
                 path: path.into(),
@@ -46,7 +62,7 @@ impl LabelStore {
         })?;
         let labels = cells.find(&file)?;
         warnings.extend(labels.warnings);
-        Ok(Self { file, cells: labels.cells, key_columns, _lock: lock })
+        Ok(Self { file, cells: labels.cells, key_columns, saved, _lock: lock })
     }
 
     pub fn classes(&self) -> &[String] {
@@ -59,12 +75,17 @@ impl LabelStore {
         rows.filter_map(|(cell, row)| Some(((*cell)?, row.class.as_str()))).unique_by(|(cell, _)| cell.id)
     }
 
-    pub fn labelled(&self) -> HashSet<CellId> {
-        self.labels().map(|(cell, _)| cell.id).collect()
+    pub fn label_of(&self, cell: Cell) -> Option<&str> {
+        let mut own = self
+            .cells
+            .iter()
+            .zip(&self.file.rows)
+            .filter(|(other, row)| **other == Some(cell) && !row.class.is_empty());
+        own.next().map(|(_, row)| row.class.as_str())
     }
 
-    pub fn examples(&self, classes: &[String]) -> Examples {
-        Examples::new(classes, self.labels().collect())
+    pub fn labelled(&self) -> HashSet<CellId> {
+        self.labels().map(|(cell, _)| cell.id).collect()
     }
 
     /// Labels `cell`, or unlabels it if `class` is `None`. Nothing changes if the file cannot be written.
@@ -81,10 +102,39 @@ impl LabelStore {
             rows.push((Some(cell), LabelRow { line: 0, values, class: class.into() }));
         }
         let (cells, rows) = rows.into_iter().unzip();
-        let file = LabelFile { rows, ..self.file.clone() };
-        file.save()?;
-        (self.file, self.cells) = (file, cells);
+        self.save(rows)?;
+        self.cells = cells;
         Ok(())
+    }
+
+    pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
+        let mut rows = self.file.rows.clone();
+        rows.iter_mut().filter(|row| class_key(&row.class) == class_key(from)).for_each(|row| row.class = to.into());
+        self.save(rows)
+    }
+
+    fn save(&mut self, rows: Vec<LabelRow>) -> Result<()> {
+        let LabelFile { path, columns, .. } = &self.file;
+        let classes = rows.iter().map(|row| &row.class).filter(|class| !class.is_empty()).unique().cloned().collect();
+        let file = LabelFile {
+            path: path.clone(),
+            columns: columns.clone(),
+            rows,
+            classes,
+            is_table: true,
+            near_misses: Vec::new(),
+        };
+        file.save()?;
+        (self.saved, self.file) = (contents(path)?, file);
+        Ok(())
+    }
+}
+
+/// A file that is not there yet is empty.
+fn contents(path: &Path) -> Result<Vec<u8>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Vec::new()),
+        outcome => outcome.map_err(|error| Error::cannot_open(path, error)),
     }
 }
 

@@ -1,18 +1,22 @@
 //! The page in which a phenotype is trained by eye: sort some cells, train, fetch more, and score.
 
 mod api;
-mod images;
+
 mod label_store;
+mod memory;
 mod options;
 mod server;
 mod session;
 
-use cytofusion_analysis::phenotypes::{Cells, Model};
+use cytofusion_analysis::phenotypes::{Cells, Draw, Model, Wanted};
 use cytofusion_core::{Result, Warning};
+use cytofusion_images::Images;
 
-use self::images::Images;
-pub use self::options::LabelOptions;
+pub use self::options::{Finder, Hit, LabelOptions};
 use self::session::Session;
+
+/// The number of cells that are tried in search of images that can be read.
+const TRIED_CELLS: usize = 200;
 
 /// A web page in which cells are sorted by eye and rules are trained on them, ready to be served.
 pub struct LabelPage {
@@ -25,11 +29,21 @@ pub struct LabelPage {
 impl LabelPage {
     /// Locks and reads the file of labels, and makes sure that some cell's images can be shown.
     /// Users of the `cytofusion` library get a page from `Context::label`, which calls this.
-    pub fn open(cells: Cells, options: LabelOptions) -> Result<Self> {
+    pub fn open(cells: Cells, options: LabelOptions, finder: Finder) -> Result<Self> {
         Model::check_place(&options.rules)?;
-        let images = Images::find(&cells, options.images.as_deref())?;
-        let mut warnings = cells.screen.warnings.clone();
-        Ok(Self { session: Session::open(cells, options, &mut warnings)?, images, warnings })
+        Images::require_locations(&cells.screen.catalog)?;
+        let draw = Draw {
+            wanted: Wanted::Any,
+            count: TRIED_CELLS,
+            seed: 0,
+            model: None,
+            labelled: Default::default(),
+            wells: None,
+        };
+        let tried: Vec<_> = cells.draw(&draw)?.into_iter().map(|(cell, _)| cell).collect();
+        let images = Images::find(&cells.screen.catalog, options.images.as_deref(), &cells.locations(&tried)?)?;
+        let mut warnings = [&cells.screen.warnings[..], &images.warnings].concat();
+        Ok(Self { session: Session::open(cells, options, finder, &mut warnings)?, images, warnings })
     }
 
     /// Serves the page on `port` of the loopback address, or on a free port if it is 0, and blocks until the process

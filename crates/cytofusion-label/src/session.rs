@@ -1,12 +1,13 @@
 //! The state of the page: the classes, the labels and the latest rules.
 
-use cytofusion_analysis::phenotypes::{Cell, Cells, Draw, Drawn, Model, Training, Wanted, WellEnrichment, class_key};
+use cytofusion_analysis::phenotypes::{Cell, Cells, Draw, Drawn, Examples, Model, Wanted, WellEnrichment, class_key};
 use cytofusion_core::{Error, Result, Warning};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::label_store::LabelStore;
-use crate::options::LabelOptions;
+use crate::memory::Memory;
+use crate::options::{Finder, LabelOptions};
 
 const MAX_CLASSES: usize = 9;
 const TOP_WELLS: usize = 30;
@@ -14,88 +15,149 @@ const TOP_WELLS: usize = 30;
 pub(crate) struct Session {
     pub cells: Cells,
     pub label_store: LabelStore,
-    pub classes: Vec<String>,
-    training: Option<Training>,
+    pub memory: Memory,
+    pub finder: Finder,
+    /// Counts the changes of the labels, the classes and the rules, so that a tab can tell when another has made one.
+    pub revision: u64,
+    model: Option<Model>,
     options: LabelOptions,
     /// Counts the draws, so that each has a seed of its own.
     draws: u64,
 }
 
 impl Session {
-    pub fn open(cells: Cells, options: LabelOptions, warnings: &mut Vec<Warning>) -> Result<Self> {
+    pub fn open(cells: Cells, options: LabelOptions, finder: Finder, warnings: &mut Vec<Warning>) -> Result<Self> {
         let label_store = LabelStore::open(&options.labels, &cells, warnings)?;
-        let saved = Model::read(&options.rules).map_or(Vec::new(), |model| model.classes);
+        let (model, mut memory) = (Model::read(&options.rules).ok(), Memory::read(&options.labels));
+        let (known, of_rules) = (std::mem::take(&mut memory.classes), model.iter().flat_map(|model| &model.classes));
         // The labels' own spelling of a class wins.
         let as_labelled = |class| {
             label_store.classes().iter().find(|own| class_key(own) == class_key(class)).map_or(class, String::as_str)
         };
-        let classes = options.classes.iter().chain(&saved).chain(label_store.classes());
+        let classes = options.classes.iter().chain(&known).chain(of_rules).chain(label_store.classes());
         let mut classes = classes.map(|class| as_labelled(class.trim()).to_owned()).collect_vec();
-        if classes.iter().all(|class| class == "positive" || class == "negative") {
+        if known.is_empty() && classes.iter().all(|class| class == "positive" || class == "negative") {
             classes = vec!["positive".into(), "negative".into()];
         }
         let draws = label_store.labels().count() as u64;
-        let mut session = Self { cells, label_store, classes: Vec::new(), training: None, options, draws };
+        let model = model.filter(|model| model.columns(&cells.screen.catalog).is_ok());
+        let mut session = Self { cells, label_store, memory, finder, revision: 0, model, options, draws };
         classes.iter().try_for_each(|class| session.add_class(class))?;
         Ok(session)
     }
 
-    pub fn add_class(&mut self, name: &str) -> Result<()> {
-        let name = name.trim();
-        if name.is_empty() || name.contains(char::is_control) {
-            return Err(Error::usage("a class needs a name on one line"));
-        } else if !self.classes.iter().any(|class| class_key(class) == class_key(name)) {
-            if self.classes.len() == MAX_CLASSES {
-                return Err(Error::usage(format!("the page has keys for {MAX_CLASSES} classes"))
-                    .detail("cytofusion train takes more"));
-            }
-            self.classes.push(name.into());
+    /// Takes in what another program has written to the file of labels.
+    pub fn refresh(&mut self) -> Result<()> {
+        if self.label_store.refresh(&self.cells)? {
+            self.revision += 1;
         }
-        Ok(())
+        self.label_store.classes().to_vec().iter().try_for_each(|class| self.add_class(class))
     }
 
-    pub fn label(&mut self, cell: Cell, class: Option<&str>) -> Result<()> {
-        class.map(|class| self.add_class(class)).transpose()?;
-        self.label_store.set(&self.cells, cell, class.map(str::trim))
+    /// The known class that is spelled like `name`.
+    pub fn class(&self, name: &str) -> Option<&String> {
+        self.memory.classes.iter().find(|class| class_key(class) == class_key(name))
+    }
+
+    pub fn add_class(&mut self, name: &str) -> Result<()> {
+        if self.class(checked(name)?).is_some() {
+            return Ok(());
+        } else if self.memory.classes.len() == MAX_CLASSES {
+            return Err(Error::usage(format!("the page has keys for {MAX_CLASSES} classes"))
+                .detail("cytofusion train takes more"));
+        }
+        self.memory.classes.push(name.trim().into());
+        self.remember()
+    }
+
+    pub fn rename_class(&mut self, from: &str, to: &str) -> Result<()> {
+        let to = checked(to)?;
+        if self.class(to).is_some_and(|known| known != from) {
+            return Err(Error::usage(format!("there is a class {to} already")).detail("choose another name"));
+        }
+        self.label_store.rename(from, to)?;
+        let of_rules = self.model.iter_mut().flat_map(|model| &mut model.classes);
+        self.memory
+            .classes
+            .iter_mut()
+            .chain(of_rules)
+            .filter(|class| *class == from)
+            .for_each(|class| *class = to.into());
+        self.remember()?;
+        self.model.iter().try_for_each(|model| model.save(&self.options.rules))
+    }
+
+    pub fn set_display(&mut self, display: Value) -> Result<()> {
+        self.memory.display = display;
+        self.memory.save(&self.options.labels)
+    }
+
+    fn remember(&mut self) -> Result<()> {
+        self.revision += 1;
+        self.memory.save(&self.options.labels)
+    }
+
+    /// Changes the label of `cell` only if it still is what it `was` when the page showed it. Returns whether it was.
+    pub fn label(&mut self, cell: Cell, class: Option<&str>, was: Option<&str>) -> Result<bool> {
+        if self.label_store.label_of(cell).map(class_key) != was.map(class_key) {
+            return Ok(false);
+        }
+        // The class may have been renamed in another tab.
+        let Some(class) = class.map_or(Some(None), |class| self.class(class).cloned().map(Some)) else {
+            return Ok(false);
+        };
+        self.label_store.set(&self.cells, cell, class.as_deref())?;
+        self.revision += 1;
+        Ok(true)
     }
 
     pub fn train(&mut self) -> Result<()> {
-        let training =
-            self.cells.train("the model", &self.label_store.examples(&self.classes), self.options.max_rules)?;
+        let labels = self.label_store.labels().filter_map(|(cell, class)| Some((cell, self.class(class)?.as_str())));
+        let training = self.cells.train(
+            "the model",
+            &Examples::new(&self.memory.classes, labels.collect()),
+            self.options.max_rules,
+        )?;
         training.model.save(&self.options.rules)?;
-        self.training = Some(training);
-        Ok(())
+        self.memory.rules = training.model.rules();
+        self.memory.validation =
+            json!({"accuracy": training.accuracy, "confusion": training.confusion, "byWell": training.is_by_well});
+        self.model = Some(training.model);
+        self.remember()
     }
 
     pub fn describe_model(&self) -> Value {
-        let describe = |training: &Training| {
-            json!({
-                "classes": training.model.classes,
-                "rules": training.model.rules(),
-                "accuracy": training.accuracy,
-                "confusion": training.confusion,
-                "byWell": training.is_by_well,
-                "file": self.options.rules.to_string_lossy(),
-            })
+        let describe = |model: &Model| {
+            let rules = model.rules();
+            let validation = (rules == self.memory.rules).then_some(&self.memory.validation);
+            json!({"classes": model.classes, "rules": rules, "validation": validation, "file": self.options.rules.to_string_lossy()})
         };
-        self.training.as_ref().map_or(Value::Null, describe)
+        self.model.as_ref().map_or(Value::Null, describe)
     }
 
     pub fn class_name(&self, class: usize) -> Option<&str> {
-        Some(&self.training.as_ref()?.model.classes[class])
+        Some(&self.model.as_ref()?.classes[class])
+    }
+
+    /// The most unusual cells of the screen, or of the hit at this place.
+    pub fn draw_unusual(&self, hit: Option<usize>, count: usize) -> Result<Vec<Drawn>> {
+        let wells =
+            hit.map(|hit| self.finder.hits.get(hit).ok_or_else(|| Error::usage("there is no such hit"))).transpose()?;
+        let (labelled, wells) = (self.label_store.labelled(), wells.map(|hit| hit.wells.clone()));
+        let draw = Draw { wanted: Wanted::Any, count, seed: self.draws, model: None, labelled, wells };
+        Ok((self.finder.unusual)(&self.cells, &draw)?.into_iter().map(|cell| (cell, None)).collect())
     }
 
     pub fn draw(&mut self, wanted: Wanted, count: usize) -> Result<Vec<Drawn>> {
         self.draws += 1;
-        let training = if wanted == Wanted::Any { self.training.as_ref() } else { Some(self.trained()?) };
-        let model = training.map(|training| &training.model);
+        let model = if wanted == Wanted::Any { self.model.as_ref() } else { Some(self.trained()?) };
         self.cells.draw(&Draw {
             wanted,
             count,
             seed: self.draws,
             model,
             labelled: self.label_store.labelled(),
-            well: None,
+            wells: None,
         })
     }
 
@@ -103,19 +165,19 @@ impl Session {
     pub fn cells_of(&self, well: usize) -> Result<Vec<Drawn>> {
         let cells =
             self.cells.screen.wells.get(well).ok_or_else(|| Error::usage("there is no such well"))?.cells as usize;
-        let model = self.training.as_ref().map(|training| &training.model);
+        let model = self.model.as_ref();
         self.cells.draw(&Draw {
             wanted: Wanted::Any,
             count: cells,
             seed: 0,
             model,
             labelled: Default::default(),
-            well: Some(well),
+            wells: Some(vec![well as u32]),
         })
     }
 
     pub fn top_wells(&self, class: &str) -> Result<Value> {
-        let model = &self.trained()?.model;
+        let model = self.trained()?;
         let class = model.classes.iter().position(|known| known == class);
         let class = class.ok_or_else(|| {
             Error::usage("the rules do not know that class").detail("label some of its cells, and train again")
@@ -135,9 +197,14 @@ impl Session {
         Ok(best.take(TOP_WELLS).map(describe).collect())
     }
 
-    fn trained(&self) -> Result<&Training> {
-        self.training
+    fn trained(&self) -> Result<&Model> {
+        self.model
             .as_ref()
             .ok_or_else(|| Error::usage("there are no rules yet").detail("label cells of two classes, and train"))
     }
+}
+
+fn checked(name: &str) -> Result<&str> {
+    let is_sound = |name: &&str| !name.is_empty() && !name.contains(char::is_control);
+    Some(name.trim()).filter(is_sound).ok_or_else(|| Error::usage("a class needs a name on one line"))
 }

@@ -7,7 +7,7 @@ function showRest() {
   byId("about").textContent = `${size.join(", ")}. Made by cytofusion ${run.version} on ${run.started}.`;
 
   const behind = tables.plates.filter(plate => !["done", "archived"].includes(plate.state)).map(plate => `${plate.plate} (${plate.state}): ${plate.reason}`);
-  const problems = [...behind, ...tables.files.map(file => file.error), ...data.warnings];
+  const problems = [...behind, ...tables.files.map(file => file.error), ...data.warnings, ...data.pictureWarnings];
   byId("problem-list").append(...(problems.length > 0 ? problems.map(text => element("pre", {}, text)) : ["None."]));
 
   const given = Object.entries(data.settings).filter(([, value]) => value != null && value !== false && value.length !== 0);
@@ -16,8 +16,11 @@ function showRest() {
   byId("left-out").append(...data.leftOut.map(text => element("li", {}, `${text[0].toUpperCase()}${text.slice(1)}.`)));
 }
 
-showHits();
-showQuality();
-showPlates();
-showFeatures();
-showRest();
+function showMenu() {
+  const entry = section => element("button", { onclick: () => section.scrollIntoView() }, section.querySelector("h2").textContent);
+  document.querySelector("nav").append(...Array.from(document.querySelectorAll("main > section"), entry));
+}
+
+[showHits, showClusters, showReadouts, showCurves, showQuality, showPlates, showFeatures, showRest, showMenu].forEach(show => show());
+readAddress();
+if (view.well || view.treatment) reveal(view.treatment ? "hit-detail" : "well-detail");

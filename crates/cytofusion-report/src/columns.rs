@@ -16,6 +16,17 @@ pub(crate) async fn query(context: &SessionContext, sql: &str) -> Result<RecordB
     rows(context.sql(sql).await).await
 }
 
+/// Those of `wanted` that `table` has. Some depend on the settings, and `score` also writes over results of format 1.
+pub(crate) async fn columns_of<'a>(context: &SessionContext, table: &str, wanted: &[&'a str]) -> Vec<&'a str> {
+    let Ok(table) = context.table_provider(table).await else { return Vec::new() };
+    wanted.iter().copied().filter(|name| table.schema().index_of(name).is_ok()).collect()
+}
+
+/// The rows of `sql` as JSON, or null if there is no such `source` table.
+pub(crate) async fn if_there(context: &SessionContext, source: &str, sql: &str) -> Result<Value> {
+    if context.table_exist(source).unwrap_or(false) { table(&query(context, sql).await?) } else { Ok(Value::Null) }
+}
+
 pub(crate) async fn rows(query: datafusion::error::Result<DataFrame>) -> Result<RecordBatch> {
     let failed = |error| from_datafusion("a query of the report failed", error);
     let query = query.map_err(failed)?;
@@ -31,6 +42,12 @@ pub(crate) fn table(rows: &RecordBatch) -> Result<Value> {
 pub(crate) fn column(values: &ArrayRef) -> Result<Value> {
     Ok(match values.data_type() {
         DataType::Float64 => values.as_primitive::<Float64Type>().iter().map(|value| value.map(rounded)).collect(),
+        DataType::Float32 => column(&arrow::compute::cast(values, &DataType::Float64)?)?,
+        DataType::List(_) => values
+            .as_list::<i32>()
+            .iter()
+            .map(|items| items.map_or(Ok(Value::Null), |items| column(&items)))
+            .collect::<Result<_>>()?,
         DataType::Boolean => values.as_boolean().iter().collect(),
         integers if integers.is_integer() => {
             arrow::compute::cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().iter().collect()

@@ -2,32 +2,39 @@
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
-use cytofusion_core::{Result, counted};
+use cytofusion_core::{Result, Severity, counted};
 use cytofusion_engine::PendingResults;
 use cytofusion_stats::hits::FALSE_DISCOVERY_RATE;
 use serde_json::Value;
 
-use crate::columns::{object, query, table};
-use crate::heatmaps;
+use crate::columns::{columns_of, if_there, object, query, table};
 use crate::paths::Paths;
+use crate::{assay, heatmaps};
 
 const MAX_HITS: usize = 2000;
 /// The table `hit_bins` holds the distributions of only this many hits.
 const HITS_WITH_BINS: usize = 1000;
 const MAX_BINS: usize = 40_000;
+const MAX_OTHERS: usize = 110_000;
+const MAX_SET_ASIDE: usize = 20_000;
 const MAX_FEATURES: usize = 10_000;
 const MAX_WARNINGS: usize = 100;
 
 pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
     let context = &results.context;
     // `score` writes the page anew, also over results of format 1, which have no self-check, effect size or remark.
-    let (newer_columns, self_check) = match context.table_exist("self_check").unwrap_or(false) {
-        true => {
-            (", effect_size, remark", "SELECT verdict, false_discovery_rate, mock_treatments, called FROM self_check")
-        }
-        false => ("", "SELECT 'unchecked' AS verdict"),
+    let self_check = match context.table_exist("self_check").unwrap_or(false) {
+        true => "SELECT verdict, false_discovery_rate, mock_treatments, called FROM self_check",
+        false => "SELECT 'unchecked' AS verdict",
     };
-    let screened = if newer_columns.is_empty() { "true" } else { "NOT is_positive_control" };
+    let newer = columns_of(
+        context,
+        "hits",
+        &["effect_size", "remark", "is_positive_control", "reagents", "agreeing_reagents", "is_confirmed"],
+    )
+    .await;
+    let newer_columns: String = newer.iter().map(|name| format!(", {name}")).collect();
+    let screened = if newer.is_empty() { "true" } else { "NOT is_positive_control" };
     let counts = format!(
         "SELECT count(*) AS treatments, count(*) FILTER (WHERE is_hit) AS hits, count(q_value) AS tested,
                 count(*) FILTER (WHERE is_toxic) AS toxic, count(*) FILTER (WHERE is_hit AND possible_position_effect) AS position
@@ -38,6 +45,10 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         "SELECT treatment, score, q_value, wells, agreeing_wells, relative_cells, is_toxic, possible_position_effect, moved{newer_columns}
          FROM hits WHERE is_hit ORDER BY coalesce(q_value < {FALSE_DISCOVERY_RATE}, false) DESC, score DESC NULLS LAST, treatment LIMIT {MAX_HITS}"
     );
+    let others = format!(
+        "SELECT treatment, score, q_value FROM hits WHERE NOT is_hit ORDER BY score DESC NULLS LAST, treatment LIMIT {MAX_OTHERS}"
+    );
+    let set_aside = format!("SELECT plate, well, field, reason FROM set_aside LIMIT {MAX_SET_ASIDE}");
     let bins = format!("SELECT treatment, feature, bin, percent, control_percent FROM hit_bins LIMIT {MAX_BINS}");
     let stability = format!("SELECT feature, stable_fraction, overdispersion FROM stability LIMIT {MAX_FEATURES}");
     let (counts, self_check, hits, bins, stability, plates, quality, files, run, (maps, mut left_out)) = futures::try_join!(
@@ -47,14 +58,22 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         query(context, &bins),
         query(context, &stability),
         query(context, "SELECT plate, state, cells, reason FROM plates"),
-        query(context, "SELECT plate, measure, value FROM plate_qc"),
-        query(context, "SELECT DISTINCT error FROM inputs WHERE error IS NOT NULL ORDER BY error LIMIT 100"),
+        query(context, "SELECT plate, measure, value, feature FROM plate_qc"),
+        query(context, "SELECT DISTINCT path, error FROM inputs WHERE error IS NOT NULL ORDER BY error LIMIT 100"),
         query(
             context,
             "SELECT to_char(started, '%Y-%m-%d %H:%M UTC') AS started, version FROM runs ORDER BY run DESC LIMIT 1"
         ),
-        heatmaps::gather(context),
+        heatmaps::gather(context, &results.settings),
     )?;
+
+    let (others, set_aside, corrections, (of_assay, cuts)) = futures::try_join!(
+        query(context, &others),
+        if_there(context, "set_aside", &set_aside),
+        if_there(context, "corrections", "SELECT plate, kind, description FROM corrections"),
+        assay::gather(context),
+    )?;
+    left_out.extend(cuts);
 
     let all_hits = counts.column(1).as_primitive::<Int64Type>().value(0) as usize;
     let cuts = [
@@ -67,6 +86,7 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
             stability.num_rows() == MAX_FEATURES,
             format!("only the first {} are plotted", counted(MAX_FEATURES, "feature")),
         ),
+        (others.num_rows() == MAX_OTHERS, "the treatments with the lowest scores are only in the table hits".into()),
         (results.warnings.len() > MAX_WARNINGS, "further warnings are in manifest.json".into()),
     ];
     left_out.extend(cuts.into_iter().filter(|(is_cut, _)| *is_cut).map(|(_, what)| what));
@@ -74,6 +94,7 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         ("counts", &counts),
         ("selfCheck", &self_check),
         ("hits", &hits),
+        ("others", &others),
         ("bins", &bins),
         ("stability", &stability),
         ("plates", &plates),
@@ -82,6 +103,9 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         ("run", &run),
     ];
     let mut tables: Value = tables.into_iter().map(|(name, rows)| Ok((name, table(rows)?))).collect::<Result<_>>()?;
+    for (name, table) in of_assay.into_iter().chain([("setAside", set_aside), ("corrections", corrections)]) {
+        tables[name] = table;
+    }
     let mut warnings: Value = results.warnings.iter().take(MAX_WARNINGS).map(ToString::to_string).collect();
     let mut settings = results.settings.clone();
     let paths = Paths::new(results.inputs.iter().map(String::as_str), &results.settings);
@@ -92,6 +116,8 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         ("maps", maps),
         ("falseDiscoveryRate", FALSE_DISCOVERY_RATE.into()),
         ("warnings", warnings),
+        ("graveWarnings", results.warnings.iter().filter(|warning| warning.severity == Severity::High).count().into()),
+        ("platesOnlyInMap", results.screen.plates_only_in_map.clone().into()),
         ("settings", settings),
         ("leftOut", left_out.into()),
     ]))

@@ -8,12 +8,12 @@ use arrow::datatypes::{DataType, Float64Type};
 use cytofusion_core::{Result, counted};
 use cytofusion_io::as_text;
 use cytofusion_store::tables::is_annotation;
-use datafusion::common::ScalarValue;
-use datafusion::prelude::{JoinType, SessionContext, cast, concat_ws, ident, left, lit};
+
+use datafusion::prelude::{JoinType, SessionContext, cast, ident, left, lit};
 use itertools::{Itertools, izip};
 use serde_json::Value;
 
-use crate::columns::{column, object, query, rows, table};
+use crate::columns::{column, columns_of, object, query, rows, table};
 
 /// The most wells that are drawn, which is over 400 plates of 384.
 const MAX_WELLS: usize = 160_000;
@@ -21,11 +21,15 @@ const MAX_WELLS: usize = 160_000;
 /// The most features, and the most classes of cells, by which wells can be coloured.
 const MAX_LAYERS: usize = 3;
 
+/// The most columns of the plate map that are shown of a well.
+const MAX_ANNOTATIONS: usize = 6;
+
 /// The data of the heat maps, and a note on each thing that is left out of them.
-pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<String>)> {
-    let (mut wells, features, classes) = futures::try_join!(wells(context), of_features(context), of_classes(context))?;
+pub(crate) async fn gather(context: &SessionContext, settings: &Value) -> Result<(Value, Vec<String>)> {
+    let (mut wells, features, classes, readouts) =
+        futures::try_join!(wells(context, settings), of_features(context), of_classes(context), of_readouts(context))?;
     let mut left_out = vec![format!(
-        "wells can be coloured by up to {MAX_LAYERS} features and {MAX_LAYERS} classes of cells; the tables means and enrichment have all"
+        "wells can be coloured by up to {MAX_LAYERS} each of features, readouts and classes of cells; the tables means, well_readouts and enrichment have all"
     )];
     let (plates, names) = (as_text(wells.column(0))?, as_text(wells.column(1))?);
     if wells.num_rows() > MAX_WELLS {
@@ -37,8 +41,9 @@ pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<Strin
 
     let places: HashMap<_, usize> = izip!(&plates, &names).zip(0..wells.num_rows()).collect();
     let mut layers = Vec::new();
-    for (kind, rows) in
-        [("enrichment", classes), ("feature", features)].into_iter().filter_map(|(kind, rows)| Some((kind, rows?)))
+    for (kind, rows) in [("readout", readouts), ("enrichment", classes), ("feature", features)]
+        .into_iter()
+        .filter_map(|(kind, rows)| Some((kind, rows?)))
     {
         let [names, plates, of_wells] = [0, 1, 2].map(|index| as_text(rows.column(index)));
         let (names, plates, of_wells) = (names?, plates?, of_wells?);
@@ -58,31 +63,58 @@ pub(crate) async fn gather(context: &SessionContext) -> Result<(Value, Vec<Strin
     Ok((object([("wells", table(&wells)?), ("layers", layers.into())]), left_out))
 }
 
-/// The wells, up to one more than can be drawn. The column `contents` is the start of what the plate map says.
-async fn wells(context: &SessionContext) -> Result<RecordBatch> {
+/// The columns of the plate map that tell most about a well: those that the settings name, and then by their names.
+fn telling<'a>(names: impl Iterator<Item = &'a String>, settings: &Value) -> Vec<&'a String> {
+    const WORDS: [&str; 9] = ["compound", "drug", "gene", "treat", "pert", "sirna", "sample", "conc", "dose"];
+    let named = ["treatment", "reagent", "dose", "controls"].map(|name| settings[name].to_string().to_lowercase());
+    let rank = |name: &&String| {
+        let name = name.to_lowercase();
+        let is_named = |text: &String| {
+            text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').contains(name.as_str())
+                || text.contains(&format!("\"{name}\""))
+        };
+        (named.iter().position(is_named).unwrap_or(named.len()), !WORDS.iter().any(|word| name.contains(word)))
+    };
+    names.filter(|name| is_annotation(name)).sorted_by_key(rank).take(MAX_ANNOTATIONS).collect()
+}
+
+/// The wells, up to one more than can be drawn. The names of the plate map's columns start with a colon.
+async fn wells(context: &SessionContext, settings: &Value) -> Result<RecordBatch> {
+    let of_scores = columns_of(context, "well_scores", &["artefact_before", "artefact_after"]).await;
     let wells = async {
         let wells = context.table("wells").await?;
-        let theirs = wells.schema().fields().iter().map(|field| field.name()).filter(|name| is_annotation(name));
-        let texts = theirs.take(3).map(|name| cast(ident(name), DataType::Utf8)).chain([lit(ScalarValue::Utf8(None))]);
-        let contents = left(concat_ws(lit(", "), texts.collect()), lit(60_i64)).alias("contents");
-        let contents = wells.select([ident("plate").alias("its_plate"), ident("well").alias("its_well"), contents])?;
-        let map = context.table("plate_heatmap").await?;
-        map.join(contents, JoinType::Inner, &["plate", "well"], &["its_plate", "its_well"], None)?
-            .select_columns(&[
-                "plate",
-                "well",
-                "well_row",
-                "well_column",
-                "role",
-                "treatment",
-                "cells",
-                "score",
-                "contents",
-            ])?
+        let schema = wells.schema().clone();
+        let theirs = telling(schema.fields().iter().map(|field| field.name()), settings);
+        let keys = |prefix: &str| ["plate", "well"].map(|key| ident(key).alias(format!("{prefix}_{key}"))).into_iter();
+        let texts =
+            theirs.iter().map(|name| left(cast(ident(*name), DataType::Utf8), lit(60_i64)).alias(format!(":{name}")));
+        let contents = wells.select(keys("its").chain(texts))?;
+        let scores =
+            context.table("well_scores").await?.select(keys("scored").chain(of_scores.iter().copied().map(ident)))?;
+        let own = ["plate", "well", "well_row", "well_column", "role", "treatment", "cells", "relative_cells", "score"];
+        let own = own.into_iter().chain(of_scores.iter().copied()).map(ident);
+        context
+            .table("plate_heatmap")
+            .await?
+            .join(contents, JoinType::Inner, &["plate", "well"], &["its_plate", "its_well"], None)?
+            .join(scores, JoinType::Left, &["plate", "well"], &["scored_plate", "scored_well"], None)?
+            .select(own.chain(theirs.iter().map(|name| ident(format!(":{name}")))))?
             .sort_by(["plate", "well_row", "well_column"].map(ident).into())?
             .limit(0, Some(MAX_WELLS + 1))
     };
     rows(wells.await).await
+}
+
+/// The wells' readouts, in the columns of [`of_features`].
+async fn of_readouts(context: &SessionContext) -> Result<Option<RecordBatch>> {
+    if !context.table_exist("well_readouts").unwrap_or(false) {
+        return Ok(None);
+    }
+    let sql = format!(
+"SELECT readout, plate, well, value FROM well_readouts
+         WHERE readout IN (SELECT DISTINCT readout FROM readout_qc WHERE readout <> 'cells' ORDER BY 1 LIMIT {MAX_LAYERS})"
+);
+    query(context, &sql).await.map(Some)
 }
 
 /// The z of well means, in the features that lead the most hits. The columns are name, plate, well and value.

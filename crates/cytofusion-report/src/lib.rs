@@ -1,39 +1,52 @@
 //! `report.html`: one page, with its data and its plotting library inside, that works offline.
 
+mod assay;
 mod columns;
 mod contents;
 mod heatmaps;
 mod paths;
+mod pictures;
 
-use cytofusion_core::Result;
+use cytofusion_core::{Result, Warning};
 use cytofusion_engine::PendingResults;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
 pub use self::paths::Paths;
 
-const SCRIPTS: [&str; 7] = [
+const SCRIPTS: [&str; 13] = [
     include_str!("../page/vendor/d3.min.js"),
     include_str!("../page/vendor/plot.umd.min.js"),
     include_str!("../page/parts.js"),
+    include_str!("../page/view.js"),
     include_str!("../page/plates.js"),
+    include_str!("../page/well.js"),
     include_str!("../page/hits.js"),
+    include_str!("../page/treatment.js"),
+    include_str!("../page/clusters.js"),
+    include_str!("../page/assay.js"),
+    include_str!("../page/features.js"),
     include_str!("../page/quality.js"),
     include_str!("../page/page.js"),
 ];
 
-/// The text of `report.html` for `results`.
-pub fn page(results: PendingResults) -> BoxFuture<'static, Result<String>> {
+/// The text of `report.html` for `results`, and a warning of any pictures that it lacks.
+pub fn page(results: PendingResults) -> BoxFuture<'static, Result<(String, Vec<Warning>)>> {
     async move {
-        // Escaping `<` keeps a name in the data from ending the script that holds it.
-        let data = contents::gather(&results).await?.to_string().replace('<', "\\u003c");
+        let (mut data, (pictures, warnings)) = (contents::gather(&results).await?, pictures::gather(&results).await?);
+let mut lacks: serde_json::Value = warnings.iter().map(ToString::to_string).collect();
+Paths::new(results.inputs.iter().map(String::as_str), &results.settings).shorten(&mut lacks);
+(data["pictures"], data["pictureWarnings"]) = (pictures, lacks);
+// Escaping `<` keeps a name in the data from ending the script that holds it.
+let data = data.to_string().replace('<', "\\u003c");
         let scripts: String = SCRIPTS.iter().flat_map(|script| ["<script>\n", script, "</script>\n"]).collect();
-        Ok(format!(
+        let page = format!(
             "{}<style>\n{}</style>\n<script id=\"data\" type=\"application/json\">{data}</script>\n<!--\n{}-->\n{scripts}",
             include_str!("../page/index.html"),
             include_str!("../page/page.css"),
             include_str!("../page/vendor/LICENSES.txt"),
-        ))
+);
+Ok((page, warnings))
     }
     .boxed()
 }

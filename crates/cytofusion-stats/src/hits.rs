@@ -91,6 +91,9 @@ pub struct WellFindings {
     pub replicate_similarity: Option<f64>,
     /// The share of the well's cells that are more unusual than 99.5% of the control cells.
     pub unusual_share: Option<f64>,
+    /// On a plate that was corrected for position: how much of its main artefact the well shows before and after, in
+    /// standard deviations of wells.
+    pub artefact: Option<[f32; 2]>,
 }
 
 /// Tests every well and treatment. `wells` must be in order of plate, with treatments numbered from 0.
@@ -133,6 +136,7 @@ pub fn test_with_genes(
         failure: failures[well],
         replicate_similarity: None,
         unusual_share: blocks.unusual_shares[well],
+        artefact: blocks.profiled(well).and_then(|profiled| profiled.artefact),
     };
     let mut well_findings: Vec<WellFindings> = (0..wells.len()).map(of_well).collect();
     for &(well, similarity) in treatment_scores.iter().flat_map(|treatment| &treatment.similarities) {

@@ -76,7 +76,7 @@ impl Context {
 
         let labelled = file.map(|file| labelled_cells(&cells, &file)).transpose()?.unwrap_or_default();
         let draw =
-            Draw { wanted, count: options.count, seed: options.seed, model: models.first(), labelled, well: None };
+            Draw { wanted, count: options.count, seed: options.seed, model: models.first(), labelled, wells: None };
         let rows = match options.unusual {
             true => unusual_rows(&cells, &draw, &OutlierModel::of(screen, &self.config, &self.resources)?)?,
             false => drawn_rows(&cells, &draw)?,

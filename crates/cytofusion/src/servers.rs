@@ -2,13 +2,19 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
+use std::sync::OnceLock;
 
-use cytofusion_core::Result;
-use cytofusion_io::Reading;
-use cytofusion_label::{LabelOptions, LabelPage};
+use cytofusion_analysis::phenotypes::{Cells, Draw};
+use cytofusion_core::{Error, Result};
+use cytofusion_engine::OutlierModel;
+use cytofusion_io::{Reading, Screen, as_text};
+use cytofusion_label::{Finder, Hit, LabelOptions, LabelPage};
 use cytofusion_serve::{ServeOptions, serve};
 
+use itertools::{Itertools, izip};
+
 use crate::context::Context;
+use crate::results::Results;
 
 impl Context {
     /// Serves `results`, and the cells if the settings name any, over the PostgreSQL protocol until it is cancelled.
@@ -26,7 +32,39 @@ impl Context {
 
     /// Prepares the page in which cells are sorted by eye, and rules are trained on them.
     pub fn label(&self, options: LabelOptions) -> Result<LabelPage> {
-        let (_, cells) = self.open_cells(Reading::Repeatedly, [&options.labels, &options.rules])?;
-        LabelPage::open(cells, options)
+        let (screen, cells) = self.open_cells(Reading::Repeatedly, [&options.labels, &options.rules])?;
+        let hits =
+            options.results.as_ref().map(|folder| hits_in(&self.results_in(folder)?, &cells.screen)).transpose()?;
+        // What is usual takes a pass over the cells to learn, which waits until it is wanted.
+        let (context, usual) = (self.clone(), OnceLock::new());
+        let unusual = move |cells: &Cells, draw: &Draw| {
+            let model = usual.get_or_init(|| OutlierModel::of(screen.clone(), &context.config, &context.resources));
+            Ok(model
+                .as_ref()
+                .map_err(Error::clone)?
+                .draw_unusual(cells, draw)?
+                .into_iter()
+                .map(|(cell, _)| cell)
+                .collect())
+        };
+        LabelPage::open(cells, options, Finder { unusual: Box::new(unusual), hits: hits.unwrap_or_default() })
     }
+}
+
+/// The strongest hits that have wells in `screen`.
+fn hits_in(results: &Results, screen: &Screen) -> Result<Vec<Hit>> {
+    let rows = results.sql(
+        "SELECT treatment, plate, well FROM well_scores
+         JOIN (SELECT treatment, score AS rank FROM hits WHERE is_hit ORDER BY score DESC NULLS LAST LIMIT 200) USING (treatment)
+         ORDER BY rank DESC NULLS LAST, treatment",
+    );
+    let rows = rows?.into_batch()?;
+    let (names, plates, wells) = (as_text(rows.column(0))?, as_text(rows.column(1))?, as_text(rows.column(2))?);
+    let found = izip!(&names, &plates, &wells)
+        .filter_map(|(name, plate, well)| Some((name?, screen.find_well(plate?, well?)?)));
+    Ok(found
+        .chunk_by(|&(name, _)| name)
+        .into_iter()
+        .map(|(name, own)| Hit { name: name.into(), wells: own.map(|(_, well)| well).sorted().collect() })
+        .collect())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use cytofusion_core::{Config, Error, Resources, Result};
-use cytofusion_io::{CellBatch, CellColumns, CellId, FeatureChoice, Screen, as_numbers, as_text, unused_name};
+use cytofusion_io::{CellBatch, CellColumns, CellId, FeatureChoice, Part, Screen, as_numbers, as_text, unused_name};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -39,26 +39,31 @@ impl Cells {
     pub fn new(screen: Arc<Screen>, config: &Config, resources: &Resources) -> Result<Self> {
         match screen.unreadable.first() {
             Some(file) => Err(file.error.clone()),
-            None => Ok(Self { screen, features: FeatureChoice::of(config), resources: resources.clone() }),
+            None => Ok(Self::of_readable_files(screen, config, resources)),
         }
     }
 
-    /// What `visit` makes of each batch of `plates`, in order.
+    /// For work on some wells that are known to be whole.
+    pub fn of_readable_files(screen: Arc<Screen>, config: &Config, resources: &Resources) -> Self {
+        Self { screen, features: FeatureChoice::of(config), resources: resources.clone() }
+    }
+
+    /// What `visit` makes of each batch of `parts`, in order.
     pub(super) fn map_batches<T: Send>(
         &self,
-        plates: impl IntoIterator<Item = usize>,
+        parts: &[Part],
         columns: &[usize],
         visit: impl Fn(&CellBatch) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let pieces = self.screen.pieces(&self.screen.parts_of(plates));
+        let pieces = self.screen.pieces(parts);
         let of_piece =
             |piece| self.screen.scan(piece, columns)?.map(|batch| visit(&batch?)).collect::<Result<Vec<T>>>();
         let of_pieces: Vec<Vec<T>> = self.resources.install(|| pieces.par_iter().map(of_piece).collect())?;
         Ok(of_pieces.into_iter().flatten().collect())
     }
 
-    pub(super) fn all_plates(&self) -> std::ops::Range<usize> {
-        0..self.screen.plates.len()
+    pub(super) fn all_parts(&self) -> Vec<Part> {
+        self.screen.parts_of(0..self.screen.plates.len())
     }
 
     /// The keys of the ascending `cells`: the plate, the well, the cells' numbers and the row in the file.

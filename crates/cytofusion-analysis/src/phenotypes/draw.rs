@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use cytofusion_core::{Error, Result, first_few};
-use cytofusion_io::{CellBatch, CellId};
+use cytofusion_io::{CellBatch, CellId, as_numbers};
 use itertools::Itertools;
 use twox_hash::XxHash64;
 
@@ -30,8 +30,8 @@ pub struct Draw<'a> {
     pub model: Option<&'a Model>,
     /// Cells that have a label already, and so are never drawn.
     pub labelled: HashSet<CellId>,
-    /// Draw from this one of the screen's wells alone.
-    pub well: Option<usize>,
+    /// Draw from these of the screen's wells alone, which ascend.
+    pub wells: Option<Vec<u32>>,
 }
 
 /// A cell, with the model's class and that class's lead.
@@ -44,6 +44,12 @@ impl Cells {
         let columns = draw.model.map_or(Ok(Vec::new()), |model| model.columns(&self.screen.catalog))?;
         let mut drawn = self.lowest(draw, &columns, |batch| {
             let votes = draw.model.map(|model| model.votes(&batch.columns)).transpose()?;
+            // A few rules give few margins, so among equals the cells nearest to the first rule's threshold come first.
+            let first_rule =
+                draw.model.and_then(|model| model.stumps.first()).filter(|_| draw.wanted == Wanted::Uncertain);
+            let first_rule = first_rule
+                .map(|rule| as_numbers(&batch.columns[rule.feature]).map(|values| (rule.threshold, values)))
+                .transpose()?;
             Ok(move |row: usize| {
                 let prediction = votes.as_ref().and_then(|votes| votes.class(row).zip(votes.margin(row)));
                 let margin = match draw.wanted {
@@ -51,7 +57,11 @@ impl Cells {
                     Wanted::Predicted(_) => {
                         prediction.filter(|(predicted, _)| Some(*predicted) == class).map(|_| 0.0)?
                     }
-                    Wanted::Uncertain => prediction?.1,
+                    Wanted::Uncertain => {
+                        let (threshold, values) = first_rule.as_ref()?;
+                        let distance = (values[row] - threshold).abs();
+                        prediction?.1 + 1e-6 * (distance / (distance + threshold.abs() + 1e-9)).min(1.0)
+                    }
                 };
                 Some((margin, prediction))
             })
@@ -72,8 +82,10 @@ impl Cells {
         let lowest = Mutex::new(Vec::new());
         let visit = |batch: &CellBatch| {
             let rank_of = ranker(batch)?;
-            let is_open =
-                |cell: &Cell| draw.well.is_none_or(|well| cell.well == well) && !draw.labelled.contains(&cell.id);
+            let is_open = |cell: &Cell| {
+                draw.wells.as_ref().is_none_or(|wells| wells.binary_search(&(cell.well as u32)).is_ok())
+                    && !draw.labelled.contains(&cell.id)
+            };
             let ranked = kept(batch).filter(|(_, cell)| is_open(cell)).filter_map(|(row, cell)| {
                 let (rank, facts) = rank_of(row)?;
                 let place = (cell.id.file as u128) << 64 | cell.id.row as u128;
@@ -89,8 +101,8 @@ impl Cells {
             }
             Ok(())
         };
-        let plate = draw.well.map(|well| self.screen.wells[well].plate);
-        self.map_batches(plate.map_or(self.all_plates(), |plate| plate..plate + 1), columns, visit)?;
+        let parts = draw.wells.as_ref().map_or_else(|| self.all_parts(), |wells| self.screen.parts_of_wells(wells));
+        self.map_batches(&parts, columns, visit)?;
         let ranked = lowest.into_inner().map_err(Error::internal)?.into_iter();
         Ok(ranked.k_smallest_relaxed_by_key(draw.count, |entry| entry.0).map(|(_, drawn)| drawn).collect())
     }

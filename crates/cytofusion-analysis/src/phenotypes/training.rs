@@ -106,7 +106,7 @@ impl Cells {
         let all = self.screen.wells.iter().map(|well| well.cells as usize).sum();
         self.refuse_too_many(all, 1)?;
         self.require_room(format!("the classes of {}", counted(all, "cell")), all * 4 * size_of::<(Cell, usize)>())?;
-        let by_class = self.map_batches(self.all_plates(), &revealing, visit)?.into_iter().flatten().into_group_map();
+        let by_class = self.map_batches(&self.all_parts(), &revealing, visit)?.into_iter().flatten().into_group_map();
         let mut classes = by_class.keys().cloned().sorted().collect_vec();
         classes.sort_by_key(|class| class != "positive");
         let cells = classes

@@ -28,8 +28,10 @@ pub enum Operation {
     Curves,
     /// The command `sample`.
     Sample,
-    /// The commands `train` and `label`.
+    /// The command `train`.
     Train,
+    /// The command `label`, which takes the settings of `train` too.
+    Label,
     /// The command `score`.
     Score,
 }
@@ -158,6 +160,7 @@ impl<T> Setting<T> {
         operation == Operation::Run
             || takes(operation)
             || (operation == Operation::Curves && takes(Operation::Profiles))
+            || (operation == Operation::Label && takes(Operation::Train))
     }
 
     /// Gives this setting the value that `texts` spell. The error says what to write instead.

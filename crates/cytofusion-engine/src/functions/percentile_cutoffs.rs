@@ -159,7 +159,7 @@ mod tests {
 
     #[test]
     fn reports_the_values_that_it_holds_and_their_copy() {
-        let mut collector = Collector { bins: BinCount::default(), values: Vec::new() };
+        let mut collector = Collector::new(BinCount::default(), None);
         collector.update_batch(&[Arc::new(Float64Array::from(vec![1.0; 1000]))]).unwrap();
         assert!((16_000..17_000).contains(&collector.size()));
     }

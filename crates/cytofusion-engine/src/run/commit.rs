@@ -1,9 +1,11 @@
 //! How `run` and `score` both end: the record of the run, the report, and the commit.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use cytofusion_analysis::stages::hits::HITS;
 use cytofusion_core::{Cancellation, Result, Warning};
+use cytofusion_io::Screen;
 use cytofusion_store::tables::{RUNS, SCREEN, provenance};
 use cytofusion_store::{Manifest, PlateState, REPORT, RunRecord, Transaction};
 
@@ -29,8 +31,9 @@ pub(super) fn commit(
     transaction: &Transaction,
     mut manifest: Manifest,
     totals: RunTotals,
+    screen: &Arc<Screen>,
     context: &RunContext,
-) -> Result<Option<Warning>> {
+) -> Result<Vec<Warning>> {
     let (resources, store) = (&context.resources, &transaction.store);
     let RunTotals { plates, plates_read, cells_read, errors } = totals;
     let (run, command) = (transaction.run, transaction.command);
@@ -43,7 +46,7 @@ pub(super) fn commit(
     manifest.parts.retain(|part| part.table != RUNS && part.table != REPORT);
     manifest.parts.push(store.write(RUNS, SCREEN, &provenance::runs(&manifest)?)?);
 
-    let mut warning = None;
+    let mut warnings = Vec::new();
     if let Some(report) = context.report.filter(|_| manifest.parts.iter().any(|part| part.table == HITS)) {
         resources.progress.start("writing the report", None);
         let page = resources.block_on(async || {
@@ -55,12 +58,17 @@ pub(super) fn commit(
                 inputs,
                 settings: manifest.settings.clone(),
                 warnings: manifest.warnings.clone(),
+                screen: screen.clone(),
+                resources: resources.clone(),
             };
             Ok(report(results).await)
         })?;
         match page {
-            Ok(page) => manifest.parts.push(store.write_document(REPORT, page.as_bytes())?),
-            Err(error) => warning = Some(Warning::new(format!("{REPORT} was not written")).detail(error)),
+            Ok((page, lacks)) => {
+                manifest.parts.push(store.write_document(REPORT, page.as_bytes())?);
+                warnings = lacks;
+            }
+            Err(error) => warnings.push(Warning::new(format!("{REPORT} was not written")).detail(error)),
         }
     }
 
@@ -72,5 +80,5 @@ pub(super) fn commit(
     let mut resources = resources.clone();
     resources.cancellation = Cancellation::default();
     resources.install(|| transaction.save_cache(keeps_unused).and_then(|()| transaction.commit(manifest)))?;
-    Ok(warning)
+    Ok(warnings)
 }

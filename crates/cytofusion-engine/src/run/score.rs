@@ -65,6 +65,6 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
     summary.waiting = waiting;
     summary.warnings = Warning::ranked(screen.all_warnings().into_iter().chain(design.condition_warnings()));
     let totals = RunTotals { plates: plates.len(), plates_read, cells_read, errors: summary.failures.len() };
-    summary.warnings.extend(commit(&transaction, manifest, totals, context)?);
+    summary.warnings.extend(commit(&transaction, manifest, totals, screen, context)?);
     Ok(summary)
 }

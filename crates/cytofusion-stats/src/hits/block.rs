@@ -40,6 +40,8 @@ pub(super) struct ProfiledWell {
     pub heterogeneity: f64,
     /// A pattern that was subtracted from the well though it covers no control.
     pub unconfirmed: Option<Pattern>,
+    /// See [`WellFindings::artefact`](super::WellFindings::artefact).
+    pub artefact: Option<[f32; 2]>,
     /// The offset of the well's profile in the [`CountSource`].
     place: u64,
 }

@@ -113,7 +113,7 @@ impl Cells {
         };
         let columns = keys.numbers.iter().map(|&(_, column)| column).collect_vec();
         let mut found = self
-            .map_batches(self.all_plates().filter(has_label), &columns, visit)?
+            .map_batches(&self.screen.parts_of((0..self.screen.plates.len()).filter(has_label)), &columns, visit)?
             .into_iter()
             .flatten()
             .into_group_map();

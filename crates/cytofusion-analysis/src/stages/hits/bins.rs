@@ -20,6 +20,8 @@ use super::outcome::Outcome;
 /// The table has only the strongest hits, and their leading features. The table `fine_counts` has all the others.
 const MAX_HITS: usize = 1000;
 const MAX_FEATURES: usize = 4;
+/// This many hits have all the features that they moved.
+const HITS_IN_FULL: usize = 100;
 
 /// The wells of one control group whose counts of a feature are added up.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,7 +60,7 @@ impl Outcome<'_> {
             .collect_vec();
         let mut rows = Vec::new();
         for (hit, call) in hits.iter().enumerate() {
-            for feature in leading_features(call) {
+            for feature in leading_features(hit, call) {
                 let mut shares = BTreeMap::new();
                 for group in self.groups_of(call) {
                     let pool = |hit| pools.get(&Pool { hit, group, feature });
@@ -98,7 +100,7 @@ impl Outcome<'_> {
         let mut wanted = vec![HashSet::new(); layout.stored.wells.groups.len()];
         for (hit, call) in hits.iter().enumerate() {
             layout.wells_of(call.treatment).for_each(|well| hit_of[well] = Some(hit));
-            self.groups_of(call).for_each(|group| wanted[group].extend(leading_features(call)));
+            self.groups_of(call).for_each(|group| wanted[group].extend(leading_features(hit, call)));
         }
         let pools = Mutex::new(HashMap::<Pool, Vec<u64>>::new());
         let add_plate = |plate: usize| {
@@ -109,7 +111,7 @@ impl Outcome<'_> {
             let add = |feature: u32, counts: &FeatureCounts| {
                 let mut pools = pools.lock().unwrap_or_else(PoisonError::into_inner);
                 for well in wells.clone().filter(|&well| self.found.wells[well].failure.is_none()) {
-                    let own = hit_of[well].filter(|&hit| leading_features(hits[hit]).contains(&feature));
+                    let own = hit_of[well].filter(|&hit| leading_features(hit, hits[hit]).contains(&feature));
                     let is_reference = layout.stored.wells.facts[layout.rows[well]].is_reference;
                     for hit in own.map(Some).into_iter().chain(is_reference.then_some(None)) {
                         let totals = pools.entry(Pool { hit, group: layout.wells[well].group, feature }).or_default();
@@ -139,6 +141,10 @@ fn add_group(own: &[u64], reference: &[u64], edges: &[f64], shares: &mut BTreeMa
     }
 }
 
-fn leading_features<'a>(call: &'a Call) -> impl Iterator<Item = u32> + 'a {
-    call.score.movements.iter().take(MAX_FEATURES).map(|moved| moved.feature as u32)
+fn leading_features<'a>(place: usize, call: &'a Call) -> impl Iterator<Item = u32> + 'a {
+    call.score
+        .movements
+        .iter()
+        .take(if place < HITS_IN_FULL { usize::MAX } else { MAX_FEATURES })
+        .map(|moved| moved.feature as u32)
 }

@@ -42,6 +42,8 @@ impl Outcome<'_> {
                 (0..layout.wells.len()).map(|well| layout.treatment_name(well)).collect::<StringArray>(),
             ),
         ];
+        let artefact =
+            |when: usize| found().map(|well| Some(f64::from(well.artefact?[when]))).collect::<Float64Array>();
         let others = [
             optional(
                 "q_value",
@@ -51,6 +53,8 @@ impl Outcome<'_> {
             optional("reason", found().map(|well| reason(&well.score)).collect::<StringArray>()),
             optional("unusual_share", found().map(|well| well.unusual_share).collect::<Float64Array>()),
             required("is_set_aside", BooleanArray::from(found().map(|well| well.failure.is_some()).collect_vec())),
+            optional("artefact_before", artefact(0)),
+            optional("artefact_after", artefact(1)),
         ];
         batch(keys.into_iter().chain(score_columns(found().map(|well| well.score))).chain(others))
     }

@@ -14,6 +14,7 @@ use crate::hits::rare_cells::RareCells;
 use crate::hits::sketch::Sketch;
 use crate::hits::source::{CountSource, SourceError};
 use crate::hits::well::{TestedWell, WellRole, wells_of_plate};
+use crate::quantiles::median_and_mad;
 
 /// A plate in a pooled group is compared with its own controls if it has this many.
 const MIN_OWN_CONTROLS: usize = 4;
@@ -145,7 +146,10 @@ impl Reader<'_> {
             }
         }
         let plate = Plate::new(&tested, &profiles);
+        let uncorrected = Sketch::of_columns(&profiles.values, &plate.scales);
         let corrected = position::correct(&plate, &mut profiles, self.method.position);
+        let artefacts =
+            (!corrected.patterns.is_empty()).then(|| along_artefact(&uncorrected, &corrected.sketches)).flatten();
         let controls = tested.iter().filter(|well| well.role == WellRole::Control).count();
         let borrows_controls = group.pooled.is_some() && controls < MIN_OWN_CONTROLS;
         // A block that borrows controls needs no centre, since profiles are already measured from the whole group's
@@ -164,6 +168,7 @@ impl Reader<'_> {
                     precision: plate.precisions[well],
                     heterogeneity: profiles.heterogeneity(well),
                     unconfirmed: corrected.unconfirmed[well],
+                    artefact: artefacts.as_ref().map(|artefacts| artefacts[well]),
                     place: start + (row * some.nrows()) as u64,
                 });
             }
@@ -183,4 +188,17 @@ impl Reader<'_> {
         };
         Ok((block, profiled))
     }
+}
+
+/// How far each well lies in the direction of the largest correction, before and after, in robust standard deviations.
+fn along_artefact(before: &[Sketch], after: &[Sketch]) -> Option<Vec<[f32; 2]>> {
+    let changes = before.iter().zip(after).map(|(&before, &after)| before - after).collect_vec();
+    let usual = Sketch::median(&changes)?;
+    let direction = changes.iter().map(|&change| change - usual).max_by(|a, b| a.square().total_cmp(&b.square()))?;
+    let [before, after] = [before, after].map(|wells| wells.iter().map(|well| well.dot(direction)).collect_vec());
+    let ((first_centre, _), (centre, mad)) = (median_and_mad(&before)?, median_and_mad(&after)?);
+    let scaled = |(before, after): (&f64, &f64)| {
+        [before - first_centre, after - centre].map(|distance| (distance / (1.4826 * mad)) as f32)
+    };
+    (mad > 0.0).then(|| before.iter().zip(&after).map(scaled).collect())
 }

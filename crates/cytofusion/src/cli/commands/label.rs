@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::settings::Operation;
-use crate::{Context, DEFAULT_RULES, LabelOptions, Result};
+use crate::{Context, DEFAULT_RULES, LabelOptions, Result, Results};
 use clap::Args;
 
 use crate::cli::config_flags::{ConfigFlags, only_for};
@@ -13,7 +13,7 @@ use crate::cli::{messages, output};
 /// Sort cells by eye in a browser, train on them, and see the wells that are enriched
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Train),
+    mut_args = only_for(Operation::Label),
     after_help = "Example:\n  cytofusion label plates/ --images images/ --labels mitotic.csv --classes mitotic,other"
 )]
 pub struct Label {
@@ -24,9 +24,9 @@ pub struct Label {
     #[arg(long, value_name = "FILE", default_value = "labels.csv")]
     labels: PathBuf,
 
-    /// The folder in or under which the images are now [default: where the cells' tables say]
+    /// The folder that `run` wrote, so that a hit's cells can be fetched
     #[arg(long, value_name = "FOLDER")]
-    images: Option<PathBuf>,
+    results: Option<PathBuf>,
 
     /// The classes to start with [default: those of --labels, or positive,negative]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
@@ -56,7 +56,8 @@ impl Label {
         let options = LabelOptions {
             labels: self.labels,
             rules,
-            images: self.images,
+            images: context.config().images.clone(),
+            results: self.results.or(context.config().out.clone().filter(|out| Results::exist_in(out))),
             classes: self.classes,
             max_rules: self.max_rules,
         };

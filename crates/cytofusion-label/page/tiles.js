@@ -1,0 +1,90 @@
+// The cells' tiles: those to sort, and those of each class.
+
+import { rename, sort, state } from "./labels.js";
+import { $, act, element, onSingleClick } from "./parts.js";
+import { load } from "./pictures.js";
+import { view } from "./viewer.js";
+
+const SHOWN_AT_ONCE = 60;
+const tiles = new Map();
+// How many of each class's cells are shown, where that is more than at first.
+const shownOf = new Map();
+
+function loadThumbnail(tile, id) {
+  tile.fault = load(tile.canvas, `cell/${id}/${$("width").value}`).then(() => null, (error) => error.message);
+  tile.fault.then((fault) => {
+    tile.figure.classList.toggle("missing", fault !== null);
+    tile.canvas.title = fault ?? "";
+  });
+}
+
+export const reloadThumbnails = () => tiles.forEach(loadThumbnail);
+
+// Nobody can judge a cell that they cannot see.
+export async function sortSeen(cell, label) {
+  const fault = await tiles.get(cell.id)?.fault;
+  if (fault) throw new Error(`This cell has no picture, so it cannot be labelled; S skips it.\n${fault}`);
+  return sort(cell, label);
+}
+
+export function isCurrentInSight() {
+  const { top, bottom } = tiles.get(state.current?.id)?.canvas.getBoundingClientRect() ?? {};
+  const middle = (top + bottom) / 2;
+  return middle > document.querySelector("header").getBoundingClientRect().bottom && middle < innerHeight;
+}
+
+export function select(cell) {
+  state.current = cell ?? state.current;
+  tiles.forEach(({ figure }, id) => figure.classList.toggle("current", id === state.current?.id));
+  tiles.get(state.current?.id)?.figure.scrollIntoView({ block: "nearest" });
+}
+
+function newTile(cell) {
+  const canvas = element("canvas", { ondblclick: () => act(() => view(cell.well, cell.image), "Opening…") });
+  const remove = element("button", { className: "remove", ariaLabel: "Remove the label", onclick: onSingleClick(() => sort(cell, null)) }, "×");
+  const title = `${cell.wellName}, ${cell.image}, at ${cell.centre?.map(Math.round).join(", ")}`;
+  const parts = [canvas, remove, element("figcaption", {}, cell.wellName), element("div", { className: "choices" })];
+  const tile = { canvas, figure: element("figure", { className: "tile", title }, ...parts) };
+  loadThumbnail(tile, cell.id);
+  return tile;
+}
+
+function tileOf(cell) {
+  if (!tiles.has(cell.id)) tiles.set(cell.id, newTile(cell));
+  const tile = tiles.get(cell.id);
+  const choice = (name, index) => {
+    const isPredicted = name === cell.predicted;
+    const properties = { className: isPredicted ? "predicted" : "", title: isPredicted ? `${name}, as the rules say` : name };
+    return element("button", { ...properties, onclick: onSingleClick(() => sortSeen(cell, name)) }, `${index + 1} ${name}`);
+  };
+  // Buttons that are replaced between a press and its release lose the click.
+  const offered = JSON.stringify([state.classes, cell.predicted]);
+  if (tile.offered !== offered) tile.figure.lastChild.replaceChildren(...state.classes.map(choice));
+  tile.offered = offered;
+  tile.canvas.onclick = () => select(cell);
+  tile.figure.classList.toggle("current", cell.id === state.current?.id);
+  return tile.figure;
+}
+
+function classSection(name, index) {
+  const cells = [...state.labelled.values()].filter((cell) => cell.label === name).reverse();
+  const shown = shownOf.get(name) ?? SHOWN_AT_ONCE;
+  const askName = () => {
+    const to = prompt(`A new name for ${name}`, name);
+    if (to) act(() => rename(name, to));
+  };
+  const showMore = () => act(() => void shownOf.set(name, shown + 4 * SHOWN_AT_ONCE));
+  return element("section", {},
+    element("h2", {}, element("kbd", {}, index + 1), ` ${name} (${cells.length})`),
+    element("button", { className: "rename", ariaLabel: `Rename ${name}`, onclick: askName }, "Rename"),
+    element("div", { className: "tiles" }, ...cells.slice(0, shown).map(tileOf)),
+    cells.length > shown ? element("button", { className: "more", onclick: showMore }, `Show more (${cells.length - shown} left)`) : "",
+  );
+}
+
+export function showTiles() {
+  const none = element("p", { className: "hint" }, "Nothing is waiting. Train, or fetch more cells.");
+  $("unsorted").replaceChildren(...(state.unsorted.length ? state.unsorted.map(tileOf) : [none]));
+  $("classes").replaceChildren(...state.classes.map(classSection));
+  tiles.forEach(({ figure }, id) => figure.isConnected || tiles.delete(id));
+}
