@@ -23,9 +23,9 @@ def cluster(program: Path, executors: int) -> Iterator[str]:
 
 
 def main() -> None:
-    args = timing.parser(__doc__, rounds=3, needs_tools=True).parse_args()
+    args = timing.parser(__doc__, rounds=3).parse_args()
     program, out = timing.build() / "cytofusion", args.scratch / "results"
-    plate = repeated_plate.plate(args.scratch, args.tools, cells=2000, features=1000)
+    plate = repeated_plate.plate(args.scratch, cells=2000, features=1000)
     run = [program, "run", repeated_plate.linked(plate, 8), *repeated_plate.design(plate), "--out", out]
     with cluster(program, 1) as one, cluster(program, 2) as two:
         contenders = [

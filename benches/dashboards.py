@@ -36,9 +36,9 @@ def show(name: str, seconds: list[float]) -> None:
 
 
 def main() -> None:
-    args = timing.parser(__doc__, rounds=200, needs_tools=True).parse_args()
+    args = timing.parser(__doc__, rounds=200).parse_args()
     program, out = timing.build() / "cytofusion", args.scratch / "results"
-    plate = repeated_plate.plate(args.scratch, args.tools, cells=300, features=50)
+    plate = repeated_plate.plate(args.scratch, cells=300, features=50)
     run = [program, "run", repeated_plate.linked(plate, PLATES), *repeated_plate.design(plate), "--out", out]
     shutil.rmtree(out, ignore_errors=True)
     subprocess.run(run, check=True, stdout=subprocess.DEVNULL)

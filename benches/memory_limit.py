@@ -35,12 +35,12 @@ def ask(address: str) -> None:
 
 
 def main() -> None:
-    parser = timing.parser(__doc__, rounds=1, needs_tools=True)
+    parser = timing.parser(__doc__, rounds=1)
     parser.add_argument("--plates", type=int, default=170, help="their binned profiles take 15 MB each, held twice")
     args = parser.parse_args()
     program, results, out = timing.build() / "cytofusion", args.scratch / "limited", args.scratch / "limited-out"
-    plate = repeated_plate.plate(args.scratch, args.tools, cells=2000, features=1000)
-    small = repeated_plate.plate(args.scratch, args.tools, cells=30, features=1000)
+    plate = repeated_plate.plate(args.scratch, cells=2000, features=1000)
+    small = repeated_plate.plate(args.scratch, cells=30, features=1000)
     two, many, design = repeated_plate.linked(plate, 2), repeated_plate.linked(plate, 400), repeated_plate.design(plate)
     feature, label = "Cells_Texture_F0000", ["--label", "Metadata_compound"]
     rules = args.scratch / "large.txt"

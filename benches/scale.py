@@ -46,7 +46,7 @@ def written(write: Callable[[Path, int, Path], None], plate: Path, size: int) ->
 
 
 def main() -> None:
-    parser = timing.parser(__doc__, rounds=1, needs_tools=True)
+    parser = timing.parser(__doc__, rounds=1)
     parser.add_argument("--only", nargs="+", default=["full", "growth", "wide", "limits"])
     args = parser.parse_args()
     binaries, out = timing.build(), args.scratch / "results"
@@ -59,14 +59,14 @@ def main() -> None:
         return Contender(name, [binaries / "examples/read_alone", *files])
 
     if "full" in args.only:
-        plate = repeated_plate.plate(args.scratch, args.tools, cells=2000, features=1000)
+        plate = repeated_plate.plate(args.scratch, cells=2000, features=1000)
         screen = repeated_plate.linked(plate, 260)
         again = run("again, with nothing new", plate, screen, is_new=False)
         contenders = [run("cytofusion run", plate, screen), again, read("reading a tenth alone", *[plate] * 26)]
         timing.compare("260 plates", contenders, [plate], args.rounds)
 
     if "growth" in args.only:
-        plate = repeated_plate.plate(args.scratch, args.tools, cells=300, features=50)
+        plate = repeated_plate.plate(args.scratch, cells=300, features=50)
         for title, options in [("Controls per plate", []), ("Controls over the screen", ["--control-group", "screen"])]:
             contenders = [run(f"{n} files", plate, repeated_plate.linked(plate, n), *options) for n in (2, 20, 200)]
             files = [written(write_one_file, plate, n) for n in (2, 20, 200)]
@@ -79,13 +79,13 @@ def main() -> None:
             )
 
     if "wide" in args.only:
-        plate = repeated_plate.plate(args.scratch, args.tools, cells=100, features=50)
+        plate = repeated_plate.plate(args.scratch, cells=100, features=50)
         wide = written(write_wide, plate, 7000)
         contenders = [run("cytofusion run", plate, wide), read("reading alone", wide)]
         timing.compare("7,000 columns in 100 row groups", contenders, [wide], args.rounds)
 
     if "limits" in args.only:
-        plate = repeated_plate.plate(args.scratch, args.tools, cells=2000, features=1000)
+        plate = repeated_plate.plate(args.scratch, cells=2000, features=1000)
         screen, pooled = repeated_plate.linked(plate, 4), ["--control-group", "screen", "--threads", "16"]
         contenders = [
             run(f"--memory-limit {limit}", plate, screen, *pooled, "--memory-limit", limit)

@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,17 +38,17 @@ class Contender:
         self.peak_bytes = max(self.peak_bytes, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 
 
-def parser(description: str | None, rounds: int, needs_tools: bool = False) -> argparse.ArgumentParser:
+def parser(description: str | None, rounds: int) -> argparse.ArgumentParser:
     arguments = argparse.ArgumentParser(description=description)
     arguments.add_argument("scratch", type=Path, help="a folder for the simulated data, which is kept for next time")
     arguments.add_argument("--rounds", type=int, default=rounds)
-    if needs_tools:
-        arguments.add_argument("--tools", type=Path, required=True, help="the folder with make_screen.py and peers.py")
     return arguments
 
 
 def build() -> Path:
-    """Build the program and its examples, and return the folder that holds them."""
+    """Build the program and its examples, and return the folder that holds them. CYTOFUSION_BUILD names another."""
+    if built := os.environ.get("CYTOFUSION_BUILD"):
+        return Path(built)
     subprocess.run(["cargo", "build", "--quiet", "--release", "--bins", "--examples"], cwd=REPOSITORY, check=True)
     metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=REPOSITORY)
     return Path(json.loads(metadata)["target_directory"]) / "release"
@@ -64,12 +64,25 @@ def server(command: Sequence[str | Path]) -> Iterator[str]:
             process.kill()
 
 
-def compare(title: str, contenders: Sequence[Contender], inputs: Sequence[Path], rounds: int) -> None:
+def medians(rounds: int, *works: Callable[[], object]) -> list[float]:
+    """The median seconds of each of some works in this process, which take turns."""
+    times: list[list[float]] = [[] for _ in works]
+    for _ in range(rounds):
+        for own, work in zip(times, works, strict=True):
+            started = time.perf_counter()
+            work()
+            own.append(time.perf_counter() - started)
+    return [statistics.median(own) for own in times]
+
+
+def compare(
+    title: str, contenders: Sequence[Contender], inputs: Sequence[Path], rounds: int, is_cold: bool = False
+) -> None:
     """Print a table whose last column is relative to the first contender."""
     # Taking turns spreads a busy spell of the machine over all of them.
     for _ in range(rounds):
         for contender in contenders:
-            warm(inputs)
+            (evict if is_cold else warm)(inputs)
             contender.run()
     ours = statistics.median(contenders[0].seconds)
     print(f"\n| {title} | Median (range) | Peak memory | Time, relative |\n|---|---|---|---|")
@@ -77,7 +90,7 @@ def compare(title: str, contenders: Sequence[Contender], inputs: Sequence[Path],
         median = statistics.median(contender.seconds)
         seconds = f"{median:.2f} s ({min(contender.seconds):.2f} to {max(contender.seconds):.2f})"
         print(
-            f"| {contender.name} | {seconds} | {contender.peak_bytes / 1e6:,.0f} MB | {median / ours:.1f} |", flush=True
+            f"| {contender.name} | {seconds} | {contender.peak_bytes / 1e6:,.0f} MB | {median / ours:.2f} |", flush=True
         )
 
 
@@ -88,3 +101,11 @@ def warm(files: Sequence[Path]) -> None:
         with path.open("rb") as file:
             while file.read(1 << 20):
                 pass
+
+
+def evict(files: Sequence[Path]) -> None:
+    """Take the files out of the page cache."""
+    os.sync()
+    for path in files:
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

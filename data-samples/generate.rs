@@ -204,18 +204,56 @@ fn write_parquet(path: &Path, rows: &RecordBatch) -> Result<(), Box<dyn Error>> 
     Ok(())
 }
 
+/// The same wells as a screen of siRNAs, two to a gene. Some genes swap their weaker one, and so have one that acts alone.
+fn gene_of(compound: &str, concentration: u8) -> String {
+    let Some(number) = compound.strip_prefix("cpd").and_then(|number| number.parse::<u8>().ok()) else {
+        return compound.replace("DMSO", "non-targeting");
+    };
+    match (number, concentration) {
+        (7..=12, 1) => format!("GENE{:02}", number + 12),
+        (19..=24, 1) => format!("GENE{:02}", number - 12),
+        _ => format!("GENE{number:02}"),
+    }
+}
+
+/// An infection that spreads over four times, in four wells each of three drugs.
+fn write_time_course(path: &Path, random: &mut ChaCha8Rng) -> Result<(), Box<dyn Error>> {
+    let mut cells = csv::Writer::from_path(path)?;
+    cells.write_record(["plate", "well", "timepoint", "drug", "ObjectNumber", "bacteria_area", "cell_area"])?;
+    let drugs = [('B', "DMSO", 0.05), ('C', "antibiotic", 0.01), ('D', "inactive", 0.05)];
+    for (hours, (row, drug, rate), column, cell) in iproduct!([2, 4, 8, 12], drugs, 2..6, 1..=40) {
+        let typical = if random.random_bool(rate * f64::from(hours)) { 12.0 } else { 1.0 };
+        let [bacteria, area] = [typical, 900.0].map(|size| format!("{:.1}", size * (0.2 * normal(random)).exp()));
+        cells.write_record([
+            "SIM",
+            &format!("{row}{column:02}"),
+            &hours.to_string(),
+            drug,
+            &cell.to_string(),
+            &bacteria,
+            &area,
+        ])?;
+    }
+    Ok(cells.flush()?)
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(std::env::args_os().nth(1).ok_or("name the folder to write")?);
     fs::create_dir_all(folder.join("cells"))?;
     let mut random = ChaCha8Rng::seed_from_u64(SEED);
     let mut platemap = csv::Writer::from_path(folder.join("platemap.csv"))?;
     platemap.write_record(["plate", "well", "compound", "concentration", "moa"])?;
+    let mut sirnas = csv::Writer::from_path(folder.join("sirna-map.csv"))?;
+    sirnas.write_record(["plate", "well", "gene", "sirna"])?;
     for plate in (1..=PLATES).map(|number| format!("SIM{number:02}")) {
         let layout = layout(&mut random);
         write_parquet(&folder.join(format!("cells/{plate}.parquet")), &cells(&plate, &layout, &mut random)?)?;
         for (well, Treatment { compound, concentration, mechanism, .. }) in &layout {
             platemap.write_record([&plate, well, compound, &concentration.to_string(), mechanism.name])?;
+            let gene = gene_of(compound, *concentration);
+            sirnas.write_record([&plate, well, &gene, &format!("{gene}-{concentration}")])?;
         }
     }
-    Ok(platemap.flush()?)
+    write_time_course(&folder.join("time-course.csv"), &mut random)?;
+    Ok(platemap.flush().and(sirnas.flush())?)
 }

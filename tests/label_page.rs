@@ -95,8 +95,11 @@ fn a_label_is_on_the_disk_at_once_and_is_found_after_a_kill() {
     lab.csv("labels.csv", "plate,well,ObjectNumber,source_row,class,remark; P9,A1,1,0,other,of another screen");
     let server = Server::start(&lab);
     let cells = server.draw();
-    for (cell, class) in [(0, json!("=small")), (1, json!("large")), (2, json!("large")), (2, Value::Null)] {
-        server.call(json!({"do": "label", "cell": cells[cell]["id"], "class": class}));
+    ["=small", "large"].iter().for_each(|class| _ = server.call(json!({"do": "add_class", "class": class})));
+    for (cell, class, was) in
+        [(0, Some("=small"), None), (1, Some("large"), None), (2, Some("large"), None), (2, None, Some("large"))]
+    {
+        server.call(json!({"do": "label", "cell": cells[cell]["id"], "class": class, "was": was}));
     }
     assert_eq!(
         std::fs::read_to_string(lab.path("labels.csv")).unwrap(),

@@ -1,6 +1,7 @@
 //! The tests that drive the whole program. They are one binary because each would link DataFusion again.
 
 mod archiving;
+mod assays;
 mod binning;
 mod cellprofiler;
 mod cluster;
@@ -31,6 +32,7 @@ mod phenotypes;
 mod plate_tables;
 mod platemaps;
 mod profiles;
+mod profiling;
 mod public_data;
 mod publishing;
 mod queries;

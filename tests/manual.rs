@@ -33,14 +33,39 @@ fn the_command_reference_is_the_help() {
             .map(String::from)
             .collect_vec()
     };
-    let mut reference = String::new();
+    let mut helps = Vec::new();
     for command in commands(help("")) {
         assert!(help(&command).contains("Example"), "{command}");
         let parts = commands(help(&command)).into_iter().map(|part| format!("{command} {part}"));
-        for name in [command.clone()].into_iter().chain(parts) {
-            reference += &format!("\n## {name}\n\n```text\n{}```\n", help(&name));
+        helps.extend([command.clone()].into_iter().chain(parts).map(|name| (help(&name), name)));
+    }
+
+    let flag = regex::Regex::new(r"(?m)^ {2,6}(?:-\w, )?(--[\w-]+)(\S*(?: <[^>]+>\S*)?)\s+(.*)\n").unwrap();
+    let row =
+        |found: &regex::Captures| format!("| `{}{}` | {} |\n", &found[1], &found[2], found[3].replace('|', "\\|"));
+    let uses = helps.iter().flat_map(|(help, _)| flag.captures_iter(help)).map(|found| row(&found)).collect_vec();
+    let (counts, header) = (uses.iter().counts(), "| Flag | Meaning |\n|---|---|\n");
+    let is_shared = |row: &String| counts[row] > 2;
+    let mut reference = String::new();
+    for (help, name) in &helps {
+        let flags = flag.captures_iter(help).filter(|found| &found[1] != "--help");
+        let (shared, own): (Vec<_>, Vec<_>) = flags.partition(|found| is_shared(&row(found)));
+        reference += &format!(
+            "\n## {name}\n\n```text\n{}```\n",
+            flag.replace_all(help, "").replace("Options:\n\n", "").replace("\nOptions:\n", "")
+        );
+        if !own.is_empty() {
+            reference += &format!("\n{header}{}", own.iter().map(row).join(""));
+        }
+        if !shared.is_empty() {
+            reference += &format!(
+                "\n[Shared flags](#shared-flags): {}.\n",
+                shared.iter().map(|found| format!("`{}`", &found[1])).join(", ")
+            );
         }
     }
+    reference +=
+        &format!("\n## Shared flags\n\n{header}{}", uses.iter().filter(|row| is_shared(row)).unique().join(""));
     assert_current("docs/commands.md", &reference);
     lab.succeeds("completions bash").prints(&["--control-group"]);
 }

@@ -41,6 +41,24 @@ fn the_report_works_in_a_browser() {
 }
 
 #[test]
+#[ignore = "needs Chromium, and Python with Playwright"]
+fn the_report_tells_the_truth_and_leads_to_the_evidence() {
+    Lab::with_sample().python("tests/other_programs/report_answers.py", "").prints(&["passed"]);
+}
+
+#[test]
+#[ignore = "needs Chromium, and Python with Playwright"]
+fn the_labelling_page_loses_and_falsifies_nothing() {
+    Lab::new().python("tests/other_programs/label_keeps_labels.py", "").prints(&["passed"]);
+}
+
+#[test]
+#[ignore = "needs Python with DuckDB"]
+fn queries_on_cells_give_the_answers_of_duckdb() {
+    Lab::new().python("tests/other_programs/same_as_duckdb.py", "").prints(&["passed"]);
+}
+
+#[test]
 #[ignore = "needs Python with NumPy, pandas and PyArrow"]
 fn calls_on_simulated_screens_are_honest_and_sensitive() {
     let program = shlex::try_quote(env!("CARGO_BIN_EXE_cytofusion")).unwrap();

@@ -29,6 +29,7 @@ jobs:
           rust-toolchain: stable
       - run: pip install --no-index --find-links dist cytofusion
       - run: cytofusion run --config data-samples/screen.toml
+      - run: python -c "import cytofusion; print(cytofusion.open('data-samples/results').table('hit_list'))"
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}

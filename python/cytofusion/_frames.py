@@ -69,7 +69,11 @@ def named_sources(sources: Any, name: str) -> dict[str, Any]:
         return {}
     if isinstance(sources, Mapping):
         return {str(key): source for key, source in sources.items()}
-    is_one = isinstance(sources, str) or hasattr(type(sources), "__arrow_c_stream__") or is_instance(sources, "anndata", "AnnData")
+    is_one = (
+        isinstance(sources, str)
+        or hasattr(type(sources), "__arrow_c_stream__")
+        or is_instance(sources, "anndata", "AnnData")
+    )
     if is_one or not isinstance(sources, Iterable):
         return {name: sources}
     return {f"{name}{number}": source for number, source in enumerate(sources, 1)}

@@ -25,7 +25,13 @@ def write_results(command: str, cells: Sources | None, out: StrPath | None, sett
 
 
 @documented("run")
-def run(cells: Sources | None = None, *, out: StrPath | None = None, config: StrPath | None = None, **settings: Unpack[keywords.Run]) -> Results:
+def run(
+    cells: Sources | None = None,
+    *,
+    out: StrPath | None = None,
+    config: StrPath | None = None,
+    **settings: Unpack[keywords.Run],
+) -> Results:
     """Bins every feature against the negative controls, and calls hits.
 
     A plate that fails gives a warning, and is in `Results.summary["failures"]`; the others go on.
@@ -33,7 +39,7 @@ def run(cells: Sources | None = None, *, out: StrPath | None = None, config: Str
     Parameters
     ----------
     cells
-        A path, a glob, a data frame or an AnnData; or a list of them; or a dictionary from plates' names to data frames.
+        A path, a glob, a data frame or an AnnData; or a list of them; or a dictionary of them by plate.
     out
         The folder or s3:// URL for the results. Without one they are temporary.
     config
@@ -43,32 +49,46 @@ def run(cells: Sources | None = None, *, out: StrPath | None = None, config: Str
 
 
 @documented("score")
-def score(cells: Sources | None = None, *, out: StrPath | None = None, config: StrPath | None = None, **settings: Unpack[keywords.Score]) -> Results:
+def score(
+    cells: Sources | None = None,
+    *,
+    out: StrPath | None = None,
+    config: StrPath | None = None,
+    **settings: Unpack[keywords.Score],
+) -> Results:
     """Classifies every cell by `rules`, and adds the tables `enrichment` and `treatment_enrichment` to `out`."""
     return write_results("score", cells, out, {"config": config, **settings})
 
 
 @documented("inspect")
-def inspect(cells: Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Run]) -> Inspection:
+def inspect(
+    cells: Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Run]
+) -> Inspection:
     """Tells what `run` would see and what would spoil it, without running."""
     outcome = call("inspect", cells, settings, config=config)
-    return Inspection(**outcome.tables, **outcome.facts)
+    return Inspection(outcome.tables["plates"], outcome.tables["columns"], **outcome.facts)
 
 
 @documented("import_cells")
-def import_cells(sources: Sources | None = None, *, out: StrPath, config: StrPath | None = None, **settings: Unpack[keywords.Import]) -> list[Path]:
+def import_cells(
+    sources: Sources | None = None, *, out: StrPath, config: StrPath | None = None, **settings: Unpack[keywords.Import]
+) -> list[Path]:
     """Converts exports, databases and data frames to Parquet in the folder `out`, and returns each plate's file."""
     return [Path(file) for file in call("import_cells", sources, settings, out=out, config=config).facts]
 
 
 @documented("sample")
-def sample(cells: Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Sample]) -> Table:
+def sample(
+    cells: Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Sample]
+) -> Table:
     """Draws cells to label: at random, the most unusual, of a predicted class, or the most uncertain."""
     return call("sample", cells, settings, config=config).tables["rows"]
 
 
 @documented("train")
-def train(cells: Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Train]) -> Training:
+def train(
+    cells: Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Train]
+) -> Training:
     """Learns rules for a phenotype, from a file of `labels` or from the column or condition `class_`."""
     outcome = call("train", cells, settings, config=config)
-    return Training(**outcome.tables, **outcome.facts)
+    return Training(accuracy=outcome.tables["accuracy"], confusion=outcome.tables["confusion"], **outcome.facts)

@@ -22,25 +22,41 @@ def on_wells(command: str, source: Any, settings: Any, **arguments: Any) -> Outc
 
 
 @documented("profiles")
-def profiles(source: Results | Sources | None = None, *, out: StrPath | None = None, config: StrPath | None = None, **settings: Unpack[keywords.Profiles]) -> Profiles:
+def profiles(
+    source: Results | Sources | None = None,
+    *,
+    out: StrPath | None = None,
+    config: StrPath | None = None,
+    **settings: Unpack[keywords.Profiles],
+) -> Profiles:
     """Makes a wide table of profiles, for each well or with `treatment` for each treatment. `out` also saves it."""
     return Profiles(on_wells("profiles", source, settings, out=out, config=config))
 
 
 @documented("activity")
-def activity(source: Results | Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Activity]) -> Activity:
+def activity(
+    source: Results | Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Activity]
+) -> Activity:
     """Ranks treatments by how well their replicates are told from the controls (mean average precision)."""
     return Activity(on_wells("activity", source, settings, config=config))
 
 
 @documented("similar")
-def similar(source: Results | Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Similar]) -> Similar:
+def similar(
+    source: Results | Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Similar]
+) -> Similar:
     """Lists each treatment's nearest others, and puts the hits in clusters."""
     return Similar(on_wells("similar", source, settings, config=config))
 
 
 @documented("evaluate")
-def evaluate(source: Results | Sources | None = None, *, left_out: bool = False, config: StrPath | None = None, **settings: Unpack[keywords.Evaluate]) -> Evaluation:
+def evaluate(
+    source: Results | Sources | None = None,
+    *,
+    left_out: bool = False,
+    config: StrPath | None = None,
+    **settings: Unpack[keywords.Evaluate],
+) -> Evaluation:
     """Tests how well each kind of profile finds the classes in `label`, and predicts the unknown ones.
 
     `left_out` also chooses the columns without each class in turn, which is slower.
@@ -49,6 +65,8 @@ def evaluate(source: Results | Sources | None = None, *, left_out: bool = False,
 
 
 @documented("curves")
-def curves(source: Results | Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Curves]) -> Curves:
+def curves(
+    source: Results | Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Curves]
+) -> Curves:
     """Fits dose–response curves to a table of wells. For cells, give `dose` to `run`."""
     return Curves(on_wells("curves", source, settings, config=config))

@@ -48,8 +48,8 @@ def export(
 ) -> Path:
     """Writes the results to `out`, as a `.xlsx` workbook or a `.csv` file; with `table`, that table alone.
 
-    With `cells`, it writes single cells as Parquet, normalised to their own plate's controls: those of the results if it
-    is True, and otherwise those that it names.
+    With `cells`, it writes single cells as Parquet, normalised to their own plate's controls: those of the results if
+    it is True, and otherwise those that it names.
     """
     opened, folder = open_or_folder(results)
     sources, of_cells = None if isinstance(cells, bool) else cells, None if cells is False else True

@@ -37,7 +37,9 @@ class Results:
     `summary` has the counts, hits and failures of the call that made them, and is None for results that were opened.
     """
 
-    def __init__(self, native: _native.Results, summary: dict[str, Any] | None = None, temporary: object = None) -> None:
+    def __init__(
+        self, native: _native.Results, summary: dict[str, Any] | None = None, temporary: object = None
+    ) -> None:
         self._native = native
         self._temporary = temporary
         self.summary = summary

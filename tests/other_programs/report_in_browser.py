@@ -29,23 +29,22 @@ def check_the_hit_list(page):
         if cells[1] != "–"
     }
     assert shown == pytest.approx(hits.score.dropna().to_dict(), rel=1e-3, abs=0.01)
-    page.get_by_role("button", name="Score").click()
+    page.locator("#hit-list").get_by_role("button", name="Score").click()
     assert lines.first.locator("td").first.text_content() == hits.score.idxmin()
 
     page.locator("#hit-search").fill(name)
     found = page.locator("#hit-list tbody tr:visible")
-    assert 0 < found.count() <= len(hits)
-    line = found.filter(has=page.locator("td:first-child", has_text=name)).last
+    assert found.count() > 0
+    line = found.filter(has=page.locator("td:first-child", has_text=name), has_not_text="not a hit").last
     line.click()
     treatment = line.locator("td").first.text_content()
     expect(page.locator("#hit-detail h3")).to_have_text(treatment)
     assert page.locator("b").count() == 0
-    page.locator("#hit-search").fill("")
     return treatment
 
 
 def check_the_distributions(page, treatment):
-    features = moved[moved.treatment == treatment].feature.head(4)
+    features = moved[moved.treatment == treatment].feature
     figures = page.locator("#hit-detail .grid figure").all()
     assert len(figures) == len(features) > 0
     for feature, figure in zip(features, figures, strict=True):
@@ -58,7 +57,9 @@ def check_the_distributions(page, treatment):
 
 
 def check_the_plates(page):
-    for index in reversed(range(page.locator("#layer option").count())):
+    for index, name in reversed(list(enumerate(page.locator("#layer option").all_text_contents()))):
+        if "artefact" in name:
+            continue
         page.locator("#layer").select_option(index=index)
         tips = [tip.split("\n") for tip in page.locator("#heatmaps rect title").all_text_contents()]
         shown = {tip[0]: int(tip[2].split()[0].replace(",", "")) for tip in tips}

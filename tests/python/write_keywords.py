@@ -26,7 +26,11 @@ def type_of(name, setting):
         return "Source"
     if setting["value_name"] == "NAME: SQL":
         return "str | Sequence[str] | Mapping[str, str]"
-    return f"str | Sequence[{one}]".replace("str |", "StrPath |" if one == "StrPath" else "str |") if setting["is_list"] else one
+    return (
+        f"str | Sequence[{one}]".replace("str |", "StrPath |" if one == "StrPath" else "str |")
+        if setting["is_list"]
+        else one
+    )
 
 
 def text():
@@ -34,7 +38,9 @@ def text():
     classes, lines = {"TypedDict": {}}, [HEAD]
     for command in sorted(COMMANDS, key=lambda command: len(settings_of(command))):
         types = {name: type_of(name, setting) for name, setting in settings_of(command).items()}
-        base = max((name for name in classes if classes[name].items() <= types.items()), key=lambda name: len(classes[name]))
+        base = max(
+            (name for name in classes if classes[name].items() <= types.items()), key=lambda name: len(classes[name])
+        )
         name = command.split("_")[0].title()
         lines.append(f"\nclass {name}({base}, total=False):")
         lines += [f"    {keyword}: {types[keyword]} | None" for keyword in types if keyword not in classes[base]]

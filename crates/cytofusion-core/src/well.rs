@@ -131,6 +131,14 @@ impl FromStr for Well {
             let whole = |form: String| format!("(?i-u)^(?:wellGAP)?{form}$").replace("GAP", r"[\s_:/.,-]*");
             forms.map(|form| Regex::new(&whole(form)).expect("a valid pattern"))
         });
+        // The usual spelling needs no pattern, which takes milliseconds to compile.
+        if let [row, column @ ..] = text.as_bytes()
+            && row.is_ascii_uppercase()
+            && !column.is_empty()
+            && column.iter().all(u8::is_ascii_digit)
+        {
+            return Self::from_row_and_column(&text[..1], &text[1..]);
+        }
         let plain = text.trim().replace(['\u{a0}', '–', '−'], "-");
         if !plain.is_empty() && plain.bytes().all(|byte| byte.is_ascii_digit()) {
             return Err(WellError::Numbered(plain));

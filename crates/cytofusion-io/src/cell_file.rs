@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow::array::AsArray;
 use arrow::array::{ArrayRef, StringArray};
+use arrow::compute::take;
 
 use arrow::datatypes::DataType;
 use cytofusion_core::{Error, Result, Spool, counted, fingerprint};
@@ -17,7 +19,7 @@ use crate::inputs::Inputs;
 use crate::key_reader::{KeyFault, KeyReader};
 use crate::keys::{KeyChoice, KeyColumns, WellColumns};
 use crate::parquet_file::Prefetched;
-use crate::runs::{Run, RunRows};
+use crate::runs::{CodedRows, Run};
 use crate::source::{Held, RowBatches, Rows, Source};
 use crate::text::{Spellings, TextType};
 
@@ -180,10 +182,10 @@ impl CellFile {
         columns: Vec<usize>,
         row_groups: &[usize],
     ) -> Result<impl Iterator<Item = Result<Rows>> + use<>> {
-        self.read_coded(columns, &[], row_groups)
+        self.read_as_codes(columns, &[], row_groups)
     }
 
-    fn read_coded(
+    fn read_as_codes(
         &self,
         columns: Vec<usize>,
         as_codes: &[usize],
@@ -195,15 +197,23 @@ impl CellFile {
         Ok(batches.map(move |rows| choice.arrange(cancellation.check().and(rows)?)))
     }
 
-    /// Like [`Self::read_with_keys`], but as runs, for each row group that the file has so.
-    pub fn read_runs(&self, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<RunRows>>> {
+    /// Like [`Self::read_with_keys`], but as they are coded, for each row group that the file has so. Only keys stay dictionaries.
+    pub fn read_coded(&self, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<CodedRows>>> {
         self.inputs.resources.cancellation.check()?;
         let choice = self.choose([&self.keys.columns(), columns].concat());
-        let arrange =
-            |(lengths, arrays): RunRows| choice.arrange((lengths.len(), arrays)).map(|(_, arrays)| (lengths, arrays));
+        let keys = self.keys.columns().len();
+        let plain = |(place, column): (usize, ArrayRef)| match column.as_any_dictionary_opt().filter(|_| place >= keys)
+        {
+            Some(coded) => take(coded.values(), coded.keys(), None),
+            None => Ok(column),
+        };
+        let arrange = |coded: CodedRows| {
+            let (_, columns) = choice.arrange((coded.rows, coded.columns))?;
+            Ok(CodedRows { columns: columns.into_iter().enumerate().map(plain).try_collect()?, ..coded })
+        };
         self.source
             .cells()?
-            .runs(&choice.stored, row_groups)?
+            .coded(&choice.stored, row_groups)?
             .into_iter()
             .map(|runs| runs.map(arrange).transpose())
             .collect()
@@ -219,7 +229,7 @@ impl CellFile {
     pub fn read_with_keys(&self, columns: impl IntoIterator<Item = usize>, row_groups: &[usize]) -> Result<RowBatches> {
         let (keys, others) = (self.keys.columns(), columns.into_iter().collect_vec());
         let only_keys = keys.iter().copied().filter(|key| !others.contains(key)).collect_vec();
-        Ok(Box::new(self.read_coded([keys, others].concat(), &only_keys, row_groups)?))
+        Ok(Box::new(self.read_as_codes([keys, others].concat(), &only_keys, row_groups)?))
     }
 
     /// Like [`Self::read_with_keys`], but a row for each image or well that has no cells.

@@ -8,6 +8,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::Int32Type;
 use arrow::error::ArrowError;
 use cytofusion_core::Well;
+use foldhash::fast::RandomState;
 use serde::{Deserialize, Serialize};
 
 use crate::columns::as_text;
@@ -32,20 +33,22 @@ pub(crate) struct WellKey {
     pub well: Option<Well>,
 }
 
+pub(crate) type WellNumbers = HashMap<WellKey, u32, RandomState>;
+
 /// Numbers the wells of one file in the order that they turn up.
 pub(crate) struct KeyReader {
     columns: KeyColumns,
     pub keys: Vec<WellKey>,
-    numbers: HashMap<WellKey, u32>,
+    numbers: WellNumbers,
     /// The wells' numbers by the key columns' values as they stand, so that each spelling is parsed once.
-    spellings: HashMap<Vec<u8>, u32>,
+    spellings: HashMap<Vec<u8>, u32, RandomState>,
     /// The rows before those that are read next, for messages.
     pub rows_read: usize,
 }
 
 impl KeyReader {
     pub fn new(columns: KeyColumns) -> Self {
-        Self { columns, keys: Vec::new(), numbers: HashMap::new(), spellings: HashMap::new(), rows_read: 0 }
+        Self { columns, keys: Vec::new(), numbers: HashMap::default(), spellings: HashMap::default(), rows_read: 0 }
     }
 
     /// The number of each row's well. `arrays` are those of [`KeyColumns::columns`].
@@ -57,24 +60,39 @@ impl KeyReader {
             .map_err(|error| KeyFault { cause: error.to_string(), place: None })?;
         let mut numbers: Vec<u32> = Vec::with_capacity(rows);
         let mut spelling = Vec::new();
+        if let Some((combined, kinds)) = combined_codes(&texts, rows) {
+            const UNKNOWN: u32 = u32::MAX;
+            let mut known = vec![UNKNOWN; kinds];
+            for (row, &code) in combined.iter().enumerate() {
+                if known[code as usize] == UNKNOWN {
+                    known[code as usize] = self.number(&mut spelling, &texts, row)?;
+                }
+                numbers.push(known[code as usize]);
+            }
+        }
         while numbers.len() < rows {
             let row = numbers.len();
-            spelling.clear();
-            for text in &texts {
-                spelling.extend_from_slice(text.value(row).as_bytes());
-                // A byte that UTF-8 never holds.
-                spelling.push(0xFF);
-            }
-            let number = match self.spellings.get(&spelling) {
-                Some(&number) => number,
-                None => self.add(&spelling, &texts, row)?,
-            };
+            let number = self.number(&mut spelling, &texts, row)?;
             // The well changes soonest, and then the plate need not be compared further.
             let end = texts.iter().rev().fold(rows, |end, text| text.end_of_run(row, end));
             numbers.resize(end, number);
         }
         self.rows_read += rows;
         Ok(numbers)
+    }
+
+    #[inline]
+    fn number(&mut self, spelling: &mut Vec<u8>, texts: &[KeyTexts], row: usize) -> Result<u32, KeyFault> {
+        spelling.clear();
+        for text in texts {
+            spelling.extend_from_slice(text.value(row).as_bytes());
+            // A byte that UTF-8 never holds.
+            spelling.push(0xFF);
+        }
+        match self.spellings.get(spelling) {
+            Some(&number) => Ok(number),
+            None => self.add(spelling, texts, row),
+        }
     }
 
     fn add(&mut self, spelling: &[u8], texts: &[KeyTexts], row: usize) -> Result<u32, KeyFault> {
@@ -94,8 +112,12 @@ impl KeyReader {
                 fault(well.columns(), format!("{error}\ncorrect it, or name another column with --well"))
             })
         });
+        // The wells of a plate share its name.
+        let barcode = self.columns.barcode(text).ok_or_else(no_plate)?;
+        let barcode =
+            self.keys.last().filter(|last| last.barcode == barcode).map_or(barcode, |last| last.barcode.clone());
         let key = WellKey {
-            barcode: self.columns.barcode(text).ok_or_else(no_plate)?,
+            barcode,
             time_point: self.columns.time_point.map(text).filter(|time| !time.is_empty()).map(Arc::from),
             well: well.transpose()?,
         };
@@ -112,6 +134,24 @@ impl KeyReader {
         self.spellings.insert(spelling.to_vec(), number);
         Ok(number)
     }
+}
+
+/// One code for all the keys of each row, and how many there can be. `None` unless they are coded, and few.
+fn combined_codes(texts: &[KeyTexts], rows: usize) -> Option<(Vec<u32>, usize)> {
+    let (mut combined, mut kinds) = (vec![0; rows], 1_usize);
+    for text in texts.iter().filter(|text| rows > 0 && text.texts.len() > 1) {
+        match &text.codes {
+            Some(codes) => {
+                kinds = kinds.checked_mul(text.texts.len()).filter(|&kinds| kinds <= 4 * rows)?;
+                combined
+                    .iter_mut()
+                    .zip(codes)
+                    .for_each(|(all, &own)| *all = *all * text.texts.len() as u32 + own as u32);
+            }
+            None => (text.end_of_run(0, rows) == rows).then_some(())?,
+        }
+    }
+    Some((combined, kinds))
 }
 
 /// A key column's values: a text for each row, or a code for each row and a text for each code.

@@ -1,8 +1,7 @@
 //! Runs of equal values. Cells come well by well, so a run stands for hundreds of rows.
 
-use std::iter::Peekable;
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::vec::IntoIter;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, StringArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
@@ -20,8 +19,14 @@ pub struct Run {
     pub length: u32,
 }
 
-/// Rows that repeat: how many times each does, and the columns, with each row once.
-pub(crate) type RunRows = (Vec<u32>, Vec<ArrayRef>);
+/// One row group's rows, as the file codes them.
+#[derive(Clone)]
+pub(crate) struct CodedRows {
+    pub rows: usize,
+    /// How many times each row repeats. Without runs that are worth it, each is there, and the columns are dictionaries.
+    pub lengths: Option<Vec<u32>>,
+    pub columns: Vec<ArrayRef>,
+}
 
 impl Run {
     pub fn all_in(values: &[u32]) -> Vec<Self> {
@@ -45,15 +50,28 @@ impl Run {
         }
     }
 
+    /// Whether `values` start with short runs.
+    pub fn are_short(values: &[u32]) -> bool {
+        let start = &values[..values.len().min(256)];
+        Self::all_in(start).len() * MIN_MEAN_LENGTH > start.len()
+    }
+
     pub fn rows(runs: &[Self]) -> usize {
         runs.iter().map(|run| run.length as usize).sum()
+    }
+
+    /// The value of each row.
+    pub(crate) fn values(runs: &[Self]) -> Vec<u32> {
+        let mut values = Vec::with_capacity(Self::rows(runs));
+        runs.iter().for_each(|run| values.resize(values.len() + run.length as usize, run.value));
+        values
     }
 
     /// A row for each row of `runs`, with the one of `values` that its run names.
     pub fn repeat(values: &ArrayRef, runs: &[Self]) -> Result<ArrayRef, ArrowError> {
         let rows = Self::rows(runs);
-        let Some(texts) = values.as_string_opt::<i32>() else {
-            return take(values, &UInt32Array::from(RunReader::new(runs.to_vec()).next(rows)), None);
+        let Some(texts) = values.as_string_opt::<i32>().filter(|_| runs.len() * MIN_MEAN_LENGTH <= rows) else {
+            return take(values, &UInt32Array::from(Self::values(runs)), None);
         };
         let (mut offsets, mut bytes) = (Vec::with_capacity(rows + 1), Vec::new());
         offsets.push(0);
@@ -82,23 +100,47 @@ impl Run {
     }
 }
 
-/// Gives the rows of some runs, a batch at a time.
-pub(crate) struct RunReader(Peekable<IntoIter<Run>>);
+/// Gives the wells of some rows, a batch at a time.
+pub(crate) enum WellReader {
+    Runs(VecDeque<Run>),
+    /// A well for each row, and how many have been given.
+    Each(Vec<u32>, usize),
+}
 
-impl RunReader {
-    pub fn new(runs: Vec<Run>) -> Self {
-        Self(runs.into_iter().peekable())
+impl WellReader {
+    /// Each of `wells` stands for one row, or for as many as `lengths` says.
+    pub fn new(wells: Vec<u32>, lengths: Option<Vec<u32>>) -> Self {
+        match lengths {
+            Some(lengths) => {
+                Self::Runs(wells.into_iter().zip(lengths).map(|(value, length)| Run { value, length }).collect())
+            }
+            None => Self::Each(wells, 0),
+        }
     }
 
-    /// The values of the next `rows`, or of as many as are left.
+    /// The wells of the next `rows`, or of as many as are left.
     pub fn next(&mut self, rows: usize) -> Vec<u32> {
-        let mut values = Vec::with_capacity(rows);
-        while let Some(run) = self.0.peek_mut().filter(|_| values.len() < rows) {
-            let taken = (rows - values.len()).min(run.length as usize);
-            values.resize(values.len() + taken, run.value);
-            run.length -= taken as u32;
-            self.0.next_if(|run| run.length == 0);
+        let mut wells = Vec::with_capacity(rows);
+        self.fill(&mut wells, rows);
+        wells
+    }
+
+    /// Adds to `wells` until it has `rows`, or none are left.
+    pub fn fill(&mut self, wells: &mut Vec<u32>, rows: usize) {
+        match self {
+            Self::Each(all, given) => {
+                let taken = (rows - wells.len()).min(all.len() - *given);
+                wells.extend_from_slice(&all[*given..][..taken]);
+                *given += taken;
+            }
+            Self::Runs(runs) => {
+                while let Some(run) = runs.front_mut().filter(|_| wells.len() < rows) {
+                    let taken = (rows - wells.len()).min(run.length as usize);
+                    wells.resize(wells.len() + taken, run.value);
+                    run.length -= taken as u32;
+                    runs.pop_front_if(|run| run.length == 0);
+                }
+            }
         }
-        values
     }
 }

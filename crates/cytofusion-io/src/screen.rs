@@ -11,12 +11,13 @@ mod numbering;
 mod open;
 mod repeated_rows;
 mod repeats;
+mod row_wells;
 pub(crate) mod scan;
 mod text_measurements;
 mod units;
 mod well_tables;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -29,7 +30,7 @@ use crate::catalog::Catalog;
 use crate::cell_file::CellFile;
 use crate::formats::stray_words::StrayWords;
 use crate::import_stats::ImportStats;
-use crate::key_reader::WellKey;
+use crate::key_reader::WellNumbers;
 use crate::runs::Run;
 use crate::source::Source;
 
@@ -63,9 +64,11 @@ pub struct Screen {
     files: Vec<CellFile>,
     /// The plates of which more than one file may hold the same field of a well.
     overlapping_plates: Vec<usize>,
-    well_numbers: Arc<HashMap<WellKey, u32>>,
+    well_numbers: Arc<WellNumbers>,
     /// For each file and row group, the wells of its rows, if they come in long runs.
     runs: Vec<Option<Vec<Vec<Run>>>>,
+    /// For each file, whether its keys are quicker to read apart, as they are coded.
+    coded_files: Vec<bool>,
     filter: Option<Arc<dyn CellFilter>>,
     cache: MetadataCache,
 }

@@ -38,7 +38,7 @@ pub(crate) async fn gather(context: &SessionContext) -> Result<(Vec<(&'static st
         if_there(
             context,
             "hit_clusters",
-            "SELECT treatment, cluster, x, y, markers, similarities FROM hit_clusters ORDER BY position"
+            "SELECT treatment, \"cluster\", x, y, markers, similarities FROM hit_clusters ORDER BY position"
         ),
     )?;
     let is_full = |table: &Value, limit: usize| table["q_value"].as_array().is_some_and(|rows| rows.len() == limit);

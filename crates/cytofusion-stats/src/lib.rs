@@ -38,6 +38,7 @@ pub mod readouts;
 pub mod redundancy;
 mod reference;
 pub mod retrieval;
+pub mod rounding;
 mod significance;
 mod sphering;
 mod spread;

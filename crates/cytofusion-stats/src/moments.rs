@@ -125,3 +125,30 @@ fn sums<X: Copy + Into<f64>, Y: Copy + Into<f64>, const N: usize>(
     }
     sums
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+
+    use super::*;
+
+    #[test]
+    fn any_split_gives_the_moments_that_whole_numbers_do() {
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        for count in [1, 2, 17, 500] {
+            let pairs: Vec<(i128, i128)> =
+                (0..count).map(|_| (1_000_000 + random.random_range(0..9), random.random_range(-9..9))).collect();
+            let sum = |of: fn(i128, i128) -> i128| pairs.iter().map(|&(x, y)| of(x, y)).sum::<i128>();
+            let about_means =
+                |products: i128, a: i128, b: i128| (products * count as i128 - a * b) as f64 / count as f64;
+            let (x, y): (Vec<f32>, Vec<f64>) = pairs.iter().map(|&(x, y)| (x as f32, y as f64)).unzip();
+            let (mut moments, step) = (Moments::default(), random.random_range(1..40));
+            x.chunks(step)
+                .zip(y.chunks(step))
+                .for_each(|(x, y)| moments.merge(Moments::of_pairs(Values::F32(x), Values::F64(y))));
+            assert!((moments.squares[0] - about_means(sum(|x, _| x * x), sum(|x, _| x), sum(|x, _| x))).abs() < 1e-6);
+            assert!((moments.products - about_means(sum(|x, y| x * y), sum(|x, _| x), sum(|_, y| y))).abs() < 1e-6);
+        }
+    }
+}

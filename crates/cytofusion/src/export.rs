@@ -74,7 +74,8 @@ impl Results {
         let is_prefix = |source: &Path| !source.exists() && source.extension().is_none();
         let cells = sources.map(|source| source.parent().filter(|_| is_prefix(source)).unwrap_or(source)).unique();
         Ok(Config {
-            cells: cells.map(Input::from).collect(),
+            // A table that was in memory has a name, and no place to be read from again.
+cells: cells.filter(|path| !path.as_os_str().is_empty()).map(Input::from).collect(),
             rules: Vec::new(),
             settle: None,
             marker: None,

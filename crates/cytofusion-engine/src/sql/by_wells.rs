@@ -10,6 +10,7 @@ mod aggregate;
 mod flow;
 mod grouping;
 mod join;
+mod kernels;
 mod lookup;
 mod reading;
 mod scan;

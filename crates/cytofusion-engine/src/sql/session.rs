@@ -64,17 +64,20 @@ impl Session {
         if let Some(cluster) = &run.cluster {
             settings = cluster.configure(settings).with_extension(Arc::new(OnCluster));
         }
-        let context = context_with(settings, runtime_env(Some(run.resources.memory_limit))?);
+        let runtime = runtime_env(Some(run.resources.memory_limit))?;
+        let context = || context_with(settings, runtime);
         Ok(Self { cluster: run.cluster.clone(), ..Self::open_in(context, config, results, &run.resources).await? })
     }
 
-    /// Like [`Self::open`], in a `context` that has no tables yet.
+    /// Like [`Self::open`], in the session without tables that `context` makes while the cells are being opened.
     pub async fn open_in(
-        context: SessionContext,
+        context: impl FnOnce() -> SessionContext,
         config: &Config,
         results: Option<Arc<Snapshot>>,
         resources: &Resources,
     ) -> Result<Self> {
+        let opening = (!config.cells.is_empty()).then(|| open_whole(config, results.as_deref(), resources));
+        let context = context();
         let mut models = Model::read_all(&config.rules)?;
         if let Some(snapshot) = &results {
             models.extend(stored_models(&snapshot.files())?);
@@ -84,8 +87,8 @@ impl Session {
         }
 
         let (mut cells, mut opened) = (None, None);
-        if !config.cells.is_empty() {
-            let open = open_whole(config, results.as_deref(), resources).await?;
+        if let Some(opening) = opening {
+            let open = opening.await?;
             if results.is_none() {
                 context.register_table(WELLS, wells_in_memory(&open.screen, config)?).map_err(Error::internal)?;
             }
@@ -172,13 +175,20 @@ impl Session {
 }
 
 /// Opens the screen, and fails if any file cannot be read: an answer from some files would pass for an answer from all.
-async fn open_whole(config: &Config, results: Option<&Snapshot>, resources: &Resources) -> Result<Arc<OpenScreen>> {
+fn open_whole(
+    config: &Config,
+    results: Option<&Snapshot>,
+    resources: &Resources,
+) -> impl Future<Output = Result<Arc<OpenScreen>>> + use<> {
     let (config, own) = (config.clone(), resources.clone());
     let folder = results.map(|results| results.folder().to_owned());
-    let open = resources.spawn(move || OpenScreen::with_cache_of(folder.as_deref(), &config, &own)).await??;
-    match open.screen.unreadable.first() {
-        Some(file) => Err(file.error.clone().with_kind(ErrorKind::Failed)),
-        None => Ok(open),
+    let opening = resources.spawn(move || OpenScreen::with_cache_of(folder.as_deref(), &config, &own));
+    async {
+        let open = opening.await??;
+        match open.screen.unreadable.first() {
+            Some(file) => Err(file.error.clone().with_kind(ErrorKind::Failed)),
+            None => Ok(open),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use super::format::{Export, Format};
 use super::opener::Opener;
 use crate::import_stats::ImportStats;
 use crate::parquet_file::{ParquetFile, Prefetched, open_alone};
-use crate::runs::RunRows;
+use crate::runs::CodedRows;
 use crate::source::{CellSource, RowBatches, Source, SourceInfo};
 
 pub(crate) const PARQUET: Format = Format {
@@ -61,8 +61,8 @@ impl CellSource for ParquetFile {
         Ok(Box::new(batches.map_ok(|batch| (batch.num_rows(), batch.into_parts().1))))
     }
 
-    fn runs(self: Arc<Self>, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<RunRows>>> {
-        ParquetFile::runs(&self, columns, row_groups)
+    fn coded(self: Arc<Self>, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<CodedRows>>> {
+        ParquetFile::coded(&self, columns, row_groups)
     }
 
     fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {

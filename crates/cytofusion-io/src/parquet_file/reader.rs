@@ -21,8 +21,8 @@ use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::chunks::{Chunk, ChunkIndex};
 use super::prefetch::{Prefetched, Remote};
-use super::run_lengths::CodedRuns;
-use crate::runs::RunRows;
+use super::run_lengths::CodedChunk;
+use crate::runs::CodedRows;
 
 /// Small row groups are decoded together as a slab, of up to about this many rows.
 const SLAB_ROWS: usize = 65_536;
@@ -114,8 +114,8 @@ impl ParquetFile {
         })
     }
 
-    /// For each of `row_groups`, the ascending `columns` as [`RunRows`], if the file codes them so.
-    pub(crate) fn runs(self: &Arc<Self>, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<RunRows>>> {
+    /// For each of `row_groups`, the ascending `columns` as [`CodedRows`], if the file codes them so.
+    pub(crate) fn coded(self: &Arc<Self>, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<CodedRows>>> {
         let all = self.batches(columns, &[], row_groups)?;
         let is_flat = all.chunks.len() == columns.len();
         let of_row_group = |row_group: usize| {
@@ -130,15 +130,15 @@ impl ParquetFile {
                     .ok()?;
                 let mut bytes = Vec::with_capacity(chunk.bytes as usize);
                 all.fetch(chunk, held.as_ref(), &mut bytes).ok()?;
-                CodedRuns::of(
+                CodedChunk::of(
                     bytes.into(),
                     &all.describe(leaf, chunk, 0).ok()?,
                     self.fields()[column].data_type(),
                     rows,
                 )
             };
-            let coded: Vec<CodedRuns> = columns.iter().enumerate().map(of_column).collect::<Option<_>>()?;
-            CodedRuns::together(&coded, rows.try_into().ok().filter(|&rows| rows > 0)?)
+            let coded: Vec<CodedChunk> = columns.iter().enumerate().map(of_column).collect::<Option<_>>()?;
+            CodedChunk::together(coded, rows.try_into().ok().filter(|&rows| rows > 0)?)
         };
         Ok((0..row_groups.len())
             .map(|row_group| without_panic(|| is_flat.then(|| of_row_group(row_group))?)?)

@@ -1,12 +1,12 @@
-//! Reading dictionary-coded columns as the runs that their pages hold.
+//! Reading dictionary-coded columns as the codes and runs that their pages hold.
 //!
 //! The Parquet reader gives a code for every row. A plate's keys are a few hundred runs, and decoding them row by row
 //! took longer than most queries.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, Int32Array, Int64Array, StringArray, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{ArrayRef, DictionaryArray, Float64Array, Int32Array, Int64Array, StringArray, UInt32Array};
+use arrow::compute::{TakeOptions, take};
 use arrow::datatypes::DataType;
 use bytes::{Buf, Bytes};
 use itertools::Itertools;
@@ -15,19 +15,50 @@ use parquet::column::page::Page;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use crate::runs::{MIN_MEAN_LENGTH, Run};
+use crate::runs::{CodedRows, MIN_MEAN_LENGTH, Run};
 
-/// A dictionary, and the runs of its codes.
-pub(super) struct CodedRuns {
+/// A dictionary, and its codes.
+pub(super) struct CodedChunk {
     values: ArrayRef,
-    runs: Vec<Run>,
+    codes: Codes,
 }
 
-impl CodedRuns {
-    /// `None` unless every row has a code, and the runs are long. Damage is left for the ordinary reader to report.
+/// Runs for as long as they are long, and then a code for each row.
+struct Codes {
+    runs: Vec<Run>,
+    each: Option<Vec<u32>>,
+    max_runs: usize,
+}
+
+impl Codes {
+    fn new(rows: usize) -> Self {
+        Self { runs: Vec::new(), each: None, max_runs: rows / MIN_MEAN_LENGTH + 1 }
+    }
+
+    fn repeat(&mut self, run: Run) {
+        match &mut self.each {
+            Some(each) => each.resize(each.len() + run.length as usize, run.value),
+            None => run.add_to(&mut self.runs),
+        }
+    }
+
+    fn extend(&mut self, codes: impl ExactSizeIterator<Item = u32>) {
+        // A writer packs only a few codes between two long runs.
+        if self.each.is_none() && (codes.len() > 256 || self.runs.len() > self.max_runs) {
+            self.each = Some(Run::values(&std::mem::take(&mut self.runs)));
+        }
+        match &mut self.each {
+            Some(each) => each.extend(codes),
+            None => codes.for_each(|value| Run { value, length: 1 }.add_to(&mut self.runs)),
+        }
+    }
+}
+
+impl CodedChunk {
+    /// `None` unless every row has a code. Damage is left for the ordinary reader to report.
     pub fn of(chunk: Bytes, column: &ColumnChunkMetaData, data_type: &DataType, rows: usize) -> Option<Self> {
         let is_optional = column.column_descr().max_def_level() > 0;
-        let (mut values, mut runs) = (None, Vec::new());
+        let (mut values, mut codes, mut rows_left) = (None, Codes::new(rows), rows);
         for page in SerializedPageReader::new(Arc::new(chunk), column, rows, None).ok()? {
             let page = page.ok()?;
             let (mut bytes, count) = (&page.buffer()[..], page.num_values() as usize);
@@ -38,9 +69,9 @@ impl CodedRuns {
                 }
                 Page::DataPage { .. } if !is_optional => {}
                 Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
-                    let (length, mut levels) = (bytes.try_get_u32_le().ok()?, Vec::new());
+                    let (length, mut levels) = (bytes.try_get_u32_le().ok()?, Codes::new(count));
                     decode_hybrid(bytes.split_off(..length as usize)?, 1, count, &mut levels)?;
-                    levels.iter().all(|level| level.value == 1).then_some(())?;
+                    (levels.each.is_none() && levels.runs.iter().all(|level| level.value == 1)).then_some(())?;
                 }
                 Page::DataPageV2 { num_nulls: 0, rep_levels_byte_len: 0, def_levels_byte_len, .. } => {
                     bytes.split_off(..*def_levels_byte_len as usize)?;
@@ -49,31 +80,43 @@ impl CodedRuns {
             }
             matches!(page.encoding(), Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY).then_some(())?;
             let width = bytes.try_get_u8().ok().filter(|&width| width <= 32)?;
-            decode_hybrid(bytes, width.into(), count, &mut runs)?;
-            (runs.len() <= rows / MIN_MEAN_LENGTH + 1).then_some(())?;
+            rows_left = rows_left.checked_sub(count)?;
+            decode_hybrid(bytes, width.into(), count, &mut codes)?;
         }
-        let is_sound =
-            |values: &ArrayRef| Run::rows(&runs) == rows && runs.iter().all(|run| (run.value as usize) < values.len());
-        Some(Self { values: values.filter(is_sound)?, runs })
+        Some(Self { values: values.filter(|_| rows_left == 0)?, codes })
     }
 
-    /// The lengths of the stretches in which none of `columns` changes, and each column's value in each stretch.
-    pub fn together(columns: &[Self], rows: u32) -> Option<(Vec<u32>, Vec<ArrayRef>)> {
+    /// The `rows` of some columns: once for each stretch in which none changes, if all have long runs.
+    pub fn together(columns: Vec<Self>, rows: u32) -> Option<CodedRows> {
+        if columns.iter().any(|column| column.codes.each.is_some()) {
+            let columns = columns.into_iter().map(Self::into_dictionary).collect::<Option<_>>()?;
+            return Some(CodedRows { rows: rows as usize, lengths: None, columns });
+        }
         let ends = columns.iter().map(Self::ends).kmerge().chain([rows]).dedup().collect_vec();
         let values = |column: &Self| {
-            let mut own = column.ends().zip(&column.runs).peekable();
+            let mut own = column.ends().zip(&column.codes.runs).peekable();
             let codes = ends.iter().filter_map(|&end| {
                 own.next_if(|&(own_end, _)| own_end < end);
                 own.peek().map(|(_, run)| run.value)
             });
-            take(&column.values, &UInt32Array::from(codes.collect_vec()), None).ok()
+            take(&column.values, &UInt32Array::from(codes.collect_vec()), Some(TakeOptions { check_bounds: true })).ok()
         };
         let lengths = [&0].into_iter().chain(&ends).zip(&ends).map(|(start, end)| end - start).collect();
-        Some((lengths, columns.iter().map(values).collect::<Option<_>>()?))
+        Some(CodedRows {
+            rows: ends.len(),
+            lengths: Some(lengths),
+            columns: columns.iter().map(values).collect::<Option<_>>()?,
+        })
+    }
+
+    fn into_dictionary(self) -> Option<ArrayRef> {
+        let codes = self.codes.each.unwrap_or_else(|| Run::values(&self.codes.runs));
+        let codes = Int32Array::from(codes.into_iter().map(|code| code as i32).collect_vec());
+        Some(Arc::new(DictionaryArray::try_new(codes, self.values).ok()?))
     }
 
     fn ends(&self) -> impl Iterator<Item = u32> {
-        self.runs.iter().scan(0, |end, run| {
+        self.codes.runs.iter().scan(0, |end, run| {
             *end += run.length;
             Some(*end)
         })
@@ -101,7 +144,7 @@ fn dictionary(mut bytes: &[u8], count: usize, data_type: &DataType) -> Option<Ar
 }
 
 /// Adds `count` values of `width` bits, in Parquet's hybrid of repeated and bit-packed runs.
-fn decode_hybrid(mut bytes: &[u8], width: usize, mut count: usize, runs: &mut Vec<Run>) -> Option<()> {
+fn decode_hybrid(mut bytes: &[u8], width: usize, mut count: usize, codes: &mut Codes) -> Option<()> {
     let little_endian = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     while count > 0 {
         let header = bytes.split_off(..=bytes.iter().take(5).position(|&byte| byte < 0x80)?)?;
@@ -110,12 +153,16 @@ fn decode_hybrid(mut bytes: &[u8], width: usize, mut count: usize, runs: &mut Ve
         let length = count.min(if is_packed { header / 2 * 8 } else { header / 2 });
         let data = bytes.split_off(..if is_packed { (length * width).div_ceil(8) } else { width.div_ceil(8) })?;
         if !is_packed || width == 0 {
-            Run { value: little_endian(data) as u32, length: length as u32 }.add_to(runs);
+            codes.repeat(Run { value: little_endian(data) as u32, length: length as u32 });
         } else {
-            for bit in (0..length * width).step_by(width) {
-                let value = little_endian(&data[bit / 8..(bit + width).div_ceil(8)]) >> (bit % 8) & ((1 << width) - 1);
-                Run { value: value as u32, length: 1 }.add_to(runs);
-            }
+            let word = |start: usize| {
+                data[start..]
+                    .first_chunk()
+                    .map_or_else(|| little_endian(&data[start..]), |&word| u64::from_le_bytes(word))
+            };
+            codes.extend(
+                (0..length).map(|row| (word(row * width / 8) >> (row * width % 8) & ((1 << width) - 1)) as u32),
+            );
         }
         count -= length;
     }

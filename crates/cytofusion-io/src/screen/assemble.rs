@@ -15,7 +15,7 @@ use crate::catalog::Catalog;
 use crate::cell_file::CellFile;
 use crate::columns::convert;
 use crate::formats::opener::Opener;
-use crate::key_reader::{MAX_WELLS, WellKey};
+use crate::key_reader::{MAX_WELLS, WellKey, WellNumbers};
 use crate::platemap::PlateMap;
 use crate::runs::Run;
 
@@ -52,6 +52,7 @@ pub(super) fn screen(
         stray_words: opener.stray_words.clone(),
         scratch: opener.inputs.scratch.clone(),
         runs: vec![None; files.len()],
+        coded_files: vec![false; files.len()],
         files,
         overlapping_plates: Vec::new(),
         well_numbers: Arc::default(),
@@ -79,6 +80,7 @@ pub(super) fn screen(
             .for_each(|(&well, fields)| screen.wells[well as usize].empty_fields += fields);
         let renumber =
             |runs: &Vec<Run>| runs.iter().map(|&run| Run { value: numbers[run.value as usize], ..run }).collect();
+        screen.coded_files[*file] = index.is_coded;
         screen.runs[*file] = index.runs.as_ref().map(|row_groups| row_groups.iter().map(renumber).collect());
     }
     screen.overlapping_plates = screen.find_overlapping_plates(file_indexes);
@@ -93,8 +95,10 @@ fn found_plates(file_indexes: &[(usize, FileIndex)]) -> Vec<(PlateKey, PlateCell
     let mut plates: HashMap<PlateKey, PlateCells> = HashMap::new();
     let plate_of = |key: &WellKey| (key.barcode.clone(), key.time_point.clone());
     for (file, file_index) in file_indexes {
-        for (key, cells) in file_index.keys.iter().zip(&file_index.cells) {
-            *plates.entry(plate_of(key)).or_default().cells.entry(key.well).or_default() += cells;
+        let mut cells = file_index.cells.iter();
+        for keys in file_index.keys.chunk_by(|a, b| (&a.barcode, &a.time_point) == (&b.barcode, &b.time_point)) {
+            let plate = plates.entry(plate_of(&keys[0])).or_default();
+            keys.iter().zip(&mut cells).for_each(|(key, cells)| *plate.cells.entry(key.well).or_default() += cells);
         }
         for (row_group, wells) in file_index.row_group_plates.iter().enumerate() {
             for &well in wells {
@@ -122,7 +126,10 @@ impl Screen {
         self.plates_only_in_map = platemap.map_or(Vec::new(), |map| map.plates_besides(&barcodes));
         let layouts: HashMap<&str, _> = barcodes.into_iter().zip(layouts).collect();
 
-        let mut numbers = HashMap::new();
+        let mut numbers = WellNumbers::with_capacity_and_hasher(
+            found.iter().map(|(_, plate)| plate.cells.len()).sum(),
+            Default::default(),
+        );
         let mut platemap_rows = Vec::new();
         for ((barcode, time_point), PlateCells { mut cells, parts }) in found {
             let layout = layouts.get(&*barcode).copied().flatten();
@@ -161,6 +168,9 @@ impl Screen {
 
     /// Files that share a well are sites of it, and cannot hold the same cells, if they share none of its fields.
     fn find_overlapping_plates(&self, file_indexes: &[(usize, FileIndex)]) -> Vec<usize> {
+        if self.plates.iter().all(|plate| plate.parts.len() < 2) {
+            return Vec::new();
+        }
         let mut wells: HashMap<usize, Vec<(&FileIndex, u32)>> = HashMap::new();
         for (_, index) in file_indexes {
             for (key, own) in index.keys.iter().zip(0..) {

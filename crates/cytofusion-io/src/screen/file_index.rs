@@ -19,7 +19,7 @@ use crate::cell_file::CellFile;
 use crate::columns::{Role, as_text};
 use crate::inputs::{CellChecks, Inputs};
 use crate::key_reader::{KeyReader, WellKey};
-use crate::runs::{Run, RunReader};
+use crate::runs::{Run, WellReader};
 use crate::text::Spellings;
 
 /// This many row groups of a file in a bucket are fetched together.
@@ -38,6 +38,8 @@ pub(super) struct FileIndex {
     pub row_group_plates: Vec<Vec<u32>>,
     /// For each row group, the wells of its rows; `None` if they come in short runs.
     pub runs: Option<Vec<Vec<Run>>>,
+    /// Whether the keys could be read as they are coded.
+    pub is_coded: bool,
     /// By the file's column.
     metadata: BTreeMap<usize, Metadata>,
     /// How the values are spelled in the columns of text that have a feature's name and differ within wells.
@@ -77,7 +79,7 @@ impl FileIndex {
 
     /// The index of `file` from the metadata cache, or else from the file. An index with checks serves for one without.
     pub fn recall(file: &CellFile, columns: &[usize], inputs: &Inputs) -> Result<Self> {
-        let key = |is_checked: bool| ("file index with runs", file.version(), columns, is_checked);
+        let key = |is_checked: bool| ("file index, with its runs", file.version(), columns, is_checked);
         let is_checked = inputs.checks != CellChecks::Skipped && !inputs.config.allow_repeated_ids;
         match inputs.cache.get(fingerprint(key(true))) {
             Some(index) => Ok(index),
@@ -94,7 +96,7 @@ impl FileIndex {
         let mut numbers = NumberCheck::of(file).filter(|_| is_checked || is_small);
         let mut reader = KeyReader::new(file.keys.clone());
         let mut seen = WellsSeen { runs: Some(Vec::new()), ..WellsSeen::default() };
-        let mut row_group_plates = Vec::new();
+        let (mut row_group_plates, mut is_coded) = (Vec::new(), false);
         let still_read = |metadata: &[Metadata]| metadata.iter().filter_map(Metadata::still_read).collect_vec();
         let unreadable = |error| Error::cannot_read(file.path(), error);
         // The first row group goes alone, since it shows most of the columns that differ within wells.
@@ -105,20 +107,20 @@ impl FileIndex {
                 (still_read(&metadata), numbers.iter().flat_map(NumberCheck::columns).collect_vec());
             let _prefetched =
                 file.prefetch([&file.keys.columns()[..], &coded_columns, &numbered].concat().into_iter(), row_groups)?;
-            for (&row_group, coded) in row_groups.iter().zip(file.read_runs(&coded_columns, row_groups)?) {
+            for (&row_group, coded) in row_groups.iter().zip(file.read_coded(&coded_columns, row_groups)?) {
                 let rows_before = reader.rows_read;
                 seen.start_row_group();
                 // A faulty key is left to the reading of every row, which can say in which row it is.
-                let coded = coded.and_then(|(lengths, arrays)| {
-                    Some((file.take_wells(&mut reader, (lengths.len(), arrays)).ok()?, lengths))
+                let coded = coded.and_then(|coded| {
+                    Some((file.take_wells(&mut reader, (coded.rows, coded.columns)).ok()?, coded.lengths))
                 });
                 if let Some(((wells, arrays), lengths)) = coded {
-                    let runs = wells.iter().zip(lengths).map(|(&value, length)| Run { value, length }).collect_vec();
                     observe(&mut metadata, &coded_columns, &arrays, &wells, reader.keys.len()).map_err(unreadable)?;
-                    reader.rows_read = rows_before + Run::rows(&runs);
-                    seen.add(&runs, reader.keys.len());
+                    let mut wells = WellReader::new(wells, lengths);
+                    is_coded = true;
+                    reader.rows_read = rows_before + file.source.info.row_group_rows[row_group];
+                    seen.add(&wells, reader.keys.len());
                     if let Some(numbers) = &mut numbers {
-                        let mut wells = RunReader::new(runs);
                         for rows in file.read(numbered.clone(), &[row_group])? {
                             let (rows, arrays) = rows?;
                             numbers.observe(&wells.next(rows), &arrays).map_err(unreadable)?;
@@ -129,7 +131,7 @@ impl FileIndex {
                     for rows in file.read_with_keys([&live[..], &numbered].concat(), &[row_group])? {
                         let (wells, arrays) = file.take_wells(&mut reader, rows?)?;
                         observe(&mut metadata, &live, &arrays, &wells, reader.keys.len()).map_err(unreadable)?;
-                        seen.add(&Run::all_in(&wells), reader.keys.len());
+                        seen.add(&WellReader::new(wells.clone(), None), reader.keys.len());
                         numbers
                             .iter_mut()
                             .try_for_each(|numbers| numbers.observe(&wells, &arrays[live.len()..]))
@@ -177,6 +179,7 @@ impl FileIndex {
             empty_fields,
             row_group_plates,
             runs,
+            is_coded,
             metadata,
             spellings,
             numbering,
@@ -204,15 +207,21 @@ impl WellsSeen {
         self.runs.iter_mut().for_each(|runs| runs.push(Vec::new()));
     }
 
-    fn add(&mut self, runs: &[Run], known_wells: usize) {
+    fn add(&mut self, wells: &WellReader, known_wells: usize) {
         self.cells.resize(known_wells, 0);
         self.last_row_groups.resize(known_wells, 0);
-        for run in runs {
-            self.cells[run.value as usize] += u64::from(run.length);
-            if std::mem::replace(&mut self.last_row_groups[run.value as usize], self.row_groups) != self.row_groups {
-                self.present.push(run.value);
+        let mut count = |well: u32, cells: u32| {
+            self.cells[well as usize] += u64::from(cells);
+            if std::mem::replace(&mut self.last_row_groups[well as usize], self.row_groups) != self.row_groups {
+                self.present.push(well);
             }
-        }
+        };
+        let runs = match wells {
+            WellReader::Runs(runs) => runs.iter().copied().collect(),
+            WellReader::Each(wells, _) if self.runs.is_none() => return wells.iter().for_each(|&well| count(well, 1)),
+            WellReader::Each(wells, _) => Run::all_in(wells),
+        };
+        runs.iter().for_each(|run| count(run.value, run.length));
         let Some(own) = self.runs.as_mut().and_then(|all| all.last_mut()) else { return };
         self.run_count -= own.len();
         runs.iter().for_each(|run| run.add_to(own));

@@ -1,6 +1,6 @@
 //! Streaming the cells.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, new_null_array};
@@ -9,12 +9,13 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::fetch::CellId;
+use super::row_wells::RowWells;
 use super::{CellFilter, Part, Screen, UnreadableFile};
 use crate::columns::{convert, null_if_not_finite};
-use crate::key_reader::KeyReader;
+
 use crate::on_demand::{LARGE_SOURCE_BYTES, map_by_size};
 use crate::parquet_file::Prefetched;
-use crate::runs::RunReader;
+
 use crate::source::Held;
 
 /// Some consecutive rows of a file.
@@ -65,9 +66,21 @@ impl Screen {
         parts
     }
 
-    /// Whether the cells of `parts` come well by well, or nearly so.
-    pub fn is_in_runs(&self, parts: &[Part]) -> bool {
-        parts.iter().all(|part| self.runs[part.file].is_some())
+    /// Whether a batch of `parts` has several cells of each of its wells: they come well by well, or plate by plate.
+    pub fn has_few_wells_at_once(&self, parts: &[Part]) -> bool {
+        const MAX_WELLS: usize = 2 * 1536;
+        let is_mixed = |part: &&Part| {
+            self.runs[part.file].is_none() && parts.binary_search_by_key(&part.file, |own| own.file).is_ok()
+        };
+        let mut wells: HashMap<(usize, usize), usize> = HashMap::new();
+        for plate in &self.plates {
+            for part in plate.parts.iter().filter(is_mixed) {
+                part.row_groups
+                    .iter()
+                    .for_each(|&row_group| *wells.entry((part.file, row_group)).or_default() += plate.wells.len());
+            }
+        }
+        wells.into_values().all(|wells| wells <= MAX_WELLS)
     }
 
     pub fn rows_in(&self, file: usize, row_group: usize) -> usize {
@@ -104,46 +117,21 @@ impl Screen {
         columns: &[usize],
     ) -> Result<impl Iterator<Item = Result<CellBatch>> + Send + use<>> {
         let file = self.files[part.file].clone();
-        let numbers = self.well_numbers.clone();
+
         let filter = self.filter.clone();
         let asked = columns.len();
         let columns = columns.iter().chain(filter.iter().flat_map(|filter| filter.columns()));
         let columns = columns
             .map(|&c| (self.catalog.place(part.file, c), self.catalog.columns[c].data_type.clone()))
             .collect_vec();
-        let mut reader = KeyReader::new(file.keys.clone());
-        let mut screen_wells: Vec<u32> = Vec::new();
-
-        let places = columns.iter().filter_map(|(place, _)| *place).collect_vec();
-        // Where the wells are known, the keys need not be read again, unless nothing else would count the rows.
-        let runs =
-            self.runs[part.file].as_ref().filter(|_| places.iter().any(|&place| place < file.source.fields.len()));
-        let mut known =
-            runs.map(|runs| RunReader::new(part.row_groups.iter().flat_map(|&group| runs[group].clone()).collect()));
-        let batches = match known {
-            Some(_) => Box::new(file.read(places, &part.row_groups)?),
-            None => file.read_with_keys(places, &part.row_groups)?,
-        };
+        let (mut row_wells, batches) =
+            RowWells::open(self, part, columns.iter().filter_map(|(place, _)| *place).collect())?;
         let groups_before = 0..part.row_groups.first().copied().unwrap_or(0);
         let mut first =
             CellId { file: part.file, row: groups_before.map(|group| self.rows_in(part.file, group)).sum() };
         Ok(batches.map(move |rows| {
-            let (rows, arrays) = rows?;
-            let (wells, arrays) = match &mut known {
-                Some(known) => (known.next(rows), arrays),
-                None => {
-                    let (mut wells, arrays) = file.take_wells(&mut reader, (rows, arrays))?;
-                    for key in &reader.keys[screen_wells.len()..] {
-                        screen_wells.push(*numbers.get(key).ok_or_else(|| Error::changed(file.path()))?);
-                    }
-                    wells.iter_mut().for_each(|well| *well = screen_wells[*well as usize]);
-                    (wells, arrays)
-                }
-            };
-            if wells.len() != rows {
-                return Err(Error::changed(file.path()));
-            }
-            first.row += rows;
+            let (wells, arrays) = row_wells.take(rows?)?;
+            first.row += wells.len();
             let mut arrays = arrays.iter();
             let columns = columns.iter().map(|(place, data_type)| match place.and_then(|_| arrays.next()) {
                 Some(array) => convert(array, data_type)

@@ -92,8 +92,10 @@ impl Seen {
 
 impl Spellings {
     pub fn add(&mut self, text: &str) {
+        if is_missing(text) {
+            return;
+        }
         let seen = match (Mark::Point.parse(text), Mark::Comma.parse(text)) {
-            _ if is_missing(text) => return,
             _ if is_code(text.as_bytes()) => &mut self.words,
             _ if without_typography(text).parse::<i64>().is_ok() => return self.whole += 1,
             (Some(a), Some(b)) if a != b => &mut self.with_either,

@@ -21,7 +21,7 @@ use tokio::sync::mpsc::Sender;
 
 use super::Planner;
 use super::flow::Flow;
-use super::reading::{Cells, Reader, Share, true_rows};
+use super::reading::{Cells, Order, Reader, Share, true_rows};
 use super::summary::{Arguments, Call, Summary};
 use crate::error::{from_datafusion, to_datafusion};
 use crate::operator::{Batches, ItemWork, ListExec, TaskScope, from_thread};
@@ -87,8 +87,11 @@ impl WellAggregate {
         schema: SchemaRef,
         planner: &Planner,
     ) -> Result<Option<ListExec<Self>>> {
-        let reader =
-            Reader::new(flow, calls.iter().flat_map(|call| call.arguments.iter().chain(&call.condition)).copied());
+        let reader = Reader::new(
+            flow,
+            Order::ByWell,
+            calls.iter().flat_map(|call| call.arguments.iter().chain(&call.condition)).copied(),
+        );
         let (screen, threads) = (&reader.flow.table.open.screen, reader.threads(planner.partitions())?);
         let (mut sizes, mut plates) = (vec![0; groups.count], vec![(usize::MAX, 0); groups.count]);
         for (&well, &group) in reader.flow.wells.iter().zip(&groups.of_wells) {
@@ -98,7 +101,7 @@ impl WellAggregate {
         }
 
         // A group within one plate is open only while that plate is read.
-        let is_in_runs = reader.flow.read.is_empty() || screen.is_in_runs(&reader.parts);
+        let is_in_runs = reader.flow.read.is_empty() || screen.has_few_wells_at_once(&reader.parts);
         let is_lasting = |&group: &usize| !is_in_runs || plates[group].0 != plates[group].1;
         let (lasting, brief): (Vec<usize>, Vec<usize>) = (0..groups.count).partition(is_lasting);
         let by_plate = brief.iter().map(|&group| (plates[group].0, sizes[group])).into_grouping_map().sum();

@@ -19,6 +19,7 @@ use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use itertools::Itertools;
 
 use super::Planner;
+use super::kernels::quickened;
 use crate::sql::cells::CellsTable;
 
 /// Where the values of a column are.
@@ -215,9 +216,10 @@ impl Flow {
     fn compile(&self, expr: Expr, inputs: Vec<Slot>, planner: &Planner) -> Result<Formula> {
         let field = |(place, &slot): (usize, &Slot)| Field::new(place.to_string(), self.type_of(slot).clone(), true);
         let schema = Arc::new(Schema::new(inputs.iter().enumerate().map(field).collect_vec()));
+        let named = DFSchema::try_from(schema.clone())?;
         let expr = create_physical_expr(
-            &expr,
-            &DFSchema::try_from(schema.clone())?,
+            &quickened(expr, &named)?,
+            &named,
             planner.state.execution_props(),
             &Default::default(),
         )?;

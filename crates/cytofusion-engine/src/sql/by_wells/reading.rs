@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::FilterBuilder;
+use arrow::compute::{FilterBuilder, take};
 use arrow::datatypes::{Field, Schema};
 use cytofusion_core::Result;
-use cytofusion_io::{Part, Run};
+use cytofusion_io::{CellBatch, Part, Run};
 use datafusion::error::Result as PlanResult;
 use itertools::Itertools;
 
@@ -26,8 +26,16 @@ pub(super) struct Reader {
     pub parts: Vec<Part>,
     /// For each of the screen's wells, its place among the flow's, or [`UNWANTED`].
     places: Vec<u32>,
+    order: Order,
     /// For each step, the slots that are used after it.
     used_after: Vec<HashSet<Slot>>,
+}
+
+/// How the cells of a batch come where a file has its wells interleaved.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Order {
+    OfFiles,
+    ByWell,
 }
 
 /// A piece of the work.
@@ -85,9 +93,24 @@ pub(super) fn true_rows(condition: &ArrayRef) -> BooleanBuffer {
     condition.nulls().map_or_else(|| values.clone(), |nulls| values & nulls.inner())
 }
 
+/// A counting sort of `rows` by their `wells`.
+fn by_well(rows: &[u32], wells: &[u32]) -> Vec<u32> {
+    let (first, last) = wells.iter().fold((u32::MAX, 0), |(first, last), &well| (first.min(well), last.max(well)));
+    let bucket = |row: u32| (wells[row as usize] - first) as usize;
+    let (mut starts, mut sorted) = (vec![0; last.saturating_sub(first) as usize + 2], vec![0; rows.len()]);
+    rows.iter().for_each(|&row| starts[bucket(row) + 1] += 1);
+    (1..starts.len()).for_each(|next| starts[next] += starts[next - 1]);
+    for &row in rows {
+        let start = &mut starts[bucket(row)];
+        sorted[*start] = row;
+        *start += 1;
+    }
+    sorted
+}
+
 impl Reader {
     /// `wanted` are the slots that will be taken of the cells.
-    pub fn new(flow: Flow, wanted: impl IntoIterator<Item = Slot>) -> Self {
+    pub fn new(flow: Flow, order: Order, wanted: impl IntoIterator<Item = Slot>) -> Self {
         let screen = &flow.table.open.screen;
         let mut places = vec![UNWANTED; screen.wells.len()];
         flow.wells.iter().zip(0..).for_each(|(&well, place)| places[well as usize] = place);
@@ -109,7 +132,7 @@ impl Reader {
             }
         }
         used_after.reverse();
-        Self { parts: screen.parts_of_wells(&flow.wells), places, used_after, flow }
+        Self { parts: screen.parts_of_wells(&flow.wells), places, order, used_after, flow }
     }
 
     /// How many threads can read at once, of the `wanted`.
@@ -170,7 +193,10 @@ impl Reader {
             Share::Parts(parts) => {
                 for part in parts {
                     for batch in screen.scan(part, &self.flow.read)? {
-                        let batch = batch?;
+                        let mut batch = batch?;
+                        if Run::are_short(&batch.wells) {
+                            batch = self.gathered(batch)?;
+                        }
                         let mut runs = Run::all_in(&batch.wells);
                         runs.iter_mut().for_each(|run| run.value = self.places[run.value as usize]);
                         if hand_on(runs, batch.columns, batch.kept)?.is_break() {
@@ -181,6 +207,22 @@ impl Reader {
             }
         }
         Ok(())
+    }
+
+    /// The wanted cells of a batch whose wells are interleaved.
+    fn gathered(&self, batch: CellBatch) -> Result<CellBatch> {
+        let is_kept = |row: usize| batch.kept.as_ref().is_none_or(|kept| kept.value(row));
+        let mut rows: Vec<u32> = (0..batch.wells.len() as u32).collect();
+        if self.flow.wells.len() < self.places.len() || batch.kept.is_some() {
+            rows.retain(|&row| self.places[batch.wells[row as usize] as usize] != UNWANTED && is_kept(row as usize));
+        }
+        if self.order == Order::ByWell {
+            rows = by_well(&rows, &batch.wells);
+        }
+        let wells = rows.iter().map(|&row| batch.wells[row as usize]).collect();
+        let rows = UInt32Array::from(rows);
+        let columns = batch.columns.iter().map(|column| take(column, &rows, None)).try_collect()?;
+        Ok(CellBatch { wells, columns, kept: None, ..batch })
     }
 
     fn cells(&self, runs: Vec<Run>, columns: Vec<ArrayRef>, kept: Option<BooleanArray>) -> PlanResult<Cells<'_>> {

@@ -16,7 +16,7 @@ use itertools::Itertools;
 
 use super::Planner;
 use super::flow::{Flow, Slot};
-use super::reading::{Reader, Share};
+use super::reading::{Order, Reader, Share};
 use crate::error::to_datafusion;
 use crate::operator::{Batches, ItemWork, ListExec, TaskScope, from_thread};
 use crate::sql::distribution::as_table;
@@ -24,7 +24,7 @@ use crate::sql::distribution::as_table;
 /// A scan of `flow` that can stand for `node`.
 pub(super) fn of_node(flow: Flow, node: &LogicalPlan, planner: &Planner) -> Result<LogicalPlan> {
     let columns = flow.columns.clone();
-    Ok(as_table(node, source(flow, columns, node.schema().inner().clone(), planner)?))
+    Ok(as_table(node, source(flow, Order::OfFiles, columns, node.schema().inner().clone(), planner)?))
 }
 
 /// A scan of some `slots`, each of which may be NULL or not. The columns are named by their places.
@@ -35,13 +35,19 @@ pub(super) fn of_slots(flow: Flow, slots: &[(Slot, bool)], planner: &Planner) ->
     let schema = Arc::new(Schema::new(slots.iter().enumerate().map(field).collect_vec()));
     LogicalPlanBuilder::scan(
         "rows",
-        source(flow, slots.iter().map(|&(slot, _)| slot).collect(), schema, planner)?,
+        source(flow, Order::ByWell, slots.iter().map(|&(slot, _)| slot).collect(), schema, planner)?,
         None,
     )
 }
 
-fn source(flow: Flow, columns: Vec<Slot>, schema: SchemaRef, planner: &Planner) -> Result<Arc<dyn TableSource>> {
-    let reader = Arc::new(Reader::new(flow, columns.iter().copied()));
+fn source(
+    flow: Flow,
+    order: Order,
+    columns: Vec<Slot>,
+    schema: SchemaRef,
+    planner: &Planner,
+) -> Result<Arc<dyn TableSource>> {
+    let reader = Arc::new(Reader::new(flow, order, columns.iter().copied()));
     let threads = reader.threads(planner.partitions())?;
     let (shares, scan) = (reader.shares(threads), WellScan { reader, columns, schema: schema.clone() });
     Ok(planned(ListExec::new(scan, schema, &shares, threads).map_err(to_datafusion)?))

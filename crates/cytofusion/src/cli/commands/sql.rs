@@ -75,6 +75,8 @@ impl Sql {
         messages::warnings(
             &session.warnings().into_iter().filter(|warning| !known.contains(warning)).collect::<Vec<_>>(),
         );
+        // The program ends here, and freeing a large screen piece by piece would only delay that.
+        std::mem::forget(session);
         Ok(Status::Done)
     }
 }

@@ -1,0 +1,22 @@
+"""Run every benchmark, one after the other."""
+
+import subprocess
+import sys
+
+import timing
+
+BENCHMARKS = """run sql scale many_plates memory_limit cluster import_plate phenotypes neighbours curves profiles
+dashboards python_package pages calibration""".split()
+
+
+def main() -> None:
+    args = timing.parser(__doc__, rounds=0).parse_args()
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", timing.REPOSITORY], check=True)
+    for name in BENCHMARKS:
+        print(f"\n## {name}", flush=True)
+        more = ["--large"] if name == "profiles" else []
+        subprocess.run([sys.executable, timing.REPOSITORY / f"benches/{name}.py", args.scratch, *more], check=True)
+
+
+if __name__ == "__main__":
+    main()
