@@ -65,9 +65,10 @@ def pycytominer(path: Path) -> None:
 
 def main() -> None:
     steps = {step.__name__: step for step in (simulate, copairs, pycytominer)}
-    parser = timing.parser(__doc__, rounds=1)
+    parser = timing.parser(__doc__, rounds=5)
     parser.add_argument("--step", choices=list(steps), help="do just this")
     parser.add_argument("--large", action="store_true")
+    parser.add_argument("--without-copairs", action="store_true", help="it takes minutes")
     args = parser.parse_args()
     table, step = args.scratch / "profiles.parquet", [sys.executable, __file__, args.scratch, "--step"]
     if args.step:
@@ -79,7 +80,8 @@ def main() -> None:
     wells = [table, *CONTROLS, "--normalize=none"]
     activity = Contender("cytofusion activity", [program, "activity", *wells, "--treatment=Metadata_compound"])
     sphering = Contender("cytofusion profiles", [program, "profiles", *wells, "--select", "--sphere", "--out", out])
-    timing.compare("Activity", [activity, Contender("copairs", [*step, "copairs"])], [table], args.rounds)
+    if not args.without_copairs:
+        timing.compare("Activity", [activity, Contender("copairs", [*step, "copairs"])], [table], 1)
     timing.compare(
         "Selection and sphering", [sphering, Contender("pycytominer", [*step, "pycytominer"])], [table], args.rounds
     )
@@ -92,7 +94,7 @@ def main() -> None:
             Contender("profiles --kind binned", [program, "profiles", results, "--kind=binned", "--out", out]),
             *(Contender(name, [program, name, results]) for name in ("activity", "similar")),
         ]
-        timing.compare("100,224 wells of 1,000 features", contenders, [], args.rounds)
+        timing.compare("100,224 wells of 1,000 features", contenders, [], 1)
 
 
 if __name__ == "__main__":

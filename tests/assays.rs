@@ -74,6 +74,7 @@ fn readouts_are_in_the_assays_own_units() {
     lab.succeeds(&changed);
     assert_eq!(lab.results("SELECT value FROM well_readouts WHERE well = 'C01' AND readout = 'large'"), "100.0");
     lab.assert_as_if_new(&changed.replace("--out results", ""), "results");
+    lab.cytofusion(&format!("{RUN} --gate 'wide: width > 1'")).says(0, &["every cell meets the gate wide"]);
     lab.cytofusion(&format!("{RUN} --gate 'width > 1'")).says(2, &["has no name"]);
     lab.cytofusion(&format!("{RUN} --derive 'a: widht * 2'")).says(2, &["widht"]);
 }

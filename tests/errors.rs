@@ -92,7 +92,7 @@ fn a_plate_without_controls_fails_with_the_values_that_it_has() {
         1,
         &[
             "error: no control wells on plate SIM01\n  --controls \"compound = 'dmso'\" matches none of its 96 wells\n",
-            "values of compound there: DMSO (16 wells), positive (4), cpd01 (2)",
+            "values of compound there: DMSO (16 wells), cpd35 (8), positive (4), cpd01 (2)",
         ],
     );
     lab.cytofusion(&format!("{RUN} --controls \"compound = 'DMSO' AND plate <> 'SIM03'\""))

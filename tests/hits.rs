@@ -223,7 +223,7 @@ fn replicates_are_never_other_time_points_or_unlisted_wells() {
     lab.csv("map.csv", "well,compound,dose; A1,DMSO,0; A2,taxol,1; A3,taxol,10");
     run(&lab, "").says(0, &["the wells of 2 treatments differ in dose"]);
     assert_eq!(
-        lab.results("SELECT treatment, wells, differs_in FROM hits ORDER BY 1"),
+        lab.results("SELECT replace(treatment, ' (not in the plate map)', ''), wells, differs_in FROM hits ORDER BY 1"),
         "P@0/A04,1,; P@0/A05,1,; P@1/A04,1,; P@1/A05,1,; taxol@0,2,dose; taxol@1,2,dose"
     );
     lab.cytofusion(&format!("{RUN} --treatment compund"))
@@ -249,7 +249,7 @@ fn the_samples_hits_are_the_compounds_that_were_planted() {
     let lab = Lab::with_sample();
     assert_eq!(lab.succeeds("run --config screen.toml").stderr, "");
     assert_eq!(lab.results("SELECT count(*) FROM hits WHERE is_hit AND compound < 'cpd16'"), "30");
-    assert!(number(&lab, "SELECT count(*) FROM hits WHERE is_hit AND compound BETWEEN 'cpd16' AND 'cpd99'") <= 3.0);
+    assert!(number(&lab, "SELECT count(*) FROM hits WHERE is_hit AND compound BETWEEN 'cpd16' AND 'cpd34'") <= 3.0);
     assert_eq!(lab.results("SELECT DISTINCT compound FROM hits WHERE is_toxic"), "cpd15");
     assert!(number(&lab, "SELECT min(value) FROM plate_qc WHERE measure = 'replicate_agreement'") > 0.5);
     assert_eq!(

@@ -80,7 +80,7 @@ fn imported_cells_give_the_same_results_without_the_flags() {
 fn the_sample_gives_the_same_results_through_csv_and_back() {
     let lab = Lab::with_sample();
     let config = fs::read_to_string(lab.path("screen.toml")).unwrap();
-    lab.write("screen.toml", config.replace("rules =", "# rules ="));
+    lab.write("screen.toml", config.replace("rules =", "# rules =").replace("readouts =", "# readouts ="));
     let columns =
         "plate, well, CAST(Nuclei_AreaShape_Area AS DOUBLE) AS Nuclei_AreaShape_Area, Nuclei_Children_Foci_Count";
     let csv =

@@ -192,7 +192,7 @@ fn a_plate_whose_file_is_being_replaced_keeps_its_rows() {
     lab.cytofusion(&command).says(3, &["marked stale: P02"]);
 
     let without = format!("{SMALL_RUN} --exclude-wells \"plate = 'P02'\"");
-    lab.cytofusion(&format!("{without} --out results")).says(3, &[]);
+    lab.cytofusion(&format!("{without} --out results --prune")).says(3, &[]);
     lab.assert_as_if_new(&without, "results");
 }
 

@@ -60,7 +60,7 @@ fn a_dead_well_and_a_flat_feature_cost_nothing_else() {
         csv.starts_with("Metadata_Plate,Metadata_Well,Metadata_is_control,Metadata_drug,Metadata_cells,area\n"),
         "{csv}"
     );
-    assert!(csv.contains("P1,B01,false,'=taxol,3,2.6457"));
+    assert!(csv.contains("P1,B01,false,=taxol,3,2.6457"));
     lab.new_path("out/p");
     assert_eq!(export(&lab, "--keep-missing", "SELECT count(flat) FROM p"), "0");
 }
@@ -130,7 +130,11 @@ fn neighbours_confusion_and_predictions_of_a_table_of_wells() {
         let options = "--label moa --compound drug --treatment drug --normalize none --kind mean --format csv";
         lab.succeeds(&format!("evaluate wells.csv {options} --show {show}")).stdout
     };
-    assert!(evaluate("table").contains("mean,wells,any,,2,6,7,6\nmean,wells,other compound,,2,4,7,4\n"));
+    let table = evaluate("table");
+    assert!(
+        table.contains("mean,wells,any,,2,6,7,6,") && table.contains("mean,wells,other compound,,2,4,7,4,"),
+        "{table}"
+    );
     assert_eq!(evaluate("confusion"), "class,a,b,no neighbour\na,2,2,0\nb,0,2,1\n");
     assert_eq!(evaluate("left-out"), "class,wells,mean\na,4,2\nb,3,1\n");
     assert!(evaluate("predictions").contains("new,a,0.9999,\"a1 (a, 1.00); a2 (a, 0.31); b2 (b, 0.02)\""));

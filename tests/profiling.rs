@@ -161,3 +161,19 @@ fn mis_segmented_cells_are_left_out_only_when_asked() {
     lab.succeeds(&format!("{run} --clean-cells"));
     assert_eq!(lab.results("SELECT well, cells, cells_removed FROM wells WHERE cells_removed > 0"), "A08,47,3");
 }
+
+#[test]
+fn sphering_makes_no_inactive_treatment_active() {
+    let (lab, mut random) = (Lab::new(), ChaCha8Rng::seed_from_u64(2));
+    let line = |(plate, well): (u8, u8)| {
+        let traits = [(); 10].map(|()| random.sample::<f64, _>(StandardNormal));
+        let values = (0..150).map(|feature| traits[feature % 10] + random.sample::<f64, _>(StandardNormal)).join(",");
+        let drug = if well < 24 { "DMSO".into() } else { format!("d{}", well / 3) };
+        format!("P{plate},{}{},{drug},{values}", char::from(b'A' + well / 12), well % 12 + 1)
+    };
+    let header = format!("Metadata_Plate,Metadata_Well,Metadata_drug,{}", (0..150).map(|n| format!("f{n}")).join(","));
+    lab.csv("wells.csv", &format!("{header};{}", iproduct!(0..3, 0..96).map(line).join(";")));
+    let rows =
+        lab.succeeds(&format!("activity wells.csv {CONTROLS} --treatment Metadata_drug --sphere --format csv")).stdout;
+    assert_eq!(column(&rows, "is_active"), ["false"; 24]);
+}

@@ -93,9 +93,11 @@ fn explain_analyze_shows_what_each_operator_read_and_held() {
     let lab = small_plates(1);
     let tables = "--cells cells --platemap map.csv --controls \"compound = 'DMSO'\"";
     // The plate has 360 cells, and each of its 12 wells has 5 bins.
-    for (query, operator, rows) in
-        [("sum(size) FROM cells", "CellScanExec", 360), ("* FROM bin_features('size')", "TaskExec", 60)]
-    {
+    for (query, operator, rows) in [
+        ("size FROM cells", "CellScanExec", 360),
+        ("sum(size) FROM cells", "WellAggregateExec", 1),
+        ("* FROM bin_features('size')", "TaskExec", 60),
+    ] {
         let plan = lab.query(tables, &format!("EXPLAIN ANALYZE SELECT {query}"));
         let line = plan.split(';').find(|line| line.contains(operator)).unwrap_or_else(|| panic!("{plan}"));
         for metric in [&format!("output_rows={rows},"), "values_read=360", "elapsed_compute=", "peak_memory="] {

@@ -50,7 +50,7 @@ cytofusion(
     "--out=r",
 )
 table = rows("evaluate", "r", "--label=moa", "--compound=compound", "--kind=mean")
-print(table.to_string())
+assert list(table.query("level == 'treatments'").correct) == [5, 5]
 
 
 bbbc = [

@@ -20,7 +20,10 @@ fn bbbc021_is_classified_as_numpy_does() {
     {
         let columns = "--label moa --compound compound --treatment compound,concentration";
         let table = Lab::new()
-            .succeeds(&format!("evaluate {} {columns} --kind mean --format json {options}", bbbc021()))
+            .succeeds(&format!(
+                "evaluate {} {columns} --kind mean --format json --max-missing 0 --unbounded {options}",
+                bbbc021()
+            ))
             .stdout;
         let rows: Vec<Value> = serde_json::from_str(&table).unwrap();
         let found = [0, 1, 3].map(|row| format!("{}/{}", rows[row]["correct"], rows[row]["total"]));

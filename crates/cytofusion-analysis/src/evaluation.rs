@@ -14,7 +14,7 @@ use itertools::Itertools;
 use self::items::Items;
 pub use self::options::EvaluateOptions;
 use self::study::Study;
-use crate::profiles::{Kind, KindOptions, Preparation, Prepared, ProfileSource, Profiles};
+use crate::profiles::{Kind, KindOptions, Preparation, Prepared, ProfileSource, Profiles, Purpose};
 
 /// The scans take hundreds of fits and searches. Above this many wells, they are run only when asked for.
 const MAX_WELLS_TO_SCAN: usize = 5000;
@@ -83,7 +83,7 @@ pub fn evaluate(
             preparation,
             &KindOptions { kind: base, ..KindOptions::default() },
             &[],
-            false,
+            Purpose::Comparing,
             resources,
         )?;
         let (profiles, account) = (Profiles::load(&prepared.matrix)?, prepared.account()?);

@@ -26,6 +26,6 @@ pub use self::kind::{Kind, KindOptions};
 pub(crate) use self::loaded::Profiles;
 pub use self::options::{Against, ControlNeeds, Normalize, Per, Preparation, SelectBy};
 pub use self::prepared::Account;
-pub(crate) use self::prepared::Prepared;
+pub(crate) use self::prepared::{Prepared, Purpose};
 pub use self::similar::{Similar, SimilarOptions, similar};
 pub use self::source::ProfileSource;

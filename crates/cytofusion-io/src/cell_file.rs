@@ -1,5 +1,6 @@
 //! A source together with its key columns.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ use crate::formats::opener::Opener;
 use crate::inputs::Inputs;
 use crate::key_reader::{KeyFault, KeyReader};
 use crate::keys::{KeyChoice, KeyColumns, WellColumns};
-use crate::parquet_file::Prefetched;
+use crate::parquet_file::{BATCH_ROWS, Prefetched};
 use crate::runs::{CodedRows, Run};
 use crate::source::{Held, RowBatches, Rows, Source};
 use crate::text::{Spellings, TextType};
@@ -217,6 +218,26 @@ impl CellFile {
             .into_iter()
             .map(|runs| runs.map(arrange).transpose())
             .collect()
+    }
+
+    /// Like [`Self::read`], for a few ascending `rows` of one row group. `None` if the others would be read too.
+    pub fn read_rows(&self, columns: Vec<usize>, row_group: usize, rows: &[Range<usize>]) -> Result<Option<Rows>> {
+        self.inputs.resources.cancellation.check()?;
+        let choice = self.choose(columns);
+        if choice.stored.is_empty() {
+            return Ok(None);
+        }
+        self.source.cells()?.read_rows(&choice.stored, row_group, rows)?.map(|rows| choice.arrange(rows)).transpose()
+    }
+
+    /// The first batch that [`Self::read`] gives.
+    pub fn first_batch(&self, column: usize, row_groups: &[usize]) -> Result<Option<Rows>> {
+        if let Some(&first) = row_groups.first().filter(|&&first| self.source.info.row_group_rows[first] > BATCH_ROWS)
+            && let Some(rows) = self.read_rows(vec![column], first, std::slice::from_ref(&(0..BATCH_ROWS)))?
+        {
+            return Ok(Some(rows));
+        }
+        self.read(vec![column], row_groups)?.next().transpose()
     }
 
     fn choose(&self, columns: Vec<usize>) -> Choice {

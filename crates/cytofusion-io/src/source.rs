@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt::{self, Debug};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
@@ -54,6 +55,16 @@ pub(crate) trait CellSource: Debug + Send + Sync {
     /// For each of `row_groups`, the ascending `columns` as they are coded, where that is much quicker than [`Self::read`].
     fn coded(self: Arc<Self>, _columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<CodedRows>>> {
         Ok(vec![None; row_groups.len()])
+    }
+
+    /// The ascending `columns` in a few ascending `rows` of one row group, if the other rows can be left unread.
+    fn read_rows(
+        self: Arc<Self>,
+        _columns: &[usize],
+        _row_group: usize,
+        _rows: &[Range<usize>],
+    ) -> Result<Option<Rows>> {
+        Ok(None)
     }
 
     /// Prepares, in `spool`, columns that would be slow to read one at a time. It is called within a thread pool.

@@ -9,7 +9,7 @@ function showClusters() {
   const [names, isNamed] = [hits.map(hit => hit.treatment), hits.length <= MAX_NAMED];
   const pairs = hits.flatMap(hit => hit.similarities.map((similarity, other) => ({ a: hit.treatment, b: names[other], similarity })));
   const matrix = Plot.plot({
-    width: 560, height: 450, marginLeft: isNamed ? 130 : 10, marginTop: 6, marginBottom: 6, padding: 0,
+    width: 520, height: 420, marginLeft: isNamed ? 145 : 10, marginTop: 6, marginBottom: 6, padding: 0,
     x: { domain: names, axis: null },
     y: { domain: names, axis: isNamed ? "left" : null, label: null, tickSize: 0 },
     color: { type: "linear", scheme: "BuRd", domain: [-1, 1], legend: true, label: "Similarity of two hits’ changes (cosine)" },
@@ -19,7 +19,7 @@ function showClusters() {
   const groups = d3.sort(d3.groups(hits, hit => hit.cluster).filter(([, members]) => members.length > 1), ([number]) => number);
   const isGrouped = new Set(groups.map(([number]) => number));
   const map = Plot.plot({
-    width: 440, height: 440, inset: 20, x: { axis: null }, y: { axis: null },
+    width: 420, height: 420, inset: 20, x: { axis: null }, y: { axis: null },
     color: { type: "categorical" },
     marks: [
       Plot.frame({ stroke: "#d0d7de" }),

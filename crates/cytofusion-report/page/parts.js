@@ -20,6 +20,7 @@ const setAsideOf = d3.group(tables.setAside, wellName);
 const annotations = Object.keys(data.maps.wells).filter(key => key.startsWith(":"));
 const filled = well => annotations.filter(key => well[key] != null && well[key] !== "");
 const contentsOf = well => filled(well).map(key => `${key.slice(1)}: ${well[key]}`).join(", ");
+const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 const byId = id => document.getElementById(id);
 
 // Two of Okabe and Ito's colours, which every kind of colour vision tells apart, and a grey.

@@ -7,7 +7,7 @@ const MARKS = { negative: "−", positive: "+", excluded: "×" };
 const ARTEFACT = "Position artefact, before and after correction";
 const NO_VALUE = "#c9ced3";
 
-const plates = d3.groups(wells, well => well.plate);
+const plates = d3.groups(wells, well => well.plate).sort(([a], [b]) => inNaturalOrder(a, b));
 const rowName = row => (row > 26 ? "A" : "") + String.fromCharCode(65 + ((row - 1) % 26));
 const wellsByName = new Map(wells.map(well => [wellName(well), well]));
 const pageOf = plate => Math.max(0, Math.floor(plates.findIndex(([name]) => name === plate) / PLATES_A_PAGE));

@@ -10,7 +10,7 @@ function allPlates() {
     return { plate: plate ?? file, state: "failed" };
   };
   const rows = [...tables.plates, ...tables.files.map(failedFile), ...unanalysed.map(plate => ({ plate, state: "no file" }))];
-  return d3.groups(rows, row => row.plate).map(([, same]) => same[0]);
+  return d3.groups(rows, row => row.plate).map(([, same]) => same[0]).sort((a, b) => inNaturalOrder(a.plate, b.plate));
 }
 
 function describeZPrime() {

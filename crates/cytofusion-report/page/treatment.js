@@ -84,7 +84,7 @@ function showTreatment() {
     ),
     ...picturesOf(treatment),
     wellsTable(treatment),
-    readouts.length > 0 ? sortableTable([{ title: "Readout", value: row => row.readout }, ...READOUT_COLUMNS()], readouts) : "",
+    readouts.length > 0 ? element("div", { className: "scroll" }, sortableTable([{ title: "Readout", value: row => row.readout }, ...READOUT_COLUMNS()], readouts)) : "",
     ...featuresOf(treatment),
   );
 }

@@ -119,7 +119,15 @@ fn sums<X: Copy + Into<f64>, Y: Copy + Into<f64>, const N: usize>(
             sums.iter_mut().zip(terms(xs[lane].into(), ys[lane].into())).for_each(|(sums, term)| sums[lane] += term);
         }
     }
-    let mut sums = sums.map(|lanes| lanes.iter().sum::<f64>());
+    // Adding by halves keeps short slices from waiting on one long chain.
+    let halves = |lanes: [f64; LANES]| {
+        let fours: [f64; 4] =
+            std::array::from_fn(|lane| (lanes[lane] + lanes[lane + 8]) + (lanes[lane + 4] + lanes[lane + 12]));
+        (fours[0] + fours[2]) + (fours[1] + fours[3])
+    };
+    let mut halved = [0.0; N];
+    halved.iter_mut().zip(sums).for_each(|(sum, lanes)| *sum = halves(lanes));
+    let mut sums = halved;
     for (&x, &y) in last_xs.iter().zip(last_ys) {
         sums.iter_mut().zip(terms(x.into(), y.into())).for_each(|(sum, term)| *sum += term);
     }

@@ -75,7 +75,7 @@ impl Results {
         let cells = sources.map(|source| source.parent().filter(|_| is_prefix(source)).unwrap_or(source)).unique();
         Ok(Config {
             // A table that was in memory has a name, and no place to be read from again.
-cells: cells.filter(|path| !path.as_os_str().is_empty()).map(Input::from).collect(),
+            cells: cells.filter(|path| !path.as_os_str().is_empty()).map(Input::from).collect(),
             rules: Vec::new(),
             settle: None,
             marker: None,

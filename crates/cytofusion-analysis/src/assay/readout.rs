@@ -36,6 +36,10 @@ pub(crate) struct Readout {
 }
 
 impl Readout {
+    pub fn is_gate_of_all(&self) -> bool {
+        matches!(self.scale, Scale::Percent) && self.values.iter().copied().reduce(f64::min) == Some(100.0)
+    }
+
     /// The features that `patterns` pick, the derived columns and gates, and the cell count.
     pub fn all(assay: &Assay, stored: &StoredTables, patterns: &[String]) -> Result<Vec<Self>> {
         let mut others = Self::derived(stored)?;

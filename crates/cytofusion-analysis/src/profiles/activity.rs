@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use arrow::array::{Array, RecordBatch, StringArray};
 use cytofusion_core::settings::{Settings, switch, value};
-use cytofusion_core::{Error, Resources, Result, Warning, counted};
+use cytofusion_core::{Error, Resources, Result, counted};
 use cytofusion_io::as_text;
 use cytofusion_stats::median;
 use cytofusion_stats::retrieval::Precision;
@@ -17,7 +17,7 @@ use super::directions::Directions;
 use super::kind::KindOptions;
 use super::matrix::Matrix;
 use super::options::Preparation;
-use super::prepared::{Account, Prepared};
+use super::prepared::{Account, Prepared, Purpose};
 use super::retrieval::Retrieval;
 use super::source::ProfileSource;
 use crate::treatments::Treatments;
@@ -93,22 +93,14 @@ pub fn activity(
         preparation,
         kind,
         if columns.is_empty() { &source.treatment } else { columns },
-        false,
+        Purpose::Ranking,
         resources,
     )?;
-    let (wells, matrix, mut account) = (source.wells(), &prepared.matrix, prepared.account()?);
+    let (wells, matrix, account) = (source.wells(), &prepared.matrix, prepared.account()?);
     let treatments = treatments_of(source, matrix, columns)?;
-    let ranking = Ranking::new(wells, matrix, options, resources)?;
+    let ranking = Ranking::new(wells, &prepared, options, resources)?;
     let found = ranking.rank(&treatments)?;
     let retrievals = Retrieval::all(&found.iter().map(|found| &found.queries[..]).collect_vec(), options.seed);
-    if preparation.spheres() && ranking.controls.len() < 10 * matrix.width() {
-        let headline = format!(
-            "the sphere was fitted to the {} that the treatments are ranked among",
-            counted(ranking.controls.len(), "control")
-        );
-        account.warnings.push(Warning::new(headline).detail("so few are drawn together by it, and inactive treatments may pass for active; call activity without sphering"));
-    }
-
     let relative_cells = relative_cells(source);
     let strength = |&treatment: &usize| retrievals[treatment].mean.unwrap_or(-1.0);
     let order = (0..found.len()).sorted_by(|a, b| strength(b).total_cmp(&strength(a))).collect_vec();
@@ -149,10 +141,19 @@ fn relative_cells(source: &ProfileSource) -> Vec<f64> {
 }
 
 impl<'a> Ranking<'a> {
-    pub fn new(wells: &'a Wells, matrix: &'a Matrix, options: &ActivityOptions, resources: &Resources) -> Result<Self> {
+    pub fn new(
+        wells: &'a Wells,
+        prepared: &'a Prepared,
+        options: &ActivityOptions,
+        resources: &Resources,
+    ) -> Result<Self> {
+        let matrix = &prepared.matrix;
         let directions = Directions::of(matrix, &resources.cancellation)?;
         let is_control = |&place: &usize| wells[matrix.rows[place]].is_reference && directions.has_direction(place);
-        let controls = (0..matrix.rows.len()).filter(is_control).collect_vec();
+        let controls = (0..matrix.rows.len())
+            .filter(is_control)
+            .filter(|place| prepared.spent_controls.binary_search(place).is_err())
+            .collect_vec();
         if controls.is_empty() {
             return Err(Error::usage("no control well has a profile").detail("check --controls and --min-cells"));
         }

@@ -15,7 +15,7 @@ use itertools::Itertools;
 use super::kind::KindOptions;
 use super::matrix::Matrix;
 use super::options::Preparation;
-use super::prepared::{Account, Prepared};
+use super::prepared::{Account, Prepared, Purpose};
 use super::source::ProfileSource;
 use crate::treatments::Treatments;
 
@@ -97,7 +97,8 @@ pub fn export(
         .into_iter()
         .find(|columns| !columns.is_empty())
         .unwrap_or(&source.treatment);
-    let prepared = Prepared::new(source, preparation, kind, replicates, options.keep_missing, resources)?;
+    let purpose = if options.keep_missing { Purpose::ExportWithGaps } else { Purpose::Comparing };
+    let prepared = Prepared::new(source, preparation, kind, replicates, purpose, resources)?;
     options.save_fit.iter().try_for_each(|path| prepared.fit.save(path))?;
     let (account, treatments) = (
         prepared.account()?,

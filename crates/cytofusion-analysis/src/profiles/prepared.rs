@@ -41,8 +41,20 @@ struct Step {
     precision: Option<f64>,
 }
 
+/// What profiles are prepared for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Comparing,
+    /// Gaps stay as they are, and cost no column.
+    ExportWithGaps,
+    /// Wells are ranked among controls, which must then be strangers to the sphere as they are.
+    Ranking,
+}
+
 pub(crate) struct Prepared<'a> {
     pub matrix: Matrix,
+    /// The ascending places of the controls that are kept from a ranking, since a sphere was fitted to them.
+    pub spent_controls: Vec<usize>,
     pub(super) fit: Fit,
     source: &'a ProfileSource,
     /// One for each column of the matrix.
@@ -54,16 +66,16 @@ pub(crate) struct Prepared<'a> {
 }
 
 impl<'a> Prepared<'a> {
-    /// Reads, scales, selects and spheres. With `replicates`, selection and sphering are judged by them. With
-    /// `keeps_missing`, gaps stay as they are and cost no column.
+    /// Reads, scales, selects and spheres. With `replicates`, selection and sphering are judged by them.
     pub fn new(
         source: &'a ProfileSource,
         options: &Preparation,
         kind: &KindOptions,
         replicates: &[String],
-        keeps_missing: bool,
+        purpose: Purpose,
         resources: &Resources,
     ) -> Result<Self> {
+        let keeps_missing = purpose == Purpose::ExportWithGaps;
         options.check().and(kind.check())?;
         let saved = options.fit.as_deref().map(Fit::read).transpose()?;
         let (options, kind) = match &saved {
@@ -84,6 +96,7 @@ impl<'a> Prepared<'a> {
         let warnings = source.warnings.clone();
         let mut prepared = Self {
             matrix,
+            spent_controls: Vec::new(),
             fit,
             source,
             summaries: Vec::new(),
@@ -97,7 +110,15 @@ impl<'a> Prepared<'a> {
             None => prepared.choose_columns(options, kind, resources)?,
         }
         if options.spheres() {
-            sphering::sphere(&prepared.matrix, source.wells(), options, &mut prepared.fit.spheres, resources)?;
+            let holds_out = purpose == Purpose::Ranking;
+            prepared.spent_controls = sphering::sphere(
+                &prepared.matrix,
+                source.wells(),
+                options,
+                holds_out,
+                &mut prepared.fit.spheres,
+                resources,
+            )?;
             prepared.note("sphering", Vec::new(), true)?;
         }
         prepared.fit.columns = prepared.summaries.iter().map(|column| column.fit.clone()).collect();
@@ -318,6 +339,9 @@ impl<'a> Prepared<'a> {
                 100.0 * shrinkage
             ));
         }
+        notes.extend((!self.spent_controls.is_empty()).then(|| {
+            "The sphere was fitted to half of the controls, and wells are ranked among the other half".into()
+        }));
         let judged = self.steps.iter().filter_map(|step| Some((step.name, step.precision?))).collect_vec();
         if let (Some(check), [(_, before), later @ .., (_, after)]) = (&self.check, judged.as_slice()) {
             let verdict = match after - before {

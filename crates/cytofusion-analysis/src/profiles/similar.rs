@@ -14,8 +14,9 @@ use super::activity::{ActivityOptions, Ranking, treatments_of};
 use super::directions::Directions;
 use super::kind::KindOptions;
 use super::matrix::Matrix;
+
 use super::options::Preparation;
-use super::prepared::{Account, Prepared};
+use super::prepared::{Account, Prepared, Purpose};
 use super::retrieval::Retrieval;
 use super::source::ProfileSource;
 use crate::clusters::{Clusters, DEFAULT_MIN_SIMILARITY, MAX_MARKERS, rounded};
@@ -63,14 +64,14 @@ pub fn similar(
         preparation,
         kind,
         if columns.is_empty() { &source.treatment } else { columns },
-        false,
+        Purpose::Ranking,
         resources,
     )?;
     let (treatments, mut account) = (treatments_of(source, &prepared.matrix, columns)?, prepared.account()?);
     let medians = prepared.matrix.medians(&treatments.wells)?;
     let directions = Directions::of(&medians, &resources.cancellation)?;
 
-    let mut hits = hits(source, &prepared.matrix, &treatments, &directions, resources)?;
+    let mut hits = hits(source, &prepared, &treatments, &directions, resources)?;
     hits.retain(|&hit| directions.has_direction(hit));
     let is_hit: HashSet<usize> = hits.iter().copied().collect();
     if hits.len() > MAX_CLUSTERED {
@@ -140,7 +141,7 @@ fn nearest(directions: &Directions, count: usize) -> Result<Vec<(usize, Neighbou
 /// have no replicates and lie farther out than nearly all controls. Without controls, all.
 fn hits(
     source: &ProfileSource,
-    matrix: &Matrix,
+    prepared: &Prepared,
     treatments: &Treatments,
     medians: &Directions,
     resources: &Resources,
@@ -158,11 +159,11 @@ fn hits(
                 .collect());
         }
     }
-    if !matrix.rows.iter().any(|&well| source.wells()[well].is_reference) {
+    if !prepared.matrix.rows.iter().any(|&well| source.wells()[well].is_reference) {
         return Ok(all.collect());
     }
     let options = ActivityOptions::default();
-    let ranking = Ranking::new(source.wells(), matrix, &options, resources)?;
+    let ranking = Ranking::new(source.wells(), prepared, &options, resources)?;
     let retrievals =
         Retrieval::all(&ranking.rank(treatments)?.iter().map(|found| &found.queries[..]).collect_vec(), options.seed);
     // The controls set their own centre and scale, so other inactive wells lie a little farther out.

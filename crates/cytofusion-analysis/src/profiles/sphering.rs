@@ -26,19 +26,27 @@ pub(super) fn batches(wells: &Wells, column: Option<&str>) -> Result<Vec<String>
 }
 
 /// Spheres each batch of `matrix`, and adds to `spheres` one for each batch that it lacks.
+///
+/// A sphere draws its own controls together, so that any other well would stand out among them. With `holds_out` it is
+/// fitted to every other control, and the ascending places of those are returned.
 pub(super) fn sphere(
     matrix: &Matrix,
     wells: &Wells,
     options: &Preparation,
+    holds_out: bool,
     spheres: &mut BTreeMap<String, Sphere>,
     resources: &Resources,
-) -> Result<()> {
+) -> Result<Vec<usize>> {
     let (batches, width) = (batches(wells, options.batch.as_deref())?, matrix.width());
     let places = (0..matrix.rows.len()).into_group_map_by(|&place| &batches[matrix.rows[place]]);
     let is_control = |&place: &usize| wells[matrix.rows[place]].is_reference;
     let new = places.into_iter().filter(|(batch, _)| !spheres.contains_key(*batch));
-    let controls =
-        new.map(|(batch, places)| (batch, places.into_iter().filter(is_control).collect_vec())).sorted().collect_vec();
+    let controls = new
+        .map(|(batch, places)| {
+            (batch, places.into_iter().filter(is_control).step_by(1 + usize::from(holds_out)).collect_vec())
+        })
+        .sorted()
+        .collect_vec();
 
     // A fit holds its controls, and a few matrices of the columns by as many as there are controls or columns.
     let axes = |places: &Vec<usize>| 8 * width * places.len().min(width);
@@ -73,5 +81,6 @@ pub(super) fn sphere(
             }
         }
         matrix.write(block, &values)
-    })
+    })?;
+    Ok(controls.into_iter().flat_map(|(_, places)| places).filter(|_| holds_out).sorted().collect())
 }

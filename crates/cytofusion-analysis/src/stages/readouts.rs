@@ -5,7 +5,7 @@ mod time_courses;
 mod treatments;
 
 use arrow::array::RecordBatch;
-use cytofusion_core::{Config, Result};
+use cytofusion_core::{Config, Result, Warning};
 use cytofusion_stats::multiple_testing::q_values_apart;
 use cytofusion_stats::readouts::Effect;
 use cytofusion_store::tables::{DERIVED, STABILITY, Table, WellTable};
@@ -87,7 +87,11 @@ impl Stage for ReadoutStage {
                 .into_iter()
                 .flat_map(|both| [WELL_TIME_COURSES, TIME_COURSES].into_iter().zip(both)),
         );
-        Ok(StageOutput { tables, ..StageOutput::default() })
+        let warnings = readouts.iter().filter(|readout| readout.is_gate_of_all()).map(|gate| {
+            Warning::new(format!("every cell meets the gate {}", gate.name))
+                .detail("check its threshold, and that the export has all the cells and not only those that meet it")
+        });
+        Ok(StageOutput { tables, warnings: warnings.collect(), ..StageOutput::default() })
     }
 }
 
@@ -122,7 +126,9 @@ fn well_table(assay: &Assay, readouts: &[Compared], treatments: &Treatments, tim
         .number("percent_of_control", |row| row.readout.percent_of_control(row.well))
         .number("percent_effect", |row| row.readout.percent_effect(row.well))
         .number("ssmd", |row| Some(row.effect?.ssmd))
-        .text("direction", |row| Some(direction(row.effect?.ssmd)))
+        .text("direction", |row| {
+            Some(direction(row.effect?.ssmd, row.readout.percent_of_control(row.well), row.effect?.p_value))
+        })
         .number("p_value", |row| row.effect?.p_value)
         .number("q_value", |row| row.q_value)
         .text("treatment", |row| Some(&treatments.names[treatment_of[row.well]?]))

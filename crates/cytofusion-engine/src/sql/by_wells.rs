@@ -12,14 +12,14 @@ mod grouping;
 mod join;
 mod kernels;
 mod lookup;
+mod node;
+mod planner;
 mod reading;
 mod scan;
 mod summary;
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
 use cytofusion_core::Cancellation;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -27,11 +27,13 @@ use datafusion::error::Result;
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, LogicalPlan, lit};
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::physical_plan::ExecutionPlan;
+use futures::FutureExt;
 use futures::future::BoxFuture;
-use futures::{FutureExt, TryStreamExt};
 
 use self::flow::Flow;
+use self::node::Node;
+use self::planner::Planner;
 use super::distribution::OnCluster;
 use super::stopping::stoppable_plan;
 
@@ -46,33 +48,6 @@ pub async fn physical_plan(
     let is_local = state.config().get_extension::<OnCluster>().is_none();
     let plan = if is_local { planner.rewrite(plan).await?.into_plan(&planner)? } else { plan };
     stoppable_plan(plan, state, cancellation).await
-}
-
-struct Planner<'a> {
-    state: &'a SessionState,
-    context: &'a Arc<TaskContext>,
-    cancellation: &'a Cancellation,
-}
-
-/// A node of the plan, and the flow that gives the same rows, if there is one.
-struct Node {
-    plan: LogicalPlan,
-    flow: Option<Flow>,
-}
-
-impl From<LogicalPlan> for Node {
-    fn from(plan: LogicalPlan) -> Self {
-        Self { plan, flow: None }
-    }
-}
-
-impl Node {
-    fn into_plan(self, planner: &Planner) -> Result<LogicalPlan> {
-        match self.flow.filter(|flow| !flow.is_whole_table()) {
-            Some(flow) => scan::of_node(flow, &self.plan, planner),
-            None => Ok(self.plan),
-        }
-    }
 }
 
 impl Planner<'_> {
@@ -156,23 +131,5 @@ impl Planner<'_> {
             Ok(expr.transform_down(answer)?.update_data(|expr| name.restore(expr)))
         };
         Ok(plan.map_expressions(in_expression)?.data)
-    }
-
-    /// All the rows of `plan`, or `None` if they are more than `limit`.
-    async fn rows_of(&self, plan: LogicalPlan, limit: usize) -> Result<Option<RecordBatch>> {
-        let plan = stoppable_plan(plan, self.state, self.cancellation.clone()).await?;
-        let (mut stream, mut batches, mut rows) = (execute_stream(plan, self.context.clone())?, Vec::new(), 0);
-        while let Some(batch) = stream.try_next().await? {
-            rows += batch.num_rows();
-            if rows > limit {
-                return Ok(None);
-            }
-            batches.push(batch);
-        }
-        Ok(Some(concat_batches(&stream.schema(), &batches)?))
-    }
-
-    fn partitions(&self) -> usize {
-        self.state.config().target_partitions()
     }
 }

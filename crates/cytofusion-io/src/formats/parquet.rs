@@ -1,10 +1,12 @@
 //! Parquet files, which are read where they lie.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use cytofusion_core::{Error, Result, storage};
 use itertools::Itertools;
+use parquet::arrow::arrow_reader::RowSelection;
 
 use super::census::ObjectPolicy;
 use super::format::{Export, Format};
@@ -12,7 +14,7 @@ use super::opener::Opener;
 use crate::import_stats::ImportStats;
 use crate::parquet_file::{ParquetFile, Prefetched, open_alone};
 use crate::runs::CodedRows;
-use crate::source::{CellSource, RowBatches, Source, SourceInfo};
+use crate::source::{CellSource, RowBatches, Rows, Source, SourceInfo};
 
 pub(crate) const PARQUET: Format = Format {
     name: "Parquet",
@@ -63,6 +65,12 @@ impl CellSource for ParquetFile {
 
     fn coded(self: Arc<Self>, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<CodedRows>>> {
         ParquetFile::coded(&self, columns, row_groups)
+    }
+
+    fn read_rows(self: Arc<Self>, columns: &[usize], row_group: usize, rows: &[Range<usize>]) -> Result<Option<Rows>> {
+        let selection = RowSelection::from_consecutive_ranges(rows.iter().cloned(), self.row_group_rows[row_group]);
+        let batch = self.read_row_group(columns, &[], row_group, Some(selection))?;
+        Ok(batch.map(|batch| (batch.num_rows(), batch.into_parts().1)))
     }
 
     fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {

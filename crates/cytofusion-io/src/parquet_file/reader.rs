@@ -80,7 +80,8 @@ impl ParquetFile {
         let mut batches = self.batches(columns, as_codes, &[row_group])?;
         let rows = self.row_group_rows[row_group];
         batches.rows_left = rows;
-        let read = || Ok(batches.open_slab(0..1, rows, selection)?.next().transpose()?);
+        let batch_rows = selection.as_ref().map_or(rows, |rows| rows.row_count().max(1));
+        let read = || Ok(batches.open_slab(0..1, batch_rows, selection)?.next().transpose()?);
         if rows == 0 { Ok(None) } else { decode(read).map_err(|error| damaged(&self.path, error)) }
     }
 
@@ -251,7 +252,9 @@ impl Batches {
         let size: u64 = chunks.clone().map(|chunk| chunk.bytes).sum();
         let from_bucket = self.parquet.remote.as_ref().map(|remote| remote.fetch(chunks, self.parquet.stamp));
         let from_bucket = from_bucket.transpose().map_err(|error| ParquetError::External(error.into()))?;
-        let by_page = self.file.as_ref().filter(|_| size > PREFETCH_BYTES);
+        let is_sparse = selection.as_ref().is_some_and(|rows| rows.row_count() < self.rows_left / 8);
+        let by_page =
+            self.file.as_ref().filter(|_| size > if is_sparse { PREFETCH_BYTES / 16 } else { PREFETCH_BYTES });
         let mut fetched = Vec::with_capacity(if by_page.is_some() { 0 } else { size as usize });
         let mut described = Vec::with_capacity(row_groups.len());
         for row_group in row_groups.clone().filter(|&row_group| self.rows[row_group] > 0) {

@@ -98,8 +98,7 @@ impl Screen {
             groups.extend(first.wells.iter().copied().zip(FieldKey::of_rows(&first.columns, first.wells.len())?));
             let read = |(values, &column): (&mut Vec<f64>, &usize)| {
                 if let Some(place) = self.catalog.place(file, column)
-                    && let Some((_, arrays)) =
-                        self.files[file].read(vec![place], &part.row_groups)?.next().transpose()?
+                    && let Some((_, arrays)) = self.files[file].first_batch(place, &part.row_groups)?
                 {
                     values.extend(as_numbers(&arrays[0])?);
                 }

@@ -1,8 +1,10 @@
 //! From [`Inputs`] to a [`Screen`].
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
-use cytofusion_core::{Error, ErrorKind, Input, Result, counted, first_few, storage};
+use cytofusion_core::{Error, ErrorKind, Input, Result, counted, first_few, storage, without_panic};
 use itertools::{Either, Itertools};
 use rayon::prelude::*;
 
@@ -20,6 +22,8 @@ use crate::path_plates::{ambiguous, plate_names};
 use crate::platemap::PlateMap;
 use crate::source::Source;
 
+type PendingMap = OnceLock<Result<Option<PlateMap>>>;
+
 impl Screen {
     /// Reads the plate map, every Parquet footer and the columns that place and describe the wells,
     /// and of any other format all but its measurements; but nothing of a file that the metadata cache knows.
@@ -35,10 +39,17 @@ impl Screen {
         {
             return Err(Error::usage(format!("--platemap {} is in a bucket", url.display())).detail("copy it here"));
         }
-        let platemap = inputs.config.platemap.as_ref().map(|map| PlateMap::read(map, &inputs.config)).transpose()?;
-        let opener = Opener::new(inputs);
-        let OpenedSources { sources, mut warnings } =
-            open_all(&opener, |source| visit(source, &opener, platemap.as_ref()))?;
+        // The plate map is read meanwhile, since most files can be opened without knowing its columns.
+        let (opener, platemap) = (Opener::new(inputs), PendingMap::new());
+        let opened = std::thread::scope(|scope| {
+            let read = || inputs.config.platemap.as_ref().map(|map| PlateMap::read(map, &inputs.config)).transpose();
+            let stopped = || Err(Error::internal("the reading of the plate map stopped"));
+            let platemap = &platemap;
+            scope.spawn(move || platemap.get_or_init(|| without_panic(read).unwrap_or_else(stopped)));
+            open_all(&opener, |source| visit(source, &opener, platemap))
+        });
+        let platemap = platemap.into_inner().unwrap_or(Ok(None))?;
+        let OpenedSources { sources, mut warnings } = opened?;
         let (paths, opened) = sources.into_iter().unzip();
         let mut unreadable = Vec::new();
         let (mut files, first_indexes): (Vec<_>, Vec<_>) =
@@ -180,23 +191,27 @@ fn columns_that_describe_wells(catalog: &mut Catalog, platemap: Option<&PlateMap
 }
 
 /// All that the screen needs of one source, made while its cells are at hand.
-fn visit(source: Source, opener: &Opener, platemap: Option<&PlateMap>) -> Result<(CellFile, Result<FileIndex>)> {
+fn visit(source: Source, opener: &Opener, platemap: &PendingMap) -> Result<(CellFile, Result<FileIndex>)> {
     let inputs = &opener.inputs;
+    if let Some(Err(error)) = platemap.get() {
+        return Err(error.clone());
+    }
     let mut file = CellFile::new(source, opener)?;
     if is_named_after_path(&file, inputs) {
         // The name depends on the other files, and is filled in when all are known.
         file.keys.plate_from_path = Some("?".into());
     }
     let find = |name: &str| find_name(file.names(), name);
-    let in_platemap = platemap.iter().flat_map(|map| &map.columns).filter_map(|(name, _)| find(name)).collect_vec();
+    let mapped = || platemap.wait().iter().flatten().flat_map(|map| &map.columns);
+    let in_platemap = LazyCell::new(|| mapped().filter_map(|(name, _)| find(name)).collect_vec());
     let named = inputs.well_columns.iter().filter_map(|name| find(name)).collect_vec();
     let keys = file.keys.columns();
     let may_describe_wells = |column: &usize| {
         let (role, data_type) = (file.role(*column), file.data_type(*column));
         let is_metadata = role == Role::Metadata || (role == Role::Feature && !data_type.is_numeric());
         !data_type.is_nested()
-            && !in_platemap.contains(column)
             && (named.contains(column) || (is_metadata && !keys.contains(column)))
+            && !in_platemap.contains(column)
     };
     let columns = (0..file.kinds().len()).filter(may_describe_wells).collect_vec();
     let index = FileIndex::recall(&file, &columns, inputs);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, new_null_array};
+use arrow::datatypes::DataType;
 use cytofusion_core::{Error, ErrorKind, Result, Spool};
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -11,10 +12,12 @@ use rayon::prelude::*;
 use super::fetch::CellId;
 use super::row_wells::RowWells;
 use super::{CellFilter, Part, Screen, UnreadableFile};
+use crate::cell_file::CellFile;
 use crate::columns::{convert, null_if_not_finite};
+use crate::runs::Run;
 
 use crate::on_demand::{LARGE_SOURCE_BYTES, map_by_size};
-use crate::parquet_file::Prefetched;
+use crate::parquet_file::{BATCH_ROWS, Prefetched};
 
 use crate::source::Held;
 
@@ -134,9 +137,7 @@ impl Screen {
             first.row += wells.len();
             let mut arrays = arrays.iter();
             let columns = columns.iter().map(|(place, data_type)| match place.and_then(|_| arrays.next()) {
-                Some(array) => convert(array, data_type)
-                    .and_then(null_if_not_finite)
-                    .map_err(|error| Error::cannot_read(file.path(), error)),
+                Some(array) => as_catalogued(&file, array, data_type),
                 None => Ok(new_null_array(data_type, wells.len())),
             });
             let mut columns: Vec<ArrayRef> = columns.try_collect()?;
@@ -144,6 +145,42 @@ impl Screen {
             let kept = filter.as_ref().map(|filter| filter.keep(&wells, &for_filter)).transpose()?;
             Ok(CellBatch { first: CellId { row: first.row - wells.len(), ..first }, wells, columns, kept })
         }))
+    }
+
+    /// The cells of `part` whose well `is_wanted`, if they are so few that it pays to skip the others. The batches have no
+    /// [`CellBatch::id`].
+    pub fn read_few(
+        &self,
+        part: &Part,
+        columns: &[usize],
+        is_wanted: impl Fn(u32) -> bool,
+    ) -> Result<Option<Vec<CellBatch>>> {
+        let places: Option<Vec<usize>> = columns.iter().map(|&column| self.catalog.place(part.file, column)).collect();
+        let (file, runs) = (&self.files[part.file], self.runs[part.file].as_ref().filter(|_| self.filter.is_none()));
+        let Some((places, runs)) = places.zip(runs) else { return Ok(None) };
+        let wanted =
+            |row_group: usize| runs[row_group].iter().copied().filter(|run| is_wanted(run.value)).collect_vec();
+        let cells: usize = part.row_groups.iter().map(|&row_group| Run::rows(&wanted(row_group))).sum();
+        if cells > BATCH_ROWS.min(self.rows_of(std::slice::from_ref(part)) / 16) {
+            return Ok(None);
+        }
+        let mut batches = Vec::new();
+        for &row_group in &part.row_groups {
+            let (mut ranges, mut rows) = (Vec::new(), 0..0);
+            for run in &runs[row_group] {
+                rows = rows.end..rows.end + run.length as usize;
+                ranges.extend(is_wanted(run.value).then(|| rows.clone()));
+            }
+            let wells = Run::values(&wanted(row_group));
+            let read = file.read_rows(places.clone(), row_group, &ranges)?;
+            let Some((_, arrays)) = read.filter(|(rows, _)| *rows == wells.len()) else { return Ok(None) };
+            let typed = |(array, &column): (&ArrayRef, &usize)| {
+                as_catalogued(file, array, &self.catalog.columns[column].data_type)
+            };
+            let columns = arrays.iter().zip(columns).map(typed).try_collect()?;
+            batches.push(CellBatch { first: CellId { file: part.file, row: 0 }, wells, columns, kept: None });
+        }
+        Ok(Some(batches))
     }
 
     /// Leaves out, from the wells' counts and from all later reading, the cells that `filter` drops.
@@ -202,4 +239,8 @@ impl Screen {
         };
         parts.filter(|part| self.file(part.file).info.is_remote).map(fetch).collect()
     }
+}
+
+fn as_catalogued(file: &CellFile, values: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
+    convert(values, data_type).and_then(null_if_not_finite).map_err(|error| Error::cannot_read(file.path(), error))
 }

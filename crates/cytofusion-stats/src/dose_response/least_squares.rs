@@ -45,8 +45,8 @@ pub(super) fn fit(series: &Series) -> Sigmoid {
 
     let by_squares = |a: &Trial, b: &Trial| a.squares.total_cmp(&b.squares);
     let ends = START_SLOPES.iter().filter_map(|slopes| {
-        let grid = slopes.iter().cartesian_product(&midpoints);
-        let start = grid.map(|(slope, &midpoint)| search.trial(midpoint, slope / search.span)).min_by(by_squares)?;
+        let start =
+            slopes.iter().filter_map(|slope| search.best_of(&midpoints, slope / search.span)).min_by(by_squares)?;
         Some(search.descend(start.sigmoid, true, TOLERANCE))
     });
     ends.min_by(by_squares).map(|best| best.sigmoid).unwrap_or_default()
@@ -106,14 +106,35 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// The best sigmoid with this slope and one of `midpoints`.
+    fn best_of(&mut self, midpoints: &[f64], slope: f64) -> Option<Trial> {
+        // The exponential is a factor of the midpoint times one of the dose, so a grid needs few of them.
+        let origin = *midpoints.first()?;
+        let of_doses = self.levels.iter().map(|level| (slope * (origin - level.log_dose)).exp()).collect_vec();
+        let trial = |&midpoint: &f64| {
+            let of_midpoint = (slope * (midpoint - origin)).exp();
+            self.shares
+                .iter_mut()
+                .zip(&of_doses)
+                .for_each(|(share, of_dose)| *share = 1.0 / (1.0 + of_midpoint * of_dose));
+            self.fit_plateaus(midpoint, slope)
+        };
+        midpoints.iter().map(trial).min_by(|a, b| a.squares.total_cmp(&b.squares))
+    }
+
     /// The best sigmoid with this midpoint and slope.
     fn trial(&mut self, midpoint: f64, slope: f64) -> Trial {
+        let shape = Sigmoid { midpoint, slope, ..Sigmoid::default() };
+        self.shares.iter_mut().zip(self.levels).for_each(|(share, level)| *share = shape.share(level.log_dose));
+        self.fit_plateaus(midpoint, slope)
+    }
+
+    /// The same, once the shares are set.
+    #[inline]
+    fn fit_plateaus(&self, midpoint: f64, slope: f64) -> Trial {
         let mut sigmoid = Sigmoid { midpoint, slope, at_zero: self.mean, change: 0.0 };
-        let mut mean_share = 0.0;
-        for (share, level) in self.shares.iter_mut().zip(self.levels) {
-            *share = sigmoid.share(level.log_dose);
-            mean_share += level.weight * *share / self.weight;
-        }
+        let mean_share =
+            self.shares.iter().zip(self.levels).map(|(share, level)| level.weight * share).sum::<f64>() / self.weight;
         let (mut spread, mut product) = (0.0, 0.0);
         for (share, level) in self.shares.iter().zip(self.levels) {
             spread += level.weight * (share - mean_share).powi(2);
@@ -165,8 +186,9 @@ impl<'a> Search<'a> {
         let rows = || self.shares.iter().zip(self.levels).map(columns);
         let (mut means, mut products) = ([0.0; 4], [[0.0; 4]; 3]);
         for (weight, row) in rows() {
-            (0..4).for_each(|column| means[column] += weight * row[column] / self.weight);
+            (0..4).for_each(|column| means[column] += weight * row[column]);
         }
+        means = means.map(|sum| sum / self.weight);
         for (weight, row) in rows() {
             let centred: [f64; 4] = std::array::from_fn(|column| row[column] - means[column]);
             for (products, first) in products.iter_mut().zip(centred) {

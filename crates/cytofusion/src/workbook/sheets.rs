@@ -27,14 +27,18 @@ const OF_READOUTS: [&str; 9] = [
 ];
 
 /// The sheets that repeat a table of the results, if it is there.
-const PLAIN: [(&str, &str); 6] = [
+const PLAIN: [(&str, &str); 7] = [
     ("Reagents", "reagent_hits"),
     ("Reagent readouts", "reagent_readouts"),
     ("Curves", "curves"),
+    ("Well readouts", "well_readouts"),
     ("Time courses", "time_courses"),
     ("Enrichment", "treatment_enrichment"),
     ("Separating features", "separating_features"),
 ];
+
+/// More rows of wells would make the workbook slow to open. Their grids are in it anyway.
+const MAX_WELL_ROWS: usize = 200_000;
 
 pub(crate) struct Sheet {
     pub name: String,
@@ -62,7 +66,9 @@ impl Sheet {
         let hits = filter_record_batch(&treatments.rows, &required(results, "hits")?.flags("is_hit")?)?;
         let mut sheets = vec![Self::new("Hits", hits), treatments];
         for (name, table) in PLAIN {
-            sheets.extend(stored(results, table)?.map(|rows| Self::new(name, rows.batch)));
+            let rows = stored(results, table)?
+                .filter(|rows| table != "well_readouts" || rows.batch.num_rows() <= MAX_WELL_ROWS);
+            sheets.extend(rows.map(|rows| Self::new(name, rows.batch)));
         }
         let mut plates = Wide::of(required(results, "plates")?, "plate");
         plates.add(stored(results, "plate_qc")?, Some("measure"), &["value"])?;
@@ -71,7 +77,7 @@ impl Sheet {
             Some("readout"),
             &["z_prime", "ssmd", "negative_median", "negative_cv"],
         )?;
-        sheets.extend([Self::new("Plate quality", plates.finish()?), Self::settings(results)?]);
+        sheets.extend([Self::new("Plate quality", by_time(plates.finish()?)?), Self::settings(results)?]);
         Ok(sheets)
     }
 
@@ -110,6 +116,18 @@ impl Sheet {
     }
 }
 
+/// Rows in the order of their plates, in which `P@2` comes before `P@10`.
+fn by_time(rows: RecordBatch) -> Result<RecordBatch> {
+    let plates = cytofusion_io::as_text(rows.column(0))?;
+    let key = |row: u32| {
+        let name = plates.value(row as usize);
+        name.rsplit_once('@').and_then(|(barcode, time)| Some((barcode, time.parse().ok()?))).unwrap_or((name, 0.0_f64))
+    };
+    let order =
+        (0..rows.num_rows() as u32).sorted_by(|&a, &b| key(a).0.cmp(key(b).0).then(key(a).1.total_cmp(&key(b).1)));
+    Ok(arrow::compute::take_record_batch(&rows, &UInt32Array::from_iter_values(order))?)
+}
+
 /// A table that grows wider by the values of others with the same key.
 struct Wide {
     base: StoredRows,
@@ -133,6 +151,7 @@ impl Wide {
         for part in (0..other.batch.num_rows()).map(part_of).unique() {
             let places: UInt32Array = own_keys.iter().map(|key| rows.get(&(part, key?)).copied()).collect();
             for (name, values) in columns.iter().filter_map(|&name| Some((name, other.batch.column_by_name(name)?))) {
+                let part = if by == Some("readout") && part == "cells" { "cells per field" } else { part };
                 let name = if name == "value" { part.into() } else { format!("{part} {name}").trim_start().to_owned() };
                 self.more.extend(
                     Some((name, take(values, &places, None)?)).filter(|(_, values)| values.null_count() < values.len()),

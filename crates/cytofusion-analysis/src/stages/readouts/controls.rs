@@ -51,8 +51,11 @@ impl<'a> Compared<'a> {
     }
 }
 
-pub(super) fn direction(change: f64) -> &'static str {
+/// Removing position can turn a slight change round. Unless that is significant, it has no direction.
+pub(super) fn direction(change: f64, percent_of_control: Option<f64>, p_value: Option<f64>) -> &'static str {
+    let is_turned = percent_of_control.is_some_and(|percent| (percent - 100.0) * change < 0.0);
     match change {
+        _ if is_turned && p_value.is_none_or(|p_value| p_value >= cytofusion_stats::SIGNIFICANCE_LEVEL) => "none",
         0.0 => "none",
         change if change > 0.0 => "up",
         _ => "down",

@@ -129,7 +129,7 @@ fn describe<'a, 'b>(table: Table<'a, Row<'b>>) -> Table<'a, Row<'b>> {
         .number("percent_of_control", Row::percent_of_control)
         .number("percent_effect", |row| row.median(|well| row.readout.percent_effect(well)))
         .number("ssmd", |row| Some(row.effect?.ssmd))
-        .text("direction", |row| Some(direction(row.effect?.z)))
+        .text("direction", |row| Some(direction(row.effect?.z, row.percent_of_control(), row.p_value())))
         .number("p_value", Row::p_value)
         .number("q_value", |row| row.q_value)
         .flag("is_significant", Row::is_significant)

@@ -3,7 +3,7 @@
 //! Each group's number of cells is known, so it is finished and freed as soon as its last cell has been read.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+
 use std::fmt::{self, Display};
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -19,8 +19,8 @@ use datafusion::error::Result;
 use itertools::Itertools;
 use tokio::sync::mpsc::Sender;
 
-use super::Planner;
 use super::flow::Flow;
+use super::planner::Planner;
 use super::reading::{Cells, Order, Reader, Share, true_rows};
 use super::summary::{Arguments, Call, Summary};
 use crate::error::{from_datafusion, to_datafusion};
@@ -200,44 +200,43 @@ impl Work {
         shared: &Shared,
     ) -> Result<()> {
         let group_of = |well: u32| self.groups.of_wells[well as usize];
+        // The batch's groups are taken out of the map, so that each call can go through them without looking them up.
+        let (mut here, mut places) = (Vec::<(usize, Open)>::new(), HashMap::new());
         for run in &cells.seen {
-            let group = match open.entry(group_of(run.value)) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    let summaries = self.calls.iter().map(|call| call.start(shared.spool.as_ref())).try_collect()?;
-                    new.insert(Open { seen: 0, has_rows: false, summaries })
-                }
-            };
-            group.seen += u64::from(run.length);
+            let group = group_of(run.value);
+            let place = *places.entry(group).or_insert(here.len());
+            if place == here.len() {
+                here.push((group, open.remove(&group).map_or_else(|| self.start(shared), Ok)?));
+            }
+            here[place].1.seen += u64::from(run.length);
         }
+        let places = cells.runs.iter().map(|run| places[&group_of(run.value)]).collect_vec();
+        places.iter().for_each(|&place| here[place].1.has_rows = true);
 
-        let arguments = |call: &Call| -> Result<Arguments> {
+        for (index, call) in self.calls.iter().enumerate() {
             let passing = call.condition.map(|slot| cells.column(slot)).transpose()?;
             let arrays = call.arguments.iter().map(|&slot| cells.column(slot)).try_collect()?;
-            Ok(Arguments::new(call, arrays, passing.map(|passing| NullBuffer::new(true_rows(&passing)))))
-        };
-        let (arguments, mut rows): (Vec<Arguments>, _) = (self.calls.iter().map(arguments).try_collect()?, 0..0);
-        for run in &cells.runs {
-            rows = rows.end..rows.end + run.length as usize;
-            let group = open.get_mut(&group_of(run.value)).expect("every cell that passes has been seen");
-            group.has_rows = true;
-            for ((summary, call), arguments) in group.summaries.iter_mut().zip(&self.calls).zip(&arguments) {
-                summary.add(
-                    arguments,
-                    rows.clone(),
-                    call.of_well.as_ref().map(|values| values.slice(run.value as usize, 1)),
-                )?;
+            let arguments = Arguments::new(call, arrays, passing.map(|passing| NullBuffer::new(true_rows(&passing))));
+            let mut rows = 0..0;
+            for (run, &place) in cells.runs.iter().zip(&places) {
+                rows = rows.end..rows.end + run.length as usize;
+                let of_well = call.of_well.as_ref().map(|values| values.slice(run.value as usize, 1));
+                here[place].1.summaries[index].add(&arguments, rows.clone(), of_well)?;
             }
         }
 
-        for group in cells.seen.iter().map(|run| group_of(run.value)) {
-            if let Entry::Occupied(own) = open.entry(group)
-                && own.get().seen == self.sizes[group]
-            {
-                self.finish(group, own.remove(), finished)?;
+        for (group, own) in here {
+            match own.seen == self.sizes[group] {
+                true => self.finish(group, own, finished)?,
+                false => _ = open.insert(group, own),
             }
         }
         Ok(())
+    }
+
+    fn start(&self, shared: &Shared) -> Result<Open> {
+        let summaries = self.calls.iter().map(|call| call.start(shared.spool.as_ref())).try_collect()?;
+        Ok(Open { seen: 0, has_rows: false, summaries })
     }
 
     /// Joins a share's part of a group to those of the other shares.

@@ -18,8 +18,8 @@ use datafusion::physical_expr::expressions::{CastExpr, Column};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use itertools::Itertools;
 
-use super::Planner;
 use super::kernels::quickened;
+use super::planner::Planner;
 use crate::sql::cells::CellsTable;
 
 /// Where the values of a column are.

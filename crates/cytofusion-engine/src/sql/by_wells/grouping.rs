@@ -14,8 +14,9 @@ use itertools::Itertools;
 use super::aggregate::{Groups, WellAggregate};
 use super::flow::{Flow, Slot};
 use super::lookup::{lookup, named_as};
+use super::planner::Planner;
+use super::scan;
 use super::summary::Call;
-use super::{Planner, scan};
 use crate::sql::distribution::as_table;
 
 /// A plan that stands for `node`, which is `groups`. `None` leaves it as it is.

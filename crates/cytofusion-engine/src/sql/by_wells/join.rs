@@ -13,7 +13,8 @@ use datafusion::logical_expr::{EmptyRelation, Expr, Join, LogicalPlan};
 use itertools::Itertools;
 
 use super::flow::{Flow, Slot};
-use super::{Node, Planner};
+use super::node::Node;
+use super::planner::Planner;
 use crate::sql::distribution::as_table;
 
 /// The column that holds each well's place among those of the flow. No query can spell it.

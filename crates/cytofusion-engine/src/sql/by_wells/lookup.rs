@@ -14,7 +14,8 @@ use datafusion::logical_expr::{
 };
 
 use super::flow::{Flow, Slot};
-use super::{Planner, scan};
+use super::planner::Planner;
+use super::scan;
 
 /// The one of `values` whose place `number` holds.
 pub(super) fn lookup(values: ArrayRef, is_nullable: bool, number: Expr) -> Expr {

@@ -10,7 +10,7 @@ use arrow::datatypes::{Field, Schema};
 use cytofusion_core::Result;
 use cytofusion_io::{CellBatch, Part, Run};
 use datafusion::error::Result as PlanResult;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 
 use super::flow::{Flow, Slot, Step};
 use crate::error::{from_datafusion, to_datafusion};
@@ -55,13 +55,22 @@ pub(super) struct Cells<'a> {
     pub seen: Vec<Run>,
     /// `None` once a slot is no longer used.
     columns: Vec<Option<ArrayRef>>,
+    /// Where the cells are in the columns that were read, if they are not in order. A column is put in order only when it
+    /// is wanted, so that it is still in the cache when it is used.
+    rows: Option<UInt32Array>,
 }
 
 impl Cells<'_> {
     pub fn column(&self, slot: Slot) -> PlanResult<ArrayRef> {
         match slot {
             Slot::Well(column) => Ok(Run::repeat(&self.flow.of_wells[column], &self.runs)?),
-            Slot::Cell(column) => Ok(self.columns[column].clone().expect("a slot is kept for as long as it is used")),
+            Slot::Cell(column) => {
+                let values = self.columns[column].as_ref().expect("a slot is kept for as long as it is used");
+                match self.rows.as_ref().filter(|_| column < self.flow.read.len()) {
+                    Some(rows) => Ok(take(values, rows, None)?),
+                    None => Ok(values.clone()),
+                }
+            }
         }
     }
 
@@ -80,7 +89,10 @@ impl Cells<'_> {
             run.length > 0
         });
         let filter = FilterBuilder::new(&BooleanArray::new(kept, None)).optimize().build();
-        for column in self.columns.iter_mut().flatten() {
+        self.rows =
+            self.rows.as_ref().map(|rows| filter.filter(rows)).transpose()?.map(|rows| rows.as_primitive().clone());
+        let in_order = if self.rows.is_some() { self.flow.read.len() } else { 0 };
+        for column in self.columns.iter_mut().skip(in_order).flatten() {
             *column = filter.filter(column)?;
         }
         Ok(())
@@ -168,15 +180,15 @@ impl Reader {
         mut take: impl FnMut(Cells) -> PlanResult<ControlFlow<()>>,
     ) -> Result<()> {
         let (screen, memory) = (&self.flow.table.open.screen, scope.reservation());
-        let mut hand_on = |runs: Vec<Run>, columns: Vec<ArrayRef>, kept: Option<BooleanArray>| {
+        let failed = |error| from_datafusion("the query failed", error);
+        let mut hand_on = |cells: Cells| {
+            let columns = cells.columns.iter().flatten();
             self.flow.table.resources.cancellation.check()?;
             // A scan cannot make do with less memory, so it takes what it needs; operators that can spill make way.
-            memory.resize(2 * columns.iter().map(|column| column.get_array_memory_size()).sum::<usize>());
+            memory.resize(2 * columns.map(|column| column.get_array_memory_size()).sum::<usize>());
             scope.note_memory(memory.size());
-            scope.values_read.add(Run::rows(&runs) * columns.len());
-            self.cells(runs, columns, kept)
-                .and_then(&mut take)
-                .map_err(|error| from_datafusion("the query failed", error))
+            scope.values_read.add(cells.len() * cells.columns.len());
+            self.take_steps(cells).and_then(&mut take).map_err(failed)
         };
         match share {
             Share::Wells(places) => {
@@ -184,7 +196,15 @@ impl Reader {
                     let cells = screen.wells[self.flow.wells[place] as usize].cells;
                     for first in (0..cells).step_by(BATCH_ROWS as usize) {
                         let run = Run { value: place as u32, length: (cells - first).min(BATCH_ROWS) as u32 };
-                        if hand_on(vec![run], Vec::new(), None)?.is_break() {
+                        if hand_on(Cells {
+                            flow: &self.flow,
+                            runs: vec![run],
+                            seen: Vec::new(),
+                            columns: Vec::new(),
+                            rows: None,
+                        })?
+                        .is_break()
+                        {
                             return Ok(());
                         }
                     }
@@ -192,14 +212,13 @@ impl Reader {
             }
             Share::Parts(parts) => {
                 for part in parts {
-                    for batch in screen.scan(part, &self.flow.read)? {
-                        let mut batch = batch?;
-                        if Run::are_short(&batch.wells) {
-                            batch = self.gathered(batch)?;
-                        }
-                        let mut runs = Run::all_in(&batch.wells);
-                        runs.iter_mut().for_each(|run| run.value = self.places[run.value as usize]);
-                        if hand_on(runs, batch.columns, batch.kept)?.is_break() {
+                    let batches =
+                        match screen.read_few(part, &self.flow.read, |well| self.places[well as usize] != UNWANTED)? {
+                            Some(few) => Either::Left(few.into_iter().map(Ok)),
+                            None => Either::Right(screen.scan(part, &self.flow.read)?),
+                        };
+                    for batch in batches {
+                        if hand_on(self.wanted(batch?).map_err(failed)?)?.is_break() {
                             return Ok(());
                         }
                     }
@@ -209,31 +228,36 @@ impl Reader {
         Ok(())
     }
 
-    /// The wanted cells of a batch whose wells are interleaved.
-    fn gathered(&self, batch: CellBatch) -> Result<CellBatch> {
-        let is_kept = |row: usize| batch.kept.as_ref().is_none_or(|kept| kept.value(row));
-        let mut rows: Vec<u32> = (0..batch.wells.len() as u32).collect();
-        if self.flow.wells.len() < self.places.len() || batch.kept.is_some() {
-            rows.retain(|&row| self.places[batch.wells[row as usize] as usize] != UNWANTED && is_kept(row as usize));
+    /// The cells of a batch that are of the flow's wells, and that the screen's filter keeps.
+    fn wanted(&self, CellBatch { mut wells, columns, mut kept, .. }: CellBatch) -> PlanResult<Cells<'_>> {
+        let rows = Run::are_short(&wells).then(|| self.wanted_rows(&wells, kept.take()));
+        if let Some(rows) = &rows {
+            wells = rows.iter().map(|&row| wells[row as usize]).collect();
         }
-        if self.order == Order::ByWell {
-            rows = by_well(&rows, &batch.wells);
-        }
-        let wells = rows.iter().map(|&row| batch.wells[row as usize]).collect();
-        let rows = UInt32Array::from(rows);
-        let columns = batch.columns.iter().map(|column| take(column, &rows, None)).try_collect()?;
-        Ok(CellBatch { wells, columns, kept: None, ..batch })
-    }
-
-    fn cells(&self, runs: Vec<Run>, columns: Vec<ArrayRef>, kept: Option<BooleanArray>) -> PlanResult<Cells<'_>> {
-        let mut cells =
-            Cells { flow: &self.flow, runs, seen: Vec::new(), columns: columns.into_iter().map(Some).collect() };
+        let mut runs = Run::all_in(&wells);
+        runs.iter_mut().for_each(|run| run.value = self.places[run.value as usize]);
+        let columns = columns.into_iter().map(Some).collect();
+        let mut cells = Cells { flow: &self.flow, runs, seen: Vec::new(), columns, rows: rows.map(UInt32Array::from) };
         if let Some(kept) = kept {
             cells.keep(kept.into_parts().0)?;
         }
         if cells.runs.iter().any(|run| run.value == UNWANTED) {
             cells.keep(Run::mask(&cells.runs, |place| place != UNWANTED as usize))?;
         }
+        Ok(cells)
+    }
+
+    /// The same, where the wells are interleaved.
+    fn wanted_rows(&self, wells: &[u32], kept: Option<BooleanArray>) -> Vec<u32> {
+        let mut rows: Vec<u32> = (0..wells.len() as u32).collect();
+        if self.flow.wells.len() < self.places.len() || kept.is_some() {
+            let is_kept = |row: usize| kept.as_ref().is_none_or(|kept| kept.value(row));
+            rows.retain(|&row| self.places[wells[row as usize] as usize] != UNWANTED && is_kept(row as usize));
+        }
+        if self.order == Order::ByWell { by_well(&rows, wells) } else { rows }
+    }
+
+    fn take_steps<'a>(&self, mut cells: Cells<'a>) -> PlanResult<Cells<'a>> {
         cells.seen = cells.runs.clone();
         for (step, used) in self.flow.steps.iter().zip(&self.used_after) {
             match step {

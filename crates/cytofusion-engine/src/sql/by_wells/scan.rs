@@ -14,8 +14,8 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableSourc
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 
-use super::Planner;
 use super::flow::{Flow, Slot};
+use super::planner::Planner;
 use super::reading::{Order, Reader, Share};
 use crate::error::to_datafusion;
 use crate::operator::{Batches, ItemWork, ListExec, TaskScope, from_thread};

@@ -18,8 +18,8 @@ use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFuncti
 use datafusion::physical_expr::expressions::{Column, Literal};
 use itertools::Itertools;
 
-use super::Planner;
 use super::flow::{Flow, Slot};
+use super::planner::Planner;
 use crate::functions::Collector;
 
 /// A call of an aggregate function.
