@@ -86,7 +86,8 @@ fn the_function_reference_is_the_programs() {
 }
 
 /// Each page starts from the sample screen, under the names that the examples use. Examples are the
-/// indented lines that begin `cytofusion`. Those that need images, a bucket or other machines are fenced instead.
+/// indented lines that begin `cytofusion`. Those that need images, a bucket or other machines are fenced instead, and
+/// only their flags are checked here; the tests of those features run them.
 #[test]
 #[cfg(unix)]
 fn the_examples_run() {
@@ -95,7 +96,13 @@ fn the_examples_run() {
         pages.filter(|page| page.extension().is_some_and(|kind| kind == "md")).chain([repository().join("README.md")])
     {
         let text = fs::read_to_string(&page).unwrap().replace("\\\n", "");
-        let examples = text.lines().filter_map(|line| line.strip_prefix("    cytofusion ")).collect_vec();
+        for fenced in text.lines().filter(|line| !line.starts_with([' ', '|']) && !line.contains('`')) {
+let Some((_, command)) = fenced.split_once("cytofusion ").filter(|(before, _)| before.is_empty() || before.contains('=')) else { continue };
+if command.contains("--") {
+Lab::new().succeeds(&format!("{} --help", command.trim_end_matches('&')));
+}
+}
+let examples = text.lines().filter_map(|line| line.strip_prefix("    cytofusion ")).collect_vec();
         if examples.is_empty() {
             continue;
         }

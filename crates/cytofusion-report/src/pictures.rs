@@ -50,10 +50,12 @@ async fn subjects(results: &PendingResults) -> Result<Vec<Subject>> {
     );
     // A blurred field has the most changed cells of all, so wells that have one come last.
     let wells = format!(
-        "SELECT coalesce(s.treatment, ''), plate, well, CAST(bad.fields IS NULL AS VARCHAR) FROM well_scores s JOIN wells USING (plate, well)
-         LEFT JOIN (SELECT plate, well, count(*) AS fields FROM set_aside GROUP BY 1, 2) bad USING (plate, well)
-         WHERE NOT s.is_set_aside AND (wells.is_control OR s.treatment IN ({hits}))
-         ORDER BY bad.fields IS NULL DESC, s.score DESC NULLS LAST, plate, well"
+        "SELECT coalesce(s.treatment, ''), s.plate, s.well, CAST(bad.fields IS NULL AS VARCHAR)
+         FROM well_scores s JOIN wells w ON s.plate = w.plate AND s.well = w.well
+         LEFT JOIN (SELECT plate, well, count(*) AS fields FROM set_aside GROUP BY 1, 2) bad
+           ON s.plate = bad.plate AND s.well = bad.well
+         WHERE NOT s.is_set_aside AND (w.is_control OR s.treatment IN ({hits}))
+         ORDER BY bad.fields IS NULL DESC, s.score DESC NULLS LAST, s.plate, s.well"
     );
     let (screen, moved, wells) =
         (&results.screen, texts::<3>(results, &moved).await?, texts::<4>(results, &wells).await?);
