@@ -29,6 +29,7 @@ def write(folder: Path, plates: int, cells: int, features: int, layout: str) -> 
     import pyarrow.parquet as pq
 
     random, place = np.random.default_rng(7), np.arange(384)
+    precision = np.float64 if layout == "cytotable" else np.float32
     names = [f"{chr(65 + well // 24)}{well % 24 + 1:02d}" for well in place]
     is_control = np.isin(place % 24, [1, 22])
     responders = np.where(~is_control & (random.random(384) < 0.2), random.uniform(0.05, 0.6, 384), 0)
@@ -50,7 +51,7 @@ def write(folder: Path, plates: int, cells: int, features: int, layout: str) -> 
             "Metadata_ObjectNumber": number,
         }
         for feature, weight in enumerate(weights):
-            values = weight @ traits + 0.6 * random.standard_normal(len(well), np.float32)
+            values = weight @ traits + 0.6 * random.standard_normal(len(well), precision)
             values += random.normal(0, 0.3 if feature % 5 == 4 else 0.02, 384).astype(np.float32)[well]
             if feature % 16 == 7:
                 values = np.abs(values).round()
@@ -58,9 +59,7 @@ def write(folder: Path, plates: int, cells: int, features: int, layout: str) -> 
                 values[random.random(len(well)) < 0.03] = np.nan
             elif feature % 2:
                 values = np.exp(values / 2)
-            columns[f"Cells_Texture_F{feature:04d}"] = values.astype(
-                np.float64 if layout == "cytotable" else np.float32
-            )
+            columns[f"Cells_Texture_F{feature:04d}"] = values
         tidy = {"row_group_size": 1 << 20, "use_dictionary": ["Metadata_Plate", "Metadata_Well"]}
         pq.write_table(
             pa.table(columns),

@@ -97,12 +97,16 @@ fn the_examples_run() {
     {
         let text = fs::read_to_string(&page).unwrap().replace("\\\n", "");
         for fenced in text.lines().filter(|line| !line.starts_with([' ', '|']) && !line.contains('`')) {
-let Some((_, command)) = fenced.split_once("cytofusion ").filter(|(before, _)| before.is_empty() || before.contains('=')) else { continue };
-if command.contains("--") {
-Lab::new().succeeds(&format!("{} --help", command.trim_end_matches('&')));
-}
-}
-let examples = text.lines().filter_map(|line| line.strip_prefix("    cytofusion ")).collect_vec();
+            let Some((_, command)) =
+                fenced.split_once("cytofusion ").filter(|(before, _)| before.is_empty() || before.contains('='))
+            else {
+                continue;
+            };
+            if command.contains("--") {
+                Lab::new().succeeds(&format!("{} --help", command.trim_end_matches('&')));
+            }
+        }
+        let examples = text.lines().filter_map(|line| line.strip_prefix("    cytofusion ")).collect_vec();
         if examples.is_empty() {
             continue;
         }

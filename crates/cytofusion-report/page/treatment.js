@@ -44,7 +44,7 @@ function featuresOf(hit) {
   const unplotted = moved.slice(bins.size);
   return [
     note(
-      `The ${counted(moved.length, "feature")} that moved most; others may have moved too.`,
+      `The ${moved.length > 1 ? counted(moved.length, "feature") : "feature"} that moved most; others may have moved too.`,
       bins.size > 0 && "Bins are cut at the percentiles of the controls. The outermost hold 3% of them, unless values tie.",
       unplotted.length > 0 && `Not drawn: ${unplotted.join("; ")}.`,
     ),

@@ -22,7 +22,7 @@ use tokio::sync::mpsc::Sender;
 use super::flow::Flow;
 use super::planner::Planner;
 use super::reading::{Cells, Order, Reader, Share, true_rows};
-use super::summary::{Arguments, Call, Summary};
+use super::summary::{Arguments, Call, Summary, sums_by_label};
 use crate::error::{from_datafusion, to_datafusion};
 use crate::operator::{Batches, ItemWork, ListExec, TaskScope, from_thread};
 
@@ -213,7 +213,19 @@ impl Work {
         let places = cells.runs.iter().map(|run| places[&group_of(run.value)]).collect_vec();
         places.iter().for_each(|&place| here[place].1.has_rows = true);
 
+        let mut labels = None;
         for (index, call) in self.calls.iter().enumerate() {
+            // A sum needs no order, so interleaved cells are added where they lie.
+            let interleaved = call.summed().and_then(|slot| cells.interleaved(slot));
+            if let Some(column) = interleaved.filter(|column| column.null_count() == 0) {
+                let labels = labels.get_or_insert_with(|| cells.labels_as_read(column.len(), &places, here.len()));
+                let mut sums = sums_by_label(column, labels, here.len() + 1);
+                for (run, &place) in cells.runs.iter().zip(&places) {
+                    let sum = Summary::Sum(f64::from(run.length), std::mem::take(&mut sums[place]));
+                    here[place].1.summaries[index].merge(sum)?;
+                }
+                continue;
+            }
             let passing = call.condition.map(|slot| cells.column(slot)).transpose()?;
             let arrays = call.arguments.iter().map(|&slot| cells.column(slot)).try_collect()?;
             let arguments = Arguments::new(call, arrays, passing.map(|passing| NullBuffer::new(true_rows(&passing))));

@@ -74,6 +74,21 @@ impl Cells<'_> {
         }
     }
 
+    /// The column as it was read, where putting it in order would be a copy.
+    pub fn interleaved(&self, slot: Slot) -> Option<&ArrayRef> {
+        let Slot::Cell(column) = slot else { return None };
+        self.columns[column].as_ref().filter(|_| self.rows.is_some() && column < self.flow.read.len())
+    }
+
+    /// For each of the `length` rows of an interleaved column, the label of its run, or `dropped`.
+    pub fn labels_as_read(&self, length: usize, of_runs: &[usize], dropped: usize) -> Vec<u32> {
+        let (mut labels, mut rows) = (vec![dropped as u32; length], self.rows.iter().flat_map(|rows| rows.values()));
+        for (run, &label) in self.runs.iter().zip(of_runs) {
+            rows.by_ref().take(run.length as usize).for_each(|&row| labels[row as usize] = label as u32);
+        }
+        labels
+    }
+
     pub fn len(&self) -> usize {
         Run::rows(&self.runs)
     }

@@ -133,6 +133,11 @@ impl Call {
         Some(Self { method, arguments, condition, of_well })
     }
 
+    /// The argument, if the call needs only its sum and count over every cell.
+    pub fn summed(&self) -> Option<Slot> {
+        (matches!(self.method, Method::Sum(_)) && self.condition.is_none()).then(|| self.arguments[0])
+    }
+
     /// Whether its memory may grow with the cells.
     pub fn holds_values(&self) -> bool {
         self.can_spill() || matches!(self.method, Method::Other(_, true))
@@ -187,6 +192,16 @@ fn values(array: &ArrayRef) -> Values<'_> {
         Some(floats) => Values::F32(floats.values()),
         None => Values::F64(array.as_primitive::<Float64Type>().values()),
     }
+}
+
+/// The sum of the values that have each of `count` labels.
+pub(super) fn sums_by_label(column: &ArrayRef, labels: &[u32], count: usize) -> Vec<f64> {
+    let mut sums = vec![0.0; count];
+    match values(column) {
+        Values::F32(values) => values.iter().zip(labels).for_each(|(&x, &label)| sums[label as usize] += f64::from(x)),
+        Values::F64(values) => values.iter().zip(labels).for_each(|(&x, &label)| sums[label as usize] += x),
+    }
+    sums
 }
 
 impl Summary {
