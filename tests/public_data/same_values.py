@@ -13,7 +13,7 @@ formats = data / "formats"
 
 
 def text(path, **options):
-    return pd.read_csv(path, **options).rename(columns=str.strip)
+    return pd.read_csv(path, float_precision="round_trip", **options).rename(columns=str.strip)
 
 
 def joined(table, image=("ImageNumber",)):
@@ -43,7 +43,7 @@ def database(path, prefix=""):
 
 
 def two_rows(path):
-    table = pd.read_csv(path, header=[0, 1])
+    table = pd.read_csv(path, header=[0, 1], float_precision="round_trip")
     return table.set_axis(["_".join(names) for names in table.columns], axis=1)
 
 

@@ -80,7 +80,13 @@ def test_faults_are_exceptions_and_warnings(in_a_copy):
     assert caught[0].filename == __file__
 
 
-def test_ctrl_c_stops_the_work_and_other_threads_go_on(results):
+@pytest.fixture
+def ctrl_c():
+    """A job that a shell starts in the background ignores Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def test_ctrl_c_stops_the_work_and_other_threads_go_on(results, ctrl_c):
     # The timer could not fire if the query held the GIL.
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
@@ -90,7 +96,7 @@ def test_ctrl_c_stops_the_work_and_other_threads_go_on(results):
     assert len(results.table("plates").to_pandas()) == 4
 
 
-def test_an_interrupted_run_leaves_the_results_whole(tmp_path):
+def test_an_interrupted_run_leaves_the_results_whole(tmp_path, ctrl_c):
     before = (
         cytofusion.run(SAMPLE / "cells", platemap=SAMPLE / "platemap.csv", out=tmp_path / "r", **DESIGN)
         .table("hits")

@@ -18,7 +18,7 @@ const REAGENT_WORDS: [&str; 10] =
 const DOSE_WORDS: [&str; 4] = ["dose", "dosage", "conc", "mmoles"];
 const CELL_WORDS: [&str; 2] = ["cellline", "celltype"];
 
-/// Stands for a blank value in a name.
+/// Names the wells of a treatment that have no value in the column that divides it.
 const BLANK: &str = "(blank)";
 
 fn has_word(name: &str, words: &[&str]) -> bool {
@@ -78,10 +78,7 @@ impl Treatments {
                     joined_name(&[wells.plate_name(well), wells.names.value(well)], None),
                     contents(well)
                 ),
-                false => {
-                    let shown = values.iter().map(|&value| if value.is_empty() { BLANK } else { value }).collect_vec();
-                    joined_name(&shown, (has_times && times.is_valid(well)).then(|| times.value(well)))
-                }
+                false => joined_name(&values, (has_times && times.is_valid(well)).then(|| times.value(well))),
             };
             let number = *numbers.entry((name, is_alone)).or_insert_with_key(|(name, _)| {
                 treatments.names.push(name.clone());

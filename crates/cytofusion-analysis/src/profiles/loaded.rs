@@ -23,7 +23,8 @@ impl Profiles {
     pub fn require_room(wells: usize, columns: usize, value_bytes: usize, resources: &Resources) -> Result<()> {
         let what = format!("profiles of {} by {}", counted(wells, "well"), counted(columns, "column"));
         let fewer = |error: Error| error.detail("or run with fewer --features");
-        resources.require_room(what, (wells * (WELL_BYTES + columns * value_bytes)) as u64).map_err(fewer)
+        let held = (wells * (WELL_BYTES + columns * value_bytes)) as u64;
+        resources.require_room(what, held + Matrix::working_bytes(0) * resources.threads() as u64).map_err(fewer)
     }
 
     pub fn load(matrix: &Matrix) -> Result<Self> {

@@ -86,7 +86,12 @@ impl Matrix {
     /// About the most memory that a thread takes to work on a block: it may hold it three times.
     pub fn block_bytes(&self) -> u64 {
         let rows = self.blocks().map(|block| self.places_of(block).len()).max().unwrap_or(0);
-        (3 * size_of::<f64>() * (rows * self.slots).max(STRIP_VALUES)) as u64
+        Self::working_bytes(rows * self.slots)
+    }
+
+    /// The same for a block of so many `values`.
+    pub fn working_bytes(values: usize) -> u64 {
+        (3 * size_of::<f64>() * values.max(STRIP_VALUES)) as u64
     }
 
     fn offset(&self, block: usize, slot: usize) -> u64 {
