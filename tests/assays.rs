@@ -80,6 +80,36 @@ fn readouts_are_in_the_assays_own_units() {
 }
 
 #[test]
+fn there_is_no_percent_effect_where_the_positive_controls_are_like_the_negative() {
+    // The negative controls have a deviation of 1, so three standard errors are 3·√(1/3 + 1/2) = 2.74.
+    for (positive, expected) in [([11, 14], ""), ([12, 14], "100.0"), ([6, 8], "100.0")] {
+        let mut wells = WELLS;
+        (wells[3].2, wells[4].2) = (positive[0], positive[1]);
+        let lab = two_cells_a_well(&wells, &[0]);
+        lab.succeeds(&format!(
+            "{RUN} --treatment compound --positive-controls \"compound = 'full'\" --readouts 'area*'"
+        ));
+        let sql = "SELECT wells, round(percent_effect) FROM treatment_readouts WHERE treatment = 'full' AND readout LIKE 'area%'";
+        assert_eq!(lab.results(sql), format!("2,{expected}"));
+    }
+}
+
+#[test]
+fn there_is_no_percent_effect_where_the_positive_controls_differ_on_few_plates() {
+    for (moved, expected) in [(1, ""), (2, "P0; P1")] {
+        let lab = two_cells_a_well(&WELLS, &[0]);
+        let cells = iproduct!(0..4, WELLS, 1..=2).map(|(plate, (well, compound, area), object)| {
+            let area = if compound == "full" && plate >= moved { 10 } else { area };
+            format!("P{plate},{well},{object},{}", area + object)
+        });
+        lab.parquet("cells.parquet", &format!("plate,well,ObjectNumber,area;{}", cells.format(";")));
+        lab.succeeds(&format!("{RUN} --positive-controls \"compound = 'full'\" --readouts area"));
+        let sql = "SELECT DISTINCT plate FROM well_readouts WHERE percent_effect IS NOT NULL ORDER BY 1";
+        assert_eq!(lab.results(sql), expected);
+    }
+}
+
+#[test]
 fn a_time_course_has_its_slope_and_area_and_sorts_by_time() {
     let lab = two_cells_a_well(&WELLS, &[2, 10, 0]);
     lab.succeeds(&format!("{RUN} --treatment compound --readouts 'area*'"));

@@ -22,6 +22,8 @@ mod layout;
 mod library;
 mod limits;
 mod manual;
+#[cfg(unix)]
+mod manual_examples;
 mod misread_cells;
 mod misread_columns;
 mod misread_wells;

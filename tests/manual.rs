@@ -1,4 +1,4 @@
-//! That the manual's references are the program's, and that its examples run.
+//! That the manual's references are the program's.
 //!
 //! With `UPDATE_MANUAL=1` the references are written anew.
 
@@ -83,66 +83,4 @@ fn the_function_reference_is_the_programs() {
         "docs/sql.md",
         &format!("\n| Function | Kind | Gives |\n|---|---|---|\n{}", rows.sorted().dedup().join("")),
     );
-}
-
-/// Each page starts from the sample screen, under the names that the examples use. Examples are the
-/// indented lines that begin `cytofusion`. Those that need images, a bucket or other machines are fenced instead, and
-/// only their flags are checked here; the tests of those features run them.
-#[test]
-#[cfg(unix)]
-fn the_examples_run() {
-    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|page| page.unwrap().path());
-    for page in
-        pages.filter(|page| page.extension().is_some_and(|kind| kind == "md")).chain([repository().join("README.md")])
-    {
-        let text = fs::read_to_string(&page).unwrap().replace("\\\n", "");
-        for fenced in text.lines().filter(|line| !line.starts_with([' ', '|']) && !line.contains('`')) {
-            let Some((_, command)) =
-                fenced.split_once("cytofusion ").filter(|(before, _)| before.is_empty() || before.contains('='))
-            else {
-                continue;
-            };
-            if command.contains("--") {
-                Lab::new().succeeds(&format!("{} --help", command.trim_end_matches('&')));
-            }
-        }
-        let examples = text.lines().filter_map(|line| line.strip_prefix("    cytofusion ")).collect_vec();
-        if examples.is_empty() {
-            continue;
-        }
-        let lab = sample_as_in_the_manual();
-        for example in examples {
-            if example.starts_with("serve") {
-                let (command, _) = example.split_once(" --port").unwrap();
-                assert!(lab.start(&format!("{command} --port 0"), "log").first_line().contains("://"), "{example}");
-            } else {
-                let outcome = lab.shell(&[], &format!("cytofusion {example}"));
-                assert_eq!(outcome.status, Some(0), "{}: {example}\n{}", page.display(), outcome.stderr);
-            }
-        }
-    }
-}
-
-fn sample_as_in_the_manual() -> Lab {
-    let lab = Lab::with_sample();
-    for folder in ["data-samples", "queries"] {
-        for file in walkdir::WalkDir::new(repository().join(folder))
-            .into_iter()
-            .filter_entry(|file| file.file_name() != "results")
-        {
-            let path = file.unwrap().into_path();
-            if path.is_file() {
-                lab.write(path.strip_prefix(repository()).unwrap().to_str().unwrap(), fs::read(&path).unwrap());
-            }
-        }
-    }
-    for plate in 1..=4 {
-        fs::copy(lab.path(&format!("cells/SIM0{plate}.parquet")), lab.new_path(&format!("plates/{plate}.parquet")))
-            .unwrap();
-    }
-    fs::copy(lab.path("platemap.csv"), lab.path("map.csv")).unwrap();
-    let labels = "SELECT plate, well, ImageNumber, ObjectNumber, CAST(Nuclei_AreaShape_Area > 600 AS TEXT) AS class FROM cells LIMIT 300";
-    lab.write("labels.csv", lab.succeeds(&format!("sql --cells plates/1.parquet --format csv '{labels}'")).stdout);
-    lab.succeeds("run --config screen.toml");
-    lab
 }

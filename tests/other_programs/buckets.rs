@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use crate::lab::{Background, Lab, Outcome, wait_until};
+use crate::manual_examples::{self, Need};
 use crate::simulation::{simulate, small_plate, small_plates};
 
 const KEYS: [(&str, &str); 2] = [("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "secret")];
@@ -240,4 +241,21 @@ fn a_bucket_that_stumbles_is_waited_for_and_is_asked_little() {
 
     through("sql --results s3://closed/results 'SELECT sum(count) FROM bins'").prints(&["3240"]);
     assert!(!heads.lock().unwrap().iter().any(|head| head.starts_with("HEAD") && head.contains("/bins.")));
+}
+
+#[test]
+#[ignore = "needs SeaweedFS and curl"]
+fn the_manuals_examples_with_buckets_run() {
+    let examples = manual_examples::needing(Need::Bucket);
+    for example in examples.iter().flatten() {
+        let lab = manual_examples::lab_for(example);
+        let server = Server::start(&lab);
+        for bucket in ["bucket", "mine"] {
+            wait_until(|| server.curl(&lab, &["-X", "PUT"], bucket));
+        }
+        server.upload(&lab, "plates/1.parquet", "bucket/screen/1/cells.parquet");
+        let variables = [("AWS_ENDPOINT_URL", &*server.endpoint), KEYS[0], KEYS[1]];
+        manual_examples::run(&lab, example, manual_examples::free_port(), &variables);
+        server.cytofusion(&lab, "sql --results s3://mine/results 'SELECT count(*) FROM wells'").prints(&["96"]);
+    }
 }

@@ -52,6 +52,7 @@ def any_treatment_can_be_reached():
     hits = pd.read_parquet("sound/hits").set_index("treatment")
     page.screenshot(path="narrow.png", full_page=True)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.locator("#hit-list").evaluate("list => list.scrollWidth <= list.clientWidth")
     line = page.locator("#hit-list tbody tr").nth(20)
     name = line.locator("td").first.text_content()
     line.click()

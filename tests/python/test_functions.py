@@ -147,8 +147,9 @@ display(cytofusion.sql(slow), cytofusion.open({results.folder!r}))"""
 
 
 @pytest.mark.filterwarnings("ignore::cytofusion.CytofusionWarning")
-def test_the_manuals_page_runs(in_a_copy):
-    blocks = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.S)
+def test_the_manuals_python_runs(in_a_copy):
+        pages = "".join((REPOSITORY / f"docs/{page}.md").read_text() for page in ("python", "results"))
+    blocks = re.findall(r"```python\n(.*?)```", pages, re.S)
     names = {}
     exec("\n".join(blocks), names)
     assert "cpd01/10" in set(names["hits"].treatment)

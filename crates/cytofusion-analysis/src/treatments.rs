@@ -18,8 +18,8 @@ const REAGENT_WORDS: [&str; 10] =
 const DOSE_WORDS: [&str; 4] = ["dose", "dosage", "conc", "mmoles"];
 const CELL_WORDS: [&str; 2] = ["cellline", "celltype"];
 
-/// Names the wells of a treatment that have no value in the column that divides it.
-const BLANK: &str = "(blank)";
+/// Names the wells that have no value in a column by which wells are divided.
+pub(crate) const BLANK: &str = "(blank)";
 
 fn has_word(name: &str, words: &[&str]) -> bool {
     let plain = name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");

@@ -23,10 +23,11 @@ impl GroupScales {
     /// The score of each row, from its control group and its values of the probes.
     pub fn score(&self, groups: &[Option<usize>], probes: &[ArrayRef]) -> Result<Vec<Option<f64>>> {
         let mut sums = OutlierScores::new(groups.len());
+        let runs = groups.chunk_by(|a, b| a == b).collect_vec();
         for (probe, column) in probes.iter().enumerate() {
             with_values(column, |values| {
                 let mut first = 0;
-                for same in groups.chunk_by(|a, b| a == b) {
+                for same in &runs {
                     let scale = same[0].and_then(|group| self.0[group].get(probe)?.as_ref());
                     sums.add(first, values.slice(first..first + same.len()), scale);
                     first += same.len();

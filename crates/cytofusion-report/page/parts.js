@@ -41,6 +41,9 @@ const note = (...texts) => element("p", { className: "note" }, texts.filter(Bool
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const firstFew = (names, most = 6) => names.slice(0, most).join(", ") + (names.length > most ? `, and ${whole(names.length - most)} more` : "");
 
+// A long name that must wrap does so between its parts.
+const breakable = text => (text.length > 16 ? text.split(/(?<=[_/])/).flatMap(part => [part, element("wbr")]) : [text]);
+
 // A column has a `title` and a `value`; numbers have a `format`, and may have a test by which they are `flagged`.
 // Its `link` may put a link in place of the text.
 function sortableTable(columns, rows, decorate = () => {}) {
@@ -50,7 +53,8 @@ function sortableTable(columns, rows, decorate = () => {}) {
       const value = column.value(row);
       const classes = [column.format && "number", value != null && column.flagged?.(value) && "flagged"];
       const text = value == null ? "–" : (column.format ?? String)(value);
-      return element("td", { className: classes.filter(Boolean).join(" ") }, (value != null && column.link?.(row, text)) || text);
+      const link = value != null && column.link?.(row, text);
+      return element("td", { className: classes.filter(Boolean).join(" ") }, ...(link ? [link] : breakable(text)));
     });
     const line = element("tr", {}, ...cells);
     decorate(line, row);
@@ -64,7 +68,7 @@ function sortableTable(columns, rows, decorate = () => {}) {
       const order = (a, b) => (a == null) - (b == null) || (isUp ? d3.ascending : d3.descending)(a, b) || 0;
       body.append(...lines.toSorted(([a], [b]) => order(column.value(a), column.value(b))).map(([, line]) => line));
     };
-    const head = element("th", { className: column.format ? "number" : "", onclick: sort }, element("button", {}, column.title));
+    const head = element("th", { className: column.format ? "number" : "", onclick: sort }, element("button", {}, ...breakable(column.title)));
     return head;
   });
   body.append(...lines.map(([, line]) => line));

@@ -2,10 +2,10 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, LazyLock};
 
 use cytofusion_analysis::phenotypes::{Cells, Draw};
-use cytofusion_core::{Error, Result};
+use cytofusion_core::{Error, Result, STACK_BYTES};
 use cytofusion_engine::OutlierModel;
 use cytofusion_io::{Reading, Screen, as_text};
 use cytofusion_label::{Finder, Hit, LabelOptions, LabelPage};
@@ -15,6 +15,10 @@ use itertools::{Itertools, izip};
 
 use crate::context::Context;
 use crate::results::Results;
+
+/// What is usual takes a pass over the cells to learn. Up to this size that is done while the labelling page opens;
+/// a larger screen waits until unusual cells are asked for.
+const MAX_CELLS_LEARNED_AHEAD: u64 = 20_000_000;
 
 impl Context {
     /// Serves `results`, and the cells if the settings name any, over the PostgreSQL protocol until it is cancelled.
@@ -35,19 +39,21 @@ impl Context {
         let (screen, cells) = self.open_cells(Reading::Repeatedly, [&options.labels, &options.rules])?;
         let hits =
             options.results.as_ref().map(|folder| hits_in(&self.results_in(folder)?, &cells.screen)).transpose()?;
-        // What is usual takes a pass over the cells to learn, which waits until it is wanted.
-        let (context, usual) = (self.clone(), OnceLock::new());
+        let context = self.clone();
+        let usual = Arc::new(LazyLock::new(move || OutlierModel::of(screen, &context.config, &context.resources)));
+        let is_small = cells.screen.wells.iter().map(|well| well.cells).sum::<u64>() <= MAX_CELLS_LEARNED_AHEAD;
+        let ahead = is_small.then(|| usual.clone());
         let unusual = move |cells: &Cells, draw: &Draw| {
-            let model = usual.get_or_init(|| OutlierModel::of(screen.clone(), &context.config, &context.resources));
-            Ok(model
-                .as_ref()
-                .map_err(Error::clone)?
-                .draw_unusual(cells, draw)?
-                .into_iter()
-                .map(|(cell, _)| cell)
-                .collect())
+            let drawn = usual.as_ref().as_ref().map_err(Error::clone)?.draw_unusual(cells, draw)?;
+            Ok(drawn.into_iter().map(|(cell, _)| cell).collect())
         };
-        LabelPage::open(cells, options, Finder { unusual: Box::new(unusual), hits: hits.unwrap_or_default() })
+        let page =
+            LabelPage::open(cells, options, Finder { unusual: Box::new(unusual), hits: hits.unwrap_or_default() })?;
+        if let Some(usual) = ahead {
+            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+            thread.spawn(move || _ = LazyLock::force(&usual)).map_err(Error::internal)?;
+        }
+        Ok(page)
     }
 }
 

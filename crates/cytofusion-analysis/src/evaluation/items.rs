@@ -82,7 +82,7 @@ impl Items {
     pub fn new(source: &ProfileSource, profiles: &Profiles, options: &EvaluateOptions) -> Result<Self> {
         let wells = source.wells();
         let labels = KnownClasses::read(wells, &options.label)?;
-        let columns = if options.treatment.is_empty() { &source.treatment } else { &options.treatment };
+        let columns = source.treatment_or(&options.treatment);
         let treatments = Treatments::of(
             wells,
             profiles.wells.iter().copied().filter(|&well| !wells.facts[well].is_control),

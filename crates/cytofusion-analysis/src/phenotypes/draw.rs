@@ -79,31 +79,35 @@ impl Cells {
         ranker: impl Fn(&CellBatch) -> Result<R> + Sync,
     ) -> Result<Vec<(Cell, T)>> {
         draw.class()?;
-        let lowest = Mutex::new(Vec::new());
+        // The best cells so far, and a key above which no cell can join them.
+        let best = Mutex::new((Vec::new(), (u64::MAX, u64::MAX)));
         let visit = |batch: &CellBatch| {
             let rank_of = ranker(batch)?;
             let is_open = |cell: &Cell| {
                 draw.wells.as_ref().is_none_or(|wells| wells.binary_search(&(cell.well as u32)).is_ok())
                     && !draw.labelled.contains(&cell.id)
             };
-            let ranked = kept(batch).filter(|(_, cell)| is_open(cell)).filter_map(|(row, cell)| {
+            let bar = best.lock().map_err(Error::internal)?.1;
+            let ranked = kept(batch).filter_map(|(row, cell)| {
                 let (rank, facts) = rank_of(row)?;
-                let place = (cell.id.file as u128) << 64 | cell.id.row as u128;
                 // The bits of a number that is not negative sort as it does.
-                Some(((rank.to_bits(), XxHash64::oneshot(draw.seed, &place.to_le_bytes())), (cell, facts)))
+                let rank = Some(rank.to_bits()).filter(|&rank| rank <= bar.0)?;
+                let place = (cell.id.file as u128) << 64 | cell.id.row as u128;
+                let key = (rank, XxHash64::oneshot(draw.seed, &place.to_le_bytes()));
+                (key <= bar && is_open(&cell)).then_some((key, (cell, facts)))
             });
             let own = ranked.k_smallest_relaxed_by_key(draw.count, |entry| entry.0).collect_vec();
-            let mut lowest = lowest.lock().map_err(Error::internal)?;
+            let (lowest, bar) = &mut *best.lock().map_err(Error::internal)?;
             lowest.extend(own);
             if lowest.len() > 2 * draw.count {
-                lowest.select_nth_unstable_by_key(draw.count, |entry| entry.0);
+                *bar = lowest.select_nth_unstable_by_key(draw.count, |entry| entry.0).1.0;
                 lowest.truncate(draw.count);
             }
             Ok(())
         };
         let parts = draw.wells.as_ref().map_or_else(|| self.all_parts(), |wells| self.screen.parts_of_wells(wells));
         self.map_batches(&parts, columns, visit)?;
-        let ranked = lowest.into_inner().map_err(Error::internal)?.into_iter();
+        let ranked = best.into_inner().map_err(Error::internal)?.0.into_iter();
         Ok(ranked.k_smallest_relaxed_by_key(draw.count, |entry| entry.0).map(|(_, drawn)| drawn).collect())
     }
 }

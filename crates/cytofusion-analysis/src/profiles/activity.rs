@@ -71,7 +71,7 @@ pub(super) struct Ranking<'a> {
 pub(super) fn treatments_of(source: &ProfileSource, matrix: &Matrix, columns: &[String]) -> Result<Treatments> {
     let wells = source.wells();
     let treated = matrix.rows.iter().copied().filter(|&well| !(wells[well].is_control && wells[well].is_reference));
-    Treatments::of(wells, treated, if columns.is_empty() { &source.treatment } else { columns })
+    Treatments::of(wells, treated, source.treatment_or(columns))
 }
 
 /// Tests the treatments that `columns` make, or else those of the source.
@@ -88,14 +88,7 @@ pub fn activity(
         return Err(Error::usage("activity compares replicates, and none were named")
             .detail("add --treatment with the columns whose values make them"));
     }
-    let prepared = Prepared::new(
-        source,
-        preparation,
-        kind,
-        if columns.is_empty() { &source.treatment } else { columns },
-        Purpose::Ranking,
-        resources,
-    )?;
+    let prepared = Prepared::new(source, preparation, kind, source.treatment_or(columns), Purpose::Ranking, resources)?;
     let (wells, matrix, account) = (source.wells(), &prepared.matrix, prepared.account()?);
     let treatments = treatments_of(source, matrix, columns)?;
     let ranking = Ranking::new(wells, &prepared, options, resources)?;

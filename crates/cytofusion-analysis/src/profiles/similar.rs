@@ -59,14 +59,7 @@ pub fn similar(
     resources: &Resources,
 ) -> Result<Similar> {
     options.check()?;
-    let prepared = Prepared::new(
-        source,
-        preparation,
-        kind,
-        if columns.is_empty() { &source.treatment } else { columns },
-        Purpose::Ranking,
-        resources,
-    )?;
+    let prepared = Prepared::new(source, preparation, kind, source.treatment_or(columns), Purpose::Ranking, resources)?;
     let (treatments, mut account) = (treatments_of(source, &prepared.matrix, columns)?, prepared.account()?);
     let medians = prepared.matrix.medians(&treatments.wells)?;
     let directions = Directions::of(&medians, &resources.cancellation)?;

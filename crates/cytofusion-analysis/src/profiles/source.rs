@@ -50,6 +50,11 @@ impl ProfileSource {
         Ok(Self { origin, treatment: config.replicate_columns(), warnings, cell_counts })
     }
 
+    /// The columns that make replicates: those `given`, or else the source's own.
+    pub(crate) fn treatment_or<'a>(&'a self, given: &'a [String]) -> &'a [String] {
+        if given.is_empty() { &self.treatment } else { given }
+    }
+
     /// A table with a row for each well; the rows of a well that has several are averaged.
     pub fn table(
         screen: Arc<Screen>,

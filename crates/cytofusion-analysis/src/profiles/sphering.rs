@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::matrix::Matrix;
 use super::options::Preparation;
+use crate::treatments::BLANK;
 
 /// Fewer controls than this show no direction in which they vary.
 const MIN_CONTROLS: usize = 3;
@@ -20,9 +21,7 @@ const MIN_CONTROLS: usize = 3;
 pub(super) fn batches(wells: &Wells, column: Option<&str>) -> Result<Vec<String>> {
     let Some(column) = column else { return Ok(vec![String::new(); wells.facts.len()]) };
     let texts = as_text(wells.find("--batch", column)?.1)?;
-    Ok((0..texts.len())
-        .map(|well| if texts.is_valid(well) { texts.value(well) } else { "(blank)" }.to_owned())
-        .collect())
+    Ok((0..texts.len()).map(|well| if texts.is_valid(well) { texts.value(well) } else { BLANK }.to_owned()).collect())
 }
 
 /// Spheres each batch of `matrix`, and adds to `spheres` one for each batch that it lacks.

@@ -3,7 +3,7 @@
 use arrow::array::RecordBatch;
 use cytofusion_core::Result;
 use cytofusion_stats::median;
-use cytofusion_stats::quality::{Separation, coefficient_of_variation};
+use cytofusion_stats::quality::{Separation, coefficient_of_variation, standard_deviation};
 use cytofusion_store::tables::{Table, WellFacts};
 use itertools::Itertools;
 
@@ -12,8 +12,45 @@ use crate::assay::{Assay, Tested};
 pub(super) struct Compared<'a> {
     pub tested: Tested<'a>,
     assay: &'a Assay<'a>,
-    /// For each control group, the medians of its negative and of its positive controls.
-    medians: Vec<[Option<f64>; 2]>,
+    /// One for each control group.
+    levels: Vec<Levels>,
+}
+
+/// Two medians count as different when they are this many standard errors apart.
+const MIN_WINDOW: f64 = 3.0;
+
+#[derive(Clone, Copy)]
+struct Levels {
+    /// The median of the negative controls.
+    negative: Option<f64>,
+    /// From there to the median of the positive controls. `None` where noise could account for it, since a percent of
+    /// it would be noise too.
+    window: Option<f64>,
+    has_positives: bool,
+}
+
+impl Levels {
+    fn of([negatives, positives]: [Vec<f64>; 2]) -> Self {
+        let count = |values: &[f64]| values.iter().filter(|value| value.is_finite()).count() as f64;
+        let noise = standard_deviation(&negatives).unwrap_or(0.0);
+        let error = noise * (1.0 / count(&negatives) + 1.0 / count(&positives)).sqrt();
+        let negative = median(negatives);
+        let window = median(positives).zip(negative).map(|(positive, negative)| positive - negative);
+        Self {
+            negative,
+            has_positives: window.is_some(),
+            window: window.filter(|window| window.abs() > MIN_WINDOW * error),
+        }
+    }
+}
+
+/// Among many control groups a few have a window by chance, so one counts only if half have it, in its direction.
+fn drop_chance_windows(groups: &mut [Levels]) {
+    let compared = groups.iter().filter(|group| group.has_positives).count();
+    let by_direction = groups.iter().filter_map(|group| group.window).counts_by(f64::is_sign_positive);
+    for group in groups {
+        group.window.take_if(|window| 2 * by_direction[&window.is_sign_positive()] < compared);
+    }
 }
 
 /// The values of the negative and of the positive controls among `wells`. Without negative controls, the wells that
@@ -30,9 +67,10 @@ impl<'a> Compared<'a> {
     pub fn new(assay: &'a Assay<'a>, tested: Tested<'a>) -> Self {
         let mut groups = vec![Vec::new(); assay.wells.groups.len()];
         assay.blocks.iter().for_each(|block| groups[block.group].extend(&block.wells[..block.own]));
-        let medians =
-            groups.iter().map(|wells| of_controls(assay, &tested.readout.values, wells).map(median)).collect();
-        Self { tested, assay, medians }
+        let mut levels =
+            groups.iter().map(|wells| Levels::of(of_controls(assay, &tested.readout.values, wells))).collect_vec();
+        drop_chance_windows(&mut levels);
+        Self { tested, assay, levels }
     }
 
     pub fn value(&self, well: usize) -> Option<f64> {
@@ -41,13 +79,13 @@ impl<'a> Compared<'a> {
 
     /// `None` where the controls are not above zero, since a percent of them would have no meaning.
     pub fn percent_of_control(&self, well: usize) -> Option<f64> {
-        let [negative, _] = self.medians[self.assay.wells[well].group?];
+        let Levels { negative, .. } = self.levels[self.assay.wells[well].group?];
         Some(100.0 * self.value(well)? / negative.filter(|&level| level > 0.0)?)
     }
 
     pub fn percent_effect(&self, well: usize) -> Option<f64> {
-        let [negative, positive] = self.medians[self.assay.wells[well].group?];
-        Some(100.0 * (self.value(well)? - negative?) / (positive? - negative?))
+        let Levels { negative, window, .. } = self.levels[self.assay.wells[well].group?];
+        Some(100.0 * (self.value(well)? - negative?) / window?)
     }
 }
 

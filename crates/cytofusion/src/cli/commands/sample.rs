@@ -16,7 +16,7 @@ use crate::cli::{messages, output};
 #[derive(Args)]
 #[command(
     mut_args = only_for(Operation::Sample),
-    after_help = "Example:\n  cytofusion sample plates/ --rules mitotic.txt --predicted positive --labels labels.csv --format csv"
+    after_help = "Example:\n  cytofusion sample plates/ --rules mitotic.txt --predicted mitotic --labels labels.csv --format csv"
 )]
 pub struct Sample {
     /// Per-cell tables, exports or databases: files, folders or globs
