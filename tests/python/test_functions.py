@@ -148,7 +148,7 @@ display(cytofusion.sql(slow), cytofusion.open({results.folder!r}))"""
 
 @pytest.mark.filterwarnings("ignore::cytofusion.CytofusionWarning")
 def test_the_manuals_python_runs(in_a_copy):
-        pages = "".join((REPOSITORY / f"docs/{page}.md").read_text() for page in ("python", "results"))
+    pages = "".join((REPOSITORY / f"docs/{page}.md").read_text() for page in ("python", "results"))
     blocks = re.findall(r"```python\n(.*?)```", pages, re.S)
     names = {}
     exec("\n".join(blocks), names)
