@@ -95,11 +95,13 @@ fn there_is_no_percent_effect_where_the_positive_controls_are_like_the_negative(
 }
 
 #[test]
-fn there_is_no_percent_effect_where_the_positive_controls_differ_on_few_plates() {
-    for (moved, expected) in [(1, ""), (2, "P0; P1")] {
+fn a_slight_difference_of_the_controls_gives_a_percent_effect_only_on_half_the_plates() {
+    // The standard error is 0.91, so 14 is 4.4 of them from the negative controls, and 16 is 6.6.
+    for (moved, level, expected) in [(1, 14, ""), (2, 14, "P0; P1"), (1, 16, "P0")] {
         let lab = two_cells_a_well(&WELLS, &[0]);
         let cells = iproduct!(0..4, WELLS, 1..=2).map(|(plate, (well, compound, area), object)| {
-            let area = if compound == "full" && plate >= moved { 10 } else { area };
+            let positive = if plate < moved { level } else { 10 };
+            let area = if compound == "full" { positive } else { area };
             format!("P{plate},{well},{object},{}", area + object)
         });
         lab.parquet("cells.parquet", &format!("plate,well,ObjectNumber,area;{}", cells.format(";")));

@@ -18,6 +18,8 @@ pub(super) struct Compared<'a> {
 
 /// Two medians count as different when they are this many standard errors apart.
 const MIN_WINDOW: f64 = 3.0;
+/// A window of this many needs no support from other groups. Controls may act only late, or in one cell line.
+const CLEAR_WINDOW: f64 = 6.0;
 
 #[derive(Clone, Copy)]
 struct Levels {
@@ -27,6 +29,7 @@ struct Levels {
     /// it would be noise too.
     window: Option<f64>,
     has_positives: bool,
+    is_clear: bool,
 }
 
 impl Levels {
@@ -39,16 +42,17 @@ impl Levels {
         Self {
             negative,
             has_positives: window.is_some(),
+            is_clear: window.is_some_and(|window| window.abs() > CLEAR_WINDOW * error),
             window: window.filter(|window| window.abs() > MIN_WINDOW * error),
         }
     }
 }
 
-/// Among many control groups a few have a window by chance, so one counts only if half have it, in its direction.
+/// Among many control groups a few have a window by chance, so a narrow one counts only if half have one that way.
 fn drop_chance_windows(groups: &mut [Levels]) {
     let compared = groups.iter().filter(|group| group.has_positives).count();
     let by_direction = groups.iter().filter_map(|group| group.window).counts_by(f64::is_sign_positive);
-    for group in groups {
+    for group in groups.iter_mut().filter(|group| !group.is_clear) {
         group.window.take_if(|window| 2 * by_direction[&window.is_sign_positive()] < compared);
     }
 }
