@@ -1,7 +1,5 @@
 """`cytofusion evaluate` on 20,000 simulated wells of 2,000 columns, beside scikit-learn's neighbour search."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import timing
@@ -36,16 +34,8 @@ def search_with_scikit_learn(path: Path) -> None:
 
 
 def main() -> None:
-    steps = {step.__name__: step for step in (simulate, search_with_scikit_learn)}
     parser = timing.parser(__doc__, rounds=1)
-    parser.add_argument("--step", choices=list(steps), help="do just this")
-    args = parser.parse_args()
-    table, step = args.scratch / "wells.parquet", [sys.executable, __file__, args.scratch, "--step"]
-    if args.step:
-        return steps[args.step](table)
-
-    if not table.exists():
-        subprocess.run([*step, "simulate"], check=True)
+    args, table, step = timing.with_steps(parser, "wells.parquet", simulate, search_with_scikit_learn)
     options = "--label Metadata_moa --compound Metadata_compound --against all --kind mean".split()
     contenders = [
         Contender("cytofusion evaluate", [timing.build() / "cytofusion", "evaluate", table, *options]),

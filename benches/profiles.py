@@ -4,7 +4,6 @@ With --large, also the commands on profiles for the results of 100,000 wells.
 """
 
 import subprocess
-import sys
 from pathlib import Path
 
 import repeated_plate
@@ -64,20 +63,12 @@ def pycytominer(path: Path) -> None:
 
 
 def main() -> None:
-    steps = {step.__name__: step for step in (simulate, copairs, pycytominer)}
     parser = timing.parser(__doc__, rounds=5)
-    parser.add_argument("--step", choices=list(steps), help="do just this")
     parser.add_argument("--large", action="store_true")
     parser.add_argument("--without-copairs", action="store_true", help="it takes minutes")
-    args = parser.parse_args()
-    table, step = args.scratch / "profiles.parquet", [sys.executable, __file__, args.scratch, "--step"]
-    if args.step:
-        return steps[args.step](table)
-
-    if not table.exists():
-        subprocess.run([*step, "simulate"], check=True)
+    args, table, step = timing.with_steps(parser, "profiles.parquet", simulate, copairs, pycytominer)
     program, out = timing.build() / "cytofusion", args.scratch / "sphered.parquet"
-    wells = [table, *CONTROLS, "--normalize=none"]
+    wells: list[str | Path] = [table, *CONTROLS, "--normalize=none"]
     activity = Contender("cytofusion activity", [program, "activity", *wells, "--treatment=Metadata_compound"])
     sphering = Contender("cytofusion profiles", [program, "profiles", *wells, "--select", "--sphere", "--out", out])
     if not args.without_copairs:

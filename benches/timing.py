@@ -45,6 +45,27 @@ def parser(description: str | None, rounds: int) -> argparse.ArgumentParser:
     return arguments
 
 
+def with_steps(
+    arguments: argparse.ArgumentParser, table: str, *steps: Callable[[Path], None]
+) -> tuple[argparse.Namespace, Path, list[str | Path]]:
+    """Parse the arguments of a benchmark whose steps each run in a process of their own, to be measured apart.
+
+    The first step writes `table`. Return the arguments, the table's path, and the command to which a step's name is
+    added. In a step's process, do the step and exit.
+    """
+    by_name = {step.__name__: step for step in steps}
+    arguments.add_argument("--step", choices=list(by_name), help="do just this")
+    args = arguments.parse_args()
+    path = args.scratch / table
+    if args.step:
+        by_name[args.step](path)
+        sys.exit()
+    command: list[str | Path] = [sys.executable, sys.argv[0], args.scratch, "--step"]
+    if not path.exists():
+        subprocess.run([*command, steps[0].__name__], check=True)
+    return args, path, command
+
+
 def build() -> Path:
     """Build the program and its examples, and return the folder that holds them. CYTOFUSION_BUILD names another."""
     if built := os.environ.get("CYTOFUSION_BUILD"):
