@@ -48,8 +48,8 @@ fn tables_that_would_not_fit_are_refused_with_the_limit_that_would_do() {
     lab.succeeds("run --config screen.toml");
     for (command, cause, megabytes) in [
         ("train cells --class 'Nuclei_AreaShape_Area > 300'", "training on", 110),
-        ("profiles results --out profiles.parquet", "profiles", 90),
-        ("evaluate results --label compound --kind mean", "profiles", 90),
+        ("profiles results --out profiles.parquet", "a plate's profiles", 90),
+        ("evaluate results --label compound --kind mean", "profiles of 384 wells", 90),
     ] {
         let refusal =
             lab.cytofusion(&format!("{command} --memory-limit {megabytes}MB")).says(1, &["not enough memory", cause]);
