@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use cytofusion_analysis::phenotypes::{Cells, Draw};
-use cytofusion_core::{Error, Result, STACK_BYTES};
+use cytofusion_core::{Error, Result};
 use cytofusion_engine::OutlierModel;
 use cytofusion_io::{Reading, Screen, as_text};
 use cytofusion_label::{Finder, Hit, LabelOptions, LabelPage};
@@ -50,8 +50,7 @@ impl Context {
         let page =
             LabelPage::open(cells, options, Finder { unusual: Box::new(unusual), hits: hits.unwrap_or_default() })?;
         if let Some(usual) = ahead {
-            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-            thread.spawn(move || _ = LazyLock::force(&usual)).map_err(Error::internal)?;
+            std::thread::Builder::new().spawn(move || _ = LazyLock::force(&usual)).map_err(Error::internal)?;
         }
         Ok(page)
     }

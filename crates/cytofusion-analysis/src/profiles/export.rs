@@ -93,10 +93,8 @@ pub fn export(
     resources: &Resources,
 ) -> Result<ProfileTable> {
     options.check()?;
-    let replicates = [&options.replicates, &options.treatment]
-        .into_iter()
-        .find(|columns| !columns.is_empty())
-        .unwrap_or(&source.treatment);
+    let replicates =
+        source.treatment_or(if options.replicates.is_empty() { &options.treatment } else { &options.replicates });
     let purpose = if options.keep_missing { Purpose::ExportWithGaps } else { Purpose::Comparing };
     let prepared = Prepared::new(source, preparation, kind, replicates, purpose, resources)?;
     options.save_fit.iter().try_for_each(|path| prepared.fit.save(path))?;

@@ -25,11 +25,10 @@ const CLEAR_WINDOW: f64 = 6.0;
 struct Levels {
     /// The median of the negative controls.
     negative: Option<f64>,
-    /// From there to the median of the positive controls. `None` where noise could account for it, since a percent of
-    /// it would be noise too.
+    /// From there to the median of the positive controls.
     window: Option<f64>,
-    has_positives: bool,
-    is_clear: bool,
+    /// The window's standard error, by the noise of the negative controls.
+    error: f64,
 }
 
 impl Levels {
@@ -39,21 +38,23 @@ impl Levels {
         let error = noise * (1.0 / count(&negatives) + 1.0 / count(&positives)).sqrt();
         let negative = median(negatives);
         let window = median(positives).zip(negative).map(|(positive, negative)| positive - negative);
-        Self {
-            negative,
-            has_positives: window.is_some(),
-            is_clear: window.is_some_and(|window| window.abs() > CLEAR_WINDOW * error),
-            window: window.filter(|window| window.abs() > MIN_WINDOW * error),
-        }
+        Self { negative, window, error }
+    }
+
+    fn window_beyond(&self, errors: f64) -> Option<f64> {
+        self.window.filter(|window| window.abs() > errors * self.error)
     }
 }
 
-/// Among many control groups a few have a window by chance, so a narrow one counts only if half have one that way.
+/// Drops the windows that noise could account for, since a percent of them would be noise too. Among many control
+/// groups a few have one by chance, so a narrow one counts only if half have one that way.
 fn drop_chance_windows(groups: &mut [Levels]) {
-    let compared = groups.iter().filter(|group| group.has_positives).count();
-    let by_direction = groups.iter().filter_map(|group| group.window).counts_by(f64::is_sign_positive);
-    for group in groups.iter_mut().filter(|group| !group.is_clear) {
-        group.window.take_if(|window| 2 * by_direction[&window.is_sign_positive()] < compared);
+    let compared = groups.iter().filter(|group| group.window.is_some()).count();
+    let by_direction =
+        groups.iter().filter_map(|group| group.window_beyond(MIN_WINDOW)).counts_by(f64::is_sign_positive);
+    let is_shared = |window: &f64| 2 * by_direction[&window.is_sign_positive()] >= compared;
+    for group in groups {
+        group.window = group.window_beyond(CLEAR_WINDOW).or(group.window_beyond(MIN_WINDOW).filter(is_shared));
     }
 }
 
