@@ -4,6 +4,7 @@ python benches/calibration.py SCRATCH --seeds 1 2 3 4 5
 """
 
 import argparse
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,25 +14,43 @@ from pathlib import Path
 import pandas as pd
 import simulator
 
-HEADINGS = ["Scenario", "Hits", "False among them", "Real effects found", "Inactive wells at p < 0.05"]
+HEADINGS = [
+    "Scenario",
+    "Hits",
+    "False among them",
+    "Real effects found",
+    "Inactive wells at p < 0.05",
+    "Their readouts",
+]
+READOUTS = "f0001,f0002,f0003"
 
 
 @dataclass(frozen=True)
 class Analysed:
-    """The treatments and the treated wells, each with its truth."""
+    """The treatments, the treated wells and the treatments' readouts, each with its truth."""
 
     treatments: pd.DataFrame
     wells: pd.DataFrame
+    readouts: pd.DataFrame
 
 
-def analyse(program: Path, screen: Path, flags: list[str]) -> Analysed:
-    out = screen / "results"
+def well_means(screen: Path) -> Path:
+    """Writes the screen as a table of wells."""
+    cells = pd.read_parquet(screen / "cells").groupby(["plate", "well"], observed=True)
+    table = cells[[name for name in cells.obj if re.fullmatch(r"f\d+", str(name))]].mean()
+    table.assign(Count_Cells=cells.size()).reset_index().to_parquet(screen / "wells.parquet")
+    return screen / "wells.parquet"
+
+
+def analyse(program: Path, screen: Path, flags: list[str], as_wells: bool) -> Analysed:
+    out, source = screen / "results", well_means(screen) if as_wells else screen / "cells"
     design = ["--platemap", str(screen / "platemap.csv"), "--controls", "compound = 'DMSO'", "--treatment", "compound"]
-    subprocess.run([program, "run", screen / "cells", *design, "--out", out, *flags], check=True, capture_output=True)
+    command: list[str | Path] = [program, "run", source, *design, "--readouts", READOUTS, "--out", out, *flags]
+    subprocess.run(command, check=True, capture_output=True)
     truth = pd.read_csv(screen / "truth.csv").rename(columns={"compound": "treatment"})
-    treatments, wells = (pd.read_parquet(out / table).merge(truth) for table in ("hits", "well_scores"))
+    tables = [pd.read_parquet(out / table).merge(truth) for table in ("hits", "well_scores", "treatment_readouts")]
     shutil.rmtree(out)
-    return Analysed(treatments, wells)
+    return Analysed(*tables)
 
 
 def percent(flags: "pd.Series[bool]") -> str:
@@ -43,7 +62,9 @@ def row(name: str, screens: list[Analysed]) -> str:
     wells = pd.concat(screen.wells for screen in screens).query("not is_real and not is_set_aside and p_value.notna()")
     hits = treatments[treatments.is_hit]
     found = treatments.is_hit[treatments.is_real]
-    return f"| {name} | {len(hits):,} | {percent(~hits.is_real)} | {percent(found)} | {percent(wells.p_value < 0.05)} |"
+    readouts = pd.concat(screen.readouts for screen in screens).query("not is_real and p_value.notna()")
+    shares = [~hits.is_real, found, wells.p_value < 0.05, readouts.p_value < 0.05]
+    return f"| {name} | {len(hits):,} | {' | '.join(map(percent, shares))} |"
 
 
 def main() -> None:
@@ -53,6 +74,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--only", nargs="+", choices=list(simulator.SCENARIOS), default=list(simulator.SCENARIOS))
     parser.add_argument("--flags", type=shlex.split, default=[], help="for `run`, as in --flags=--no-corrections")
+    parser.add_argument("--wells", action="store_true", help="analyse tables of the wells' means, and not the cells")
     args = parser.parse_args()
 
     print("|", " | ".join(HEADINGS), "|\n" + "|---" * len(HEADINGS) + "|")
@@ -63,7 +85,7 @@ def main() -> None:
             folder = args.scratch / f"{name}-{seed}"
             if not (folder / "truth.csv").exists():
                 simulator.write(simulator.SCENARIOS[name], folder, seed)
-            screens.append(analyse(args.program, folder, args.flags))
+            screens.append(analyse(args.program, folder, args.flags, args.wells))
         print(row(name, screens), flush=True)
         everything += screens
     print(row("All", everything))

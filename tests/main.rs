@@ -46,3 +46,4 @@ mod sql_files;
 mod sql_output;
 mod streaming;
 mod text_tables;
+mod well_tables;

@@ -130,7 +130,7 @@ fn two_tables_of_the_same_cells_are_refused() {
 }
 
 #[test]
-fn a_table_of_wells_is_not_run_and_has_its_own_counts_or_none() {
+fn a_table_of_wells_has_its_own_counts_or_none() {
     let lab = lab();
     let wells = |count: &str| {
         let firsts = cells(1)
@@ -146,7 +146,8 @@ fn a_table_of_wells_is_not_run_and_has_its_own_counts_or_none() {
         text.lines().skip(1).take(3).map(|line| line.split(',').nth(column).unwrap()).join("|")
     };
     lab.write("cells/P1.csv", wells("Nuclei - Number of Objects"));
-    lab.cytofusion(&RUN.replace("cells", "cells/P1.csv")).says(2, &["a row for each well", "the commands profiles"]);
+    lab.succeeds(&RUN.replace("cells", "cells/P1.csv"));
+    assert_eq!(lab.results("SELECT cells FROM wells WHERE well = 'B03'"), "9");
     assert_eq!((counts(""), counts("--min-cells 10")), ("6|9|12".into(), "12|15|18".into()));
     assert_eq!(lab.query("--cells cells/P1.csv", "SELECT cells FROM wells WHERE well = 'B03'"), "9");
 

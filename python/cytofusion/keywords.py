@@ -84,6 +84,7 @@ class Curves(Import, total=False):
     where: str | None
     features: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
+    cell_count: str | None
 
 
 class Sample(Import, total=False):
@@ -123,6 +124,7 @@ class Sql(Import, total=False):
     clean_cells: bool | None
     features: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
+    cell_count: str | None
     cluster: str | None
 
 
@@ -173,6 +175,7 @@ class Evaluate(Import, total=False):
     where: str | None
     features: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
+    cell_count: str | None
 
 
 class Similar(Import, total=False):
@@ -209,6 +212,7 @@ class Similar(Import, total=False):
     where: str | None
     features: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
+    cell_count: str | None
 
 
 class Profiles(Import, total=False):
@@ -246,6 +250,7 @@ class Profiles(Import, total=False):
     where: str | None
     features: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
+    cell_count: str | None
 
 
 class Activity(Import, total=False):
@@ -283,3 +288,4 @@ class Activity(Import, total=False):
     where: str | None
     features: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
+    cell_count: str | None

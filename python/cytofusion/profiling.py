@@ -68,5 +68,5 @@ def evaluate(
 def curves(
     source: Results | Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Curves]
 ) -> Curves:
-    """Fits dose–response curves to a table of wells. For cells, give `dose` to `run`."""
+    """Fits dose–response curves to results or to a table of wells, as `run` does when it is given `dose`."""
     return Curves(on_wells("curves", source, settings, config=config))

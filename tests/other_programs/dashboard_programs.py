@@ -30,7 +30,7 @@ def test_jdbc(address):
     assert [line for line in lines if "failed" in line] == []
     answers = dict(line.split("=", 1) for line in lines)
     assert answers["catalogs"] == "cytofusion" and "public" in answers["schemas"] and "float8" in answers["types"]
-    assert answers["tables"] == "plate_qc,TABLE,plates,TABLE,plate_heatmap,VIEW"
+    assert answers["tables"] == "plate_flags,TABLE,plate_qc,TABLE,plates,TABLE,plate_heatmap,VIEW"
     assert answers["columns"] == "plate,text,1,state,text,2,cells,int8,3,reason,text,4"
     assert answers["keys"] == answers["indexes"] == "" and answers["result"].startswith("timestamptz")
     assert {answers[f"use {use}"] for use in range(10)} == {"1"}

@@ -33,7 +33,7 @@ def the_verdict_is_true():
     expect(answer(of_the_sample("sound"))).to_contain_text("of Nuclei_AreaShape_Area")
     one_positive = of_the_sample("one", "--positive-controls", "compound = 'cpd01' AND concentration = 10")
     expect(answer(one_positive)).to_contain_text("takes two positive")
-    few = of_the_sample("few", "--controls", "well = 'A02'")
+    few = of_the_sample("few", "--controls", "well = 'A02'", "--treatment", "plate,well")
     expect(answer(few)).not_to_contain_text("Yes")
     expect(few.locator("#hits-answer")).to_contain_text("could not be tested")
 

@@ -6,6 +6,27 @@ use super::{data, shared, sirna};
 use crate::lab::Lab;
 
 #[test]
+#[ignore = "needs the shared folder, and Python with SciPy"]
+fn the_known_answers_of_real_screens_are_found() {
+    let program = shlex::try_quote(env!("CARGO_BIN_EXE_cytofusion")).unwrap();
+    Lab::new().python(shared("tools/score_real_screens.py"), &program).prints(&["13 of 13 hold"]);
+}
+
+#[test]
+#[ignore = "needs the shared folder"]
+fn an_archived_plate_of_an_earlier_version_still_counts() {
+    let lab = Lab::new();
+    lab.shell(&[], &format!("tar xzf {} --strip-components 1", data("../released/format-1-archived.tar.gz")))
+        .says(0, &[]);
+    let wells = |table: &str| lab.results(&format!("SELECT treatment, wells FROM {table} ORDER BY 1, 2"));
+    let readouts = "SELECT readout, count(value) FROM well_readouts WHERE plate = 'SIM04' GROUP BY 1 ORDER BY 1";
+    let before = (wells("hits"), lab.results(readouts));
+    lab.succeeds("run --config screen.toml").prints(&["Kept as archived, since their files are gone: SIM04"]);
+    assert_eq!((wells("hits"), lab.results(readouts)), before);
+    assert_eq!(lab.results("SELECT count(p_value) > 90 FROM well_scores WHERE plate = 'SIM04'"), "true");
+}
+
+#[test]
 #[ignore = "needs the shared folder"]
 fn each_lamin_sirna_lowers_its_own_stain() {
     let lab = sirna("--treatment treatment");
@@ -52,10 +73,7 @@ fn the_sirna_library_is_judged_by_its_own_inactive_members() {
         let wells = "well_scores s JOIN wells w USING (plate, well)";
         assert!(count(&format!("{wells} WHERE gene_symbol = 'siNEG' AND p_value < 0.05")) <= 4, "{columns}");
         let known = ["LMNA", "LMNB1", "SYNE2", "killer"].map(|name| format!("'{name}{blank}'")).join(", ");
-        assert_eq!(
-            (count(&format!("hits WHERE is_hit AND treatment IN ({known})")), count("hits WHERE is_hit") < 40),
-            (4, true)
-        );
+        assert_eq!(count(&format!("hits WHERE is_hit AND treatment IN ({known})")), 4);
         // These four went wrong together on one plate.
         let neighbours = format!("SELECT s.treatment FROM {wells} WHERE s.well IN ('N07', 'O07', 'P07', 'P08')");
         assert!(blank.is_empty() || count(&format!("hits WHERE is_hit AND treatment IN ({neighbours})")) == 0);

@@ -1,17 +1,35 @@
-//! An assay in the biologist's own terms: one number for each well, against its controls and its dose.
+//! One analysis for cells and wells. Each well's values are measured, the plate model is fitted to them, and hits,
+//! readouts and curves are all judged by that one model.
 
+mod cell_counts;
+mod count_reader;
 mod curves;
+mod families;
+mod fitted;
+mod layout;
+mod measured;
 mod phenotype;
+mod plate_profiles;
+mod profiles;
 mod readout;
-mod shifts;
+mod settings;
+mod storage;
+mod tested;
+mod verdicts;
 mod well_table;
-mod wells;
 
+pub(crate) use self::count_reader::CountReader;
 pub(crate) use self::curves::curve_tables;
-pub(crate) use self::readout::{Readout, Tested};
-pub(crate) use self::shifts::{Shifts, add};
+pub(crate) use self::fitted::Assay;
+pub(crate) use self::layout::Layout;
+pub(crate) use self::measured::Measured;
+pub(crate) use self::plate_profiles::{Profiles, add};
+pub use self::readout::MAX_UNNAMED_READOUTS;
+pub use self::settings::AssaySettings;
+pub(crate) use self::storage::{Room, from_storage};
+pub(crate) use self::tested::Tested;
+pub(crate) use self::verdicts::{Verdict, Verdicts};
 pub use self::well_table::{Curves, curves_of_wells};
-pub(crate) use self::wells::{Assay, AssaySettings, WELL_STATUS, WellStatus};
 
 /// The readouts that every assay has, whose names no other may take.
 pub const CELLS: &str = readout::CELLS;

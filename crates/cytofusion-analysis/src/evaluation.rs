@@ -65,7 +65,9 @@ pub fn evaluate(
         kinds = Kind::ALL
             .iter()
             .copied()
-            .filter(|kind| kind.base() == Kind::Mean || (kind.base() == Kind::Binned && source.stored().is_some()))
+            .filter(|kind| {
+                kind.base() == Kind::Mean || (kind.base() == Kind::Binned && source.stored_cells().is_some())
+            })
             .collect();
     }
     for kind in &kinds {

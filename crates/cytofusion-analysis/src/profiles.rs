@@ -8,14 +8,15 @@ mod export;
 mod fit;
 mod kind;
 mod loaded;
-mod matrix;
+pub(crate) mod matrix;
 mod options;
+mod position;
 mod prepared;
 mod retrieval;
 mod scaling;
 mod selection;
 mod similar;
-mod source;
+pub(crate) mod source;
 mod sphering;
 mod swamping;
 

@@ -1,11 +1,15 @@
-//! The stages of a run, one to a file.
+//! The stages of a run, and the tables that they make.
 
-mod curves;
+pub mod assay;
+mod control_flags;
+pub mod flags;
 pub mod hits;
 mod measures;
 mod plate_patterns;
-mod plate_qc;
+pub mod plate_qc;
+mod positive_controls;
 mod readouts;
+mod replicate_flags;
 mod rescue;
 pub mod stability;
 
@@ -14,12 +18,9 @@ use crate::stage::AnyStage;
 /// Every stage, in any order: a stage runs as soon as the tables that it reads are there.
 pub const STAGES: &[AnyStage] = &[
     AnyStage::of::<stability::StabilityStage>(),
-    AnyStage::of::<hits::HitStage>(),
+    AnyStage::of::<assay::AssayStage>(),
     AnyStage::of::<plate_patterns::PlatePatternStage>(),
     AnyStage::of::<plate_qc::PlateQcStage>(),
-    AnyStage::of::<readouts::ReadoutStage>(),
-    AnyStage::of::<curves::CurveStage>(),
-    AnyStage::of::<rescue::RescueStage>(),
 ];
 
 /// Every table that a run may write.

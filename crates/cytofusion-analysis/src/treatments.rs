@@ -9,7 +9,7 @@ use arrow::compute::take;
 use cytofusion_core::{Result, Well};
 use cytofusion_io::as_text;
 use cytofusion_store::tables::Wells;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 /// Parts of the names of columns that say what a well was given, how much, and what grew in it.
 /// True replicates differ in none of them.
@@ -20,6 +20,9 @@ const CELL_WORDS: [&str; 2] = ["cellline", "celltype"];
 
 /// Names the wells that have no value in a column by which wells are divided.
 pub(crate) const BLANK: &str = "(blank)";
+
+/// Ends the name of a kind of control whose treatment is blank.
+pub(crate) const CONTROL_SUFFIX: &str = " (control)";
 
 fn has_word(name: &str, words: &[&str]) -> bool {
     let plain = name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
@@ -35,12 +38,47 @@ pub(crate) fn names_dose(name: &str) -> bool {
     has_word(name, &DOSE_WORDS)
 }
 
+fn text_at(texts: &StringArray, well: usize) -> &str {
+    if texts.is_valid(well) { texts.value(well) } else { "" }
+}
+
+/// A well's text, unless it is blank or only names a well.
+fn word_at(texts: &StringArray, well: usize) -> Option<&str> {
+    Some(text_at(texts, well)).filter(|word| !word.is_empty() && word.parse::<Well>().is_err())
+}
+
+/// The user's columns of text that tell some wells from others.
+fn descriptions(wells: &Wells) -> impl Iterator<Item = &StringArray> {
+    let texts = wells.annotations().filter_map(|(_, values)| values.as_string_opt::<i32>());
+    texts.filter(|texts| !texts.iter().all_equal())
+}
+
+/// The kind of each of some `controls` whose treatment is blank, by the column that tells most kinds apart. A column
+/// that describes whole plates, or each well differently, names no kinds.
+fn kinds_of_controls<'a>(wells: &'a Wells, controls: &[usize]) -> HashMap<usize, &'a str> {
+    let varies_on_plates = |texts: &&StringArray| {
+        wells.plates.iter().any(|(_, own)| !own.clone().map(|well| text_at(texts, well)).all_equal())
+    };
+    let kinds = |texts: &StringArray| controls.iter().filter_map(|&well| word_at(texts, well)).unique().count();
+    let is_repeated = |texts: &&StringArray| 2 * kinds(texts) <= controls.len().max(2);
+    let columns = descriptions(wells).filter(is_repeated).filter(varies_on_plates);
+    let column = columns.min_by_key(|texts| std::cmp::Reverse(kinds(texts)));
+    let kind = |well: usize| match column.and_then(|texts| word_at(texts, well)) {
+        None if wells[well].is_positive_control => Some("positive"),
+        None if wells[well].is_control => Some("negative"),
+        word => word,
+    };
+    controls.iter().filter_map(|&well| Some((well, kind(well)?))).collect()
+}
+
 /// Sets of replicate wells.
 pub struct Treatments {
     /// The treatments' names, in the order in which they turn up.
     pub names: Vec<String>,
     /// Each treatment's wells, as rows of the table `wells`.
     pub wells: Vec<Vec<usize>>,
+    /// For each treatment, whether all its wells are controls.
+    pub is_control: Vec<bool>,
     /// The columns of the table `wells` whose values make the treatments.
     pub columns: Vec<(String, ArrayRef)>,
 }
@@ -48,6 +86,36 @@ pub struct Treatments {
 impl Treatments {
     /// Groups the `chosen` wells. A well that the plate map leaves out, or whose `columns` are all blank, stands alone.
     pub fn of(wells: &Wells, chosen: impl Iterator<Item = usize>, columns: &[String]) -> Result<Self> {
+        Self::grouped(wells, &chosen.collect_vec(), columns, &HashMap::new())
+    }
+
+    /// One treatment that has all of `wells`.
+    pub(crate) fn one(name: &str, wells: Vec<usize>) -> Self {
+        Self { names: vec![name.into()], wells: vec![wells], is_control: vec![false], columns: Vec::new() }
+    }
+
+    /// Like [`Self::of`], but controls of one kind are one treatment even where `columns` are blank. In a library of
+    /// `reagents`, a well that has neither a gene nor a reagent is a control too.
+    pub(crate) fn with_kinds_of_control(
+        wells: &Wells,
+        chosen: &[usize],
+        columns: &[String],
+        reagents: Option<&ArrayRef>,
+    ) -> Result<Self> {
+        let text = |name: &String| Ok(as_text(wells.find("--treatment", name)?.1)?);
+        let texts: Vec<StringArray> = columns.iter().map(text).collect::<Result<_>>()?;
+        let reagents = reagents.map(|values| as_text(values)).transpose()?;
+        let is_unnamed_control = |&well: &usize| {
+            let lacks_reagent = reagents.as_ref().is_some_and(|texts| text_at(texts, well).is_empty());
+            let is_control = wells[well].is_control || wells[well].is_positive_control || lacks_reagent;
+            is_control && wells[well].is_listed && texts.iter().all(|texts| text_at(texts, well).is_empty())
+        };
+        let unnamed = chosen.iter().copied().filter(is_unnamed_control).collect_vec();
+        Self::grouped(wells, chosen, columns, &kinds_of_controls(wells, &unnamed))
+    }
+
+    /// `kinds` has the kind of each control that is named after it.
+    fn grouped(wells: &Wells, chosen: &[usize], columns: &[String], kinds: &HashMap<usize, &str>) -> Result<Self> {
         let columns: Vec<_> = columns.iter().map(|name| wells.find("--treatment", name)).try_collect()?;
         let texts: Vec<StringArray> = columns.iter().map(|(_, values)| as_text(values)).try_collect()?;
         let times = as_text(wells.rows.column("time_point")?)?;
@@ -58,34 +126,34 @@ impl Treatments {
             .unique_by(|(name, _)| *name)
             .map(|(name, values)| (name.into(), values.clone()))
             .collect();
-        let mut treatments = Self { names: Vec::new(), wells: Vec::new(), columns };
-        let mut numbers = HashMap::new();
-        // The plate map's other columns may say what a well with a blank treatment holds, such as a control.
-        let described = wells.annotations().filter_map(|(_, values)| values.as_string_opt::<i32>());
-        let described = described.filter(|texts| !texts.iter().all_equal()).collect_vec();
+
+        // The plate map's other columns may say what a well with a blank treatment holds.
+        let described = descriptions(wells).collect_vec();
         let contents = |well: usize| {
-            let mut words = described.iter().filter(|texts| texts.is_valid(well)).map(|texts| texts.value(well));
-            let word = words.find(|word| !word.is_empty() && word.parse::<Well>().is_err());
-            if wells.facts[well].is_listed { word.unwrap_or("blank") } else { "not in the plate map" }
+            let word = described.iter().find_map(|texts| word_at(texts, well));
+            if wells[well].is_listed { word.unwrap_or("blank") } else { "not in the plate map" }
         };
-        for well in chosen {
-            let values = texts.iter().map(|text| if text.is_valid(well) { text.value(well) } else { "" }).collect_vec();
-            let is_alone = !wells.facts[well].is_listed || values.iter().all(|value| value.is_empty());
-            let name = match is_alone {
-                true if texts.is_empty() => joined_name(&[wells.plate_name(well), wells.names.value(well)], None),
-                true => format!(
-                    "{} ({})",
-                    joined_name(&[wells.plate_name(well), wells.names.value(well)], None),
-                    contents(well)
-                ),
-                false => joined_name(&values, (has_times && times.is_valid(well)).then(|| times.value(well))),
+        let mut treatments = Self { names: Vec::new(), wells: Vec::new(), is_control: Vec::new(), columns };
+        let mut numbers = HashMap::new();
+        for &well in chosen {
+            let time = (has_times && times.is_valid(well)).then(|| times.value(well));
+            let place = || joined_name(&[wells.plate_name(well), wells.names.value(well)], None);
+            let is_unnamed = !wells[well].is_listed || texts.iter().all(|texts| text_at(texts, well).is_empty());
+            let name = match kinds.get(&well) {
+                Some(kind) => joined_name(&[&format!("{kind}{CONTROL_SUFFIX}")], time),
+                None if texts.is_empty() => place(),
+                None if is_unnamed => format!("{} ({})", place(), contents(well)),
+                None => joined_name(&texts.iter().map(|texts| text_at(texts, well)).collect_vec(), time),
             };
-            let number = *numbers.entry((name, is_alone)).or_insert_with_key(|(name, _)| {
+            let number = *numbers.entry((name, is_unnamed)).or_insert_with_key(|(name, _)| {
                 treatments.names.push(name.clone());
                 treatments.wells.push(Vec::new());
+                treatments.is_control.push(true);
                 treatments.names.len() - 1
             });
             treatments.wells[number].push(well);
+            treatments.is_control[number] &=
+                wells[well].is_control || wells[well].is_positive_control || kinds.contains_key(&well);
         }
         Ok(treatments)
     }
@@ -94,14 +162,17 @@ impl Treatments {
     pub fn split(&self, column: &ArrayRef) -> Result<(Self, Vec<Range<usize>>)> {
         let texts = as_text(column)?;
         let value = |well: usize| if texts.is_valid(well) { texts.value(well) } else { BLANK };
-        let (mut parts, mut ranges) =
-            (Self { names: Vec::new(), wells: Vec::new(), columns: self.columns.clone() }, Vec::new());
-        for wells in &self.wells {
+        let columns = self.columns.clone();
+        let mut parts = Self { names: Vec::new(), wells: Vec::new(), is_control: Vec::new(), columns };
+        let mut ranges = Vec::new();
+        for (name, wells, &is_control) in izip!(&self.names, &self.wells, &self.is_control) {
             let first = parts.names.len();
-            for (name, wells) in &wells.iter().copied().sorted_by_key(|&well| value(well)).chunk_by(|&well| value(well))
-            {
+            // A kind of control stays whole.
+            let part = |&well: &usize| if is_control { name.as_str() } else { value(well) };
+            for (name, wells) in &wells.iter().copied().sorted_by_key(part).chunk_by(part) {
                 parts.names.push(name.into());
                 parts.wells.push(wells.collect());
+                parts.is_control.push(is_control);
             }
             ranges.push(first..parts.names.len());
         }

@@ -27,7 +27,7 @@ crate::settings! {
     /// What to analyse, and how. Each field is also a flag of the command line and a key of a TOML file,
     /// with `-` for `_`.
     pub struct Config {
-        /// Per-cell tables, exports or databases
+        /// Tables of cells or of wells, exports or databases
         cells: Vec<Input>, value("CELLS").without_flag();
 
         /// The folder or s3:// URL for the results
@@ -56,6 +56,7 @@ crate::settings! {
         /// The column of doses, as numbers or with units such as `10 uM`. A curve is fitted to each series
         dose: Option<String>, value("COLUMN").also_for(&[Curves]);
         /// The features that the assay is about, to be given in their own units: names or patterns, with commas between
+        /// [default: all, if there are at most 20]
         readouts: Vec<String>, value("PATTERNS").also_for(&[Curves]);
         /// A column made for each cell, whose mean is a readout: "ratio: a / b"; may be given several times
         derive: Vec<String>, value("NAME: SQL").also_for(&[Sql, Serve]);
@@ -105,6 +106,9 @@ crate::settings! {
 
         /// Leave out these features
         exclude: Vec<String>, value("PATTERNS").also_for(CHOOSING_FEATURES);
+
+        /// In a table of wells, the column of each well's number of cells, if its name is unusual. It is the readout `cells`
+        cell_count: Option<String>, value("COLUMN").also_for(&[Sql, Serve, Profiles]);
 
         /// The plate column, if its name is unusual; or several that name a plate together: plate,replicate
         plate: Option<String>, value("COLUMN").replaces("plate-from").also_for(READING);

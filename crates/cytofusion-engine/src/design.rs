@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch, StringArray};
 use cytofusion_analysis::joined_name;
-use cytofusion_core::{Config, Error, ReferenceWells, Result, Warning, counted, fingerprint, first_few};
+use cytofusion_core::{Config, Error, ReferenceWells, Result, Severity, Warning, counted, fingerprint, first_few};
 use cytofusion_io::{Faults, Screen, as_text, find_name, is_key};
 use cytofusion_store::tables::Wells;
 use itertools::Itertools;
@@ -207,7 +207,8 @@ impl Design {
             let headline = format!("only one control well in {}", first_few(with_one_control));
             warnings.push(
                 Warning::new(headline)
-                    .detail("z is NULL there, and stability means little; widen --controls or --control-group"),
+                    .detail("z is NULL there, stability means little, and hits rest on the controls of all plates")
+                    .with_severity(Severity::Low),
             );
         }
         warnings

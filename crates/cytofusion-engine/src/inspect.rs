@@ -50,7 +50,7 @@ pub struct Inspection {
 /// It must be called within [`Resources::install`].
 pub fn inspect(config: &Config, resources: &Resources) -> Result<Inspection> {
     let mut inputs = Inputs::new(config, resources);
-    inputs.checks = CellChecks::Reported;
+    (inputs.checks, inputs.may_be_wells) = (CellChecks::Reported, true);
     let screen = OpenScreen::new(inputs, None)?.screen.clone();
 
     let mut problems = screen.unreadable.iter().map(|file| file.error.clone()).collect_vec();
@@ -58,7 +58,7 @@ pub fn inspect(config: &Config, resources: &Resources) -> Result<Inspection> {
     let design = (has_wells && config.has_reference()).then(|| Design::new(screen.clone(), config)).transpose()?;
     let features =
         FeatureChoice::of(config).resolve(&screen.catalog).map_err(|error| problems.push(error)).unwrap_or_default();
-    problems.extend(screen.problems.iter().cloned().chain(screen.require_cells().err()));
+    problems.extend(screen.problems.iter().cloned().chain(screen.is_table_of_wells().err()));
     match &design {
         Some(design) => problems.extend(design.faults().into_values()),
         None => problems.extend(screen.plates.iter().filter_map(|plate| plate.fault.clone())),

@@ -5,8 +5,8 @@ mod assemble;
 mod begin;
 mod class_counts;
 mod commit;
-mod derived;
 mod enrichment;
+mod file_flags;
 mod missing_inputs;
 mod plan;
 mod plate_status;
@@ -20,21 +20,20 @@ use std::sync::Arc;
 use cytofusion_analysis::Doses;
 use cytofusion_core::{Config, Error, Result};
 use cytofusion_io::FeatureChoice;
-use cytofusion_store::tables::{CELL_CLASSES, DERIVED};
+use cytofusion_store::tables::CELL_CLASSES;
 use cytofusion_store::{Command, PartRecord, Transaction};
 
 use self::archive::plates_with_lost_files;
 use self::begin::begin;
 use self::class_counts::count_classes;
 use self::commit::{RunTotals, commit};
-use self::derived::Derived;
 use self::missing_inputs::emptied_files;
 use self::plan::Plan;
 use self::plate_status::PlateStatus;
 pub use self::score::score;
 pub use self::summary::{ScoreSummary, Summary};
 use crate::context::{Cluster, RunContext};
-use crate::operator::{Job, PooledFits, Work, carry_out, write_group};
+use crate::operator::{Derived, Job, PooledFits, Work, carry_out, write_group};
 use crate::wire::to_bytes;
 
 /// Analyses a screen and commits its tables to the folder that `config` names.
@@ -54,31 +53,41 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
     let (job, mut status) = resources.install(|| {
         let emptied = emptied_files(&transaction, &job)?;
         let lost = plates_with_lost_files(&transaction, &job)?;
-        let mut features = FeatureChoice::of(config).resolve(&job.design.screen.catalog)?;
-        features.extend(Derived::new(&job)?.readout_features()?);
-        features.sort_unstable();
-        features.dedup();
+        let features = features_of(&job)?;
         config.dose.iter().try_for_each(|column| Doses::read(&job.design.wells, column).map(drop))?;
         let job = Arc::new(job.with_features(features)?);
         let status = PlateStatus::new(&job, &transaction, &emptied, lost);
         Ok((job, status))
     })?;
 
+    // A table of wells is too small to be worth sending.
+    let cluster = cluster.filter(|_| !job.is_table_of_wells);
     let (plan, job) = fit_pooled_controls(job, &transaction, &mut status, cluster)?;
     let binned = carry_out(&job, Work::Bin, &plan.units(&job), cluster)?;
     status.add_late_faults(binned.faults_in(&job.design));
-    let derived = Derived::new(&job)?;
-    status.add_late_faults(resources.install(|| derived.write(&status.sound_plates(), &transaction))?);
     let counted = count_classes(&job, &status.sound_plates(), &transaction, cluster)?;
 
     let (manifest, mut summary) =
-        resources.install(|| assemble::manifest(&job, &transaction, &status, &plan, &derived, counted))?;
+        resources.install(|| assemble::manifest(&job, &transaction, &status, &plan, counted))?;
     if let Some(manifest) = manifest {
         let Summary { plates, plates_read, cells_read, .. } = summary;
         let totals = RunTotals { plates, plates_read, cells_read, errors: summary.failures.len() };
         summary.warnings.extend(commit(&transaction, manifest, totals, &job.design.screen, context)?);
     }
     Ok(summary)
+}
+
+/// The columns of the catalogue that are analysed. A table's cell count is a readout, and may be all that it has.
+fn features_of(job: &Job) -> Result<Vec<usize>> {
+    let (catalog, count) = (&job.design.screen.catalog, job.count_column());
+    let mut choice = FeatureChoice::of(&job.config);
+    choice.may_be_empty = count.is_some();
+    let mut features = choice.resolve(catalog)?;
+    features.extend(Derived::new(job)?.readout_features()?);
+    features.retain(|&feature| Some(feature) != count);
+    features.sort_unstable();
+    features.dedup();
+    Ok(features)
 }
 
 /// Plans the run, and fits the control groups that span plates. A plate that turns out to be faulty changes what is
@@ -94,15 +103,14 @@ fn fit_pooled_controls(
     };
     let mut suspects = status.failed_before();
     loop {
-        let plan = Plan::new(&job, &status.sound_plates(), transaction);
+        let plan = Plan::new(&job, &status.sound_plates(), &Derived::new(&job)?, transaction);
         // Plates that failed last time are read first, so that a broken one does not cost a pass over all every night.
         let first = plan.pooled_plates(&job).into_iter().filter(|plate| suspects.contains(plate)).collect::<Vec<_>>();
         suspects.clear();
         let mut outcome = fit(&plan, &first)?;
         if outcome.faults.is_empty() {
             let wanted: HashSet<String> = plan.parts(&job, &status.sound_plates()).map(|part| part.stored).collect();
-            let is_wanted =
-                |name: &str| wanted.contains(name) || [CELL_CLASSES, DERIVED].contains(&PartRecord::table_of(name));
+            let is_wanted = |name: &str| wanted.contains(name) || PartRecord::table_of(name) == CELL_CLASSES;
             job.resources.install(|| transaction.collect_garbage(transaction.previous.as_ref(), is_wanted))?;
             if first != plan.pooled_plates(&job) {
                 outcome = fit(&plan, &plan.pooled_plates(&job))?;

@@ -15,11 +15,13 @@ pub struct FeatureChoice {
     /// If empty, all features are chosen. A pattern picks among the features; a full name makes any column a feature.
     pub include: Vec<String>,
     pub exclude: Vec<String>,
+    /// Whether there is something to analyse even if no feature is left.
+    pub may_be_empty: bool,
 }
 
 impl FeatureChoice {
     pub fn of(config: &Config) -> Self {
-        Self { include: config.features.clone(), exclude: config.exclude.clone() }
+        Self { include: config.features.clone(), exclude: config.exclude.clone(), may_be_empty: false }
     }
 
     /// A warning of the exclusions that match nothing. They are no error, so that one list can serve many pipelines.
@@ -54,7 +56,7 @@ impl FeatureChoice {
         }
 
         let chosen: Vec<usize> = (0..chosen.len()).filter(|&column| chosen[column]).collect();
-        if chosen.is_empty() {
+        if chosen.is_empty() && !self.may_be_empty {
             return Err(Error::usage("no feature is left to analyse")
                 .detail("features are the numeric columns that are not identifiers, positions or metadata")
                 .detail(format!("name some in full with --features; the columns are {}", first_few(catalog.names()))));
@@ -69,11 +71,21 @@ pub fn pick_names<'a>(
     lists: &'a [String],
     names: impl Iterator<Item = &'a str> + Clone,
 ) -> Result<Vec<usize>> {
-    let pick = |entry| {
-        find_name(names.clone(), entry).map_or_else(|| matches(names.clone(), flag, entry), |place| Ok(vec![place]))
-    };
-    let picked: Vec<Vec<usize>> = entries(lists, names.clone()).map(pick).try_collect()?;
+    let picked: Vec<Vec<usize>> =
+        entries(lists, names.clone()).map(|entry| pick(names.clone(), flag, entry)).try_collect()?;
     Ok(picked.into_iter().flatten().unique().collect())
+}
+
+/// Like [`pick_names`], but passes over the entries that pick nothing.
+pub fn pick_known_names<'a>(lists: &'a [String], names: impl Iterator<Item = &'a str> + Clone) -> Vec<usize> {
+    entries(lists, names.clone())
+        .flat_map(|entry| pick(names.clone(), "", entry).unwrap_or_default())
+        .unique()
+        .collect()
+}
+
+fn pick<'a>(names: impl Iterator<Item = &'a str> + Clone, flag: &str, entry: &str) -> Result<Vec<usize>> {
+    find_name(names.clone(), entry).map_or_else(|| matches(names, flag, entry), |place| Ok(vec![place]))
 }
 
 fn entries<'a>(lists: &'a [String], names: impl Iterator<Item = &'a str> + Clone) -> impl Iterator<Item = &'a str> {
@@ -93,7 +105,7 @@ fn matches<'a>(names: impl Iterator<Item = &'a str> + Clone, flag: &str, pattern
     Ok(found)
 }
 
-fn readable_as_numbers(catalog: &Catalog, index: usize) -> Result<usize> {
+pub(crate) fn readable_as_numbers(catalog: &Catalog, index: usize) -> Result<usize> {
     let column = &catalog.columns[index];
     if column.data_type.is_numeric() || matches!(column.data_type, DataType::Utf8 | DataType::Boolean) {
         return Ok(index);

@@ -59,6 +59,8 @@ pub struct Screen {
     /// The columns that may describe wells, but differ within some.
     dividing_columns: Vec<usize>,
     stray_words: StrayWords,
+    /// The column that `--cell-count` names.
+    named_count: Option<usize>,
     /// Where parsed cells wait.
     scratch: PathBuf,
     files: Vec<CellFile>,

@@ -10,6 +10,7 @@ use cytofusion_stats::Values;
 use crate::columns::{convert, filled};
 use crate::fields::{Field, FieldScan, NO_FIELD};
 use crate::parquet_file::{BATCH_ROWS, Prefetched};
+use crate::screen::scan::CellBatch;
 use crate::screen::{Part, Screen};
 use crate::source::Held;
 
@@ -131,6 +132,22 @@ impl WellOrder {
         }
     }
 
+    /// Calls `visit` with each batch of the catalogue's `columns`, and with each row's place in the order, if it has one.
+    pub fn scan(
+        &self,
+        screen: &Screen,
+        columns: &[usize],
+        mut visit: impl FnMut(&CellBatch, &[Option<u32>]) -> Result<()>,
+    ) -> Result<()> {
+        for (part, batches) in &self.parts {
+            for (batch, moves) in screen.scan(part, columns)?.zip(batches) {
+                let batch = batch?;
+                visit(&batch, &moves.destinations(batch.wells.len()))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The values that [`Self::read`] found for one of the screen's wells.
     pub fn well<'a>(&self, buffer: &'a FeatureBuffer, well: usize) -> Values<'a> {
         buffer.values().slice(self.cells_of(well))
@@ -178,6 +195,22 @@ impl Moves {
         rows.sort_unstable_by_key(|&(to, _)| to);
         let to = rows.chunk_by(|a, b| a.0 + 1 == b.0).map(|stretch| (stretch[0].0, stretch.len() as u32)).collect();
         Self::Rows { from: rows.into_iter().map(|(_, from)| from).collect(), to }
+    }
+
+    fn destinations(&self, rows: usize) -> Vec<Option<u32>> {
+        let mut places = vec![None; rows];
+        match self {
+            Self::Runs(runs) => {
+                for &(from, to, rows) in runs {
+                    places[from..from + rows].iter_mut().zip(to as u32..).for_each(|(place, to)| *place = Some(to));
+                }
+            }
+            Self::Rows { from, to } => {
+                let to = to.iter().flat_map(|&(start, length)| start..start + length);
+                from.iter().zip(to).for_each(|(&row, to)| places[usize::from(row)] = Some(to));
+            }
+        }
+        places
     }
 
     fn apply<T: Copy>(&self, values: &[T], out: &mut [T]) {

@@ -7,6 +7,7 @@ const READOUT_COLUMNS = () =>
     { title: "% of control", value: row => row.percent_of_control, format: whole },
     { title: "% effect", value: row => row.percent_effect, format: whole },
     { title: "SSMD", value: row => row.ssmd, format: decimal },
+    { title: "Library z", value: row => row.library_z, format: decimal },
     { title: "q", value: row => row.q_value, format: qValue, flagged: q => q < data.falseDiscoveryRate },
   ].filter(column => tables.readouts.some(row => column.value(row) != null));
 

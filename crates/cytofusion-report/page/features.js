@@ -4,12 +4,13 @@
 const STABLE = 0.9;
 
 function showFeatures() {
+  if (!data.hasCells) return byId("features").remove();
   const tested = tables.stability.filter(feature => feature.stable_fraction != null);
   const kept = threshold => d3.sum(tested, feature => feature.stable_fraction >= threshold);
   const untested = tables.stability.length - tested.length;
   byId("features-answer").textContent =
     `${whole(kept(STABLE))} of ${counted(tested.length, "feature")} are stable: at least ${percent(STABLE)} of the control wells look like the other controls. ` +
-    `Noisy features count for less in the hit score.${untested > 0 ? ` ${whole(untested)} more cannot be tested, being constant, tied or empty.` : ""}`;
+    `The hit test judges each feature by its own noise.${untested > 0 ? ` ${whole(untested)} more cannot be tested, being constant, tied or empty.` : ""}`;
   if (tested.length === 0) return;
 
   const size = { width: 410, height: 290, marginLeft: 50, marginBottom: 36 };

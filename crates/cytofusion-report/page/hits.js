@@ -53,13 +53,14 @@ function hitColumns(unit) {
     ...(unit === "well" ? [{ title: "Contents", value: contents }] : []),
     { title: "Score", value: row => row.score, format: decimal },
     ...ifAny("effect_size", { title: "Effect", format: decimal }),
+    ...ifAny("library_z", { title: "Library z", format: decimal }),
     { title: "q", value: row => row.q_value, format: qValue },
     ...(unit === "well" ? [] : [
       { title: "Wells", value: row => row.wells ?? ownWells(row).length, format: whole },
       { title: "Agreeing", value: row => row.agreeing_wells, format: whole },
     ]),
     ...ifAny("reagents", { title: "Reagents", value: row => row.reagents && `${row.agreeing_reagents} of ${row.reagents}${row.is_confirmed ? ", confirmed" : ""}` }),
-    { title: "Cells", value: row => row.relative_cells ?? d3.median(ownWells(row), well => well.relative_cells), format: percent },
+    ...ifAny("relative_cells", { title: "Cells", value: row => row.relative_cells ?? d3.median(ownWells(row), well => well.relative_cells), format: percent }),
     { title: "Remarks", value: remarks },
   ];
 }

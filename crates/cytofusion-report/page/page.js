@@ -2,8 +2,9 @@
 
 function showRest() {
   const [run] = tables.run;
-  const analysed = tables.plates.filter(plate => plate.cells != null);
-  const size = [counted(analysed.length, "plate"), counted(d3.sum(analysed, plate => plate.cells), "cell"), counted(tables.stability.length, "feature")];
+  const analysed = tables.plates.filter(plate => ["done", "archived", "stale"].includes(plate.state));
+  const cells = d3.sum(analysed, plate => plate.cells);
+  const size = [counted(analysed.length, "plate"), ...(cells > 0 ? [counted(cells, "cell")] : []), counted(tables.stability.length, "feature")];
   byId("about").textContent = `${size.join(", ")}. Made by cytofusion ${run.version} on ${run.started}.`;
 
   const behind = tables.plates.filter(plate => !["done", "archived"].includes(plate.state)).map(plate => `${plate.plate} (${plate.state}): ${plate.reason}`);

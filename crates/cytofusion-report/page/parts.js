@@ -51,7 +51,7 @@ function sortableTable(columns, rows, decorate = () => {}) {
   const lines = rows.map(row => {
     const cells = columns.map(column => {
       const value = column.value(row);
-      const classes = [column.format && "number", value != null && column.flagged?.(value) && "flagged"];
+      const classes = [column.format && "number", value != null && column.flagged?.(value, row) && "flagged"];
       const text = value == null ? "–" : (column.format ?? String)(value);
       const link = value != null && column.link?.(row, text);
       return element("td", { className: classes.filter(Boolean).join(" ") }, ...(link ? [link] : breakable(text)));

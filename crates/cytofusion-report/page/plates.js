@@ -23,12 +23,12 @@ const layers = [
     scale: value => ({ type: "log", scheme: "viridis", domain: [1, Math.max(4, reach(value, 0.99) || 0)], ticks: 4, tickFormat: "~g" }),
     label: "Hit score (about 1 is unchanged)",
   },
-  {
+  ...(wells.some(well => well.cells > 0) ? [{
     name: "Cell count",
     value: well => well.cells,
     scale: value => ({ type: "linear", scheme: "viridis", domain: [0, Math.max(1, reach(value, 0.995))] }),
     label: "Cells in the well",
-  },
+  }] : []),
   ...(wells.some(well => well.artefact_before != null) ? [{
     name: ARTEFACT,
     value: well => well.artefact_before,
@@ -37,14 +37,14 @@ const layers = [
     label: "The plate’s main artefact, in SDs of wells",
   }] : []),
   ...data.maps.layers.map(({ kind, name, values }) => ({
-    name: { feature: name, readout: `Readout ${name}`, enrichment: `Enrichment of ${name}` }[kind],
+    name: { feature: name, value: name, readout: `Readout ${name}`, enrichment: `Enrichment of ${name}` }[kind],
     value: well => values[well.index],
     scale(value) {
-      if (kind === "readout") return { type: "linear", scheme: "viridis", domain: [reach(value, 0.005) ?? 0, reach(value, 0.995) ?? 1] };
+      if (["readout", "value"].includes(kind)) return { type: "linear", scheme: "viridis", domain: [reach(value, 0.005) ?? 0, reach(value, 0.995) ?? 1] };
       const end = Math.max(3, reach(well => (value(well) == null ? null : Math.abs(value(well))), 0.98) || 0);
       return { type: "linear", scheme: "BuRd", domain: [-end, end] };
     },
-    label: { feature: "Well mean, in control SDs", readout: "In its own units", enrichment: "Enrichment (log₁₀ odds)" }[kind],
+    label: { feature: "Well mean, in control SDs", value: "In its own units", readout: "In its own units", enrichment: "Enrichment (log₁₀ odds)" }[kind],
   })),
 ];
 
@@ -63,9 +63,9 @@ function heatmap([plate, own], layer, color, when = "") {
   const [rows, columns] = FORMATS.find(([rows, columns]) => lastRow <= rows && lastColumn <= columns) ?? [lastRow, lastColumn];
   const [x, y, width] = ["well_column", "well_row", columns > 24 ? 620 : 410];
   const describe = well =>
-    [`${plate} ${well.well}`, contentsOf(well) || (well.treatment ?? `${well.role} control`), counted(well.cells, "cell"), `${layer.name}: ${layer.value(well) ?? "none"}`].join("\n");
+    [`${plate} ${well.well}`, contentsOf(well) || (well.treatment ?? `${well.role} control`), well.cells != null && counted(well.cells, "cell"), `${layer.name}: ${layer.value(well) ?? "none"}`].filter(Boolean).join("\n");
   const chosen = chosenTreatment();
-  const isColoured = well => layer.value(well) != null && well.cells > 0;
+  const isColoured = well => layer.value(well) != null && well.cells !== 0;
   const ticks = count => d3.range(1, count + 1, columns > 24 ? 2 : 1);
   const plot = Plot.plot({
     width,

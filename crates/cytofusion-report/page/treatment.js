@@ -46,7 +46,7 @@ function featuresOf(hit) {
     note(
       `The ${moved.length > 1 ? counted(moved.length, "feature") : "feature"} that moved most; others may have moved too.`,
       bins.size > 0 && "Bins are cut at the percentiles of the controls. The outermost hold 3% of them, unless values tie; bins that ties leave empty are left out.",
-      unplotted.length > 0 && `Not drawn: ${unplotted.join("; ")}.`,
+      unplotted.length > 0 && `${data.hasCells ? "Not drawn: " : ""}${unplotted.join("; ")}.`,
     ),
     bins.size > 0 ? Plot.legend({ color: { domain: ["Controls", "This hit"], range: [GREY, BLUE] } }) : "",
     element("div", { className: "grid" }, ...Array.from(bins, ([feature, own]) => distribution(hit, feature, own))),

@@ -25,7 +25,7 @@ function showWell() {
   const well = wellsByName.get(view.well);
   byId("well-detail").hidden = !well;
   if (!well) return;
-  const facts = [counted(well.cells, "cell"), well.score != null && `score ${decimal(well.score)}`, ["negative", "positive"].includes(well.role) && `${well.role} control`];
+  const facts = [well.cells != null && counted(well.cells, "cell"), well.score != null && `score ${decimal(well.score)}`, ["negative", "positive"].includes(well.role) && `${well.role} control`];
   byId("well-detail").replaceChildren(
     element("h3", {}, wellName(well)),
     element("p", {}, contentsOf(well)),

@@ -4,7 +4,7 @@ use cytofusion_core::Result;
 use datafusion::prelude::SessionContext;
 use serde_json::Value;
 
-use crate::columns::if_there;
+use crate::columns::{columns_of, if_there};
 
 const MAX_CURVES: usize = 1000;
 const MAX_READOUT_ROWS: usize = 5000;
@@ -22,8 +22,10 @@ pub(crate) async fn gather(context: &SessionContext) -> Result<(Vec<(&'static st
         "SELECT series, readout, p.dose, p.value, p.sd, p.fitted FROM curve_points p JOIN ({leading}) USING (series, readout)
          ORDER BY series, readout, p.dose"
     );
+    let rank = columns_of(context, "treatment_readouts", &["library_z"]).await;
+    let rank: String = rank.iter().map(|name| format!(", {name}")).collect();
     let readouts = format!(
-        "SELECT treatment, readout, wells, value, percent_of_control, percent_effect, ssmd, q_value, is_significant
+        "SELECT treatment, readout, wells, value, percent_of_control, percent_effect, ssmd, q_value, is_significant{rank}
          FROM treatment_readouts ORDER BY p_value NULLS LAST, abs(ssmd) DESC, treatment, readout LIMIT {MAX_READOUT_ROWS}"
     );
     let (curves, points, readouts, quality, clusters) = futures::try_join!(

@@ -22,6 +22,11 @@ pub(crate) async fn columns_of<'a>(context: &SessionContext, table: &str, wanted
     wanted.iter().copied().filter(|name| table.schema().index_of(name).is_ok()).collect()
 }
 
+/// Whether the results were made from cells, and not from a table of wells.
+pub(crate) fn has_cells(context: &SessionContext) -> bool {
+    context.table_exist("hit_bins").unwrap_or(false)
+}
+
 /// The rows of `sql` as JSON, or null if there is no such `source` table.
 pub(crate) async fn if_there(context: &SessionContext, source: &str, sql: &str) -> Result<Value> {
     if context.table_exist(source).unwrap_or(false) { table(&query(context, sql).await?) } else { Ok(Value::Null) }

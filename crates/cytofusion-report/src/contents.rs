@@ -7,7 +7,7 @@ use cytofusion_engine::PendingResults;
 use cytofusion_stats::hits::FALSE_DISCOVERY_RATE;
 use serde_json::Value;
 
-use crate::columns::{columns_of, if_there, object, query, table};
+use crate::columns::{columns_of, has_cells, if_there, object, query, table};
 use crate::paths::Paths;
 use crate::{assay, heatmaps};
 
@@ -30,11 +30,12 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
     let newer = columns_of(
         context,
         "hits",
-        &["effect_size", "remark", "is_positive_control", "reagents", "agreeing_reagents", "is_confirmed"],
+        &["effect_size", "library_z", "remark", "is_positive_control", "reagents", "agreeing_reagents", "is_confirmed"],
     )
     .await;
     let newer_columns: String = newer.iter().map(|name| format!(", {name}")).collect();
-    let screened = if newer.is_empty() { "true" } else { "NOT is_positive_control" };
+    let kinds_of_control = columns_of(context, "hits", &["is_control", "is_positive_control"]).await;
+    let screened = kinds_of_control.first().map_or("true".into(), |name| format!("NOT {name}"));
     let counts = format!(
         "SELECT count(*) AS treatments, count(*) FILTER (WHERE is_hit) AS hits, count(q_value) AS tested,
                 count(*) FILTER (WHERE is_toxic) AS toxic, count(*) FILTER (WHERE is_hit AND possible_position_effect) AS position
@@ -55,7 +56,7 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         query(context, &counts),
         query(context, self_check),
         query(context, &hits),
-        query(context, &bins),
+        if_there(context, "hit_bins", &bins),
         query(context, &stability),
         query(context, "SELECT plate, state, cells, reason FROM plates"),
         query(context, "SELECT plate, measure, value, feature FROM plate_qc"),
@@ -67,10 +68,11 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         heatmaps::gather(context, &results.settings),
     )?;
 
-    let (others, set_aside, corrections, (of_assay, cuts)) = futures::try_join!(
+    let (others, set_aside, corrections, flags, (of_assay, cuts)) = futures::try_join!(
         query(context, &others),
         if_there(context, "set_aside", &set_aside),
         if_there(context, "corrections", "SELECT plate, kind, description FROM corrections"),
+        if_there(context, "plate_flags", "SELECT plate, kind, message FROM plate_flags"),
         assay::gather(context),
     )?;
     left_out.extend(cuts);
@@ -79,7 +81,8 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
     let cuts = [
         (all_hits > MAX_HITS, format!("all but the strongest {} are only in the table hits", counted(MAX_HITS, "hit"))),
         (
-            all_hits > HITS_WITH_BINS || bins.num_rows() == MAX_BINS,
+            has_cells(context) && all_hits > HITS_WITH_BINS
+                || bins["bin"].as_array().is_some_and(|rows| rows.len() == MAX_BINS),
             "the weaker hits' distributions are only in the table fine_counts".into(),
         ),
         (
@@ -95,7 +98,6 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         ("selfCheck", &self_check),
         ("hits", &hits),
         ("others", &others),
-        ("bins", &bins),
         ("stability", &stability),
         ("plates", &plates),
         ("quality", &quality),
@@ -103,7 +105,9 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         ("run", &run),
     ];
     let mut tables: Value = tables.into_iter().map(|(name, rows)| Ok((name, table(rows)?))).collect::<Result<_>>()?;
-    for (name, table) in of_assay.into_iter().chain([("setAside", set_aside), ("corrections", corrections)]) {
+    let has_flags = !flags.is_null();
+    let optional = [("bins", bins), ("setAside", set_aside), ("corrections", corrections), ("flags", flags)];
+    for (name, table) in of_assay.into_iter().chain(optional) {
         tables[name] = table;
     }
     let mut warnings: Value = results.warnings.iter().take(MAX_WARNINGS).map(ToString::to_string).collect();
@@ -117,7 +121,8 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         ("falseDiscoveryRate", FALSE_DISCOVERY_RATE.into()),
         ("warnings", warnings),
         ("graveWarnings", results.warnings.iter().filter(|warning| warning.severity == Severity::High).count().into()),
-        ("platesOnlyInMap", results.screen.plates_only_in_map.clone().into()),
+        ("hasCells", has_cells(context).into()),
+        ("hasFlags", has_flags.into()),
         ("settings", settings),
         ("leftOut", left_out.into()),
     ]))

@@ -13,7 +13,7 @@ use datafusion::prelude::{JoinType, SessionContext, cast, ident, left, lit};
 use itertools::{Itertools, izip};
 use serde_json::Value;
 
-use crate::columns::{column, columns_of, object, query, rows, table};
+use crate::columns::{column, columns_of, has_cells, object, query, rows, table};
 
 /// The most wells that are drawn, which is over 400 plates of 384.
 const MAX_WELLS: usize = 160_000;
@@ -41,7 +41,8 @@ pub(crate) async fn gather(context: &SessionContext, settings: &Value) -> Result
 
     let places: HashMap<_, usize> = izip!(&plates, &names).zip(0..wells.num_rows()).collect();
     let mut layers = Vec::new();
-    for (kind, rows) in [("readout", readouts), ("enrichment", classes), ("feature", features)]
+    let of_feature = if has_cells(context) { "feature" } else { "value" };
+    for (kind, rows) in [("readout", readouts), ("enrichment", classes), (of_feature, features)]
         .into_iter()
         .filter_map(|(kind, rows)| Some((kind, rows?)))
     {
@@ -117,8 +118,13 @@ async fn of_readouts(context: &SessionContext) -> Result<Option<RecordBatch>> {
     query(context, &sql).await.map(Some)
 }
 
-/// The z of well means, in the features that lead the most hits. The columns are name, plate, well and value.
+/// The z of well means, or a table's own values, in the features that lead the most hits. The columns are name, plate,
+/// well and value.
 async fn of_features(context: &SessionContext) -> Result<Option<RecordBatch>> {
+    let value = if has_cells(context) { "z" } else { "mean" };
+    if !context.table_exist("means").unwrap_or(false) {
+        return Ok(None);
+    }
     let leading = format!(
         "SELECT feature FROM hit_features WHERE rank = 1 GROUP BY feature ORDER BY count(*) DESC, feature LIMIT {MAX_LAYERS}"
     );
@@ -133,7 +139,7 @@ async fn of_features(context: &SessionContext) -> Result<Option<RecordBatch>> {
     let means = context
         .table("means")
         .await
-        .and_then(|means| means.filter(is_chosen)?.select_columns(&["feature", "plate", "well", "z"]));
+        .and_then(|means| means.filter(is_chosen)?.select_columns(&["feature", "plate", "well", value]));
     rows(means).await.map(Some)
 }
 

@@ -11,6 +11,7 @@ use cytofusion_io::as_text;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
+use crate::columns::has_cells;
 use crate::columns::query;
 
 const MAX_HITS: usize = 20;
@@ -28,6 +29,9 @@ struct Subject {
 /// Null without `--images`. The tables are sound without pictures, so what keeps those from being made is a warning.
 pub(crate) async fn gather(results: &PendingResults) -> Result<(Value, Vec<Warning>)> {
     let Some(folder) = results.settings["images"].as_str() else { return Ok((Value::Null, Vec::new())) };
+    if !has_cells(&results.context) {
+        return Ok((Value::Null, vec![Warning::new("a table of wells has no cells to show, so --images is not used")]));
+    }
     match subjects(results).await.and_then(|subjects| pictures(results, folder.as_ref(), &subjects)) {
         Err(error) if error.kind != ErrorKind::Cancelled => {
             Ok((Value::Null, vec![Warning::new("the report has no pictures of cells").detail(error)]))

@@ -29,13 +29,17 @@ impl Values<'_> {
         }
     }
 
-    /// The number of cells without a value.
-    pub fn missing(self) -> u64 {
-        let (present, _) = match self {
+    /// The number of cells that have a value, and the sum of those.
+    pub fn total(self) -> (u64, f64) {
+        match self {
             Self::F32(values) => kernel::tally(values, &[], &mut []),
             Self::F64(values) => kernel::tally(values, &[], &mut []),
-        };
-        self.len() as u64 - present
+        }
+    }
+
+    /// The number of cells without a value.
+    pub fn missing(self) -> u64 {
+        self.len() as u64 - self.total().0
     }
 
     /// Calls `visit` with each value that is not missing.

@@ -31,6 +31,15 @@ impl StoredTables {
         Ok(Self { wells, feature_numbers: features.iter().cloned().zip(0..).collect(), features, files })
     }
 
+    /// Whether the results were made from cells, and not from a table of wells.
+    pub fn has_cells(&self) -> bool {
+        !self.files.of(WellTable::FineCounts.name()).is_empty()
+    }
+
+    pub fn feature_number(&self, name: &str) -> Option<u32> {
+        self.feature_numbers.get(name).copied()
+    }
+
     /// Each plate's file of `table`, from which to read `columns`.
     pub fn plate_files<'a>(
         &'a self,
@@ -51,7 +60,8 @@ impl StoredTables {
         PlateFile::open(path, table, columns, &self.wells, plate, &self.feature_numbers)
     }
 
-    fn plate_file(&self, table: WellTable, columns: &[&str], plate: usize) -> Result<Option<PlateFile<'_>>> {
+    /// One plate's file of `table`, if it has one.
+    pub fn plate_file(&self, table: WellTable, columns: &[&str], plate: usize) -> Result<Option<PlateFile<'_>>> {
         self.file_of(table.name(), plate).map(|file| self.open_plate(file, table, columns)).transpose()
     }
 

@@ -58,7 +58,8 @@ pub use cytofusion_analysis::profiles::{
     Account, Activity, ActivityOptions, Against, ExportOptions, Kind, KindOptions, Normalize, Per, Preparation,
     ProfileRows, ProfileTable, SelectBy, Similar, SimilarOptions,
 };
-pub use cytofusion_analysis::stages::hits::HitSummary;
+pub use cytofusion_analysis::stages::flags::{FlagKind, PlateFlag};
+pub use cytofusion_analysis::stages::hits::{HitSummary, ReadoutSummary};
 pub use cytofusion_core::{
     Cancellation, Config, Error, ErrorKind, Input, LogFormat, PlateFrom, PlateId, PlateSize, PriorFrom, Progress,
     ReferenceWells, Result, Severity, TextEncoding, Warning, Well, WellError, settings, silence_decoders,

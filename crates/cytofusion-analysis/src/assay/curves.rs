@@ -7,16 +7,16 @@ use cytofusion_core::{Error, Result};
 use cytofusion_stats::dose_response::{Caveat, Curve, Plateaus, Point};
 use cytofusion_stats::multiple_testing::{benjamini_hochberg_of_some, simes};
 use cytofusion_stats::quality::mean_and_sd;
-use cytofusion_stats::readouts::Site;
 use cytofusion_stats::{FALSE_DISCOVERY_RATE, median};
 use cytofusion_store::tables::Table;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::fitted::Assay;
 use super::phenotype::projections;
-use super::readout::{CELLS, Readout, Scale, Tested};
-use super::shifts::Shifts;
-use super::wells::{Assay, AssaySettings};
+use super::plate_profiles::Profiles;
+use super::readout::CELLS;
+use super::tested::{Level, Tested};
 use crate::quantity::Doses;
 use crate::treatments::Treatments;
 
@@ -25,9 +25,6 @@ pub(super) const PHENOTYPE: &str = "phenotype";
 /// A dose is toxic where the curve of cells has lost this percent of the controls'.
 const TOXIC_LOSS: f64 = 50.0;
 
-/// A readout is scaled from plate to plate if its controls lie this many of their standard deviations above zero.
-const MIN_RATIO_Z: f64 = 3.0;
-
 /// The wells of one compound, or of whatever the other treatment columns name.
 struct Series {
     name: String,
@@ -35,6 +32,8 @@ struct Series {
     wells: Vec<(usize, f64)>,
     /// The controls that those wells are compared with.
     controls: Vec<usize>,
+    /// The sets of replicates that the wells make, as the plate model numbers them.
+    replicates: Vec<usize>,
     /// The units of its doses, of which there should be one.
     units: Vec<String>,
 }
@@ -49,25 +48,27 @@ struct Row<'a> {
 }
 
 impl Series {
-    fn all(assay: &Assay, settings: &AssaySettings) -> Result<(Vec<Self>, Treatments)> {
+    fn all(assay: &Assay) -> Result<(Vec<Self>, Treatments)> {
+        let settings = assay.settings;
         let column =
             settings.dose.as_deref().ok_or_else(|| Error::usage("no doses were named").detail("add --dose COLUMN"))?;
         let Doses(doses) = Doses::read(assay.wells, column)?;
         let others = settings.treatment.iter().filter(|name| !name.eq_ignore_ascii_case(column)).cloned().collect_vec();
-        let dosed = assay.treated().filter(|&well| doses[well].is_some());
+        let dosed = assay.layout.rows.iter().copied();
+        let dosed = dosed.filter(|&well| assay.layout.treatment_of[well].is_some() && doses[well].is_some());
         let sets = match others.is_empty() {
-            true => Treatments { names: vec![column.into()], wells: vec![dosed.collect()], columns: Vec::new() },
+            true => Treatments::one(column, dosed.collect()),
             false => Treatments::of(assay.wells, dosed, &others)?,
         };
         let series = |(name, wells): (&String, &Vec<usize>)| {
             let dosed = || wells.iter().filter_map(|&well| Some((well, doses[well].as_ref()?)));
-            let blocks = wells.iter().filter_map(|&well| assay.block_of[well]).sorted().dedup();
-            let controls =
-                blocks.flat_map(|block| &assay.blocks[block].wells).filter(|&&well| assay.sites[well] == Site::Control);
+            let blocks = wells.iter().map(|&well| assay.model.block_wells(well)).unique_by(|block| block[0]);
+            let controls = blocks.flatten().filter(|&&well| assay.model.is_baseline(well));
             Self {
                 name: name.clone(),
                 wells: dosed().map(|(well, dose)| (well, dose.0)).sorted_by(|a, b| a.1.total_cmp(&b.1)).collect(),
                 controls: controls.copied().filter(|well| !wells.contains(well)).unique().collect(),
+                replicates: wells.iter().filter_map(|&well| assay.model.wells[well].treatment).unique().collect(),
                 units: dosed().filter(|(_, dose)| dose.0 > 0.0).map(|(_, dose)| dose.1.clone()).unique().collect(),
             }
         };
@@ -80,51 +81,46 @@ impl Series {
         self.wells.chunk_by(|a, b| a.1 == b.1)
     }
 
-    /// Fits one readout, from each well's value and weight, and the p-value of the wells of each dose.
+    /// Fits one readout, from each well's value and weight, and the p-value of each set of replicates.
     fn fit<'a>(
         &'a self,
         readout: &'a str,
         point: impl Fn(usize) -> Option<(f64, f64)>,
-        p_value: impl Fn(&[usize]) -> Option<f64>,
+        p_value: impl Fn(usize) -> Option<f64>,
     ) -> Row<'a> {
         let wells = self.controls.iter().map(|&well| (well, 0.0)).chain(self.wells.iter().copied());
         let points = wells.filter_map(|(well, dose)| point(well).map(|(value, weight)| Point { dose, value, weight }));
         let points =
             points.filter(|point| point.value.is_finite() && point.weight > 0.0 && self.units.len() == 1).collect_vec();
-        let p_values = self.by_dose().filter_map(|wells| p_value(&wells.iter().map(|&(well, _)| well).collect_vec()));
+        let p_values = self.replicates.iter().filter_map(|&set| p_value(set));
         let curve = Curve::fit(&points, Plateaus::default());
         Row { series: self, readout, curve, points, p_value: simes(&p_values.collect_vec()), q_value: None }
     }
 }
 
-/// A curve for each series and readout. `p_values` has for each well that of its treatment's whole phenotype.
+/// A curve for each series and readout. `p_values` has for each of the layout's units that of its whole phenotype.
 pub(crate) fn curve_tables(
     assay: &Assay,
-    shifts: &Shifts,
+    profiles: &Profiles,
     p_values: &[Option<f64>],
-    readouts: &[Readout],
-    settings: &AssaySettings,
+    readouts: &[Tested],
 ) -> Result<[RecordBatch; 2]> {
-    let (all, sets) = Series::all(assay, settings)?;
-    let places = projections(assay, shifts, &all.iter().map(|series| &series.wells[..]).collect_vec())?;
+    let (all, sets) = Series::all(assay)?;
+    let places = projections(assay, profiles, &all.iter().map(|series| &series.wells[..]).collect_vec())?;
     let of_phenotype = all.par_iter().zip(&places).map(|(series, places)| {
-        let p_value = |wells: &[usize]| simes(&wells.iter().filter_map(|&well| p_values[well]).collect_vec());
-        series.fit(PHENOTYPE, |well| Some((*places.get(&well)?, assay.precisions[well])), p_value)
+        series.fit(PHENOTYPE, |well| Some((*places.get(&well)?, assay.model.precision(well))), |unit| p_values[unit])
     });
     let mut by_readout = vec![of_phenotype.collect::<Vec<_>>()];
 
-    let replicates = Treatments::of(assay.wells, assay.treated(), &settings.treatment)?;
-    for readout in readouts {
-        let tested = Tested::new(assay, readout, &replicates);
-        let values = on_one_scale(assay, &tested);
-        let point =
-            |well: usize| Some((values[well], tested.residuals[well].filter(|_| assay.is_sound(well))?.precision));
-        // More cells than the controls have is no loss.
-        let p_value = |wells: &[usize]| {
-            let effect = tested.effect(wells)?;
-            effect.p_value.map(|p_value| if readout.scale == Scale::Count && effect.z > 0.0 { 1.0 } else { p_value })
+    for tested in readouts {
+        let values = on_one_scale(assay, tested);
+        let point = |well: usize| assay.is_sound(well).then(|| (values[well], tested.levels[well].precision));
+        let p_value = |unit: usize| {
+            let score = tested.verdicts.units[unit].score;
+            // More cells than the controls have is no loss.
+            score.p_value.ok().map(|p_value| if tested.is_cell_count() && score.t > 0.0 { 1.0 } else { p_value })
         };
-        by_readout.push(all.par_iter().map(|series| series.fit(&readout.name, point, p_value)).collect());
+        by_readout.push(all.par_iter().map(|series| series.fit(&tested.readout.name, point, p_value)).collect());
     }
     for rows in &mut by_readout {
         let q_values = benjamini_hochberg_of_some(rows.iter().map(|row| row.p_value));
@@ -134,28 +130,20 @@ pub(crate) fn curve_tables(
     Ok([curves(&rows, &sets)?, points(&rows)?])
 }
 
-/// Each well's levelled value as it would be on the median plate; for cells, as a percent of the controls'.
+/// Each well's corrected value as it would be on the median plate; for cells, as a percent of the controls'.
 fn on_one_scale(assay: &Assay, tested: &Tested) -> Vec<f64> {
-    let level = |block: usize| {
-        let controls = assay.blocks[block].wells.iter().filter(|&&well| assay.sites[well] == Site::Control);
-        median(controls.map(|&well| tested.readout.values[well])).unwrap_or(f64::NAN)
+    let blocks = assay.model.blocks_of_wells().map(|wells| tested.levels[wells[0]]);
+    let blocks = blocks.filter(|level| level.control.is_finite()).collect_vec();
+    let is_ratio = tested.is_cell_count() || tested.is_amount;
+    let usual = match tested.is_cell_count() {
+        true => 100.0,
+        false => median(blocks.iter().map(|level| level.control)).unwrap_or(0.0),
     };
-    let levels = (0..assay.blocks.len()).map(level).collect_vec();
-    let is_far_from_zero =
-        |(block, level): (usize, &f64)| tested.test.sd(block).is_none_or(|sd| *level > MIN_RATIO_Z * sd);
-    let (usual, is_ratio) = match tested.readout.scale {
-        Scale::Count => (100.0, true),
-        scale => (
-            median(levels.iter().copied()).unwrap_or(0.0),
-            scale == Scale::Mean && levels.iter().enumerate().all(is_far_from_zero),
-        ),
+    let value = |level: &Level| match is_ratio {
+        true => usual * level.value / (level.control + level.library_offset),
+        false => usual + (level.value - level.control - level.library_offset),
     };
-    let value = |well: usize| {
-        let residual = tested.residuals[well]?;
-        let offset = if assay.wells[well].is_sample() { tested.test.library_offset(residual.block) } else { 0.0 };
-        Some(usual + (residual.from_controls - offset) * if is_ratio { usual / levels[residual.block] } else { 1.0 })
-    };
-    (0..tested.residuals.len()).map(|well| value(well).unwrap_or(f64::NAN)).collect()
+    tested.levels.iter().map(value).collect()
 }
 
 impl Row<'_> {

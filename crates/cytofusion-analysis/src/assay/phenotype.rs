@@ -4,12 +4,11 @@ use std::collections::HashMap;
 
 use cytofusion_core::Result;
 use cytofusion_stats::dot;
-use cytofusion_stats::readouts::Site;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::shifts::{PlateShifts, Shifts, add};
-use super::wells::Assay;
+use super::fitted::Assay;
+use super::plate_profiles::{PlateProfiles, Profiles, add};
 
 /// The directions of only so many series are in memory together: as many as make this many numbers.
 const MAX_VALUES: usize = 8 << 20;
@@ -21,21 +20,21 @@ const MAX_VALUES: usize = 8 << 20;
 /// upper doses on the other plates; or, for a series on one plate, in the other wells.
 pub(super) fn projections(
     assay: &Assay,
-    shifts: &Shifts,
+    screen: &Profiles,
     series: &[&[(usize, f64)]],
 ) -> Result<Vec<HashMap<usize, f64>>> {
     let mut all = Vec::new();
-    for some in series.chunks((MAX_VALUES / shifts.width.max(1)).max(1)) {
-        let mut some = some.iter().map(|wells| Projection::new(assay, shifts, wells)).collect_vec();
+    for some in series.chunks((MAX_VALUES / screen.width.max(1)).max(1)) {
+        let mut some = some.iter().map(|wells| Projection::new(assay, screen, wells)).collect_vec();
         let plates =
             some.iter().flat_map(|one| &one.wells).map(|&well| assay.wells[well].plate).sorted().dedup().collect_vec();
         for &plate in &plates {
-            let profiles = shifts.plate(plate)?;
+            let profiles = screen.plate(plate)?;
             some.par_iter_mut().for_each(|one| one.add_to_direction(plate, &profiles));
         }
         for &plate in &plates {
-            let controls = shifts.wells_on(plate).filter(|&well| assay.sites[well] == Site::Control).collect_vec();
-            let profiles = shifts.plate(plate)?;
+            let controls = screen.wells_on(plate).filter(|&well| assay.model.is_baseline(well)).collect_vec();
+            let profiles = screen.plate(plate)?;
             some.par_iter_mut().for_each(|one| one.project(plate, &profiles, &controls));
         }
         all.extend(some.into_iter().map(Projection::finish));
@@ -56,14 +55,14 @@ struct Projection<'a> {
 }
 
 impl<'a> Projection<'a> {
-    fn new(assay: &'a Assay<'a>, shifts: &Shifts, wells: &[(usize, f64)]) -> Self {
-        let wells = wells.iter().filter(|&&(well, _)| shifts.has_profile(well) && assay.is_sound(well));
+    fn new(assay: &'a Assay<'a>, screen: &Profiles, wells: &[(usize, f64)]) -> Self {
+        let wells = wells.iter().filter(|&&(well, _)| screen.has_profile(well) && assay.is_sound(well));
         let doses = wells.clone().map(|&(_, dose)| dose).sorted_by(f64::total_cmp).dedup().collect_vec();
         Self {
             assay,
             upper: wells.clone().filter(|&&(_, dose)| dose >= doses[doses.len() / 2]).map(|&(well, _)| well).collect(),
             wells: wells.map(|&(well, _)| well).collect(),
-            direction: vec![0.0; shifts.width],
+            direction: vec![0.0; screen.width],
             places: HashMap::new(),
             controls: Vec::new(),
         }
@@ -73,20 +72,20 @@ impl<'a> Projection<'a> {
         wells.iter().copied().filter(|&well| self.assay.wells[well].plate == plate).collect()
     }
 
-    fn add_to_direction(&mut self, plate: usize, profiles: &PlateShifts) {
+    fn add_to_direction(&mut self, plate: usize, profiles: &PlateProfiles) {
         for well in self.on(plate, &self.upper) {
-            add(&mut self.direction, profiles.of(well), self.assay.precisions[well]);
+            add(&mut self.direction, profiles.of(well), self.assay.model.precision(well));
         }
     }
 
-    fn project(&mut self, plate: usize, profiles: &PlateShifts, controls: &[usize]) {
+    fn project(&mut self, plate: usize, profiles: &PlateProfiles, controls: &[usize]) {
         let (own, upper) = (self.on(plate, &self.wells), self.on(plate, &self.upper));
         if own.is_empty() {
             return;
         }
         let without = |wells: &[usize]| {
             let mut direction = self.direction.clone();
-            wells.iter().for_each(|&well| add(&mut direction, profiles.of(well), -self.assay.precisions[well]));
+            wells.iter().for_each(|&well| add(&mut direction, profiles.of(well), -self.assay.model.precision(well)));
             direction
         };
         let along =

@@ -7,6 +7,7 @@ use cytofusion_core::settings::{Settings, switch, value};
 use cytofusion_core::{Error, Resources, Result, counted};
 use cytofusion_io::as_text;
 use cytofusion_stats::median;
+use cytofusion_stats::plate_model::PositionDoubt;
 use cytofusion_stats::retrieval::Precision;
 use cytofusion_store::tables::{Table, Wells};
 use itertools::Itertools;
@@ -17,6 +18,7 @@ use super::directions::Directions;
 use super::kind::KindOptions;
 use super::matrix::Matrix;
 use super::options::Preparation;
+use super::position::{position_doubts, position_warning};
 use super::prepared::{Account, Prepared, Purpose};
 use super::retrieval::Retrieval;
 use super::source::ProfileSource;
@@ -89,12 +91,15 @@ pub fn activity(
             .detail("add --treatment with the columns whose values make them"));
     }
     let prepared = Prepared::new(source, preparation, kind, source.treatment_or(columns), Purpose::Ranking, resources)?;
-    let (wells, matrix, account) = (source.wells(), &prepared.matrix, prepared.account()?);
+    let (wells, matrix, mut account) = (source.wells(), &prepared.matrix, prepared.account()?);
     let treatments = treatments_of(source, matrix, columns)?;
     let ranking = Ranking::new(wells, &prepared, options, resources)?;
     let found = ranking.rank(&treatments)?;
     let retrievals = Retrieval::all(&found.iter().map(|found| &found.queries[..]).collect_vec(), options.seed);
     let relative_cells = relative_cells(source);
+    let is_active = retrievals.iter().map(Retrieval::is_significant).collect_vec();
+    let doubts = position_doubts(source, matrix, &treatments, &is_active, columns, resources)?;
+    account.warnings.extend(position_warning(&doubts, &is_active));
     let strength = |&treatment: &usize| retrievals[treatment].mean.unwrap_or(-1.0);
     let order = (0..found.len()).sorted_by(|a, b| strength(b).total_cmp(&strength(a))).collect_vec();
     let table = Table::of(&order)
@@ -109,6 +114,8 @@ pub fn activity(
         .text("reason", |&one| {
             found[one].queries.is_empty().then_some("no replicates, or no controls to rank them among")
         })
+        .flag("possible_position_effect", |&one| doubts[one].is_some())
+        .text("remark", |&one| doubts[one].map(PositionDoubt::describe))
         .taken(treatments.own_columns(), |&one| treatments.wells[one][0])?;
     let labels = kind
         .label

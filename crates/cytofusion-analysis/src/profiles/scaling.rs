@@ -126,7 +126,7 @@ impl Scaler {
 }
 
 fn percentiles(source: &ProfileSource) -> Result<HashMap<(usize, String), [f64; 2]>> {
-    let stored = source.stored().ok_or_else(needs_cells)?;
+    let stored = source.stored_cells().ok_or_else(needs_cells)?;
     let table = stored.files.read(GroupTable::Features.name())?;
     let (groups, features) = (table.texts("control_group")?, table.texts("feature")?);
     let (lows, highs) = (table.numbers::<Float64Type>("percentile_1")?, table.numbers::<Float64Type>("percentile_99")?);

@@ -78,7 +78,12 @@ impl ProfileSource {
         }
     }
 
-    /// The tables of a run; `None` for a table of wells.
+    /// The tables of a run on cells.
+    pub(crate) fn stored_cells(&self) -> Option<&StoredTables> {
+        self.stored().filter(|stored| stored.has_cells())
+    }
+
+    /// The tables of a run; `None` for a table of wells that is read as it is.
     pub(crate) fn stored(&self) -> Option<&StoredTables> {
         if let Origin::Results { stored, .. } = &self.origin { Some(stored) } else { None }
     }
@@ -115,16 +120,16 @@ impl ProfileSource {
         let mut matrix = Matrix::new(rows, |well| wells[well].plate, self.width(base), &resources.cancellation)?;
         resources.require_room("a plate's profiles", matrix.block_bytes() * resources.threads() as u64)?;
         matrix.columns = match &self.origin {
+            _ if base != Kind::Mean && self.stored_cells().is_none() => return Err(needs_cells()),
             Origin::Results { stored, .. } => read_stored(stored, base, self.width(base), &matrix)?,
-            Origin::Table { screen, features, .. } if base == Kind::Mean => read_table(screen, features, &matrix)?,
-            Origin::Table { .. } => return Err(needs_cells()),
+            Origin::Table { screen, features, .. } => read_table(screen, features, &matrix)?,
         };
         Ok(matrix)
     }
 
     fn wells_with(&self, min_cells: Option<u64>) -> Result<Vec<usize>> {
         let counted_wells = || self.wells().facts.iter().zip(&self.cell_counts);
-        let min_cells = min_cells.unwrap_or(if self.stored().is_some() { MIN_CELLS } else { 1 }).max(1);
+        let min_cells = min_cells.unwrap_or(if self.stored_cells().is_some() { MIN_CELLS } else { 1 }).max(1);
         if min_cells > 1 && counted_wells().filter(|(well, _)| well.cells > 0).all(|(_, count)| count.is_none()) {
             return Err(Error::usage("--min-cells needs each well's number of cells, and the table has no counts")
                 .detail("add a column such as Count_Cells, or leave out --min-cells"));
@@ -142,7 +147,7 @@ impl ProfileSource {
 
 pub(super) fn needs_cells() -> Error {
     Error::usage("bins, medians and percentiles need the cells, which a table of wells lacks")
-        .detail("give the results of a run, or use --kind mean with another --normalize")
+        .detail("give the results of a run on cells, or use --kind mean with another --normalize")
 }
 
 /// Fills the `slots` of `matrix`, and returns the columns that any plate has.

@@ -14,8 +14,9 @@ use cytofusion_store::tables::{STABILITY, WellFacts, WellTable};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use self::separation::{SeparationRow, assay_window, separation_table};
+use self::separation::{assay_window, best_kinds, separation_table};
 use super::measures::{ASSAY_WINDOW, Measure, PLATE_PATTERNS, measure_table};
+use super::positive_controls::{Window, kinds};
 use crate::stage::{Stage, StageInputs, StageOutput};
 
 /// A feature shows a pattern below this p-value, as one in a hundred does by chance.
@@ -33,30 +34,36 @@ impl Stage for PlatePatternStage {
     const WRITES: &[&str] = &[SEPARATION];
     const INTERMEDIATES: &[&str] = &[PLATE_PATTERNS, ASSAY_WINDOW];
 
-    type Settings = ();
+    /// The columns that make treatments, and so kinds of positive control.
+    type Settings = Vec<String>;
 
-    fn settings(_: &Config) {}
+    fn settings(config: &Config) -> Vec<String> {
+        config.replicate_columns()
+    }
 
-    fn run((): &(), inputs: &StageInputs) -> Result<StageOutput> {
+    fn run(treatment: &Vec<String>, inputs: &StageInputs) -> Result<StageOutput> {
         let stored = inputs.stored()?;
-        let judge = |file: Result<PlateFile>| {
-            let file = inputs.run.resources.cancellation.check().and(file)?;
-            let (plate, wells) = (file.plate, &stored.wells.plates[file.plate].1);
-            let layout = PlateLayout::new(&stored.wells.facts[wells.clone()]);
-            let features = judge_features(&file, wells, &layout)?;
+        let kinds = kinds(&stored.wells, treatment)?;
+        let kind_of = kinds.of_wells(stored.wells.facts.len());
+        let judge = |plate: usize| {
+            inputs.run.resources.cancellation.check()?;
+            let wells = &stored.wells.plates[plate].1;
+            let layout = PlateLayout::new(&stored.wells.facts[wells.clone()], &kind_of[wells.clone()]);
+            let file = stored.plate_file(WellTable::Means, &["mean"], plate)?;
+            let features = file.map(|file| judge_features(&file, wells, &layout)).transpose()?.unwrap_or_default();
             let measures = layout.counts().into_iter().chain(of_features(&features)).map(|measure| (plate, measure));
-            let separated = |quality: &FeatureQuality| {
-                Some(SeparationRow { plate, feature: quality.feature, separation: quality.separation? })
-            };
-            Ok((measures.collect_vec(), features.iter().filter_map(separated).collect_vec()))
+            let windows = features.iter().flat_map(|own| {
+                own.separations.iter().map(|&(kind, separation)| (own.feature, Window { plate, kind, separation }))
+            });
+            Ok((measures.collect_vec(), windows.collect_vec()))
         };
-        let (measures, separations): (Vec<_>, Vec<_>) =
-            stored.plate_files(WellTable::Means, &["mean"]).map(judge).collect::<Result<_>>()?;
-        let (measures, separations) = (measures.into_iter().flatten().collect_vec(), separations.concat());
+        let (measures, windows): (Vec<_>, Vec<_>) =
+            (0..stored.wells.plates.len()).into_par_iter().map(judge).collect::<Result<_>>()?;
+        let (measures, separations) = (measures.into_iter().flatten().collect_vec(), best_kinds(windows.concat()));
         let tables = vec![
             (PLATE_PATTERNS, measure_table(&stored, &measures)?),
             (ASSAY_WINDOW, measure_table(&stored, &assay_window(&stored.wells, &separations))?),
-            (SEPARATION, separation_table(&stored, &separations)?),
+            (SEPARATION, separation_table(&stored, &separations, &kinds)?),
         ];
         Ok(StageOutput { tables, ..StageOutput::default() })
     }
@@ -66,7 +73,8 @@ impl Stage for PlatePatternStage {
 struct PlateLayout<'a> {
     all: &'a [WellFacts],
     negative: Vec<usize>,
-    positive: Vec<usize>,
+    /// The wells of each kind of positive control.
+    positive: Vec<(usize, Vec<usize>)>,
     /// The wells that are no kind of control. Controls have plate columns of their own, and would pass for a pattern.
     samples: Vec<usize>,
     /// For each of [`PATTERNS`], each sample's class.
@@ -79,11 +87,12 @@ struct FeatureQuality {
     /// log₁₀ p of each of [`PATTERNS`].
     patterns: [Option<f64>; 3],
     control_spread: Option<f64>,
-    separation: Option<Separation>,
+    /// One for each kind of positive control.
+    separations: Vec<(usize, Separation)>,
 }
 
 impl<'a> PlateLayout<'a> {
-    fn new(all: &'a [WellFacts]) -> Self {
+    fn new(all: &'a [WellFacts], kinds: &[Option<usize>]) -> Self {
         let wells =
             |is: fn(&WellFacts) -> bool| all.iter().positions(|well| is(well) && !well.is_excluded).collect_vec();
         let samples = wells(|well| !well.is_control && !well.is_positive_control);
@@ -95,10 +104,11 @@ impl<'a> PlateLayout<'a> {
             class(&|well| well.row),
             class(&|well| well.column),
         ];
+        let positive = kinds.iter().enumerate().filter_map(|(well, &kind)| Some((kind?, well)));
         Self {
             all,
             negative: wells(|well| well.is_control),
-            positive: wells(|well| well.is_positive_control),
+            positive: positive.into_group_map().into_iter().sorted().collect(),
             samples,
             classes,
         }
@@ -110,18 +120,21 @@ impl<'a> PlateLayout<'a> {
         let negative = pick(&self.negative);
         let spread =
             standard_deviation(&negative).zip(standard_deviation(values)).map(|(controls, plate)| controls / plate);
+        let separate = |(kind, wells): &(usize, Vec<usize>)| Some((*kind, Separation::of(&pick(wells), &negative)?));
         FeatureQuality {
             feature,
             patterns: self.classes.each_ref().map(|classes| Some(ranks.test(classes)?.log10_p)),
             control_spread: spread.filter(|ratio| ratio.is_finite()),
-            separation: Separation::of(&pick(&self.positive), &negative),
+            separations: self.positive.iter().filter_map(separate).collect(),
         }
     }
 
     fn counts(&self) -> Vec<Measure> {
-        let cells = |wells: &[usize]| wells.iter().map(|&well| self.all[well].cells as f64).collect_vec();
-        let all = cells(&[&self.negative[..], &self.positive, &self.samples].concat());
+        let cells =
+            |wells: &[usize]| wells.iter().map(|&well| self.all[well].count().unwrap_or(f64::NAN)).collect_vec();
+        let all = cells(&self.all.iter().positions(|well| !well.is_excluded).collect_vec());
         let negative = cells(&self.negative);
+        let is_counted = self.all.iter().all(|well| well.count().is_some());
         let on_edge = |is_on: u8| {
             median(
                 cells(&self.samples)
@@ -134,10 +147,10 @@ impl<'a> PlateLayout<'a> {
         let measures = [
             ("wells", Some(all.len() as f64)),
             ("empty_wells", Some(all.iter().filter(|&&cells| cells == 0.0).count() as f64)),
-            ("cells", Some(all.iter().sum())),
-            ("median_cells", median(all)),
+            ("cells", Some(all.iter().sum::<f64>()).filter(|cells| cells.is_finite())),
+            ("median_cells", median(all).filter(|_| is_counted)),
             ("control_wells", Some(negative.len() as f64)),
-            ("control_median_cells", median(negative.iter().copied())),
+            ("control_median_cells", median(negative.iter().copied()).filter(|_| is_counted)),
             ("control_cells_cv", coefficient_of_variation(&negative)),
             (
                 "edge_cells_ratio",

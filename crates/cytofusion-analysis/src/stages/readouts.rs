@@ -1,140 +1,86 @@
-//! The stage that gives each readout in its own units, by well, by treatment and by plate.
+//! Each readout in its own units, by well, by treatment and by plate.
 
 mod controls;
 mod time_courses;
 mod treatments;
 
 use arrow::array::RecordBatch;
-use cytofusion_core::{Config, Result, Warning};
-use cytofusion_stats::multiple_testing::q_values_apart;
-use cytofusion_stats::readouts::Effect;
-use cytofusion_store::tables::{DERIVED, STABILITY, Table, WellTable};
-use itertools::{Itertools, izip};
+use cytofusion_core::{Result, Warning};
+use cytofusion_store::tables::Table;
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::controls::{Compared, direction};
 use self::time_courses::Times;
-use self::treatments::Replicates;
-use crate::assay::{Assay, AssaySettings, Readout, Tested, WELL_STATUS};
-use crate::stage::{Stage, StageInputs, StageOutput};
+use super::hits::ReadoutSummary;
+use crate::assay::{Assay, Tested};
 use crate::treatments::Treatments;
 
-const WELL_READOUTS: &str = "well_readouts";
-const TREATMENT_READOUTS: &str = "treatment_readouts";
-const REAGENT_READOUTS: &str = "reagent_readouts";
-const READOUT_QC: &str = "readout_qc";
-const WELL_TIME_COURSES: &str = "well_time_courses";
-const TIME_COURSES: &str = "time_courses";
+pub(super) const WELL_READOUTS: &str = "well_readouts";
+pub(super) const TREATMENT_READOUTS: &str = "treatment_readouts";
+pub(super) const REAGENT_READOUTS: &str = "reagent_readouts";
+pub(super) const READOUT_QC: &str = "readout_qc";
+pub(super) const WELL_TIME_COURSES: &str = "well_time_courses";
+pub(super) const TIME_COURSES: &str = "time_courses";
 
-pub(super) struct ReadoutStage;
-
-#[derive(Hash)]
-pub(super) struct ReadoutSettings {
-    assay: AssaySettings,
-    readouts: Vec<String>,
-    reagent: Option<String>,
+pub(super) fn tables(
+    assay: &Assay,
+    readouts: &[Tested],
+    kinds: &Treatments,
+) -> Result<Vec<(&'static str, RecordBatch)>> {
+    let times = Times::of(assay)?;
+    let compared: Vec<Compared> = readouts.par_iter().map(|tested| Compared::new(assay, tested, kinds)).collect();
+    let mut tables = vec![
+        (WELL_READOUTS, well_table(assay, &compared, &times)?),
+        (TREATMENT_READOUTS, treatments::of_treatments(assay, &compared, &times)?),
+        (READOUT_QC, controls::quality_table(assay, &compared, kinds)?),
+    ];
+    tables.extend(treatments::of_reagents(assay, &compared)?.map(|rows| (REAGENT_READOUTS, rows)));
+    tables.extend([WELL_TIME_COURSES, TIME_COURSES].into_iter().zip(times.tables(assay)?.into_iter().flatten()));
+    Ok(tables)
 }
 
-impl Stage for ReadoutStage {
-    const NAME: &str = "readouts";
-    const READS: &[&str] = &[WELL_STATUS, STABILITY, DERIVED, WellTable::Means.name()];
-    const WRITES: &[&str] =
-        &[WELL_READOUTS, TREATMENT_READOUTS, REAGENT_READOUTS, READOUT_QC, WELL_TIME_COURSES, TIME_COURSES];
+pub(super) fn warnings(assay: &Assay) -> impl Iterator<Item = Warning> {
+    assay.readouts.iter().filter(|readout| readout.is_gate_of_all()).map(|gate| {
+        Warning::new(format!("every cell meets the gate {}", gate.name))
+            .detail("check its threshold, and that the export has all the cells and not only those that meet it")
+    })
+}
 
-    type Settings = ReadoutSettings;
-
-    fn settings(config: &Config) -> ReadoutSettings {
-        ReadoutSettings {
-            assay: AssaySettings::of(config),
-            readouts: config.readouts.clone(),
-            reagent: config.reagent.clone(),
-        }
-    }
-
-    fn is_wanted(config: &Config) -> bool {
-        config.has_readouts()
-    }
-
-    fn run(settings: &ReadoutSettings, inputs: &StageInputs) -> Result<StageOutput> {
-        let assay = Assay::of_results(inputs.wells, &inputs.files, &settings.assay)?;
-        let readouts = Readout::all(&assay, &inputs.stored()?, &settings.readouts)?;
-        // A row of these tables takes about this much while they are made.
-        inputs
-            .run
-            .resources
-            .require_room(format!("{} readouts", readouts.len()), 300 * (readouts.len() * assay.cells.len()) as u64)?;
-        let times = Times::of(&assay)?;
-        let treated = times
-            .order
-            .iter()
-            .copied()
-            .filter(|&well| !(assay.wells[well].is_control && assay.wells[well].is_reference));
-        let treatments = Treatments::of(assay.wells, treated, &settings.assay.treatment)?;
-        let replicates = Replicates::new(&assay, treatments, settings.reagent.as_deref())?;
-        let compare = |readout| Compared::new(&assay, Tested::new(&assay, readout, replicates.units()));
-        let compared: Vec<Compared> = readouts.par_iter().map(compare).collect();
-
-        let (of_treatments, of_reagents) = replicates.tables(&assay, &compared, &times)?;
-        let mut tables = vec![
-            (WELL_READOUTS, well_table(&assay, &compared, &replicates.treatments, &times)?),
-            (TREATMENT_READOUTS, of_treatments),
-            (READOUT_QC, controls::quality_table(&assay, &compared)?),
-        ];
-        tables.extend(of_reagents.map(|rows| (REAGENT_READOUTS, rows)));
-        tables.extend(
-            times
-                .tables(&assay, &readouts, &settings.assay.treatment)?
-                .into_iter()
-                .flat_map(|both| [WELL_TIME_COURSES, TIME_COURSES].into_iter().zip(both)),
-        );
-        let warnings = readouts.iter().filter(|readout| readout.is_gate_of_all()).map(|gate| {
-            Warning::new(format!("every cell meets the gate {}", gate.name))
-                .detail("check its threshold, and that the export has all the cells and not only those that meet it")
-        });
-        Ok(StageOutput { tables, warnings: warnings.collect(), ..StageOutput::default() })
+pub(super) fn summary(assay: &Assay, tested: &Tested) -> ReadoutSummary {
+    let verdicts = tested.verdicts.treatments.iter().zip(&assay.layout.treatments.is_control);
+    let changed = verdicts.filter(|(verdict, is_control)| verdict.is_significant() && !**is_control);
+    let (up, down): (Vec<_>, Vec<_>) = changed.partition(|(verdict, _)| verdict.score.t > 0.0);
+    let confirmed = tested.verdicts.genes.iter().flatten().filter(|gene| gene.agreeing.len() >= 2).count();
+    let has_genes = assay.layout.reagents.is_some();
+    ReadoutSummary {
+        name: tested.readout.name.clone(),
+        up: up.len(),
+        down: down.len(),
+        confirmed: has_genes.then_some(confirmed),
+        confirmed_by_chance: has_genes.then_some(tested.verdicts.confirmed_by_chance),
     }
 }
 
-struct WellRow<'a> {
-    readout: &'a Compared<'a>,
-    well: usize,
-    effect: Option<Effect>,
-    q_value: Option<f64>,
-}
-
-fn well_table(assay: &Assay, readouts: &[Compared], treatments: &Treatments, times: &Times) -> Result<RecordBatch> {
-    let (wells, treatment_of) = (assay.wells, treatments.of_wells(assay.cells.len()));
-    let is_positive = times.order.iter().map(|&well| wells[well].is_positive_control).collect_vec();
-    let mut rows = Vec::new();
-    for readout in readouts {
-        let effects: Vec<Option<Effect>> = times.order.par_iter().map(|&well| readout.tested.effect(&[well])).collect();
-        let p_values =
-            times.order.iter().zip(&effects).map(|(&well, effect)| treatment_of[well].and(effect.as_ref()?.p_value));
-        let q_values = q_values_apart(&p_values.collect_vec(), &is_positive);
-        rows.extend(izip!(&times.order, effects, q_values).map(|(&well, effect, q_value)| WellRow {
-            readout,
-            well,
-            effect,
-            q_value,
-        }));
-    }
+fn well_table(assay: &Assay, readouts: &[Compared], times: &Times) -> Result<RecordBatch> {
+    let rows = readouts.iter().cartesian_product(times.order.iter().copied()).collect_vec();
+    let verdict = |&(readout, well): &(&Compared, usize)| readout.tested.of_wells[well];
     Table::of(&rows)
-        .text("plate", |row| Some(wells.plate_name(row.well)))
-        .text("well", |row| Some(wells.names.value(row.well)))
-        .text("readout", |row| Some(&row.readout.tested.readout.name))
-        .number("value", |row| row.readout.value(row.well))
-        .number("percent_of_control", |row| row.readout.percent_of_control(row.well))
-        .number("percent_effect", |row| row.readout.percent_effect(row.well))
-        .number("ssmd", |row| Some(row.effect?.ssmd))
-        .text("direction", |row| {
-            Some(direction(row.effect?.ssmd, row.readout.percent_of_control(row.well), row.effect?.p_value))
-        })
-        .number("p_value", |row| row.effect?.p_value)
-        .number("q_value", |row| row.q_value)
-        .text("treatment", |row| Some(&treatments.names[treatment_of[row.well]?]))
-        .text("barcode", |row| Some(times.barcodes.value(row.well)))
-        .text("time_point", |row| times.name(row.well))
-        .number("time", |row| times.numbers[row.well])
-        .flag("is_set_aside", |row| !assay.is_sound(row.well))
+        .text("plate", |&(_, well)| Some(assay.wells.plate_name(well)))
+        .text("well", |&(_, well)| Some(assay.wells.names.value(well)))
+        .text("readout", |(readout, _)| Some(readout.name()))
+        .number("value", |&(readout, well)| readout.value(well))
+        .number("percent_of_control", |&(readout, well)| readout.percent_of_control(well))
+        .number("percent_effect", |&(readout, well)| readout.percent_effect(well))
+        .number("ssmd", |&(readout, well)| readout.ssmd(&[well]))
+        .text("direction", |row| direction(&verdict(row).score))
+        .number("p_value", |row| verdict(row).p_value())
+        .number("q_value", |row| verdict(row).q_value)
+        .text("treatment", |&(_, well)| assay.layout.treatment_name(well))
+        .text("barcode", |&(_, well)| Some(times.barcodes.value(well)))
+        .text("time_point", |&(_, well)| times.name(well))
+        .number("time", |&(_, well)| times.numbers[well])
+        .flag("is_set_aside", |&(_, well)| !assay.is_sound(well))
+        .number("library_z", |row| verdict(row).library_z)
         .finish()
 }

@@ -26,8 +26,12 @@ impl Stage for StabilityStage {
     fn settings(_: &Config) {}
 
     fn run((): &(), inputs: &StageInputs) -> Result<StageOutput> {
-        let (names, features): (Vec<String>, Vec<Stability>) =
-            add_up(&inputs.files.read(FEATURES)?, inputs.run.features)?.into_iter().unzip();
+        let mut features = inputs.run.features.iter().map(|&name| (name.into(), Stability::default())).collect();
+        // A table of wells has no cells to be stable, and this table only lists its features.
+        if !inputs.files.of(FEATURES).is_empty() {
+            add_up(&inputs.files.read(FEATURES)?, &mut features)?;
+        }
+        let (names, features): (Vec<String>, Vec<Stability>) = features.into_iter().unzip();
         let rows = batch([
             required("feature", StringArray::from(names)),
             required(
@@ -42,15 +46,14 @@ impl Stage for StabilityStage {
     }
 }
 
-/// Each feature's stability over all control groups: the features in `first`, then any others as they turn up.
-fn add_up(rows: &StoredRows, first: &[&str]) -> Result<Vec<(String, Stability)>> {
+/// Adds each feature's stability in all control groups to `features`, which others join as they turn up.
+fn add_up(rows: &StoredRows, features: &mut Vec<(String, Stability)>) -> Result<()> {
     let counts = |name| rows.numbers::<Int64Type>(name);
     let (wells, stable, cells) = (counts("control_wells")?, counts("stable_wells")?, counts("control_cells")?);
     let (names, dispersions) = (rows.texts("feature")?, rows.numbers::<Float64Type>("dispersion")?);
 
-    let mut features: Vec<(String, Stability)> =
-        first.iter().map(|&name| (name.into(), Stability::default())).collect();
-    let mut places: HashMap<&str, usize> = first.iter().copied().zip(0..).collect();
+    let first: Vec<String> = features.iter().map(|(name, _)| name.clone()).collect();
+    let mut places: HashMap<&str, usize> = first.iter().map(String::as_str).zip(0..).collect();
     for (row, dispersion) in dispersions.iter().enumerate() {
         let place = *places.entry(names.value(row)).or_insert_with_key(|&name| {
             features.push((name.into(), Stability::default()));
@@ -59,5 +62,5 @@ fn add_up(rows: &StoredRows, first: &[&str]) -> Result<Vec<(String, Stability)>>
         let [wells, stable, cells] = [&wells, &stable, &cells].map(|column| column.value(row) as u64);
         features[place].1.merge(Stability::from_summary(wells, stable, cells, dispersion));
     }
-    Ok(features)
+    Ok(())
 }

@@ -52,7 +52,7 @@ impl Unit {
     ) -> Result<BTreeMap<usize, Vec<Fit>>> {
         let (job, design) = (&self.job, &self.job.design);
         let (mut pooled, mut fits) = (Vec::new(), BTreeMap::<usize, Vec<Fit>>::new());
-        for group in self.plates.iter().flat_map(|&plate| design.groups_on(plate)) {
+        for group in self.plates.iter().flat_map(|&plate| job.binned_groups(plate)) {
             match job.pooled.get().and_then(|fits| fits.get(&design.groups[group].name)) {
                 Some(of_features) => pooled.push((group, of_features)),
                 None => _ = fits.insert(group, Vec::new()),

@@ -1,5 +1,5 @@
 //! Finds a unit's bad fields from a few features, which are read first. Every feature is then counted in
-//! those fields too, for the hit test to subtract.
+//! those fields too, for the analysis to leave them out.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -35,9 +35,11 @@ struct FeatureEvidence {
     start: u64,
     /// The number of counts that a field has, by control group.
     bins: BTreeMap<usize, usize>,
+    /// The total of each of the unit's fields; empty if there are no candidates.
+    totals: Vec<(u64, f64)>,
 }
 
-/// The fields of a unit that are set aside from the hit test, in order of well.
+/// The fields of a unit that are set aside, in order of well.
 #[derive(Default)]
 pub(super) struct BadFields(Vec<FoundField>);
 
@@ -84,7 +86,9 @@ impl Evidence {
             }
         }
         let bins = counters.iter().map(|(&group, counter)| (group, counter.bins())).collect();
-        self.features.push(FeatureEvidence { ranks, start: candidates.counts.append(&counts)?, bins });
+        let fields = unit.order.fields().iter().filter(|_| !candidates.fields.is_empty());
+        let totals = fields.map(|field| feature.values().slice(field.cells.clone()).total()).collect();
+        self.features.push(FeatureEvidence { ranks, start: candidates.counts.append(&counts)?, bins, totals });
         Ok(())
     }
 
@@ -120,10 +124,16 @@ impl Evidence {
             candidates.all(unit).for_each(|field| starts.push(starts[starts.len() - 1] + bins(field).unwrap_or(&0)));
             let mut spilled = vec![0_u16; starts[starts.len() - 1]];
             candidates.counts.read(feature.start, &mut spilled)?;
-            bad.add_rows(unit, in_block, &mut rows, |found, counts| {
-                let record = &spilled[starts[found.candidate]..starts[found.candidate + 1]];
-                counts.extend(record.iter().map(|&count| u64::from(count)));
-            });
+            bad.add_rows(
+                unit,
+                in_block,
+                &mut rows,
+                |field| feature.totals[field],
+                |found, counts| {
+                    let record = &spilled[starts[found.candidate]..starts[found.candidate + 1]];
+                    counts.extend(record.iter().map(|&count| u64::from(count)));
+                },
+            );
         }
         Ok(rows)
     }
@@ -137,14 +147,23 @@ impl BadFields {
 
     /// Adds a feature's counts in the bad fields to the `rows` of each plate.
     pub fn count(&self, unit: &Unit, feature: &Feature, in_block: u16, rows: &mut [WellRows]) {
-        self.add_rows(unit, in_block, rows, |FoundField { field, .. }, counts| {
+        let total = |field: usize| feature.values().slice(unit.order.fields()[field].cells.clone()).total();
+        self.add_rows(unit, in_block, rows, total, |FoundField { field, .. }, counts| {
             if let Some(reference) = feature.reference_of(field.well) {
                 reference.count_finely(feature.values().slice(field.cells.clone()), counts);
             }
         });
     }
 
-    fn add_rows(&self, unit: &Unit, in_block: u16, rows: &mut [WellRows], count: impl Fn(&FoundField, &mut Vec<u64>)) {
+    /// `total` gives the cells and the sum of one of the unit's fields, and `count` a bad field's fine counts.
+    fn add_rows(
+        &self,
+        unit: &Unit,
+        in_block: u16,
+        rows: &mut [WellRows],
+        total: impl Fn(usize) -> (u64, f64),
+        count: impl Fn(&FoundField, &mut Vec<u64>),
+    ) {
         let (mut counts, mut totals) = (Vec::new(), Vec::new());
         for of_well in self.0.chunk_by(|a, b| a.field.well == b.field.well) {
             totals.clear();
@@ -156,7 +175,11 @@ impl BadFields {
             }
             let FoundField { plate, field, .. } = &of_well[0];
             let in_plate = field.well - unit.job.design.screen.plates[unit.plates[*plate]].wells.start;
-            rows[*plate].push_bad_fields(in_plate as u16, in_block, &totals);
+            let first = unit.order.fields().partition_point(|other| other.well < field.well);
+            let is_sound = |(_, field): &(usize, &Field)| of_well.iter().all(|bad| bad.field.cells != field.cells);
+            let sound = (first..).zip(unit.order.fields_of(field.well)).filter(is_sound).map(|(place, _)| total(place));
+            let (cells, sum) = sound.fold((0, 0.0), |(cells, sum), more| (cells + more.0, sum + more.1));
+            rows[*plate].push_bad_fields(in_plate as u16, in_block, &totals, sum / cells as f64);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use cytofusion_core::Result;
-use cytofusion_io::Field;
+use cytofusion_io::{FeatureBuffer, Field};
 use cytofusion_stats::median;
 use cytofusion_stats::outliers::{HISTOGRAM_BINS, Histogram, OutlierScores};
 use cytofusion_store::tables::{BadFieldRow, ImagingRow};
@@ -90,4 +90,29 @@ impl CellScores {
         };
         unit.plates.iter().map(of_plate).collect()
     }
+}
+
+/// The rows of `imaging` for each plate of a table of wells: one for each well whose cells it counts.
+pub(super) fn counted_wells(unit: &Unit, column: usize) -> Result<Vec<RecordBatch>> {
+    let (screen, mut buffer) = (&unit.job.design.screen, FeatureBuffer::default());
+    let _prefetched = unit.order.prefetch(screen, &[column])?;
+    unit.order.read(screen, column, &mut buffer)?;
+    let of_plate = |&plate: &usize| {
+        let wells = screen.wells_with_cells(plate).collect_vec();
+        let totals = wells.iter().map(|&well| unit.order.well(&buffer, well).total());
+        let counts = screen.as_counts(plate, &totals.map(|(rows, sum)| sum / rows as f64).collect_vec())?;
+        let row = |(well, cells): (usize, Option<u64>)| {
+            Some(ImagingRow {
+                well: screen.wells[well].well?.to_string(),
+                fields: 1,
+                cells: cells?,
+                ..ImagingRow::default()
+            })
+        };
+        ImagingRow::batch(
+            screen.plates[plate].id.as_str(),
+            &wells.into_iter().zip(counts).filter_map(row).collect_vec(),
+        )
+    };
+    unit.plates.iter().map(of_plate).collect()
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cytofusion_analysis::phenotypes::Model;
 use cytofusion_core::{Config, Error, Resources, Result};
 use cytofusion_stats::BinCount;
-use cytofusion_store::tables::{Fit, WELL_STATISTICS};
+use cytofusion_store::tables::{Fit, WELL_STATISTICS, WellTable};
 use cytofusion_store::{ContentStore, PartRecord};
 use tokio::sync::OnceCell;
 
@@ -29,6 +29,8 @@ pub(crate) struct Job {
     /// The features to read, as columns of the catalogue.
     pub features: Vec<usize>,
     pub models: Vec<Model>,
+    /// Whether the rows are wells, which have values but no cells to bin.
+    pub is_table_of_wells: bool,
     pub budget: Budget,
     pub resources: Resources,
     /// Where results are written. A query has none.
@@ -57,6 +59,7 @@ impl Job {
             config: config.clone(),
             features: Vec::new(),
             models: Vec::new(),
+            is_table_of_wells: false,
             pass: PassSettings {
                 bins: config.bins,
                 statistics: WELL_STATISTICS.iter().map(|statistic| (statistic.is_wanted)(config)).collect(),
@@ -74,6 +77,21 @@ impl Job {
         let budget = Budget::new(&self.design, self.pass.bins, &self.resources, units);
         budget.require_room(&self.design)?;
         Ok(Self { features, budget, ..self })
+    }
+
+    /// The tables with rows for each well and feature that a run writes.
+    pub fn well_tables(&self) -> &'static [WellTable] {
+        if self.is_table_of_wells { &[WellTable::Means] } else { &WellTable::ALL }
+    }
+
+    /// In a table of wells, the column of the catalogue that counts the cells.
+    pub fn count_column(&self) -> Option<usize> {
+        self.design.screen.count_column().filter(|_| self.is_table_of_wells)
+    }
+
+    /// The control groups whose cutoffs a plate is binned with.
+    pub fn binned_groups(&self, plate: usize) -> impl Iterator<Item = usize> {
+        self.design.groups_on(plate).filter(|_| !self.is_table_of_wells)
     }
 
     pub fn feature_name(&self, feature: usize) -> &str {

@@ -49,7 +49,8 @@ impl Unit {
             .clone()
             .spawn(move || {
                 let timer = scope.compute.timer();
-                let order = WellOrder::new(&job.design.screen, &plates, &job.features[features], &field_columns)?;
+                let columns = job.features[features].iter().copied().chain(job.count_column()).collect_vec();
+                let order = WellOrder::new(&job.design.screen, &plates, &columns, &field_columns)?;
                 timer.done();
                 Ok(Arc::new(Self { job, plates, order, cost, memory, scope }))
             })

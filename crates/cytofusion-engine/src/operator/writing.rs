@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use cytofusion_core::{Error, Result};
+use cytofusion_core::{Error, ErrorKind, PlateId, Result};
 use cytofusion_io::parquet_file::{Contents, Encoder, RowGroup};
-use cytofusion_store::tables::{Fit, GroupTable, IMAGING, WellBatches, WellRows, WellTable};
+use cytofusion_store::tables::{DERIVED, Fit, GroupTable, IMAGING, WellBatches, WellRows, WellTable};
 use cytofusion_store::{PartRecord, PartWriter};
 use futures::TryStreamExt;
 use itertools::{Itertools, iproduct};
 
 use super::assignment::{Assignment, Outcome};
 use super::block::Block;
+use super::derived::Derived;
 use super::field_check::{BadFields, Candidates, Evidence};
-use super::imaging::CellScores;
+use super::imaging::{CellScores, counted_wells};
 use super::job::Job;
 use super::probes::Probes;
 use super::scope::TaskScope;
@@ -22,15 +23,16 @@ use super::unit::Unit;
 
 /// The files of a unit while they are written.
 struct Output {
-    /// An encoder for each of [`WellTable::ALL`].
-    encoders: Arc<[Encoder]>,
-    /// A writer for each plate and, within that, each of [`WellTable::ALL`].
+    /// The tables that are written, each with its encoder.
+    encoders: Arc<[(WellTable, Encoder)]>,
+    /// A writer for each plate and, within that, each of those tables.
     writers: Vec<PartWriter>,
     /// For each control group, the fit of each feature by its place in the job's list.
     fits: BTreeMap<usize, BTreeMap<usize, Fit>>,
     scores: CellScores,
-    /// Each plate's rows of `imaging`.
+    /// Each plate's rows of `imaging` and of `derived`, where those are wanted.
     imaging: Vec<RecordBatch>,
+    derived: Vec<RecordBatch>,
 }
 
 /// A [`Block`] that is ready to be written.
@@ -49,9 +51,9 @@ pub(super) async fn write_unit(
     outcome: &mut Outcome,
     scope: &TaskScope,
 ) -> Result<()> {
-    let fields = job.design.screen.catalog.field_columns();
+    let fields = job.design.screen.catalog.field_columns().into_iter().filter(|_| !job.is_table_of_wells).collect();
     let output = match Unit::open(job.clone(), plates.clone(), 0..job.features.len(), fields, scope).await? {
-        Ok(unit) => Output::of(unit).await?,
+        Ok(unit) => Output::of(unit, &assignment).await?,
         Err(fault) => Err(fault),
     };
     match output {
@@ -71,29 +73,35 @@ pub(super) async fn write_unit(
 
 impl Encoded {
     /// Encoding costs more than counting, so it too is done on the thread that analysed the block.
-    fn of(Block { plates, fits }: Block, features: &[usize], scores: CellScores, encoders: &[Encoder]) -> Self {
+    fn of(
+        Block { plates, fits }: Block,
+        features: &[usize],
+        scores: CellScores,
+        encoders: &[(WellTable, Encoder)],
+    ) -> Self {
         Self { features: features.to_vec(), row_groups: encode(&plates, encoders), fits, scores }
     }
 }
 
-fn encode(plates: &[WellBatches], encoders: &[Encoder]) -> Result<Vec<RowGroup>> {
-    plates.iter().flat_map(|tables| encoders.iter().zip(tables)).map(|(encoder, rows)| encoder.encode(rows)).collect()
+fn encode(plates: &[WellBatches], encoders: &[(WellTable, Encoder)]) -> Result<Vec<RowGroup>> {
+    iproduct!(plates, encoders).map(|(tables, (table, encoder))| encoder.encode(&tables[*table as usize])).collect()
 }
 
 impl Output {
-    /// Analyses every feature of a unit. The inner error is a fault of the plates' files.
-    async fn of(unit: Arc<Unit>) -> Result<Result<Self>> {
-        let encoders: Arc<[Encoder]> = WellRows::empty_batches()?
-            .iter()
-            .map(|rows| Encoder::new(rows.schema(), Contents::Results))
-            .try_collect()?;
-        let store = unit.job.store()?;
-        let writers = iproduct!(&unit.plates, &*encoders).map(|(_, encoder)| store.create(encoder)).try_collect()?;
-        let mut output =
-            Self { encoders, writers, fits: BTreeMap::new(), scores: CellScores::default(), imaging: Vec::new() };
+    /// Makes what the `assignment` asks of a unit. The inner error is a fault of the plates' files.
+    async fn of(unit: Arc<Unit>, assignment: &Assignment) -> Result<Result<Self>> {
+        let (job, has_tables) = (unit.job.clone(), !assignment.plate_versions.is_empty());
+        let empty = WellRows::empty_batches()?;
+        let encoder =
+            |&table: &WellTable| Ok((table, Encoder::new(empty[table as usize].schema(), Contents::Results)?));
+        let encoders: Arc<[_]> = job.well_tables().iter().filter(|_| has_tables).map(encoder).collect::<Result<_>>()?;
+        let writers =
+            iproduct!(&unit.plates, &*encoders).map(|(_, (_, encoder))| job.store()?.create(encoder)).try_collect()?;
+        let (fits, scores) = (BTreeMap::new(), CellScores::default());
+        let mut output = Self { encoders, writers, fits, scores, imaging: Vec::new(), derived: Vec::new() };
 
-        let Probes { of_outliers, of_fields } = Probes::among(unit.job.feature_names());
-        let others = (0..unit.job.features.len()).filter(|feature| !of_fields.contains(feature)).collect();
+        let Probes { of_outliers, of_fields } = Probes::among(job.feature_names().filter(|_| !job.is_table_of_wells));
+        let others = (0..job.features.len()).filter(|feature| has_tables && !of_fields.contains(feature)).collect();
         let bad_fields = match output.check_fields(unit.clone(), of_fields).await? {
             Ok(bad_fields) => Arc::new(bad_fields),
             Err(fault) => return Ok(Err(fault)),
@@ -116,13 +124,28 @@ impl Output {
                 Err(fault) => return Ok(Err(fault)),
             }
         }
-        let scores = std::mem::take(&mut output.scores);
-        output.imaging = unit.job.resources.clone().spawn(move || scores.imaging(&unit, &bad_fields)).await??;
-        Ok(Ok(output))
+        let (scores, has_derived) = (std::mem::take(&mut output.scores), !assignment.derived_versions.is_empty());
+        let describe_wells = move || {
+            let imaging = match unit.job.count_column() {
+                Some(column) => counted_wells(&unit, column)?,
+                None if unit.job.is_table_of_wells => Vec::new(),
+                None => scores.imaging(&unit, &bad_fields)?,
+            };
+            let derived = if has_derived { Derived::new(&unit.job)?.rows(&unit, &bad_fields)? } else { Vec::new() };
+            Ok::<_, Error>((imaging, derived))
+        };
+        match job.resources.spawn(describe_wells).await? {
+            Ok((imaging, derived)) => Ok(Ok(Self { imaging, derived, ..output })),
+            Err(fault) if fault.kind == ErrorKind::Failed => Ok(Err(fault)),
+            Err(error) => Err(error),
+        }
     }
 
     /// Analyses the `features` by which fields are judged.
     async fn check_fields(&mut self, unit: Arc<Unit>, features: Vec<usize>) -> Result<Result<BadFields>> {
+        if features.is_empty() {
+            return Ok(Ok(BadFields::default()));
+        }
         let (candidates, mut all) = (Arc::new(Candidates::of(&unit)), Evidence::default());
         let (encoders, for_blocks) = (self.encoders.clone(), candidates.clone());
         let mut blocks = unit.clone().map_blocks(features.clone(), move |unit, features| {
@@ -162,13 +185,18 @@ impl Output {
     }
 
     fn finish(self, job: &Job, plates: &[usize], assignment: &Assignment) -> Result<()> {
-        let ids = plates.iter().map(|&plate| &job.design.screen.plates[plate].id);
-        let versions = ids.filter_map(|id| assignment.plate_versions.iter().find(|(own, _)| own == id));
-        for (((id, version), table), writer) in iproduct!(versions.clone(), WellTable::ALL).zip(self.writers) {
+        let in_order = |versions: &[(PlateId, u64)]| {
+            let ids = plates.iter().map(|&plate| &job.design.screen.plates[plate].id);
+            ids.filter_map(|id| versions.iter().find(|(own, _)| own == id).cloned()).collect_vec()
+        };
+        let (versions, of_derived) = (in_order(&assignment.plate_versions), in_order(&assignment.derived_versions));
+        for (((id, version), (table, _)), writer) in iproduct!(&versions, &*self.encoders).zip(self.writers) {
             job.store()?.finish(writer, &PartRecord::new(table.name(), id.as_str(), *version))?;
         }
-        for ((id, version), rows) in versions.zip(&self.imaging) {
-            job.store()?.write_as(&PartRecord::new(IMAGING, id.as_str(), *version), rows)?;
+        for (table, versions, plates) in [(IMAGING, versions, self.imaging), (DERIVED, of_derived, self.derived)] {
+            for ((id, version), rows) in versions.iter().zip(&plates) {
+                job.store()?.write_as(&PartRecord::new(table, id.as_str(), *version), rows)?;
+            }
         }
         self.fits.into_iter().try_for_each(|(group, fits)| {
             let named = assignment.groups.iter().find(|(name, _)| *name == job.design.groups[group].name);

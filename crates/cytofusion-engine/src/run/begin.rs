@@ -24,16 +24,27 @@ pub(super) fn begin(command: Command, config: &Config, resources: &Resources) ->
         inputs.scratch = transaction.store.scratch();
         inputs.cache = transaction.cache.clone();
         inputs.checks = CellChecks::Enforced;
+        inputs.may_be_wells = command == Command::Run;
         if command == Command::Run && config.features.is_empty() && config.cluster.is_none() {
             inputs.reading = Reading::AllFeatures;
         }
         let open = OpenScreen::new(inputs, Some(results))?;
         transaction.save_cache(true)?;
-        open.screen.require_cells()?;
+        let needs_cells = [
+            ("score", command == Command::Score),
+            ("--rules", !config.rules.is_empty()),
+            ("--gate", !config.gate.is_empty()),
+            ("--clean-cells", config.clean_cells),
+        ];
+        needs_cells
+            .into_iter()
+            .filter(|&(_, is_asked)| is_asked)
+            .try_for_each(|(need, _)| open.screen.require_cells(need))?;
+        let is_table_of_wells = open.screen.is_table_of_wells()?;
 
         let job = Job::new(open, config, resources)?;
         models.iter().try_for_each(|model| model.columns(&job.design.screen.catalog).map(drop))?;
         let store = Some(transaction.store.clone());
-        Ok((transaction, Job { models, store, ..job }))
+        Ok((transaction, Job { models, store, is_table_of_wells, ..job }))
     })
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cytofusion_core::fingerprint;
-use cytofusion_store::tables::{GroupTable, IMAGING, WellTable};
+use cytofusion_store::tables::{DERIVED, GroupTable, IMAGING};
 use cytofusion_store::{PartRecord, Transaction};
 use itertools::{Itertools, iproduct};
 
-use crate::operator::{Assignment, Job};
+use crate::operator::{Assignment, Derived, Job};
 
 /// Pooled controls are fitted a slice of features at a time. A slice spills about this much to disk.
 const SPILL_BYTES: u64 = 2 << 30;
@@ -20,18 +20,24 @@ pub(super) struct Plan {
     plates: BTreeMap<usize, u64>,
     /// The version of the files of each control group on those plates.
     groups: BTreeMap<usize, u64>,
-    /// The plates that lack some file, and so must be binned.
+    /// The version of each plate's file of derived columns; empty without formulas.
+    derived: BTreeMap<usize, u64>,
+    /// The plates that lack some file, and so must be read; and those of them that lack only their derived columns.
     pub to_bin: Vec<usize>,
+    only_derived: BTreeSet<usize>,
     /// The control groups that span plates and must be fitted before any plate is binned.
     pooled: BTreeSet<usize>,
 }
 
 impl Plan {
-    pub fn new(job: &Job, sound: &[usize], transaction: &Transaction) -> Self {
+    pub fn new(job: &Job, sound: &[usize], derived: &Derived, transaction: &Transaction) -> Self {
         let (design, screen) = (&job.design, &job.design.screen);
         let method = fingerprint((job.feature_names().collect_vec(), &job.pass));
+        let count =
+            job.count_column().map(|column| (&screen.catalog.columns[column].name, job.config.cell_count.is_some()));
+        let method = fingerprint((method, job.is_table_of_wells, count));
         let own: BTreeMap<usize, u64> = sound.iter().map(|&plate| (plate, design.version_of(plate))).collect();
-        let groups: BTreeSet<usize> = sound.iter().flat_map(|&plate| design.groups_on(plate)).collect();
+        let groups: BTreeSet<usize> = sound.iter().flat_map(|&plate| job.binned_groups(plate)).collect();
 
         // Cutoffs depend on the control wells alone, whatever else happens on their plates.
         let of_controls = |&group: &usize| {
@@ -45,8 +51,8 @@ impl Plan {
         };
         let controls: BTreeMap<usize, u64> = groups.iter().map(of_controls).collect();
         let of_plate = |(&plate, version): (&usize, &u64)| {
-            let controls = design.groups_on(plate).map(|group| controls[&group]).collect_vec();
-            (plate, fingerprint((version, controls)))
+            let controls = job.binned_groups(plate).map(|group| controls[&group]).collect_vec();
+            (plate, fingerprint((method, version, controls)))
         };
         let of_group = |&group: &usize| {
             let members = design.groups[group].plates.iter().filter_map(|plate| own.get(plate)).collect_vec();
@@ -55,26 +61,39 @@ impl Plan {
         let mut plan = Self {
             plates: own.iter().map(of_plate).collect(),
             groups: groups.iter().map(of_group).collect(),
+            derived: BTreeMap::new(),
             to_bin: Vec::new(),
+            only_derived: BTreeSet::new(),
             pooled: BTreeSet::new(),
         };
+        let of_derived = |(&plate, &version): (&usize, &u64)| Some((plate, derived.version(plate, version)?));
+        plan.derived = plan.plates.iter().filter_map(of_derived).collect();
 
         let is_pooled = |group: &usize| design.groups[*group].is_pooled();
         let lacks_group = |group: &usize| !plan.group_parts(job, *group).iter().all(|part| transaction.has(part));
         let lacks_plate = |&plate: &usize| {
             !plan.plate_parts(job, plate).iter().all(|part| transaction.has(part))
-                || design.groups_on(plate).any(|group| !is_pooled(&group) && lacks_group(&group))
+                || job.binned_groups(plate).any(|group| !is_pooled(&group) && lacks_group(&group))
         };
-        let to_bin = sound.iter().copied().filter(lacks_plate).collect_vec();
-        let needed = to_bin.iter().flat_map(|&plate| design.groups_on(plate));
+        let lacks_derived = |&plate: &usize| plan.derived_part(job, plate).is_some_and(|part| !transaction.has(&part));
+        let (mut to_bin, whole): (Vec<usize>, Vec<usize>) = sound.iter().copied().partition(lacks_plate);
+        let only_derived: BTreeSet<usize> = whole.into_iter().filter(lacks_derived).collect();
+        to_bin.extend(&only_derived);
+        to_bin.sort_unstable();
+        let needed = to_bin.iter().flat_map(|&plate| job.binned_groups(plate));
         plan.pooled = needed.chain(groups.iter().copied().filter(lacks_group)).filter(is_pooled).collect();
-        Self { to_bin, ..plan }
+        Self { to_bin, only_derived, ..plan }
     }
 
     fn plate_parts(&self, job: &Job, plate: usize) -> Vec<PartRecord> {
         let id = job.design.screen.plates[plate].id.as_str();
-        let tables = WellTable::ALL.map(WellTable::name).into_iter().chain([IMAGING]);
+        let tables = job.well_tables().iter().map(|table| table.name());
+        let tables = tables.chain((!job.is_table_of_wells || job.count_column().is_some()).then_some(IMAGING));
         tables.map(|table| PartRecord::new(table, id, self.plates[&plate])).collect()
+    }
+
+    fn derived_part(&self, job: &Job, plate: usize) -> Option<PartRecord> {
+        Some(PartRecord::new(DERIVED, job.design.screen.plates[plate].id.as_str(), *self.derived.get(&plate)?))
     }
 
     fn group_parts(&self, job: &Job, group: usize) -> [PartRecord; 3] {
@@ -83,8 +102,10 @@ impl Plan {
 
     /// The files of `plates`, which are among those planned, and of their control groups.
     pub fn parts(&self, job: &Job, plates: &[usize]) -> impl Iterator<Item = PartRecord> {
-        let groups = plates.iter().flat_map(|&plate| job.design.groups_on(plate)).unique();
-        let of_plates = plates.iter().flat_map(|&plate| self.plate_parts(job, plate));
+        let groups = plates.iter().flat_map(|&plate| job.binned_groups(plate)).unique();
+        let of_plates = plates
+            .iter()
+            .flat_map(|&plate| self.plate_parts(job, plate).into_iter().chain(self.derived_part(job, plate)));
         of_plates.chain(groups.flat_map(|group| self.group_parts(job, group)))
     }
 
@@ -98,7 +119,7 @@ impl Plan {
     }
 
     pub fn pooled_plates(&self, job: &Job) -> Vec<usize> {
-        let is_pooled = |&plate: &usize| job.design.groups_on(plate).any(|group| self.pooled.contains(&group));
+        let is_pooled = |&plate: &usize| job.binned_groups(plate).any(|group| self.pooled.contains(&group));
         self.plates.keys().copied().filter(is_pooled).collect()
     }
 
@@ -120,11 +141,17 @@ impl Plan {
     /// The assignments that bin the plates, with the versions of the files to write.
     pub fn units(&self, job: &Job) -> Vec<Assignment> {
         let versioned = |(mut assignment, plates): (Assignment, Vec<usize>)| {
-            let version = |&plate: &usize| (job.design.screen.plates[plate].id.clone(), self.plates[&plate]);
-            let groups = plates.iter().flat_map(|&plate| job.design.groups_on(plate));
-            assignment.plate_versions = plates.iter().map(version).collect();
-            assignment.groups =
-                groups.filter(|group| !self.pooled.contains(group)).map(|group| self.named(job, group)).collect();
+            let versions = |all: &BTreeMap<usize, u64>| {
+                let version = |plate: &usize| Some((job.design.screen.plates[*plate].id.clone(), *all.get(plate)?));
+                plates.iter().filter_map(version).collect()
+            };
+            assignment.derived_versions = versions(&self.derived);
+            if !plates.iter().all(|plate| self.only_derived.contains(plate)) {
+                let groups = plates.iter().flat_map(|&plate| job.binned_groups(plate));
+                assignment.plate_versions = versions(&self.plates);
+                assignment.groups =
+                    groups.filter(|group| !self.pooled.contains(group)).map(|group| self.named(job, group)).collect();
+            }
             assignment
         };
         Assignment::of_units(job, &self.to_bin).map(versioned).collect()

@@ -1,5 +1,6 @@
 //! What `run` and `score` return.
 
+use cytofusion_analysis::stages::flags::PlateFlag;
 use cytofusion_analysis::stages::hits::HitSummary;
 use cytofusion_core::{Error, PlateId, Warning};
 use serde::Serialize;
@@ -19,6 +20,8 @@ pub struct Summary {
     pub control_wells: usize,
     /// The number of cells that pass the cell filter (`--where`), or of all cells if there is no filter.
     pub cells: u64,
+    /// Whether the rows were wells. Their cells are then those that the table counts, if any.
+    pub is_table_of_wells: bool,
     /// The number of features that were analysed.
     pub features: usize,
     /// For each feature that could be tested, the share of control wells that pass the stability test.
@@ -26,6 +29,8 @@ pub struct Summary {
     pub stable_fractions: Vec<f64>,
     /// The treatments that were called hits, and how far the calls can be trusted.
     pub hits: HitSummary,
+    /// The rows of the table `plate_flags`, the gravest first.
+    pub plate_flags: Vec<PlateFlag>,
     /// The phenotypes that were scored, if the settings name any rules. Their failures are in [`Self::failures`].
     pub scores: ScoreSummary,
     /// An error for each file that cannot be read, then for each plate that failed.

@@ -1,17 +1,39 @@
 //! The files of the table `wells`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, new_null_array};
+use arrow::array::{Int64Array, RecordBatch, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema};
 use cytofusion_core::{Error, Result};
-use cytofusion_store::tables::{WELLS, Wells};
+use cytofusion_store::tables::{IMAGING, ImagingRow, WELLS, Wells};
 use cytofusion_store::{ContentStore, PartRecord, RenamedColumns, Transaction};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::design::Design;
+use crate::operator::Job;
+
+/// Each well's cells. A table of wells gave its counts to the files of `imaging` among `parts`; without one, a well that
+/// has a row gets NULL.
+pub(super) fn cell_counts(job: &Job, parts: &[PartRecord]) -> Result<Int64Array> {
+    let screen = &job.design.screen;
+    if !job.is_table_of_wells {
+        return Ok(screen.wells.iter().map(|well| well.cells as i64).collect());
+    }
+    let read = |part: &PartRecord| {
+        let rows = ImagingRow::all_of(&job.store()?.read(part)?)?;
+        Ok((part.key.clone(), rows.into_iter().map(|row| (row.well, row.cells as i64)).collect()))
+    };
+    let plates: HashMap<String, HashMap<String, i64>> =
+        parts.par_iter().filter(|part| part.table == IMAGING).map(read).collect::<Result<_>>()?;
+    let count = |well: usize| match screen.wells[well].cells {
+        0 => Some(0),
+        _ => plates.get(job.design.wells.plate_name(well))?.get(job.design.wells.names.value(well)).copied(),
+    };
+    Ok((0..screen.wells.len()).map(count).collect())
+}
 
 /// Writes a file for each of the `done` plates. The `kept` files of stale plates are written again too, because
 /// readers want the same columns in every file of a table and the plate map may have changed.
@@ -19,9 +41,12 @@ pub(super) fn write_wells(
     design: &Design,
     store: &ContentStore,
     done: &[usize],
+    cells: &Int64Array,
     kept: &[PartRecord],
 ) -> Result<Vec<PartRecord>> {
-    let all = &design.wells.rows.batch;
+    let (schema, mut columns, _) = design.wells.rows.batch.clone().into_parts();
+    columns[schema.index_of("cells")?] = Arc::new(cells.clone());
+    let all = RecordBatch::try_new(schema, columns)?;
     let plates = done.iter().map(|&plate| &design.screen.plates[plate]);
     let mut plates =
         plates.map(|plate| (plate.id.as_str(), all.slice(plate.wells.start, plate.wells.len()))).collect_vec();

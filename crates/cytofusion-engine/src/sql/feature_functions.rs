@@ -56,7 +56,8 @@ impl FeatureFunction {
             return Err(usage(format!("{name} needs the controls, from --controls or as its third argument")));
         }
 
-        let choice = FeatureChoice { include: vec![pattern.clone()], exclude: config.exclude.clone() };
+        let choice =
+            FeatureChoice { include: vec![pattern.clone()], exclude: config.exclude.clone(), may_be_empty: false };
         let features = choice.resolve(&screen.screen.catalog)?;
 
         // The rest of the query needs half of the memory, unless that would leave too little for any plate.

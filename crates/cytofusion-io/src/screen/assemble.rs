@@ -45,6 +45,7 @@ pub(super) fn screen(
         well_columns: Vec::new(),
         platemap: platemap.map(|map| map.path.clone()),
         plates_only_in_map: Vec::new(),
+        named_count: None,
         unreadable: Vec::new(),
         warnings: Vec::new(),
         problems: Vec::new(),

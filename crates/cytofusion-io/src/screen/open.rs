@@ -90,6 +90,7 @@ impl Screen {
         screen.find_measurements_in_text(&file_indexes);
         screen.ignore_features_not_arrived();
         screen.find_counters(&file_indexes, &inputs.config);
+        screen.find_count_column(inputs.config.cell_count.as_deref())?;
         if inputs.may_be_wells {
             screen.follow_metadata_prefix(&inputs.well_columns);
         }

@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::{Part, Screen};
 use crate::columns::{Kind, Role, as_numbers, counts_cells};
+use crate::feature_choice::readable_as_numbers;
 
 /// A plate with fewer wells could really have one cell in each.
 const MIN_WELLS: usize = 12;
@@ -19,9 +20,15 @@ impl Screen {
         let numbers_cells = |part: &Part| self.files[part.file].kinds().contains(&Kind::ObjectNumber);
         let needed = if self.plates[plate].parts.iter().any(numbers_cells) { 2 * MIN_WELLS } else { MIN_WELLS };
         // A filter may leave one cell in each well of any plate.
-        let has_no_more =
-            self.filter.is_none() || self.rows_of(&self.parts_of(0..self.plates.len())) <= self.wells.len();
-        wells.clone().count() >= needed && wells.all(|well| self.wells[well].cells == 1) && has_no_more
+        let has_no_more = self.filter.is_none()
+            || self.named_count.is_some()
+            || self.rows_of(&self.parts_of(0..self.plates.len())) <= self.wells.len();
+        // Small plates show it between them.
+        let is_sure = self.named_count.is_some()
+            || wells.clone().count() >= needed
+            || self.wells.iter().all(|well| well.cells <= 1)
+                && self.wells.iter().filter(|well| well.cells == 1).count() >= 2 * needed;
+        is_sure && wells.clone().next().is_some() && wells.all(|well| self.wells[well].cells == 1) && has_no_more
     }
 
     /// In a table of wells whose keys start with `Metadata_`, makes a feature of every numeric column that does not, as
@@ -46,17 +53,56 @@ impl Screen {
         self.well_columns.retain(|column| column.is_from_platemap || !features.contains(column.name.as_str()));
     }
 
-    /// Refuses a screen in which some plate is a table of wells.
-    pub fn require_cells(&self) -> Result<()> {
+    /// Whether the screen has a row for each well. It is refused if only some of its plates have.
+    pub fn is_table_of_wells(&self) -> Result<bool> {
+        let table = (0..self.plates.len()).find(|&plate| self.has_a_row_for_each_well(plate));
+        let Some(crowded) = self.wells.iter().position(|well| well.cells > 1) else { return Ok(table.is_some()) };
+        let Some(table) = table else { return Ok(false) };
+        let path = |plate: usize| self.file(self.plates[plate].parts[0].file).path.display();
+        let (plate, rows) = (self.wells[crowded].plate, self.wells[crowded].cells);
+        Err(Error::usage(format!("{} has {rows} rows for {}", path(plate), self.well_name(crowded)))
+            .detail(format!("but plate {} in {} has one row for each well", self.plates[table].id, path(table)))
+            .detail("remove the rows that repeat a well, or analyse the cells and the table of wells apart"))
+    }
+
+    /// Refuses a screen in which some plate is a table of wells. `need` names what takes cells.
+    pub fn require_cells(&self, need: &str) -> Result<()> {
         let Some(plate) = (0..self.plates.len()).find(|&plate| self.has_a_row_for_each_well(plate)) else {
             return Ok(());
         };
-        Err(Error::usage(format!(
-            "{} has a row for each well, and not for each cell",
-            self.file(self.plates[plate].parts[0].file).path.display()
-        ))
-        .detail("bins and hits need the cells: export the objects' own measurements")
-        .detail("the commands profiles, activity, similar, evaluate and curves take tables of wells"))
+        let path = self.file(self.plates[plate].parts[0].file).path.display();
+        Err(Error::usage(format!("{path} has a row for each well, and not for each cell"))
+            .detail(format!("{need} needs the cells: export the objects' own measurements")))
+    }
+
+    /// Finds the column that `--cell-count` names.
+    pub(super) fn find_count_column(&mut self, name: Option<&str>) -> Result<()> {
+        let Some(name) = name else { return Ok(()) };
+        let unknown = || Error::unknown_column("--cell-count", name, "the table of wells", self.catalog.names());
+        let column = readable_as_numbers(&self.catalog, self.catalog.find(name).ok_or_else(unknown)?)?;
+        if let Some(well) = self.wells.iter().position(|well| well.cells > 1) {
+            let path = self.file(self.plates[self.wells[well].plate].parts[0].file).path.display();
+            let rows = format!("{} rows for {}", self.wells[well].cells, self.well_name(well));
+            return Err(Error::usage(format!("--cell-count is for a table of wells, and {path} has {rows}"))
+                .detail("leave it out if the rows are cells, or else remove the rows that repeat a well"));
+        }
+        self.named_count = Some(column);
+        Ok(())
+    }
+
+    /// The numbers of cells that a plate's `values` in the count column stand for. A column that was only guessed to be
+    /// one gives none if it has been scaled.
+    pub fn as_counts(&self, plate: usize, values: &[f64]) -> Result<Vec<Option<u64>>> {
+        let is_named = self.named_count.is_some();
+        match values.iter().find(|&&value| value < 0.0 || !is_named && value.fract() > 0.0) {
+            Some(value) if is_named => {
+                let path = self.file(self.plates[plate].parts[0].file).path.display();
+                Err(Error::failed(format!("{path} has a cell count of {value} on plate {}", self.plates[plate].id))
+                    .detail("give --cell-count a column of counts as they were measured, and leave unknown ones blank"))
+            }
+            Some(_) => Ok(vec![None; values.len()]),
+            None => Ok(values.iter().map(|value| value.is_finite().then(|| value.round() as u64)).collect()),
+        }
     }
 
     /// Each well's cells. For a table of wells they are those that its own column gives, or else NULL.
@@ -66,21 +112,27 @@ impl Screen {
         let wells: HashSet<usize> = plates.iter().flat_map(|&plate| self.wells_with_cells(plate)).collect();
         wells.iter().for_each(|&well| counts[well] = None);
         let Some(column) = self.count_column().filter(|_| !plates.is_empty()) else { return Ok(counts.into()) };
-        for part in self.parts_of(plates) {
+        let mut values = vec![f64::NAN; counts.len()];
+        for part in self.parts_of(plates.iter().copied()) {
             for batch in self.scan(&part, &[column])? {
                 let batch = batch?;
-                for (&well, count) in batch.wells.iter().zip(as_numbers(&batch.columns[0])?) {
-                    if wells.contains(&(well as usize)) && count >= 0.0 && count.fract() == 0.0 {
-                        counts[well as usize] = Some(count as i64);
-                    }
+                for (well, value) in batch.kept_wells().zip(as_numbers(&batch.columns[0])?) {
+                    well.into_iter().for_each(|well| values[well] = value);
                 }
+            }
+        }
+        for plate in plates {
+            let own = self.plates[plate].wells.clone();
+            for (well, count) in own.clone().zip(self.as_counts(plate, &values[own])?) {
+                counts[well] = counts[well].or(count.map(|count| count as i64));
             }
         }
         Ok(counts.into())
     }
 
-    /// Of several, one that counts cells or nuclei is preferred, and then metadata to a feature that may be scaled.
-    fn count_column(&self) -> Option<usize> {
+    /// The column of cell counts in a table of wells. Of several, one that counts cells or nuclei is preferred, and then
+    /// metadata to a feature that may be scaled.
+    pub fn count_column(&self) -> Option<usize> {
         let columns = self
             .catalog
             .columns
@@ -91,6 +143,6 @@ impl Screen {
             let name = column.name.to_lowercase();
             (!name.contains("cell"), !name.contains("nucle"), column.role == Role::Feature, index)
         });
-        ranked.min().map(|(.., index)| index)
+        self.named_count.or(ranked.min().map(|(.., index)| index))
     }
 }

@@ -1,67 +1,115 @@
-//! A gene's verdict from those of its reagents. Any one reagent may act off its target, so two must agree.
+//! A gene's verdict from those of its reagents. Any reagent may act off its target, so two must agree, and do so
+//! better than reagents of different genes do by chance.
+
+use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::source::SourceError;
-use super::testing::{Score, Tester, TreatmentScore};
-use crate::significance::SIGNIFICANCE_LEVEL;
+use crate::plate_model::Sketch;
+use crate::subsample::evenly;
 
-/// Two reagents move the same way if the cosine between their changes is at least this.
+/// Two reagents agree if the cosine between their directions is at least this.
 const MIN_SIMILARITY: f64 = 0.5;
 
-/// Pairs are sought among this many of a gene's reagents, the most significant first.
-const MAX_COMPARED: usize = 32;
+/// Pairs are sought among this many of a gene's reagents, and a reagent's chance of agreeing is measured on this many
+/// that are stronger.
+const MAX_COMPARED: usize = 128;
 
-/// The result of testing a gene.
-#[derive(Clone, Debug)]
-pub struct GeneScore {
-    /// That of the second of the best two reagents that agree, with the features that both moved. A gene with one
-    /// tested reagent has that reagent's.
-    pub score: TreatmentScore,
-    /// For each reagent, whether it is significant and moves as the gene's leading reagent does.
-    pub agreeing: Vec<bool>,
-    /// The effect size of the second-best reagent among those.
-    pub second_best_effect: Option<f64>,
+/// What the test of one reagent found.
+#[derive(Clone, Copy, Debug)]
+pub struct Reagent {
+    pub p_value: f64,
+    /// Orders reagents whose p-values are equal.
+    pub score: f64,
+    pub is_significant: bool,
+    pub direction: Sketch,
 }
 
-impl Tester<'_> {
-    /// Tests a gene whose reagents have these `wells` and `scores`.
-    pub(super) fn gene(&self, wells: &[Vec<usize>], scores: &[TreatmentScore]) -> Result<GeneScore, SourceError> {
-        let p_value = |reagent: usize| scores[reagent].score.p_value.unwrap_or(1.0);
-        let tested = (0..scores.len()).filter(|&reagent| scores[reagent].score.p_value.is_ok());
-        let ranked = tested.sorted_by(|&a, &b| p_value(a).total_cmp(&p_value(b))).collect_vec();
-        let mut changes = Vec::new();
-        for &reagent in ranked.iter().take(MAX_COMPARED) {
-            changes.extend(self.mean_change(&wells[reagent])?.map(|change| (reagent, change)));
-        }
-        let agree = |a: usize, b: usize| changes[a].1.similarity_to(&changes[b].1) >= MIN_SIMILARITY;
-        let mut pairs = (0..changes.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-        let pair = pairs.find(|&(first, second)| agree(first, second));
+/// The result of testing a gene.
+#[derive(Clone, Debug, Default)]
+pub struct GeneScore {
+    pub p_value: Option<f64>,
+    /// The best two reagents that agree, the stronger first; or else the strongest alone.
+    pub leading: Vec<usize>,
+    /// The significant reagents that move as the first of `leading` does, the strongest first.
+    pub agreeing: Vec<usize>,
+}
 
-        let mut agreeing = vec![false; scores.len()];
-        let leader =
-            pair.map(|(first, _)| first).filter(|&first| p_value(changes[first].0) < SIGNIFICANCE_LEVEL).unwrap_or(0);
-        for (place, (reagent, _)) in changes.iter().enumerate() {
-            agreeing[*reagent] = p_value(*reagent) < SIGNIFICANCE_LEVEL && (place == leader || agree(leader, place));
-        }
-        let of_agreeing = || scores.iter().zip(&agreeing).filter(|(_, agrees)| **agrees).map(|(score, _)| score);
-        let second_best_effect =
-            of_agreeing().filter_map(|score| score.effect_size).k_largest_by(2, f64::total_cmp).nth(1);
+/// The genes of a screen, tested in one readout or in the whole profile.
+pub struct GeneTest {
+    pub genes: Vec<GeneScore>,
+    /// How many genes would have two significant reagents that agree, if the reagents were dealt out at random.
+    pub confirmed_by_chance: f64,
+}
 
-        let mut score = scores[ranked.first().copied().unwrap_or(0)].clone();
-        score.tested_wells = scores.iter().map(|reagent| reagent.tested_wells).sum();
-        score.agreeing_wells = of_agreeing().map(|reagent| reagent.agreeing_wells).sum();
-        match pair {
-            Some((first, second)) => {
-                // Benjamini and Heller's partial conjunction: at least two of the reagents have an effect.
-                let p_value = (p_value(changes[second].0) * (ranked.len() - 1) as f64).min(1.0);
-                score.score = Score { p_value: Ok(p_value), ..scores[changes[second].0].score };
-                score.movements = changes[first].1.shared_with(&changes[second].1).movements();
-                score.effect_size = scores[changes[first].0].effect_size;
-            }
-            None if ranked.len() > 1 => score.score = Score { p_value: Ok(1.0), ..scores[ranked[1]].score },
-            None => {}
-        }
-        Ok(GeneScore { score, agreeing, second_best_effect })
+impl Reagent {
+    fn agrees_with(&self, other: &Self) -> bool {
+        self.direction.cosine(other.direction) >= MIN_SIMILARITY
     }
+}
+
+impl GeneTest {
+    /// `genes` has the places among `reagents` of each gene's. A reagent that could not be tested is `None`.
+    pub fn new(reagents: &[Option<Reagent>], genes: &[Range<usize>]) -> Self {
+        let tested = |places: Range<usize>| places.filter_map(|place| Some((place, reagents[place]?)));
+        let by_strength = |a: &(usize, Reagent), b: &(usize, Reagent)| {
+            a.1.p_value.total_cmp(&b.1.p_value).then(b.1.score.total_cmp(&a.1.score))
+        };
+        let ranked = genes.iter().cloned().flat_map(tested).sorted_by(by_strength).collect_vec();
+        let mut ranks = vec![0; reagents.len()];
+        ranked.iter().enumerate().for_each(|(rank, &(place, _))| ranks[place] = rank);
+        let chances = chances_of_pairs(&ranked.iter().map(|(_, reagent)| reagent).collect_vec());
+        let among = |chance: f64, reagents: usize| {
+            1.0 - (1.0 - chance).powf((reagents * reagents.saturating_sub(1)) as f64 / 2.0)
+        };
+        // In a library of single reagents, nothing can tell a gene from its reagent.
+        let has_pairs = 2 * genes.iter().filter(|own| own.len() > 1).count() > genes.len();
+
+        let score = |places: &Range<usize>| {
+            let own = tested(places.clone()).sorted_by_key(|&(place, _)| ranks[place]).collect_vec();
+            let mut pairs =
+                (0..own.len().min(MAX_COMPARED)).flat_map(|second| (0..second).map(move |first| (first, second)));
+            let pair = pairs.find(|&(first, second)| own[first].1.agrees_with(&own[second].1));
+            let p_value = match (pair, own.as_slice()) {
+                (Some((_, second)), _) => {
+                    // Benjamini and Heller's partial conjunction: at least two of the reagents have an effect.
+                    let (place, reagent) = own[second];
+                    (reagent.p_value * (own.len() - 1) as f64).max(among(chances[ranks[place]], own.len())).min(1.0)
+                }
+                (None, [(_, only)]) if !has_pairs => only.p_value,
+                (None, [(place, only)]) => only.p_value.max((ranks[*place] + 1) as f64 / ranked.len() as f64),
+                (None, []) => return GeneScore::default(),
+                (None, _) => 1.0,
+            };
+            let leading = pair.map_or(vec![0], |(first, second)| vec![first, second]);
+            let leader = &own[pair.filter(|&(_, second)| own[second].1.is_significant).map_or(0, |(first, _)| first)];
+            let agrees = |other: &&(usize, Reagent)| {
+                other.1.is_significant && (other.0 == leader.0 || other.1.agrees_with(&leader.1))
+            };
+            GeneScore {
+                p_value: Some(p_value),
+                leading: leading.into_iter().map(|one| own[one].0).collect(),
+                agreeing: own.iter().filter(agrees).map(|&(place, _)| place).collect(),
+            }
+        };
+        let of_significant =
+            ranked.iter().rposition(|(_, reagent)| reagent.is_significant).map_or(0.0, |last| chances[last]);
+        Self {
+            genes: genes.iter().map(score).collect(),
+            confirmed_by_chance: genes.iter().map(|own| among(of_significant, tested(own.clone()).count())).sum(),
+        }
+    }
+}
+
+/// For each of the `ranked` reagents, the chance that two drawn at random agree, and are both at least as strong.
+fn chances_of_pairs(ranked: &[&Reagent]) -> Vec<f64> {
+    let all_pairs = (ranked.len() * ranked.len().saturating_sub(1) / 2).max(1) as f64;
+    let mut agreeing_pairs = 0.0;
+    let chance = |(rank, reagent): (usize, &&Reagent)| {
+        let stronger = evenly(&ranked[..rank], MAX_COMPARED);
+        let agreeing = stronger.iter().filter(|other| reagent.agrees_with(other)).count();
+        agreeing_pairs += (agreeing * rank) as f64 / stronger.len().max(1) as f64;
+        agreeing_pairs / all_pairs
+    };
+    ranked.iter().enumerate().map(chance).collect()
 }

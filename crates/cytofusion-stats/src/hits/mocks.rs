@@ -1,41 +1,107 @@
-//! Mock treatments: sets of control wells that go through the same test as real treatments.
+//! Mock treatments: sets of control wells that lie as real treatments do, and go through the same test.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use itertools::Itertools;
 
-use super::block::Blocks;
-use super::well::WellRole;
-use crate::quantiles::median;
+use crate::plate_model::{Corrected, PlateModel};
+use crate::subsample::evenly;
 
-/// Divides the controls into sets that have as many wells as the typical treatment, spread over plates and positions as
-/// its wells are.
-pub(super) fn mock_treatments(blocks: &Blocks, treatments: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let all = blocks.wells;
-    let typical = |of: &dyn Fn(&[usize]) -> usize| {
-        median(treatments.iter().map(|wells| of(wells) as f64)).unwrap_or(1.0) as usize
-    };
-    let replicates = typical(&|wells| wells.len()).max(1);
-    let plates = typical(&|wells| wells.iter().map(|&well| all[well].plate).dedup().count()).max(1);
-    let shares_position =
-        typical(&|wells| wells.iter().map(|&well| all[well].position()).unique().count()) < replicates;
+/// The mean of more wells than this is taken to have the null distribution of this many.
+const MAX_WELLS: usize = 8;
 
-    let controls =
-        (0..all.len()).filter(|&well| all[well].role == WellRole::Control && blocks.profiled(well).is_some());
-    let controls = controls.collect_vec();
-    let by_plate = controls.chunk_by(|&a, &b| all[a].plate == all[b].plate).collect_vec();
-    let mut mocks = Vec::new();
-    for together in by_plate.chunks(plates) {
-        // The order in which a plate's controls are taken. Each plate starts at another control if a set's positions
-        // should differ.
-        let turn = |plate: usize, place: usize, count: usize| {
-            if shares_position { place } else { (place + plate * count.div_ceil(together.len())) % count }
+/// The mock treatments of one layout have about this many wells in all. More would add little but time.
+const MOCK_WELLS: usize = 1536;
+
+/// A mock takes at most one in this many of a block's controls, or it would be compared with itself.
+const CONTROLS_FOR_A_MOCK: usize = 3;
+
+/// How the wells of a treatment lie, as far as that changes their null distribution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Layout {
+    pub wells: usize,
+    pub positions: usize,
+    /// Whether the positions are neighbours, which share more of their noise.
+    is_side_by_side: bool,
+}
+
+/// For each of a treatment's wells: its block, and which of the treatment's positions it has.
+type Template = Vec<(usize, usize)>;
+
+impl Layout {
+    pub const SINGLE: Self = Self { wells: 1, positions: 1, is_side_by_side: true };
+
+    pub fn of(model: &PlateModel, wells: &[usize]) -> Self {
+        let positions =
+            wells.iter().take(MAX_WELLS).map(|&well| model.wells[well].position()).sorted().dedup().collect_vec();
+        let span = |of: fn(&(u8, u8)) -> u8| {
+            positions.iter().map(of).minmax().into_option().map_or(0, |(first, last)| last - first)
         };
-        let interleaved = together.iter().enumerate().flat_map(|(plate, wells)| {
-            wells.iter().enumerate().map(move |(place, &well)| (turn(plate, place, wells.len()), well))
-        });
-        let interleaved = interleaved.sorted().map(|(_, well)| well).collect_vec();
-        // A set that held most of a plate's controls would be compared with itself.
-        let size = replicates.min((interleaved.len() / 4).max(2));
-        mocks.extend(interleaved.chunks_exact(size).map(|wells| wells.iter().copied().sorted().collect_vec()));
+        let area = (usize::from(span(|position| position.0)) + 1) * (usize::from(span(|position| position.1)) + 1);
+        Self {
+            wells: wells.len().min(MAX_WELLS),
+            positions: positions.len(),
+            is_side_by_side: area <= 2 * positions.len(),
+        }
     }
-    mocks
+
+    /// Sets of controls, on the plates of `treatments`, that have this layout as nearly as the controls allow.
+    pub fn mocks(self, corrected: &Corrected, treatments: &[&[usize]]) -> Vec<Vec<usize>> {
+        let model = corrected.model;
+        let controls_of =
+            |block: usize| model.blocks[block].wells.iter().copied().filter(|&well| corrected.is_yardstick(well));
+        let controls = (0..model.blocks.len()).map(|block| controls_of(block).collect_vec()).collect_vec();
+        if self == Self::SINGLE {
+            return evenly(&controls.concat(), MOCK_WELLS).into_iter().map(|well| vec![well]).collect();
+        }
+        let templates = treatments.iter().map(|wells| template(model, wells)).sorted().dedup().collect_vec();
+        let wanted = MOCK_WELLS / self.wells;
+        // Neighbours are gathered around each control in turn, and scattered wells are drawn as often as is wanted.
+        let draws = |template: &Template| match template.iter().map(|&(block, _)| controls[block].len()).max() {
+            Some(most) if self.is_side_by_side || most == 0 => most,
+            _ => wanted.div_ceil(templates.len()),
+        };
+        let all = templates.iter().flat_map(|template| (0..draws(template)).map(move |draw| (template, draw)));
+        let mock = |(template, draw)| self.mock(model, &controls, template, draw);
+        evenly(&all.collect_vec(), wanted).into_iter().map(mock).unique().collect()
+    }
+
+    fn mock(self, model: &PlateModel, controls: &[Vec<usize>], template: &Template, draw: usize) -> Vec<usize> {
+        let mut wells = Vec::new();
+        for same in template.chunk_by(|a, b| a.0 == b.0) {
+            let own = &controls[same[0].0];
+            let Some(&centre) = own.get(draw % own.len().max(1)) else { continue };
+            // The order goes by position, so that plates with one layout give the same wells.
+            let order = |&well: &usize| {
+                let (position, centre) = (model.wells[well].position(), model.wells[centre].position());
+                let mut hasher = DefaultHasher::new();
+                (position, draw as u64).hash(&mut hasher);
+                let distance = u64::from(position.0.abs_diff(centre.0)) + u64::from(position.1.abs_diff(centre.1));
+                if self.is_side_by_side { distance } else { hasher.finish() }
+            };
+            let ordered = own.iter().copied().sorted_by_cached_key(order).collect_vec();
+            let taken = same.iter().take((own.len() / CONTROLS_FOR_A_MOCK).max(1));
+            wells.extend(taken.map(|&(_, position)| ordered[position % ordered.len()]));
+        }
+        wells.into_iter().sorted().dedup().collect()
+    }
+}
+
+fn template(model: &PlateModel, wells: &[usize]) -> Template {
+    let wells = &wells[..wells.len().min(MAX_WELLS)];
+    let positions = wells.iter().map(|&well| model.wells[well].position()).unique().collect_vec();
+    let place = |well: usize| positions.iter().position(|&position| position == model.wells[well].position());
+    wells.iter().map(|&well| (model.block_of[well], place(well).unwrap_or(0))).sorted().collect()
+}
+
+/// The places among `mocks` of some that share no well, and so are nearly independent.
+pub(super) fn disjoint(mocks: &[Vec<usize>]) -> Vec<usize> {
+    let mut used = HashSet::new();
+    let is_new = |wells: &Vec<usize>| {
+        let is_new = wells.iter().all(|well| !used.contains(well));
+        used.extend(wells.iter().copied().filter(|_| is_new));
+        is_new
+    };
+    mocks.iter().positions(is_new).collect()
 }

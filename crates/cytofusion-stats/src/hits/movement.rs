@@ -2,19 +2,26 @@
 
 use itertools::Itertools;
 
-use super::noise::{Deviation, Noise, dot, nearer_zero};
+use super::contrast::Contrast;
+use crate::bin_scores::widening;
+use crate::dot;
+use crate::plate_model::{Deviation, Measure, Sketch, StorageError};
 use crate::ranks::RANK_SCALE;
 
 const MAX_MOVEMENTS: usize = 10;
 
 /// A feature has moved if the mean of the wells is this many standard errors from the baseline.
-const MIN_SIGNIFICANCE: f64 = 3.0;
+const MIN_SIGNIFICANCE: f32 = 3.0;
 
 /// A well contradicts a movement if it is this many standard deviations the other way.
 const CONTRADICTION: f32 = 2.0;
 
-/// A cell that moves into a tail adds about this much to its spread score.
-const SPREAD_OF_TAIL: f64 = 3.3;
+/// Cells that go into one tail add half as much to the shift as to the spread, and those that go into both add
+/// nothing. This share lies between the two.
+const ONE_TAIL: f32 = 0.25;
+
+/// A shift beyond this takes over a third of the cells, which are then no tail.
+const MAX_TAIL_SHIFT: f32 = 0.6;
 
 /// The way in which a feature's distribution changed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,15 +49,13 @@ impl Change {
         }
     }
 
-    /// Classifies a change. `balance` is the share of cells that the upper tail gained, less the share that the lower
-    /// tail gained.
-    fn of(shift: f64, spread: f64, balance: f64) -> Self {
-        let in_tails = spread / SPREAD_OF_TAIL;
-        if spread > 0.9 * shift.abs() && balance.abs() < 0.5 * in_tails {
+    /// Classifies a change by its shift, and by the part of its spread that the shift does not explain.
+    fn of(shift: f32, widening: f32) -> Self {
+        if widening * ONE_TAIL > shift.abs() {
             Self::Wider
-        } else if spread > 0.9 * shift.abs() && balance.abs() < 0.35 {
-            if balance > 0.0 { Self::UpperTail } else { Self::LowerTail }
-        } else if spread < -shift.abs() {
+        } else if widening > shift.abs() && shift.abs() < MAX_TAIL_SHIFT {
+            if shift > 0.0 { Self::UpperTail } else { Self::LowerTail }
+        } else if widening < -shift.abs() {
             Self::Narrower
         } else if shift > 0.0 {
             Self::Up
@@ -63,145 +68,114 @@ impl Change {
 /// How one feature changed under a treatment.
 #[derive(Clone, Copy, Debug)]
 pub struct Movement {
-    pub feature: usize,
+    /// The place of the feature's first measure.
+    pub measure: usize,
     pub change: Change,
     /// How far the mean well moved, in standard deviations of inactive wells. It is below 0 for down or narrower.
     pub z: f64,
-    /// The change of the cells' mean rank among the reference's, from −0.5 to 0.5.
-    pub shift: f64,
-    /// The shift and the spread together, in standard deviations of reference cells, less what noise adds.
-    pub(super) size: f64,
+    /// The change of the cells' mean rank among the reference's, from −0.5 to 0.5; `None` without cells.
+    pub shift: Option<f64>,
+    /// The size of the change, less what noise adds: in standard deviations of reference cells, or else of wells.
+    size: f64,
+    /// The one of the feature's measures that shows the change.
+    shown_in: usize,
 }
 
-/// The weighted mean of a treatment's wells. Unlike the test of replicates, it clips none of them.
-pub(super) struct MeanChange<'a> {
-    noise: &'a Noise<'a>,
-    /// The sums of the wells' z times their weights, and of their differences times their squared weights.
-    z_sums: Vec<f32>,
-    sums: Vec<f32>,
-    weights: f64,
-    squared_weights: f64,
-    /// What inactive wells would give as the variance of one of `z_sums`, and as their weighted sum of squares.
-    variance: f64,
-    expected_square: f64,
+/// What a treatment's wells show, beyond that they changed.
+#[derive(Clone, Debug, Default)]
+pub struct Description {
+    /// The features that moved most, the strongest first. The first is given however little it moved.
+    pub movements: Vec<Movement>,
+    /// The way in which the profile moved, for comparing one treatment with another.
+    pub direction: Sketch,
+    pub tested_wells: usize,
+    /// The number of tested wells that are significant alone, changed as the others did, and bear out `movements`.
+    pub agreeing_wells: usize,
+    /// The tested wells, each with the cosine between its change and that of the others.
+    pub similarities: Vec<(usize, f64)>,
 }
 
-impl<'a> MeanChange<'a> {
-    pub fn new(noise: &'a Noise<'a>) -> Self {
-        let at = noise.blocks.coordinates;
-        let (z_sums, sums) = (vec![0.0; at.tested()], vec![0.0; at.all()]);
-        Self { noise, z_sums, sums, weights: 0.0, squared_weights: 0.0, variance: 0.0, expected_square: 0.0 }
+impl Description {
+    pub(super) fn of(
+        contrast: &Contrast,
+        direction: Sketch,
+        is_significant: impl Fn(usize) -> bool,
+    ) -> Result<Self, StorageError> {
+        let change = contrast.change();
+        let movements = movements(contrast, &change)?;
+        let own_change = |well: &Deviation| Contrast::new(contrast.corrected, std::slice::from_ref(well)).change();
+        let total: f64 = contrast.wells.iter().map(|well| well.weight.powi(2)).sum();
+        let mut description = Self { direction, tested_wells: contrast.wells.len(), ..Self::default() };
+        for well in contrast.wells {
+            let own = own_change(well);
+            let share = (well.weight.powi(2) / total) as f32;
+            let others = change.iter().zip(&own).map(|(all, own)| all - share * own).collect_vec();
+            let cosine = dot(&own, &others) / (dot(&own, &own) * dot(&others, &others)).sqrt();
+            description
+                .similarities
+                .extend(Some((well.well, cosine)).filter(|_| contrast.wells.len() > 1 && cosine.is_finite()));
+
+            let along = |moved: &Movement| own[moved.shown_in] * well.weight as f32 * change[moved.shown_in].signum();
+            let bears_out = movements.first().is_none_or(|first| along(first) > 0.0)
+                && movements.iter().all(|moved| along(moved) > -CONTRADICTION);
+            if is_significant(well.well) && (contrast.wells.len() == 1 || cosine > 0.0 && bears_out) {
+                description.agreeing_wells += 1;
+            }
+        }
+        Ok(Self { movements, ..description })
     }
 
-    pub fn add(&mut self, well: &Deviation, expected_square: f64) {
-        let weight = well.weight as f32;
-        self.z_sums.iter_mut().zip(&well.z).for_each(|(sum, z)| *sum += weight * z);
-        self.sums.iter_mut().zip(&well.difference.values).for_each(|(sum, value)| *sum += weight * weight * value);
-        self.weights += well.weight;
-        self.squared_weights += well.weight.powi(2);
-        self.variance += well.weight.powi(2);
-        self.expected_square += well.weight.powi(2) * expected_square;
+    /// The largest change among the movements.
+    pub fn effect_size(&self) -> Option<f64> {
+        self.movements.iter().map(|movement| movement.size).reduce(f64::max)
     }
+}
 
-    /// Widens what is expected of inactive wells, once all are added, by their correlation with each other.
-    pub fn add_correlation(&mut self, correlation: f64) {
-        let widening = 1.0 + correlation * (self.weights.powi(2) / self.squared_weights - 1.0);
-        self.variance *= widening;
-        self.expected_square *= widening;
-    }
+fn movements(contrast: &Contrast, change: &[f32]) -> Result<Vec<Movement>, StorageError> {
+    let measures = contrast.corrected.measures();
+    let squares =
+        change.iter().zip(contrast.variances()).map(|(change, variance)| change * change / variance).collect_vec();
+    let of_feature = |first: usize| match measures[first] {
+        Measure::Shift => Some((squares[first] + squares[first + 1] - 1.0, first)),
+        Measure::Spread | Measure::Unusual => None,
+        _ => Some((squares[first], first)),
+    };
+    let varying = (0..measures.len()).filter(|&first| squares[first] > 0.0).filter_map(of_feature);
+    let leading = varying.k_largest_by(MAX_MOVEMENTS, |a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1))).enumerate();
+    let leading = leading.filter(|&(rank, (square, _))| rank == 0 || square > MIN_SIGNIFICANCE.powi(2));
+    let leading = leading.map(|(_, (_, first))| first).collect_vec();
 
-    pub fn score(&self) -> f64 {
-        self.noise.weighted_square(&self.z_sums) / self.expected_square
-    }
-
-    pub fn similarity_to_others(&self, well: &Deviation) -> Option<f64> {
-        let others = self.z_sums.iter().zip(&well.z).map(|(sum, z)| sum - well.weight as f32 * z).collect_vec();
-        let product = dot(&others.iter().zip(&well.z).map(|(other, z)| other * z).collect_vec(), &self.noise.weights);
-        Some(product / (self.noise.weighted_square(&others) * well.square).sqrt()).filter(|cosine| cosine.is_finite())
-    }
-
-    /// Whether a well moved the way of the first of `movements`, and contradicts none of the others.
-    pub fn is_borne_out(&self, movements: &[Movement], well: &Deviation) -> bool {
-        let at = self.noise.blocks.coordinates;
-        let along = |moved: &Movement| {
-            let is_of_spread = matches!(moved.change, Change::Wider | Change::Narrower);
-            let (shift, spread) = (at.shift(moved.feature), at.spread(moved.feature));
-            let is_of_tail = matches!(moved.change, Change::UpperTail | Change::LowerTail);
-            let coordinate = if is_of_spread || is_of_tail && self.z_sums[spread].abs() > self.z_sums[shift].abs() {
-                spread
-            } else {
-                shift
-            };
-            well.z[coordinate] * self.z_sums[coordinate].signum()
-        };
-        movements.first().is_none_or(|first| along(first) > 0.0)
-            && movements.iter().all(|moved| along(moved) > -CONTRADICTION)
-    }
-
-    /// The mean z of each coordinate, scaled so that plain products weigh the features as the test does.
-    pub fn weighted_z(&self) -> Vec<f32> {
-        self.z_sums
-            .iter()
-            .zip(&self.noise.weights)
-            .map(|(sum, weight)| sum * weight.sqrt() / self.weights as f32)
-            .collect()
-    }
-
-    /// The cosine between two changes, as it would be without their noise.
-    pub fn similarity_to(&self, other: &Self) -> f64 {
-        let signal = |change: &Self| {
-            let square = self.noise.weighted_square(&change.z_sums);
-            (square - change.expected_square).max(square / 10.0)
-        };
-        let products = self.z_sums.iter().zip(&other.z_sums).map(|(own, other)| own * other).collect_vec();
-        dot(&products, &self.noise.weights) / (signal(self) * signal(other)).sqrt()
-    }
-
-    /// What two changes have in common: in each coordinate the smaller, or nothing where they go opposite ways.
-    pub fn shared_with(&self, other: &Self) -> Self {
-        let shared = |own: &[f32], own_total: f64, theirs: &[f32], their_total: f64| {
-            own.iter().zip(theirs).map(|(a, b)| nearer_zero(a / own_total as f32, b / their_total as f32)).collect()
-        };
-        let variance = |change: &Self| change.variance / change.weights.powi(2);
-        Self {
-            z_sums: shared(&self.z_sums, self.weights, &other.z_sums, other.weights),
-            sums: shared(&self.sums, self.squared_weights, &other.sums, other.squared_weights),
-            weights: 1.0,
-            squared_weights: 1.0,
-            // That both of two changes reach a size is as rare as that one with half the variance does.
-            variance: variance(self).max(variance(other)) / 2.0,
-            ..Self::new(self.noise)
+    // The scores of the cells say what kind of change it is.
+    let mut scores = vec![0.0; measures.len()];
+    let total: f64 = contrast.wells.iter().map(|well| well.weight.powi(2)).sum();
+    for well in contrast.wells.iter().filter(|_| measures[0] == Measure::Shift) {
+        let own = contrast.corrected.changes(well.well)?;
+        for measure in leading.iter().flat_map(|&first| [first, first + 1]).filter(|&measure| own[measure].is_finite())
+        {
+            scores[measure] += (well.weight.powi(2) / total) as f32 * own[measure];
         }
     }
-
-    /// The features that moved most. The first is given however little it moved.
-    pub fn movements(&self) -> Vec<Movement> {
-        let at = self.noise.blocks.coordinates;
-        let square = |feature: usize| self.z_sums[at.shift(feature)].powi(2) + self.z_sums[at.spread(feature)].powi(2);
-        let squares = (0..at.features).map(|feature| (f64::from(square(feature)) / self.variance, feature));
-        let leading = squares
-            .filter(|(square, _)| *square > 0.0)
-            .k_largest_by(MAX_MOVEMENTS, |a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)))
-            .enumerate()
-            .filter(|&(rank, (square, _))| rank == 0 || square - 1.0 > MIN_SIGNIFICANCE.powi(2));
-        leading.map(|(_, (_, feature))| self.movement(feature)).collect()
-    }
-
-    fn movement(&self, feature: usize) -> Movement {
-        let at = self.noise.blocks.coordinates;
-        let mean = |coordinate: usize| f64::from(self.sums[coordinate]) / self.squared_weights;
-        let z_sum = |coordinate: usize| f64::from(self.z_sums[coordinate]);
-        let without_noise =
-            |coordinate: usize| mean(coordinate).powi(2) * (1.0 - self.variance / z_sum(coordinate).powi(2)).max(0.0);
-        let (shift, spread) = (at.shift(feature), at.spread(feature));
-        let change = Change::of(mean(shift), mean(spread), mean(at.tail_balance(feature)));
+    let beyond_noise = |measure: usize| (1.0 - squares[measure].recip()).max(0.0);
+    let z = |measure: usize| f64::from(change[measure] * contrast.per_well());
+    let movement = |&first: &usize| {
+        if measures[first] != Measure::Shift {
+            let size = z(first).abs() * f64::from(beyond_noise(first)).sqrt();
+            let change = Change::of(change[first], 0.0);
+            return Movement { measure: first, change, z: z(first), shift: None, size, shown_in: first };
+        }
+        let (shift, wider) = (scores[first], widening(scores[first], scores[first + 1]));
+        let change = Change::of(shift, wider);
+        let is_of_spread = !matches!(change, Change::Up | Change::Down) && squares[first + 1] > squares[first];
+        let shown_in = first + usize::from(is_of_spread);
         let sign = if matches!(change, Change::Down | Change::LowerTail | Change::Narrower) { -1.0 } else { 1.0 };
         Movement {
-            feature,
+            measure: first,
             change,
-            z: sign * z_sum(shift).abs().max(z_sum(spread).abs()) / self.weights,
-            shift: (mean(shift) / RANK_SCALE).clamp(-0.5, 0.5),
-            size: (without_noise(shift) + without_noise(spread)).sqrt(),
+            z: sign * z(shown_in).abs(),
+            shift: Some((f64::from(shift) / RANK_SCALE).clamp(-0.5, 0.5)),
+            size: f64::from(shift * shift * beyond_noise(first) + wider * wider * beyond_noise(first + 1)).sqrt(),
+            shown_in,
         }
-    }
+    };
+    Ok(leading.iter().map(movement).collect())
 }

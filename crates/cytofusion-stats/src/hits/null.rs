@@ -1,135 +1,206 @@
-//! The null distribution of a well or a treatment, and the p-values that follow from it.
+//! What inactive wells of one layout give in the test, as measured on mock treatments.
 //!
-//! Three tests share the significance level: one of the sum over all features, one of the feature that moved most, and
-//! one of unusual cells.
-
-mod fitting;
+//! A profile has three statistics, which share the significance level: of all features together, of the one that
+//! moved most, and of unusual cells. Each is put on a scale on which it is nearly symmetric, and referred to the mocks'
+//! by Student's t. A single measure has its own t alone.
 
 use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::largest_feature::{feature_weight, tail_inflation};
-use super::noise::{Deviation, Noise};
-use super::replicates::Replicates;
-use super::spectrum::Spectrum;
-use super::tail::{ChiSquares, QuadraticForm, normal_deviate, normal_tail, sidak};
+use super::contrast::{Contrast, WELL_DF};
+use super::mocks::Layout;
+use crate::plate_model::{Corrected, Measure};
+use crate::quantiles::{median, quantile};
+use crate::student::two_sided_p;
 
-/// The fewest reference wells, beyond the first of each control group, that can support a p-value.
-pub const MIN_SPARE_WELLS: usize = 5;
+/// The shares of the significance level for all features together, the one that moved most, and unusual cells.
+const SHARES: [f64; 3] = [0.6, 0.2, 0.2];
 
-/// The shares of the significance level for the tests of the sum, of the one feature and of unusual cells.
-const TEST_SHARES: [f64; 3] = [0.7, 0.15, 0.15];
+/// With more measures than this, the largest t is referred to the mocks'. With fewer, it is tested as its readout is.
+const MAX_FEW_MEASURES: usize = 40;
 
-/// A well is noisy if its [`Null::between_well_ratio`] is above this.
-const NOISY_RATIO: f64 = 1.5;
+/// The degrees of freedom of the tail beyond the mocks, which is as heavy as that of real control wells.
+const TAIL_DF: f64 = 8.0;
 
-/// Real wells have heavy tails, so this share of them is taken to scatter this many times as widely.
-const HEAVY_TAIL_SHARE: f64 = 0.03;
-const HEAVY_TAIL_SCATTER: f64 = 2.4;
+/// Among real control wells, the logarithms of the mean square and of the largest square have about these standard
+/// deviations beyond what normal noise gives. That is presumed until the screen's own controls show otherwise.
+const REAL_SPREADS: [f64; 2] = [0.8, 1.2];
 
-/// The distribution of the deviations of inactive wells.
+/// That presumption weighs as much as this many control wells. Those of one position count for at most this many.
+const PRIOR_CONTROLS: f64 = 16.0;
+const PLATES_FOR_A_POSITION: usize = 4;
+
+/// Fewer mocks than this show nothing of a distribution.
+const MIN_MOCKS: usize = 4;
+
+/// The treatments bound the noise if there are this many.
+const MIN_BOUNDING_TREATMENTS: usize = 48;
+
+/// A mock counts as at most this many robust standard deviations above the others.
+const MAX_MOCK_Z: f64 = 4.0;
+
+/// The share of a normal distribution that lies below its mean plus one standard deviation.
+const ONE_SD_SHARE: f64 = 0.84;
+
+/// No p-value is below the share of mocks that go as far. This many are forgiven, as wells that failed.
+const FORGIVEN_MOCKS: usize = 2;
+
+/// The statistics of one set of wells.
+#[derive(Clone, Copy)]
+pub(super) struct Statistics {
+    /// The F-ratio of all features, the largest squared t of one, and the t of unusual cells.
+    values: [f64; 3],
+    wells: usize,
+}
+
+/// The centre of a statistic among inactive wells, and its standard deviation above that.
+#[derive(Clone, Copy)]
+struct Spread {
+    centre: f64,
+    sd: f64,
+}
+
 pub(super) struct Null {
-    /// The number of reference wells, less one for each baseline that is estimated from them.
+    /// For each of the three statistics, unless its tail is not taken from the mocks.
+    spreads: [Option<Spread>; 3],
+    /// The power that makes a square nearly symmetric: a root for one dimension, and nearly a logarithm for many.
+    power: f64,
+    /// The number of features' measures that can be tested.
+    measures: usize,
     spare_wells: f64,
-    /// The degrees of freedom of the t distribution that allows for the error in estimating this null.
-    df: f64,
-    spectrum: Spectrum,
-    /// The spectrum of the noisy wells alone, if there are enough. Features are correlated differently between wells
-    /// than between cells.
-    noisy_spectrum: Option<Spectrum>,
-    /// The means over inactive wells of the [`Deviation`] fields of the same names.
-    square: f64,
-    coordinates: f64,
-    between_wells: f64,
-    /// 99% of inactive wells have a square below this.
-    max_square: f64,
-    /// The correlation between wells at one position on different plates.
-    positional: f64,
-    /// The correlation between the replicates of a typical sample, where the library replaces the controls.
-    of_replicates: f64,
-    /// How much wider single inactive wells scatter than the rest of this model says.
-    single_scatter: f64,
+    /// The ascending tail probabilities of mocks that share no well.
+    mock_tails: Vec<f64>,
+}
+
+impl Statistics {
+    /// `t_values` are those of the `contrast`.
+    pub fn of(contrast: &Contrast, t_values: &[f32]) -> Self {
+        let has_unusual = contrast.corrected.measures().last() == Some(&Measure::Unusual);
+        let (of_features, unusual) = t_values.split_at(t_values.len() - usize::from(has_unusual));
+        let largest = of_features.iter().fold(0.0, |largest, t| t.abs().max(largest));
+        let agreement = if t_values.len() > 1 { contrast.agreement() } else { 0.0 };
+        let values = [agreement, f64::from(largest).powi(2), unusual.first().map_or(0.0, |&t| t.into())];
+        Self { values, wells: contrast.wells.len() }
+    }
 }
 
 impl Null {
-    /// An empty set of replicates, for wells that have these single-well `scores`. The set clips each well's square at
-    /// the wells' median or at the limit of inactive wells, whichever is greater.
-    pub fn replicates<'a>(&self, noise: &'a Noise<'a>, scores: impl Iterator<Item = f64>) -> Replicates<'a> {
-        let scores = scores.sorted_by(f64::total_cmp).collect_vec();
-        let median_square = scores.get(scores.len().saturating_sub(1) / 2).map_or(0.0, |score| score * self.square);
-        Replicates::new(noise, self.max_square, (median_square / self.max_square).max(1.0))
+    /// Fits the null of a `layout` to its `mocks`. They are made of so many `controls`, and `independent`
+    /// says which of them share none. The real `treatments` bound it from above.
+    pub fn fit(
+        corrected: &Corrected,
+        layout: Layout,
+        mocks: &[Statistics],
+        controls: usize,
+        independent: &[usize],
+        treatments: &[Statistics],
+    ) -> Self {
+        let testable = corrected.measures().iter().zip(corrected.is_testable()).filter(|(_, is)| **is);
+        let (unusual, features): (Vec<&Measure>, Vec<_>) =
+            testable.map(|(measure, _)| measure).partition(|&&measure| measure == Measure::Unusual);
+        let dimensions = corrected.dimensions();
+        let power = 0.5 / dimensions.sqrt();
+        let mut null = Self {
+            spreads: [None; 3],
+            power,
+            measures: features.len(),
+            spare_wells: corrected.spare_wells(),
+            mock_tails: Vec::new(),
+        };
+
+        // Samples are at least as noisy as their replicates show. A ratio of replicates allows for that by itself.
+        let excess = corrected.replicate_excess();
+        let factors = [if layout.wells == 1 { excess } else { 1.0 }, excess, excess.sqrt()];
+        let measured = [0, 1, 2].map(|kind| {
+            Spread::of(&mocks.iter().map(|mock| null.symmetric(kind, mock.values[kind] * factors[kind])).collect_vec())
+        });
+        let trust = |positions: usize| {
+            let evidence = (positions * PLATES_FOR_A_POSITION).min(controls) as f64;
+            evidence / (evidence + PRIOR_CONTROLS)
+        };
+        let typical = [trust(corrected.typical_positions()); 2];
+        // Replicates are measured against their own scatter, so even atypical controls show how that ratio spreads.
+        let of_ratio = if layout.wells > 1 { [typical[0], trust(corrected.control_positions())] } else { typical };
+        let widest = [0, 1, 2].map(|kind| {
+            let values = treatments.iter().map(|own| null.symmetric(kind, own.values[kind])).collect_vec();
+            Spread::of(&values).filter(|_| values.len() >= MIN_BOUNDING_TREATMENTS)
+        });
+        let wells = layout.wells as f64;
+        if null.measures > 1 {
+            let sd = power * (REAL_SPREADS[0].powi(2) / (wells * layout.positions as f64) + 2.0 / dimensions).sqrt();
+            null.spreads[0] = Some(Spread { centre: 1.0, sd }.updated(measured[0], of_ratio, widest[0]));
+        }
+        if let Some(own) = measured[1].filter(|_| null.measures > MAX_FEW_MEASURES) {
+            let sd = power * own.centre * REAL_SPREADS[1] / wells.sqrt();
+            null.spreads[1] = Some(Spread { sd, ..own }.updated(measured[1], typical, widest[1]));
+        }
+        if !unusual.is_empty() {
+            null.spreads[2] = Some(Spread { centre: 0.0, sd: 1.0 }.updated(measured[2], typical, widest[2]));
+        }
+        null.mock_tails = independent.iter().map(|&mock| null.tail(&mocks[mock])).sorted_by(f64::total_cmp).collect();
+        null
     }
 
-    /// The mean correlation of two inactive wells placed as these are, or of a typical sample's replicates.
-    pub fn correlation(&self, replicates: &Replicates) -> f64 {
-        let of_places = replicates.correlation(self.positional);
-        if self.of_replicates > 0.0 { of_places.max(self.of_replicates) } else { of_places }
+    fn symmetric(&self, kind: usize, value: f64) -> f64 {
+        if kind < 2 { value.powf(self.power) } else { value }
     }
 
-    /// The square that an inactive well of this size and plate has on average.
-    pub fn expected_square(&self, well: &Deviation) -> f64 {
-        (well.coordinates + self.between_well_ratio(well).min(2.0) * (self.square - self.coordinates))
-            .max(0.1 * well.coordinates)
+    /// The probability of such statistics in the fitted tails.
+    fn tail(&self, statistics: &Statistics) -> f64 {
+        let student = StudentsT::new(0.0, 1.0, TAIL_DF).expect("the degrees of freedom are above zero");
+        let [together, largest, unusual] = [0, 1, 2].map(|kind| {
+            let Spread { centre, sd } = self.spreads[kind]?;
+            Some((self.symmetric(kind, statistics.values[kind]) - centre) / sd)
+                .filter(|z| !z.is_nan())
+                .map(|z| student.sf(z))
+        });
+        let largest = largest.or_else(|| {
+            let df = (WELL_DF + statistics.wells as f64 - 1.0).min(self.spare_wells);
+            Some(sidak(two_sided_p(statistics.values[1].sqrt(), df)?, self.measures.max(1) as f64))
+        });
+        let tests =
+            [together, largest, unusual].into_iter().zip(SHARES).filter_map(|(p_value, share)| Some((p_value?, share)));
+        let total: f64 = tests.clone().map(|(_, share)| share).sum();
+        tests.map(|(p_value, share)| sidak(p_value, total / share)).fold(1.0, f64::min)
     }
 
-    /// The share of a well's variance that is between wells, as a multiple of a typical well's share. A well of few
-    /// cells has mostly sampling noise, which is known, so errors in the variance between wells matter little to it.
-    fn between_well_ratio(&self, well: &Deviation) -> f64 {
-        (well.between_wells + 0.05 * well.coordinates) / (self.between_wells + 0.05 * self.coordinates)
+    pub fn p_value(&self, statistics: &Statistics) -> f64 {
+        self.measured(self.tail(statistics))
     }
 
-    /// The three tests of one well, combined into a normal deviate.
-    fn single_z(&self, noise: &Noise, well: &Deviation) -> f64 {
-        let (cells, expected) = (noise.blocks.wells[well.well].cells as f64, self.expected_square(well));
-        let widening = (1.0 + self.spare_wells.recip()).sqrt();
-        let spectrum =
-            self.noisy_spectrum.filter(|_| self.between_well_ratio(well) > NOISY_RATIO).unwrap_or(self.spectrum);
-        let of_sum =
-            spectrum.sum_over_coordinates(&[ChiSquares { weight: widening, df: 1.0 }], expected).z(well.square);
-
-        let rare = noise.blocks.coordinates.rare();
-        let weighted = well.z[..rare].iter().zip(&noise.weights).map(|(z, &weight)| z * z * feature_weight(weight));
-        // A well that is noisy throughout is likely to be noisy in its most extreme feature too.
-        let largest = f64::from(weighted.fold(0.0, f32::max)) / (well.square / well.coordinates).max(1.0);
-        let largest = largest / tail_inflation(largest, cells);
-        let of_feature = sidak(2.0 * normal_tail(largest.sqrt()), self.coordinates);
-        combine([normal_tail(of_sum), of_feature, normal_tail(well.z[rare].into())])
+    fn measured(&self, tail: f64) -> f64 {
+        let as_far = self.mock_tails.partition_point(|&other| other <= tail);
+        tail.max(as_far.saturating_sub(FORGIVEN_MOCKS) as f64 / self.mock_tails.len().max(1) as f64)
     }
 
-    /// The p-value of one well taken alone.
-    pub fn single_p(&self, noise: &Noise, well: &Deviation) -> f64 {
-        let scatter = 1.0 + (self.single_scatter - 1.0) * self.between_well_ratio(well).min(3.0);
-        let z = self.single_z(noise, well) / if self.single_scatter > 1.0 { scatter } else { self.single_scatter };
-        (1.0 - HEAVY_TAIL_SHARE) * self.p_value(z) + HEAVY_TAIL_SHARE * self.p_value(z / HEAVY_TAIL_SCATTER)
-    }
-
-    /// The p-value of a treatment, from the products of its different replicates. A well's own square never counts, so
-    /// one well cannot make a hit alone.
-    pub fn replicates_p(&self, replicates: &Replicates) -> f64 {
-        let (count, correlation) = (replicates.effective_count(), self.correlation(replicates));
-        let of_one = vec![
-            ChiSquares { weight: (count - 1.0) * (1.0 + (count - 1.0) * correlation), df: 1.0 },
-            ChiSquares { weight: correlation - 1.0, df: count - 1.0 },
-        ];
-        let mean = count * (count - 1.0) * correlation;
-        let products = replicates.products();
-        let of_sum = self.spectrum.sum_over_coordinates(&of_one, mean * self.spectrum.trace).z(products.sum);
-        let of_one = QuadraticForm { mean, terms: of_one, normal_variance: 0.0 };
-        let of_feature = sidak(normal_tail(of_one.z(products.largest)), self.coordinates);
-        let either_way = normal_tail(of_one.z(products.rare));
-        let of_rare = if products.has_more_rare_cells { either_way / 2.0 } else { 1.0 - either_way / 2.0 };
-        self.p_value(combine([normal_tail(of_sum), of_feature, of_rare]))
-    }
-
-    /// The upper tail of Student's t at `z`, which allows for the error of a null fitted to few wells or to wells of
-    /// few cells.
-    fn p_value(&self, z: f64) -> f64 {
-        StudentsT::new(0.0, 1.0, self.df.min(5000.0)).map_or(1.0, |t| t.sf(z))
+    /// The p-values of the mocks that share no well.
+    pub fn mock_p_values(&self) -> Vec<f64> {
+        self.mock_tails.iter().map(|&tail| self.measured(tail)).collect()
     }
 }
 
-/// Combines the three tests by Šidák's rule, weighted by [`TEST_SHARES`], into a normal deviate.
-fn combine(p_values: [f64; 3]) -> f64 {
-    let adjusted = p_values.iter().zip(TEST_SHARES).map(|(&p, share)| sidak(p, share.recip()));
-    normal_deviate(adjusted.fold(1.0, f64::min))
+impl Spread {
+    /// Goes by the upper half of `values` alone, since only that tail makes hits.
+    fn of(values: &[f64]) -> Option<Self> {
+        let centre = median(values.iter().copied()).filter(|_| values.len() >= MIN_MOCKS)?;
+        let limit = MAX_MOCK_Z * (quantile(values.iter().copied(), ONE_SD_SHARE)? - centre);
+        let squares: f64 = values.iter().map(|value| (value - centre).min(limit).max(0.0).powi(2)).sum();
+        Some(Self { centre, sd: (2.0 * squares / (values.len() - 1) as f64).sqrt() })
+    }
+
+    /// This presumed spread, given the one that was `measured`. The mocks can always widen it, and narrow its centre and
+    /// its standard deviation only as far as they have `trust`. But noise is not presumed to be wider than the `widest`
+    /// spread, which is that of the treatments, effects and all.
+    fn updated(self, measured: Option<Self>, trust: [f64; 2], widest: Option<Self>) -> Self {
+        let Some(own) = measured else { return self };
+        let centre = (trust[0] * own.centre + (1.0 - trust[0]) * self.centre).max(own.centre);
+        let sd = (trust[1] * own.sd.powi(2) + (1.0 - trust[1]) * self.sd.powi(2)).sqrt();
+        let limit = widest.map_or(sd, |widest| widest.sd + (widest.centre - centre).max(0.0));
+        Self { centre, sd: sd.min(limit).max(own.sd) }
+    }
+}
+
+/// Šidák's correction: the chance that the smallest of `tests` independent p-values is as low as `p_value`.
+fn sidak(p_value: f64, tests: f64) -> f64 {
+    -(tests * (-p_value).ln_1p()).exp_m1()
 }

@@ -1,7 +1,8 @@
 //! The hit test, on simulated screens whose truth is known.
 
 mod calibration;
-mod cell_counts;
+mod genes;
 mod plates;
 mod sensitivity;
 mod simulation;
+mod well_tables;

@@ -1,6 +1,6 @@
 //! Position effects, failed wells and atypical controls, as real plates have them.
 
-use cytofusion_stats::hits::{Baselines, Failure, Method, Pattern, PositionCorrection, PositionDoubt};
+use cytofusion_stats::plate_model::{Baselines, Failure, Method, Pattern, PositionCorrection, PositionDoubt};
 use itertools::Itertools;
 
 use crate::simulation::{ACTIVE, Contents, INACTIVE, Outcome, Place, Position, Screen, is_planted, treatments};
@@ -17,7 +17,8 @@ fn depth(place: Place) -> f64 {
 }
 
 fn doubt(outcome: &Outcome, position: Position) -> Option<PositionDoubt> {
-    outcome.found.position_doubts[treatments().binary_search(&position).unwrap()]
+    let wells = &outcome.sets[treatments().binary_search(&position).unwrap()];
+    outcome.model.position_doubt(wells, outcome.hits.contains(&position))
 }
 
 #[test]
@@ -33,22 +34,23 @@ fn edges_gradients_stripes_and_patches_are_removed() {
         let screen = screen(is_planted, artefact);
         let outcome = screen.test();
         outcome.assert_finds(is_planted);
-        assert_eq!(outcome.found.patterns.iter().map(|(plate, _)| plate).dedup().count(), 3);
+        assert_eq!(outcome.model.patterns().map(|(plate, _)| plate).dedup().count(), 3);
         assert!(
             screen
                 .test_by(Method { position: PositionCorrection::Never, ..Method::default() })
-                .found
-                .patterns
-                .is_empty()
+                .model
+                .patterns()
+                .next()
+                .is_none()
         );
     }
 }
 
 #[test]
 fn nothing_is_taken_from_plates_that_show_no_pattern() {
-    let found = screen(is_planted, |_| 0.0).test().found;
-    assert!(found.patterns.len() <= 1 && found.library_shifts.is_empty(), "{:?}", found.patterns);
-    assert!(found.wells.iter().all(|well| well.failure.is_none()));
+    let found = screen(is_planted, |_| 0.0).test();
+    assert!(found.model.patterns().count() <= 1 && found.library_shifts.is_empty());
+    assert!(found.model.failures.iter().all(Option::is_none));
 }
 
 #[test]
@@ -62,10 +64,10 @@ fn a_row_of_actives_stays_unless_the_correction_is_insisted_on() {
 
 #[test]
 fn a_library_that_is_mostly_active_by_one_mechanism_stays() {
-    let is_active = |(row, column): Position| (row + 2 * column) % 4 > 0;
+    let is_active = |(row, column): Position| (row + 3 * column) % 4 > 0;
     let outcome = screen(is_active, |place| 0.4 * (-depth(place)).exp()).test();
     outcome.assert_finds(is_active);
-    assert!(outcome.found.library_shifts.is_empty());
+    assert!(outcome.library_shifts.is_empty());
 }
 
 #[test]
@@ -86,11 +88,12 @@ fn a_column_without_controls_is_in_doubt_whether_it_is_removed_or_kept() {
 
 #[test]
 fn a_difference_that_the_whole_library_shares_is_a_fact_about_the_controls() {
-    let screen = screen(is_planted, |place| 0.5 * f64::from(!place.is_control()));
+    // The actives go on past the library. A change back toward the controls counts as none.
+    let screen = screen(is_planted, |place| -0.5 * f64::from(!place.is_control()));
     let outcome = screen.test();
     outcome.assert_finds(is_planted);
-    let shifts = outcome.found.library_shifts.iter().map(|shift| (shift.plate, shift.feature % 2, shift.is_higher));
-    assert_eq!(shifts.collect_vec(), [(0, 0, true), (1, 0, true), (2, 0, true)]);
+    let shifts = outcome.library_shifts.iter().map(|shift| (shift.plate, shift.measure / 2 % 2, shift.is_higher));
+    assert_eq!(shifts.collect_vec(), [(0, 0, false), (1, 0, false), (2, 0, false)]);
     assert_eq!(screen.test_by(Method { baselines: Baselines::Controls, ..Method::default() }).hits.len(), 352);
 }
 
@@ -116,10 +119,11 @@ fn one_failed_well_neither_makes_a_hit_nor_hides_one() {
     let outcome = screen.test();
     outcome.assert_finds(is_planted);
     assert!(!outcome.hits.contains(&(3, 4)) && outcome.hits.contains(&(3, 11)));
-    let set_aside = screen.wells.iter().zip(&outcome.found.wells).filter_map(|(well, found)| {
-        Some((well.plate, (well.row, well.column), matches!(found.failure?, Failure::UnlikeControls { .. })))
+    let set_aside = screen.wells.iter().zip(&outcome.model.failures).filter_map(|(well, &failure)| {
+        Some((well.plate, (well.row, well.column), matches!(failure?, Failure::UnlikeControls { .. })))
     });
-    assert_eq!(set_aside.collect_vec(), [(0, (3, 4), false), (0, (3, 11), false), (0, (9, 2), true)]);
+    // Both wells of the active treatment lie far out, so neither can be blamed.
+    assert_eq!(set_aside.collect_vec(), [(0, (3, 4), false), (0, (9, 2), true)]);
     assert!(!screen.test_by(Method { keeps_failed_wells: true, ..Method::default() }).hits.contains(&(3, 4)));
 }
 

@@ -11,10 +11,10 @@ fn planted(plates: usize, features: usize, active: Contents, others: Contents) -
 
 #[test]
 fn a_change_in_one_feature_of_hundreds_is_found() {
-    let outcome = planted(3, 200, Contents { moved_features: 1, ..ACTIVE }, INACTIVE).test();
+    let outcome = planted(3, 200, Contents { moved_features: 1, effect: -0.7, ..ACTIVE }, INACTIVE).test();
     outcome.assert_finds(is_planted);
     let leading = outcome.of((3, 11)).movements[0];
-    assert_eq!((leading.feature, leading.change), (0, Change::Down));
+    assert_eq!((leading.measure, leading.change), (0, Change::Down));
 }
 
 #[test]
@@ -30,8 +30,8 @@ fn more_cells_never_mean_less_power_nor_a_larger_effect() {
     let by_cells = [25, 100, 400, 3000].map(|cells| {
         let outcome = planted(3, 12, Contents { cells, effect: -0.3, ..ACTIVE }, INACTIVE).test();
         let active = crate::simulation::treatments().into_iter().filter(|&position| is_planted(position)).collect_vec();
-        let size =
-            active.iter().map(|&position| outcome.of(position).effect_size.unwrap()).sum::<f64>() / active.len() as f64;
+        let size = active.iter().map(|&position| outcome.of(position).effect_size().unwrap()).sum::<f64>()
+            / active.len() as f64;
         (active.iter().filter(|position| outcome.hits.contains(position)).count(), size)
     });
     assert!(by_cells.iter().map(|(found, _)| found).is_sorted() && by_cells[3].0 == 44, "{by_cells:?}");
@@ -43,5 +43,5 @@ fn z_is_the_mean_wells_change_in_standard_deviations_of_inactive_wells() {
     let leading = planted(4, 12, ACTIVE, INACTIVE).test().of((3, 11)).movements[0];
     // A well of 100 cells varies by √(0.05² + 1/100) = 0.112, so a shift of 0.6 is 5.4 of those. The mean rank
     // moves by Φ(−0.6/√2) − ½ = −0.164.
-    assert!((-6.3..-4.5).contains(&leading.z) && (leading.shift + 0.164).abs() < 0.035, "{leading:?}");
+    assert!((-6.3..-4.5).contains(&leading.z) && (leading.shift.unwrap() + 0.164).abs() < 0.035, "{leading:?}");
 }

@@ -1,14 +1,14 @@
 //! Screens of 384-well plates, held in memory. Columns 2 and 23 are controls, and each other position is a treatment.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 
-use cytofusion_stats::hits::{
-    self, CountSource, FeatureCounts, HitTest, Imaging, Method, SourceError, TestedWell, TreatmentScore, WellRole,
-};
+use cytofusion_stats::hits::{Description, Score, Tester};
 use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
 use cytofusion_stats::outliers::{HISTOGRAM_BINS, Histogram, MAX_PROBES, OutlierScores};
-use cytofusion_stats::{BinCount, Reference, Values};
+use cytofusion_stats::plate_model::{
+    Corrected, LibraryShift, Measure, Method, ModelWell, PlateModel, WellRole, WellValues,
+};
+use cytofusion_stats::{BinCount, BinScores, RareCells, Reference, Values};
 use itertools::{Itertools, iproduct};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -51,10 +51,13 @@ pub const INACTIVE: Contents =
 pub const ACTIVE: Contents = Contents { effect: -0.6, ..INACTIVE };
 
 pub struct Screen {
-    pub wells: Vec<TestedWell>,
-    /// By plate, then feature.
-    counts: Vec<Vec<FeatureCounts>>,
-    profiles: Mutex<Vec<f32>>,
+    pub wells: Vec<ModelWell>,
+    /// For each well: each feature's shift and spread, and the excess of unusual cells.
+    profiles: Vec<Vec<f64>>,
+    /// For each plate, the variances of those among single cells.
+    cell_variances: Vec<Vec<f32>>,
+    /// For each well, each feature's mean.
+    means: Vec<Vec<f64>>,
 }
 
 pub fn positions() -> impl Iterator<Item = Position> + Clone {
@@ -89,49 +92,72 @@ fn draw(contents: Contents, features: usize, random: &mut ChaCha8Rng) -> Vec<Vec
 impl Screen {
     pub fn new(seed: u64, plates: usize, features: usize, contents: impl Fn(Place) -> Contents) -> Self {
         let (mut random, treatments) = (ChaCha8Rng::seed_from_u64(seed), treatments());
-        let mut screen = Self { wells: Vec::new(), counts: Vec::new(), profiles: Mutex::default() };
-        let (probes, histogram) = (features.min(MAX_PROBES), Histogram::new(features.min(MAX_PROBES)));
+        let mut screen =
+            Self { wells: Vec::new(), profiles: Vec::new(), cell_variances: Vec::new(), means: Vec::new() };
         for plate in 0..plates {
             let places = positions().map(|(row, column)| Place { plate, row, column }).collect_vec();
             let cells = places.iter().map(|&place| draw(contents(place), features, &mut random)).collect_vec();
-            let fit = |feature: usize| {
-                let controls = places.iter().zip(&cells).filter(|(place, _)| place.is_control());
-                Reference::fit(
-                    &controls.map(|(_, cells)| Values::F64(&cells[feature])).collect_vec(),
-                    BinCount::default(),
-                )
-                .unwrap()
-            };
-            let references = (0..features).map(fit).collect_vec();
-            let mut counts =
-                references.iter().map(|one| FeatureCounts::new(places.len(), one.fine_edges().len() + 1)).collect_vec();
-            for (index, (place, cells)) in places.iter().zip(&cells).enumerate() {
-                let (count, mut fine) = (cells[0].len(), Vec::new());
-                let (mut scores, mut outlier_counts) = (OutlierScores::new(count), vec![0; HISTOGRAM_BINS]);
-                for (feature, reference) in references.iter().enumerate() {
-                    reference.count_finely(Values::F64(&cells[feature]), &mut fine);
-                    counts[feature].of_mut(index).iter_mut().zip(&fine).for_each(|(slot, &count)| *slot = count as u32);
-                }
-                (0..probes)
-                    .for_each(|probe| scores.add(0, Values::F64(&cells[probe]), references[probe].scale.as_ref()));
-                scores.count(0..count, &histogram, &mut outlier_counts);
-                screen.wells.push(TestedWell {
-                    plate,
-                    row: place.row,
-                    column: place.column,
-                    group: plate,
-                    role: if place.is_control() { WellRole::Control } else { WellRole::Sample },
-                    treatment: treatments.binary_search(&place.position()).ok(),
-                    family: index,
-                    dose: 0,
-                    cells: count as u64,
-                    outlier_counts,
-                    imaging: Imaging { cells: count as u64, fields: 1 },
-                });
-            }
-            screen.counts.push(counts);
+            screen.measure(&cells, &places.iter().positions(|place| place.is_control()).collect_vec());
+            screen.wells.extend(places.iter().zip(&cells).enumerate().map(|(index, (place, cells))| ModelWell {
+                plate,
+                row: place.row,
+                column: place.column,
+                group: plate,
+                role: if place.is_control() { WellRole::Control } else { WellRole::Sample },
+                treatment: treatments.binary_search(&place.position()).ok(),
+                family: index,
+                dose: 0,
+                cells: cells[0].len() as f64,
+            }));
         }
         screen
+    }
+
+    /// Adds the profiles and the means of a plate's `wells`, each of which has its cells' values by feature.
+    fn measure(&mut self, wells: &[Vec<Vec<f64>>], controls: &[usize]) {
+        let features = wells[0].len();
+        let (mut profiles, mut variances) = (vec![Vec::new(); wells.len()], Vec::new());
+        let mut outliers = wells.iter().map(|well| OutlierScores::new(well[0].len())).collect_vec();
+        for feature in 0..features {
+            let values = |well: usize| Values::F64(&wells[well][feature]);
+            let reference =
+                Reference::fit(&controls.iter().map(|&well| values(well)).collect_vec(), BinCount::default());
+            let reference = reference.unwrap();
+            let count = |well: usize| {
+                let mut counts = Vec::new();
+                reference.count_finely(values(well), &mut counts);
+                counts
+            };
+            let pooled = controls.iter().map(|&well| count(well));
+            let pooled = pooled.reduce(|sums, more| sums.iter().zip(more).map(|(sum, more)| sum + more).collect());
+            let scores = BinScores::new(&pooled.unwrap());
+            variances
+                .extend(scores.as_ref().map_or([1.0; 2], |scores| scores.variances.map(|variance| variance as f32)));
+            for (well, profile) in profiles.iter_mut().enumerate() {
+                let (counts, cells) =
+                    (count(well).into_iter().map(|count| count as u32).collect_vec(), wells[well][0].len());
+                let both = scores.as_ref().map_or([f32::NAN; 2], |scores| scores.measure(&counts, cells as f64));
+                profile.extend(both.map(f64::from));
+                if feature < MAX_PROBES {
+                    outliers[well].add(0, values(well), reference.scale.as_ref());
+                }
+            }
+        }
+        let histogram = Histogram::new(features.min(MAX_PROBES));
+        let count = |(scores, well): (&OutlierScores, &Vec<Vec<f64>>)| {
+            let mut counts = vec![0; HISTOGRAM_BINS];
+            scores.count(0..well[0].len(), &histogram, &mut counts);
+            counts
+        };
+        let histograms = outliers.iter().zip(wells).map(count).collect_vec();
+        let rare = RareCells::fit(controls.iter().map(|&well| &histograms[well][..]).collect());
+        for (profile, counts) in profiles.iter_mut().zip(&histograms) {
+            profile.push(rare.as_ref().map_or(f64::NAN, |rare| rare.excess(counts)));
+        }
+        let mean = |cells: &Vec<f64>| cells.iter().sum::<f64>() / cells.len() as f64;
+        self.means.extend(wells.iter().map(|well| well.iter().map(mean).collect_vec()));
+        self.profiles.extend(profiles);
+        self.cell_variances.push([variances, vec![1.0]].concat());
     }
 
     pub fn test(&self) -> Outcome {
@@ -139,22 +165,53 @@ impl Screen {
     }
 
     pub fn test_by(&self, method: Method) -> Outcome {
-        let found = hits::test(&self.wells, method, self).unwrap();
-        let q_values = benjamini_hochberg_of_some(found.treatments.iter().map(|one| one.score.p_value.ok()));
+        let measures = [[Measure::Shift, Measure::Spread].repeat(self.means[0].len()), vec![Measure::Unusual]].concat();
+        let mut values = WellValues::in_memory(measures, self.profiles.concat().into_iter());
+        values.cell_variances =
+            (0..).zip(&self.cell_variances).map(|(plate, own)| ((plate, plate), own.clone())).collect();
+        self.test_values(values, method)
+    }
+
+    /// Tests the table of the wells' means in the first so many `features`.
+    pub fn test_means(&self, features: usize) -> Outcome {
+        let means = self.means.iter().flat_map(|well| &well[..features]).copied();
+        self.test_values(WellValues::in_memory(vec![Measure::Mean; features], means), Method::default())
+    }
+
+    fn test_values(&self, values: WellValues, method: Method) -> Outcome {
+        let counts = self.wells.iter().map(|well| well.cells).collect_vec();
+        let model = PlateModel::fit(self.wells.clone(), &values, &counts, method).unwrap();
+        let corrected = Corrected::new(&model, values).unwrap();
+        let wells_of = |treatment| self.wells.iter().positions(|well| well.treatment == Some(treatment)).collect_vec();
+        let sets = (0..treatments().len()).map(|treatment| model.sound(&wells_of(treatment))).collect_vec();
+        let tester = Tester::new(&corrected, &sets).unwrap();
+        let wells = (0..self.wells.len()).map(|well| tester.score(&[well]).unwrap()).collect_vec();
+        let (scores, descriptions): (Vec<Score>, _) =
+            sets.iter().map(|own| tester.describe(own, |_| true).unwrap()).unzip();
+        let q_values = benjamini_hochberg_of_some(scores.iter().map(|score| score.p_value.ok()));
         let hits =
             treatments().into_iter().zip(q_values).filter(|(_, q_value)| q_value.is_some_and(|q_value| q_value < 0.05));
-        Outcome { hits: hits.map(|(position, _)| position).collect(), found }
+        let hits = hits.map(|(position, _)| position).collect();
+        let (mock_p_values, library_shifts) = (tester.mock_p_values(), corrected.library_shifts());
+        Outcome { model, sets, wells, treatments: scores, descriptions, mock_p_values, library_shifts, hits }
     }
 }
 
 pub struct Outcome {
-    pub found: HitTest,
+    pub model: PlateModel,
+    /// Each treatment's sound wells.
+    pub sets: Vec<Vec<usize>>,
+    pub wells: Vec<Score>,
+    pub treatments: Vec<Score>,
+    descriptions: Vec<Description>,
+    pub mock_p_values: Vec<f64>,
+    pub library_shifts: Vec<LibraryShift>,
     pub hits: BTreeSet<Position>,
 }
 
 impl Outcome {
-    pub fn of(&self, position: Position) -> &TreatmentScore {
-        &self.found.treatments[treatments().binary_search(&position).unwrap()]
+    pub fn of(&self, position: Position) -> &Description {
+        &self.descriptions[treatments().binary_search(&position).unwrap()]
     }
 
     /// Asserts that at least 95% of the real effects are hits, and that false hits are no more than a 5% rate allows.
@@ -166,31 +223,5 @@ impl Outcome {
             20 * missed.len() <= real.len() && wrong.len() <= 1 + real.len() / 10,
             "missed {missed:?}; wrong {wrong:?}"
         );
-    }
-}
-
-impl CountSource for Screen {
-    fn features(&self) -> usize {
-        self.counts[0].len()
-    }
-
-    fn visit_counts(&self, plate: usize, visit: &(dyn Fn(usize, &FeatureCounts) + Sync)) -> Result<(), SourceError> {
-        self.counts[plate].iter().enumerate().for_each(|(feature, counts)| visit(feature, counts));
-        Ok(())
-    }
-
-    fn keep(&self, values: &[f32]) -> Result<u64, SourceError> {
-        let mut profiles = self.profiles.lock().unwrap();
-        profiles.extend(values);
-        Ok((profiles.len() - values.len()) as u64)
-    }
-
-    fn recall(&self, place: u64, values: &mut [f32]) -> Result<(), SourceError> {
-        values.copy_from_slice(&self.profiles.lock().unwrap()[place as usize..][..values.len()]);
-        Ok(())
-    }
-
-    fn plates_at_once(&self) -> usize {
-        2
     }
 }

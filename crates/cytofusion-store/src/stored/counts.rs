@@ -6,7 +6,7 @@ use std::ops::Range;
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
 use cytofusion_core::Result;
-use cytofusion_stats::hits::FeatureCounts;
+use cytofusion_stats::FeatureCounts;
 use rayon::prelude::*;
 
 use super::StoredTables;

@@ -24,10 +24,13 @@ pub enum WellTable {
     FineCounts,
     /// The part of the fine counts that is in bad fields.
     BadFieldCounts,
+    /// The means of the wells that have bad fields, without those.
+    SoundFieldMeans,
 }
 
 impl WellTable {
-    pub const ALL: [Self; 5] = [Self::Bins, Self::Tests, Self::Means, Self::FineCounts, Self::BadFieldCounts];
+    pub const ALL: [Self; 6] =
+        [Self::Bins, Self::Tests, Self::Means, Self::FineCounts, Self::BadFieldCounts, Self::SoundFieldMeans];
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -36,6 +39,7 @@ impl WellTable {
             Self::Means => "means",
             Self::FineCounts => "fine_counts",
             Self::BadFieldCounts => "bad_field_counts",
+            Self::SoundFieldMeans => "sound_field_means",
         }
     }
 
@@ -68,6 +72,8 @@ pub struct WellRows {
 
     fine_counts: CountLists,
     bad_field_counts: CountLists,
+    sound_field_keys: Keys,
+    sound_field_means: Vec<f64>,
 }
 
 #[derive(Default)]
@@ -123,7 +129,10 @@ impl WellRows {
         self.fine_counts.push(well, feature, &comparison.fine_counts);
     }
 
-    pub fn push_bad_fields(&mut self, well: u16, feature: u16, fine_counts: &[u64]) {
+    /// Adds the `fine_counts` of a well's bad fields, and the mean of its other fields.
+    pub fn push_bad_fields(&mut self, well: u16, feature: u16, fine_counts: &[u64], sound_mean: f64) {
+        self.sound_field_keys.push(well, feature, 1);
+        self.sound_field_means.push(sound_mean);
         self.bad_field_counts.push(well, feature, fine_counts);
     }
 
@@ -148,6 +157,10 @@ impl WellRows {
             table(&keys, means)?,
             self.fine_counts.finish(&texts)?,
             self.bad_field_counts.finish(&texts)?,
+            table(
+                &self.sound_field_keys.columns(&texts)?,
+                vec![optional("mean", null_for_nan(self.sound_field_means))],
+            )?,
         ])
     }
 

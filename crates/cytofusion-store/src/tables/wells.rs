@@ -79,7 +79,9 @@ pub struct WellFacts {
     pub plate: usize,
     pub row: u8,
     pub column: u8,
+    /// The well's cells; 1 if a table of wells has a row for it, but no count.
     pub cells: u64,
+    pub is_counted: bool,
     /// The well's place in [`Wells::groups`]. `None` for a well that is excluded, or blank in a column that makes the
     /// groups.
     pub group: Option<usize>,
@@ -91,6 +93,11 @@ pub struct WellFacts {
 }
 
 impl WellFacts {
+    /// The well's cells, if they were counted.
+    pub fn count(&self) -> Option<f64> {
+        self.is_counted.then_some(self.cells as f64)
+    }
+
     /// Whether the well is in the plate map, and is no kind of control.
     pub fn is_sample(&self) -> bool {
         self.is_listed && !self.is_control && !self.is_positive_control
@@ -120,7 +127,8 @@ impl Wells {
                     plate: plates.len(),
                     row,
                     column,
-                    cells: cells.value(well) as u64,
+                    cells: if cells.is_valid(well) { cells.value(well) as u64 } else { 1 },
+                    is_counted: cells.is_valid(well),
                     group: group.and_then(|name| groups.binary_search_by(|known| known.as_str().cmp(name)).ok()),
                     is_control: flag(&is_control),
                     is_positive_control: flag(&is_positive_control),

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::{filter_record_batch, take};
+use arrow::array::{AsArray, RecordBatch, UInt32Array};
+use arrow::compute::{filter_record_batch, not, take};
 use cytofusion_core::Result;
 
 use cytofusion_store::StoredRows;
@@ -14,20 +14,21 @@ use serde_json::Value;
 use crate::results::Results;
 
 /// The columns that the wide sheet has for each readout, where the results have them.
-const OF_READOUTS: [&str; 9] = [
+const OF_READOUTS: [&str; 10] = [
     "value",
     "percent_of_control",
     "percent_effect",
     "ssmd",
     "direction",
     "q_value",
+    "library_z",
     "agreeing_reagents",
     "is_confirmed",
     "second_best_percent",
 ];
 
 /// The sheets that repeat a table of the results, if it is there.
-const PLAIN: [(&str, &str); 7] = [
+const PLAIN: [(&str, &str); 8] = [
     ("Reagents", "reagent_hits"),
     ("Reagent readouts", "reagent_readouts"),
     ("Curves", "curves"),
@@ -35,7 +36,10 @@ const PLAIN: [(&str, &str); 7] = [
     ("Time courses", "time_courses"),
     ("Enrichment", "treatment_enrichment"),
     ("Separating features", "separating_features"),
+    ("Plate flags", "plate_flags"),
 ];
+
+const GENES: &str = "Genes";
 
 /// More rows of wells would make the workbook slow to open. Their grids are in it anyway.
 const MAX_WELL_ROWS: usize = 200_000;
@@ -64,7 +68,8 @@ impl Sheet {
     pub fn all(results: &Results) -> Result<Vec<Self>> {
         let treatments = Self::treatments(results)?;
         let hits = filter_record_batch(&treatments.rows, &required(results, "hits")?.flags("is_hit")?)?;
-        let mut sheets = vec![Self::new("Hits", hits), treatments];
+        let mut sheets = vec![Self::new("Hits", hits)];
+        sheets.extend(treatments.without_controls_among_genes()?);
         for (name, table) in PLAIN {
             let rows = stored(results, table)?
                 .filter(|rows| table != "well_readouts" || rows.batch.num_rows() <= MAX_WELL_ROWS);
@@ -87,7 +92,18 @@ impl Sheet {
         wide.add(stored(results, "treatment_readouts")?, Some("readout"), &OF_READOUTS)?;
         wide.add(stored(results, "treatment_rescue")?, None, &["rescue", "off_axis"])?;
         wide.add(stored(results, "hit_clusters")?, None, &["cluster"])?;
-        Ok(Self::new(if results.config()?.reagent.is_some() { "Genes" } else { "Treatments" }, wide.finish()?))
+        Ok(Self::new(if results.config()?.reagent.is_some() { GENES } else { "Treatments" }, wide.finish()?))
+    }
+
+    /// The sheet, and if it lists genes, another for the controls that were among them.
+    fn without_controls_among_genes(self) -> Result<Vec<Self>> {
+        let is_control = self.rows.column_by_name("is_control").and_then(|flags| flags.as_boolean_opt());
+        let Some(is_control) = is_control.filter(|flags| self.name == GENES && flags.true_count() > 0) else {
+            return Ok(vec![self]);
+        };
+        let (genes, controls) =
+            (filter_record_batch(&self.rows, &not(is_control)?)?, filter_record_batch(&self.rows, is_control)?);
+        Ok(vec![Self::new(GENES, genes), Self::new("Controls", controls)])
     }
 
     /// The workbook is made to be mailed, so it tells no more of a path than the report does.

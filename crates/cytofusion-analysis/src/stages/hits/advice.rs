@@ -2,16 +2,15 @@
 
 use cytofusion_core::{Warning, counted, first_few};
 use cytofusion_stats::SIGNIFICANCE_LEVEL;
-use cytofusion_stats::hits::{
-    FALSE_DISCOVERY_RATE, MIN_LIBRARY_FAMILIES, MIN_SPARE_WELLS, Untested, Verdict, WellRole,
-};
+use cytofusion_stats::hits::{FALSE_DISCOVERY_RATE, MIN_SPARE_WELLS, Untested, Verdict};
+use cytofusion_stats::plate_model::{MIN_LIBRARY_FAMILIES, WellRole};
 use itertools::Itertools;
 
 use super::calls::Call;
 use super::outcome::Outcome;
 
 impl Outcome<'_> {
-    pub(super) fn warnings(&self) -> Vec<Warning> {
+    pub fn warnings(&self) -> Vec<Warning> {
         let of_controls = [self.too_few_controls(), self.atypical_controls(), self.refuted_rate()];
         let of_samples = [self.nearly_all_differ(), self.wells_never_imaged(), self.mixed_replicates()];
         of_controls.into_iter().chain(of_samples).flatten().collect()
@@ -20,10 +19,10 @@ impl Outcome<'_> {
     fn wells_never_imaged(&self) -> Option<Warning> {
         let layout = self.layout;
         // A treatment that has cells in other wells is still tested, and has a remark.
-        let unseen = self.calls.iter().filter(|call| call.count.is_none() && call.unimaged_wells > 0);
-        let wells = unseen.flat_map(|call| layout.wells_of(call.treatment)).sorted().collect_vec();
-        let name =
-            |&well: &usize| format!("{} {}", layout.plate_name(layout.wells[well].plate), layout.well_name(well));
+        let unseen =
+            self.calls.iter().filter(|call| call.unimaged_wells == layout.treatments.wells[call.treatment].len());
+        let wells = unseen.flat_map(|call| &layout.treatments.wells[call.treatment]).copied().sorted().collect_vec();
+        let name = |&well: &usize| format!("{} {}", layout.wells.plate_name(well), layout.wells.names.value(well));
         (!wells.is_empty()).then(|| {
             Warning::new(format!("no cells and no images in {}: {}", counted(wells.len(), "well"), first_few(wells.iter().map(name))))
                 .detail("they count as never imaged, and not as toxic; if their cells died, an export with its image table shows that")
@@ -31,7 +30,7 @@ impl Outcome<'_> {
     }
 
     fn too_few_controls(&self) -> Option<Warning> {
-        let is_untested = |call: &Call| call.score.score.p_value == Err(Untested::TooFewReferenceWells);
+        let is_untested = |call: &Call| call.verdict.score.p_value == Err(Untested::TooFewReferenceWells);
         self.calls.iter().any(is_untested).then(|| {
             Warning::new("too few control wells to call hits, so p-values are NULL")
                 .detail(format!("it takes {MIN_SPARE_WELLS} in the screen beyond the first of each control group; widen --controls or --control-group"))
@@ -39,9 +38,7 @@ impl Outcome<'_> {
     }
 
     fn atypical_controls(&self) -> Option<Warning> {
-        let shifts = self.found.library_shifts.iter().sorted_by(|a, b| b.distance.total_cmp(&a.distance));
-        let shifts = shifts.map(|shift| (shift.plate, self.describe_shift(shift))).collect_vec();
-        let sparse = self.sparse_libraries();
+        let (shifts, sparse) = (self.shifted_libraries(), self.sparse_libraries());
         let plates = shifts.iter().chain(&sparse).map(|&(plate, _)| plate).sorted().dedup().collect_vec();
         let names = first_few(plates.iter().map(|&plate| self.layout.plate_name(plate)));
         let mut warning =
@@ -70,9 +67,10 @@ impl Outcome<'_> {
 
     /// Nearly all samples differ only where the library was not allowed to be a baseline, or had no inactive wells.
     fn nearly_all_differ(&self) -> Option<Warning> {
-        let samples = self.layout.wells.iter().zip(&self.found.wells).filter(|(well, _)| well.role == WellRole::Sample);
+        let samples =
+            self.assay.model.wells.iter().zip(&self.of_wells).filter(|(well, _)| well.role == WellRole::Sample);
         let families = samples.clone().map(|(well, _)| well.family).unique().count();
-        let p_values = samples.filter_map(|(_, found)| found.score.p_value.ok()).collect_vec();
+        let p_values = samples.filter_map(|(_, found)| found.p_value()).collect_vec();
         let differing = p_values.iter().filter(|&&p_value| p_value < SIGNIFICANCE_LEVEL).count();
         (families >= MIN_LIBRARY_FAMILIES && 10 * differing > 9 * p_values.len()).then(|| {
             let wells = counted(p_values.len(), "sample well");
@@ -82,7 +80,7 @@ impl Outcome<'_> {
     }
 
     fn mixed_replicates(&self) -> Option<Warning> {
-        let mixed = self.calls.iter().filter(|call| !call.differs_in.is_empty()).collect_vec();
+        let mixed = self.calls.iter().filter(|call| !call.is_control && !call.differs_in.is_empty()).collect_vec();
         let columns = first_few(mixed.iter().flat_map(|call| &call.differs_in).sorted().dedup());
         (!mixed.is_empty()).then(|| {
             Warning::new(format!(

@@ -7,15 +7,16 @@ use std::sync::{Mutex, PoisonError};
 
 use arrow::array::{Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_core::{Cancellation, Result};
-use cytofusion_stats::hits::FeatureCounts;
+use cytofusion_stats::FeatureCounts;
 use cytofusion_stats::mid_ranks;
-use cytofusion_store::CountsQuery;
 use cytofusion_store::tables::{batch, required};
+use cytofusion_store::{CountsQuery, StoredTables};
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
 use super::calls::Call;
 use super::outcome::Outcome;
+use crate::assay::CountReader;
 
 /// The table has only the strongest hits, and their leading features. The table `fine_counts` has all the others.
 const MAX_HITS: usize = 1000;
@@ -48,10 +49,15 @@ struct Row<'a> {
 }
 
 impl Outcome<'_> {
-    pub(super) fn hit_bins(&self, cancellation: &Cancellation) -> Result<RecordBatch> {
-        let hits = self.calls.iter().filter(|call| call.has_changed()).take(MAX_HITS).collect_vec();
-        let pools = self.pool_counts(&hits, cancellation)?;
-        let bins = self.layout.settings.bins;
+    pub(super) fn hit_bins(&self, stored: &StoredTables, cancellation: &Cancellation) -> Result<RecordBatch> {
+        let hits = self.ranked().filter(|call| !call.movements().is_empty()).take(MAX_HITS).collect_vec();
+        let leading = hits.iter().enumerate().map(|(hit, call)| {
+            let moved = call.movements().iter().take(if hit < HITS_IN_FULL { usize::MAX } else { MAX_FEATURES });
+            moved.filter_map(|moved| stored.feature_number(self.feature(moved))).collect_vec()
+        });
+        let leading = leading.collect_vec();
+        let pools = self.pool_counts(stored, &hits, &leading, cancellation)?;
+        let bins = self.assay.settings.bins;
         let edges = (1..bins)
             .map(|bin| bin as f64 / bins as f64)
             .chain([0.03, 0.97])
@@ -60,7 +66,7 @@ impl Outcome<'_> {
             .collect_vec();
         let mut rows = Vec::new();
         for (hit, call) in hits.iter().enumerate() {
-            for feature in leading_features(hit, call) {
+            for &feature in &leading[hit] {
                 let mut shares = BTreeMap::new();
                 for group in self.groups_of(call) {
                     let pool = |hit| pools.get(&Pool { hit, group, feature });
@@ -70,7 +76,7 @@ impl Outcome<'_> {
                 }
                 let unit = 100.0 / shares.values().map(|share| share.cells).sum::<u64>().max(1) as f64;
                 let treatment = &self.layout.treatments.names[call.treatment];
-                let feature = &self.layout.stored.features[feature as usize];
+                let feature = &stored.features[feature as usize];
                 rows.extend(shares.into_iter().map(|(bin, share)| Row { treatment, feature, bin, share, unit }));
             }
         }
@@ -91,38 +97,47 @@ impl Outcome<'_> {
     }
 
     fn groups_of(&self, call: &Call) -> impl Iterator<Item = usize> {
-        self.layout.wells_of(call.treatment).map(|well| self.layout.wells[well].group).sorted().dedup()
+        let wells = self.layout.treatments.wells[call.treatment].iter();
+        wells.filter_map(|&well| self.assay.wells[well].group).sorted().dedup()
     }
 
-    fn pool_counts(&self, hits: &[&Call], cancellation: &Cancellation) -> Result<HashMap<Pool, Vec<u64>>> {
-        let layout = self.layout;
-        let mut hit_of = vec![None; layout.wells.len()];
-        let mut wanted = vec![HashSet::new(); layout.stored.wells.groups.len()];
+    /// `leading` has the stored features of each of the `hits`.
+    fn pool_counts(
+        &self,
+        stored: &StoredTables,
+        hits: &[&Call],
+        leading: &[Vec<u32>],
+        cancellation: &Cancellation,
+    ) -> Result<HashMap<Pool, Vec<u64>>> {
+        let (facts, reader) = (&stored.wells.facts, CountReader::new(stored, self.assay.settings.keeps_bad_fields));
+        let mut hit_of = vec![None; facts.len()];
+        let mut wanted = vec![HashSet::<u32>::new(); stored.wells.groups.len()];
         for (hit, call) in hits.iter().enumerate() {
-            layout.wells_of(call.treatment).for_each(|well| hit_of[well] = Some(hit));
-            self.groups_of(call).for_each(|group| wanted[group].extend(leading_features(hit, call)));
+            self.layout.treatments.wells[call.treatment].iter().for_each(|&well| hit_of[well] = Some(hit));
+            self.groups_of(call).for_each(|group| wanted[group].extend(&leading[hit]));
         }
         let pools = Mutex::new(HashMap::<Pool, Vec<u64>>::new());
         let add_plate = |plate: usize| {
             cancellation.check()?;
-            let wells = layout.wells_on(plate);
-            let groups = layout.wells[wells.clone()].iter().map(|well| well.group).unique();
+            let wells = &stored.wells.plates[plate].1;
+            let sound = wells.clone().filter(|&well| self.assay.is_sound(well));
+            let sound = sound.filter_map(|well| Some((well, facts[well].group?))).collect_vec();
+            let groups = sound.iter().map(|&(_, group)| group).unique();
             let features: HashSet<u32> = groups.flat_map(|group| &wanted[group]).copied().collect();
             let add = |feature: u32, counts: &FeatureCounts| {
                 let mut pools = pools.lock().unwrap_or_else(PoisonError::into_inner);
-                for well in wells.clone().filter(|&well| self.found.wells[well].failure.is_none()) {
-                    let own = hit_of[well].filter(|&hit| leading_features(hit, hits[hit]).contains(&feature));
-                    let is_reference = layout.stored.wells.facts[layout.rows[well]].is_reference;
-                    for hit in own.map(Some).into_iter().chain(is_reference.then_some(None)) {
-                        let totals = pools.entry(Pool { hit, group: layout.wells[well].group, feature }).or_default();
+                for &(well, group) in &sound {
+                    let own = hit_of[well].filter(|&hit| leading[hit].contains(&feature));
+                    for hit in own.map(Some).into_iter().chain(facts[well].is_reference.then_some(None)) {
+                        let totals = pools.entry(Pool { hit, group, feature }).or_default();
                         counts.add_up(std::iter::once(well - wells.start), totals);
                     }
                 }
             };
-            let query = CountsQuery { features: Some(&|feature| features.contains(&feature)), ..layout.query(plate) };
-            if features.is_empty() { Ok(()) } else { layout.stored.visit_fine_counts(&query, &add) }
+            let query = CountsQuery { features: Some(&|feature| features.contains(&feature)), ..reader.query(plate) };
+            if features.is_empty() { Ok(()) } else { stored.visit_fine_counts(&query, &add) }
         };
-        (0..layout.stored.wells.plates.len()).into_par_iter().try_for_each(add_plate)?;
+        (0..stored.wells.plates.len()).into_par_iter().try_for_each(add_plate)?;
         Ok(pools.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 }
@@ -139,12 +154,4 @@ fn add_group(own: &[u64], reference: &[u64], edges: &[f64], shares: &mut BTreeMa
             share.expected += expected * cells;
         }
     }
-}
-
-fn leading_features<'a>(place: usize, call: &'a Call) -> impl Iterator<Item = u32> + 'a {
-    call.score
-        .movements
-        .iter()
-        .take(if place < HITS_IN_FULL { usize::MAX } else { MAX_FEATURES })
-        .map(|moved| moved.feature as u32)
 }

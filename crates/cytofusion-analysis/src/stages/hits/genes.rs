@@ -1,48 +1,49 @@
-//! With `--reagent`: the calls of genes, and the table `reagent_hits`.
+//! With `--reagent`: the calls of genes.
 
-use arrow::array::RecordBatch;
 use cytofusion_core::Result;
-use cytofusion_stats::hits::{CellCount, HitTest};
+use cytofusion_stats::hits::{CellLoss, Description};
 use cytofusion_stats::median;
-use cytofusion_stats::multiple_testing::q_values_apart;
-use cytofusion_store::tables::Table;
-use itertools::{Itertools, izip};
+use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::calls::{Call, GeneCall};
-use super::layout::{Layout, Reagents};
-use super::outcome::Outcome;
+use crate::assay::{Assay, Verdicts};
 
-/// A call for each gene, by its number, from the `calls` of the reagents.
+/// A call for each gene, by its number, from the `calls` of the reagents. `describe` says what some wells show.
 pub(super) fn all<'a>(
-    layout: &Layout<'a>,
-    reagents: &Reagents,
-    found: &HitTest,
-    calls: &[Call],
+    assay: &Assay<'a>,
+    verdicts: &Verdicts,
+    calls: &[Call<'a>],
+    describe: impl Fn(&[usize]) -> Result<Description> + Sync,
 ) -> Result<Vec<Call<'a>>> {
-    let of_genes = reagents.of_genes.iter().map(|places| &calls[places.clone()]).collect_vec();
-    let is_positive = of_genes.iter().map(|own| own.iter().all(|call| call.is_positive_control)).collect_vec();
-    let p_values = found.genes.iter().map(|gene| gene.score.score.p_value.ok()).collect_vec();
-    let q_values = q_values_apart(&p_values, &is_positive);
-
-    let mut genes = Vec::new();
-    for (treatment, own, gene, mut differs_in) in
-        izip!(0.., of_genes, &found.genes, layout.treatments.mixtures(&layout.stored.wells)?)
-    {
+    let layout = &assay.layout;
+    let call = |(treatment, mut differs_in): (usize, Vec<&'a str>)| {
+        let (own, verdict) = (&calls[layout.units_of(treatment)], verdicts.treatments[treatment]);
+        let Some(gene) = &verdicts.genes[treatment] else { return Ok(Call { treatment, verdict, ..own[0].clone() }) };
+        let reagent_column = layout.reagents.as_ref().map(|reagents| reagents.column.as_str());
         differs_in
-            .retain(|&column| column != reagents.column && own.iter().any(|call| call.differs_in.contains(&column)));
-        let toxic = own.iter().filter(|call| call.is_toxic).count();
-        let agreeing = gene.agreeing.iter().filter(|&&agrees| agrees).count();
+            .retain(|&name| Some(name) != reagent_column && own.iter().any(|call| call.differs_in.contains(&name)));
+
+        let pooled = gene.leading.iter().flat_map(|&reagent| &assay.sound_units[reagent]).copied().sorted();
+        let description = Description {
+            tested_wells: own.iter().map(|call| call.description.tested_wells).sum(),
+            agreeing_wells: gene.agreeing.iter().map(|&reagent| calls[reagent].description.agreeing_wells).sum(),
+            ..describe(&pooled.collect_vec())?
+        };
+        let effects = gene.agreeing.iter().filter_map(|&reagent| calls[reagent].description.effect_size());
         let counts = own.iter().filter_map(|call| call.count);
-        let by_p_value = |a: &CellCount, b: &CellCount| a.p_value.unwrap_or(1.0).total_cmp(&b.p_value.unwrap_or(1.0));
+        let by_p_value = |a: &CellLoss, b: &CellLoss| a.p_value.unwrap_or(1.0).total_cmp(&b.p_value.unwrap_or(1.0));
         let second_sparsest = counts.clone().k_smallest_by(2, by_p_value).next_back();
         let relative = median(counts.map(|count| count.relative));
-        genes.push(Call {
+        let toxic_reagents = own.iter().filter(|call| call.is_toxic).count();
+        Ok(Call {
             treatment,
-            score: gene.score.clone(),
-            q_value: q_values[treatment],
-            count: second_sparsest.zip(relative).map(|(count, relative)| CellCount { relative, ..count }),
-            is_toxic: toxic >= own.len().min(2),
-            is_positive_control: is_positive[treatment],
+            verdict,
+            description,
+            count: second_sparsest.zip(relative).map(|(count, relative)| CellLoss { relative, ..count }),
+            is_toxic: toxic_reagents >= own.len().min(2),
+            is_positive_control: false,
+            is_control: false,
             position_doubt: own.iter().filter(|call| call.has_responded()).find_map(|call| call.position_doubt),
             differs_in,
             wells_set_aside: own.iter().map(|call| call.wells_set_aside).sum(),
@@ -50,38 +51,13 @@ pub(super) fn all<'a>(
             lacks_own_controls: own.iter().all(|call| call.lacks_own_controls),
             gene: Some(GeneCall {
                 reagents: own.len(),
-                agreeing_reagents: agreeing.max(toxic),
+                leading: gene.leading.clone(),
+                agreeing: gene.agreeing.clone(),
+                toxic_reagents,
                 responding_reagents: own.iter().filter(|call| call.has_responded()).count(),
-                second_best_effect: gene.second_best_effect,
+                second_best_effect: effects.k_largest_by(2, f64::total_cmp).nth(1),
             }),
-        });
-    }
-    Ok(genes)
-}
-
-impl Outcome<'_> {
-    /// A row for each reagent, in the order of the genes' calls. `None` without `--reagent`.
-    pub(super) fn reagent_hits(&self) -> Result<Option<RecordBatch>> {
-        let Some(reagents) = &self.layout.reagents else { return Ok(None) };
-        let of_gene = |gene: usize| {
-            let calls = &self.reagent_calls[reagents.of_genes[gene].clone()];
-            calls.iter().zip(&self.found.genes[gene].agreeing).map(move |(call, &agrees)| (gene, call, agrees))
-        };
-        let rows = self.calls.iter().flat_map(|gene| of_gene(gene.treatment)).collect_vec();
-        let table = Table::of(&rows)
-            .text("treatment", |&(gene, ..)| Some(&self.layout.treatments.names[gene]))
-            .text("reagent", |(_, call, _)| Some(&reagents.all.names[call.treatment]))
-            .count("wells", |(_, call, _)| Some(reagents.all.wells[call.treatment].len()))
-            .count("agreeing_wells", |(_, call, _)| Some(call.score.agreeing_wells))
-            .number("relative_cells", |(_, call, _)| Some(call.count?.relative))
-            .number("score", |(_, call, _)| call.score.score.score)
-            .number("effect_size", |(_, call, _)| call.score.effect_size)
-            .number("p_value", |(_, call, _)| call.score.score.p_value.ok())
-            .number("q_value", |(_, call, _)| call.q_value)
-            .flag("is_hit", |(_, call, _)| call.is_hit())
-            .flag("is_toxic", |(_, call, _)| call.is_toxic)
-            .flag("agrees", |&(.., agrees)| agrees)
-            .text("moved", |(_, call, _)| Some(self.moved(call)).filter(|moved| !moved.is_empty()));
-        table.finish().map(Some)
-    }
+        })
+    };
+    layout.treatments.mixtures(assay.wells)?.into_par_iter().enumerate().map(call).collect()
 }

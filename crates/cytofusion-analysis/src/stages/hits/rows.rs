@@ -1,12 +1,11 @@
-//! The tables `well_scores`, `hits` and `hit_features`.
+//! The tables `well_scores`, `hits`, `reagent_hits` and `hit_features`.
 
-use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
-use cytofusion_stats::multiple_testing::q_values_apart;
+use std::sync::Arc;
 
+use arrow::array::{Int32Array, RecordBatch};
 use cytofusion_core::Result;
-use cytofusion_io::unused_name;
 use cytofusion_stats::hits::{Movement, Score, Untested};
-use cytofusion_store::tables::{Column, Table, batch, optional, required};
+use cytofusion_store::tables::Table;
 use itertools::Itertools;
 
 use super::calls::Call;
@@ -20,130 +19,113 @@ fn reason(score: &Score) -> Option<&'static str> {
     })
 }
 
-fn score_columns(scores: impl Iterator<Item = Score> + Clone) -> [Column; 2] {
-    [
-        optional("score", scores.clone().map(|score| score.score).collect::<Float64Array>()),
-        optional("p_value", scores.map(|score| score.p_value.ok()).collect::<Float64Array>()),
-    ]
+fn unless_empty(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
 }
 
 impl Outcome<'_> {
     pub(super) fn well_scores(&self) -> Result<RecordBatch> {
-        let layout = self.layout;
-        let wells = || layout.wells.iter();
-        let found = || self.found.wells.iter();
-        let p_values = wells().zip(found()).map(|(well, found)| well.treatment.and(found.score.p_value.ok()));
-        let is_positive = layout.rows.iter().map(|&row| layout.stored.wells.facts[row].is_positive_control);
-        let keys = [
-            required("plate", StringArray::from_iter_values(wells().map(|well| layout.plate_name(well.plate)))),
-            required("well", StringArray::from_iter_values((0..layout.wells.len()).map(|well| layout.well_name(well)))),
-            optional(
-                "treatment",
-                (0..layout.wells.len()).map(|well| layout.treatment_name(well)).collect::<StringArray>(),
-            ),
-        ];
-        let artefact =
-            |when: usize| found().map(|well| Some(f64::from(well.artefact?[when]))).collect::<Float64Array>();
-        let others = [
-            optional(
-                "q_value",
-                Float64Array::from(q_values_apart(&p_values.collect_vec(), &is_positive.collect_vec())),
-            ),
-            optional("relative_cells", wells().map(|well| self.counts.relative(well)).collect::<Float64Array>()),
-            optional("reason", found().map(|well| reason(&well.score)).collect::<StringArray>()),
-            optional("unusual_share", found().map(|well| well.unusual_share).collect::<Float64Array>()),
-            required("is_set_aside", BooleanArray::from(found().map(|well| well.failure.is_some()).collect_vec())),
-            optional("artefact_before", artefact(0)),
-            optional("artefact_after", artefact(1)),
-        ];
-        batch(keys.into_iter().chain(score_columns(found().map(|well| well.score))).chain(others))
+        let (assay, found) = (self.assay, &self.of_wells);
+        let artefact = |well: usize, when: usize| Some(f64::from(assay.model.artefacts[well]?[when]));
+        Table::of(&self.layout.rows)
+            .text("plate", |&well| Some(assay.wells.plate_name(well)))
+            .text("well", |&well| Some(assay.wells.names.value(well)))
+            .text("treatment", |&well| self.layout.treatment_name(well))
+            .number("score", |&well| found[well].score.score)
+            .number("p_value", |&well| found[well].p_value())
+            .number("q_value", |&well| found[well].q_value)
+            .number("relative_cells", |&well| self.toxicity.relative(well))
+            .text("reason", |&well| reason(&found[well].score))
+            .number("unusual_share", |&well| assay.unusual_shares[well])
+            .flag("is_set_aside", |&well| !assay.is_sound(well))
+            .number("artefact_before", |&well| artefact(well, 0))
+            .number("artefact_after", |&well| artefact(well, 1))
+            .finish()
     }
 
-    /// Of a treatment that has not changed, the features that moved most are noise.
-    pub(super) fn movements<'a>(&self, call: &'a Call) -> &'a [Movement] {
-        if call.has_changed() { &call.score.movements } else { &[] }
+    pub(super) fn feature(&self, moved: &Movement) -> &str {
+        &self.assay.features[moved.measure]
     }
 
-    /// The features that a call moved, in words; empty if it has not changed.
-    pub(super) fn moved(&self, call: &Call) -> String {
-        let describe =
-            |moved: &Movement| format!("{} {}", self.layout.stored.features[moved.feature], moved.change.name());
-        self.movements(call).iter().map(describe).join("; ")
+    /// The features that a call moved, in words.
+    fn moved(&self, call: &Call) -> Option<String> {
+        let describe = |moved: &Movement| format!("{} {}", self.feature(moved), moved.change.name());
+        unless_empty(call.movements().iter().map(describe).join("; "))
     }
 
     pub(super) fn hits(&self) -> Result<RecordBatch> {
-        let calls = || self.calls.iter();
+        let calls = self.ranked().collect_vec();
         let wells = |call: &Call| &self.layout.treatments.wells[call.treatment];
-        let count = |of: &dyn Fn(&Call) -> u64| Int64Array::from_iter_values(calls().map(|call| of(call) as i64));
-        let flag = |of: fn(&Call) -> bool| BooleanArray::from(calls().map(of).collect_vec());
-        let text = |of: &dyn Fn(&Call) -> String| {
-            calls().map(|call| Some(of(call)).filter(|text| !text.is_empty())).collect::<StringArray>()
-        };
-        let [score, p_value] = score_columns(calls().map(|call| call.score.score));
-        let ours = [
-            required(
-                "treatment",
-                StringArray::from_iter_values(calls().map(|call| &self.layout.treatments.names[call.treatment])),
-            ),
-            required("wells", count(&|call| wells(call).len() as u64)),
-            required("agreeing_wells", count(&|call| call.score.agreeing_wells as u64)),
-            required(
-                "cells",
-                count(&|call| wells(call).iter().map(|&well| self.layout.stored.wells.facts[well].cells).sum()),
-            ),
-            optional("relative_cells", calls().map(|call| Some(call.count?.relative)).collect::<Float64Array>()),
-            score,
-            p_value,
-            optional("q_value", calls().map(|call| call.q_value).collect::<Float64Array>()),
-            required("is_hit", flag(|call| call.is_hit())),
-            required("is_toxic", flag(|call| call.is_toxic)),
-            optional("cell_count_p", calls().map(|call| call.count?.p_value).collect::<Float64Array>()),
-            required("possible_position_effect", flag(|call| call.is_possible_position_effect())),
-            optional("moved", text(&|call| self.moved(call))),
-            optional("differs_in", text(&|call| call.differs_in.join(", "))),
-            optional("reason", calls().map(|call| reason(&call.score.score)).collect::<StringArray>()),
-            optional("effect_size", calls().map(|call| call.score.effect_size).collect::<Float64Array>()),
-            required("is_positive_control", flag(|call| call.is_positive_control)),
-            optional("remark", text(&|call| call.remarks().join("; "))),
-        ];
-
-        let mut columns: Vec<(String, ArrayRef, bool)> =
-            ours.into_iter().map(|(name, values, may_be_null)| (name.into(), values, may_be_null)).collect();
-        let mut more = Table::of(&self.calls);
+        let cells = |call: &Call| wells(call).iter().map(|&well| self.assay.wells[well].count()).sum::<Option<f64>>();
+        let mut table = Table::of(&calls)
+            .text("treatment", |call| Some(self.name(call)))
+            .count("wells", |call| Some(wells(call).len()))
+            .count("agreeing_wells", |call| Some(call.description.agreeing_wells))
+            .count("cells", |call| Some(cells(call)? as usize))
+            .number("relative_cells", |call| Some(call.count?.relative))
+            .number("score", |call| call.verdict.score.score)
+            .number("p_value", |call| call.verdict.p_value())
+            .number("q_value", |call| call.verdict.q_value)
+            .flag("is_hit", |call| call.is_hit())
+            .flag("is_toxic", |call| call.is_toxic)
+            .number("cell_count_p", |call| call.count?.p_value)
+            .flag("possible_position_effect", |call| call.is_possible_position_effect())
+            .text("moved", |call| self.moved(call))
+            .text("differs_in", |call| unless_empty(call.differs_in.join(", ")))
+            .text("reason", |call| reason(&call.verdict.score))
+            .number("effect_size", |call| call.description.effect_size())
+            .flag("is_positive_control", |call| call.is_positive_control)
+            .text("remark", |call| unless_empty(call.remarks().join("; ")))
+            .number("library_z", |call| call.verdict.library_z)
+            .flag("is_control", |call| call.is_control);
         if self.layout.reagents.is_some() {
-            more = more
+            table = table
                 .count("reagents", |call| Some(call.gene.as_ref()?.reagents))
-                .count("agreeing_reagents", |call| Some(call.gene.as_ref()?.agreeing_reagents))
-                .flag("is_confirmed", Call::is_confirmed)
-                .text("direction", |call| self.movements(call).first().map(|moved| moved.change.name()))
+                .count("agreeing_reagents", |call| call.agreeing_reagents())
+                .flag("is_confirmed", |call| call.is_confirmed())
+                .text("direction", |call| call.movements().first().map(|moved| moved.change.name()))
                 .number("second_best_effect", |call| call.gene.as_ref()?.second_best_effect);
         }
-        for (name, values, _) in more.taken(self.layout.treatments.own_columns(), |call| wells(call)[0])?.into_columns()
-        {
-            let name = unused_name(&name, |name| columns.iter().any(|(taken, ..)| taken.eq_ignore_ascii_case(name)));
-            columns.push((name, values, true));
-        }
-        Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
+        table.taken(self.layout.treatments.own_columns(), |call| wells(call)[0])?.finish()
+    }
+
+    /// A row for each reagent, in the order of the genes' calls. `None` without `--reagent`.
+    pub(super) fn reagent_hits(&self) -> Result<Option<RecordBatch>> {
+        let Some(reagents) = &self.layout.reagents else { return Ok(None) };
+        let genes = self.ranked().filter(|call| call.gene.is_some());
+        let rows = genes.flat_map(|gene| {
+            self.reagent_calls[self.layout.units_of(gene.treatment)].iter().map(move |call| (gene, call))
+        });
+        let rows = rows.collect_vec();
+        let agrees = |gene: &Call, call: &Call| gene.gene.iter().any(|gene| gene.agreeing.contains(&call.treatment));
+        let table = Table::of(&rows)
+            .text("treatment", |(gene, _)| Some(self.name(gene)))
+            .text("reagent", |(_, call)| Some(&reagents.all.names[call.treatment]))
+            .count("wells", |(_, call)| Some(reagents.all.wells[call.treatment].len()))
+            .count("agreeing_wells", |(_, call)| Some(call.description.agreeing_wells))
+            .number("relative_cells", |(_, call)| Some(call.count?.relative))
+            .number("score", |(_, call)| call.verdict.score.score)
+            .number("effect_size", |(_, call)| call.description.effect_size())
+            .number("p_value", |(_, call)| call.verdict.p_value())
+            .number("q_value", |(_, call)| call.verdict.q_value)
+            .flag("is_hit", |(_, call)| call.is_hit())
+            .flag("is_toxic", |(_, call)| call.is_toxic)
+            .flag("agrees", |(gene, call)| agrees(gene, call))
+            .text("moved", |(_, call)| self.moved(call))
+            .number("library_z", |(_, call)| call.verdict.library_z);
+        table.finish().map(Some)
     }
 
     pub(super) fn hit_features(&self) -> Result<RecordBatch> {
-        let rows = self.calls.iter().flat_map(|call| {
-            self.movements(call).iter().zip(1..).map(move |(moved, rank)| (call.treatment, rank, moved))
-        });
+        let rows = self.ranked().flat_map(|call| call.movements().iter().zip(1..).map(move |moved| (call, moved)));
         let rows = rows.collect_vec();
-        batch([
-            required(
-                "treatment",
-                StringArray::from_iter_values(rows.iter().map(|row| &self.layout.treatments.names[row.0])),
-            ),
-            required("rank", Int32Array::from_iter_values(rows.iter().map(|row| row.1))),
-            required(
-                "feature",
-                StringArray::from_iter_values(rows.iter().map(|row| &self.layout.stored.features[row.2.feature])),
-            ),
-            required("change", StringArray::from_iter_values(rows.iter().map(|row| row.2.change.name()))),
-            required("shift", Float64Array::from_iter_values(rows.iter().map(|row| row.2.shift))),
-            required("z", Float64Array::from_iter_values(rows.iter().map(|row| row.2.z))),
-        ])
+        Table::of(&rows)
+            .text("treatment", |(call, _)| Some(self.name(call)))
+            .with("rank", Arc::new(Int32Array::from_iter_values(rows.iter().map(|&(_, (_, rank))| rank))))
+            .text("feature", |(_, (moved, _))| Some(self.feature(moved)))
+            .text("change", |(_, (moved, _))| Some(moved.change.name()))
+            .number("shift", |(_, (moved, _))| moved.shift)
+            .number("z", |(_, (moved, _))| Some(moved.z))
+            .finish()
     }
 }

@@ -2,24 +2,27 @@
 
 use arrow::array::RecordBatch;
 use cytofusion_core::Result;
-use cytofusion_stats::hits::{PositionDoubt, SelfCheck};
+use cytofusion_stats::hits::SelfCheck;
 use cytofusion_stats::median;
-use itertools::izip;
+use cytofusion_stats::plate_model::PositionDoubt;
+use cytofusion_store::StoredTables;
+use itertools::Itertools;
 
 use super::calls::Call;
 use super::outcome::Outcome;
 use crate::stages::measures::{Measure, REPLICATE_AGREEMENT, measure_table};
 
-/// What the hit test found. Positive controls are no part of the counts of treatments, nor of the list of hits.
+/// What the hit test found. Controls are no part of the counts of treatments, nor of the list of hits.
 #[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct HitSummary {
     /// How many treatments the screen has, tested or not.
     pub treatments: usize,
     /// The names of the treatments that changed the cells or are toxic, the strongest first.
     pub hits: Vec<String>,
-    /// With reagents: how many of the hits are confirmed by two.
-    #[serde(default)]
+    /// With reagents: how many genes are confirmed by two.
     pub confirmed: Option<usize>,
+    /// How many would be, if the reagents were dealt out to the genes at random.
+    pub confirmed_by_chance: Option<f64>,
     /// How many of the hits are toxic: they left far fewer cells than is usual.
     pub toxic: usize,
     /// How many of the hits may be due to the positions of their wells.
@@ -40,45 +43,62 @@ pub struct HitSummary {
     pub treatments_corrected_unconfirmed: usize,
     /// How often mock treatments made of control wells were called; `None` if the hit test did not run.
     pub self_check: Option<SelfCheck>,
+    /// What each readout shows, if the run has tables of readouts.
+    pub readouts: Vec<ReadoutSummary>,
+}
+
+/// How many treatments moved one readout.
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+pub struct ReadoutSummary {
+    pub name: String,
+    pub up: usize,
+    pub down: usize,
+    /// With reagents: how many genes are confirmed by two, and how many would be by chance.
+    pub confirmed: Option<usize>,
+    pub confirmed_by_chance: Option<f64>,
 }
 
 impl Outcome<'_> {
     /// For each plate, how alike the wells of hits are to their replicates.
-    pub(super) fn replicate_agreement(&self) -> Result<RecordBatch> {
-        let mut has_changed = vec![false; self.calls.len()];
-        self.calls.iter().for_each(|call| has_changed[call.treatment] = call.has_changed());
-        let mut plates = vec![Vec::new(); self.layout.stored.wells.plates.len()];
-        for (well, treatment, found) in izip!(&self.layout.wells, &self.layout.treatment_of, &self.found.wells) {
-            let is_of_hit = treatment.is_some_and(|treatment| has_changed[treatment]);
-            plates[well.plate].extend(found.replicate_similarity.filter(|_| is_of_hit));
+    pub(super) fn replicate_agreement(&self, stored: &StoredTables) -> Result<RecordBatch> {
+        let mut plates = vec![Vec::new(); stored.wells.plates.len()];
+        for call in self.units().iter().filter(|call| call.has_changed()) {
+            for &(well, similarity) in &call.description.similarities {
+                plates[stored.wells[well].plate].push(similarity);
+            }
         }
         let measures = plates.into_iter().map(|plate| Measure::new(REPLICATE_AGREEMENT, median(plate)));
-        measure_table(self.layout.stored, &measures.enumerate().collect::<Vec<_>>())
+        measure_table(stored, &measures.enumerate().collect::<Vec<_>>())
     }
 
-    pub(super) fn summary(&self) -> HitSummary {
-        let (positives, others): (Vec<&Call>, Vec<&Call>) =
-            self.calls.iter().partition(|call| call.is_positive_control);
-        let count = |is: fn(&Call) -> bool| others.iter().filter(|call| is(call)).count();
-        let hits = others.iter().filter(|call| call.is_hit());
-        let mut corrected: Vec<usize> = self.found.patterns.iter().map(|&(plate, _)| plate).collect();
-        corrected.dedup();
+    pub fn summary(&self) -> HitSummary {
+        let positives = self.calls.iter().filter(|call| call.is_positive_control);
+        let others = self.ranked().filter(|call| !call.is_control);
+        let count = |is: fn(&Call) -> bool| others.clone().filter(|call| is(call)).count();
+        let (model, has_genes) = (&self.assay.model, self.layout.reagents.is_some());
         HitSummary {
-            treatments: others.len(),
-            hits: hits.map(|call| self.layout.treatments.names[call.treatment].clone()).collect(),
-            confirmed: self.layout.reagents.as_ref().map(|_| count(|call| call.is_confirmed())),
+            treatments: count(|_| true),
+            hits: others.clone().filter(|call| call.is_hit()).map(|call| self.name(call).into()).collect(),
+            confirmed: has_genes.then(|| count(|call| call.is_confirmed())),
+            confirmed_by_chance: has_genes.then_some(self.confirmed_by_chance),
             toxic: count(|call| call.is_toxic),
             possible_position_effects: count(|call| call.is_hit() && call.is_possible_position_effect()),
-            untested: count(|call| call.q_value.is_none()),
-            positive_controls: positives.len(),
-            responding_positive_controls: positives.iter().filter(|call| call.has_responded()).count(),
-            wells_set_aside: self.found.wells.iter().filter(|well| well.failure.is_some()).count(),
-            fields_set_aside: self.layout.bad_fields.len(),
-            plates_corrected_for_position: corrected.len(),
+            untested: count(|call| call.verdict.q_value.is_none()),
+            positive_controls: positives.clone().count(),
+            responding_positive_controls: positives.filter(|call| call.has_responded()).count(),
+            wells_set_aside: model.failures.iter().flatten().count(),
+            fields_set_aside: self
+                .layout
+                .rows
+                .iter()
+                .map(|&well| self.assay.counts.imaging[well].bad_fields.len())
+                .sum(),
+            plates_corrected_for_position: model.patterns().map(|(plate, _)| plate).unique().count(),
             treatments_corrected_unconfirmed: count(|call| {
                 matches!(call.position_doubt, Some(PositionDoubt::Removed(_)))
             }),
             self_check: Some(self.self_check),
+            readouts: Vec::new(),
         }
     }
 }

@@ -4,11 +4,11 @@ use arrow::array::{Array, RecordBatch, StringArray};
 use cytofusion_core::Result;
 use cytofusion_io::as_text;
 use cytofusion_stats::median;
-use cytofusion_stats::readouts::slope_and_area;
+use cytofusion_stats::slope_and_area;
 use cytofusion_store::tables::Table;
 use itertools::Itertools;
 
-use crate::assay::{Assay, Readout};
+use crate::assay::Assay;
 use crate::quantity::times;
 use crate::treatments::joined_name;
 
@@ -36,8 +36,12 @@ impl Times {
         let (barcodes, names) = (assay.wells.rows.texts("barcode")?, assay.wells.rows.texts("time_point")?);
         let numbers = times(&names.iter().collect_vec());
         let time = |well: usize| numbers[well].unwrap_or(f64::INFINITY);
-        let order =
-            assay.rows().sorted_by(|&a, &b| barcodes.value(a).cmp(barcodes.value(b)).then(time(a).total_cmp(&time(b))));
+        let order = assay
+            .layout
+            .rows
+            .iter()
+            .copied()
+            .sorted_by(|&a, &b| barcodes.value(a).cmp(barcodes.value(b)).then(time(a).total_cmp(&time(b))));
         Ok(Self { order: order.collect(), barcodes, names, numbers })
     }
 
@@ -46,16 +50,11 @@ impl Times {
     }
 
     /// The slope and the area of each well, and their medians by treatment. `None` unless there are several times.
-    pub fn tables(
-        &self,
-        assay: &Assay,
-        readouts: &[Readout],
-        treatment: &[String],
-    ) -> Result<Option<[RecordBatch; 2]>> {
+    pub fn tables(&self, assay: &Assay) -> Result<Option<[RecordBatch; 2]>> {
         if self.numbers.iter().flatten().all_equal() {
             return Ok(None);
         }
-        let wells = assay.wells;
+        let (wells, readouts, treatment) = (assay.wells, &assay.readouts, &assay.settings.treatment);
         let columns: Vec<StringArray> =
             treatment.iter().map(|name| Ok(as_text(wells.find("--treatment", name)?.1)?)).collect::<Result<_>>()?;
         let name = |well: usize| match columns.iter().any(|texts| texts.is_valid(well)) {

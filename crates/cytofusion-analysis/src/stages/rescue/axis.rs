@@ -1,13 +1,14 @@
 //! The line from the negative controls to the positive ones, through all features.
 
+use std::collections::HashMap;
+
 use cytofusion_core::Result;
 use cytofusion_stats::quality::standard_deviation;
-use cytofusion_stats::readouts::Site;
 use cytofusion_stats::{dot, evenly, median};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::assay::{Assay, Shifts, add};
+use crate::assay::{Assay, Profiles, add};
 
 /// Of each kind of control, the profiles of at most this many wells are kept to compare the features.
 const MAX_KEPT: usize = 1000;
@@ -24,9 +25,9 @@ pub(super) struct Place {
 pub(super) struct Axis {
     /// The profiles of some negative and some positive controls.
     kept: [Vec<Vec<f32>>; 2],
-    /// The weighted sum of the positive controls' profiles, and the weight of those in each block.
+    /// The weighted sum of the positive controls' profiles, and the weight of those in each block, by its first well.
     sum: Vec<f32>,
-    block_weights: Vec<f64>,
+    block_weights: HashMap<usize, f64>,
     /// Lowers the coordinates in which the positive controls scatter more than the negative ones.
     scales: Vec<f32>,
 }
@@ -35,29 +36,35 @@ pub(super) struct Axis {
 fn kind(assay: &Assay, well: usize) -> Option<usize> {
     match assay.wells[well].is_positive_control {
         true => Some(1).filter(|_| assay.is_sound(well)),
-        false => (assay.sites[well] == Site::Control).then_some(0),
+        false => (assay.model.is_baseline(well)).then_some(0),
     }
 }
 
 impl Axis {
     /// `None` with under two wells of either kind, since a well is placed by the others.
-    pub fn fit(assay: &Assay, shifts: &Shifts) -> Result<Option<Self>> {
+    pub fn fit(assay: &Assay, screen: &Profiles) -> Result<Option<Self>> {
         let of_kind = |wanted| {
-            assay.rows().filter(|&well| shifts.has_profile(well) && kind(assay, well) == Some(wanted)).collect_vec()
+            assay
+                .layout
+                .rows
+                .iter()
+                .copied()
+                .filter(|&well| screen.has_profile(well) && kind(assay, well) == Some(wanted))
+                .collect_vec()
         };
         let kept_wells = [0, 1].map(|kind| evenly(&of_kind(kind), MAX_KEPT));
         if kept_wells.iter().any(|wells| wells.len() < 2) {
             return Ok(None);
         }
         let (mut kept, mut sum, mut block_weights) =
-            ([Vec::new(), Vec::new()], vec![0.0; shifts.width], vec![0.0; assay.blocks.len()]);
+            ([Vec::new(), Vec::new()], vec![0.0; screen.width], HashMap::new());
         for plate in 0..assay.wells.plates.len() {
-            let profiles = shifts.plate(plate)?;
-            for (well, kind) in shifts.wells_on(plate).filter_map(|well| Some((well, kind(assay, well)?))) {
+            let profiles = screen.plate(plate)?;
+            for (well, kind) in screen.wells_on(plate).filter_map(|well| Some((well, kind(assay, well)?))) {
                 kept[kind].extend(kept_wells[kind].binary_search(&well).is_ok().then(|| profiles.of(well).to_vec()));
-                if let Some(block) = assay.block_of[well].filter(|_| kind == 1) {
-                    add(&mut sum, profiles.of(well), assay.precisions[well]);
-                    block_weights[block] += assay.precisions[well];
+                if kind == 1 {
+                    add(&mut sum, profiles.of(well), assay.model.precision(well));
+                    *block_weights.entry(assay.model.block_wells(well)[0]).or_default() += assay.model.precision(well);
                 }
             }
         }
@@ -66,7 +73,7 @@ impl Axis {
             let variance = standard_deviation(&axis.controls(coordinate)[1]).map_or(1.0, |sd| sd * sd);
             variance.midpoint(1.0).max(1.0).sqrt().recip() as f32
         };
-        axis.scales = (0..shifts.width).into_par_iter().map(scale).collect();
+        axis.scales = (0..screen.width).into_par_iter().map(scale).collect();
         Ok(Some(axis))
     }
 
@@ -76,12 +83,12 @@ impl Axis {
     }
 
     /// The place of each row of the table `wells`.
-    pub fn places(&self, assay: &Assay, shifts: &Shifts) -> Result<Vec<Option<Place>>> {
+    pub fn places(&self, assay: &Assay, screen: &Profiles) -> Result<Vec<Option<Place>>> {
         let mut found: Vec<Option<(f64, f64)>> = Vec::new();
         for (plate, (_, wells)) in assay.wells.plates.iter().enumerate() {
-            let profiles = shifts.plate(plate)?;
+            let profiles = screen.plate(plate)?;
             let project =
-                |well: usize| self.project(assay, well, profiles.of(well)).filter(|_| shifts.has_profile(well));
+                |well: usize| self.project(assay, well, profiles.of(well)).filter(|_| screen.has_profile(well));
             found.par_extend(wells.clone().into_par_iter().map(project));
         }
         let of_kind = |wanted| {
@@ -93,27 +100,26 @@ impl Axis {
         };
         let [start, end] = [0, 1].map(|kind| median(of_kind(kind).map(|(along, _)| along)).unwrap_or(f64::NAN));
         let noise = median(of_kind(0).map(|(_, square)| square)).unwrap_or(0.0);
-        let place = |(&found, precision): (&Option<(f64, f64)>, &f64)| {
+        let place = |(well, &found): (usize, &Option<(f64, f64)>)| {
             // Controls that do not differ give no way to measure along.
             let (along, square) = found.filter(|_| end > start)?;
             Some(Place {
                 along: (along - start) / (end - start),
-                off: (square - noise / precision).max(0.0).sqrt() / (end - start),
+                off: (square - noise / assay.model.precision(well)).max(0.0).sqrt() / (end - start),
             })
         };
-        Ok(found.iter().zip(&assay.precisions).map(place).collect())
+        Ok(found.iter().enumerate().map(place).collect())
     }
 
     /// A well's distance along the line that the other wells give, and its squared distance from that line.
     fn project(&self, assay: &Assay, well: usize, profile: &[f32]) -> Option<(f64, f64)> {
-        let (block, mut direction, mut own) = (assay.block_of[well]?, self.sum.clone(), profile.to_vec());
+        let (block, mut direction, mut own) = (assay.model.block_wells(well), self.sum.clone(), profile.to_vec());
         match kind(assay, well) {
-            Some(1) => add(&mut direction, profile, -assay.precisions[well]),
+            Some(1) => add(&mut direction, profile, -assay.model.precision(well)),
             Some(_) => {
                 // Without this well, its block's baseline lies the other way, and so all its wells move with it.
-                let share = 1.0 / (assay.controls_in(block) as f64 - 1.0);
-                add(&mut direction, profile, share * self.block_weights[block]);
-                add(&mut own, profile, share);
+                let controls = block.iter().filter(|&&other| assay.model.is_baseline(other)).count();
+                add(&mut direction, profile, self.block_weights.get(&block[0]).unwrap_or(&0.0) / controls as f64);
             }
             None => {}
         }

@@ -125,10 +125,19 @@ fn folder(opener: &Opener, folder: &Path, files: Vec<FoundFile>) -> (Vec<FoundSe
 /// Folders hold plate maps, well means and notes too. So a plain table is taken from one only
 /// if it looks like cells and the folder has nothing surer.
 fn choose_tables(opener: &Opener, loose: Vec<Loose>, recognised: &BTreeSet<usize>) -> Result<(Tables, Vec<PathBuf>)> {
-    let looks: Vec<bool> = loose
+    let mut looks: Vec<bool> = loose
         .par_iter()
         .map(|(file, table)| table.as_ref().is_ok_and(|table| !file.is_named && looks_like_cells(opener, table)))
         .collect();
+    // One table of wells that repeats a well must not displace the many that have its columns.
+    let tables = loose.iter().enumerate().filter_map(|(place, (file, table))| {
+        Some(((file.argument, table.as_ref().ok()?.header.names().collect_vec()), place))
+    });
+    for alike in tables.into_group_map().into_values() {
+        if (1..alike.len().div_ceil(2)).contains(&alike.iter().filter(|&&place| looks[place]).count()) {
+            alike.into_iter().for_each(|place| looks[place] = true);
+        }
+    }
     let likely: BTreeSet<usize> =
         loose.iter().zip(&looks).filter(|(_, looks)| **looks).map(|((file, _), _)| file.argument).collect();
     let with_instrument: BTreeSet<usize> =

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::{Config, Context, Error, HitSummary, Result, Summary, Verdict};
+use crate::{Config, Context, Error, FlagKind, HitSummary, PlateFlag, ReadoutSummary, Result, Summary, Verdict};
 use crate::{FALSE_DISCOVERY_RATE, SIGNIFICANCE_LEVEL};
 use clap::Args;
 use cytofusion_core::{counted, first_few};
@@ -16,13 +16,16 @@ use crate::cli::{messages, output};
 /// The share of control wells that must pass for the summary to call a feature stable.
 const STABLE: f64 = 0.9;
 
-/// Bin every feature against the negative controls, call hits, and write the result tables
+/// So many flags, and so many readouts, get a line of their own.
+const MAX_LISTED: usize = 4;
+
+/// Compare every well with the negative controls, call hits, and write the result tables
 #[derive(Args)]
 #[command(
     after_help = "Example:\n  cytofusion run plates/ --platemap map.csv --controls \"compound = 'DMSO'\" --out results"
 )]
 pub struct Run {
-    /// Per-cell tables, exports or databases: files, folders, globs or s3:// URLs
+    /// Tables of cells or of wells, exports or databases: files, folders, globs or s3:// URLs
     cells: Vec<PathBuf>,
 
     /// The folder or s3:// URL for the results. Only what has changed since its last run is done again
@@ -57,21 +60,20 @@ impl Run {
 fn describe(summary: &Summary, config: &Config, unit: &str, took: Duration) -> Result<Vec<String>> {
     let tested = &summary.stable_fractions;
     let stable = tested.iter().filter(|&&fraction| fraction >= STABLE).count();
-    let mut lines = vec![
-        format!(
-            "Analysed {}: {} ({}), {}, {}, in {took:.1?}",
-            counted(summary.plates, "plate"),
-            counted(summary.wells, "well"),
-            counted(summary.control_wells, "control"),
-            counted(summary.cells, "cell"),
-            counted(summary.features, "feature"),
-        ),
-        format!(
-            "Stable in at least {}% of control wells: {stable} of {}",
-            STABLE * 100.0,
-            counted(tested.len(), "feature")
-        ),
-    ];
+    let has_cells = !summary.is_table_of_wells;
+    let cells = (has_cells || summary.cells > 0).then(|| format!("{}, ", counted(summary.cells, "cell")));
+    let mut lines = vec![format!(
+        "Analysed {}: {} ({}), {}{}, in {took:.1?}",
+        counted(summary.plates, "plate"),
+        counted(summary.wells, "well"),
+        counted(summary.control_wells, "control"),
+        cells.unwrap_or_default(),
+        counted(summary.features, "feature"),
+    )];
+    if has_cells {
+        let of_tested = counted(tested.len(), "feature");
+        lines.push(format!("Stable in at least {}% of control wells: {stable} of {of_tested}", STABLE * 100.0));
+    }
     if summary.plates_read < summary.plates {
         let unchanged = summary.plates - summary.plates_read;
         lines.insert(1, format!("Read {}; {unchanged} had not changed", counted(summary.plates_read, "plate")));
@@ -79,12 +81,13 @@ fn describe(summary: &Summary, config: &Config, unit: &str, took: Duration) -> R
     if !summary.changed_settings.is_empty() {
         lines.insert(1, format!("Settings that differ from the last run's: {}", summary.changed_settings.join(", ")));
     }
-    if summary.features > tested.len() {
+    if has_cells && summary.features > tested.len() {
         lines.push(format!(
             "Too tied, constant or empty to test: {}",
             counted(summary.features - tested.len(), "feature")
         ));
     }
+    lines.extend(describe_flags(&summary.plate_flags));
     lines.extend(describe_corrections(&summary.hits));
     lines.extend(describe_hits(&summary.hits, unit));
     lines.extend(super::score::describe(&summary.scores));
@@ -103,15 +106,35 @@ fn describe(summary: &Summary, config: &Config, unit: &str, took: Duration) -> R
             counted(summary.failures.len(), "error")
         ));
     }
-    lines.extend(
-        config.has_readouts().then(|| "Readouts are in the tables well_readouts and treatment_readouts".into()),
-    );
+    lines.extend(describe_readouts(&summary.hits.readouts));
     lines.extend(config.dose.as_ref().map(|_| "Dose–response fits are in the table curves".into()));
     let out = config.require_out()?.display();
     lines.push(format!(
         "Results are in {out}; open report.html there, or use cytofusion export or cytofusion sql --results"
     ));
     Ok(lines)
+}
+
+/// The gravest flags. Those about files have been shown as errors.
+fn describe_flags(flags: &[PlateFlag]) -> Vec<String> {
+    let flags = flags.iter().filter(|flag| flag.kind > FlagKind::NoFile).collect_vec();
+    let plates = flags.iter().map(|flag| &flag.plate).unique().count();
+    let headline =
+        format!("Flagged: {}; the table plate_flags has {}", counted(plates, "plate"), counted(flags.len(), "flag"));
+    let gravest = flags.iter().take(MAX_LISTED).map(|flag| format!("  {}: {}", flag.plate, flag.message));
+    (plates > 0).then_some(headline).into_iter().chain(gravest).collect()
+}
+
+fn describe_readouts(readouts: &[ReadoutSummary]) -> Vec<String> {
+    let describe = |readout: &ReadoutSummary| {
+        let genes = readout.confirmed.zip(readout.confirmed_by_chance).map(|(confirmed, by_chance)| {
+            format!("; {confirmed} confirmed by two reagents, where chance would give {by_chance:.0}")
+        });
+        format!("  {}: {} up, {} down{}", readout.name, readout.up, readout.down, genes.unwrap_or_default())
+    };
+    let most_moved = readouts.iter().sorted_by_key(|readout| std::cmp::Reverse(readout.up + readout.down));
+    let headline = "Readouts are in the tables well_readouts and treatment_readouts";
+    readouts.first().map(|_| headline.into()).into_iter().chain(most_moved.take(MAX_LISTED).map(describe)).collect()
 }
 
 fn describe_corrections(hits: &HitSummary) -> Vec<String> {
@@ -160,11 +183,9 @@ fn describe_hits(hits: &HitSummary, unit: &str) -> Vec<String> {
             format!("Hits at q < {FALSE_DISCOVERY_RATE}: {found}"),
         ],
     };
-    lines.extend(
-        hits.confirmed.map(|confirmed| {
-            format!("Confirmed by two reagents: {confirmed}; the table reagent_hits has each reagent")
-        }),
-    );
+    lines.extend(hits.confirmed.zip(hits.confirmed_by_chance).map(|(confirmed, by_chance)| {
+        format!("Confirmed by two reagents: {confirmed}, where chance would give {by_chance:.0}; the table reagent_hits has each reagent")
+    }));
     lines.extend((!hits.hits.is_empty()).then(|| format!("Strongest: {}", first_few(&hits.hits))));
     if hits.positive_controls > 0 {
         lines.push(format!(

@@ -1,0 +1,69 @@
+//! A screen's wells with the plate model that was fitted to them.
+
+use cytofusion_core::Result;
+use cytofusion_stats::hits::{Score, Tester};
+use cytofusion_stats::plate_model::{PlateModel, WellValues};
+use cytofusion_store::tables::Wells;
+use rayon::prelude::*;
+
+use super::cell_counts::CellCounts;
+use super::layout::Layout;
+use super::measured::Measured;
+use super::readout::Readout;
+use super::settings::AssaySettings;
+use super::storage::from_storage;
+
+pub(crate) struct Assay<'a> {
+    pub wells: &'a Wells,
+    pub settings: &'a AssaySettings,
+    pub layout: Layout<'a>,
+    pub model: PlateModel,
+    pub counts: CellCounts,
+    /// For each measure of the profile, the name of its feature.
+    pub features: Vec<String>,
+    pub unusual_shares: Vec<Option<f64>>,
+    /// The readouts, of which the last is the cell count if that is known.
+    pub readouts: Vec<Readout>,
+    /// For each of [`Layout::units`], the wells that have not failed.
+    pub sound_units: Vec<Vec<usize>>,
+}
+
+impl<'a> Assay<'a> {
+    /// Also gives back the wells' profiles, for the model to correct.
+    pub fn fit(wells: &'a Wells, settings: &'a AssaySettings, measured: Measured) -> Result<(Self, WellValues)> {
+        let Measured { profiles, counts, mut readouts } = measured;
+        let layout = Layout::new(wells, settings)?;
+        let described = layout.model_wells(settings, &counts.kept)?;
+        let model =
+            PlateModel::fit(described, &profiles.values, &counts.imaged, settings.method).map_err(from_storage)?;
+        if counts.imaged.iter().any(|count| count.is_finite()) {
+            readouts.push(Readout::cell_count(&counts));
+        }
+        let sound_units = layout.units().wells.iter().map(|wells| model.sound(wells)).collect();
+        let (features, unusual_shares) = (profiles.features, profiles.unusual_shares);
+        let assay = Self { wells, settings, layout, model, counts, features, unusual_shares, readouts, sound_units };
+        Ok((assay, profiles.values))
+    }
+
+    pub fn is_sound(&self, well: usize) -> bool {
+        self.model.failures[well].is_none()
+    }
+
+    /// The sound negative controls among `wells`. Without any, the wells that the others are compared with.
+    pub fn negative_controls(&self, wells: &[usize]) -> Vec<usize> {
+        let mut controls = self.model.sound(wells);
+        let has_controls = wells.iter().any(|&well| self.wells[well].is_control);
+        controls.retain(|&well| if has_controls { self.wells[well].is_control } else { self.model.is_baseline(well) });
+        controls
+    }
+
+    /// Tests each well alone.
+    pub fn score_wells(&self, tester: &Tester) -> Result<Vec<Score>> {
+        (0..self.wells.facts.len()).into_par_iter().map(|well| tester.score(&[well]).map_err(from_storage)).collect()
+    }
+
+    /// Tests each of [`Layout::units`].
+    pub fn score_units(&self, tester: &Tester) -> Result<Vec<Score>> {
+        self.sound_units.par_iter().map(|wells| tester.score(wells).map_err(from_storage)).collect()
+    }
+}

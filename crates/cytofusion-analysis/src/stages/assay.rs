@@ -1,0 +1,104 @@
+//! The stage that fits the plate model, and makes from it every table of hits, readouts, curves and rescue.
+
+use cytofusion_core::{Config, Result, Warning};
+use cytofusion_stats::plate_model::Corrected;
+use cytofusion_store::tables::{DERIVED, IMAGING, STABILITY, WellTable};
+use itertools::Itertools;
+
+use super::flags::{ASSAY_FLAGS, flag_table};
+use super::hits::{self, Outcome};
+use super::measures::REPLICATE_AGREEMENT;
+use super::{control_flags, positive_controls, readouts, replicate_flags, rescue};
+use crate::assay::{
+    Assay, AssaySettings, MAX_UNNAMED_READOUTS, Measured, Profiles, Room, Tested, curve_tables, from_storage,
+};
+use crate::stage::{Stage, StageInputs, StageOutput};
+
+const CURVES: [&str; 2] = ["curves", "curve_points"];
+
+/// Its summary is a [`HitSummary`](hits::HitSummary).
+pub struct AssayStage;
+
+impl Stage for AssayStage {
+    const NAME: &str = "assay";
+    const READS: &[&str] = &[
+        STABILITY,
+        IMAGING,
+        DERIVED,
+        WellTable::Means.name(),
+        WellTable::SoundFieldMeans.name(),
+        WellTable::FineCounts.name(),
+        WellTable::BadFieldCounts.name(),
+    ];
+    const WRITES: &[&str] = &[
+        hits::WELL_SCORES,
+        hits::HITS,
+        hits::HIT_FEATURES,
+        hits::HIT_BINS,
+        hits::SET_ASIDE,
+        hits::CORRECTIONS,
+        hits::SELF_CHECK,
+        hits::REAGENT_HITS,
+        hits::HIT_CLUSTERS,
+        readouts::WELL_READOUTS,
+        readouts::TREATMENT_READOUTS,
+        readouts::REAGENT_READOUTS,
+        readouts::READOUT_QC,
+        readouts::WELL_TIME_COURSES,
+        readouts::TIME_COURSES,
+        CURVES[0],
+        CURVES[1],
+        rescue::TABLES[0],
+        rescue::TABLES[1],
+        rescue::TABLES[2],
+    ];
+    const INTERMEDIATES: &[&str] = &[REPLICATE_AGREEMENT, ASSAY_FLAGS];
+
+    type Settings = AssaySettings;
+
+    fn settings(config: &Config) -> AssaySettings {
+        AssaySettings::of(config)
+    }
+
+    fn run(settings: &AssaySettings, inputs: &StageInputs) -> Result<StageOutput> {
+        let (stored, resources) = (inputs.stored()?, inputs.run.resources);
+        let measured =
+            Measured::of_results(&stored, settings, &Room { scratch: inputs.run.scratch.clone(), resources })?;
+        let (assay, values) = Assay::fit(&stored.wells, settings, measured)?;
+        let corrected = Corrected::new(&assay.model, values).map_err(from_storage)?;
+        let shows_readouts = settings.has_readouts || stored.features.len() <= MAX_UNNAMED_READOUTS;
+        let tested = Tested::all(&assay, shows_readouts)?;
+        let outcome = Outcome::new(&assay, &corrected, tested.iter().find(|tested| tested.is_cell_count()))?;
+
+        let kinds = positive_controls::kinds(assay.wells, &settings.treatment)?;
+        let (of_hits, of_readouts) = rayon::join(
+            || outcome.tables(&stored, &resources.cancellation),
+            || if shows_readouts { readouts::tables(&assay, &tested, &kinds) } else { Ok(Vec::new()) },
+        );
+        let (mut tables, mut warnings) = ([of_hits?, of_readouts?].concat(), outcome.warnings());
+        warnings.extend(readouts::warnings(&assay));
+
+        let profiles = Profiles::new(&assay, &corrected);
+        if settings.dose.is_some() {
+            let p_values = outcome.units().iter().map(|call| call.verdict.p_value()).collect_vec();
+            let curves = curve_tables(&assay, &profiles, &p_values, &tested)?;
+            warnings.extend((curves[0].num_rows() == 0).then(no_series));
+            tables.extend(CURVES.into_iter().zip(curves));
+        }
+        tables.extend(rescue::TABLES.into_iter().zip(rescue::tables(&assay, &profiles)?.into_iter().flatten()));
+
+        let flags =
+            [control_flags::all(&assay, &kinds, &tested, &outcome), replicate_flags::all(&assay, &outcome.of_wells)];
+        tables.push((ASSAY_FLAGS, flag_table(&flags.concat())?));
+        let mut summary = outcome.summary();
+        if shows_readouts {
+            summary.readouts = tested.iter().map(|tested| readouts::summary(&assay, tested)).collect();
+        }
+        Ok(StageOutput { tables, warnings, summary: serde_json::json!(summary) })
+    }
+}
+
+fn no_series() -> Warning {
+    Warning::new("no treatment has more than one dose, so there are no curves")
+        .detail("--treatment should name the compound, and no column that differs between its doses")
+}

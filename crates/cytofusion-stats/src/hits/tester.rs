@@ -1,0 +1,178 @@
+//! The score and the p-value of one well or one treatment.
+
+use std::collections::BTreeMap;
+
+use itertools::{Itertools, izip};
+use rayon::prelude::*;
+
+use super::contrast::Contrast;
+use super::mocks::{Layout, disjoint};
+use super::movement::Description;
+use super::null::{Null, Statistics};
+use crate::plate_model::{Corrected, Deviation, Sketch, StorageError};
+use crate::subsample::evenly;
+
+/// The fewest wells that can support a p-value: controls beyond the first of each group, or replicates beyond the
+/// first of each treatment.
+pub const MIN_SPARE_WELLS: usize = 5;
+
+/// Of a treatment with more values than this, such as a column of unlabelled controls on every plate, only so many
+/// wells are tested.
+const MAX_VALUES: usize = 1 << 22;
+
+/// So many treatments of a layout show how wide its null can be at most.
+const MAX_BOUNDING_TREATMENTS: usize = 256;
+
+/// A change's direction goes by how far each t is beyond this, so that the noise of many measures does not hide it.
+const NOISE_T: f32 = 1.5;
+
+/// Why there is no p-value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Untested {
+    /// No well has any value.
+    TooFewCells,
+    /// There are no other reference wells to compare with, they have too few cells, or no feature varies.
+    NothingToCompare,
+    /// There are too few wells to estimate the noise; see [`MIN_SPARE_WELLS`].
+    TooFewReferenceWells,
+}
+
+/// How far a well or a treatment is from the baseline, and how significant that is.
+#[derive(Clone, Copy, Debug)]
+pub struct Score {
+    /// The squared change as a multiple of what chance gives, so about 1 where nothing has changed.
+    pub score: Option<f64>,
+    pub p_value: Result<f64, Untested>,
+    /// The mean well's distance from the library's inactive wells, in standard deviations of wells; for a single
+    /// measure, on its scale and with its sign.
+    pub size: Option<f64>,
+    /// For a single measure, its t. That is 0 between the controls and the library's inactive wells.
+    pub t: f64,
+}
+
+/// Tests sets of wells in some corrected measures.
+pub struct Tester<'a> {
+    corrected: &'a Corrected<'a>,
+    nulls: BTreeMap<Layout, Null>,
+    /// The layout that most treatments have.
+    usual: Layout,
+}
+
+impl<'a> Tester<'a> {
+    /// Measures the null of each layout that `treatments` have.
+    pub fn new(corrected: &'a Corrected<'a>, treatments: &[Vec<usize>]) -> Result<Self, StorageError> {
+        let model = corrected.model;
+        let with_values =
+            |wells: &Vec<usize>| wells.iter().copied().filter(|&well| model.changes[well].is_some()).collect_vec();
+        let treatments = treatments.iter().map(with_values).filter(|wells| !wells.is_empty()).collect_vec();
+        let mut by_layout = BTreeMap::from([(Layout::SINGLE, Vec::new())]);
+        treatments.iter().for_each(|wells| by_layout.entry(Layout::of(model, wells)).or_default().push(&wells[..]));
+        let usual = by_layout
+            .iter()
+            .max_by_key(|(_, treatments)| treatments.len())
+            .map_or(Layout::SINGLE, |(layout, _)| *layout);
+
+        let mut tester = Self { corrected, nulls: BTreeMap::new(), usual };
+        for (layout, treatments) in by_layout {
+            let null = tester.measure_null(layout, &treatments)?;
+            tester.nulls.insert(layout, null);
+        }
+        Ok(tester)
+    }
+
+    fn measure_null(&self, layout: Layout, treatments: &[&[usize]]) -> Result<Null, StorageError> {
+        let (corrected, model) = (self.corrected, self.corrected.model);
+        let test = |mut wells: Vec<usize>| {
+            let failed = model.unlike_the_rest(&wells);
+            wells.retain(|well| !failed.contains(well));
+            let deviations = self.deviations(&wells)?;
+            let contrast = (!deviations.is_empty()).then(|| Contrast::new(corrected, &deviations));
+            Ok(contrast.map(|contrast| (wells, Statistics::of(&contrast, &contrast.t_values()))))
+        };
+        let tested: Vec<_> =
+            layout.mocks(corrected, treatments).into_par_iter().map(test).collect::<Result<_, StorageError>>()?;
+        let (mocks, statistics): (Vec<Vec<usize>>, Vec<Statistics>) = tested.into_iter().flatten().unzip();
+        let real = evenly(treatments, MAX_BOUNDING_TREATMENTS).into_par_iter().map(|wells| test(wells.to_vec()));
+        let real: Vec<_> = real.collect::<Result<_, StorageError>>()?;
+        let real = real.into_iter().flatten().map(|(_, statistics)| statistics).collect_vec();
+        Ok(Null::fit(corrected, layout, &statistics, mocks.iter().flatten().unique().count(), &disjoint(&mocks), &real))
+    }
+
+    fn deviations(&self, wells: &[usize]) -> Result<Vec<Deviation>, StorageError> {
+        let chosen = evenly(wells, (MAX_VALUES / self.corrected.measures().len().max(1)).max(1));
+        chosen.into_iter().filter_map(|well| self.corrected.deviation(well).transpose()).collect()
+    }
+
+    /// Tests the replicates `wells`.
+    pub fn score(&self, wells: &[usize]) -> Result<Score, StorageError> {
+        let deviations = self.deviations(wells)?;
+        if deviations.is_empty() {
+            return Ok(self.untested(wells));
+        }
+        let contrast = Contrast::new(self.corrected, &deviations);
+        Ok(self.score_of(&contrast, &contrast.t_values()))
+    }
+
+    /// Like [`Self::score`], and says what changed. `is_significant` says of a well whether it is so alone.
+    pub fn describe(
+        &self,
+        wells: &[usize],
+        is_significant: impl Fn(usize) -> bool,
+    ) -> Result<(Score, Description), StorageError> {
+        let deviations = self.deviations(wells)?;
+        if deviations.is_empty() {
+            return Ok((self.untested(wells), Description::default()));
+        }
+        let contrast = Contrast::new(self.corrected, &deviations);
+        let t_values = contrast.t_values();
+        let beyond_noise = t_values.iter().map(|t| t - t.clamp(-NOISE_T, NOISE_T)).collect_vec();
+        let description = Description::of(&contrast, Sketch::of(&beyond_noise), is_significant)?;
+        Ok((self.score_of(&contrast, &t_values), description))
+    }
+
+    /// The p-values of mock treatments that lie as most real ones do, and share no well.
+    pub fn mock_p_values(&self) -> Vec<f64> {
+        if self.has_enough_wells() { self.nulls[&self.usual].mock_p_values() } else { Vec::new() }
+    }
+
+    fn has_enough_wells(&self) -> bool {
+        self.corrected.spare_wells().round() >= MIN_SPARE_WELLS as f64
+    }
+
+    fn score_of(&self, contrast: &Contrast, t_values: &[f32]) -> Score {
+        let measures = self.corrected.is_testable().iter().filter(|&&is| is).count() as f64;
+        let squares = contrast
+            .change()
+            .into_iter()
+            .zip(contrast.variances())
+            .map(|(change, variance)| change * change / variance);
+        let from_library = izip!(&contrast.mean, &contrast.library).map(|(mean, library)| mean - library).collect_vec();
+        let size = match *from_library {
+            // A readout's size must not depend on how noisy its plates or how sparse its wells are.
+            [_] => contrast.wells.iter().map(|well| well.first_from_library).sum::<f64>() / contrast.wells.len() as f64,
+            _ => (crate::dot(&from_library, &from_library) / measures).sqrt() * f64::from(contrast.per_well()),
+        };
+        let wells = contrast.wells.iter().map(|well| well.well).collect_vec();
+        // A layout that has no null lost wells that lack this measure, and a single well's is the most cautious.
+        let null = self.nulls.get(&Layout::of(self.corrected.model, &wells)).unwrap_or(&self.nulls[&Layout::SINGLE]);
+        let p_value = self.has_enough_wells().then(|| null.p_value(&Statistics::of(contrast, t_values)));
+        Score {
+            score: Some(f64::from(squares.sum::<f32>()) / measures),
+            p_value: p_value.ok_or(Untested::TooFewReferenceWells),
+            size: Some(size),
+            t: t_values[0].into(),
+        }
+    }
+
+    fn untested(&self, wells: &[usize]) -> Score {
+        let model = self.corrected.model;
+        let reason = if wells.iter().all(|&well| model.changes[well].is_none() && model.wells[well].cells < 2.0) {
+            Untested::TooFewCells
+        } else if self.corrected.spare_wells() == 0.0 && wells.iter().any(|&well| model.changes[well].is_some()) {
+            Untested::TooFewReferenceWells
+        } else {
+            Untested::NothingToCompare
+        };
+        Score { score: None, p_value: Err(reason), size: None, t: 0.0 }
+    }
+}

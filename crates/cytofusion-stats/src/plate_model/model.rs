@@ -1,0 +1,74 @@
+//! The fitted model.
+
+use super::block::Block;
+use super::method::{Baselines, Method};
+use super::position::{Pattern, PositionFit};
+use super::sketch::Sketch;
+use super::well::{Failure, ModelWell, WellRole};
+
+/// What a screen's wells show of its plates.
+pub struct PlateModel {
+    pub wells: Vec<ModelWell>,
+    pub method: Method,
+    /// For each well, why it was set aside.
+    pub failures: Vec<Option<Failure>>,
+    /// For each well that has values, its distance from the inactive wells of its block, corrected for position.
+    pub changes: Vec<Option<Sketch>>,
+    /// For each well of a corrected block: how much of the block's main artefact it shows before and after, in
+    /// standard deviations of wells.
+    pub artefacts: Vec<Option<[f32; 2]>>,
+    /// How many independent measures the noise of a profile amounts to.
+    pub dimensions: f64,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) block_of: Vec<usize>,
+    pub(super) fits: Vec<PositionFit>,
+    /// The sets of wells that are alike in treatment and family, and each well's set.
+    pub(super) replicates: Vec<Vec<usize>>,
+    pub(super) replicates_of: Vec<Option<usize>>,
+    /// For each well, whether its treatment is quiet enough for its replicates to show the noise.
+    pub(super) shows_noise: Vec<bool>,
+    /// For each well, its squared change as a multiple of that within which 99% of inactive wells stay.
+    pub(super) excesses: Vec<f64>,
+    /// For each well, a local pattern that was taken from it though no control lies there.
+    pub(super) unconfirmed: Vec<Option<Pattern>>,
+}
+
+impl PlateModel {
+    /// Each pattern that is subtracted, with the plate that it is subtracted from.
+    pub fn patterns(&self) -> impl Iterator<Item = (usize, Pattern)> {
+        let fitted = self.blocks.iter().zip(&self.fits);
+        fitted.flat_map(|(block, fit)| fit.patterns.iter().map(|&pattern| (block.plate, pattern)))
+    }
+
+    /// Those of `wells` that have not failed.
+    pub fn sound(&self, wells: &[usize]) -> Vec<usize> {
+        wells.iter().copied().filter(|&well| self.failures[well].is_none()).collect()
+    }
+
+    /// The wells that share a plate and a control group with `well`.
+    pub fn block_wells(&self, well: usize) -> &[usize] {
+        &self.blocks[self.block_of[well]].wells
+    }
+
+    /// The wells of each block, which is one control group's part of one plate.
+    pub fn blocks_of_wells(&self) -> impl Iterator<Item = &[usize]> {
+        self.blocks.iter().map(|block| &block.wells[..])
+    }
+
+    /// Whether others are measured from a well: it is a sound control, or an inactive sample where those stand for them.
+    pub fn is_baseline(&self, well: usize) -> bool {
+        let (block, role) = (self.block_of[well], self.wells[well].role);
+        let is_inactive =
+            || self.blocks[block].wells.binary_search(&well).is_ok_and(|place| self.fits[block].weights[place] > 0.0);
+        self.failures[well].is_none()
+            && match self.method.baselines {
+                Baselines::Samples => role == WellRole::Sample && is_inactive(),
+                _ => role == WellRole::Control,
+            }
+    }
+
+    /// The inverse of a well's variance, as a share of an ordinary well's. Few cells lower it; many do not raise it.
+    pub fn precision(&self, well: usize) -> f64 {
+        self.blocks[self.block_of[well]].precision(&self.wells[well])
+    }
+}
