@@ -168,7 +168,8 @@ fn unusual_cells(wells: &Wells, counts: &CellCounts) -> Vec<Option<(f64, f64)>> 
     let tails: HashMap<usize, RareCells> =
         references.into_iter().filter_map(|(group, own)| Some((group, RareCells::fit(own)?))).collect();
     let measure = |well: usize| {
-        let tails = tails.get(&wells[well].group?)?;
+        // A lone cell gives no other measure, and must not be tested by this one.
+        let tails = tails.get(&wells[well].group?).filter(|_| counts.kept[well] > 1.0)?;
         Some((tails.share(histogram(well))?, tails.excess(histogram(well))))
     };
     (0..wells.facts.len()).map(measure).collect()
