@@ -62,7 +62,7 @@ def test_the_other_commands(in_a_copy):
     curves = cytofusion.curves(
         wells, controls="Metadata_compound = 'DMSO'", treatment="Metadata_compound", dose="Metadata_concentration"
     )
-    assert 7 < curves.to_pandas().dropna(subset="ec50").set_index("series").ec50["cpd35"] < 14
+    assert 7 < curves.to_pandas().query("readout == 'phenotype'").set_index("series").ec50["cpd35"] < 14
 
 
 def test_faults_are_exceptions_and_warnings(in_a_copy):
