@@ -24,7 +24,7 @@ fn each_kind_of_phenotype_is_found_and_described() {
     let lab = simulate(1, 3, cells, |place, cell, random| {
         match place.well().as_str() {
             "A04" => cell[0] -= 0.8,
-            "B06" => _ = shift_some(cell, random, 0.1, 5.0),
+            "B06" => _ = shift_some(cell, random, 0.04, 5.0),
             "D08" => cell[1] *= 1.5,
             "F05" => cell[8] = f64::from(u8::from(random.random_bool(0.5))),
             _ => {}

@@ -30,7 +30,7 @@ fn effect(row: u8, column: u8) -> f64 {
     }
 }
 
-fn positions() -> impl Iterator<Item = (u8, u8)> {
+fn positions() -> impl Iterator<Item = (u8, u8)> + Clone {
     iproduct!(0..8, 1..=12)
 }
 
@@ -159,6 +159,97 @@ fn a_plate_that_is_turned_round_or_unlike_its_replicates_is_flagged() {
 }
 
 #[test]
+fn two_plates_are_enough_to_show_that_one_is_out_of_order() {
+    let lab = screen(2);
+    write_plate(&lab, 2, |row, column| effect(if column == 12 { 7 - row } else { row }, column));
+    lab.succeeds(RUN);
+    let flags =
+        "SELECT DISTINCT plate, kind FROM plate_flags WHERE kind NOT LIKE '%effect' AND kind <> 'no_window' ORDER BY 1";
+    assert_eq!(lab.results(flags), "P1,reversed_control; P2,reversed_control");
+
+    write_plate(
+        &lab,
+        2,
+        |row, column| if (2..12).contains(&column) { effect(7 - row, 13 - column) } else { effect(row, column) },
+    );
+    lab.succeeds(RUN);
+    assert_eq!(lab.results(flags), "P1,turned_round; P2,turned_round");
+}
+
+/// Writes plates that have one measurement.
+fn write_signal(lab: &Lab, plates: u64, signal: impl Fn(u64, u8, u8, &mut ChaCha8Rng) -> f64) {
+    for plate in 1..=plates {
+        let mut random = ChaCha8Rng::seed_from_u64(plate);
+        let rows = positions()
+            .map(|(row, column)| format!("P{plate},{},{}", name(row, column), signal(plate, row, column, &mut random)));
+        lab.write(&format!("wells/P{plate}.csv"), format!("plate,well,signal\n{}", rows.format("\n")));
+    }
+}
+
+const SURE_HITS: &str = "SELECT treatment FROM hits WHERE is_hit AND q_value < 0.01 ORDER BY 1";
+
+#[test]
+fn a_plate_without_signal_is_flagged_and_hides_no_hit() {
+    for level in [0.0, 65535.0] {
+        let lab = screen(2);
+        write_signal(&lab, 2, |plate, row, column, random| match plate {
+            1 => effect(row, column) * random.random_range(950.0..1050.0),
+            _ => level,
+        });
+        lab.succeeds(RUN).prints(&["P2: every well has the same signal"]);
+        assert_eq!(lab.results(SURE_HITS), lowering_genes());
+        let halved = "SELECT treatment FROM treatment_readouts WHERE value BETWEEN 450 AND 550
+                      AND percent_of_control BETWEEN 45 AND 55 ORDER BY 1";
+        assert_eq!(lab.results(halved), lowering_genes());
+    }
+}
+
+#[test]
+fn a_signal_that_the_controls_lack_is_found() {
+    // Stray counts of 1 make most wells equal from plate to plate, but no plate a copy.
+    for stray in [0.0, 0.3] {
+        let lab = screen(3);
+        write_signal(&lab, 3, |_, row, column, random| match effect(row, column) {
+            1.0 => f64::from(u8::from(random.random_bool(stray))),
+            _ => f64::from(random.random_range(20..40)),
+        });
+        lab.succeeds(RUN);
+        assert_eq!(lab.results(SURE_HITS), lowering_genes());
+        assert_eq!(lab.results("SELECT count(percent_of_control) FROM well_readouts"), "0");
+    }
+}
+
+#[test]
+fn skewed_noise_makes_no_hits() {
+    let lab = screen(3);
+    write_signal(&lab, 3, |_, _, _, random| (0.8 * random.sample::<f64, _>(StandardNormal)).exp());
+    lab.succeeds(RUN);
+    assert_eq!(lab.results("SELECT count(q_value), count(*) FILTER (is_hit) FROM hits"), "82,0");
+
+    // Most wells have no spots at all, and there are no replicates.
+    let lab = screen(1);
+    write_signal(
+        &lab,
+        1,
+        |_, row, column, random| if (row + column) % 3 == 1 { random.random_range(0.1..3.0) } else { 0.0 },
+    );
+    lab.succeeds(RUN);
+    assert_eq!(lab.results("SELECT count(q_value), count(*) FILTER (is_hit) FROM hits"), "82,0");
+}
+
+#[test]
+fn a_row_for_each_field_is_as_good_as_their_mean() {
+    let lab = screen(0);
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let rows = iproduct!(1..=2, positions(), 1..=2).map(|(plate, (row, column), site)| {
+        format!("P{plate},{},{site},{}", name(row, column), effect(row, column) * random.random_range(950.0..1050.0))
+    });
+    lab.write("wells/all.csv", format!("plate,well,site,signal\n{}", rows.format("\n")));
+    lab.succeeds(RUN);
+    assert_eq!(lab.results(SURE_HITS), lowering_genes());
+}
+
+#[test]
 fn what_a_table_of_wells_cannot_give_is_refused() {
     let lab = screen(3);
     lab.cytofusion(&format!("{RUN} --gate 'bright: signal > 5'"))
@@ -167,6 +258,7 @@ fn what_a_table_of_wells_cannot_give_is_refused() {
     lab.cytofusion(&format!("{RUN} --cell-count balance")).says(1, &["has a cell count of -"]);
     lab.write("wells/P2.csv", lab.text("wells/P2.csv") + "\nP2,C05,1,2,3");
     lab.cytofusion(RUN).says(2, &["P2.csv has 2 rows for P2 C05"]);
+    lab.cytofusion(&RUN.replace("run wells", "run wells/P2.csv")).says(2, &["2 rows for P2 C05", "95 of the 96 wells"]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod positive_controls;
 mod readouts;
 mod replicate_flags;
 mod rescue;
+mod signal_flags;
 pub mod stability;
 
 use crate::stage::AnyStage;

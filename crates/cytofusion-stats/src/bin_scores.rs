@@ -1,5 +1,5 @@
-//! A feature's shift and spread in a well. Each is the mean of a score over the well's cells, and so grows in
-//! proportion to the share of cells that respond.
+//! A feature's shift, spread and skew in a well. Each is the mean of a score over the well's cells, and so grows in
+//! proportion to the share of cells that respond. The skew is not tested: it tells one tail from two.
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
@@ -26,6 +26,12 @@ const MIN_END_SHARE: f64 = 0.01;
 
 /// A shift of all cells moves some into a tail, which in the default bins adds this times its square to the spread.
 const SPREAD_OF_SHIFT: f32 = 0.57;
+
+/// The tails are the bins whose middle rank is this near to either end: those beyond the 3rd and 97th percentiles.
+const TAIL: f64 = 0.025;
+
+/// A shift of all cells moves this share of it from the lower tail to the upper, which is no skew.
+const TAILS_OF_SHIFT: f64 = 0.14;
 
 /// One feature's counts in each well of a plate.
 pub struct FeatureCounts {
@@ -62,9 +68,9 @@ impl FeatureCounts {
 
 /// The scores of one feature's bins. Each has a mean of 0 among the reference cells.
 pub struct BinScores {
-    /// For each bin, the shift and the spread.
-    scores: Vec<[f64; 2]>,
-    /// The variances of one reference cell's two scores.
+    /// For each bin, the shift, the spread and the skew.
+    scores: Vec<[f64; 3]>,
+    /// The variances of one reference cell's shift and spread.
     pub variances: [f64; 2],
 }
 
@@ -73,11 +79,11 @@ impl BinScores {
     pub fn new(reference: &[u64]) -> Option<Self> {
         let cells = Some(reference.iter().sum::<u64>()).filter(|&cells| cells >= MIN_REFERENCE_CELLS)? as f64;
         let shares: Vec<f64> = reference.iter().map(|&count| count as f64 / cells).collect();
-        let mut scores: Vec<[f64; 2]> = mid_ranks(&shares).map(|rank| raw_scores(rank, cells)).collect();
-        let mean = |scores: &[[f64; 2]], of: &dyn Fn(&[f64; 2]) -> f64| {
+        let mut scores: Vec<[f64; 3]> = mid_ranks(&shares).map(|rank| raw_scores(rank, cells)).collect();
+        let mean = |scores: &[[f64; 3]], of: &dyn Fn(&[f64; 3]) -> f64| {
             scores.iter().zip(&shares).map(|(score, share)| share * of(score)).sum::<f64>()
         };
-        for kind in 0..2 {
+        for kind in 0..3 {
             let centre = mean(&scores, &|score| score[kind]);
             scores.iter_mut().for_each(|score| score[kind] -= centre);
         }
@@ -89,12 +95,12 @@ impl BinScores {
         Some(Self { variances: [shift_variance, mean(&scores, &|score| score[1].powi(2)).max(floor[1])], scores })
     }
 
-    /// The shift and the spread of a well that has these `counts` of its `cells`; NaN if under two have a value.
-    pub fn measure(&self, counts: &[u32], cells: f64) -> [f32; 2] {
-        let (mut present, mut sums) = (0.0, [0.0; 2]);
+    /// The three scores of a well that has these `counts` of its `cells`; NaN if under two have a value.
+    pub fn measure(&self, counts: &[u32], cells: f64) -> [f32; 3] {
+        let (mut present, mut sums) = (0.0, [0.0; 3]);
         for (&count, score) in counts.iter().zip(&self.scores) {
             present += f64::from(count);
-            sums = [0, 1].map(|kind| sums[kind] + f64::from(count) * score[kind]);
+            sums = [0, 1, 2].map(|kind| sums[kind] + f64::from(count) * score[kind]);
         }
         // A mean over some of the cells is shrunk until it is no noisier than a mean over all.
         let divisor = (present * cells.max(present)).sqrt();
@@ -102,11 +108,12 @@ impl BinScores {
     }
 }
 
-/// The uncentred shift and spread scores of a rank among so many reference `cells`.
-fn raw_scores(rank: f64, cells: f64) -> [f64; 2] {
+/// The uncentred scores of a rank among so many reference `cells`.
+fn raw_scores(rank: f64, cells: f64) -> [f64; 3] {
     let end = (END_CELLS / cells).max(MIN_END_SHARE);
     let normal = Normal::standard().inverse_cdf(rank.clamp(end, 1.0 - end));
-    [rank * RANK_SCALE, normal * normal / SPREAD_SCALE]
+    let (shift, tail) = (rank * RANK_SCALE, f64::from(rank > 1.0 - TAIL) - f64::from(rank < TAIL));
+    [shift, normal * normal / SPREAD_SCALE, tail - TAILS_OF_SHIFT * shift]
 }
 
 /// The part of a `spread` that a `shift` of all cells does not explain.

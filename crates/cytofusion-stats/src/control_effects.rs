@@ -31,6 +31,13 @@ pub enum Fault {
     Weak,
 }
 
+impl Effect {
+    /// Whether the control moved the readout beyond doubt.
+    pub fn is_clear(&self) -> bool {
+        self.size.abs() > CLEAR * self.error
+    }
+}
+
 /// The plates on which the control is at fault, each with its share of the other plates' effect. A readout that the
 /// control does not move on those has no faults.
 ///

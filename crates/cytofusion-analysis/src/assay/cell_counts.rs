@@ -23,7 +23,8 @@ impl CellCounts {
     /// `cells` has each well's cells after filters, or NaN.
     pub fn new(wells: &Wells, cells: Vec<f64>, imaging: Vec<ImagingRow>) -> Self {
         let count = cells.len();
-        let in_bad_fields = |well: usize| imaging[well].bad_fields.iter().map(|field| field.cells as f64).sum::<f64>();
+        let in_bad_fields =
+            |well: usize| imaging[well].bad_outlier_counts.iter().map(|&cells| f64::from(cells)).sum::<f64>();
         let kept = (0..count).map(|well| cells[well] - in_bad_fields(well)).collect_vec();
         let (mut imaged, mut margins) = (vec![f64::NAN; count], vec![1.0; count]);
 
@@ -41,9 +42,9 @@ impl CellCounts {
                 // Fields that are missing from a sparse well may have been empty.
                 let is_dense = density(well) >= MIN_CELLS_IN_FIELD && usual_density >= MIN_CELLS_IN_FIELD;
                 let all_fields = if is_dense || lists_empty_fields { usual_fields } else { fields(well) };
-                let sound_share = if cells[well] > 0.0 { kept[well] / cells[well] } else { 1.0 };
+                let unsound: f64 = imaging[well].bad_fields.iter().map(|field| field.cells as f64).sum();
                 let sound_fields = fields(well) - imaging[well].bad_fields.len() as f64;
-                imaged[well] = imaging[well].cells as f64 * sound_share * (all_fields / sound_fields);
+                imaged[well] = (imaging[well].cells as f64 - unsound) * (all_fields / sound_fields);
                 if is_dense && fields(well) < usual_fields {
                     margins[well] = (fields(well) / (fields(well) - 1.0)).min(usual_density);
                 }

@@ -2,6 +2,7 @@
 
 use arrow::array::Int64Array;
 use cytofusion_core::Result;
+use cytofusion_stats::median;
 use cytofusion_stats::plate_model::Measure;
 use cytofusion_store::StoredTables;
 use cytofusion_store::tables::{ImagingRow, Wells};
@@ -17,6 +18,9 @@ use crate::profiles::matrix::Matrix;
 /// A row of the tables of readouts takes about this many bytes while they are made.
 const READOUT_ROW_BYTES: u64 = 400;
 
+/// The ranks of this many rows in a well, such as one for each field, cannot show a change as surely as their mean.
+const FEW_ROWS: f64 = 9.0;
+
 pub(crate) struct Measured {
     pub profiles: WellProfiles,
     pub counts: CellCounts,
@@ -30,6 +34,7 @@ impl Measured {
         for well in &mut imaging {
             if settings.keeps_bad_fields {
                 well.bad_fields.clear();
+                well.bad_outlier_counts.clear();
             } else {
                 let counts = well.outlier_counts.iter_mut().zip(&well.bad_outlier_counts);
                 counts.for_each(|(count, &bad)| *count = count.saturating_sub(bad));
@@ -37,10 +42,10 @@ impl Measured {
         }
         let cells = stored.wells.facts.iter().map(|well| well.count().unwrap_or(f64::NAN)).collect();
         let counts = CellCounts::new(&stored.wells, cells, imaging);
-        let profiles = if stored.has_cells() {
+        let profiles = if stored.has_cells() && !has_few_rows(&stored.wells) {
             WellProfiles::of_cells(stored, &counts, settings.keeps_bad_fields, room)?
         } else if stored.features.is_empty() {
-            WellProfiles::of_count(&counts)
+            WellProfiles::of_count(&stored.wells, &counts)
         } else {
             WellProfiles::of_means(stored, room)?
         };
@@ -82,4 +87,9 @@ impl Measured {
         }
         Ok(self)
     }
+}
+
+fn has_few_rows(wells: &Wells) -> bool {
+    let references = wells.facts.iter().filter(|well| well.is_reference);
+    median(references.map(|well| well.cells as f64)).is_some_and(|rows| rows <= FEW_ROWS)
 }

@@ -15,8 +15,9 @@ use rayon::prelude::*;
 
 use super::cell_counts::CellCounts;
 use super::count_reader::CountReader;
+use super::flat::is_flat;
 use super::readout::{CELLS, Readout};
-use super::storage::{Room, Spooled, from_storage};
+use super::storage::{Room, from_storage};
 use crate::profiles::matrix::Matrix;
 
 /// While a plate is modelled, each of its values is held about this many times.
@@ -47,12 +48,10 @@ impl WellProfiles {
         fill: impl Fn(usize, &mut [f32]) -> Result<()> + Sync,
     ) -> Result<Self> {
         let width = measures.len();
-        let bytes = |wells: usize| (wells * width * size_of::<f32>()) as u64;
         let largest = wells.plates.iter().map(|(_, wells)| wells.len()).max().unwrap_or(0);
-        room.resources.require_room("a plate's profiles", COPIES * bytes(largest))?;
-        let storage = Spooled::new(room, bytes(wells.facts.len()))?;
+        room.resources.require_room("a plate's profiles", COPIES * (largest * width * size_of::<f32>()) as u64)?;
         let (measures, features) = measures.into_iter().map(|(measure, name)| (measure, name.to_owned())).unzip();
-        let values = WellValues::new(measures, Box::new(storage));
+        let values = room.values(wells.facts.len(), measures)?;
         wells.plates.par_iter().enumerate().try_for_each(|(plate, (_, own))| {
             room.resources.cancellation.check()?;
             let mut rows = vec![f32::NAN; own.len() * width];
@@ -62,14 +61,19 @@ impl WellProfiles {
                     row.fill(f32::NAN);
                 }
             }
+            for measure in values.measures.iter().positions(|&measure| measure == Measure::Mean) {
+                if is_flat(wells, own.clone(), |well| rows[(well - own.start) * width + measure].into()) {
+                    rows.iter_mut().skip(measure).step_by(width).for_each(|value| *value = f32::NAN);
+                }
+            }
             values.write(&own.clone().collect_vec(), &rows).map_err(from_storage)
         })?;
         Ok(Self { values, features, unusual_shares: vec![None; wells.facts.len()] })
     }
 
     /// Where the number of cells is all that was measured.
-    pub fn of_count(counts: &CellCounts) -> Self {
-        let values = Readout::cell_count(counts).well_values();
+    pub fn of_count(wells: &Wells, counts: &CellCounts) -> Self {
+        let values = Readout::cell_count(counts).well_values(wells);
         Self { values, features: vec![CELLS.into()], unusual_shares: vec![None; counts.kept.len()] }
     }
 
@@ -123,14 +127,18 @@ impl WellProfiles {
         let unusual = unusual_cells(wells, counts);
 
         let variances = Mutex::new(HashMap::new());
+        let skews = room.values(wells.facts.len(), vec![Measure::Mean; names.len()])?;
         let mut profiles = Self::by_plate(wells, measures, room, |plate, rows| {
-            let first = wells.plates[plate].1.start;
+            let (of_plate, first) = (wells.plates[plate].1.clone().collect_vec(), wells.plates[plate].1.start);
             for (row, unusual) in rows.chunks_mut(width).zip(&unusual[first..]) {
                 row[width - 1] = unusual.map_or(f32::NAN, |(_, excess)| excess as f32);
             }
-            let (blocks, rows) = (reader.blocks(plate), Mutex::new(rows));
+            let blocks = reader.blocks(plate);
+            let mut skew_rows = vec![f32::NAN; of_plate.len() * names.len()];
+            let rows = Mutex::new((rows, &mut skew_rows));
             reader.visit(plate, &|feature, of_wells| {
-                let measure = 2 * ranks[feature as usize];
+                let rank = ranks[feature as usize];
+                let measure = 2 * rank;
                 for (group, own) in &blocks {
                     let reference = pooled.get(&(*group, feature)).cloned();
                     let reference = reference.unwrap_or_else(|| reader.reference(plate, own, of_wells));
@@ -139,15 +147,18 @@ impl WellProfiles {
                     let measured = own.iter().map(|&well| scores.measure(of_wells.of(well), counts.kept[first + well]));
                     let measured = measured.collect_vec();
                     let mut rows = rows.lock().unwrap_or_else(PoisonError::into_inner);
-                    for (&well, both) in own.iter().zip(measured) {
-                        rows[well * width + measure..][..2].copy_from_slice(&both);
+                    for (&well, [shift, spread, skew]) in own.iter().zip(measured) {
+                        rows.0[well * width + measure..][..2].copy_from_slice(&[shift, spread]);
+                        rows.1[well * names.len() + rank] = skew;
                     }
                     let mut variances = variances.lock().unwrap_or_else(PoisonError::into_inner);
                     let own = variances.entry((plate, *group)).or_insert_with(|| vec![1.0; width]);
                     own[measure..][..2].copy_from_slice(&scores.variances.map(|variance| variance as f32));
                 }
-            })
+            })?;
+            skews.write(&of_plate, &skew_rows).map_err(from_storage)
         })?;
+        profiles.values.skews = Some(Box::new(skews));
         profiles.values.cell_variances = variances.into_inner().unwrap_or_else(PoisonError::into_inner);
         profiles.unusual_shares = unusual.into_iter().map(|well| Some(well?.0)).collect();
         Ok(profiles)

@@ -8,17 +8,18 @@ use cytofusion_core::Result;
 use cytofusion_io::pick_known_names;
 use cytofusion_stats::plate_model::{Measure, WellValues};
 use cytofusion_store::StoredTables;
-use cytofusion_store::tables::{DERIVED, WellTable};
+use cytofusion_store::tables::{DERIVED, WellTable, Wells};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::cell_counts::CellCounts;
+use super::flat::is_flat;
 use super::settings::AssaySettings;
 
 pub(super) const CELLS: &str = "cells";
 
 /// With this many features or fewer, all are readouts unless some are named.
-pub const MAX_UNNAMED_READOUTS: usize = 20;
+pub(crate) const MAX_UNNAMED_READOUTS: usize = 20;
 
 pub(crate) struct Readout {
     pub name: String,
@@ -32,8 +33,17 @@ impl Readout {
         self.measure == Measure::Percent && self.values.iter().copied().reduce(f64::min) == Some(100.0)
     }
 
-    pub(super) fn well_values(&self) -> WellValues {
-        WellValues::in_memory(vec![self.measure], self.values.iter().copied())
+    /// Whether the readout is a measurement that has one value all over a `plate`.
+    pub fn is_flat(&self, wells: &Wells, plate: usize) -> bool {
+        self.measure == Measure::Mean && is_flat(wells, wells.plates[plate].1.clone(), |well| self.values[well])
+    }
+
+    pub(super) fn well_values(&self, wells: &Wells) -> WellValues {
+        let mut values = self.values.clone();
+        for plate in (0..wells.plates.len()).filter(|&plate| self.is_flat(wells, plate)) {
+            values[wells.plates[plate].1.clone()].fill(f64::NAN);
+        }
+        WellValues::in_memory(vec![self.measure], values.into_iter())
     }
 
     /// The places among `features` of those that are readouts.

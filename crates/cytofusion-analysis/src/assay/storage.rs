@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cytofusion_core::{Cancellation, Error, Resources, Result, Spool};
-use cytofusion_stats::plate_model::{Storage, StorageError};
+use cytofusion_stats::plate_model::{Measure, Storage, StorageError, WellValues};
 
 /// Where profiles are kept, and what may be spent on them.
 pub(crate) struct Room<'a> {
@@ -11,16 +11,17 @@ pub(crate) struct Room<'a> {
     pub resources: &'a Resources,
 }
 
-pub(super) struct Spooled {
-    spool: Spool,
-    cancellation: Cancellation,
+impl Room<'_> {
+    /// A row of zeroed `measures` for each of so many `wells`.
+    pub(super) fn values(&self, wells: usize, measures: Vec<Measure>) -> Result<WellValues> {
+        let spool = Spool::zeroed(self.scratch.clone(), (wells * measures.len() * size_of::<f32>()) as u64)?;
+        Ok(WellValues::new(measures, Box::new(Spooled { spool, cancellation: self.resources.cancellation.clone() })))
+    }
 }
 
-impl Spooled {
-    pub fn new(room: &Room, bytes: u64) -> Result<Self> {
-        let spool = Spool::zeroed(room.scratch.clone(), bytes)?;
-        Ok(Self { spool, cancellation: room.resources.cancellation.clone() })
-    }
+struct Spooled {
+    spool: Spool,
+    cancellation: Cancellation,
 }
 
 impl Storage for Spooled {

@@ -69,7 +69,7 @@ impl<'a> Tested<'a> {
     }
 
     fn new(assay: &Assay, readout: &'a Readout, scores_wells: bool) -> Result<Self> {
-        let corrected = Corrected::new(&assay.model, readout.well_values()).map_err(from_storage)?;
+        let corrected = Corrected::new(&assay.model, readout.well_values(assay.wells)).map_err(from_storage)?;
         let tester = Tester::new(&corrected, &assay.sound_units).map_err(from_storage)?;
         let direction = |_, score: &cytofusion_stats::hits::Score| Sketch::of(&[score.t as f32]);
         let verdicts = Verdicts::new(&assay.layout, assay.score_units(&tester)?, direction);
@@ -99,12 +99,15 @@ fn levels_of_block(assay: &Assay, readout: &Readout, corrected: &Corrected, well
     let controls = controls.map(|(_, &value)| value).collect_vec();
 
     let first = wells[0];
-    let own = median(controls.iter().copied()).filter(|_| !corrected.borrows_controls(first));
+    let is_flat = readout.is_flat(assay.wells, assay.wells[first].plate);
+    let own = median(controls.iter().copied()).filter(|_| !corrected.borrows_controls(first) && !is_flat);
     let control = own.unwrap_or_else(|| corrected.value_at(first, 0.0));
     let sd = corrected.sd(first).unwrap_or(f64::NAN);
     let modelled_sd = (corrected.value_at(first, sd) - corrected.value_at(first, -sd)) / 2.0;
     let own_sd = own.and(cytofusion_stats::quality::standard_deviation(&controls)).filter(|&sd| sd > 0.0);
     let lowest = if sd.is_nan() { control } else { corrected.value_at(first, -MIN_LEVEL_SDS * sd) };
+    // A logarithm is never zero, however noisy it is.
+    let is_in_noise = !corrected.is_amount() && control < MIN_LEVEL_SDS * modelled_sd;
     let to_library = f64::from(corrected.to_library(first)[0]);
     let offset = corrected.value_at(first, to_library) - corrected.value_at(first, 0.0);
 
@@ -113,7 +116,7 @@ fn levels_of_block(assay: &Assay, readout: &Readout, corrected: &Corrected, well
         Ok(Level {
             value,
             control,
-            is_above_zero: control > 0.0 && lowest > 0.0,
+            is_above_zero: control > 0.0 && lowest > 0.0 && !is_in_noise,
             control_sd: own_sd.unwrap_or(modelled_sd),
             library_offset: if is_set_apart { offset } else { 0.0 },
             distance: corrected.distances(well).map_err(from_storage)?[0].into(),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::flags::{ASSAY_FLAGS, flag_table};
 use super::hits::{self, Outcome};
 use super::measures::REPLICATE_AGREEMENT;
-use super::{control_flags, positive_controls, readouts, replicate_flags, rescue};
+use super::{control_flags, positive_controls, readouts, replicate_flags, rescue, signal_flags};
 use crate::assay::{
     Assay, AssaySettings, MAX_UNNAMED_READOUTS, Measured, Profiles, Room, Tested, curve_tables, from_storage,
 };
@@ -87,8 +87,11 @@ impl Stage for AssayStage {
         }
         tables.extend(rescue::TABLES.into_iter().zip(rescue::tables(&assay, &profiles)?.into_iter().flatten()));
 
-        let flags =
-            [control_flags::all(&assay, &kinds, &tested, &outcome), replicate_flags::all(&assay, &outcome.of_wells)];
+        let flags = [
+            signal_flags::all(&assay),
+            control_flags::all(&assay, &kinds, &tested, &outcome),
+            replicate_flags::all(&assay),
+        ];
         tables.push((ASSAY_FLAGS, flag_table(&flags.concat())?));
         let mut summary = outcome.summary();
         if shows_readouts {

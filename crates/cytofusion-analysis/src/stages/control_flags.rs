@@ -36,21 +36,23 @@ pub(super) fn all(assay: &Assay, kinds: &Treatments, readouts: &[Tested], outcom
             flag(plate, FlagKind::MissingControl, "is missing".into());
         }
 
+        let mut effects =
+            readouts.iter().map(|one| (one.readout.name.as_str(), in_readout(assay, one, &plates))).collect_vec();
+        if readouts.iter().all(Tested::is_cell_count) {
+            effects.push(("its profile", in_profile(assay, &plates)));
+        }
+        // A control that goes up on one plate and down on another has no effect in the screen, but is not weak.
+        let is_ever_clear = effects.iter().flat_map(|(_, effects)| effects).any(Effect::is_clear);
         let is_weak = |treatment: usize| {
             let moves_readout = readouts.iter().any(|tested| tested.verdicts.treatments[treatment].is_significant());
             let call = &outcome.calls[treatment];
             call.verdict.q_value.is_some() && !call.has_responded() && !moves_readout
         };
-        if wells.iter().all(|&well| layout.treatment_of[well].is_some_and(is_weak)) {
+        if !is_ever_clear && wells.iter().all(|&well| layout.treatment_of[well].is_some_and(is_weak)) {
             for &plate in plates.keys() {
                 flag(plate, FlagKind::WeakControl, "cannot be told from the negative controls in this screen".into());
             }
             continue;
-        }
-        let mut effects =
-            readouts.iter().map(|one| (one.readout.name.as_str(), in_readout(assay, one, &plates))).collect_vec();
-        if readouts.iter().all(Tested::is_cell_count) {
-            effects.push(("its profile", in_profile(assay, &plates)));
         }
         let found = effects.iter().flat_map(|(readout, effects)| {
             faults(effects).into_iter().map(move |(plate, fault, share)| ((plate, fault), (readout, share)))
@@ -62,7 +64,7 @@ pub(super) fn all(assay: &Assay, kinds: &Treatments, readouts: &[Tested], outcom
                 Fault::Weak => {
                     let share = 100.0 * own.iter().map(|(_, share)| *share).fold(0.0, f64::max);
                     let others = counted(plates.len() - 1, "other plate");
-                    let text = format!("is weak in {readouts}: at most {share:.0}% of its effect on {others}");
+                    let text = format!("is weak in {readouts}: it has {share:.0}% of its effect on {others}");
                     flag(plate, FlagKind::WeakControl, text);
                 }
             }
@@ -74,7 +76,7 @@ pub(super) fn all(assay: &Assay, kinds: &Treatments, readouts: &[Tested], outcom
 /// The plates whose wells of a kind were not measured, or that lack a kind which nearly all have.
 fn missing(assay: &Assay, plates: &Plates) -> Vec<usize> {
     let all = assay.wells.plates.len();
-    let is_measured = |&well: &usize| assay.counts.imaging[well].fields > 0;
+    let is_measured = |&well: &usize| assay.model.changes[well].is_some() || assay.counts.imaged[well].is_finite();
     let is_missing = |plate: &usize| match plates.get(plate) {
         Some(wells) => !wells.iter().any(is_measured),
         None => plates.len() as f64 >= NEARLY_ALL * all as f64,

@@ -21,6 +21,7 @@ pub enum FlagKind {
     Stale,
     Waiting,
     NoFile,
+    NoSignal,
     TurnedRound,
     ReversedControl,
     MissingControl,

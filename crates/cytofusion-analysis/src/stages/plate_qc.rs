@@ -101,11 +101,8 @@ fn flags_of(measures: &[StoredRows]) -> Result<Vec<PlateFlag>> {
             [(FlagKind::EdgeEffect, "edge"), (FlagKind::RowEffect, "row"), (FlagKind::ColumnEffect, "column")]
         {
             let share = value(&format!("{place}_effect"));
-            flag(
-                share > MAX_PATTERN,
-                kind,
-                format!("{place} effect in {} of the features, as measured", percent(share)),
-            );
+            let extent = if share < 1.0 { format!(" in {} of the features", percent(share)) } else { String::new() };
+            flag(share > MAX_PATTERN, kind, format!("{place} effect{extent}, as measured"));
         }
         let agreement = value(REPLICATE_AGREEMENT);
         let message = format!("its hits are unlike their replicates, with a similarity of {agreement:.2}");

@@ -51,10 +51,11 @@ pub(super) fn summary(assay: &Assay, tested: &Tested) -> ReadoutSummary {
     let verdicts = tested.verdicts.treatments.iter().zip(&assay.layout.treatments.is_control);
     let changed = verdicts.filter(|(verdict, is_control)| verdict.is_significant() && !**is_control);
     let (up, down): (Vec<_>, Vec<_>) = changed.partition(|(verdict, _)| verdict.score.t > 0.0);
-    let confirmed = tested.verdicts.genes.iter().flatten().filter(|gene| gene.agreeing.len() >= 2).count();
+    let confirmed = tested.verdicts.genes.iter().flatten().filter(|gene| gene.is_confirmed()).count();
     let has_genes = assay.layout.reagents.is_some();
     ReadoutSummary {
         name: tested.readout.name.clone(),
+        is_tested: tested.verdicts.units.iter().any(|verdict| verdict.p_value().is_some()),
         up: up.len(),
         down: down.len(),
         confirmed: has_genes.then_some(confirmed),

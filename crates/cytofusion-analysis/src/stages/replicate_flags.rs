@@ -6,14 +6,10 @@ use cytofusion_stats::plate_model::Sketch;
 use itertools::Itertools;
 
 use super::flags::{FlagKind, PlateFlag};
-use crate::assay::{Assay, Verdict};
+use crate::assay::Assay;
 
 /// A plate is judged if its replicates have at least this many samples that changed.
 const MIN_CHANGES: usize = 10;
-
-/// A sample has changed if one well is significant, or two have a p-value below this. A plate that is out of order
-/// raises the noise of all.
-const LIKELY: f64 = 0.02;
 
 /// A plate that shows less than this share of those changes disagrees. Turned round, it must show twice this more.
 pub(super) const MIN_AGREEMENT: f64 = 0.2;
@@ -24,16 +20,20 @@ const FORMATS: [(u8, u8); 6] = [(2, 3), (4, 6), (8, 12), (16, 24), (32, 48), (48
 /// A treatment with more wells than this is a control in all but name, and says nothing of the order of a plate.
 const MAX_REPLICATES: usize = 64;
 
-pub(super) fn all(assay: &Assay, of_wells: &[Verdict]) -> Vec<PlateFlag> {
+pub(super) fn all(assay: &Assay) -> Vec<PlateFlag> {
     let (wells, changes) = (assay.wells, &assay.model.changes);
-    // The mean change of a well's replicates on other plates, if any of them changed.
+    // The mean change of a well's replicates on other plates, if they changed. P-values would not show that, since a
+    // plate that is out of order raises the noise of all.
     let expected = |well: usize| {
         let replicates = &assay.layout.units().wells[assay.model.wells[well].treatment?];
         let is_telling = wells[well].is_sample() && replicates.len() <= MAX_REPLICATES;
         let others = replicates.iter().filter(|&&other| is_telling && wells[other].plate != wells[well].plate);
-        let likely = others.clone().filter(|&&other| of_wells[other].p_value().is_some_and(|p_value| p_value < LIKELY));
-        let has_changed = likely.count() > 1 || others.clone().any(|&other| of_wells[other].is_significant());
-        Sketch::mean(others.filter(|_| has_changed).filter_map(|&other| Some((changes[other]?, 1.0))))
+        let others = others.filter_map(|&other| Some((assay.model.stands_out(other), changes[other]?))).collect_vec();
+        let has_changed = match others[..] {
+            [([_, is_far], _)] => is_far,
+            _ => others.iter().filter(|([is_unusual, _], _)| *is_unusual).count() > 1,
+        };
+        Sketch::mean(others.into_iter().filter(|_| has_changed).map(|(_, change)| (change, 1.0)))
     };
     let judge = |(name, own): &(String, std::ops::Range<usize>)| {
         let expected = own.clone().filter_map(|well| Some((well, expected(well)?))).collect_vec();

@@ -101,9 +101,9 @@ fn a_corrected_plate_is_corrected_everywhere() -> Result<()> {
 
 #[test]
 fn a_filtered_cell_is_not_a_dead_one() -> Result<()> {
-    for (grown, is_toxic) in [(30, false), (6, true)] {
+    for (grown, blur, is_toxic) in [(30, 0.0, false), (30, -8.0, false), (6, 0.0, true)] {
         let thinned =
-            |place: Place| place.is_upper_dose_of(TROUBLED).then_some(Contents { grown, kept: 6, ..ORDINARY });
+            |place: Place| place.is_upper_dose_of(TROUBLED).then_some(Contents { grown, blur, kept: 6, ..ORDINARY });
         let results = with_trouble(Config::default(), thinned)?;
         let (top, curve) = ([("treatment", "c5/128")], [("series", "c5"), ("readout", "cells")]);
         let share = grown as f64 / 30.0;

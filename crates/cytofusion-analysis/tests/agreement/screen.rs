@@ -41,6 +41,17 @@ pub struct Contents {
     pub kept: usize,
 }
 
+impl Contents {
+    /// A filter that keeps few cells takes the sharp ones, and leaves a blurred field whole.
+    fn kept_in_field(self, field: usize) -> usize {
+        if field == 0 && self.blur != 0.0 { self.grown } else { self.kept }
+    }
+
+    fn all_kept(self) -> usize {
+        (0..FIELDS).map(|field| self.kept_in_field(field)).sum()
+    }
+}
+
 pub const ORDINARY: Contents = Contents { shift: 0.0, blur: 0.0, grown: 30, kept: 30 };
 
 pub struct Results {
@@ -80,7 +91,7 @@ fn wells_table(plate: &str, wells: &[(Place, Contents)]) -> Result<arrow::array:
         .text("well", |(place, _)| Some(place.name()))
         .with("well_row", position(|place| place.row))
         .with("well_column", position(|place| place.column))
-        .count("cells", |(_, contents)| Some(FIELDS * contents.kept))
+        .count("cells", |(_, contents)| Some(contents.all_kept()))
         .text("control_group", |_| Some(plate))
         .text("barcode", |_| Some(plate))
         .text("time_point", |_| None::<&str>)
@@ -95,10 +106,18 @@ fn wells_table(plate: &str, wells: &[(Place, Contents)]) -> Result<arrow::array:
 }
 
 fn imaging_row((place, contents): &(Place, Contents)) -> ImagingRow {
-    let field = BadFieldRow { name: "1".into(), cells: contents.kept as u64, distance: 10.0 };
+    let field = BadFieldRow { name: "1".into(), cells: contents.grown as u64, distance: 10.0 };
     let bad_fields = Vec::from_iter((contents.blur != 0.0).then_some(field));
     let cells = (FIELDS * contents.grown) as u64;
-    ImagingRow { well: place.name(), fields: FIELDS as u32, cells, bad_fields, ..ImagingRow::default() }
+    let bad_outlier_counts = vec![(bad_fields.len() * contents.kept_in_field(0)) as u32];
+    ImagingRow {
+        well: place.name(),
+        fields: FIELDS as u32,
+        cells,
+        bad_fields,
+        bad_outlier_counts,
+        ..ImagingRow::default()
+    }
 }
 
 fn measure(wells: &[(Place, Contents)], config: &Config, random: &mut ChaCha8Rng) -> WellRows {
@@ -107,8 +126,8 @@ fn measure(wells: &[(Place, Contents)], config: &Config, random: &mut ChaCha8Rng
     for feature in 0..FEATURES.len() as u16 {
         let mut draw = |(_, own): &(Place, Contents)| {
             let level = 10.0 + own.shift + 0.05 * normal();
-            (0..FIELDS * own.kept)
-                .map(|cell| level + normal() + if cell < own.kept { own.blur } else { 0.0 })
+            (0..own.all_kept())
+                .map(|cell| level + normal() + if cell < own.kept_in_field(0) { own.blur } else { 0.0 })
                 .collect_vec()
         };
         let cells = wells.iter().map(&mut draw).collect_vec();
@@ -123,7 +142,7 @@ fn measure(wells: &[(Place, Contents)], config: &Config, random: &mut ChaCha8Rng
                 std::iter::repeat(None),
             );
             if own.blur != 0.0 {
-                let ((blurred, sound), mut counts) = (cells.split_at(own.kept), Vec::new());
+                let ((blurred, sound), mut counts) = (cells.split_at(own.kept_in_field(0)), Vec::new());
                 reference.count_finely(Values::F64(blurred), &mut counts);
                 rows.push_bad_fields(well, feature, &counts, sound.iter().sum::<f64>() / sound.len() as f64);
             }

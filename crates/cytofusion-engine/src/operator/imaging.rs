@@ -53,7 +53,7 @@ impl CellScores {
             let (fields, bad) = (unit.order.fields_of(well), bad_fields.remove(&well).unwrap_or_default());
             let describe = |&(field, distance): &(&Field, f64)| BadFieldRow {
                 name: field.name.clone().unwrap_or_default(),
-                cells: field.cells.len() as u64,
+                cells: field.imaged_cells,
                 distance,
             };
             // A well whose cells name no field is taken to have the plate's usual number of fields.

@@ -2,7 +2,7 @@
 //!
 //! Both have the same numbers of cells in the same wells, which is known already. Only then are any values read.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use cytofusion_core::{Error, Result, Well, fingerprint, first_few};
 use itertools::{Itertools, izip};
@@ -66,16 +66,22 @@ impl Screen {
             .iter()
             .sorted()
             .into_group_map_by(|&(&well, &(sum, _))| (self.wells[well].well, self.wells[well].cells, sum));
-        let mut pairs: HashMap<(usize, usize), (usize, u64)> = HashMap::new();
-        for ((&a, _), (&b, &(_, varied))) in alike.into_values().flat_map(|wells| wells.into_iter().tuple_windows()) {
-            let shared = pairs.entry((self.wells[a].plate, self.wells[b].plate)).or_default();
-            *shared = (shared.0 + 1, shared.1 + varied);
+        let mut pairs: HashMap<(usize, usize), Sums> = HashMap::new();
+        for ((&a, _), (&b, &sums)) in alike.into_values().flat_map(|wells| wells.into_iter().tuple_windows()) {
+            pairs.entry((self.wells[a].plate, self.wells[b].plate)).or_default().push(sums);
         }
-        let is_copy = |&((a, b), (wells, cells)): &((usize, usize), (usize, u64))| {
-            cells >= MIN_CELLS && 2 * wells >= self.wells_with_cells(a).count().min(self.wells_with_cells(b).count())
-        };
-        errors.extend(pairs.into_iter().filter(is_copy).sorted().map(|((a, b), _)| self.copied_plate(a, b)));
+        let copies = pairs.into_iter().filter(|((a, b), shared)| self.is_copy(*a, *b, shared)).map(|(pair, _)| pair);
+        errors.extend(copies.sorted().map(|(a, b)| self.copied_plate(a, b)));
         errors
+    }
+
+    /// Whether the wells that are equal on the plates `a` and `b`, which have the sums `shared`, are too many for chance.
+    fn is_copy(&self, a: usize, b: usize, shared: &Sums) -> bool {
+        let wells = self.wells_with_cells(a).count().min(self.wells_with_cells(b).count());
+        // In a table of small counts most wells are equal by chance, so a value counts once unless all are.
+        let mut seen = HashSet::new();
+        let telling = shared.iter().filter(|(sum, _)| seen.insert(sum) || shared.len() == wells);
+        2 * shared.len() >= wells && telling.map(|(_, varied)| varied).sum::<u64>() >= MIN_CELLS
     }
 
     fn pieces_of<'a>(&self, file: usize, index: &'a FileIndex) -> impl Iterator<Item = Piece<'a>> {

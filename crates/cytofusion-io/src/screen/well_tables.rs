@@ -6,19 +6,25 @@ use arrow::array::Int64Array;
 use cytofusion_core::{Error, Result};
 use itertools::Itertools;
 
-use super::{Part, Screen};
+use super::Screen;
 use crate::columns::{Kind, Role, as_numbers, counts_cells};
 use crate::feature_choice::readable_as_numbers;
 
 /// A plate with fewer wells could really have one cell in each.
 const MIN_WELLS: usize = 12;
 
+/// Rows that are not numbered as cells are wells, some of them repeated, if this share of the wells have only one.
+const NEARLY_ALL: f64 = 0.9;
+
 impl Screen {
+    fn numbers_cells(&self, plate: usize) -> bool {
+        self.plates[plate].parts.iter().any(|part| self.files[part.file].kinds().contains(&Kind::ObjectNumber))
+    }
+
     /// Whether a plate has exactly one row in each of its wells that has any, in enough wells to be sure.
     fn has_a_row_for_each_well(&self, plate: usize) -> bool {
         let mut wells = self.wells_with_cells(plate);
-        let numbers_cells = |part: &Part| self.files[part.file].kinds().contains(&Kind::ObjectNumber);
-        let needed = if self.plates[plate].parts.iter().any(numbers_cells) { 2 * MIN_WELLS } else { MIN_WELLS };
+        let needed = if self.numbers_cells(plate) { 2 * MIN_WELLS } else { MIN_WELLS };
         // A filter may leave one cell in each well of any plate.
         let has_no_more = self.filter.is_none()
             || self.named_count.is_some()
@@ -53,16 +59,27 @@ impl Screen {
         self.well_columns.retain(|column| column.is_from_platemap || !features.contains(column.name.as_str()));
     }
 
-    /// Whether the screen has a row for each well. It is refused if only some of its plates have.
+    /// Whether the screen has a row for each well. It is refused if only some of its plates have, or nearly all of its wells.
     pub fn is_table_of_wells(&self) -> Result<bool> {
         let table = (0..self.plates.len()).find(|&plate| self.has_a_row_for_each_well(plate));
         let Some(crowded) = self.wells.iter().position(|well| well.cells > 1) else { return Ok(table.is_some()) };
-        let Some(table) = table else { return Ok(false) };
         let path = |plate: usize| self.file(self.plates[plate].parts[0].file).path.display();
         let (plate, rows) = (self.wells[crowded].plate, self.wells[crowded].cells);
-        Err(Error::usage(format!("{} has {rows} rows for {}", path(plate), self.well_name(crowded)))
-            .detail(format!("but plate {} in {} has one row for each well", self.plates[table].id, path(table)))
-            .detail("remove the rows that repeat a well, or analyse the cells and the table of wells apart"))
+        let error = Error::usage(format!("{} has {rows} rows for {}", path(plate), self.well_name(crowded)));
+        if let Some(table) = table {
+            return Err(error
+                .detail(format!("but plate {} in {} has one row for each well", self.plates[table].id, path(table)))
+                .detail("remove the rows that repeat a well, or analyse the cells and the table of wells apart"));
+        }
+        let single = self.wells.iter().filter(|well| well.cells == 1).count();
+        let filled = self.wells.iter().filter(|well| well.cells > 0).count();
+        let is_nearly_a_table = single >= 2 * MIN_WELLS && single as f64 >= NEARLY_ALL * filled as f64;
+        if is_nearly_a_table && self.filter.is_none() && !self.numbers_cells(plate) {
+            return Err(error
+                .detail(format!("but {single} of the {filled} wells have one row each, as in a table of wells"))
+                .detail("remove the rows that repeat a well; or, if the rows are cells, number them in a column ObjectNumber"));
+        }
+        Ok(false)
     }
 
     /// Refuses a screen in which some plate is a table of wells. `need` names what takes cells.

@@ -96,11 +96,7 @@ impl<'a> Contrast<'a> {
 
     /// Each measure's moderated t. Anything between the controls and the library's inactive wells counts as no change.
     pub fn t_values(&self) -> Vec<f32> {
-        // Controls are alike in their distance from each other, and other wells in that from the library.
-        let level = |well: &Deviation| match self.corrected.model.wells[well.well].role {
-            WellRole::Control => well.z.clone(),
-            _ => well.z.iter().zip(&well.library).map(|(z, library)| z - library).collect(),
-        };
+        let level = |well: &Deviation| well.z.iter().zip(&well.library).map(|(z, library)| z - library).collect();
         let squares = match self.wells {
             [only] => vec![0.0; only.z.len()],
             wells => self.squares_about_mean(&wells.iter().map(level).collect_vec()),

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use statrs::function::factorial::binomial;
 
 use crate::plate_model::Sketch;
 use crate::subsample::evenly;
@@ -14,6 +15,10 @@ const MIN_SIMILARITY: f64 = 0.5;
 /// Pairs are sought among this many of a gene's reagents, and a reagent's chance of agreeing is measured on this many
 /// that are stronger.
 const MAX_COMPARED: usize = 128;
+
+/// A gene of three or more reagents may be found by its best two or by its best three. The two get this share of the
+/// significance level.
+const SHARE_OF_PAIRS: f64 = 0.8;
 
 /// What the test of one reagent found.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +47,13 @@ pub struct GeneTest {
     pub confirmed_by_chance: f64,
 }
 
+impl GeneScore {
+    /// Whether at least two reagents are significant, and agree.
+    pub fn is_confirmed(&self) -> bool {
+        self.agreeing.len() >= 2
+    }
+}
+
 impl Reagent {
     fn agrees_with(&self, other: &Self) -> bool {
         self.direction.cosine(other.direction) >= MIN_SIMILARITY
@@ -59,9 +71,9 @@ impl GeneTest {
         let mut ranks = vec![0; reagents.len()];
         ranked.iter().enumerate().for_each(|(rank, &(place, _))| ranks[place] = rank);
         let chances = chances_of_pairs(&ranked.iter().map(|(_, reagent)| reagent).collect_vec());
-        let among = |chance: f64, reagents: usize| {
-            1.0 - (1.0 - chance).powf((reagents * reagents.saturating_sub(1)) as f64 / 2.0)
-        };
+        // The chance that among so many reagents there is a set of this size, where each set has this chance.
+        let among =
+            |chance: f64, reagents: usize, size: u64| 1.0 - (1.0 - chance).powf(binomial(reagents as u64, size));
         // In a library of single reagents, nothing can tell a gene from its reagent.
         let has_pairs = 2 * genes.iter().filter(|own| own.len() > 1).count() > genes.len();
 
@@ -71,10 +83,18 @@ impl GeneTest {
                 (0..own.len().min(MAX_COMPARED)).flat_map(|second| (0..second).map(move |first| (first, second)));
             let pair = pairs.find(|&(first, second)| own[first].1.agrees_with(&own[second].1));
             let p_value = match (pair, own.as_slice()) {
-                (Some((_, second)), _) => {
-                    // Benjamini and Heller's partial conjunction: at least two of the reagents have an effect.
-                    let (place, reagent) = own[second];
-                    (reagent.p_value * (own.len() - 1) as f64).max(among(chances[ranks[place]], own.len())).min(1.0)
+                (Some((first, second)), _) => {
+                    // Benjamini and Heller's partial conjunction: at least so many of the reagents have an effect.
+                    let p_value = |weakest: usize, size: usize| {
+                        let (rank, reagent) = (ranks[own[weakest].0], own[weakest].1);
+                        let chance = chances[rank] * ((rank + 1) as f64 / ranked.len() as f64).powi(size as i32 - 2);
+                        (reagent.p_value * (own.len() + 1 - size) as f64).max(among(chance, own.len(), size as u64))
+                    };
+                    let joins =
+                        |&third: &usize| [first, second].iter().all(|&one| own[one].1.agrees_with(&own[third].1));
+                    let of_three = (second + 1..own.len()).find(joins).map_or(1.0, |third| p_value(third, 3));
+                    let share = if own.len() > 2 { SHARE_OF_PAIRS } else { 1.0 };
+                    (p_value(second, 2) / share).min(of_three / (1.0 - share)).min(1.0)
                 }
                 (None, [(_, only)]) if !has_pairs => only.p_value,
                 (None, [(place, only)]) => only.p_value.max((ranks[*place] + 1) as f64 / ranked.len() as f64),
@@ -96,7 +116,7 @@ impl GeneTest {
             ranked.iter().rposition(|(_, reagent)| reagent.is_significant).map_or(0.0, |last| chances[last]);
         Self {
             genes: genes.iter().map(score).collect(),
-            confirmed_by_chance: genes.iter().map(|own| among(of_significant, tested(own.clone()).count())).sum(),
+            confirmed_by_chance: genes.iter().map(|own| among(of_significant, tested(own.clone()).count(), 2)).sum(),
         }
     }
 }

@@ -46,6 +46,11 @@ impl Layout {
         }
     }
 
+    /// How many separate places on the plate the wells have. Neighbours count as one.
+    pub fn places(self) -> f64 {
+        if self.is_side_by_side { 1.0 } else { self.positions as f64 }
+    }
+
     /// Sets of controls, on the plates of `treatments`, that have this layout as nearly as the controls allow.
     pub fn mocks(self, corrected: &Corrected, treatments: &[&[usize]]) -> Vec<Vec<usize>> {
         let model = corrected.model;

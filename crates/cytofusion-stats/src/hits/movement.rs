@@ -16,9 +16,9 @@ const MIN_SIGNIFICANCE: f32 = 3.0;
 /// A well contradicts a movement if it is this many standard deviations the other way.
 const CONTRADICTION: f32 = 2.0;
 
-/// Cells that go into one tail add half as much to the shift as to the spread, and those that go into both add
+/// Cells that go into one tail add a quarter as much to the skew as to the spread, and those that go into both add
 /// nothing. This share lies between the two.
-const ONE_TAIL: f32 = 0.25;
+const ONE_TAIL: f32 = 0.12;
 
 /// A shift beyond this takes over a third of the cells, which are then no tail.
 const MAX_TAIL_SHIFT: f32 = 0.6;
@@ -49,12 +49,12 @@ impl Change {
         }
     }
 
-    /// Classifies a change by its shift, and by the part of its spread that the shift does not explain.
-    fn of(shift: f32, widening: f32) -> Self {
-        if widening * ONE_TAIL > shift.abs() {
+    /// Classifies a change by its shift, the part of its spread that the shift does not explain, and its skew.
+    fn of(shift: f32, widening: f32, skew: f32) -> Self {
+        if widening > shift.abs() && widening * ONE_TAIL > skew.abs() {
             Self::Wider
         } else if widening > shift.abs() && shift.abs() < MAX_TAIL_SHIFT {
-            if shift > 0.0 { Self::UpperTail } else { Self::LowerTail }
+            if skew > 0.0 { Self::UpperTail } else { Self::LowerTail }
         } else if widening < -shift.abs() {
             Self::Narrower
         } else if shift > 0.0 {
@@ -145,26 +145,17 @@ fn movements(contrast: &Contrast, change: &[f32]) -> Result<Vec<Movement>, Stora
     let leading = leading.filter(|&(rank, (square, _))| rank == 0 || square > MIN_SIGNIFICANCE.powi(2));
     let leading = leading.map(|(_, (_, first))| first).collect_vec();
 
-    // The scores of the cells say what kind of change it is.
-    let mut scores = vec![0.0; measures.len()];
-    let total: f64 = contrast.wells.iter().map(|well| well.weight.powi(2)).sum();
-    for well in contrast.wells.iter().filter(|_| measures[0] == Measure::Shift) {
-        let own = contrast.corrected.changes(well.well)?;
-        for measure in leading.iter().flat_map(|&first| [first, first + 1]).filter(|&measure| own[measure].is_finite())
-        {
-            scores[measure] += (well.weight.powi(2) / total) as f32 * own[measure];
-        }
-    }
+    let scores = cell_scores(contrast, &leading)?;
     let beyond_noise = |measure: usize| (1.0 - squares[measure].recip()).max(0.0);
     let z = |measure: usize| f64::from(change[measure] * contrast.per_well());
-    let movement = |&first: &usize| {
+    let movement = |(&first, [shift, spread, skew]): (&usize, [f32; 3])| {
         if measures[first] != Measure::Shift {
             let size = z(first).abs() * f64::from(beyond_noise(first)).sqrt();
-            let change = Change::of(change[first], 0.0);
+            let change = Change::of(change[first], 0.0, 0.0);
             return Movement { measure: first, change, z: z(first), shift: None, size, shown_in: first };
         }
-        let (shift, wider) = (scores[first], widening(scores[first], scores[first + 1]));
-        let change = Change::of(shift, wider);
+        let wider = widening(shift, spread);
+        let change = Change::of(shift, wider, skew);
         let is_of_spread = !matches!(change, Change::Up | Change::Down) && squares[first + 1] > squares[first];
         let shown_in = first + usize::from(is_of_spread);
         let sign = if matches!(change, Change::Down | Change::LowerTail | Change::Narrower) { -1.0 } else { 1.0 };
@@ -177,5 +168,21 @@ fn movements(contrast: &Contrast, change: &[f32]) -> Result<Vec<Movement>, Stora
             shown_in,
         }
     };
-    Ok(leading.iter().map(movement).collect())
+    Ok(leading.iter().zip(scores).map(movement).collect())
+}
+
+/// The mean well's shift, spread and skew in the features that begin at the `leading` measures; 0 without cells.
+fn cell_scores(contrast: &Contrast, leading: &[usize]) -> Result<Vec<[f32; 3]>, StorageError> {
+    let mut means = vec![[0.0; 3]; leading.len()];
+    let total: f64 = contrast.wells.iter().map(|well| well.weight.powi(2)).sum();
+    for well in contrast.wells {
+        let Some(skews) = contrast.corrected.skews(well.well)? else { break };
+        let changes = contrast.corrected.changes(well.well)?;
+        let share = (well.weight.powi(2) / total) as f32;
+        for (mean, &first) in means.iter_mut().zip(leading) {
+            let own = [changes[first], changes[first + 1], skews[first / 2]];
+            mean.iter_mut().zip(own).filter(|(_, own)| own.is_finite()).for_each(|(mean, own)| *mean += share * own);
+        }
+    }
+    Ok(means)
 }

@@ -16,10 +16,11 @@ use crate::student::two_sided_p;
 /// The shares of the significance level for all features together, the one that moved most, and unusual cells.
 const SHARES: [f64; 3] = [0.6, 0.2, 0.2];
 
-/// With more measures than this, the largest t is referred to the mocks'. With fewer, it is tested as its readout is.
+/// A single well's largest t among so few measures is tested as its readout is, and not referred to the mocks'.
 const MAX_FEW_MEASURES: usize = 40;
 
-/// The degrees of freedom of the tail beyond the mocks, which is as heavy as that of real control wells.
+/// The degrees of freedom of the tail beyond the mocks, which is as heavy as that of real control wells. Replicates
+/// average an odd well away once there are more than two, so each independent pair has this many.
 const TAIL_DF: f64 = 8.0;
 
 /// Among real control wells, the logarithms of the mean square and of the largest square have about these standard
@@ -30,11 +31,14 @@ const REAL_SPREADS: [f64; 2] = [0.8, 1.2];
 const PRIOR_CONTROLS: f64 = 16.0;
 const PLATES_FOR_A_POSITION: usize = 4;
 
+/// Noise is never wider than the treatments lie, so this many of them set a limit to that presumption.
+const MIN_TREATMENTS: usize = 48;
+
+/// The upper quartile of the standard normal distribution.
+const QUARTILE_Z: f64 = 0.6745;
+
 /// Fewer mocks than this show nothing of a distribution.
 const MIN_MOCKS: usize = 4;
-
-/// The treatments bound the noise if there are this many.
-const MIN_BOUNDING_TREATMENTS: usize = 48;
 
 /// A mock counts as at most this many robust standard deviations above the others.
 const MAX_MOCK_Z: f64 = 4.0;
@@ -68,6 +72,7 @@ pub(super) struct Null {
     /// The number of features' measures that can be tested.
     measures: usize,
     spare_wells: f64,
+    tail_df: f64,
     /// The ascending tail probabilities of mocks that share no well.
     mock_tails: Vec<f64>,
 }
@@ -86,7 +91,7 @@ impl Statistics {
 
 impl Null {
     /// Fits the null of a `layout` to its `mocks`. They are made of so many `controls`, and `independent`
-    /// says which of them share none. The real `treatments` bound it from above.
+    /// says which of them share none. `treatments` are some real ones of that layout.
     pub fn fit(
         corrected: &Corrected,
         layout: Layout,
@@ -100,11 +105,14 @@ impl Null {
             testable.map(|(measure, _)| measure).partition(|&&measure| measure == Measure::Unusual);
         let dimensions = corrected.dimensions();
         let power = 0.5 / dimensions.sqrt();
+        let wells = layout.wells as f64;
+        let independent_wells = wells / (1.0 + (wells / layout.places() - 1.0) * corrected.positional_share());
         let mut null = Self {
             spreads: [None; 3],
             power,
             measures: features.len(),
             spare_wells: corrected.spare_wells(),
+            tail_df: TAIL_DF * (independent_wells / 2.0).max(1.0),
             mock_tails: Vec::new(),
         };
 
@@ -122,15 +130,14 @@ impl Null {
         // Replicates are measured against their own scatter, so even atypical controls show how that ratio spreads.
         let of_ratio = if layout.wells > 1 { [typical[0], trust(corrected.control_positions())] } else { typical };
         let widest = [0, 1, 2].map(|kind| {
-            let values = treatments.iter().map(|own| null.symmetric(kind, own.values[kind])).collect_vec();
-            Spread::of(&values).filter(|_| values.len() >= MIN_BOUNDING_TREATMENTS)
+            Spread::of_treatments(&treatments.iter().map(|own| null.symmetric(kind, own.values[kind])).collect_vec())
         });
-        let wells = layout.wells as f64;
         if null.measures > 1 {
             let sd = power * (REAL_SPREADS[0].powi(2) / (wells * layout.positions as f64) + 2.0 / dimensions).sqrt();
             null.spreads[0] = Some(Spread { centre: 1.0, sd }.updated(measured[0], of_ratio, widest[0]));
         }
-        if let Some(own) = measured[1].filter(|_| null.measures > MAX_FEW_MEASURES) {
+        let is_as_readouts = null.measures <= 1 || layout.wells == 1 && null.measures <= MAX_FEW_MEASURES;
+        if let Some(own) = measured[1].filter(|_| !is_as_readouts) {
             let sd = power * own.centre * REAL_SPREADS[1] / wells.sqrt();
             null.spreads[1] = Some(Spread { sd, ..own }.updated(measured[1], typical, widest[1]));
         }
@@ -147,7 +154,7 @@ impl Null {
 
     /// The probability of such statistics in the fitted tails.
     fn tail(&self, statistics: &Statistics) -> f64 {
-        let student = StudentsT::new(0.0, 1.0, TAIL_DF).expect("the degrees of freedom are above zero");
+        let student = StudentsT::new(0.0, 1.0, self.tail_df).expect("the degrees of freedom are above zero");
         let [together, largest, unusual] = [0, 1, 2].map(|kind| {
             let Spread { centre, sd } = self.spreads[kind]?;
             Some((self.symmetric(kind, statistics.values[kind]) - centre) / sd)
@@ -188,9 +195,14 @@ impl Spread {
         Some(Self { centre, sd: (2.0 * squares / (values.len() - 1) as f64).sqrt() })
     }
 
+    /// Goes by the median and the upper quartile of `values`, since those above may be real effects.
+    fn of_treatments(values: &[f64]) -> Option<Self> {
+        let centre = median(values.iter().copied()).filter(|_| values.len() >= MIN_TREATMENTS)?;
+        Some(Self { centre, sd: (quantile(values.iter().copied(), 0.75)? - centre) / QUARTILE_Z })
+    }
+
     /// This presumed spread, given the one that was `measured`. The mocks can always widen it, and narrow its centre and
-    /// its standard deviation only as far as they have `trust`. But noise is not presumed to be wider than the `widest`
-    /// spread, which is that of the treatments, effects and all.
+    /// its standard deviation only as far as they have `trust`. The presumption reaches no further than `widest`.
     fn updated(self, measured: Option<Self>, trust: [f64; 2], widest: Option<Self>) -> Self {
         let Some(own) = measured else { return self };
         let centre = (trust[0] * own.centre + (1.0 - trust[0]) * self.centre).max(own.centre);

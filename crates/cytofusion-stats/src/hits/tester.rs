@@ -20,8 +20,8 @@ pub const MIN_SPARE_WELLS: usize = 5;
 /// wells are tested.
 const MAX_VALUES: usize = 1 << 22;
 
-/// So many treatments of a layout show how wide its null can be at most.
-const MAX_BOUNDING_TREATMENTS: usize = 256;
+/// This many treatments show how widely all of a layout lie.
+const MAX_SURVEYED: usize = 256;
 
 /// A change's direction goes by how far each t is beyond this, so that the noise of many measures does not hide it.
 const NOISE_T: f32 = 1.5;
@@ -81,21 +81,21 @@ impl<'a> Tester<'a> {
     }
 
     fn measure_null(&self, layout: Layout, treatments: &[&[usize]]) -> Result<Null, StorageError> {
-        let (corrected, model) = (self.corrected, self.corrected.model);
-        let test = |mut wells: Vec<usize>| {
-            let failed = model.unlike_the_rest(&wells);
-            wells.retain(|well| !failed.contains(well));
+        let test = |wells: Vec<usize>| {
             let deviations = self.deviations(&wells)?;
-            let contrast = (!deviations.is_empty()).then(|| Contrast::new(corrected, &deviations));
+            let contrast = (!deviations.is_empty()).then(|| Contrast::new(self.corrected, &deviations));
             Ok(contrast.map(|contrast| (wells, Statistics::of(&contrast, &contrast.t_values()))))
         };
-        let tested: Vec<_> =
-            layout.mocks(corrected, treatments).into_par_iter().map(test).collect::<Result<_, StorageError>>()?;
-        let (mocks, statistics): (Vec<Vec<usize>>, Vec<Statistics>) = tested.into_iter().flatten().unzip();
-        let real = evenly(treatments, MAX_BOUNDING_TREATMENTS).into_par_iter().map(|wells| test(wells.to_vec()));
-        let real: Vec<_> = real.collect::<Result<_, StorageError>>()?;
-        let real = real.into_iter().flatten().map(|(_, statistics)| statistics).collect_vec();
-        Ok(Null::fit(corrected, layout, &statistics, mocks.iter().flatten().unique().count(), &disjoint(&mocks), &real))
+        let test_all = |sets: Vec<Vec<usize>>| {
+            let tested: Vec<_> = sets.into_par_iter().map(test).collect::<Result<_, StorageError>>()?;
+            Ok::<(Vec<_>, Vec<_>), StorageError>(tested.into_iter().flatten().unzip())
+        };
+        let (mocks, of_mocks) = test_all(layout.mocks(self.corrected, treatments))?;
+        let controls = mocks.iter().flatten().unique().count();
+        // A single measure has no presumed null that the treatments could limit.
+        let surveyed = if self.corrected.measures().len() > 1 { evenly(treatments, MAX_SURVEYED) } else { Vec::new() };
+        let (_, of_treatments) = test_all(surveyed.into_iter().map(<[usize]>::to_vec).collect())?;
+        Ok(Null::fit(self.corrected, layout, &of_mocks, controls, &disjoint(&mocks), &of_treatments))
     }
 
     fn deviations(&self, wells: &[usize]) -> Result<Vec<Deviation>, StorageError> {
@@ -107,10 +107,10 @@ impl<'a> Tester<'a> {
     pub fn score(&self, wells: &[usize]) -> Result<Score, StorageError> {
         let deviations = self.deviations(wells)?;
         if deviations.is_empty() {
-            return Ok(self.untested(wells));
+            return self.untested(wells);
         }
         let contrast = Contrast::new(self.corrected, &deviations);
-        Ok(self.score_of(&contrast, &contrast.t_values()))
+        self.score_of(&contrast, &contrast.t_values())
     }
 
     /// Like [`Self::score`], and says what changed. `is_significant` says of a well whether it is so alone.
@@ -121,13 +121,13 @@ impl<'a> Tester<'a> {
     ) -> Result<(Score, Description), StorageError> {
         let deviations = self.deviations(wells)?;
         if deviations.is_empty() {
-            return Ok((self.untested(wells), Description::default()));
+            return Ok((self.untested(wells)?, Description::default()));
         }
         let contrast = Contrast::new(self.corrected, &deviations);
         let t_values = contrast.t_values();
         let beyond_noise = t_values.iter().map(|t| t - t.clamp(-NOISE_T, NOISE_T)).collect_vec();
         let description = Description::of(&contrast, Sketch::of(&beyond_noise), is_significant)?;
-        Ok((self.score_of(&contrast, &t_values), description))
+        Ok((self.score_of(&contrast, &t_values)?, description))
     }
 
     /// The p-values of mock treatments that lie as most real ones do, and share no well.
@@ -139,32 +139,42 @@ impl<'a> Tester<'a> {
         self.corrected.spare_wells().round() >= MIN_SPARE_WELLS as f64
     }
 
-    fn score_of(&self, contrast: &Contrast, t_values: &[f32]) -> Score {
+    fn score_of(&self, contrast: &Contrast, t_values: &[f32]) -> Result<Score, StorageError> {
         let measures = self.corrected.is_testable().iter().filter(|&&is| is).count() as f64;
         let squares = contrast
             .change()
             .into_iter()
             .zip(contrast.variances())
             .map(|(change, variance)| change * change / variance);
-        let from_library = izip!(&contrast.mean, &contrast.library).map(|(mean, library)| mean - library).collect_vec();
-        let size = match *from_library {
-            // A readout's size must not depend on how noisy its plates or how sparse its wells are.
-            [_] => contrast.wells.iter().map(|well| well.first_from_library).sum::<f64>() / contrast.wells.len() as f64,
-            _ => (crate::dot(&from_library, &from_library) / measures).sqrt() * f64::from(contrast.per_well()),
+        let profile_size = || {
+            let change = izip!(&contrast.mean, &contrast.library).map(|(mean, library)| mean - library).collect_vec();
+            Some((crate::dot(&change, &change) / measures).sqrt() * f64::from(contrast.per_well()))
         };
         let wells = contrast.wells.iter().map(|well| well.well).collect_vec();
         // A layout that has no null lost wells that lack this measure, and a single well's is the most cautious.
         let null = self.nulls.get(&Layout::of(self.corrected.model, &wells)).unwrap_or(&self.nulls[&Layout::SINGLE]);
         let p_value = self.has_enough_wells().then(|| null.p_value(&Statistics::of(contrast, t_values)));
-        Score {
+        Ok(Score {
             score: Some(f64::from(squares.sum::<f32>()) / measures),
             p_value: p_value.ok_or(Untested::TooFewReferenceWells),
-            size: Some(size),
+            size: self.readout_size(&wells)?.or_else(profile_size),
             t: t_values[0].into(),
-        }
+        })
     }
 
-    fn untested(&self, wells: &[usize]) -> Score {
+    /// The [`Score::size`] of a single measure. It does not depend on the noise, so it is known without any.
+    fn readout_size(&self, wells: &[usize]) -> Result<Option<f64>, StorageError> {
+        let (mut sum, mut count) = (0.0, 0.0);
+        for &well in wells.iter().filter(|_| self.corrected.measures().len() == 1) {
+            let distance = self.corrected.distances(well)?[0] - self.corrected.to_library(well)[0];
+            if distance.is_finite() {
+                (sum, count) = (sum + f64::from(distance), count + 1.0);
+            }
+        }
+        Ok((count > 0.0).then(|| sum / count))
+    }
+
+    fn untested(&self, wells: &[usize]) -> Result<Score, StorageError> {
         let model = self.corrected.model;
         let reason = if wells.iter().all(|&well| model.changes[well].is_none() && model.wells[well].cells < 2.0) {
             Untested::TooFewCells
@@ -173,6 +183,6 @@ impl<'a> Tester<'a> {
         } else {
             Untested::NothingToCompare
         };
-        Score { score: None, p_value: Err(reason), size: None, t: 0.0 }
+        Ok(Score { score: None, p_value: Err(reason), size: self.readout_size(wells)?, t: 0.0 })
     }
 }

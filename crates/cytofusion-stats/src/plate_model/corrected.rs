@@ -9,7 +9,7 @@ use super::correction::{Levels, correct, finite_or_zero};
 use super::model::PlateModel;
 use super::noise::Noise;
 use super::position::PositionFit;
-use super::scale::Scale;
+use super::scale::{Scale, Scales};
 use super::values::{Measure, StorageError, WellValues};
 use super::well::WellRole;
 use crate::bin_scores::widening;
@@ -28,8 +28,7 @@ pub struct Corrected<'a> {
     pub model: &'a PlateModel,
     /// The values on their scales, less the part that is due to position.
     pub(super) values: WellValues,
-    /// For each control group, the scale of each measure; empty if all are used as they are.
-    scales: Vec<Vec<Scale>>,
+    pub(super) scales: Scales,
     pub(super) baselines: Vec<Baseline>,
     pub(super) errors: Vec<BaselineError>,
     pub(super) noise: Noise,
@@ -45,8 +44,6 @@ pub struct Deviation {
     pub z: Vec<f32>,
     /// Where the library's inactive wells lie, in the same units.
     pub library: Vec<f32>,
-    /// The well's distance from those in the first measure, on that measure's scale.
-    pub first_from_library: f64,
     /// The well's weight among its replicates: the inverse of its usual standard deviation.
     pub weight: f64,
     /// The variance that the baseline adds, as a multiple of the well's own; and the part of that which two wells of
@@ -69,8 +66,9 @@ pub struct LibraryShift {
 impl<'a> Corrected<'a> {
     /// Corrects `values` in place, and estimates their noise.
     pub fn new(model: &'a PlateModel, values: WellValues) -> Result<Self, StorageError> {
-        let scales = Scale::fit(model, &values)?;
-        let correct = |(block, fit): (&Block, &PositionFit)| correct(block, fit, scales.get(block.group), &values);
+        let scales = Scales::fit(model, &values)?;
+        let correct =
+            |(block, fit): (&Block, &PositionFit)| correct(block, fit, scales.of_groups.get(block.group), &values);
         let levels: Vec<Levels> =
             (&model.blocks, &model.fits).into_par_iter().map(correct).collect::<Result<_, _>>()?;
         let baselines = baselines(model, &levels);
@@ -137,6 +135,12 @@ impl<'a> Corrected<'a> {
     /// For each measure, the share of a well's variance that the wells at one position have in common.
     pub(crate) fn positional_shares(&self) -> &[f32] {
         &self.noise.positional_shares
+    }
+
+    /// The mean of those shares over the measures that can be tested.
+    pub(crate) fn positional_share(&self) -> f64 {
+        let shares = self.positional_shares().iter().zip(self.is_testable()).filter(|(_, is)| **is);
+        shares.clone().map(|(&share, _)| f64::from(share)).sum::<f64>() / shares.count().max(1) as f64
     }
 
     /// How many times as variable the replicates are as the controls, in the mean measure; at least 1.
@@ -215,6 +219,11 @@ impl<'a> Corrected<'a> {
         Ok(distances)
     }
 
+    /// See [`WellValues::skews`]. Position moves whole distributions, so they need no correction.
+    pub(crate) fn skews(&self, well: usize) -> Result<Option<Vec<f32>>, StorageError> {
+        self.values.skews.as_ref().map(|skews| skews.row(well)).transpose()
+    }
+
     /// [`Self::changes`] in the screen's standard deviations, which are the same for every well. A missing value is 0,
     /// and a well without any has no profile.
     pub fn profile(&self, well: usize) -> Result<Option<Vec<f32>>, StorageError> {
@@ -237,7 +246,6 @@ impl<'a> Corrected<'a> {
         if !z.iter().zip(&library).any(|(distance, &inverse)| distance.is_finite() && inverse > 0.0) {
             return Ok(None);
         }
-        let first_from_library = (z[0] - self.to_library(well)[0]).into();
         for (z, inverse_sd, shift) in izip!(&mut z, &mut library, self.to_library(well)) {
             *z = finite_or_zero(*z * *inverse_sd);
             *inverse_sd = finite_or_zero(shift * *inverse_sd);
@@ -248,7 +256,6 @@ impl<'a> Corrected<'a> {
             well,
             z,
             library,
-            first_from_library,
             weight: (self.precision(well) / self.noise.blocks[block].factor).sqrt(),
             added_variance: error.variance,
             shared_variance: if error.own_share > 0.0 { -(controls - 1.0).max(1.0).recip() } else { controls.recip() },
@@ -261,7 +268,7 @@ impl<'a> Corrected<'a> {
     }
 
     fn scale(&self, well: usize) -> Scale {
-        self.scales[self.model.wells[well].group][0]
+        self.scales.of_groups[self.model.wells[well].group][0]
     }
 
     /// For a single readout: the value that a well would have had anywhere on its plate, given the one `measured`.
@@ -283,6 +290,6 @@ impl<'a> Corrected<'a> {
 
     /// For a single readout: whether it is an amount, which plates multiply.
     pub fn is_amount(&self) -> bool {
-        self.scales.iter().flatten().any(|scale| matches!(scale, Scale::Logarithm { .. }))
+        self.scales.has_amounts
     }
 }

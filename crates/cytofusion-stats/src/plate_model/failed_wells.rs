@@ -8,9 +8,8 @@ use super::sketch::Sketch;
 use super::well::{FAR, Failure};
 use crate::subsample::evenly;
 
-/// A replicate bears out a well's change if it shows at least this share of it, at a cosine of at least the next.
+/// A replicate bears out a well's change if it shows at least this share of it.
 const MIN_SUPPORT: f64 = 0.25;
-const MIN_COSINE: f64 = 0.5;
 
 /// In a treatment of more wells, a well is compared with this many of the others.
 const MAX_REPLICATES: usize = 256;
@@ -31,15 +30,15 @@ impl PlateModel {
     }
 
     /// Those of some replicates that would be set aside. Where all are far out in different ways, none can be blamed.
-    pub(crate) fn unlike_the_rest(&self, wells: &[usize]) -> Vec<usize> {
+    fn unlike_the_rest(&self, wells: &[usize]) -> Vec<usize> {
         let changes = wells.iter().filter_map(|&well| Some((well, self.changes[well]?))).collect_vec();
         let witnesses = evenly(&changes, MAX_REPLICATES);
         let is_borne_out = |well: usize, change: Sketch| {
             let mut others = witnesses.iter().filter(|&&(other, _)| other != well);
-            others.any(|&(_, other)| change.share_in(other) >= MIN_SUPPORT && change.cosine(other) > MIN_COSINE)
+            others.any(|&(_, other)| change.share_in(other) >= MIN_SUPPORT)
         };
         let failed = changes.iter().filter(|&&(well, change)| self.excesses[well] > FAR && !is_borne_out(well, change));
         let failed = failed.map(|&(well, _)| well).collect_vec();
-        if failed.len() < changes.len() && !self.method.keeps_failed_wells { failed } else { Vec::new() }
+        if failed.len() < changes.len() { failed } else { Vec::new() }
     }
 }

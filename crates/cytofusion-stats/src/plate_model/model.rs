@@ -4,7 +4,7 @@ use super::block::Block;
 use super::method::{Baselines, Method};
 use super::position::{Pattern, PositionFit};
 use super::sketch::Sketch;
-use super::well::{Failure, ModelWell, WellRole};
+use super::well::{FAR, Failure, ModelWell, WellRole};
 
 /// What a screen's wells show of its plates.
 pub struct PlateModel {
@@ -43,6 +43,12 @@ impl PlateModel {
     /// Those of `wells` that have not failed.
     pub fn sound(&self, wells: &[usize]) -> Vec<usize> {
         wells.iter().copied().filter(|&well| self.failures[well].is_none()).collect()
+    }
+
+    /// Whether a well lies beyond 99% of the inactive ones, and whether it lies beyond the reach of noise. Unlike a
+    /// p-value, that does not depend on its replicates.
+    pub fn stands_out(&self, well: usize) -> [bool; 2] {
+        [1.0, FAR].map(|limit| self.excesses[well] > limit)
     }
 
     /// The wells that share a plate and a control group with `well`.

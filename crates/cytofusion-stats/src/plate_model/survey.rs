@@ -15,9 +15,6 @@ use crate::subsample::evenly;
 /// A pattern in one measure is lost in a sketch, so this many of those in which neighbours agree most are kept too.
 const SMOOTHEST_MEASURES: usize = 4;
 
-/// In finding those, a well counts as at most this many standard deviations, so that a few hits are no pattern.
-const MAX_SMOOTH_Z: f32 = 2.0;
-
 /// Active wells raise the mean step between wells, so it counts as at most this many times the median of so many steps.
 const MAX_STEP_RATIO: f32 = 1.75;
 const MAX_MEDIAN_STEPS: usize = 96;
@@ -126,12 +123,11 @@ fn standardise(block: &Block, fitted: &[usize], values: &mut Array2<f32>) -> Vec
 
 /// The measures in which each of the `fitted` wells is most like the next.
 fn smoothest(z: &Array2<f32>, fitted: &[usize]) -> Vec<usize> {
-    let mut clipped = z.select(Axis(0), fitted);
-    clipped.mapv_inplace(|z| z.clamp(-MAX_SMOOTH_Z, MAX_SMOOTH_Z));
-    let Some(means) = clipped.mean_axis(Axis(0)) else { return Vec::new() };
-    clipped -= &means;
+    let mut centred = z.select(Axis(0), fitted);
+    let Some(means) = centred.mean_axis(Axis(0)) else { return Vec::new() };
+    centred -= &means;
     let mut products = vec![0.0_f32; z.ncols()];
-    for (own, next) in clipped.outer_iter().zip(clipped.slice(s![1.., ..]).outer_iter()) {
+    for (own, next) in centred.outer_iter().zip(centred.slice(s![1.., ..]).outer_iter()) {
         ndarray::azip!((product in &mut products[..], &own in own, &next in next) *product += own * next);
     }
     (0..products.len()).k_largest_by(SMOOTHEST_MEASURES, |&a, &b| products[a].total_cmp(&products[b])).collect()

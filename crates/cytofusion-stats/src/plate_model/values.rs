@@ -38,13 +38,15 @@ pub struct WellValues {
     pub measures: Vec<Measure>,
     /// By plate and control group, each measure's variance among single cells, where that is known.
     pub cell_variances: HashMap<(usize, usize), Vec<f32>>,
+    /// Where there are cells, a row for each well with each feature's skew. That only describes a change.
+    pub skews: Option<Box<WellValues>>,
     storage: Box<dyn Storage>,
 }
 
 impl WellValues {
     /// `storage` has the rows one after another.
     pub fn new(measures: Vec<Measure>, storage: Box<dyn Storage>) -> Self {
-        Self { measures, cell_variances: HashMap::new(), storage }
+        Self { measures, cell_variances: HashMap::new(), skews: None, storage }
     }
 
     /// Holds the `rows`, which come one after another, in memory.

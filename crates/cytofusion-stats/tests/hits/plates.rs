@@ -122,8 +122,7 @@ fn one_failed_well_neither_makes_a_hit_nor_hides_one() {
     let set_aside = screen.wells.iter().zip(&outcome.model.failures).filter_map(|(well, &failure)| {
         Some((well.plate, (well.row, well.column), matches!(failure?, Failure::UnlikeControls { .. })))
     });
-    // Both wells of the active treatment lie far out, so neither can be blamed.
-    assert_eq!(set_aside.collect_vec(), [(0, (3, 4), false), (0, (9, 2), true)]);
+    assert_eq!(set_aside.collect_vec(), [(0, (3, 4), false), (0, (3, 11), false), (0, (9, 2), true)]);
     assert!(!screen.test_by(Method { keeps_failed_wells: true, ..Method::default() }).hits.contains(&(3, 4)));
 }
 

@@ -26,6 +26,17 @@ fn a_phenotype_of_one_cell_in_a_hundred_is_found() {
 }
 
 #[test]
+fn a_few_cells_that_go_far_are_told_as_one_tail() {
+    let others = Contents { cells: 300, ..INACTIVE };
+    for (effect, tail) in [(5.0, Change::UpperTail), (-5.0, Change::LowerTail)] {
+        let outcome = planted(3, 8, Contents { effect, responders: 0.04, moved_features: 8, ..others }, others).test();
+        let active = crate::simulation::treatments().into_iter().filter(|&position| is_planted(position));
+        let changes = active.map(|position| outcome.of(position).movements[0].change).collect_vec();
+        assert!(changes.iter().filter(|&&change| change == tail).count() >= 40, "{changes:?}");
+    }
+}
+
+#[test]
 fn more_cells_never_mean_less_power_nor_a_larger_effect() {
     let by_cells = [25, 100, 400, 3000].map(|cells| {
         let outcome = planted(3, 12, Contents { cells, effect: -0.3, ..ACTIVE }, INACTIVE).test();

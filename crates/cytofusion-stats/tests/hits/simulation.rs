@@ -50,12 +50,15 @@ pub const INACTIVE: Contents =
     Contents { cells: 100, artefact: 0.0, effect: 0.0, responders: 1.0, moved_features: 5, well_noise: 0.05 };
 pub const ACTIVE: Contents = Contents { effect: -0.6, ..INACTIVE };
 
+#[derive(Default)]
 pub struct Screen {
     pub wells: Vec<ModelWell>,
     /// For each well: each feature's shift and spread, and the excess of unusual cells.
     profiles: Vec<Vec<f64>>,
     /// For each plate, the variances of those among single cells.
     cell_variances: Vec<Vec<f32>>,
+    /// Each feature's skew, well after well.
+    skews: Vec<f64>,
     /// For each well, each feature's mean.
     means: Vec<Vec<f64>>,
 }
@@ -92,8 +95,7 @@ fn draw(contents: Contents, features: usize, random: &mut ChaCha8Rng) -> Vec<Vec
 impl Screen {
     pub fn new(seed: u64, plates: usize, features: usize, contents: impl Fn(Place) -> Contents) -> Self {
         let (mut random, treatments) = (ChaCha8Rng::seed_from_u64(seed), treatments());
-        let mut screen =
-            Self { wells: Vec::new(), profiles: Vec::new(), cell_variances: Vec::new(), means: Vec::new() };
+        let mut screen = Self::default();
         for plate in 0..plates {
             let places = positions().map(|(row, column)| Place { plate, row, column }).collect_vec();
             let cells = places.iter().map(|&place| draw(contents(place), features, &mut random)).collect_vec();
@@ -117,6 +119,7 @@ impl Screen {
     fn measure(&mut self, wells: &[Vec<Vec<f64>>], controls: &[usize]) {
         let features = wells[0].len();
         let (mut profiles, mut variances) = (vec![Vec::new(); wells.len()], Vec::new());
+        let mut skews = vec![Vec::<f64>::new(); wells.len()];
         let mut outliers = wells.iter().map(|well| OutlierScores::new(well[0].len())).collect_vec();
         for feature in 0..features {
             let values = |well: usize| Values::F64(&wells[well][feature]);
@@ -136,8 +139,10 @@ impl Screen {
             for (well, profile) in profiles.iter_mut().enumerate() {
                 let (counts, cells) =
                     (count(well).into_iter().map(|count| count as u32).collect_vec(), wells[well][0].len());
-                let both = scores.as_ref().map_or([f32::NAN; 2], |scores| scores.measure(&counts, cells as f64));
-                profile.extend(both.map(f64::from));
+                let [shift, spread, skew] =
+                    scores.as_ref().map_or([f32::NAN; 3], |scores| scores.measure(&counts, cells as f64));
+                profile.extend([shift, spread].map(f64::from));
+                skews[well].push(skew.into());
                 if feature < MAX_PROBES {
                     outliers[well].add(0, values(well), reference.scale.as_ref());
                 }
@@ -157,6 +162,7 @@ impl Screen {
         let mean = |cells: &Vec<f64>| cells.iter().sum::<f64>() / cells.len() as f64;
         self.means.extend(wells.iter().map(|well| well.iter().map(mean).collect_vec()));
         self.profiles.extend(profiles);
+        self.skews.extend(skews.concat());
         self.cell_variances.push([variances, vec![1.0]].concat());
     }
 
@@ -167,6 +173,8 @@ impl Screen {
     pub fn test_by(&self, method: Method) -> Outcome {
         let measures = [[Measure::Shift, Measure::Spread].repeat(self.means[0].len()), vec![Measure::Unusual]].concat();
         let mut values = WellValues::in_memory(measures, self.profiles.concat().into_iter());
+        let skews = WellValues::in_memory(vec![Measure::Mean; self.means[0].len()], self.skews.iter().copied());
+        values.skews = Some(Box::new(skews));
         values.cell_variances =
             (0..).zip(&self.cell_variances).map(|(plate, own)| ((plate, plate), own.clone())).collect();
         self.test_values(values, method)

@@ -30,6 +30,7 @@ pub struct ImagingRow {
 #[derive(Clone)]
 pub struct BadFieldRow {
     pub name: String,
+    /// The field's cells before `--where`.
     pub cells: u64,
     pub distance: f64,
 }

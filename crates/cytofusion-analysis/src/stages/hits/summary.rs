@@ -51,6 +51,8 @@ pub struct HitSummary {
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub struct ReadoutSummary {
     pub name: String,
+    /// Whether any treatment has a p-value.
+    pub is_tested: bool,
     pub up: usize,
     pub down: usize,
     /// With reagents: how many genes are confirmed by two, and how many would be by chance.

@@ -2,6 +2,7 @@
 
 use arrow::array::RecordBatch;
 use cytofusion_core::Result;
+use cytofusion_stats::hits::GeneScore;
 use cytofusion_stats::median;
 use cytofusion_store::tables::Table;
 use itertools::Itertools;
@@ -35,9 +36,20 @@ impl<'a> Row<'a> {
         self.median(|well| self.readout.percent_of_control(well))
     }
 
+    /// The median of the wells that have controls to go by, which those of a flat plate have not; or else of all.
+    fn value(&self) -> Option<f64> {
+        let has_controls = |well: usize| self.readout.tested.levels[well].control.is_finite();
+        let compared = self.median(|well| self.readout.value(well).filter(|_| has_controls(well)));
+        compared.or_else(|| self.median(|well| self.readout.value(well)))
+    }
+
+    fn gene(&self) -> Option<&'a GeneScore> {
+        self.readout.tested.verdicts.genes[self.treatment].as_ref()
+    }
+
     /// The significant reagents of a gene that agree, the strongest first.
     fn agreeing(&self) -> Option<&'a [usize]> {
-        Some(&self.readout.tested.verdicts.genes[self.treatment].as_ref()?.agreeing)
+        Some(&self.gene()?.agreeing)
     }
 }
 
@@ -55,7 +67,7 @@ pub(super) fn of_treatments(assay: &Assay, readouts: &[Compared], times: &Times)
         table = table
             .count("reagents", |row| row.agreeing().map(|_| layout.units_of(row.treatment).len()))
             .count("agreeing_reagents", |row| Some(row.agreeing()?.len()))
-            .flag("is_confirmed", |row| row.agreeing().is_some_and(|agreeing| agreeing.len() >= 2))
+            .flag("is_confirmed", |row| row.gene().is_some_and(GeneScore::is_confirmed))
             .number("second_best_percent", |row| second_best(assay, row)?.percent_of_control())
             .number("second_best_ssmd", |row| row.readout.ssmd(second_best(assay, row)?.wells));
     }
@@ -89,7 +101,7 @@ fn describe<'a, 'b>(table: Table<'a, Row<'b>>) -> Table<'a, Row<'b>> {
     table
         .text("readout", |row| Some(row.readout.name()))
         .count("wells", |row| Some(row.wells.iter().filter_map(|&well| row.readout.value(well)).count()))
-        .number("value", |row| row.median(|well| row.readout.value(well)))
+        .number("value", Row::value)
         .number("percent_of_control", Row::percent_of_control)
         .number("percent_effect", |row| row.median(|well| row.readout.percent_effect(well)))
         .number("ssmd", |row| row.readout.ssmd(row.wells))

@@ -65,7 +65,7 @@ impl Noise {
         let of_block = |(block, controls, replicates): (&Block, &Squares, &Squares)| {
             let relative = controls.relative_to(&control_variances).plus(&replicates.relative_to(&replicate_variances));
             let sampling = sampling_variances(corrected, block);
-            let variances = block_variances(&totals, &relative, sampling.as_deref());
+            let variances = block_variances(corrected, &totals, &relative, sampling.as_deref());
             BlockNoise { variances, factor: relative.factor().into(), relative, sampling }
         };
         let blocks = izip!(&model.blocks, &of_controls, &of_replicates).map(of_block).collect_vec();
@@ -118,7 +118,7 @@ impl Noise {
         let relative = less.relative_to(&self.controls.variances()).plus(&block.relative);
         let of_others = less.plus(&self.controls).variances();
         let totals = of_others.iter().zip(&self.of_replicates).map(|(others, own)| others.max(*own)).collect_vec();
-        block_variances(&totals, &relative, block.sampling.as_deref())
+        block_variances(corrected, &totals, &relative, block.sampling.as_deref())
     }
 }
 
@@ -170,13 +170,13 @@ fn sampling_variances(corrected: &Corrected, block: &Block) -> Option<Vec<f32>> 
 }
 
 /// A block's variances, from the screen's `totals` and its own `relative` evidence. None is below that of `sampling`.
-fn block_variances(totals: &[f32], relative: &Squares, sampling: Option<&[f32]>) -> Vec<f32> {
+fn block_variances(corrected: &Corrected, totals: &[f32], relative: &Squares, sampling: Option<&[f32]>) -> Vec<f32> {
     let factor = relative.factor();
     let of_measures = izip!(totals, &relative.sums, &relative.df);
     let mut variances =
         of_measures.map(|(total, sum, df)| total * (sum + PRIOR_WELLS * factor) / (df + PRIOR_WELLS)).collect_vec();
-    for (variance, &least) in variances.iter_mut().zip(sampling.unwrap_or_default()) {
-        *variance = variance.max(least);
+    for floors in [sampling.unwrap_or_default(), &corrected.scales.least_variances] {
+        variances.iter_mut().zip(floors).for_each(|(variance, &least)| *variance = variance.max(least));
     }
     variances
 }

@@ -127,6 +127,9 @@ fn describe_flags(flags: &[PlateFlag]) -> Vec<String> {
 
 fn describe_readouts(readouts: &[ReadoutSummary]) -> Vec<String> {
     let describe = |readout: &ReadoutSummary| {
+        if !readout.is_tested {
+            return format!("  {}: no p-values, since its noise is not known", readout.name);
+        }
         let genes = readout.confirmed.zip(readout.confirmed_by_chance).map(|(confirmed, by_chance)| {
             format!("; {confirmed} confirmed by two reagents, where chance would give {by_chance:.0}")
         });
