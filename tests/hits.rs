@@ -43,10 +43,12 @@ fn each_kind_of_phenotype_is_found_and_described() {
         lab.results("SELECT DISTINCT change FROM hit_features WHERE treatment = 'B06' AND rank <= 3"),
         "up (upper tail)"
     );
-    let in_tail = "SELECT sum(counts[7]), 3.0 FROM fine_counts WHERE well = 'B06' AND feature = 'f0'";
-    let shown =
-        "SELECT count, round(control_percent, 1) FROM hit_bins WHERE treatment = 'B06' AND feature = 'f0' AND bin = 7";
-    assert_eq!(lab.results(shown), lab.results(in_tail));
+    let feature = lab.results("SELECT feature FROM hit_features WHERE treatment = 'B06' AND rank = 1");
+    let in_tail = format!("SELECT sum(counts[7]), 3.0 FROM fine_counts WHERE well = 'B06' AND feature = '{feature}'");
+    let shown = format!(
+        "SELECT count, round(control_percent, 1) FROM hit_bins WHERE treatment = 'B06' AND feature = '{feature}' AND bin = 7"
+    );
+    assert_eq!(lab.results(&shown), lab.results(&in_tail));
     assert_eq!(
         lab.results("SELECT treatment, is_hit, wells, cells, round(relative_cells * 300), p_value, reason FROM hits WHERE is_toxic"),
         "H07,true,3,3,1.0,,too few cells"

@@ -197,9 +197,10 @@ fn a_plate_without_signal_is_flagged_and_hides_no_hit() {
             _ => level,
         });
         lab.succeeds(RUN).prints(&["P2: every well has the same signal"]);
+        assert_eq!(lab.results("SELECT plate, kind FROM plate_flags WHERE plate = 'P2'"), "P2,no_signal");
         assert_eq!(lab.results(SURE_HITS), lowering_genes());
         let halved = "SELECT treatment FROM treatment_readouts WHERE value BETWEEN 450 AND 550
-                      AND percent_of_control BETWEEN 45 AND 55 ORDER BY 1";
+                      AND percent_of_control BETWEEN 45 AND 55 AND ssmd < -5 ORDER BY 1";
         assert_eq!(lab.results(halved), lowering_genes());
     }
 }
@@ -224,7 +225,7 @@ fn skewed_noise_makes_no_hits() {
     let lab = screen(3);
     write_signal(&lab, 3, |_, _, _, random| (0.8 * random.sample::<f64, _>(StandardNormal)).exp());
     lab.succeeds(RUN);
-    assert_eq!(lab.results("SELECT count(q_value), count(*) FILTER (is_hit) FROM hits"), "82,0");
+    assert_eq!(lab.results("SELECT count(q_value), sum(is_hit::int) FROM hits"), "82,0");
 
     // Most wells have no spots at all, and there are no replicates.
     let lab = screen(1);
@@ -234,7 +235,7 @@ fn skewed_noise_makes_no_hits() {
         |_, row, column, random| if (row + column) % 3 == 1 { random.random_range(0.1..3.0) } else { 0.0 },
     );
     lab.succeeds(RUN);
-    assert_eq!(lab.results("SELECT count(q_value), count(*) FILTER (is_hit) FROM hits"), "82,0");
+    assert_eq!(lab.results("SELECT count(q_value), sum(is_hit::int) FROM hits"), "82,0");
 }
 
 #[test]

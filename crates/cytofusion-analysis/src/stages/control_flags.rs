@@ -81,7 +81,11 @@ fn missing(assay: &Assay, plates: &Plates) -> Vec<usize> {
         Some(wells) => !wells.iter().any(is_measured),
         None => plates.len() as f64 >= NEARLY_ALL * all as f64,
     };
-    (0..all).filter(is_missing).collect()
+    // A plate of which nothing was measured has a flag of its own.
+    (0..all)
+        .filter(is_missing)
+        .filter(|&plate| assay.wells.plates[plate].1.clone().any(|well| is_measured(&well)))
+        .collect()
 }
 
 /// The effect on a plate, from the `values` of the kind's wells and the `sd` of one well.

@@ -37,6 +37,10 @@ const MIN_TREATMENTS: usize = 48;
 /// The upper quartile of the standard normal distribution.
 const QUARTILE_Z: f64 = 0.6745;
 
+/// Most wells of few cells have no unusual one, so their t seems to vary little. One failed duplicate can give a t of
+/// 2.8, which this standard deviation keeps from being a hit.
+const MIN_UNUSUAL_SD: f64 = 0.75;
+
 /// Fewer mocks than this show nothing of a distribution.
 const MIN_MOCKS: usize = 4;
 
@@ -142,7 +146,8 @@ impl Null {
             null.spreads[1] = Some(Spread { sd, ..own }.updated(measured[1], typical, widest[1]));
         }
         if !unusual.is_empty() {
-            null.spreads[2] = Some(Spread { centre: 0.0, sd: 1.0 }.updated(measured[2], typical, widest[2]));
+            let spread = Spread { centre: 0.0, sd: 1.0 }.updated(measured[2], typical, widest[2]);
+            null.spreads[2] = Some(Spread { sd: spread.sd.max(MIN_UNUSUAL_SD), ..spread });
         }
         null.mock_tails = independent.iter().map(|&mock| null.tail(&mocks[mock])).sorted_by(f64::total_cmp).collect();
         null
@@ -161,10 +166,13 @@ impl Null {
                 .filter(|z| !z.is_nan())
                 .map(|z| student.sf(z))
         });
-        let largest = largest.or_else(|| {
-            let df = (WELL_DF + statistics.wells as f64 - 1.0).min(self.spare_wells);
-            Some(sidak(two_sided_p(statistics.values[1].sqrt(), df)?, self.measures.max(1) as f64))
-        });
+        // The largest of many is never surer than it would be alone, or one odd well could make a hit among few measures.
+        let df = (WELL_DF + statistics.wells as f64 - 1.0).min(self.spare_wells);
+        let alone = two_sided_p(statistics.values[1].sqrt(), df);
+        let largest = match largest {
+            Some(p_value) => Some(p_value.max(alone.unwrap_or(0.0))),
+            None => alone.map(|p_value| sidak(p_value, self.measures.max(1) as f64)),
+        };
         let tests =
             [together, largest, unusual].into_iter().zip(SHARES).filter_map(|(p_value, share)| Some((p_value?, share)));
         let total: f64 = tests.clone().map(|(_, share)| share).sum();

@@ -9,7 +9,7 @@ const MIN_MOCKS: usize = 8;
 
 /// The mock treatments refute the false discovery rate if chance would give so many calls with a probability below
 /// this.
-const REFUTING_P: f64 = 0.005;
+const REFUTING_P: f64 = 0.01;
 
 /// Whether the mock treatments support the nominal false discovery rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

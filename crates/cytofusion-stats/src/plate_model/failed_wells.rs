@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::model::PlateModel;
 use super::sketch::Sketch;
-use super::well::{FAR, Failure};
+use super::well::Failure;
 use crate::subsample::evenly;
 
 /// A replicate bears out a well's change if it shows at least this share of it.
@@ -17,7 +17,7 @@ const MAX_REPLICATES: usize = 256;
 impl PlateModel {
     pub(super) fn find_failed_wells(&mut self) {
         for block in &self.blocks {
-            let far = block.controls.iter().copied().filter(|&well| self.excesses[well] > FAR).collect_vec();
+            let far = block.controls.iter().copied().filter(|&well| self.is_far(well)).collect_vec();
             for &well in far.iter().filter(|_| 2 * far.len() < block.controls.len()) {
                 self.failures[well] = Some(Failure::UnlikeControls { distance: self.excesses[well].sqrt() });
             }
@@ -37,7 +37,7 @@ impl PlateModel {
             let mut others = witnesses.iter().filter(|&&(other, _)| other != well);
             others.any(|&(_, other)| change.share_in(other) >= MIN_SUPPORT)
         };
-        let failed = changes.iter().filter(|&&(well, change)| self.excesses[well] > FAR && !is_borne_out(well, change));
+        let failed = changes.iter().filter(|&&(well, change)| self.is_far(well) && !is_borne_out(well, change));
         let failed = failed.map(|&(well, _)| well).collect_vec();
         if failed.len() < changes.len() { failed } else { Vec::new() }
     }

@@ -45,10 +45,14 @@ impl PlateModel {
         wells.iter().copied().filter(|&well| self.failures[well].is_none()).collect()
     }
 
-    /// Whether a well lies beyond 99% of the inactive ones, and whether it lies beyond the reach of noise. Unlike a
-    /// p-value, that does not depend on its replicates.
-    pub fn stands_out(&self, well: usize) -> [bool; 2] {
-        [1.0, FAR].map(|limit| self.excesses[well] > limit)
+    /// Whether a well lies beyond 99% of the inactive ones. Unlike a p-value, that does not depend on its replicates.
+    pub fn is_unusual(&self, well: usize) -> bool {
+        self.excesses[well] > 1.0
+    }
+
+    /// Whether a well lies beyond the reach of noise.
+    pub fn is_far(&self, well: usize) -> bool {
+        self.excesses[well] > FAR
     }
 
     /// The wells that share a plate and a control group with `well`.

@@ -173,12 +173,12 @@ impl Scale {
         }
     }
 
-    /// The inverse of [`Self::apply`], kept within the values that are possible.
+    /// The inverse of [`Self::apply`], kept within the values that are possible. NaN stays NaN.
     pub fn undo(self, scaled: f64) -> f64 {
         match self {
             Self::Linear { centre, unit } => centre + unit * scaled,
-            Self::Logarithm { usual } => usual * (scaled.exp() - LOG_FLOOR).max(0.0),
-            Self::Root { unit } => unit * scaled.max(0.0).powi(2),
+            Self::Logarithm { usual } => usual * (scaled.exp() - LOG_FLOOR).clamp(0.0, f64::INFINITY),
+            Self::Root { unit } => unit * scaled.clamp(0.0, f64::INFINITY).powi(2),
             Self::Angle => 100.0 * (scaled.clamp(0.0, std::f64::consts::PI) / 2.0).sin().powi(2),
         }
     }

@@ -36,7 +36,7 @@ fn a_noisy_plate_gets_honest_p_values_beside_quiet_ones() {
         quiet.extend(&p_values[384..]);
     }
     let [noisy, quiet] = [noisy, quiet].map(|p_values| share_below(&p_values, 0.05));
-    assert!(noisy < 0.08 && quiet > 0.005, "{noisy} {quiet}");
+    assert!(noisy < 0.08 && quiet > 0.0025, "{noisy} {quiet}");
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn planted(plates: usize, features: usize, active: Contents, others: Contents) -
 
 #[test]
 fn a_change_in_one_feature_of_hundreds_is_found() {
-    let outcome = planted(3, 200, Contents { moved_features: 1, effect: -0.7, ..ACTIVE }, INACTIVE).test();
+    let outcome = planted(3, 200, Contents { moved_features: 1, effect: -0.6, ..ACTIVE }, INACTIVE).test();
     outcome.assert_finds(is_planted);
     let leading = outcome.of((3, 11)).movements[0];
     assert_eq!((leading.measure, leading.change), (0, Change::Down));
@@ -27,7 +27,7 @@ fn a_phenotype_of_one_cell_in_a_hundred_is_found() {
 
 #[test]
 fn a_few_cells_that_go_far_are_told_as_one_tail() {
-    let others = Contents { cells: 300, ..INACTIVE };
+    let others = Contents { cells: 1000, ..INACTIVE };
     for (effect, tail) in [(5.0, Change::UpperTail), (-5.0, Change::LowerTail)] {
         let outcome = planted(3, 8, Contents { effect, responders: 0.04, moved_features: 8, ..others }, others).test();
         let active = crate::simulation::treatments().into_iter().filter(|&position| is_planted(position));
@@ -55,4 +55,9 @@ fn z_is_the_mean_wells_change_in_standard_deviations_of_inactive_wells() {
     // A well of 100 cells varies by √(0.05² + 1/100) = 0.112, so a shift of 0.6 is 5.4 of those. The mean rank
     // moves by Φ(−0.6/√2) − ½ = −0.164.
     assert!((-6.3..-4.5).contains(&leading.z) && (leading.shift.unwrap() + 0.164).abs() < 0.035, "{leading:?}");
+}
+
+#[test]
+fn duplicates_show_a_change_in_one_of_a_few_features() {
+    planted(2, 8, Contents { moved_features: 1, effect: -0.8, ..ACTIVE }, INACTIVE).test().assert_finds(is_planted);
 }

@@ -115,7 +115,8 @@ impl<'a> Compared<'a> {
 
     /// The strictly standardised mean difference of replicate `wells`. A lone well is taken to vary as the controls do.
     pub fn ssmd(&self, wells: &[usize]) -> Option<f64> {
-        let levels = wells.iter().map(|&well| &self.tested.levels[well]).filter(|level| level.value.is_finite());
+        let levels = wells.iter().map(|&well| &self.tested.levels[well]);
+        let levels = levels.filter(|level| (level.value - level.control).is_finite());
         let count = levels.clone().count() as f64;
         let differences = levels.clone().map(|level| level.value - level.control);
         let mean = differences.clone().sum::<f64>() / count;
