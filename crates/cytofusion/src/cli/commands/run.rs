@@ -135,7 +135,8 @@ fn describe_readouts(readouts: &[ReadoutSummary]) -> Vec<String> {
         });
         format!("  {}: {} up, {} down{}", readout.name, readout.up, readout.down, genes.unwrap_or_default())
     };
-    let most_moved = readouts.iter().sorted_by_key(|readout| std::cmp::Reverse(readout.up + readout.down));
+    let most_moved =
+        readouts.iter().sorted_by_key(|readout| std::cmp::Reverse((readout.up + readout.down, readout.confirmed)));
     let headline = "Readouts are in the tables well_readouts and treatment_readouts";
     readouts.first().map(|_| headline.into()).into_iter().chain(most_moved.take(MAX_LISTED).map(describe)).collect()
 }
