@@ -50,7 +50,7 @@ fn a_third_reagent_that_agrees_adds_evidence() {
     let p_value = |strong: usize| {
         let reagent = |place: usize| {
             let p_value = if place < strong { 1e-12 } else { (place + 1) as f64 / 800.0 };
-            let direction = Sketch::of(&[if place < strong || place % 2 == 0 { 1.0 } else { -1.0 }]);
+            let direction = Sketch::of(&[if place < strong || place.is_multiple_of(2) { 1.0 } else { -1.0 }]);
             Some(Reagent { p_value, score: 1.0, is_significant: place < strong, direction })
         };
         let genes = (0..200).map(|gene| 4 * gene..4 * gene + 4).collect_vec();
