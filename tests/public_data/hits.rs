@@ -82,6 +82,21 @@ fn the_sirna_library_is_judged_by_its_own_inactive_members() {
 
 #[test]
 #[ignore = "needs the shared folder"]
+fn non_targeting_duplicates_are_no_hits_however_the_positive_controls_are_named() {
+    let (lab, cells) = (sirna(""), data("sirna-lamin/cells.parquet"));
+    for name in ["well", "CASE treatment WHEN 'sample' THEN well ELSE treatment END"] {
+        let map = format!("SELECT DISTINCT well, treatment, concat(gene_symbol, '_', {name}) AS name FROM wells");
+        lab.csv("map.csv", &format!("well,treatment,name;{}", lab.results(&map).replace("; ", ";")));
+        lab.succeeds(&format!(
+            "run {cells} --platemap map.csv --controls \"treatment = 'negative'\" --treatment name --out pairs"
+        ));
+        let hits = "SELECT count(*), sum(is_hit::int) <= 1 FROM hits WHERE treatment LIKE 'siNEG%'";
+        assert_eq!(lab.query("--results pairs", hits), "10,true", "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs the shared folder"]
 fn dmso_wells_of_few_organoids_are_no_hits_against_each_other() {
     let (lab, map) = (Lab::new(), data("organoids/platemap.csv"));
     for (file, size) in ["organoids", "cells"].into_iter().cartesian_product([1, 2]) {
@@ -96,8 +111,10 @@ fn dmso_wells_of_few_organoids_are_no_hits_against_each_other() {
                     .filter_map(|row| row["p_value"].as_f64()),
             );
         }
-        let significant = p_values.iter().filter(|&&p_value| p_value < 0.05).count();
-        assert!(p_values.len() > 10 && 10 * significant <= p_values.len(), "{file} {size}: {p_values:?}");
+        // A well that is tested alone has the same p-value whichever others are, and counts once.
+        let tests = p_values.iter().copied().unique_by(|p_value| p_value.to_bits()).collect_vec();
+        let significant = tests.iter().filter(|&&p_value| p_value < 0.05).count();
+        assert!(p_values.len() > 10 && significant <= tests.len().div_ceil(10), "{file} {size}: {p_values:?}");
         assert!(p_values.iter().all(|&p_value| p_value > 1e-4), "{file} {size}: {p_values:?}");
     }
 }

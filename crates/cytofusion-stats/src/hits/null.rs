@@ -16,7 +16,7 @@ use crate::student::two_sided_p;
 /// The shares of the significance level for all features together, the one that moved most, and unusual cells.
 const SHARES: [f64; 3] = [0.6, 0.2, 0.2];
 
-/// A single well's largest t among so few measures is tested as its readout is, and not referred to the mocks'.
+/// The largest t among so few measures is tested as its readout is, unless typical controls show it for replicates.
 const MAX_FEW_MEASURES: usize = 40;
 
 /// The degrees of freedom of the tail beyond the mocks, which is as heavy as that of real control wells. Replicates
@@ -140,7 +140,8 @@ impl Null {
             let sd = power * (REAL_SPREADS[0].powi(2) / (wells * layout.positions as f64) + 2.0 / dimensions).sqrt();
             null.spreads[0] = Some(Spread { centre: 1.0, sd }.updated(measured[0], of_ratio, widest[0]));
         }
-        let is_as_readouts = null.measures <= 1 || layout.wells == 1 && null.measures <= MAX_FEW_MEASURES;
+        let can_vouch = layout.wells > 1 && typical[0] >= 0.5;
+        let is_as_readouts = null.measures <= 1 || null.measures <= MAX_FEW_MEASURES && !can_vouch;
         if let Some(own) = measured[1].filter(|_| !is_as_readouts) {
             let sd = power * own.centre * REAL_SPREADS[1] / wells.sqrt();
             null.spreads[1] = Some(Spread { sd, ..own }.updated(measured[1], typical, widest[1]));

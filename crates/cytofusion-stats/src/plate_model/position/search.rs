@@ -6,7 +6,8 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::fit::{MIN_NEW_SHARE, PositionFit, Term};
 use super::pattern::PatternMatrix;
-use crate::plate_model::block::{Block, CONTROLS, MIN_OWN_CONTROLS};
+use crate::plate_model::block::{Block, CONTROLS, LIBRARY, MIN_OWN_CONTROLS};
+use crate::plate_model::sketch::Sketch;
 use crate::plate_model::survey::Survey;
 use crate::plate_model::well::{ModelWell, WellRole};
 
@@ -94,7 +95,10 @@ impl Search<'_> {
                     return Err(responding);
                 }
                 let is_shared = self.independent_wells(&term, &effect, &remainder, &fit) >= MIN_INDEPENDENT_WELLS;
-                if is_shared && !self.is_denied_by_controls(&term, &effect, &remainder, &fit) {
+                let is_denied = || {
+                    self.is_denied_by_controls(&term, &effect, &remainder, &fit) || self.is_around_controls(row, &fit)
+                };
+                if is_shared && !is_denied() {
                     taken = Some((row, term, effect));
                     break;
                 }
@@ -156,6 +160,24 @@ impl Search<'_> {
         let share = sum(&|well| term.values[well] * along[well]) / leverage;
         let variance = sum(&|well| along[well].powi(2)) / (controls.len() as f32 - 1.0) / leverage;
         controls.len() >= MIN_OWN_CONTROLS && MIN_CONTROL_SHARE - share > DENYING_ERRORS * variance.sqrt()
+    }
+
+    /// Whether a local pattern holds all the controls, and they lie nearer to the library than to the samples in it, such
+    /// as unnamed positive controls in their column. Removing it would move the controls by those samples' effect.
+    fn is_around_controls(&self, row: usize, fit: &PositionFit) -> bool {
+        let inside = self.matrix.local_wells(row, self.block).filter(|_| self.block.has_library).unwrap_or_default();
+        let (controls, samples): (Vec<_>, Vec<_>) =
+            inside.iter().partition(|&&well| self.block.levels[well] == CONTROLS);
+        if controls.len() < self.block.controls.len().max(MIN_OWN_CONTROLS) {
+            return false;
+        }
+        let distances = fit.distances_from(LIBRARY, self.values);
+        let mean = |wells: Vec<usize>| {
+            Sketch::mean(wells.iter().map(|&well| (self.survey.sketch(distances.row(well)), fit.weights[well].into())))
+        };
+        mean(samples)
+            .zip(mean(controls))
+            .is_some_and(|(samples, controls)| samples.share_in(controls) < MIN_CONTROL_SHARE.into())
     }
 
     /// The fitted wells of a local pattern that holds no control, if only a minority of their cells has changed. A
