@@ -53,7 +53,7 @@ fn expected(assay: &Assay, well: usize) -> Option<Expected> {
 }
 
 fn judge(assay: &Assay, name: &str, own: Range<usize>) -> Option<PlateFlag> {
-    let (wells, changes) = (assay.wells, &assay.model.changes);
+    let wells = assay.wells;
     let mut expected = own.clone().filter_map(|well| expected(assay, well)).collect_vec();
     let places: HashMap<(u8, u8), usize> = own.map(|well| ((wells[well].row, wells[well].column), well)).collect();
     let (rows, columns) = FORMATS
@@ -61,7 +61,7 @@ fn judge(assay: &Assay, name: &str, own: Range<usize>) -> Option<PlateFlag> {
         .find(|&(rows, columns)| places.keys().all(|&(row, column)| row <= rows && column <= columns))?;
     let opposite = |well: usize| places.get(&(rows + 1 - wells[well].row, columns + 1 - wells[well].column)).copied();
     let agreement = |expected: &[Expected], lies_at: &dyn Fn(usize) -> Option<usize>| {
-        let shares = expected.iter().filter_map(|one| Some(one.change.share_in(changes[lies_at(one.well)?]?)));
+        let shares = expected.iter().filter_map(|one| assay.model.share_shown(lies_at(one.well)?, one.change));
         let shares = shares.filter(|share| share.is_finite()).map(|share| share.clamp(-1.0, 1.0)).collect_vec();
         (shares.len() >= MIN_CHANGES).then(|| shares.iter().sum::<f64>() / shares.len() as f64)
     };

@@ -35,7 +35,7 @@ impl PlateModel {
         let witnesses = evenly(&changes, MAX_REPLICATES);
         let is_borne_out = |well: usize, change: Sketch| {
             let mut others = witnesses.iter().filter(|&&(other, _)| other != well);
-            others.any(|&(_, other)| change.share_in(other) >= MIN_SUPPORT)
+            others.any(|&(other, _)| self.share_shown(other, change) >= Some(MIN_SUPPORT))
         };
         let failed = changes.iter().filter(|&&(well, change)| self.is_far(well) && !is_borne_out(well, change));
         let failed = failed.map(|&(well, _)| well).collect_vec();

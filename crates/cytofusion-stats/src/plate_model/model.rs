@@ -55,6 +55,18 @@ impl PlateModel {
         self.excesses[well] > FAR
     }
 
+    /// How much of a `change` a well shows: 1 for all of it. Each plate has its own units, so a well that is far out
+    /// itself is also judged by its direction alone.
+    pub fn share_shown(&self, well: usize, change: Sketch) -> Option<f64> {
+        let own = self.changes[well]?;
+        let of_direction = change.cosine(own).max(0.0).powi(2);
+        Some(if self.is_far(well) && of_direction > 0.0 {
+            change.share_in(own).max(of_direction)
+        } else {
+            change.share_in(own)
+        })
+    }
+
     /// The wells that share a plate and a control group with `well`.
     pub fn block_wells(&self, well: usize) -> &[usize] {
         &self.blocks[self.block_of[well]].wells

@@ -27,7 +27,7 @@ pub(crate) struct PositionFit {
 /// A pattern that is ready to join a fit, as a row of each of its matrices.
 pub(super) struct Term {
     pub values: Array1<f32>,
-    shape: Array1<f32>,
+    pub shape: Array1<f32>,
     /// The variance of the pattern's coefficient, as a multiple of a well's.
     pub variance: f32,
 }

@@ -7,7 +7,6 @@ use statrs::distribution::{ContinuousCDF, Normal};
 use super::fit::{MIN_NEW_SHARE, PositionFit, Term};
 use super::pattern::PatternMatrix;
 use crate::plate_model::block::{Block, CONTROLS, LIBRARY, MIN_OWN_CONTROLS};
-use crate::plate_model::sketch::Sketch;
 use crate::plate_model::survey::Survey;
 use crate::plate_model::well::{ModelWell, WellRole};
 
@@ -96,7 +95,8 @@ impl Search<'_> {
                 }
                 let is_shared = self.independent_wells(&term, &effect, &remainder, &fit) >= MIN_INDEPENDENT_WELLS;
                 let is_denied = || {
-                    self.is_denied_by_controls(&term, &effect, &remainder, &fit) || self.is_around_controls(row, &fit)
+                    self.is_denied_by_controls(&term, &effect, &remainder, &fit)
+                        || self.is_around_controls(row, &term, &effect, &fit)
                 };
                 if is_shared && !is_denied() {
                     taken = Some((row, term, effect));
@@ -162,22 +162,21 @@ impl Search<'_> {
         controls.len() >= MIN_OWN_CONTROLS && MIN_CONTROL_SHARE - share > DENYING_ERRORS * variance.sqrt()
     }
 
-    /// Whether a local pattern holds all the controls, and they lie nearer to the library than to the samples in it, such
-    /// as unnamed positive controls in their column. Removing it would move the controls by those samples' effect.
-    fn is_around_controls(&self, row: usize, fit: &PositionFit) -> bool {
+    /// Whether a local pattern holds all the controls, and they lack its `effect` when they are set beside the library.
+    /// It is then the samples' own, such as that of unnamed positive controls in the same column.
+    fn is_around_controls(&self, row: usize, term: &Term, effect: &Array1<f32>, fit: &PositionFit) -> bool {
         let inside = self.matrix.local_wells(row, self.block).filter(|_| self.block.has_library).unwrap_or_default();
-        let (controls, samples): (Vec<_>, Vec<_>) =
-            inside.iter().partition(|&&well| self.block.levels[well] == CONTROLS);
-        if controls.len() < self.block.controls.len().max(MIN_OWN_CONTROLS) {
+        let controls = inside.iter().filter(|&&well| self.block.levels[well] == CONTROLS).count();
+        if controls < self.block.controls.len().max(MIN_OWN_CONTROLS) {
             return false;
         }
-        let distances = fit.distances_from(LIBRARY, self.values);
-        let mean = |wells: Vec<usize>| {
-            Sketch::mean(wells.iter().map(|&well| (self.survey.sketch(distances.row(well)), fit.weights[well].into())))
+        let from_library = |values: &Array2<f32>| {
+            let means = fit.level_means(values);
+            &means.row(CONTROLS) - &means.row(LIBRARY)
         };
-        mean(samples)
-            .zip(mean(controls))
-            .is_some_and(|(samples, controls)| samples.share_in(controls) < MIN_CONTROL_SHARE.into())
+        let expected = effect * from_library(&term.shape.clone().insert_axis(Axis(1)))[0];
+        let found = from_library(&(self.values - &fit.position_in(self.values)));
+        found.dot(&expected) < MIN_CONTROL_SHARE * expected.dot(&expected)
     }
 
     /// The fitted wells of a local pattern that holds no control, if only a minority of their cells has changed. A
