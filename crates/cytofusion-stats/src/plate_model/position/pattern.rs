@@ -86,7 +86,7 @@ impl Extent {
 }
 
 impl Pattern {
-    fn is_local(self) -> bool {
+    pub(super) fn is_local(self) -> bool {
         matches!(self, Self::Rows { .. } | Self::Columns { .. } | Self::Patch { .. })
     }
 
@@ -217,16 +217,12 @@ impl PatternMatrix {
     }
 
     /// The wells in which the pattern of a `row` has at least half of its strength, if it is so local that a series of
-    /// related compounds could produce it too.
-    pub fn local_wells(&self, row: usize, block: &Block) -> Option<Vec<usize>> {
-        let wells = self.values.row(row).iter().positions(|&value| value >= 0.5).collect_vec();
-        (self.patterns[row].is_local() && wells.len() as f64 <= MAX_LOCAL_SHARE * block.wells.len() as f64)
-            .then_some(wells)
-    }
-
-    /// The same, if no control lies in it to tell the two apart.
+    /// related compounds could produce it too, and no control lies in it to tell the two apart.
     pub fn unconfirmed_wells(&self, row: usize, block: &Block) -> Option<Vec<usize>> {
-        self.local_wells(row, block).filter(|wells| wells.iter().all(|&well| block.levels[well] != CONTROLS))
+        let wells = self.values.row(row).iter().positions(|&value| value >= 0.5).collect_vec();
+        let is_local =
+            self.patterns[row].is_local() && wells.len() as f64 <= MAX_LOCAL_SHARE * block.wells.len() as f64;
+        (is_local && wells.iter().all(|&well| block.levels[well] != CONTROLS)).then_some(wells)
     }
 }
 

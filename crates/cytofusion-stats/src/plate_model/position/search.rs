@@ -26,6 +26,9 @@ const MAX_PATTERNS: usize = 40;
 const MIN_CONTROL_SHARE: f32 = 0.5;
 const DENYING_ERRORS: f32 = 2.5;
 
+/// Up to this many samples, such as two columns of a plate, may all be active.
+const FEW_SAMPLES: f32 = 32.0;
+
 /// A change is of a minority of the cells if the mean feature grows wider by this share of its size.
 const MIN_WIDENING: f32 = 0.3;
 
@@ -96,7 +99,7 @@ impl Search<'_> {
                 let is_shared = self.independent_wells(&term, &effect, &remainder, &fit) >= MIN_INDEPENDENT_WELLS;
                 let is_denied = || {
                     self.is_denied_by_controls(&term, &effect, &remainder, &fit)
-                        || self.is_around_controls(row, &term, &effect, &fit)
+                        || self.would_displace_controls(row, &term, &effect, &fit)
                 };
                 if is_shared && !is_denied() {
                     taken = Some((row, term, effect));
@@ -162,20 +165,23 @@ impl Search<'_> {
         controls.len() >= MIN_OWN_CONTROLS && MIN_CONTROL_SHARE - share > DENYING_ERRORS * variance.sqrt()
     }
 
-    /// Whether a local pattern holds all the controls, and they lack its `effect` when they are set beside the library.
-    /// It is then the samples' own, such as that of unnamed positive controls in the same column.
-    fn is_around_controls(&self, row: usize, term: &Term, effect: &Array1<f32>, fit: &PositionFit) -> bool {
-        let inside = self.matrix.local_wells(row, self.block).filter(|_| self.block.has_library).unwrap_or_default();
-        let controls = inside.iter().filter(|&&well| self.block.levels[well] == CONTROLS).count();
-        if controls < self.block.controls.len().max(MIN_OWN_CONTROLS) {
+    /// Whether a local pattern would move all the controls by the `effect` of a few samples, which they lack when they
+    /// are set beside the library. Unnamed positive controls in their column would do that.
+    fn would_displace_controls(&self, row: usize, term: &Term, effect: &Array1<f32>, fit: &PositionFit) -> bool {
+        let has_both = [CONTROLS, LIBRARY].iter().all(|&level| fit.level_weights[level] > 0.0);
+        let is_of_few = self.matrix.patterns[row].is_local() && term.variance * FEW_SAMPLES > 1.0;
+        if !(is_of_few && has_both && self.block.has_library && self.block.controls.len() >= MIN_OWN_CONTROLS) {
             return false;
         }
         let from_library = |values: &Array2<f32>| {
             let means = fit.level_means(values);
             &means.row(CONTROLS) - &means.row(LIBRARY)
         };
-        let expected = effect * from_library(&term.shape.clone().insert_axis(Axis(1)))[0];
-        let found = from_library(&(self.values - &fit.position_in(self.values)));
+        let of_controls = from_library(&term.shape.clone().insert_axis(Axis(1)))[0];
+        if of_controls.abs() < MIN_CONTROL_SHARE * term.variance.sqrt() {
+            return false;
+        }
+        let (expected, found) = (effect * of_controls, from_library(&(self.values - &fit.position_in(self.values))));
         found.dot(&expected) < MIN_CONTROL_SHARE * expected.dot(&expected)
     }
 
