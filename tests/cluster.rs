@@ -60,8 +60,9 @@ fn two_executors_share_a_run_and_give_the_local_tables() {
         lab.cytofusion(&format!("{SMALL_RUN} {options} {flag} --out results")).says(3, &["P10.parquet", "damaged"]);
         lab.assert_as_if_new(&format!("{SMALL_RUN} {options}"), "results");
     }
-    let gated =
-        format!("{SMALL_RUN} --gate 'round: shape < 0' --derive 'twice: 2 * shape' --exclude-wells \"plate = 'P10'\"");
+    let gated = format!(
+        "{SMALL_RUN} --gate 'round: shape < control_percentile(shape, 30)' --derive 'twice: 2 * shape' --exclude-wells \"plate = 'P10'\""
+    );
     lab.succeeds(&format!("{gated} {flag} --out gated"));
     lab.assert_as_if_new(&gated, "gated");
     lab.succeeds(&format!("score cells --rules big.txt {flag} --out scores"));

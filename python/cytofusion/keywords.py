@@ -69,24 +69,6 @@ class Score(Import, total=False):
     cluster: str | None
 
 
-class Curves(Import, total=False):
-    platemap: Source | None
-    platemap_well: str | None
-    platemap_plate: str | None
-    controls: str | None
-    positive_controls: str | None
-    treatment: str | Sequence[str] | None
-    dose: str | None
-    readouts: str | Sequence[str] | None
-    exclude_wells: str | None
-    reference: Literal["controls", "samples"] | None
-    control_group: str | Sequence[str] | None
-    where: str | None
-    features: str | Sequence[str] | None
-    exclude: str | Sequence[str] | None
-    cell_count: str | None
-
-
 class Sample(Import, total=False):
     count: int | None
     seed: int | None
@@ -107,12 +89,33 @@ class Sample(Import, total=False):
     exclude: str | Sequence[str] | None
 
 
+class Curves(Import, total=False):
+    platemap: Source | None
+    platemap_well: str | None
+    platemap_plate: str | None
+    controls: str | None
+    positive_controls: str | None
+    blanks: str | None
+    treatment: str | Sequence[str] | None
+    dose: str | None
+    plateaus: str | None
+    readouts: str | Sequence[str] | None
+    exclude_wells: str | None
+    reference: Literal["controls", "samples"] | None
+    control_group: str | Sequence[str] | None
+    where: str | None
+    features: str | Sequence[str] | None
+    exclude: str | Sequence[str] | None
+    cell_count: str | None
+
+
 class Sql(Import, total=False):
     platemap: Source | None
     platemap_well: str | None
     platemap_plate: str | None
     controls: str | None
     positive_controls: str | None
+    blanks: str | None
     derive: str | Sequence[str] | Mapping[str, str] | None
     gate: str | Sequence[str] | Mapping[str, str] | None
     exclude_wells: str | None
@@ -126,22 +129,6 @@ class Sql(Import, total=False):
     exclude: str | Sequence[str] | None
     cell_count: str | None
     cluster: str | None
-
-
-class Run(Sql, total=False):
-    treatment: str | Sequence[str] | None
-    reagent: str | None
-    dose: str | None
-    readouts: str | Sequence[str] | None
-    correct_position: bool | None
-    no_corrections: bool | None
-    images: str | None
-    medians: bool | None
-    prior: Literal["screen", "controls", "plate"] | None
-    cell_classes: bool | None
-    settle: str | int | None
-    marker: str | None
-    prune: bool | None
 
 
 class Evaluate(Import, total=False):
@@ -168,6 +155,7 @@ class Evaluate(Import, total=False):
     platemap_plate: str | None
     controls: str | None
     positive_controls: str | None
+    blanks: str | None
     treatment: str | Sequence[str] | None
     exclude_wells: str | None
     reference: Literal["controls", "samples"] | None
@@ -176,6 +164,23 @@ class Evaluate(Import, total=False):
     features: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
     cell_count: str | None
+
+
+class Run(Sql, total=False):
+    treatment: str | Sequence[str] | None
+    reagent: str | None
+    dose: str | None
+    plateaus: str | None
+    readouts: str | Sequence[str] | None
+    correct_position: bool | None
+    no_corrections: bool | None
+    images: str | None
+    medians: bool | None
+    prior: Literal["screen", "controls", "plate"] | None
+    cell_classes: bool | None
+    settle: str | int | None
+    marker: str | None
+    prune: bool | None
 
 
 class Similar(Import, total=False):
@@ -205,6 +210,7 @@ class Similar(Import, total=False):
     platemap_plate: str | None
     controls: str | None
     positive_controls: str | None
+    blanks: str | None
     treatment: str | Sequence[str] | None
     exclude_wells: str | None
     reference: Literal["controls", "samples"] | None
@@ -243,6 +249,7 @@ class Profiles(Import, total=False):
     platemap_plate: str | None
     controls: str | None
     positive_controls: str | None
+    blanks: str | None
     treatment: str | Sequence[str] | None
     exclude_wells: str | None
     reference: Literal["controls", "samples"] | None
@@ -281,6 +288,7 @@ class Activity(Import, total=False):
     platemap_plate: str | None
     controls: str | None
     positive_controls: str | None
+    blanks: str | None
     treatment: str | Sequence[str] | None
     exclude_wells: str | None
     reference: Literal["controls", "samples"] | None

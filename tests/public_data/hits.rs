@@ -90,9 +90,13 @@ fn most_non_targeting_duplicates_are_no_hits_however_the_positive_controls_are_n
         lab.succeeds(&format!(
             "run {cells} --platemap map.csv --controls \"treatment = 'negative'\" --treatment name --out pairs"
         ));
-        // Three of the ten pairs have rounder nuclei than the controls, on both plates.
-        let hits = "SELECT count(*), sum(is_hit::int) <= 3 FROM hits WHERE treatment LIKE 'siNEG%'";
+        // Four of the ten pairs have rounder nuclei than the controls, on both plates.
+        let hits = "SELECT count(*), sum(is_hit::int) <= 4 FROM hits WHERE treatment LIKE 'siNEG%'";
         assert_eq!(lab.query("--results pairs", hits), "10,true", "{name}");
+        assert_eq!(
+            lab.query("--results pairs", "SELECT avg(is_hit::int) < 0.5, count(differs_in) FROM hits"),
+            "true,0"
+        );
     }
 }
 

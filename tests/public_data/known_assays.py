@@ -67,6 +67,22 @@ def reference_curves_are_fitted():
     assert len(curves) == 56 and curves.is_active.sum() >= 10 and (curves.ec50.notna() | curves.reason.notna()).all()
 
 
+def published_ic50s_are_found():
+    folder = DATA / "gdsc"
+    roles = ["--controls=control = 'negative'", "--blanks=control = 'blank'"]
+    design = ["--treatment=treatment,cell_line", "--dose=dose", "--platemap", folder / "platemap.csv"]
+    cytofusion("run", folder / "wells.csv.gz", *roles, *design, "--out=gdsc")
+    ours = pd.read_parquet("gdsc/curves").query("readout == 'intensity'").drop(columns="max_dose")
+    # MG-132 is left out, since its wells are the positive controls of the screen.
+    both = pd.read_csv(folder / "answers.csv.gz").query("treatment != 'MG-132'").merge(ours)
+    both = both[np.exp(both.gdsc2_ln_ic50).between(both.min_dose, both.max_dose)]
+    given = both.dropna(subset="ic50")
+    near = (np.abs(np.log(given.ic50) - given.gdsc2_ln_ic50) < np.log(2)).mean()
+    print(f"{len(given)} of {len(both)} IC50s are given, and {near:.0%} of those are within a factor of two")
+    assert len(both) == 69 and len(given) >= 0.6 * 69 and near >= 0.7
+    assert both[["ic50_low", "ic50_high"]].notna().any(axis=1).all() and ours.bottom.min() >= 0
+
+
 def the_sirna_screen_has_its_authors_changes():
     area = "Nuclei Selected - Nucleus Area [µm²]"
     options = ["--treatment=gene_symbol", "--reagent=oligo_id", "--readouts=*Area*"]
@@ -122,6 +138,7 @@ def held_out_healthy_wells_are_rescued():
 
 
 reference_curves_are_fitted()
+published_ic50s_are_found()
 the_sirna_screen_has_its_authors_changes()
 a_gate_follows_a_time_course()
 held_out_healthy_wells_are_rescued()

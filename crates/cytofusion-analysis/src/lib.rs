@@ -4,7 +4,9 @@
 
 pub mod assay;
 mod clusters;
+mod column_names;
 mod confusion;
+mod doses;
 pub mod evaluation;
 pub mod phenotypes;
 mod pipeline;
@@ -14,7 +16,9 @@ mod stage;
 pub mod stages;
 mod treatments;
 
+pub use column_names::names_dose;
+pub use doses::Doses;
 pub use pipeline::{StageResults, run_stages};
-pub use quantity::{Doses, dose_in_micromolar};
+pub use quantity::dose_in_micromolar;
 pub use stage::{AnyStage, RunScope, Stage, StageInputs, StageOutput};
 pub use treatments::{Treatments, joined_name};

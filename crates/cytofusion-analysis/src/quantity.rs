@@ -1,85 +1,107 @@
-//! Doses and times, as people type them.
+//! Numbers with units, as people type them.
 
 use std::sync::LazyLock;
 
-use arrow::array::Array;
-use cytofusion_core::{Error, Result, first_few};
-use cytofusion_io::as_text;
-use cytofusion_store::tables::Wells;
 use itertools::Itertools;
 use regex::Regex;
 
-/// Units that convert into each other. Each has its spellings in lower case, with `u` for micro, and the power of ten
-/// that takes it to the family's own unit.
-const FAMILIES: [(&str, &[(&str, i32)]); 2] = [
-    (
-        "µM",
-        &[
-            ("m", 6),
-            ("mm", 3),
-            ("um", 0),
-            ("nm", -3),
-            ("pm", -6),
-            ("fm", -9),
-            ("mol/l", 6),
-            ("mmol/l", 3),
-            ("umol/l", 0),
-            ("nmol/l", -3),
-        ],
-    ),
-    (
-        "µg/mL",
-        &[
-            ("mg/ml", 3),
-            ("g/l", 3),
-            ("ug/ul", 3),
-            ("ug/ml", 0),
-            ("mg/l", 0),
-            ("ng/ul", 0),
-            ("ng/ml", -3),
-            ("ug/l", -3),
-            ("pg/ml", -6),
-        ],
-    ),
+/// The prefixes of units, each with its power of ten.
+const PREFIXES: [(&str, i32); 14] = [
+    ("", 0),
+    ("d", -1),
+    ("m", -3),
+    ("milli", -3),
+    ("u", -6),
+    ("mc", -6),
+    ("micro", -6),
+    ("n", -9),
+    ("nano", -9),
+    ("p", -12),
+    ("pico", -12),
+    ("f", -15),
+    ("femto", -15),
+    ("k", 3),
 ];
 
-/// What stands in a column of doses where there is none.
-const NO_DOSE: [&str; 7] = ["", "-", "na", "n/a", "nan", "none", "null"];
+/// The power of ten of a unit that is one of `bases` with a prefix.
+fn power_of(unit: &str, bases: &[&str]) -> Option<i32> {
+    let prefixes = bases.iter().filter_map(|base| unit.strip_suffix(base));
+    prefixes.filter_map(|prefix| PREFIXES.iter().find(|(known, _)| *known == prefix)).map(|(_, power)| *power).next()
+}
+
+/// A unit in lower case, with `u` for micro, and without spaces.
+pub(crate) fn plain_unit(unit: &str) -> String {
+    let plain = unit.to_lowercase().replace(['µ', 'μ'], "u").replace("per", "/");
+    plain.replace(|letter: char| letter.is_whitespace() || letter == '_', "")
+}
+
+/// For a unit of concentration: µM or µg/mL, and the power of ten that converts to it.
+pub(crate) fn concentration(unit: &str) -> Option<(&'static str, i32)> {
+    let plain = plain_unit(unit);
+    let Some((amount, volume)) = plain.split_once('/') else {
+        return Some(("µM", power_of(&plain, &["molar", "mol", "m"])? + 6));
+    };
+    let volume = power_of(volume, &["l", "liter", "litre"])?;
+    let molar = power_of(amount, &["mol"]).map(|power| ("µM", power - volume + 6));
+    molar.or_else(|| Some(("µg/mL", power_of(amount, &["g", "gram", "grams"])? - volume + 3)))
+}
 
 /// A number and what follows it.
-struct Quantity<'a> {
-    amount: f64,
-    unit: &'a str,
+#[derive(Clone, Copy)]
+pub(crate) struct Quantity<'a> {
+    pub amount: f64,
+    pub unit: &'a str,
+}
+
+/// Splits a text into its number and its unit.
+fn split(text: &str) -> Option<[&str; 2]> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        let number = r"[+-]?(?:[0-9]+(?:[.,'\s][0-9]{3})*(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?";
+        Regex::new(&format!(r"^({number})\s*((?:[\p{{L}}%][^0-9.,]*)?)$")).expect("a valid pattern")
+    });
+    Some(FORM.captures(text.trim())?.extract().1)
+}
+
+/// The decimal mark of a number, if nothing else could stand there: `0,5` and `1,000.25` show theirs, and `3,125` not.
+fn own_mark(number: &str) -> Option<char> {
+    let digits = number.trim_start_matches(['+', '-']).split(['e', 'E']).next()?;
+    let last = digits.rfind(['.', ','])?;
+    let (whole, mark, rest) = (&digits[..last], char::from(digits.as_bytes()[last]), &digits[last + 1..]);
+    if whole.contains(mark) {
+        return Some(if mark == '.' { ',' } else { '.' });
+    }
+    let may_part_thousands = rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
+    (!may_part_thousands).then_some(mark)
+}
+
+/// The decimal mark of some numbers, if those that show one all have the same.
+pub(crate) fn decimal_mark<'a>(texts: impl Iterator<Item = &'a str>) -> Option<char> {
+    texts.filter_map(|text| own_mark(split(text)?[0])).all_equal_value().ok()
 }
 
 impl<'a> Quantity<'a> {
-    /// A comma is a decimal point, unless it could part thousands.
-    fn parse(text: &'a str) -> Option<Self> {
-        static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^([+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?)([^0-9.,]*)$")
-                .expect("a valid pattern")
-        });
-        let (_, [number, unit]) = FORM.captures(text.trim())?.extract();
-        let may_be_thousands =
-            number.split_once(',').is_some_and(|(whole, rest)| rest.len() == 3 && !["", "0"].contains(&whole));
-        let amount =
-            number.replace(',', ".").parse().ok().filter(|amount: &f64| amount.is_finite() && !may_be_thousands)?;
-        Some(Self { amount, unit: unit.trim() })
-    }
-
-    fn plain_unit(&self) -> String {
-        self.unit.to_lowercase().replace(['µ', 'μ'], "u").replace(' ', "")
-    }
-
-    /// The amount in the unit of its family, and that unit. An unknown unit is a family of its own.
-    fn converted(&self) -> (f64, String) {
-        let plain = self.plain_unit();
-        let find = |(unit, spellings): &(&str, &[(&str, i32)])| {
-            let (_, power) = spellings.iter().find(|(spelling, _)| *spelling == plain)?;
-            // Moving the decimal point in the text makes 300 nM exactly the 0.3 that 0.3 µM is.
-            Some((format!("{}e{power}", self.amount).parse().ok()?, (*unit).to_owned()))
+    /// `usual` is the decimal mark of the numbers around this one. Without one, `1.250` is a fraction, and `1,250` is
+    /// too doubtful to read; as `1.250` is among decimal commas.
+    pub fn parse(text: &'a str, usual: Option<char>) -> Option<Self> {
+        let [number, unit] = split(text)?;
+        let mark = match (own_mark(number), usual) {
+            (Some(mark), _) => mark,
+            (None, Some(',')) if number.contains('.') => return None,
+            // Among decimal points, the comma of a round number parts thousands.
+            (None, Some('.')) if number.contains(',') && !number.ends_with("00") => return None,
+            (None, None) if number.contains(',') => return None,
+            (None, usual) => usual.unwrap_or('.'),
         };
-        FAMILIES.iter().find_map(find).unwrap_or((self.amount, plain))
+        let is_kept = |letter: &char| *letter == mark || letter.is_ascii_alphanumeric() || "+-".contains(*letter);
+        let amount: f64 = number.chars().filter(is_kept).collect::<String>().replace(',', ".").parse().ok()?;
+        amount.is_finite().then_some(Self { amount, unit })
+    }
+
+    /// The amount in µM or µg/mL, and that unit. Another unit stays as it is.
+    pub fn converted(&self) -> (f64, String) {
+        let Some((unit, power)) = concentration(self.unit) else { return (self.amount, plain_unit(self.unit)) };
+        // Moving the decimal point in the text makes 300 nM exactly the 0.3 that 0.3 µM is.
+        (format!("{}e{power}", self.amount).parse().unwrap_or(f64::NAN), unit.into())
     }
 }
 
@@ -89,54 +111,14 @@ impl<'a> Quantity<'a> {
 /// assert_eq!(cytofusion_analysis::dose_in_micromolar("300 nM"), Some(0.3));
 /// ```
 pub fn dose_in_micromolar(text: &str) -> Option<f64> {
-    Some(Quantity::parse(text)?.converted().0)
-}
-
-/// Each well's dose and its unit. The doses of a column that uses one unit throughout stay in that unit.
-pub struct Doses(pub Vec<Option<(f64, String)>>);
-
-impl Doses {
-    /// Reads the samples' doses. Controls have none, whatever the plate map says of their solvent.
-    pub fn read(wells: &Wells, column: &str) -> Result<Self> {
-        let texts = as_text(wells.find("--dose", column)?.1)?;
-        let mut quantities = Vec::new();
-        for (well, facts) in wells.facts.iter().enumerate() {
-            let text = if texts.is_valid(well) { texts.value(well).trim() } else { "" };
-            let has_dose = !facts.is_control && !facts.is_excluded && !NO_DOSE.contains(&text.to_lowercase().as_str());
-            let quantity = Quantity::parse(text).filter(|quantity| has_dose && quantity.amount >= 0.0);
-            if has_dose && quantity.is_none() && !facts.is_positive_control {
-                let place = format!("{} {}", wells.plate_name(well), wells.names.value(well));
-                return Err(Error::usage(format!("--dose {column} is '{text}' in {place}, which is not a dose"))
-                    .detail("write a number that is not negative, with no separator of thousands, and perhaps a unit: 0.5, 1000 nM")
-                    .detail("logarithms of doses must be turned into doses, and a well without a dose left blank"));
-            }
-            quantities.push(quantity);
-        }
-
-        let units = quantities
-            .iter()
-            .flatten()
-            .filter(|quantity| quantity.amount > 0.0)
-            .unique_by(|quantity| quantity.plain_unit());
-        let units = units.map(|quantity| quantity.unit).collect_vec();
-        if units.len() > 1 && units.contains(&"") {
-            let named = first_few(units.iter().filter(|unit| !unit.is_empty()));
-            return Err(Error::usage(format!("--dose {column} has doses in {named}, and some without a unit"))
-                .detail("give every dose above 0 its unit"));
-        }
-        let dose = |quantity: Quantity| match units.as_slice() {
-            [only] => (quantity.amount, (*only).to_owned()),
-            _ => quantity.converted(),
-        };
-        Ok(Self(quantities.into_iter().map(|quantity| quantity.map(dose)).collect()))
-    }
+    Some(Quantity::parse(text, None)?.converted().0)
 }
 
 /// Time points as numbers: `12`, `T12` or `12 h`. With mixed units, or as dates, they are hours.
 pub(crate) fn times(texts: &[Option<&str>]) -> Vec<Option<f64>> {
     let parse = |text: &&str| {
-        Quantity::parse(text.trim_start_matches(|letter: char| letter.is_alphabetic() || letter == '_'))
-            .map(|time| (time.amount, time.plain_unit()))
+        Quantity::parse(text.trim_start_matches(|letter: char| letter.is_alphabetic() || letter == '_'), None)
+            .map(|time| (time.amount, plain_unit(time.unit)))
     };
     let quantities = texts.iter().map(|text| text.as_ref().and_then(parse)).collect_vec();
     let has_one_unit =
@@ -174,6 +156,26 @@ mod tests {
         for text in ["1,000 nM", "high", "1:10", "1.2.3", ""] {
             assert_eq!(dose_in_micromolar(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn units_may_be_spelled_out() {
+        let doses =
+            [("1 micromolar", 1.0), ("2 nanoM", 0.002), ("3 mcg/mL", 3.0), ("4 ng per ml", 0.004), ("1 g/L", 1000.0)];
+        for (text, dose) in
+            doses.into_iter().chain([("10 000 nM", 10.0), ("1,000.5 nM", 1.0005), ("1.000,5 nM", 1.0005)])
+        {
+            assert_eq!(dose_in_micromolar(text), Some(dose), "{text}");
+        }
+    }
+
+    #[test]
+    fn other_numbers_settle_what_a_comma_is() {
+        let among = |others: [&str; 2], text| Some(Quantity::parse(text, decimal_mark(others.into_iter()))?.amount);
+        assert_eq!(among(["12,5 µM", "100 µM"], "3,125 µM"), Some(3.125));
+        assert_eq!(among(["0.5 nM", "100 nM"], "1,000 nM"), Some(1000.0));
+        assert_eq!(among(["10 nM", "100 nM"], "1,000 nM"), None);
+        assert_eq!(among(["0,5 nM", "100 nM"], "1.000 nM"), None);
     }
 
     #[test]

@@ -11,32 +11,13 @@ use cytofusion_io::as_text;
 use cytofusion_store::tables::Wells;
 use itertools::{Itertools, izip};
 
-/// Parts of the names of columns that say what a well was given, how much, and what grew in it.
-/// True replicates differ in none of them.
-const REAGENT_WORDS: [&str; 10] =
-    ["compound", "drug", "reagent", "sirna", "shrna", "oligo", "guide", "grna", "gene", "broadsample"];
-const DOSE_WORDS: [&str; 4] = ["dose", "dosage", "conc", "mmoles"];
-const CELL_WORDS: [&str; 2] = ["cellline", "celltype"];
+use crate::doses::Doses;
 
 /// Names the wells that have no value in a column by which wells are divided.
 pub(crate) const BLANK: &str = "(blank)";
 
 /// Ends the name of a kind of control whose treatment is blank.
 pub(crate) const CONTROL_SUFFIX: &str = " (control)";
-
-fn has_word(name: &str, words: &[&str]) -> bool {
-    let plain = name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
-    words.iter().any(|word| plain.contains(word))
-}
-
-/// Whether a column, by its name, holds compounds, genes or their reagents.
-pub(crate) fn names_reagent(name: &str) -> bool {
-    has_word(name, &REAGENT_WORDS) && !names_dose(name)
-}
-
-pub(crate) fn names_dose(name: &str) -> bool {
-    has_word(name, &DOSE_WORDS)
-}
 
 fn text_at(texts: &StringArray, well: usize) -> &str {
     if texts.is_valid(well) { texts.value(well) } else { "" }
@@ -71,9 +52,44 @@ fn kinds_of_controls<'a>(wells: &'a Wells, controls: &[usize]) -> HashMap<usize,
     controls.iter().filter_map(|&well| Some((well, kind(well)?))).collect()
 }
 
+/// One of the columns whose values make treatments.
+pub(crate) struct NamingColumn<'a> {
+    pub name: &'a str,
+    values: &'a ArrayRef,
+    /// Each well's value, with one spelling for each dose.
+    pub texts: StringArray,
+    pub doses: Option<Doses<'a>>,
+}
+
+impl<'a> NamingColumn<'a> {
+    pub fn new(wells: &'a Wells, (name, values): (&'a str, &'a ArrayRef)) -> Result<Self> {
+        let doses = Doses::if_quantities(wells, name, values)?;
+        let texts = doses.as_ref().map_or_else(|| as_text(values), |doses| Ok(doses.texts()))?;
+        Ok(Self { name, values, texts, doses })
+    }
+
+    /// The columns of these `names`. One that holds the units of another is part of that.
+    pub fn all(wells: &'a Wells, names: &[String]) -> Result<Vec<Self>> {
+        let find = |name: &String| Self::new(wells, wells.find("--treatment", name)?);
+        let mut columns: Vec<Self> = names.iter().map(find).try_collect()?;
+        let of_units = columns.iter().filter_map(Self::unit_column).collect_vec();
+        columns.retain(|column| !of_units.contains(&column.name));
+        Ok(columns)
+    }
+
+    pub fn unit_column(&self) -> Option<&'a str> {
+        Some(self.doses.as_ref()?.unit_column?.0)
+    }
+
+    /// The column as tables show it beside each treatment.
+    fn shown(&self) -> Result<Vec<(String, ArrayRef)>> {
+        self.doses.as_ref().map_or_else(|| Ok(vec![(self.name.into(), self.values.clone())]), Doses::columns)
+    }
+}
+
 /// Sets of replicate wells.
 pub struct Treatments {
-    /// The treatments' names, in the order in which they turn up.
+    /// The treatments' names, in the order in which they turn up; but the doses of a compound rise.
     pub names: Vec<String>,
     /// Each treatment's wells, as rows of the table `wells`.
     pub wells: Vec<Vec<usize>>,
@@ -116,16 +132,13 @@ impl Treatments {
 
     /// `kinds` has the kind of each control that is named after it.
     fn grouped(wells: &Wells, chosen: &[usize], columns: &[String], kinds: &HashMap<usize, &str>) -> Result<Self> {
-        let columns: Vec<_> = columns.iter().map(|name| wells.find("--treatment", name)).try_collect()?;
-        let texts: Vec<StringArray> = columns.iter().map(|(_, values)| as_text(values)).try_collect()?;
+        let naming = NamingColumn::all(wells, columns)?;
+        let texts = naming.iter().map(|column| &column.texts).collect_vec();
         let times = as_text(wells.rows.column("time_point")?)?;
         let has_times = !times.iter().all_equal();
 
-        let columns = columns
-            .into_iter()
-            .unique_by(|(name, _)| *name)
-            .map(|(name, values)| (name.into(), values.clone()))
-            .collect();
+        let shown = naming.iter().unique_by(|column| column.name).map(NamingColumn::shown);
+        let columns = shown.flatten_ok().try_collect()?;
 
         // The plate map's other columns may say what a well with a blank treatment holds.
         let described = descriptions(wells).collect_vec();
@@ -155,7 +168,28 @@ impl Treatments {
             treatments.is_control[number] &=
                 wells[well].is_control || wells[well].is_positive_control || kinds.contains_key(&well);
         }
-        Ok(treatments)
+        Ok(treatments.in_order_of_dose(&naming, &times))
+    }
+
+    /// Gathers the treatments that differ only in their doses where the first of them is, and sorts them.
+    fn in_order_of_dose(self, naming: &[NamingColumn], times: &StringArray) -> Self {
+        let doses = naming.iter().filter_map(|column| column.doses.as_ref()).collect_vec();
+        if doses.is_empty() {
+            return self;
+        }
+        let others = naming.iter().filter(|column| column.doses.is_none()).map(|column| &column.texts).chain([times]);
+        let mut firsts = HashMap::new();
+        let mut key = |treatment: usize, well: usize| {
+            let first =
+                *firsts.entry(others.clone().map(|texts| text_at(texts, well)).collect_vec()).or_insert(treatment);
+            // The bits of numbers that are not negative sort as the numbers do.
+            (first, doses.iter().map(|doses| Some(doses.of_well(well)?.amount.abs().to_bits())).collect_vec())
+        };
+        let keys = self.wells.iter().enumerate().map(|(treatment, wells)| key(treatment, wells[0])).collect_vec();
+        let sorted = izip!(keys, self.names, self.wells, self.is_control).sorted_by(|a, b| a.0.cmp(&b.0));
+        let (names, wells, is_control) =
+            sorted.map(|(_, name, wells, is_control)| (name, wells, is_control)).multiunzip();
+        Self { names, wells, is_control, columns: self.columns }
     }
 
     /// Divides each treatment's wells by their values in `column`. Also returns each treatment's range of the parts.
@@ -206,20 +240,6 @@ impl Treatments {
         let texts = as_text(values)?;
         let value = |&well: &usize| texts.is_valid(well).then(|| texts.value(well));
         Ok(self.wells.iter().map(|wells| !wells.iter().map(value).all_equal()).collect())
-    }
-
-    /// For each treatment, the columns of dose, cell line or reagent in which its wells differ.
-    pub fn mixtures<'a>(&self, wells: &'a Wells) -> Result<Vec<Vec<&'a str>>> {
-        let mut mixtures = vec![Vec::new(); self.wells.len()];
-        for (name, values) in wells.annotations() {
-            if names_reagent(name) || names_dose(name) || has_word(name, &CELL_WORDS) {
-                self.differ_in(values)?
-                    .into_iter()
-                    .positions(|differs| differs)
-                    .for_each(|treatment| mixtures[treatment].push(name));
-            }
-        }
-        Ok(mixtures)
     }
 }
 

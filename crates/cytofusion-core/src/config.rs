@@ -2,6 +2,7 @@
 
 pub(crate) mod choices;
 mod file;
+pub(crate) mod plateaus;
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use bytesize::ByteSize;
 use cytofusion_stats::BinCount;
 
 use self::choices::{LogFormat, PlateFrom, PriorFrom, ReferenceWells};
+use self::plateaus::FixedPlateaus;
 use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::settings::Operation::{Curves, Export, Import, Label, Profiles, Sample, Score, Serve, Sql, Train};
@@ -48,6 +50,9 @@ crate::settings! {
         /// The positive controls, as a SQL condition on wells. They give Z′ and SSMD, and are not counted as hits
         positive_controls: Option<String>, value("CONDITION").also_for(&[Sql, Serve, Profiles]);
 
+        /// The wells without cells, as a SQL condition on wells. Their signal is subtracted from the readouts of their plate
+        blanks: Option<String>, value("CONDITION").also_for(&[Sql, Serve, Profiles]);
+
         /// The columns whose values make replicates: compound,concentration [default: each well alone]
         treatment: Vec<String>, value("COLUMNS").with_commas().also_for(&[Profiles, Score]);
 
@@ -55,6 +60,8 @@ crate::settings! {
         reagent: Option<String>, value("COLUMN");
         /// The column of doses, as numbers or with units such as `10 uM`. A curve is fitted to each series
         dose: Option<String>, value("COLUMN").also_for(&[Curves]);
+        /// The ends of the curves that are known: bottom=0,top=100, or only one. 100% is the level of the controls
+        plateaus: Option<FixedPlateaus>, value("ENDS").also_for(&[Curves]);
         /// The features that the assay is about, to be given in their own units: names or patterns, with commas between
         /// [default: all, if there are at most 20]
         readouts: Vec<String>, value("PATTERNS").also_for(&[Curves]);
@@ -90,7 +97,8 @@ crate::settings! {
         /// Also write each cell's class
         cell_classes: bool, switch().also_for(&[Score]);
 
-        /// The columns whose values share controls, or `screen` [default: plate]
+        /// The columns whose values share controls, or `screen` [default: the plate, and any column of --treatment
+        /// that divides its controls]
         control_group: Vec<String>, value("COLUMNS").with_commas().also_for(&[Sql, Serve, Profiles, Sample]);
 
         /// The number of percentile bins, from 2 to 100
@@ -119,7 +127,7 @@ crate::settings! {
         /// The wells of a plate, where wells are numbered from 1 along the rows: 96, 384
         plate_size: Option<PlateSize>, value("WELLS").also_for(READING);
 
-        /// The time point column, if its name is unusual; `none` pools the time points
+        /// The time point column, if its name is unusual or it is the plate map's; `none` pools the time points
         time_point: Option<String>, value("COLUMN").also_for(READING);
 
         /// Name each plate after this part of its file's path

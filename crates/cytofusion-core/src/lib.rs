@@ -22,6 +22,7 @@ pub use cache::{MetadataCache, fingerprint, seeded};
 pub use cancellation::Cancellation;
 pub use config::Config;
 pub use config::choices::{LogFormat, PlateFrom, PriorFrom, ReferenceWells};
+pub use config::plateaus::{FixedPlateaus, Plateau};
 pub use error::{Error, ErrorKind, Result};
 pub use input::Input;
 pub use near_misses::near_misses;

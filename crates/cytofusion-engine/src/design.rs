@@ -1,13 +1,13 @@
 //! Which wells are controls, and which wells they are the controls of.
 
+mod groups;
 mod no_controls;
 
 use std::sync::Arc;
 
-use arrow::array::{Array, RecordBatch, StringArray};
-use cytofusion_analysis::joined_name;
+use arrow::array::{RecordBatch, StringArray};
 use cytofusion_core::{Config, Error, ReferenceWells, Result, Severity, Warning, counted, fingerprint, first_few};
-use cytofusion_io::{Faults, Screen, as_text, find_name, is_key};
+use cytofusion_io::{Faults, Screen, find_name, is_key};
 use cytofusion_store::tables::Wells;
 use itertools::Itertools;
 
@@ -24,7 +24,7 @@ pub(crate) struct Design {
     pub groups: Vec<ControlGroup>,
     /// The condition that picks the reference wells, kept to explain why a plate has none.
     reference_condition: WellCondition,
-    /// The labels of `--positive-controls` and `--exclude-wells`, where they match no well.
+    /// The labels of `--positive-controls`, `--blanks` and `--exclude-wells`, where they match no well.
     unmatched_conditions: Vec<String>,
     /// Warnings of values that are nearly alike, in the columns that name the controls and the treatments.
     near_misses: Vec<Warning>,
@@ -58,6 +58,11 @@ impl ControlGroup {
 
 impl Design {
     pub fn new(screen: Arc<Screen>, config: &Config) -> Result<Self> {
+        Self::with_plates_in("plate", screen, config)
+    }
+
+    /// `plates` is the column whose wells share their controls by default.
+    pub fn with_plates_in(plates: &str, screen: Arc<Screen>, config: &Config) -> Result<Self> {
         if config.has_reference() {
             screen.require_wells()?;
         }
@@ -70,13 +75,14 @@ impl Design {
             let matches = bound.evaluate(&columns)?.values().iter().collect();
             Ok::<_, Error>(WellCondition { label: predicate.label, columns, matches })
         };
-        let [controls, positives, excluded] = well_conditions(config).map(select);
-        let (mut controls, positives, excluded) = (controls?, positives?, excluded?);
-        let unmatched_conditions = [(&config.positive_controls, &positives), (&config.exclude_wells, &excluded)]
-            .into_iter()
-            .filter(|(sql, condition)| sql.is_some() && !condition.matches.contains(&true))
-            .map(|(_, condition)| condition.label.clone())
-            .collect();
+        let [controls, positives, blanks, excluded] = well_conditions(config).map(select);
+        let (mut controls, positives, blanks, excluded) = (controls?, positives?, blanks?, excluded?);
+        let unmatched_conditions =
+            [(&config.positive_controls, &positives), (&config.blanks, &blanks), (&config.exclude_wells, &excluded)]
+                .into_iter()
+                .filter(|(sql, condition)| sql.is_some() && !condition.matches.contains(&true))
+                .map(|(_, condition)| condition.label.clone())
+                .collect();
 
         let is_excluded = excluded.matches;
         let among_usable = |is_chosen: &dyn Fn(usize) -> bool| {
@@ -86,16 +92,18 @@ impl Design {
         };
         let is_control = among_usable(&|well| controls.matches[well]);
         let is_positive_control = among_usable(&|well| positives.matches[well]);
-        if let Some(well) = (0..screen.wells.len()).find(|&well| is_control[well] && is_positive_control[well]) {
-            return Err(Error::usage(format!(
-                "--controls and --positive-controls both match {}",
-                screen.well_name(well)
-            ))
-            .detail("narrow one of them"));
+        let is_blank = among_usable(&|well| blanks.matches[well]);
+        let kinds =
+            [("--controls", &is_control), ("--positive-controls", &is_positive_control), ("--blanks", &is_blank)];
+        for [(flag, own), (other_flag, other)] in kinds.into_iter().array_combinations() {
+            if let Some(well) = (0..screen.wells.len()).find(|&well| own[well] && other[well]) {
+                let headline = format!("{flag} and {other_flag} both match {}", screen.well_name(well));
+                return Err(Error::usage(headline).detail("narrow one of them"));
+            }
         }
         let mut is_reference = is_control.clone();
         if config.reference == Some(ReferenceWells::Samples) {
-            is_reference = among_usable(&|well| !controls.matches[well] && !positives.matches[well]);
+            is_reference = among_usable(&|well| !controls.matches[well] && !positives.matches[well] && !is_blank[well]);
             controls.label = "--reference samples".into();
         }
         require_per_well(&screen, &wells, "--treatment", &config.treatment)?;
@@ -110,9 +118,15 @@ impl Design {
         let naming = naming.filter(|(name, _)| !is_key(name)).unique_by(|(name, _)| *name);
         let near_misses = naming.filter_map(|(name, values)| near_miss_warning(name, values)).collect();
 
-        let names = group_names(&screen, &wells, &config.control_group)?.into_iter().zip(&is_excluded);
-        let names: StringArray = names.map(|(name, &is_excluded)| name.filter(|_| !is_excluded)).collect();
-        let roles = WellRoles { is_control, control_group: names, is_positive_control, is_reference, is_excluded };
+        let is_sample = among_usable(&|well| !is_control[well] && !is_positive_control[well] && !is_blank[well]);
+        let names = match &config.control_group[..] {
+            [] => groups::by_default(&screen, &wells, config, plates, &is_control, &is_sample)?,
+            columns => groups::by_columns(&screen, &wells, columns)?,
+        };
+        let names =
+            names.into_iter().enumerate().map(|(well, name)| name.filter(|_| !is_excluded[well] && !is_blank[well]));
+        let (control_group, is_blank) = (names.collect::<StringArray>(), config.blanks.is_some().then_some(is_blank));
+        let roles = WellRoles { is_control, control_group, is_positive_control, is_reference, is_excluded, is_blank };
         let wells = wells_table(&screen, roles)?;
         let groups = control_groups(&screen, &wells);
         Ok(Self { screen, wells, groups, reference_condition: controls, unmatched_conditions, near_misses })
@@ -130,7 +144,7 @@ impl Design {
     }
 
     fn is_analysed(&self, well: usize) -> bool {
-        self.screen.wells[well].cells > 0 && !self.wells[well].is_excluded
+        self.screen.wells[well].cells > 0 && !self.wells[well].is_excluded && !self.wells[well].is_blank
     }
 
     /// A fingerprint that changes whenever a plate's cells may have changed, or the parts that its wells play.
@@ -178,25 +192,26 @@ impl Design {
         self.near_misses.iter().cloned().chain(unmatched)
     }
 
+    pub fn ungrouped_warning(&self) -> Option<Warning> {
+        let ungrouped =
+            (0..self.screen.wells.len()).filter(|&well| self.is_analysed(well) && self.wells[well].group.is_none());
+        let names = ungrouped.map(|well| self.screen.well_name(well)).collect_vec();
+        let warning =
+            Warning::new(format!("no control group for {}: {}", counted(names.len(), "well"), first_few(&names)))
+                .detail("a column that divides the controls is blank there, or has a value that no control has;")
+                .detail("they get means, but no bins and no test");
+        (!names.is_empty()).then_some(warning)
+    }
+
     pub fn warnings(&self) -> Vec<Warning> {
         let screen = &self.screen;
-        let ungrouped =
-            (0..screen.wells.len()).filter(|&well| self.is_analysed(well) && self.wells[well].group.is_none());
-        let ungrouped = ungrouped.map(|well| screen.well_name(well)).collect_vec();
         let emptied = (0..screen.plates.len())
             .filter(|&plate| screen.cells_of(plate) == 0 && screen.plates[plate].fault.is_none());
         let emptied = emptied.map(|plate| &screen.plates[plate].id).collect_vec();
         let with_one_control =
             self.groups.iter().filter(|group| group.controls.len() == 1).map(|group| &group.name).collect_vec();
 
-        let mut warnings = self.condition_warnings().collect_vec();
-        if !ungrouped.is_empty() {
-            let headline =
-                format!("no control group for {}: {}", counted(ungrouped.len(), "well"), first_few(ungrouped));
-            warnings.push(
-                Warning::new(headline).detail("a --control-group column is blank there, so they get means but no bins"),
-            );
-        }
+        let mut warnings = self.condition_warnings().chain(self.ungrouped_warning()).collect_vec();
         if !emptied.is_empty() {
             warnings.push(
                 Warning::new(format!("no cells to analyse on {}", first_few(emptied)))
@@ -250,29 +265,6 @@ fn require_per_well(screen: &Screen, wells: &RecordBatch, flag: &str, names: &[S
         .detail("use a column that describes whole wells; to choose cells, use --where"))
 }
 
-/// The name of each well's group.
-fn group_names(screen: &Screen, wells: &RecordBatch, columns: &[String]) -> Result<Vec<Option<String>>> {
-    let columns = match columns {
-        [] => &["plate".into()],
-        [only] if only.eq_ignore_ascii_case("screen") => &[][..],
-        columns => columns,
-    };
-    require_per_well(screen, wells, "--control-group", columns)?;
-    let columns = find_columns(screen, wells, "--control-group", columns)?;
-    let values: Vec<StringArray> =
-        columns.iter().map(|&column| as_text(wells.column(column))).try_collect().map_err(Error::internal)?;
-    let by_plate = columns.iter().any(|&column| wells.schema_ref().field(column).name() == "plate");
-    let by_time = !by_plate && !screen.plates.iter().map(|plate| &plate.time_point).all_equal();
-
-    let name = |well: usize| {
-        let parts: Vec<&str> =
-            values.iter().map(|column| column.is_valid(well).then(|| column.value(well))).collect::<Option<_>>()?;
-        let time_point = screen.plates[screen.wells[well].plate].time_point.as_deref().filter(|_| by_time);
-        Some(joined_name(if parts.is_empty() { &["screen"] } else { &parts }, time_point))
-    };
-    Ok((0..screen.wells.len()).map(name).collect())
-}
-
 fn find_columns(screen: &Screen, wells: &RecordBatch, flag: &str, names: &[String]) -> Result<Vec<usize>> {
     let find = |name: &String| {
         find_name(column_names(wells), name)
@@ -281,11 +273,12 @@ fn find_columns(screen: &Screen, wells: &RecordBatch, flag: &str, names: &[Strin
     names.iter().map(find).collect()
 }
 
-/// The flags and texts of the negative controls, the positive ones, and the excluded wells.
-pub(crate) fn well_conditions(config: &Config) -> [(&'static str, Option<&str>); 3] {
+/// The flags and texts of the negative controls, the positive ones, the blanks and the excluded wells.
+pub(crate) fn well_conditions(config: &Config) -> [(&'static str, Option<&str>); 4] {
     [
         ("--controls", config.controls.as_deref()),
         ("--positive-controls", config.positive_controls.as_deref()),
+        ("--blanks", config.blanks.as_deref()),
         ("--exclude-wells", config.exclude_wells.as_deref()),
     ]
 }

@@ -13,8 +13,10 @@ use datafusion::logical_expr::{Expr, ExprSchemable, cast, ident, lit, when};
 use itertools::Itertools;
 
 use crate::class_of::class_of;
+use crate::control_percentiles::ControlPercentiles;
 use crate::predicate::Predicate;
 
+#[derive(Clone)]
 pub(crate) struct Formula {
     pub name: String,
     /// A double that is finite or NULL; for a gate, a truth value.
@@ -71,6 +73,11 @@ impl Formula {
             formulas.push(formula);
         }
         Ok(formulas)
+    }
+
+    /// The `formulas` with their calls of `control_percentile` worked out.
+    pub fn filled_in(formulas: Vec<Self>, percentiles: &mut ControlPercentiles) -> Result<Vec<Self>> {
+        formulas.into_iter().map(|formula| Ok(Self { expr: percentiles.fill_in(formula.expr)?, ..formula })).collect()
     }
 
     fn parse(flag: &'static str, text: &str, names: &Names) -> Result<Self> {

@@ -18,6 +18,7 @@ mod arguments;
 mod bin_counts;
 mod chi_square;
 mod chi_square_p;
+pub(crate) mod control_percentile;
 mod dose_response;
 mod enrichment_prior;
 mod enrichment_score;
@@ -38,6 +39,7 @@ pub fn register(context: &SessionContext) {
     context.register_udf(enrichment_score::EnrichmentScore.into());
     context.register_udwf(enrichment_score::FittedEnrichmentScore.into());
     context.register_udf(chi_square::ChiSquareOfLists.into());
+    context.register_udf(control_percentile::ControlPercentile::default().into());
     context.register_udwf(adjusted_p::AdjustedP::Bonferroni.into());
     context.register_udwf(adjusted_p::AdjustedP::BenjaminiHochberg.into());
 }

@@ -5,6 +5,7 @@
 mod cell_export;
 mod class_of;
 mod context;
+mod control_percentiles;
 mod datafusion_setup;
 mod design;
 mod dialect;
@@ -34,4 +35,4 @@ pub use inspect::{Inspection, inspect};
 pub use open_screen::OpenScreen;
 pub use outliers::OutlierModel;
 pub use run::{ScoreSummary, Summary, run, score};
-pub use well_table::open_well_table;
+pub use well_table::{open_dose_table, open_well_table};

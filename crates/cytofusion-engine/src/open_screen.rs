@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use cytofusion_core::{Config, Resources, Result, fingerprint};
+use cytofusion_core::{Config, Error, MetadataCache, Resources, Result, fingerprint};
 use cytofusion_io::{Inputs, Screen, is_key};
 use cytofusion_store::read_cache;
 
@@ -22,6 +22,7 @@ pub struct OpenScreen {
     pub(crate) config: Config,
     /// The results folder whose metadata cache describes the screen's files.
     pub(crate) results: Option<PathBuf>,
+    pub(crate) cache: MetadataCache,
 }
 
 impl OpenScreen {
@@ -37,9 +38,10 @@ impl OpenScreen {
             config.control_group.iter().chain(&config.treatment).chain(&config.dose).chain(&config.reagent).cloned();
         let named = conditions.iter().flat_map(Predicate::names).chain(grouping);
         inputs.well_columns.extend(named.filter(|name| !is_key(name)));
-        let mut screen = Screen::open(&inputs)?;
-        let cell_filter =
-            cell_filter.map(|predicate| WherePredicate::new(&screen, &predicate).map(Arc::new)).transpose()?;
+        let screen = Arc::new(Screen::open(&inputs)?);
+        let bind = |predicate| WherePredicate::with_controls(&screen, &predicate, &inputs).map(Arc::new);
+        let cell_filter = cell_filter.map(bind).transpose()?;
+        let mut screen = Arc::into_inner(screen).ok_or_else(|| Error::internal("the screen is still in use"))?;
         if let Some(filter) = cell_filter.clone() {
             screen.filter(filter)?;
         }
@@ -47,7 +49,13 @@ impl OpenScreen {
             screen = without_mis_segmented(screen, cell_filter, &inputs)?;
         }
         let id = fingerprint((std::process::id(), SystemTime::now()));
-        Ok(Arc::new(Self { screen: Arc::new(screen), id, config, results: results.map(PathBuf::from) }))
+        Ok(Arc::new(Self {
+            screen: Arc::new(screen),
+            id,
+            config,
+            results: results.map(PathBuf::from),
+            cache: inputs.cache,
+        }))
     }
 
     /// Like [`Self::new`], but uses the metadata cache of `results`, so that known files need not be read again.

@@ -10,7 +10,7 @@ use arrow::datatypes::{DataType, Schema};
 use cytofusion_core::{Error, Result};
 use cytofusion_io::find_name;
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::Expr as LogicalExpr;
 use datafusion::physical_plan::PhysicalExpr;
@@ -105,7 +105,17 @@ impl Predicate {
 
     /// Makes a condition ready to be evaluated on the rows of `schema`.
     pub fn bind(&self, schema: &Schema, table: &str) -> Result<BoundPredicate> {
-        let (columns, logical) = self.resolve(schema, table)?;
+        self.bind_resolved(self.resolve(schema, table)?.1, schema)
+    }
+
+    /// The same for the `logical` expression that [`Self::resolve`] gave, or one that was made of it.
+    pub fn bind_resolved(&self, logical: LogicalExpr, schema: &Schema) -> Result<BoundPredicate> {
+        let mut columns = Vec::new();
+        let _ = logical.apply(|part| {
+            columns.extend(part.try_as_col().and_then(|column| schema.index_of(&column.name).ok()));
+            Ok(TreeNodeRecursion::Continue)
+        });
+        let columns = columns.into_iter().unique().collect_vec();
         let plan = || {
             let read = schema.project(&columns)?;
             let physical =

@@ -54,6 +54,10 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
         let emptied = emptied_files(&transaction, &job)?;
         let lost = plates_with_lost_files(&transaction, &job)?;
         let features = features_of(&job)?;
+        if cluster.is_some() {
+            // Executors find the percentiles of the controls there.
+            transaction.save_cache(true)?;
+        }
         config.dose.iter().try_for_each(|column| Doses::read(&job.design.wells, column).map(drop))?;
         let job = Arc::new(job.with_features(features)?);
         let status = PlateStatus::new(&job, &transaction, &emptied, lost);

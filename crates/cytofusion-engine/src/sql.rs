@@ -3,6 +3,7 @@
 mod by_wells;
 mod cells;
 mod classify;
+mod control_percentiles;
 mod distribution;
 mod feature_functions;
 pub(crate) mod fitted_functions;

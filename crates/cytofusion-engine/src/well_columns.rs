@@ -9,7 +9,7 @@ use cytofusion_core::{Result, Well};
 use cytofusion_core::{Severity, Warning, first_few, near_misses};
 use cytofusion_io::{PlateWell, Screen, as_text, is_key, well_keys};
 use cytofusion_store::StoredRows;
-use cytofusion_store::tables::{WELLS, Wells, annotated_table};
+use cytofusion_store::tables::{IS_BLANK, WELLS, Wells, annotated_table};
 use itertools::Itertools;
 
 /// A name, and a value for each of the screen's wells.
@@ -25,7 +25,7 @@ pub(crate) fn own(screen: &Screen) -> Vec<Named> {
         ("well_column", Arc::new(position(Well::column))),
         ("cells", Arc::new(Int64Array::from_iter_values(wells().map(|well| well.cells as i64)))),
         ("barcode", Arc::new(StringArray::from_iter_values(wells().map(|well| &plate(well).barcode)))),
-        ("time_point", Arc::new(wells().map(|well| plate(well).time_point.as_deref()).collect::<StringArray>())),
+        ("time_point", Arc::new(screen.time_points())),
         ("is_listed", Arc::new(BooleanArray::from(wells().map(|well| well.is_listed).collect::<Vec<_>>()))),
     ];
     well_keys(screen).into_iter().chain(others.map(|(name, values)| (name.into(), values))).collect()
@@ -58,6 +58,8 @@ pub(crate) struct WellRoles {
     pub is_positive_control: Vec<bool>,
     pub is_reference: Vec<bool>,
     pub is_excluded: Vec<bool>,
+    /// `None` without `--blanks`.
+    pub is_blank: Option<Vec<bool>>,
 }
 
 /// The table `wells`: our own columns, the `roles`, and then the user's columns.
@@ -70,6 +72,7 @@ pub(crate) fn wells_table(screen: &Screen, roles: WellRoles) -> Result<Wells> {
     columns.push(flag("is_positive_control", roles.is_positive_control));
     columns.push(flag("is_reference", roles.is_reference));
     columns.push(flag("is_excluded", roles.is_excluded));
+    columns.extend(roles.is_blank.map(|wells| flag(IS_BLANK, wells)));
     let (rows, renamed) = annotated_table(columns, &screen.well_columns)?;
     Wells::new(StoredRows::new(rows, WELLS.as_ref()), Some(renamed))
 }

@@ -23,6 +23,8 @@ pub struct Inputs {
     pub reading: Reading,
     /// Whether the files may be tables with a row for each well, whose columns follow another convention.
     pub may_be_wells: bool,
+    /// Whether a table with a row for each well is one of wells, however few it has.
+    pub expects_wells: bool,
     pub(crate) keys: KeyChoice,
 }
 
@@ -53,6 +55,7 @@ impl Inputs {
             checks: CellChecks::Skipped,
             reading: Reading::SomeFeatures,
             may_be_wells: false,
+            expects_wells: false,
             config: config.clone(),
             resources: resources.clone(),
             well_columns: Vec::new(),

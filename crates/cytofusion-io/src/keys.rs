@@ -19,13 +19,15 @@ pub(crate) struct KeyChoice {
     pub well: Option<String>,
     /// `none` pools the time points.
     pub time_point: Option<String>,
+    /// Whether the plate map has that column, so that the cells need not.
+    pub is_time_in_map: bool,
     pub plate_size: Option<PlateSize>,
 }
 
 impl KeyChoice {
     pub fn of(config: &Config) -> Self {
         let Config { plate, well, time_point, plate_size, .. } = config.clone();
-        Self { plate, well, time_point, plate_size }
+        Self { plate, well, time_point, is_time_in_map: false, plate_size }
     }
 
     pub fn pools_time_points(&self) -> bool {
@@ -156,6 +158,7 @@ impl KeyColumns {
         let too_many = |flag: &str, remedy: &str| Error::usage(format!("{flag} names too many columns")).detail(remedy);
         let time_point = match &choice.time_point {
             _ if choice.pools_time_points() => None,
+            Some(name) if choice.is_time_in_map && find_name(names(), name).is_none() => None,
             Some(name) => Some(
                 chosen("--time-point", name)?
                     .into_iter()

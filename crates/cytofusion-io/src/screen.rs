@@ -23,11 +23,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray};
+use arrow::array::{ArrayRef, BooleanArray, StringArray};
 use cytofusion_core::{Error, ErrorKind, MetadataCache, PlateId, Result, Warning, Well, fingerprint, first_few};
 
 use crate::catalog::Catalog;
 use crate::cell_file::CellFile;
+use crate::columns::as_text;
 use crate::formats::stray_words::StrayWords;
 use crate::import_stats::ImportStats;
 use crate::key_reader::WellNumbers;
@@ -59,8 +60,12 @@ pub struct Screen {
     /// The columns that may describe wells, but differ within some.
     dividing_columns: Vec<usize>,
     stray_words: StrayWords,
+    /// See [`Inputs::expects_wells`](crate::Inputs::expects_wells).
+    expects_wells: bool,
     /// The column that `--cell-count` names.
     named_count: Option<usize>,
+    /// The place among `well_columns` of the plate map's column that `--time-point` names.
+    time_column: Option<usize>,
     /// Where parsed cells wait.
     scratch: PathBuf,
     files: Vec<CellFile>,
@@ -162,6 +167,20 @@ impl Screen {
         let PlateWell { plate, well, .. } = &self.wells[well];
         let plate = &self.plates[*plate].id;
         well.map_or(plate.to_string(), |well| format!("{plate} {well}"))
+    }
+
+    /// Each well's time point: that of its cells, or else the one that the plate map gives it.
+    pub fn time_points(&self) -> StringArray {
+        let in_map = self.time_column.and_then(|column| as_text(&self.well_columns[column].values).ok());
+        let mut in_map = in_map.iter().flatten();
+        self.wells
+            .iter()
+            .map(|well| self.plates[well.plate].time_point.as_deref().or(in_map.next().flatten()))
+            .collect()
+    }
+
+    pub fn has_wells(&self) -> bool {
+        self.files.iter().any(|file| file.keys.well.is_some())
     }
 
     pub fn wells_with_cells(&self, plate: usize) -> impl Iterator<Item = usize> + Clone {

@@ -64,13 +64,19 @@ function showCurves() {
   if (tables.curves.length === 0) return byId("curves").remove();
   const nameOf = curve => `${curve.series}: ${curve.readout}`;
   const bound = (sign, dose) => (dose == null ? null : `${sign} ${amount(dose)}`);
-  const interval = curve =>
-    curve.ec50_low != null && curve.ec50_high != null ? `${amount(curve.ec50_low)} to ${amount(curve.ec50_high)}` : (bound(">", curve.ec50_low) ?? bound("<", curve.ec50_high));
+  const interval = (low, high) => (low != null && high != null ? `${amount(low)} to ${amount(high)}` : (bound(">", low) ?? bound("<", high)));
+  const ofShares = [
+    { title: "IC50", value: curve => curve.ic50, format: amount },
+    { title: "Its interval", value: curve => interval(curve.ic50_low, curve.ic50_high) },
+    { title: "Largest effect, %", value: curve => curve.max_effect_percent, format: whole },
+    { title: "Area", value: curve => curve.auc, format: decimal },
+  ];
   const columns = [
     { title: "Series", value: curve => curve.series },
     { title: "Readout", value: curve => curve.readout },
     { title: "EC50", value: curve => curve.ec50, format: amount },
-    { title: "95% interval", value: interval },
+    { title: "95% interval", value: curve => interval(curve.ec50_low, curve.ec50_high) },
+    ...ofShares.filter(column => tables.curves.some(curve => column.value(curve) != null)),
     { title: "q", value: curve => curve.q_value, format: qValue },
     { title: "Active", value: curve => (curve.is_active ? "yes" : "no") },
   ];
@@ -86,7 +92,7 @@ function showCurves() {
     const curve = tables.curves.find(curve => nameOf(curve) === view.curve) ?? tables.curves[0];
     lines.forEach((line, own) => (line.ariaSelected = own === curve ? "true" : null));
     const notes = note(
-      "Dots are the means of wells, and bars their SD. Dashed: the controls. Orange: the EC50 and its interval.",
+      "Dots are the medians of wells, and bars their SD. Dashed: the controls. Orange: the EC50 and its interval.",
       curve.benchmark_dose != null && `The response leaves the controls’ noise at ${amount(curve.benchmark_dose)}.`,
       curve.toxicity_window != null && `Cells are lost at ${amount(curve.toxicity_window)} times the active dose.`,
       curve.reason && `Take care: ${curve.reason}.`,

@@ -14,8 +14,11 @@ pub(crate) async fn gather(context: &SessionContext) -> Result<(Vec<(&'static st
     let leading = format!(
         "SELECT * FROM curves WHERE doses > 2 ORDER BY is_active DESC, p_value, series, readout LIMIT {MAX_CURVES}"
     );
+    let potencies =
+        columns_of(context, "curves", &["ic50", "ic50_low", "ic50_high", "max_effect_percent", "auc"]).await;
+    let potencies: String = potencies.iter().map(|name| format!(", {name}")).collect();
     let curves = format!(
-        "SELECT series, readout, is_active, ec50, ec50_low, ec50_high, dose_unit, benchmark_dose, q_value, toxicity_window, reason
+        "SELECT series, readout, is_active, ec50, ec50_low, ec50_high, dose_unit, benchmark_dose, q_value, toxicity_window, reason{potencies}
          FROM ({leading}) ORDER BY is_active DESC, p_value, series, readout"
     );
     let points = format!(

@@ -9,11 +9,14 @@
 //! ```
 
 mod bad_wells;
+mod intervals;
 mod least_squares;
+mod observed;
 mod series;
 
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};
 
+pub use self::observed::Observed;
 use self::series::{Noise, Series, Sigmoid};
 pub use self::series::{Plateaus, Point};
 use crate::significance::SIGNIFICANCE_LEVEL;
@@ -24,6 +27,9 @@ const BENCHMARK_RESPONSE: f64 = 1.349;
 
 /// A curve has a plateau if its highest dose gives this share of the fitted change.
 const PLATEAU: f64 = 0.75;
+
+/// An interval that reaches ten times past the highest dose, whose logarithm this is, is open.
+const MAX_EXTRAPOLATION: f64 = std::f64::consts::LN_10;
 
 /// Why a curve's numbers must be read with care.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,7 +49,7 @@ impl Caveat {
         (!caveats.is_empty()).then(|| caveats.iter().map(|caveat| caveat.text()).collect::<Vec<_>>().join("; "))
     }
 
-    fn text(self) -> &'static str {
+    pub fn text(self) -> &'static str {
         match self {
             Self::TooFewDoses => "too few doses: a curve needs four, of which one may be 0",
             Self::NoResponse => "no response to the dose",
@@ -63,6 +69,10 @@ pub struct Curve {
     /// The ends of the EC50's 95% interval, by profile likelihood. An open end is `None`.
     pub ec50_low: Option<f64>,
     pub ec50_high: Option<f64>,
+    /// The dose at which the curve falls through a given level, and its interval. Below the lowest dose, only that is known.
+    pub ic50: Option<f64>,
+    pub ic50_low: Option<f64>,
+    pub ic50_high: Option<f64>,
     /// Hill's slope, which is below 0 for a falling curve.
     pub slope: Option<f64>,
     pub bottom: Option<f64>,
@@ -76,12 +86,18 @@ pub struct Curve {
     pub wells_left_out: usize,
     pub caveats: Vec<Caveat>,
     sigmoid: Sigmoid,
+    plateaus: Plateaus,
     max_log_dose: f64,
 }
 
 impl Curve {
     /// Fits `points`, in any order. Those with a missing number or a negative dose are left out.
     pub fn fit(points: &[Point], plateaus: Plateaus) -> Result<Self, Caveat> {
+        Self::fit_with_ic50(points, plateaus, None)
+    }
+
+    /// Like [`Self::fit`], and finds where the curve falls through `half`, which is half the controls' level.
+    pub fn fit_with_ic50(points: &[Point], plateaus: Plateaus, half: Option<f64>) -> Result<Self, Caveat> {
         let all = Series::new(points, plateaus).ok_or(Caveat::TooFewDoses)?;
         let rising = bad_wells::up_to_peak(&all);
         let (series, sigmoid) = bad_wells::fit_without(rising.as_ref().unwrap_or(&all));
@@ -89,6 +105,7 @@ impl Curve {
             residual: series.residual(&sigmoid),
             wells_left_out: all.points.len() - series.points.len(),
             sigmoid,
+            plateaus,
             max_log_dose: series.log_doses().1,
             ..Self::default()
         };
@@ -101,7 +118,11 @@ impl Curve {
         if curve.max_log_dose < all.log_doses().1 {
             curve.caveats.push(Caveat::BellShaped);
         }
-        curve.describe_potency(&series, noise);
+        let noises = noise.into_iter().chain(series.responding_noise(&sigmoid));
+        let allowance =
+            noises.filter_map(|noise| Some(half_width(noise.df)?.powi(2) * noise.variance)).reduce(f64::max);
+        curve.describe_potency(&series, allowance);
+        half.into_iter().for_each(|half| curve.describe_ic50(&series, allowance, half));
         curve.describe_benchmark(&series, noise);
         Ok(curve)
     }
@@ -113,24 +134,26 @@ impl Curve {
 
     /// The fitted value at a dose.
     pub fn at(&self, dose: f64) -> f64 {
-        self.sigmoid.at(dose.ln())
+        self.plateaus.limited(self.sigmoid.at(dose.ln()))
     }
 
     /// The dose at which the curve has moved by `change` from its value at 0, if the fitted doses reach it.
-    pub fn dose_for(&self, change: f64) -> Option<f64> {
+    fn dose_for(&self, change: f64) -> Option<f64> {
         let share = change / self.sigmoid.change;
         let log_dose = self.sigmoid.midpoint + (share / (1.0 - share)).ln() / self.sigmoid.slope;
         (self.responds() && log_dose <= self.max_log_dose).then(|| log_dose.exp())
     }
 
-    fn describe_potency(&mut self, series: &Series, noise: Option<Noise>) {
+    /// `allowance` is how far the sum of squares may grow within a 95% interval.
+    fn describe_potency(&mut self, series: &Series, allowance: Option<f64>) {
         let (sigmoid, (lowest, highest)) = (self.sigmoid, series.log_doses());
-        let noises = noise.into_iter().chain(series.responding_noise(&sigmoid));
-        let allowance =
-            noises.filter_map(|noise| Some(half_width(noise.df)?.powi(2) * noise.variance)).reduce(f64::max);
-        let [low, high] = [-1.0, 1.0].map(|side| least_squares::interval_end(series, &sigmoid, allowance?, side));
+        let interval = allowance.map(|allowance| intervals::midpoint_interval(series, &sigmoid, allowance));
+        let [low, high] = interval.unwrap_or_default();
         let has_plateau = series.fixes_top() || sigmoid.share(highest) >= PLATEAU;
-        let ends = [Some(sigmoid.at_zero), has_plateau.then_some(sigmoid.at_zero + sigmoid.change)];
+        let known =
+            |plateau: Option<f64>, dose: f64| plateau.filter(|value| value.is_finite()).unwrap_or(self.at(dose));
+        let end = known(self.plateaus.at_infinity, f64::INFINITY);
+        let ends = [Some(known(self.plateaus.at_zero, 0.0)), has_plateau.then_some(end)];
         [self.bottom, self.top] = if sigmoid.change > 0.0 { ends } else { [ends[1], ends[0]] };
 
         if !has_plateau || sigmoid.midpoint > highest {
@@ -149,6 +172,22 @@ impl Curve {
                 0 | 1 => self.caveats.push(Caveat::TooSteep),
                 _ => self.slope = Some(sigmoid.slope.copysign(sigmoid.change)),
             }
+        }
+    }
+
+    fn describe_ic50(&mut self, series: &Series, allowance: Option<f64>, half: f64) {
+        let Some(dose) = self.dose_for(half - self.sigmoid.at_zero).filter(|_| self.sigmoid.change < 0.0) else {
+            return;
+        };
+        let interval =
+            allowance.map(|allowance| intervals::crossing_interval(series, &self.sigmoid, allowance, dose.ln()));
+        let [low, high] = interval.unwrap_or_default().map(|end| end.map(f64::exp));
+        let lowest = series.split().1[0].dose;
+        if dose < lowest {
+            self.ic50_high = Some(high.unwrap_or(lowest).max(lowest));
+        } else {
+            (self.ic50, self.ic50_low, self.ic50_high) =
+                (Some(dose), low, high.filter(|high| high.ln() < self.max_log_dose + MAX_EXTRAPOLATION));
         }
     }
 

@@ -49,6 +49,7 @@ mod stability;
 mod student;
 mod subsample;
 mod time_course;
+pub mod unlike_parts;
 mod values;
 
 pub use bin_count::{BinCount, BinCountError};

@@ -61,8 +61,9 @@ pub use cytofusion_analysis::profiles::{
 pub use cytofusion_analysis::stages::flags::{FlagKind, PlateFlag};
 pub use cytofusion_analysis::stages::hits::{HitSummary, ReadoutSummary};
 pub use cytofusion_core::{
-    Cancellation, Config, Error, ErrorKind, Input, LogFormat, PlateFrom, PlateId, PlateSize, PriorFrom, Progress,
-    ReferenceWells, Result, Severity, TextEncoding, Warning, Well, WellError, settings, silence_decoders,
+    Cancellation, Config, Error, ErrorKind, FixedPlateaus, Input, LogFormat, PlateFrom, PlateId, PlateSize, Plateau,
+    PriorFrom, Progress, ReferenceWells, Result, Severity, TextEncoding, Warning, Well, WellError, settings,
+    silence_decoders,
 };
 pub use cytofusion_engine::{CellExport, CellExportOptions, Inspection, ScoreSummary, Summary};
 pub use cytofusion_io::{Import, ImportStats, ObjectStats};

@@ -8,8 +8,8 @@ use cytofusion_analysis::profiles::{
     Similar, SimilarOptions, activity, export, similar,
 };
 use cytofusion_core::Result;
-use cytofusion_engine::open_well_table;
-use cytofusion_io::is_key;
+use cytofusion_engine::{open_dose_table, open_well_table};
+use cytofusion_io::{Inputs, is_key};
 
 use crate::context::Context;
 use crate::results::Results;
@@ -71,11 +71,9 @@ impl Context {
         })
     }
 
-    /// Fits dose–response curves to the wells' means. A run with a dose fits them to the cells, which is more sensitive.
+    /// Fits dose–response curves to a table of wells, or gives those of `results`.
     pub fn curves(&self, results: Option<&Results>) -> Result<Curves> {
-        self.with_wells(results, ControlNeeds::InEachGroup, [].into_iter(), |source| {
-            curves_of_wells(source, &self.config, &self.resources)
-        })
+        self.with_source(results, open_dose_table, |source| curves_of_wells(source, &self.config, &self.resources))
     }
 
     /// `named` are the columns that a table of wells must not take for features.
@@ -86,13 +84,27 @@ impl Context {
         named: impl Iterator<Item = &'a String>,
         work: impl FnOnce(&ProfileSource) -> Result<T> + Send,
     ) -> Result<T> {
+        let named: Vec<String> = named.filter(|name| !is_key(name)).cloned().collect();
+        let open = |mut inputs: Inputs| {
+            inputs.well_columns.extend(named);
+            open_well_table(inputs, needs)
+        };
+        self.with_source(results, open, work)
+    }
+
+    /// Does `work` on the `results`, or else on the table that `open` makes of the context's cells.
+    fn with_source<T: Send>(
+        &self,
+        results: Option<&Results>,
+        open: impl FnOnce(Inputs) -> Result<ProfileSource> + Send,
+        work: impl FnOnce(&ProfileSource) -> Result<T> + Send,
+    ) -> Result<T> {
         self.resources.progress.start("making the profiles", None);
         if let Some(results) = results {
             return self.resources.install(|| work(&ProfileSource::results(results.snapshot.clone())?));
         }
         self.require_cells()?;
-        let mut inputs = self.inputs();
-        inputs.well_columns.extend(named.filter(|name| !is_key(name)).cloned());
-        self.resources.install(|| work(&open_well_table(inputs, needs)?))
+        let inputs = self.inputs();
+        self.resources.install(|| work(&open(inputs)?))
     }
 }

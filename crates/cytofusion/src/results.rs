@@ -55,7 +55,7 @@ impl Results {
     /// Refuses the settings, by their names, that are about cells or wells and so come too late for results.
     pub fn refuse_settings<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<()> {
         let Some(name) =
-            names.find(|name| !["threads", "memory-limit", "treatment", "dose", "readouts"].contains(name))
+            names.find(|name| !["threads", "memory-limit", "treatment", "dose", "plateaus", "readouts"].contains(name))
         else {
             return Ok(());
         };

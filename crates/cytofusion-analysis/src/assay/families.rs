@@ -9,8 +9,8 @@ use cytofusion_stats::plate_model::MIN_LIBRARY_FAMILIES;
 use cytofusion_store::tables::Wells;
 use itertools::Itertools;
 
-use crate::quantity::dose_in_micromolar;
-use crate::treatments::{Treatments, names_dose, names_reagent};
+use crate::column_names::{names_dose, names_reagent};
+use crate::treatments::{NamingColumn, Treatments};
 
 /// A number for each well that is the same for a compound's doses or a gene's reagents, which often lie side by side.
 pub(super) fn families(wells: &Wells, treatments: &Treatments) -> Result<Vec<usize>> {
@@ -52,25 +52,25 @@ pub(super) fn doses(
     families: &[usize],
     column: Option<&str>,
 ) -> Result<Vec<usize>> {
-    let chosen = column.map(|name| wells.find("--dose", name)).transpose()?.map(|(_, values)| values);
-    let numeric =
-        treatments.columns.iter().skip(1).map(|(_, values)| values).filter(|values| values.data_type().is_numeric());
-    let named = wells.annotations().filter(|(name, _)| names_dose(name)).map(|(_, values)| values);
-    let columns: Vec<StringArray> =
-        chosen.into_iter().chain(numeric).chain(named).map(|values| as_text(values)).try_collect()?;
-    let doses_of = |texts: &StringArray| {
-        let amount = |row: usize| dose_in_micromolar(texts.value(row));
-        let mut doses = vec![0; families.len()];
-        for rows in (0..families.len()).into_group_map_by(|&row| (wells.facts[row].plate, families[row])).into_values()
-        {
-            let by_amount =
-                |&a: &usize, &b: &usize| f64::total_cmp(&amount(a).unwrap_or(0.0), &amount(b).unwrap_or(0.0));
-            let series = rows.iter().copied().sorted_by(by_amount).map(|row| texts.value(row)).unique();
-            let places: HashMap<&str, usize> = series.zip(0..).collect();
-            rows.into_iter().for_each(|row| doses[row] = places[texts.value(row)]);
+    let chosen = column.map(|name| wells.find("--dose", name)).transpose()?;
+    let numeric = treatments.columns.iter().skip(1).filter(|(_, values)| values.data_type().is_numeric());
+    let named = wells.annotations().filter(|(name, _)| names_dose(name));
+    let of_families = (0..families.len()).into_group_map_by(|&row| (wells.facts[row].plate, families[row]));
+    for column in chosen.into_iter().chain(numeric.map(|(name, values)| (name.as_str(), values))).chain(named) {
+        let NamingColumn { texts, doses, .. } = NamingColumn::new(wells, column)?;
+        let amount = |row: usize| match &doses {
+            Some(doses) => doses.of_well(row).map_or(0.0, |dose| dose.amount),
+            None => texts.value(row).parse().unwrap_or(0.0),
+        };
+        let mut places = vec![0; families.len()];
+        for rows in of_families.values().filter(|rows| rows.len() > 1) {
+            let rising = rows.iter().copied().sorted_by(|&a, &b| f64::total_cmp(&amount(a), &amount(b)));
+            let series: HashMap<&str, usize> = rising.map(|row| texts.value(row)).unique().zip(0..).collect();
+            rows.iter().for_each(|&row| places[row] = series[texts.value(row)]);
         }
-        doses
-    };
-    let first_with_series = columns.iter().map(doses_of).find(|doses| doses.iter().any(|&dose| dose > 0));
-    Ok(first_with_series.unwrap_or_else(|| vec![0; families.len()]))
+        if places.iter().any(|&place| place > 0) {
+            return Ok(places);
+        }
+    }
+    Ok(vec![0; families.len()])
 }

@@ -7,6 +7,7 @@ use cytofusion_store::tables::Wells;
 use rayon::prelude::*;
 
 use super::cell_counts::CellCounts;
+use super::divisions::{Divisions, Followed};
 use super::layout::Layout;
 use super::measured::Measured;
 use super::readout::Readout;
@@ -18,6 +19,7 @@ pub(crate) struct Assay<'a> {
     pub settings: &'a AssaySettings,
     pub layout: Layout<'a>,
     pub model: PlateModel,
+    pub divisions: Divisions,
     pub counts: CellCounts,
     /// For each measure of the profile, the name of its feature.
     pub features: Vec<String>,
@@ -33,7 +35,8 @@ impl<'a> Assay<'a> {
     pub fn fit(wells: &'a Wells, settings: &'a AssaySettings, measured: Measured) -> Result<(Self, WellValues)> {
         let Measured { profiles, counts, mut readouts } = measured;
         let layout = Layout::new(wells, settings)?;
-        let described = layout.model_wells(settings, &counts.kept)?;
+        let divisions = Divisions::of(&layout, settings, &profiles)?;
+        let described = layout.model_wells(settings, &counts.kept, &divisions.descriptions(wells.facts.len()))?;
         let model =
             PlateModel::fit(described, &profiles.values, &counts.imaged, settings.method).map_err(from_storage)?;
         if counts.imaged.iter().any(|count| count.is_finite()) {
@@ -41,8 +44,14 @@ impl<'a> Assay<'a> {
         }
         let sound_units = layout.units().wells.iter().map(|wells| model.sound(wells)).collect();
         let (features, unusual_shares) = (profiles.features, profiles.unusual_shares);
-        let assay = Self { wells, settings, layout, model, counts, features, unusual_shares, readouts, sound_units };
+        let assay =
+            Self { wells, settings, layout, model, divisions, counts, features, unusual_shares, readouts, sound_units };
         Ok((assay, profiles.values))
+    }
+
+    /// The columns that the whole profiles of replicates follow.
+    pub fn followed_by_profiles(&self) -> Followed<'_> {
+        self.divisions.followed_by(&self.model, |well| Some((self.model.changes[well]?, self.model.precision(well))))
     }
 
     pub fn is_sound(&self, well: usize) -> bool {

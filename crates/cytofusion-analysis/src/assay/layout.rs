@@ -27,7 +27,6 @@ pub(crate) struct Reagents {
     pub all: Treatments,
     /// Each treatment's places among `all`.
     pub of_genes: Vec<Range<usize>>,
-    pub column: String,
 }
 
 impl<'a> Layout<'a> {
@@ -44,15 +43,18 @@ impl<'a> Layout<'a> {
                 reagent.map(|(_, values)| values),
             )?,
         };
-        let split = |(column, values): (&str, _)| {
-            treatments.split(values).map(|(all, of_genes)| Reagents { all, of_genes, column: column.into() })
-        };
+        let split = |(_, values): (&str, _)| treatments.split(values).map(|(all, of_genes)| Reagents { all, of_genes });
         let reagents = reagent.map(split).transpose()?;
         Ok(Self { wells, rows, treatment_of: treatments.of_wells(wells.facts.len()), treatments, reagents })
     }
 
-    /// The wells as the plate model wants them, given the `cells` behind each one's values.
-    pub fn model_wells(&self, settings: &AssaySettings, cells: &[f64]) -> Result<Vec<ModelWell>> {
+    /// The wells as the plate model wants them, given the `cells` behind each one's values, and its description.
+    pub fn model_wells(
+        &self,
+        settings: &AssaySettings,
+        cells: &[f64],
+        descriptions: &[usize],
+    ) -> Result<Vec<ModelWell>> {
         let unit_of = self.units().of_wells(cells.len());
         let families = families(self.wells, &self.treatments)?;
         let doses = doses(self.wells, &self.treatments, &families, settings.dose.as_deref())?;
@@ -66,6 +68,7 @@ impl<'a> Layout<'a> {
             treatment: unit_of[well],
             family: families[well],
             dose: doses[well],
+            description: descriptions[well],
             cells: cells[well],
         };
         Ok(self.wells.facts.iter().enumerate().map(describe).collect())

@@ -8,6 +8,7 @@ use cytofusion_store::StoredTables;
 use cytofusion_store::tables::{ImagingRow, Wells};
 use itertools::Itertools;
 
+use super::blanks::subtract_background;
 use super::cell_counts::CellCounts;
 use super::profiles::WellProfiles;
 use super::readout::Readout;
@@ -73,8 +74,14 @@ impl Measured {
             Ok(readout)
         };
         let names = matrix.columns.iter().map(|column| column.name.as_str()).collect_vec();
-        let readouts = Readout::chosen(&names, settings).into_iter().map(read).collect::<Result<_>>()?;
-        Self { profiles: WellProfiles::of_matrix(wells, matrix, room)?, counts, readouts }.checked(wells, room)
+        let mut readouts: Vec<Readout> =
+            Readout::chosen(&names, settings).into_iter().map(read).collect::<Result<_>>()?;
+        subtract_background(wells, settings, readouts.iter_mut().map(|readout| &mut readout.values))?;
+        let profiles = match names.is_empty() {
+            true => WellProfiles::of_count(wells, &counts),
+            false => WellProfiles::of_matrix(wells, matrix, room)?,
+        };
+        Self { profiles, counts, readouts }.checked(wells, room)
     }
 
     fn checked(mut self, wells: &Wells, room: &Room) -> Result<Self> {

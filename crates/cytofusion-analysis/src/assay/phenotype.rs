@@ -10,6 +10,8 @@ use rayon::prelude::*;
 use super::fitted::Assay;
 use super::plate_profiles::{PlateProfiles, Profiles, add};
 
+pub(super) const PHENOTYPE: &str = "phenotype";
+
 /// The directions of only so many series are in memory together: as many as make this many numbers.
 const MAX_VALUES: usize = 8 << 20;
 

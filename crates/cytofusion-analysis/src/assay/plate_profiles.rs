@@ -38,7 +38,7 @@ impl<'a> Profiles<'a> {
     }
 
     pub fn of(&self, well: usize) -> Result<Vec<f32>> {
-        let mut profile = self.corrected.profile(well).map_err(from_storage)?.unwrap_or_default();
+        let mut profile = self.corrected.linear_profile(well).map_err(from_storage)?;
         profile.resize(self.width, 0.0);
         Ok(profile)
     }

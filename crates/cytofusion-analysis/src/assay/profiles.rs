@@ -30,6 +30,8 @@ pub(crate) struct WellProfiles {
     pub features: Vec<String>,
     /// For each well, the share of its cells that are unusual.
     pub unusual_shares: Vec<Option<f64>>,
+    /// By plate and measure, the one value that all wells have there. It is missing from `values`.
+    pub flat: HashMap<(usize, usize), f32>,
 }
 
 /// The places of `names` in order of name, and each one's rank in that order.
@@ -52,6 +54,7 @@ impl WellProfiles {
         room.resources.require_room("a plate's profiles", COPIES * (largest * width * size_of::<f32>()) as u64)?;
         let (measures, features) = measures.into_iter().map(|(measure, name)| (measure, name.to_owned())).unzip();
         let values = room.values(wells.facts.len(), measures)?;
+        let flat = Mutex::new(HashMap::new());
         wells.plates.par_iter().enumerate().try_for_each(|(plate, (_, own))| {
             room.resources.cancellation.check()?;
             let mut rows = vec![f32::NAN; own.len() * width];
@@ -63,18 +66,26 @@ impl WellProfiles {
             }
             for measure in values.measures.iter().positions(|&measure| measure == Measure::Mean) {
                 if is_flat(wells, own.clone(), |well| rows[(well - own.start) * width + measure].into()) {
+                    let only = rows.iter().skip(measure).step_by(width).copied().fold(f32::NAN, f32::max);
+                    flat.lock().unwrap_or_else(PoisonError::into_inner).insert((plate, measure), only);
                     rows.iter_mut().skip(measure).step_by(width).for_each(|value| *value = f32::NAN);
                 }
             }
             values.write(&own.clone().collect_vec(), &rows).map_err(from_storage)
         })?;
-        Ok(Self { values, features, unusual_shares: vec![None; wells.facts.len()] })
+        let flat = flat.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(Self { values, features, unusual_shares: vec![None; wells.facts.len()], flat })
     }
 
     /// Where the number of cells is all that was measured.
     pub fn of_count(wells: &Wells, counts: &CellCounts) -> Self {
         let values = Readout::cell_count(counts).well_values(wells);
-        Self { values, features: vec![CELLS.into()], unusual_shares: vec![None; counts.kept.len()] }
+        Self {
+            values,
+            features: vec![CELLS.into()],
+            unusual_shares: vec![None; counts.kept.len()],
+            flat: HashMap::new(),
+        }
     }
 
     /// The profiles of a table of wells, from its stored values.

@@ -12,6 +12,7 @@ use cytofusion_store::tables::{DERIVED, WellTable, Wells};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::blanks::subtract_background;
 use super::cell_counts::CellCounts;
 use super::flat::is_flat;
 use super::settings::AssaySettings;
@@ -68,6 +69,7 @@ impl Readout {
                 Self::fill(&mut readouts, stored, &features, WellTable::SoundFieldMeans)?;
             }
         }
+        subtract_background(&stored.wells, settings, readouts.iter_mut().map(|readout| &mut readout.values))?;
         readouts.extend(Self::derived(stored)?);
         Ok(readouts)
     }

@@ -1,6 +1,6 @@
 //! The settings of the analysis.
 
-use cytofusion_core::{Config, ReferenceWells};
+use cytofusion_core::{Config, FixedPlateaus, ReferenceWells};
 use cytofusion_stats::plate_model::{Baselines, Method, PositionCorrection};
 
 /// The fields of [`Config`] that say what wells are compared with, which are replicates, and what is reported.
@@ -9,6 +9,7 @@ pub struct AssaySettings {
     pub(crate) treatment: Vec<String>,
     pub(crate) reagent: Option<String>,
     pub(crate) dose: Option<String>,
+    pub(crate) plateaus: FixedPlateaus,
     /// The patterns of `--readouts`.
     pub(crate) readouts: Vec<String>,
     /// Whether any setting asks for the tables of readouts.
@@ -35,6 +36,7 @@ impl AssaySettings {
             treatment: config.replicate_columns(),
             reagent: config.reagent.clone(),
             dose: config.dose.clone(),
+            plateaus: config.plateaus.unwrap_or_default(),
             readouts: config.readouts.clone(),
             has_readouts: config.has_readouts(),
             method: Method { baselines, position, keeps_failed_wells: config.no_corrections },

@@ -7,6 +7,7 @@ use cytofusion_stats::plate_model::{Corrected, Measure, Sketch};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::divisions::Followed;
 use super::fitted::Assay;
 use super::readout::Readout;
 use super::storage::from_storage;
@@ -24,6 +25,7 @@ pub(crate) struct Tested<'a> {
     pub of_wells: Vec<Verdict>,
     /// Whether the readout is an amount, which plates multiply.
     pub is_amount: bool,
+    pub followed: Followed<'a>,
 }
 
 /// One well's readout. What is unknown is NaN.
@@ -64,11 +66,11 @@ impl Level {
 
 impl<'a> Tested<'a> {
     /// Each of the assay's readouts.
-    pub fn all(assay: &'a Assay, scores_wells: bool) -> Result<Vec<Self>> {
+    pub fn all(assay: &'a Assay<'a>, scores_wells: bool) -> Result<Vec<Self>> {
         assay.readouts.par_iter().map(|readout| Self::new(assay, readout, scores_wells)).collect()
     }
 
-    fn new(assay: &Assay, readout: &'a Readout, scores_wells: bool) -> Result<Self> {
+    fn new(assay: &'a Assay<'a>, readout: &'a Readout, scores_wells: bool) -> Result<Self> {
         let corrected = Corrected::new(&assay.model, readout.well_values(assay.wells)).map_err(from_storage)?;
         let tester = Tester::new(&corrected, &assay.sound_units).map_err(from_storage)?;
         let direction = |_, score: &cytofusion_stats::hits::Score| Sketch::of(&[score.t as f32]);
@@ -83,7 +85,17 @@ impl<'a> Tested<'a> {
                 levels[well] = level;
             }
         }
-        Ok(Self { readout, levels, verdicts, of_wells, is_amount: corrected.is_amount() })
+        let followed = assay.divisions.followed_by(&assay.model, |well| {
+            let Level { distance, precision, .. } = levels[well];
+            distance.is_finite().then(|| (Sketch::of(&[distance as f32]), precision))
+        });
+        Ok(Self { readout, levels, verdicts, of_wells, is_amount: corrected.is_amount(), followed })
+    }
+
+    /// The least and the most that the readout can be, where it has such limits.
+    pub fn limits(&self) -> [Option<f64>; 2] {
+        let is_never_negative = self.is_amount || !self.readout.values.iter().any(|&value| value < 0.0);
+        [is_never_negative.then_some(0.0), (self.readout.measure == Measure::Percent).then_some(100.0)]
     }
 
     pub fn is_cell_count(&self) -> bool {

@@ -47,6 +47,8 @@ pub(super) struct Level {
     /// Each item's row in the columns of [`Self::values`].
     pub rows: Vec<usize>,
     pub classes: Vec<usize>,
+    /// See [`KnownClasses::alike`].
+    alike: Vec<Vec<usize>>,
     pub compounds: Vec<usize>,
     pub folds: Vec<usize>,
     /// Each column's median for each treatment; `None` at the level of wells.
@@ -58,13 +60,21 @@ impl Level {
         self.rows.len()
     }
 
+    /// Whether an item shares a label with the class that was `predicted` for it.
+    pub fn is_right(&self, item: usize, predicted: usize) -> bool {
+        self.alike[self.classes[item]].binary_search(&predicted).is_ok()
+    }
+
     /// How many items would be right on average if each got the class of any neighbour that `rule` allows.
     pub fn chance(&self, rule: NeighbourRule) -> f64 {
         let barred = |item: usize| if matches!(rule, NeighbourRule::Any) { item } else { self.compounds[item] };
         let (of_classes, of_barred) = (self.classes.iter().counts(), (0..self.len()).counts_by(barred));
         let of_both = (0..self.len()).counts_by(|item| (barred(item), self.classes[item]));
         let of_item = |(item, class): (usize, &usize)| {
-            (of_classes[class] - of_both[&(barred(item), *class)]) as f64
+            let allowed = |other: &usize| {
+                of_classes.get(other).unwrap_or(&0) - of_both.get(&(barred(item), *other)).unwrap_or(&0)
+            };
+            self.alike[*class].iter().map(allowed).sum::<usize>() as f64
                 / (self.len() - of_barred[&barred(item)]).max(1) as f64
         };
         self.classes.iter().enumerate().map(of_item).sum()
@@ -115,6 +125,7 @@ impl Items {
         let level = |items: Vec<(usize, usize)>, medians| Level {
             rows: items.iter().map(|&(row, _)| row).collect(),
             classes: items.iter().filter_map(|&(_, well)| labels.of_wells[well]).collect(),
+            alike: labels.alike(),
             compounds: items.iter().map(|(_, well)| compound_of[well]).collect(),
             folds: items.iter().map(|(_, well)| fold_of[&compound_of[well]]).collect(),
             medians,

@@ -92,9 +92,12 @@ pub(super) fn left_out(outcomes: &[KindOutcome], classes: &[String]) -> Result<R
 pub(super) fn confusion(items: &Items, neighbours: &Neighbours) -> Result<RecordBatch> {
     let (wells, classes) = (&items.levels[0], &items.labels.classes);
     let rule = items.rules[items.rules.len() - 1];
-    let pairs = (0..wells.len())
-        .map(|well| (wells.classes[well], neighbours.predicted_class(wells, well, rule, None)))
-        .counts();
+    // A neighbour that shares a label counts as one of the well's own class.
+    let pair = |(well, &own): (usize, &usize)| {
+        let predicted = neighbours.predicted_class(wells, well, rule, None);
+        (own, predicted.map(|class| if wells.is_right(well, class) { own } else { class }))
+    };
+    let pairs = wells.classes.iter().enumerate().map(pair).counts();
     let unranked = pairs.keys().any(|(_, predicted)| predicted.is_none()).then_some((None, "no neighbour"));
     let predicted = classes.iter().enumerate().map(|(class, name)| (Some(class), name.as_str())).chain(unranked);
     let column =

@@ -47,6 +47,6 @@ impl Neighbours {
     }
 
     pub fn is_right(&self, level: &Level, item: usize, rule: NeighbourRule, without_fold: Option<usize>) -> bool {
-        self.predicted_class(level, item, rule, without_fold) == Some(level.classes[item])
+        self.predicted_class(level, item, rule, without_fold).is_some_and(|class| level.is_right(item, class))
     }
 }

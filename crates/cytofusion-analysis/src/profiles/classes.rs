@@ -8,6 +8,15 @@ use cytofusion_store::tables::Wells;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+/// Parts the labels of a treatment that has several, such as its targets.
+const SEPARATOR: &str = "|";
+
+/// The labels in one value of `--label`, sorted.
+pub(super) fn labels_in(text: &str) -> impl Iterator<Item = &str> {
+    text.split(SEPARATOR).map(str::trim).filter(|label| !label.is_empty()).sorted().dedup()
+}
+
+/// A class is a label, or a set of them.
 pub(crate) struct KnownClasses {
     /// The names of the classes, sorted.
     pub classes: Vec<String>,
@@ -16,9 +25,22 @@ pub(crate) struct KnownClasses {
 }
 
 impl KnownClasses {
+    /// For each class, the ascending classes that share a label with it.
+    pub fn alike(&self) -> Vec<Vec<usize>> {
+        let labelled =
+            self.classes.iter().enumerate().flat_map(|(class, name)| labels_in(name).map(move |label| (label, class)));
+        let with_label = labelled.into_group_map();
+        let sharing =
+            |name: &String| labels_in(name).flat_map(|label| &with_label[label]).copied().sorted().dedup().collect();
+        self.classes.iter().map(sharing).collect()
+    }
+
     pub fn read(wells: &Wells, column: &str) -> Result<Self> {
         let texts = as_text(wells.find("--label", column)?.1)?;
-        let label = |well: usize| (texts.is_valid(well) && !wells.facts[well].is_control).then(|| texts.value(well));
+        let label = |well: usize| {
+            let is_labelled = texts.is_valid(well) && !wells.facts[well].is_control;
+            Some(labels_in(texts.value(well)).join(SEPARATOR)).filter(|name| is_labelled && !name.is_empty())
+        };
         let classes = (0..texts.len()).filter_map(label).sorted().dedup().collect_vec();
         if classes.len() < 2 {
             return Err(Error::usage(format!(
@@ -28,7 +50,7 @@ impl KnownClasses {
             .detail("name a column that holds each well's known mechanism, and is blank where there is none"));
         }
         let of_wells = (0..texts.len()).map(|well| classes.binary_search(&label(well)?).ok()).collect();
-        Ok(Self { classes: classes.into_iter().map(String::from).collect(), of_wells })
+        Ok(Self { classes, of_wells })
     }
 }
 

@@ -8,6 +8,7 @@ use cytofusion_store::tables::{Table, Wells};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::classes::labels_in;
 use super::directions::Directions;
 use super::matrix::Matrix;
 use super::retrieval::Retrieval;
@@ -26,8 +27,8 @@ pub(super) fn consistency(
 ) -> Result<RecordBatch> {
     let texts = as_text(wells.find("--label", column)?.1)?;
     let labels_of = |own: &Vec<usize>| {
-        let all = own.iter().filter(|&&well| texts.is_valid(well)).flat_map(|&well| texts.value(well).split('|'));
-        all.map(str::trim).filter(|label| !label.is_empty()).sorted().dedup().collect_vec()
+        let all = own.iter().filter(|&&well| texts.is_valid(well)).flat_map(|&well| labels_in(texts.value(well)));
+        all.sorted().dedup().collect_vec()
     };
     let labelled =
         treatments.wells.iter().map(|own| (own.clone(), labels_of(own))).filter(|(_, labels)| !labels.is_empty());

@@ -121,6 +121,8 @@ fn metadata(source: &ProfileSource, treatments: &Treatments) -> Result<Vec<(Stri
         columns.push((metadata_name(name, columns.iter().map(|(taken, _)| taken.as_str())), values))
     };
     for (name, values) in source.wells().metadata()? {
+        // The treatments' own columns have one spelling for each dose.
+        let values = treatments.columns.iter().find(|(own, _)| own == name).map_or(values, |(_, values)| values);
         if values.null_count() < values.len() && !treatments.differ_in(values)?.contains(&true) {
             add(name, treatments.firsts(values)?);
         }

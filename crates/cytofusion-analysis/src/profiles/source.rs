@@ -32,10 +32,12 @@ pub struct ProfileSource {
     pub warnings: Vec<Warning>,
     /// Each well's cells; NULL where a table of wells does not say.
     pub(crate) cell_counts: Int64Array,
+    /// False if the rows of a table were only numbered as wells.
+    pub has_positions: bool,
 }
 
 enum Origin {
-    Results { stored: StoredTables, bins: usize, _snapshot: Arc<Snapshot> },
+    Results { stored: StoredTables, config: Box<Config>, _snapshot: Arc<Snapshot> },
     Table { screen: Arc<Screen>, features: Vec<usize>, wells: Wells },
 }
 
@@ -45,9 +47,9 @@ impl ProfileSource {
         let (files, warnings) = (snapshot.files(), snapshot.warnings());
         let wells = Arc::new(files.wells()?);
         let cell_counts = wells.rows.numbers("cells")?;
-        let origin =
-            Origin::Results { stored: StoredTables::open(files, wells)?, bins: config.bins.get(), _snapshot: snapshot };
-        Ok(Self { origin, treatment: config.replicate_columns(), warnings, cell_counts })
+        let (stored, treatment) = (StoredTables::open(files, wells)?, config.replicate_columns());
+        let origin = Origin::Results { stored, config: Box::new(config), _snapshot: snapshot };
+        Ok(Self { origin, treatment, warnings, cell_counts, has_positions: true })
     }
 
     /// The columns that make replicates: those `given`, or else the source's own.
@@ -67,6 +69,7 @@ impl ProfileSource {
             warnings: Warning::ranked(screen.all_warnings().into_iter().chain(warnings)),
             treatment,
             cell_counts: screen.cell_counts()?,
+            has_positions: true,
             origin: Origin::Table { screen, features, wells },
         })
     }
@@ -91,8 +94,8 @@ impl ProfileSource {
     /// The most columns that a profile of the kind `base` can have.
     pub(crate) fn width(&self, base: Kind) -> usize {
         match &self.origin {
-            Origin::Results { stored, bins, .. } => {
-                stored.features.len() * if base == Kind::Binned { *bins } else { 1 }
+            Origin::Results { stored, config, .. } => {
+                stored.features.len() * if base == Kind::Binned { config.bins.get() } else { 1 }
             }
             Origin::Table { features, .. } => features.len(),
         }
@@ -109,14 +112,30 @@ impl ProfileSource {
         columns.map(|(_, column)| (column.name.as_str(), column.role.name())).collect()
     }
 
-    /// The mean of each feature, in every well that has cells.
+    /// The mean of each feature, in every well that has a row and is analysed or is a blank.
     pub(crate) fn means(&self, resources: &Resources) -> Result<Matrix> {
-        self.read(Kind::Mean, Some(1), resources)
+        let has_values = |well: &WellFacts| well.cells > 0 && (well.group.is_some() || well.is_blank);
+        self.read_wells(Kind::Mean, self.wells().facts.iter().positions(has_values).collect(), resources)
+    }
+
+    /// The name of a table's column of cell counts.
+    pub(crate) fn count_column(&self) -> Option<&str> {
+        let Origin::Table { screen, .. } = &self.origin else { return None };
+        Some(&screen.catalog.columns[screen.count_column()?].name)
+    }
+
+    /// The settings of the run that made the results.
+    pub(crate) fn run_config(&self) -> Option<&Config> {
+        if let Origin::Results { config, .. } = &self.origin { Some(config) } else { None }
     }
 
     /// The values of the kind `base` as they are. Wells with under `min_cells` are set aside.
     pub(super) fn read(&self, base: Kind, min_cells: Option<u64>, resources: &Resources) -> Result<Matrix> {
-        let (wells, rows) = (self.wells(), self.wells_with(min_cells)?);
+        self.read_wells(base, self.wells_with(min_cells)?, resources)
+    }
+
+    fn read_wells(&self, base: Kind, rows: Vec<usize>, resources: &Resources) -> Result<Matrix> {
+        let wells = self.wells();
         let mut matrix = Matrix::new(rows, |well| wells[well].plate, self.width(base), &resources.cancellation)?;
         resources.require_room("a plate's profiles", matrix.block_bytes() * resources.threads() as u64)?;
         matrix.columns = match &self.origin {

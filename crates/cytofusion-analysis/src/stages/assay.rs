@@ -1,6 +1,6 @@
 //! The stage that fits the plate model, and makes from it every table of hits, readouts, curves and rescue.
 
-use cytofusion_core::{Config, Result, Warning};
+use cytofusion_core::{Config, Result};
 use cytofusion_stats::plate_model::Corrected;
 use cytofusion_store::tables::{DERIVED, IMAGING, STABILITY, WellTable};
 use itertools::Itertools;
@@ -10,11 +10,9 @@ use super::hits::{self, Outcome};
 use super::measures::REPLICATE_AGREEMENT;
 use super::{control_flags, positive_controls, readouts, replicate_flags, rescue, signal_flags};
 use crate::assay::{
-    Assay, AssaySettings, MAX_UNNAMED_READOUTS, Measured, Profiles, Room, Tested, curve_tables, from_storage,
+    Assay, AssaySettings, CURVES, MAX_UNNAMED_READOUTS, Measured, Profiles, Room, Tested, curve_tables, from_storage,
 };
 use crate::stage::{Stage, StageInputs, StageOutput};
-
-const CURVES: [&str; 2] = ["curves", "curve_points"];
 
 /// Its summary is a [`HitSummary`](hits::HitSummary).
 pub struct AssayStage;
@@ -68,7 +66,7 @@ impl Stage for AssayStage {
         let corrected = Corrected::new(&assay.model, values).map_err(from_storage)?;
         let shows_readouts = settings.has_readouts || stored.features.len() <= MAX_UNNAMED_READOUTS;
         let tested = Tested::all(&assay, shows_readouts)?;
-        let outcome = Outcome::new(&assay, &corrected, tested.iter().find(|tested| tested.is_cell_count()))?;
+        let outcome = Outcome::new(&assay, &corrected, &tested)?;
 
         let kinds = positive_controls::kinds(assay.wells, &settings.treatment)?;
         let (of_hits, of_readouts) = rayon::join(
@@ -81,8 +79,8 @@ impl Stage for AssayStage {
         let profiles = Profiles::new(&assay, &corrected);
         if settings.dose.is_some() {
             let p_values = outcome.units().iter().map(|call| call.verdict.p_value()).collect_vec();
-            let curves = curve_tables(&assay, &profiles, &p_values, &tested)?;
-            warnings.extend((curves[0].num_rows() == 0).then(no_series));
+            let (curves, of_doses) = curve_tables(&assay, &profiles, &p_values, &tested)?;
+            warnings.extend(of_doses);
             tables.extend(CURVES.into_iter().zip(curves));
         }
         tables.extend(rescue::TABLES.into_iter().zip(rescue::tables(&assay, &profiles)?.into_iter().flatten()));
@@ -99,9 +97,4 @@ impl Stage for AssayStage {
         }
         Ok(StageOutput { tables, warnings, summary: serde_json::json!(summary) })
     }
-}
-
-fn no_series() -> Warning {
-    Warning::new("no treatment has more than one dose, so there are no curves")
-        .detail("--treatment should name the compound, and no column that differs between its doses")
 }

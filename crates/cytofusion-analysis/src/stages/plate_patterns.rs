@@ -132,7 +132,7 @@ impl<'a> PlateLayout<'a> {
     fn counts(&self) -> Vec<Measure> {
         let cells =
             |wells: &[usize]| wells.iter().map(|&well| self.all[well].count().unwrap_or(f64::NAN)).collect_vec();
-        let all = cells(&self.all.iter().positions(|well| !well.is_excluded).collect_vec());
+        let all = cells(&self.all.iter().positions(|well| !well.is_excluded && !well.is_blank).collect_vec());
         let negative = cells(&self.negative);
         let is_counted = self.all.iter().all(|well| well.count().is_some());
         let on_edge = |is_on: u8| {

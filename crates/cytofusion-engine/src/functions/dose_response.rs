@@ -85,7 +85,7 @@ fn fit(groups: &[Vec<Row>]) -> Result<ArrayRef> {
     let fit = |rows: &Vec<Row>| {
         let points = rows.iter().map(|&[dose, value, ..]| Point { dose, value, weight: 1.0 }).collect_vec();
         let plateau = |column: usize| rows.first().map(|row| row[column]);
-        Curve::fit(&points, Plateaus { at_zero: plateau(2), at_infinity: plateau(3) })
+        Curve::fit(&points, Plateaus { at_zero: plateau(2), at_infinity: plateau(3), ..Plateaus::default() })
     };
     let curves: Vec<Result<Curve, Caveat>> = groups.iter().map(fit).collect();
     let reason = |curve: &Result<Curve, Caveat>| {

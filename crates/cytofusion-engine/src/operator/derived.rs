@@ -15,13 +15,15 @@ use itertools::{Itertools, izip};
 use super::field_check::BadFields;
 use super::job::Job;
 use super::unit::Unit;
+use crate::control_percentiles::Thresholds;
 use crate::datafusion_setup::plain_context;
 use crate::formulas::Formula;
 
 /// The formulas of a run, ready to be evaluated on its cells.
 pub(crate) struct Derived<'a> {
     job: &'a Job,
-    formulas: Vec<(Formula, Arc<dyn PhysicalExpr>)>,
+    formulas: Vec<(&'a Formula, Arc<dyn PhysicalExpr>)>,
+    thresholds: &'a Thresholds,
     /// The columns that they read.
     columns: CellColumns,
 }
@@ -38,20 +40,20 @@ struct Total {
 impl<'a> Derived<'a> {
     pub fn new(job: &'a Job) -> Result<Self> {
         let all = CellColumns::of(&job.design.screen);
-        let formulas = Formula::all(&job.config, &all.schema, &job.models)?;
+        let (formulas, thresholds) = job.formulas()?;
         let used = formulas
             .iter()
             .flat_map(|formula| formula.expr.column_refs())
             .filter_map(|column| all.schema.index_of(&column.name).ok());
         let columns = all.project(&used.sorted().dedup().collect_vec())?;
-        let plan = |formula: Formula| {
+        let plan = |formula: &'a Formula| {
             let schema = DFSchema::try_from(columns.schema.clone());
             let physical =
                 schema.and_then(|schema| plain_context(1).state().create_physical_expr(formula.expr.clone(), &schema));
-            let physical = physical.map_err(|error| cannot_apply(&formula, &error))?;
+            let physical = physical.map_err(|error| cannot_apply(formula, &error))?;
             Ok((formula, physical))
         };
-        Ok(Self { job, formulas: formulas.into_iter().map(plan).collect::<Result<_>>()?, columns })
+        Ok(Self { job, formulas: formulas.iter().map(plan).collect::<Result<_>>()?, thresholds, columns })
     }
 
     /// The features that `--readouts` names, as columns of the catalogue.
@@ -76,7 +78,8 @@ impl<'a> Derived<'a> {
     pub fn version(&self, plate: usize, of_pass: u64) -> Option<u64> {
         let (wells, config) = (&self.job.design.screen.plates[plate].wells, &self.job.config);
         let models = self.job.models.iter().map(|model| model.text()).collect_vec();
-        let formulas = (&config.derive, &config.gate, models, config.no_corrections);
+        let formulas =
+            (&config.derive, &config.gate, models, config.no_corrections, self.thresholds.version_in(wells.clone()));
         (!self.formulas.is_empty()).then(|| fingerprint((of_pass, formulas, self.columns.version_in(wells.clone()))))
     }
 

@@ -3,17 +3,20 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cytofusion_analysis::phenotypes::Model;
 use cytofusion_core::{Config, Error, Resources, Result};
+use cytofusion_io::CellColumns;
 use cytofusion_stats::BinCount;
 use cytofusion_store::tables::{Fit, WELL_STATISTICS, WellTable};
 use cytofusion_store::{ContentStore, PartRecord};
 use tokio::sync::OnceCell;
 
 use super::budget::Budget;
+use crate::control_percentiles::{ControlPercentiles, Thresholds};
 use crate::design::Design;
+use crate::formulas::Formula;
 use crate::open_screen::OpenScreen;
 
 /// Every feature's fit, by the name of each control group that spans plates.
@@ -29,6 +32,8 @@ pub(crate) struct Job {
     /// The features to read, as columns of the catalogue.
     pub features: Vec<usize>,
     pub models: Vec<Model>,
+    /// See [`Self::formulas`].
+    pub formulas: Arc<OnceLock<(Vec<Formula>, Thresholds)>>,
     /// Whether the rows are wells, which have values but no cells to bin.
     pub is_table_of_wells: bool,
     pub budget: Budget,
@@ -59,6 +64,7 @@ impl Job {
             config: config.clone(),
             features: Vec::new(),
             models: Vec::new(),
+            formulas: Arc::default(),
             is_table_of_wells: false,
             pass: PassSettings {
                 bins: config.bins,
@@ -77,6 +83,18 @@ impl Job {
         let budget = Budget::new(&self.design, self.pass.bins, &self.resources, units);
         budget.require_room(&self.design)?;
         Ok(Self { features, budget, ..self })
+    }
+
+    /// The derived columns and gates, with the percentiles of the controls that they use. Those are worked out once.
+    pub fn formulas(&self) -> Result<&(Vec<Formula>, Thresholds)> {
+        if let Some(known) = self.formulas.get() {
+            return Ok(known);
+        }
+        let typed = Formula::all(&self.config, &CellColumns::of(&self.design.screen).schema, &self.models)?;
+        let mut percentiles = ControlPercentiles::new(&self.design, &self.open.cache, true);
+        // The work is done outside the lock, since a thread of the pool that waited for it could be needed for it.
+        let formulas = Formula::filled_in(typed, &mut percentiles)?;
+        Ok(self.formulas.get_or_init(|| (formulas, percentiles.thresholds)))
     }
 
     /// The tables with rows for each well and feature that a run writes.

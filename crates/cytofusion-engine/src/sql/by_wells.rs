@@ -34,6 +34,7 @@ use futures::future::BoxFuture;
 use self::flow::Flow;
 use self::node::Node;
 use self::planner::Planner;
+use super::cells::table_of;
 use super::distribution::OnCluster;
 use super::stopping::stoppable_plan;
 
@@ -54,7 +55,7 @@ impl Planner<'_> {
     fn rewrite(&self, plan: LogicalPlan) -> BoxFuture<'_, Result<Node>> {
         async move {
             let is_carried_out = !matches!(plan, LogicalPlan::Explain(_) | LogicalPlan::RecursiveQuery(_));
-            if !is_carried_out || !plan.exists(|node| Ok(flow::table_of(node).is_some()))? {
+            if !is_carried_out || !plan.exists(|node| Ok(table_of(node).is_some()))? {
                 return Ok(plan.into());
             }
             let plan = self.with_subqueries_answered(plan).await?;

@@ -1,5 +1,6 @@
 //! The `cells` table.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
@@ -7,8 +8,9 @@ use async_trait::async_trait;
 use cytofusion_core::{Config, Error, PROGRAM_BYTES, Resources, counted};
 use cytofusion_io::CellColumns;
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 
@@ -46,6 +48,12 @@ impl FunctionInputs {
             .clone()
             .ok_or_else(|| Error::usage(format!("{function} reads the cells")).detail("name them with --cells"))
     }
+}
+
+/// The table `cells`, if `plan` is a scan of it.
+pub(super) fn table_of(plan: &LogicalPlan) -> Option<Arc<CellsTable>> {
+    let LogicalPlan::TableScan(scan) = plan else { return None };
+    (source_as_provider(&scan.source).ok()? as Arc<dyn Any + Send + Sync>).downcast().ok()
 }
 
 impl CellsTable {

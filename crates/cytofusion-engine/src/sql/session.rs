@@ -10,7 +10,7 @@ use cytofusion_store::tables::{MODELS, WELLS, WellTable, annotated_table};
 use cytofusion_store::{Snapshot, StoredRows, TableFile, TableFiles, damaged_part};
 use datafusion::catalog::{TableFunctionImpl, TableProvider};
 use datafusion::common::TableReference;
-use datafusion::logical_expr::{LogicalPlanBuilder, ident};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, ident};
 
 use datafusion::dataframe::DataFrame;
 use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
@@ -24,6 +24,7 @@ use datafusion::sql::parser::{DFParser, Statement};
 use super::by_wells::physical_plan;
 use super::cells::{CellsTable, FunctionInputs};
 use super::classify::Classify;
+use super::control_percentiles;
 use super::distribution::{OnCluster, distribute};
 use super::feature_functions::FeatureFunction;
 use super::outlier_scores::OutlierScoresFunction;
@@ -45,6 +46,7 @@ pub struct Session {
     threads: usize,
     /// The names of our table functions.
     table_functions: Vec<&'static str>,
+    inputs: FunctionInputs,
 }
 
 /// The statements of a script.
@@ -94,11 +96,13 @@ impl Session {
             }
             opened = Some(open.screen.clone());
             let table = Arc::new(CellsTable::new(open, resources));
-            context.register_table("cells", with_formulas(table.clone(), config, &models)?).map_err(Error::internal)?;
             cells = Some(table);
         }
 
         let inputs = FunctionInputs { config: config.clone(), resources: resources.clone(), cells };
+        if let Some(cells) = &inputs.cells {
+            context.register_table("cells", with_formulas(cells, &inputs, &models).await?).map_err(Error::internal)?;
+        }
         let features = |name, table| Arc::new(FeatureFunction { name, table, inputs: inputs.clone() });
         let functions: [(&str, Arc<dyn TableFunctionImpl>); _] = [
             ("bin_features", features("bin_features", WellTable::Bins)),
@@ -115,6 +119,7 @@ impl Session {
             cluster: None,
             threads: resources.threads(),
             table_functions,
+            inputs,
         })
     }
 
@@ -152,6 +157,7 @@ impl Session {
             }
         })?;
         let plan = in_time_zone(plan, &state).map_err(cannot_plan)?;
+        let plan = with_percentiles(plan, &self.inputs).await?;
         self.context.execute_logical_plan(plan).await.map_err(cannot_plan)
     }
 
@@ -193,16 +199,30 @@ fn open_whole(
 }
 
 /// The table `cells`, with a column for each of `--derive` and `--gate`.
-fn with_formulas(cells: Arc<CellsTable>, config: &Config, models: &[Model]) -> Result<Arc<dyn TableProvider>> {
+async fn with_formulas(
+    cells: &Arc<CellsTable>,
+    inputs: &FunctionInputs,
+    models: &[Model],
+) -> Result<Arc<dyn TableProvider>> {
     let (schema, source) = (cells.schema(), provider_as_source(cells.clone()));
-    let formulas = Formula::all(config, &schema, models)?;
+    let formulas = Formula::all(&inputs.config, &schema, models)?;
     if formulas.is_empty() {
-        return Ok(cells);
+        return Ok(cells.clone());
     }
     let own = schema.fields().iter().map(|field| ident(field.name()));
     let columns = own.chain(formulas.into_iter().map(|formula| formula.expr.alias(formula.name)));
     let plan = LogicalPlanBuilder::scan("cells", source, None).and_then(|plan| plan.project(columns)?.build());
-    Ok(Arc::new(ViewTable::new(plan.map_err(|error| from_datafusion("cannot apply --derive or --gate", error))?, None)))
+    let plan = plan.map_err(|error| from_datafusion("cannot apply --derive or --gate", error))?;
+    Ok(Arc::new(ViewTable::new(with_percentiles(plan, inputs).await?, None)))
+}
+
+/// The `plan` with its calls of `control_percentile` worked out.
+async fn with_percentiles(plan: LogicalPlan, inputs: &FunctionInputs) -> Result<LogicalPlan> {
+    if !control_percentiles::has_calls(&plan) {
+        return Ok(plan);
+    }
+    let own = inputs.clone();
+    inputs.resources.spawn(move || control_percentiles::fill_in(plan, &own)).await?
 }
 
 fn wells_in_memory(screen: &Arc<Screen>, config: &Config) -> Result<Arc<MemTable>> {

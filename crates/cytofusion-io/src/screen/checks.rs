@@ -7,12 +7,16 @@ use itertools::Itertools;
 
 use super::Screen;
 use super::file_index::FileIndex;
-use crate::columns::Kind;
+use super::well_tables::MIN_WELLS;
+use crate::columns::{Kind, Role};
 use crate::inputs::{CellChecks, Inputs};
 use crate::keys::usual_time_point;
 
 /// Each takes a reading of its plate, and after so many the fault is plain.
 const MAX_PROBLEMS: usize = 10;
+
+/// Up to this many rows in a well may be whole wells of several screens, and not cells.
+const FEW_ROWS: u64 = 9;
 
 impl Screen {
     /// Refuses, fails or lists what is amiss, as `inputs` ask.
@@ -24,6 +28,7 @@ impl Screen {
         }
         let mut problems = self.divided_wells(file_indexes, inputs);
         problems.extend(self.cells_in_two_files().chain(self.find_copies(file_indexes)).take(MAX_PROBLEMS));
+        problems.extend(self.wells_in_two_tables().filter(|_| problems.is_empty()));
         match problems.first() {
             Some(first) if inputs.checks == CellChecks::Enforced => return Err(first.clone()),
             _ => self.problems = problems,
@@ -43,9 +48,36 @@ impl Screen {
         Ok(())
     }
 
+    /// Whether nothing tells a well's rows for cells or fields of one well, and they are few or come from several files.
+    fn may_pool_screens(&self) -> bool {
+        let are_few = self.wells.iter().all(|well| well.cells <= FEW_ROWS);
+        let are_numbered = self.catalog.has_object_numbers() || !self.catalog.field_columns().is_empty();
+        self.wells.len() >= MIN_WELLS && !are_numbered && (are_few || !self.overlapping_plates.is_empty())
+    }
+
+    /// Two tables of wells whose plates have one name.
+    fn wells_in_two_tables(&self) -> Option<Error> {
+        let has_a_row_from_each_file = |&&plate: &&usize| {
+            let files = self.plates[plate].parts.len() as u64;
+            !self.is_arriving(plate) && self.wells_with_cells(plate).all(|well| self.wells[well].cells <= files)
+        };
+        let plate = &self.plates[*self.overlapping_plates.iter().find(has_a_row_from_each_file)?];
+        let error = Error::usage(format!("several tables have a row for the same wells of plate {}", plate.id))
+            .detail(first_few(plate.parts.iter().map(|part| self.file(part.file).path.display())))
+            .detail("if they are different plates or screens, add --plate-from path; if the rows belong together, --allow-repeated-ids");
+        self.may_pool_screens().then_some(error)
+    }
+
     /// An error for each column that says which experiment a cell is of, and differs within wells.
     fn divided_wells(&self, file_indexes: &[(usize, FileIndex)], inputs: &Inputs) -> Vec<Error> {
-        let is_of_design = |&column: &usize| matches!(self.catalog.columns[column].kind, Kind::Design | Kind::TimeStep);
+        if inputs.may_be_wells && !self.has_wells() {
+            return Vec::new();
+        }
+        let may_pool_screens = inputs.may_be_wells && self.may_pool_screens();
+        let is_of_design = |&column: &usize| {
+            let column = &self.catalog.columns[column];
+            matches!(column.kind, Kind::Design | Kind::TimeStep) || may_pool_screens && column.role == Role::Metadata
+        };
         let file_with = |column: usize| (0..self.files.len()).find(|&file| self.catalog.place(file, column).is_some());
         let by_name = self
             .dividing_columns
@@ -69,7 +101,13 @@ impl Screen {
         };
         let dividers =
             by_name.chain(by_numbers).filter(|found| !is_pooled(found) && self.file(found.1).awaited.is_none());
-        dividers.unique_by(|(column, _)| *column).map(|(column, file)| self.divided_by(column, file)).collect()
+        // A column that the settings name, such as the dose, differs because another does.
+        let is_named = |column: usize| inputs.well_columns.iter().any(|name| self.catalog.find(name) == Some(column));
+        dividers
+            .sorted_by_key(|&(column, _)| is_named(column))
+            .unique_by(|(column, _)| *column)
+            .map(|(column, file)| self.divided_by(column, file))
+            .collect()
     }
 
     fn divided_by(&self, column: usize, file: usize) -> Error {

@@ -39,10 +39,16 @@ impl Screen {
         {
             return Err(Error::usage(format!("--platemap {} is in a bucket", url.display())).detail("copy it here"));
         }
-        // The plate map is read meanwhile, since most files can be opened without knowing its columns.
-        let (opener, platemap) = (Opener::new(inputs), PendingMap::new());
+        let read = || inputs.config.platemap.as_ref().map(|map| PlateMap::read(map, &inputs.config)).transpose();
+        let (mut inputs, platemap) = (inputs.clone(), PendingMap::new());
+        let time_column = inputs.config.time_point.as_ref().and_then(|name| {
+            let map = platemap.get_or_init(read).as_ref().ok()?.as_ref()?;
+            find_name(map.columns.iter().map(|(name, _)| name.as_str()), name)
+        });
+        inputs.keys.is_time_in_map = time_column.is_some();
+        let (inputs, opener) = (&inputs, Opener::new(&inputs));
+        // Otherwise the plate map is read meanwhile, since most files can be opened without knowing its columns.
         let opened = std::thread::scope(|scope| {
-            let read = || inputs.config.platemap.as_ref().map(|map| PlateMap::read(map, &inputs.config)).transpose();
             let stopped = || Err(Error::internal("the reading of the plate map stopped"));
             let platemap = &platemap;
             scope.spawn(move || platemap.get_or_init(|| without_panic(read).unwrap_or_else(stopped)));
@@ -77,6 +83,7 @@ impl Screen {
         refuse_a_plate_for_each_well(&files, &file_indexes, inputs)?;
 
         let mut screen = assemble::screen(files, catalog, &file_indexes, &described, platemap.as_ref(), &opener)?;
+        screen.time_column = time_column;
         let sources = |count: fn(&ImportStats) -> u64| {
             first_few(screen.files().filter(|file| count(&file.info.stats) > 0).map(|file| file.path.display()))
         };

@@ -11,7 +11,7 @@ use crate::columns::{Kind, Role, as_numbers, counts_cells};
 use crate::feature_choice::readable_as_numbers;
 
 /// A plate with fewer wells could really have one cell in each.
-const MIN_WELLS: usize = 12;
+pub(super) const MIN_WELLS: usize = 12;
 
 /// Rows that are not numbered as cells are wells, some of them repeated, if this share of the wells have only one.
 const NEARLY_ALL: f64 = 0.9;
@@ -31,6 +31,7 @@ impl Screen {
             || self.rows_of(&self.parts_of(0..self.plates.len())) <= self.wells.len();
         // Small plates show it between them.
         let is_sure = self.named_count.is_some()
+            || self.expects_wells
             || wells.clone().count() >= needed
             || self.wells.iter().all(|well| well.cells <= 1)
                 && self.wells.iter().filter(|well| well.cells == 1).count() >= 2 * needed;

@@ -8,12 +8,15 @@ use crate::subsample::evenly;
 
 /// The slopes from which the search starts, times the range of the log doses: gentle ones, and steep ones.
 const START_SLOPES: [&[f64]; 2] = [&[3.0, 9.0], &[24.0, 80.0]];
+
+/// The midpoints are at the doses and between them. A gentle slope needs only every second one.
+const START_STRIDES: [usize; 2] = [2, 1];
 const MAX_START_MIDPOINTS: usize = 24;
 const MAX_STEPS: usize = 100;
 
-/// The search ends when a step lowers the sum of squares by less than this share: for the fit, and for its interval.
+/// The search ends when a step lowers the sum of squares by less than this share. The starts are compared sooner.
 const TOLERANCE: f64 = 1e-10;
-const ROUGH_TOLERANCE: f64 = 1e-3;
+const TOLERANCE_OF_STARTS: f64 = 1e-5;
 
 /// A sigmoid with its sum of squares about the levels' means.
 #[derive(Clone, Copy)]
@@ -22,76 +25,48 @@ struct Trial {
     squares: f64,
 }
 
-struct Search<'a> {
-    levels: &'a [Level],
+pub(super) struct Search<'a> {
+    pub levels: &'a [Level],
     /// The shares of the change at each level, under the last trial.
     shares: Vec<f64>,
     weight: f64,
     mean: f64,
     /// The range of the log doses, and the smallest step between two.
-    span: f64,
-    min_gap: f64,
-    midpoints: [f64; 2],
+    pub span: f64,
+    pub min_gap: f64,
+    pub midpoints: [f64; 2],
 }
 
-/// The best sigmoid. One start finds local optima, so the search starts from the best points of a grid.
+/// The best sigmoid that ends within the series' limits.
 pub(super) fn fit(series: &Series) -> Sigmoid {
-    let mut search = Search::new(series);
+    let free = fit_levels(series, &series.levels);
+    series.limit_passed_by(&free).map_or(free, |limit| fit_levels(series, &[&series.levels[..], &[limit]].concat()))
+}
+
+/// One start finds local optima, so the search starts from the best points of a grid.
+fn fit_levels(series: &Series, levels: &[Level]) -> Sigmoid {
+    let mut search = Search::new(series, levels);
     let doses = series.dosed_levels().map(|level| level.log_dose);
     let among = doses.tuple_windows().flat_map(|(low, high)| [low, low.midpoint(high)]).collect_vec();
     let (lowest, highest) = series.log_doses();
-    let mut midpoints = evenly(&among, MAX_START_MIDPOINTS);
-    midpoints.extend([lowest - search.span / 4.0, highest, highest + search.span / 4.0]);
+    let among = evenly(&among, MAX_START_MIDPOINTS);
 
     let by_squares = |a: &Trial, b: &Trial| a.squares.total_cmp(&b.squares);
-    let ends = START_SLOPES.iter().filter_map(|slopes| {
+    let ends = START_SLOPES.iter().zip(START_STRIDES).filter_map(|(slopes, stride)| {
+        let mut midpoints = among.iter().copied().step_by(stride).collect_vec();
+        midpoints.extend([lowest - search.span / 4.0, highest, highest + search.span / 4.0]);
         let start =
             slopes.iter().filter_map(|slope| search.best_of(&midpoints, slope / search.span)).min_by(by_squares)?;
-        Some(search.descend(start.sigmoid, true, TOLERANCE))
+        Some(search.descend(start.sigmoid, true, TOLERANCE_OF_STARTS))
     });
-    ends.min_by(by_squares).map(|best| best.sigmoid).unwrap_or_default()
-}
-
-/// The midpoint, below the fitted one or above it by the sign of `side`, at which the least sum of squares has grown by
-/// `allowance`. `None` if it never does.
-pub(super) fn interval_end(series: &Series, fitted: &Sigmoid, allowance: f64, side: f64) -> Option<f64> {
-    let mut search = Search::new(series);
-    let least = search.trial(fitted.midpoint, fitted.slope).squares;
-    // A step has no gradient to follow, so the search starts from a slope that has.
-    let slope = fitted.slope.min(4.0 / search.min_gap);
-    let (limits, mut far) = (search.midpoints, search.span / 32.0);
-    // The root of the growth is nearly a straight line, so interpolation finds the end in a few steps.
-    let mut excess = |distance: f64| {
-        let start = Sigmoid { midpoint: fitted.midpoint + side * distance, slope, ..*fitted };
-        ((search.descend(start, false, ROUGH_TOLERANCE).squares - least).max(0.0) / allowance).sqrt() - 1.0
-    };
-    if allowance <= 0.0 {
-        return Some(fitted.midpoint);
-    }
-
-    let (mut near, mut near_excess, mut far_excess) = (0.0, -1.0, excess(far));
-    while far_excess < 0.0 {
-        if !(limits[0]..=limits[1]).contains(&(fitted.midpoint + side * far)) {
-            return None;
-        }
-        (near, near_excess, far) = (far, far_excess, 2.0 * far);
-        far_excess = excess(far);
-    }
-    let mut between = far;
-    for _ in 0..12 {
-        between = near + (far - near) * (near_excess / (near_excess - far_excess)).clamp(0.02, 0.9);
-        match excess(between) {
-            close if close.abs() < 0.01 => break,
-            inside if inside < 0.0 => (near, near_excess) = (between, inside),
-            outside => (far, far_excess) = (between, outside),
-        }
-    }
-    Some(fitted.midpoint + side * between)
+    let best = ends.min_by(by_squares);
+    best.map(|best| search.descend(best.sigmoid, true, TOLERANCE).sigmoid).unwrap_or_default()
 }
 
 impl<'a> Search<'a> {
-    fn new(series: &'a Series) -> Self {
-        let (levels, (lowest, highest)) = (&series.levels, series.log_doses());
+    /// `levels` are those of the `series`, and any that the curve is held to.
+    pub fn new(series: &Series, levels: &'a [Level]) -> Self {
+        let (lowest, highest) = series.log_doses();
         let gaps = series.dosed_levels().tuple_windows().map(|(low, high)| high.log_dose - low.log_dose);
         let (span, weight) = (highest - lowest, levels.iter().map(|level| level.weight).sum());
         let excess = levels.iter().map(|level| level.weight * (level.mean - levels[0].mean)).sum::<f64>();
@@ -104,6 +79,13 @@ impl<'a> Search<'a> {
             min_gap: gaps.fold(span, f64::min),
             midpoints: [lowest - 4.0 * span, highest + 4.0 * span],
         }
+    }
+
+    /// The least sum of squares that a descent from `start` finds among the curves that end within the limits.
+    pub fn least_squares(&mut self, series: &Series, start: Sigmoid, moves_midpoint: bool, tolerance: f64) -> f64 {
+        let free = self.descend(start, moves_midpoint, tolerance);
+        let Some(limit) = series.limit_passed_by(&free.sigmoid) else { return free.squares };
+        Search::new(series, &[self.levels, &[limit]].concat()).descend(start, moves_midpoint, tolerance).squares
     }
 
     /// The best sigmoid with this slope and one of `midpoints`.

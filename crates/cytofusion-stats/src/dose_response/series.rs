@@ -12,11 +12,22 @@ pub struct Point {
     pub weight: f64,
 }
 
-/// The values that a curve is known to have at no dose and at an infinite one. `None` is fitted.
+/// What is known of a curve's ends.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Plateaus {
+    /// The values at no dose and at an infinite one. `None` is fitted.
     pub at_zero: Option<f64>,
     pub at_infinity: Option<f64>,
+    /// The values that the readout cannot pass, as a count cannot fall below 0.
+    pub least: Option<f64>,
+    pub most: Option<f64>,
+}
+
+impl Plateaus {
+    /// The possible value that is nearest to `value`.
+    pub(super) fn limited(&self, value: f64) -> f64 {
+        value.clamp(self.least.unwrap_or(f64::NEG_INFINITY), self.most.unwrap_or(f64::INFINITY))
+    }
 }
 
 /// The wells of one dose. Least squares need no more of them than this.
@@ -94,6 +105,22 @@ impl Series {
     pub fn keeping(&self, is_kept: impl Fn(usize, &Point) -> bool) -> Option<Self> {
         let kept = self.points.iter().enumerate().filter(|&(place, point)| is_kept(place, point));
         Self::new(&kept.map(|(_, &point)| point).collect::<Vec<_>>(), self.plateaus)
+    }
+
+    /// The level that holds a curve at the limit which `sigmoid` ends beyond, if it does.
+    pub fn limit_passed_by(&self, sigmoid: &Sigmoid) -> Option<Level> {
+        let end = sigmoid.at_zero + sigmoid.change;
+        let mean = self.plateaus.limited(end);
+        (mean != end && !self.fixes_top()).then(|| Level {
+            log_dose: f64::INFINITY,
+            weight: FIXED_WEIGHT * self.weight(),
+            mean,
+        })
+    }
+
+    /// The weight of all wells.
+    pub fn weight(&self) -> f64 {
+        self.points.iter().map(|point| point.weight).sum()
     }
 
     pub fn fixes_top(&self) -> bool {

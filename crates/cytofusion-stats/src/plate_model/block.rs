@@ -42,7 +42,9 @@ impl Block {
         let has_library = families >= MIN_LIBRARY_FAMILIES || method.baselines == Baselines::Samples;
         let controls = in_role(WellRole::Control).collect_vec();
 
-        let key = |well: usize| if has_library { Some(all[well].dose) } else { replicates_of[well] };
+        let key = |well: usize| {
+            if has_library { (Some(all[well].dose), 0) } else { (replicates_of[well], all[well].description) }
+        };
         let keys = in_role(WellRole::Sample).map(key).sorted().dedup().collect_vec();
         let level = |&well: &usize| match all[well].role {
             WellRole::Control => CONTROLS,

@@ -90,7 +90,9 @@ impl<'a> Corrected<'a> {
             if crate::median(ratios).is_some_and(|ratio| ratio > MAX_INACTIVE_VARIANCE) {
                 for spread in corrected.values.measures.iter().positions(|&measure| measure == Measure::Spread) {
                     let shifts = &mut baseline.to_library;
-                    shifts[spread] -= widening(shifts[spread - 1], shifts[spread]).max(0.0);
+                    // A widening that only the correction has made is none of the cells'.
+                    let [shift, own] = [spread - 1, spread].map(|measure| shifts[measure] + levels.removed[measure]);
+                    shifts[spread] -= widening(shifts[spread - 1], shifts[spread]).min(widening(shift, own)).max(0.0);
                 }
             }
         }
@@ -234,6 +236,25 @@ impl<'a> Corrected<'a> {
         Ok(has_values.then(|| scaled.collect()))
     }
 
+    /// Like [`Self::profile`], but in proportion to the measured values, and so to the share of cells that respond. Where
+    /// no noise is known, the scales' own units stand in for it. It is all zeros if the well has no values.
+    pub fn linear_profile(&self, well: usize) -> Result<Vec<f32>, StorageError> {
+        let (mut profile, has_noise) = (self.changes(well)?, self.is_testable().contains(&true));
+        let scales = self.scales.of_groups.get(self.model.wells[well].group);
+        let controls = &self.baselines[self.model.block_of[well]].controls;
+        for (measure, change, control, inverse_sd) in izip!(0.., &mut profile, controls, &self.noise.inverse_sds) {
+            let inverse_sd = if has_noise { *inverse_sd } else { 1.0 };
+            *change = finite_or_zero(match scales {
+                Some(scales) if inverse_sd > 0.0 => {
+                    let value = |change: f32| Scale::undo(scales[measure], (control + change).into());
+                    ((value(*change) - value(0.0)) / (value(inverse_sd.recip()) - value(0.0))) as f32
+                }
+                _ => *change * inverse_sd,
+            });
+        }
+        Ok(profile)
+    }
+
     /// The distances from the controls of a well's block to its library's inactive wells.
     pub fn to_library(&self, well: usize) -> &[f32] {
         self.baselines[self.model.block_of[well]].to_library.as_slice().unwrap_or_default()
@@ -275,7 +296,13 @@ impl<'a> Corrected<'a> {
     pub fn without_position(&self, well: usize, measured: f64) -> Result<f64, StorageError> {
         let scale = self.scale(well);
         let removed = scale.apply(f64::from(measured as f32)) as f32 - self.values.row(well)?[0];
-        Ok(if removed.abs() > 0.0 { scale.undo(scale.apply(measured) - f64::from(removed)) } else { measured })
+        // An amount that is below zero has nothing left for position to multiply.
+        let is_used_up = measured < 0.0 && self.is_amount();
+        Ok(if removed.abs() > 0.0 && !is_used_up {
+            scale.undo(scale.apply(measured) - f64::from(removed))
+        } else {
+            measured
+        })
     }
 
     /// For a single readout: its value at this `distance` from the controls of a well's block.

@@ -16,6 +16,8 @@ pub(super) struct Levels {
     pub controls: Array1<f32>,
     pub library: Array1<f32>,
     pub library_variances: Array1<f32>,
+    /// What position had added to the distance from the controls to the library.
+    pub removed: Array1<f32>,
 }
 
 pub(super) fn finite_or_zero(value: f32) -> f32 {
@@ -55,8 +57,11 @@ pub(super) fn correct(
         residuals.zip_mut_with(&limits, |residual, limit| *residual = residual.abs().min(*limit).powi(2));
         library_variances.assign(&fit.level_means(&residuals).row(LIBRARY));
     }
+    let mut removed = Array1::zeros(rows.ncols());
     if !fit.patterns.is_empty() {
         let position = fit.clear_position_in(&filled, &library_variances);
+        let of_levels = fit.level_means(&position);
+        removed = &of_levels.row(LIBRARY) - &of_levels.row(CONTROLS);
         rows -= &position;
         filled -= &position;
     }
@@ -65,5 +70,10 @@ pub(super) fn correct(
     }
     let mut means = fit.level_means(&filled);
     is_known.inspect(|is_known| means *= is_known);
-    Ok(Levels { controls: means.row(CONTROLS).to_owned(), library: means.row(LIBRARY).to_owned(), library_variances })
+    Ok(Levels {
+        controls: means.row(CONTROLS).to_owned(),
+        library: means.row(LIBRARY).to_owned(),
+        library_variances,
+        removed,
+    })
 }

@@ -9,9 +9,10 @@ use super::model::PlateModel;
 use super::values::{Measure, StorageError, WellValues};
 use crate::quantiles::median_and_mad;
 
-/// A measure is an amount, which plates multiply, if it is never negative and usually lies this many standard
-/// deviations above zero.
+/// A measure is an amount, which plates multiply, if it usually lies this many standard deviations above zero, and
+/// never further below it than this share of that. Subtracting a background leaves dead wells a little below.
 const MIN_AMOUNT_Z: f64 = 3.0;
+const MAX_UNDERSHOOT: f64 = 0.25;
 
 /// This share of the usual amount is added before the logarithm, so that the noise of a dead well stays small.
 const LOG_FLOOR: f64 = 0.1;
@@ -137,8 +138,7 @@ impl Scales {
         let levels = || blocks.iter().map(|(_, level)| level);
         let is_never_negative = levels().all(|level| level.least >= 0.0);
         let clear = levels().filter(|level| level.centre > MIN_AMOUNT_Z * level.sd).count();
-        let is_amount = is_never_negative
-            && levels().all(|level| level.centre > 0.0)
+        let is_amount = levels().all(|level| level.centre > 0.0 && level.least >= -MAX_UNDERSHOOT * level.centre)
             && (2 * clear >= blocks.len() || measure == Measure::Count);
         self.has_amounts |= is_amount && measure != Measure::Percent;
 
@@ -167,7 +167,7 @@ impl Scale {
     pub fn apply(self, value: f64) -> f64 {
         match self {
             Self::Linear { centre, unit } => (value - centre) / unit,
-            Self::Logarithm { usual } => (value / usual + LOG_FLOOR).ln(),
+            Self::Logarithm { usual } => ((value / usual).clamp(0.0, f64::INFINITY) + LOG_FLOOR).ln(),
             Self::Root { unit } => (value / unit).sqrt(),
             Self::Angle => 2.0 * (value / 100.0).sqrt().asin(),
         }

@@ -65,7 +65,7 @@ impl WellValues {
     }
 
     /// The rows of `wells`.
-    pub(super) fn read(&self, wells: &[usize]) -> Result<Array2<f32>, StorageError> {
+    pub fn read(&self, wells: &[usize]) -> Result<Array2<f32>, StorageError> {
         let mut rows = vec![0.0; wells.len() * self.width()];
         let mut rest = rows.as_mut_slice();
         for adjacent in wells.chunk_by(|a, b| a + 1 == *b) {

@@ -16,6 +16,8 @@ pub struct ModelWell {
     pub family: usize,
     /// The well's place in its family's series of doses, from 0.
     pub dose: usize,
+    /// The same for replicates that the plate map describes alike. What sets other wells apart is not taken for position.
+    pub description: usize,
     /// The number of cells behind the well's values; NaN if that is not known.
     pub cells: f64,
 }

@@ -109,6 +109,7 @@ impl Screen {
                 treatment: treatments.binary_search(&place.position()).ok(),
                 family: index,
                 dose: 0,
+                description: 0,
                 cells: cells[0].len() as f64,
             }));
         }

@@ -12,8 +12,11 @@ use itertools::Itertools;
 use crate::manifest::RenamedColumns;
 use crate::stored_rows::StoredRows;
 
+/// The column that marks the wells of `--blanks`, and is there only with that setting.
+pub const IS_BLANK: &str = "is_blank_well";
+
 /// The columns that cytofusion gives the table. All others are the user's annotations.
-const OWN_COLUMNS: [&str; 13] = [
+const OWN_COLUMNS: [&str; 14] = [
     "plate",
     "well",
     "well_row",
@@ -27,6 +30,7 @@ const OWN_COLUMNS: [&str; 13] = [
     "is_positive_control",
     "is_reference",
     "is_excluded",
+    IS_BLANK,
 ];
 
 /// Whether a column of the table is the user's: the plate map's, or the cells' metadata.
@@ -82,14 +86,15 @@ pub struct WellFacts {
     /// The well's cells; 1 if a table of wells has a row for it, but no count.
     pub cells: u64,
     pub is_counted: bool,
-    /// The well's place in [`Wells::groups`]. `None` for a well that is excluded, or blank in a column that makes the
-    /// groups.
+    /// The well's place in [`Wells::groups`]. `None` for a well that is excluded, is a blank, or has no value in a
+    /// column that makes the groups.
     pub group: Option<usize>,
     pub is_control: bool,
     pub is_positive_control: bool,
     pub is_reference: bool,
     pub is_excluded: bool,
     pub is_listed: bool,
+    pub is_blank: bool,
 }
 
 impl WellFacts {
@@ -100,7 +105,7 @@ impl WellFacts {
 
     /// Whether the well is in the plate map, and is no kind of control.
     pub fn is_sample(&self) -> bool {
-        self.is_listed && !self.is_control && !self.is_positive_control
+        self.is_listed && !self.is_control && !self.is_positive_control && !self.is_blank
     }
 }
 
@@ -111,6 +116,7 @@ impl Wells {
         let is_reference = rows.flags("is_reference")?;
         let is_excluded = rows.flags("is_excluded")?;
         let is_listed = rows.flags("is_listed")?;
+        let is_blank = rows.flags(IS_BLANK).ok();
         let positions = [rows.numbers::<Int32Type>("well_row")?, rows.numbers::<Int32Type>("well_column")?];
         let cells = rows.numbers::<Int64Type>("cells")?;
 
@@ -135,6 +141,7 @@ impl Wells {
                     is_reference: flag(&is_reference),
                     is_excluded: flag(&is_excluded),
                     is_listed: flag(&is_listed),
+                    is_blank: is_blank.as_ref().is_some_and(flag),
                 }
             }));
             plates.push((plate.unwrap_or_default().to_owned(), wells));
@@ -145,6 +152,11 @@ impl Wells {
 
     pub fn plate_name(&self, well: usize) -> &str {
         &self.plates[self.facts[well].plate].0
+    }
+
+    /// What messages call a well, such as `P017 A01`.
+    pub fn full_name(&self, well: usize) -> String {
+        format!("{} {}", self.plate_name(well), self.names.value(well))
     }
 
     fn columns(&self) -> impl Iterator<Item = (&str, &ArrayRef)> + Clone {

@@ -22,7 +22,7 @@ impl Outcome<'_> {
         let unseen =
             self.calls.iter().filter(|call| call.unimaged_wells == layout.treatments.wells[call.treatment].len());
         let wells = unseen.flat_map(|call| &layout.treatments.wells[call.treatment]).copied().sorted().collect_vec();
-        let name = |&well: &usize| format!("{} {}", layout.wells.plate_name(well), layout.wells.names.value(well));
+        let name = |&well: &usize| layout.wells.full_name(well);
         (!wells.is_empty()).then(|| {
             Warning::new(format!("no cells and no images in {}: {}", counted(wells.len(), "well"), first_few(wells.iter().map(name))))
                 .detail("they count as never imaged, and not as toxic; if their cells died, an export with its image table shows that")
@@ -87,9 +87,7 @@ impl Outcome<'_> {
                 "the wells of {} differ in {columns}, and are pooled",
                 counted(mixed.len(), "treatment")
             ))
-            .detail(
-                "add that to --treatment to keep them apart; agreeing_wells in the table hits shows how many respond",
-            )
+            .detail("add that to --treatment to keep them apart; where their results differ too, no size is given")
         })
     }
 }

@@ -3,13 +3,13 @@
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
-use cytofusion_core::{Result, counted};
+use cytofusion_core::counted;
 use cytofusion_stats::hits::{CellLoss, Description, FALSE_DISCOVERY_RATE, Movement};
 use cytofusion_stats::multiple_testing::q_values_apart;
 use cytofusion_stats::plate_model::PositionDoubt;
 use itertools::{Itertools, izip};
 
-use crate::assay::{Assay, Verdict};
+use crate::assay::{Assay, Tested, Verdict, columns_followed, pooling_reason};
 
 #[derive(Clone)]
 pub(crate) struct Call<'a> {
@@ -23,6 +23,8 @@ pub(crate) struct Call<'a> {
     pub(super) is_control: bool,
     pub(super) position_doubt: Option<PositionDoubt>,
     pub(super) differs_in: Vec<&'a str>,
+    /// Those of them that the wells' results follow.
+    pub(super) follows: Vec<&'a str>,
     pub(super) wells_set_aside: usize,
     /// How many of the treatment's wells have no cells, and no image either.
     pub(super) unimaged_wells: usize,
@@ -46,11 +48,12 @@ pub(super) struct GeneCall {
 
 /// A call for each set of true replicates, by its number.
 pub(super) fn of_units<'a>(
-    assay: &Assay<'a>,
+    assay: &'a Assay<'a>,
     verdicts: &[Verdict],
     descriptions: Vec<Description>,
     counts: Vec<Option<CellLoss>>,
-) -> Result<Vec<Call<'a>>> {
+    readouts: &[Tested<'a>],
+) -> Vec<Call<'a>> {
     let (facts, units) = (&assay.wells.facts, assay.layout.units());
     let is_positive = units.wells.iter().map(|wells| assay.layout.is_positive_control(wells)).collect_vec();
     let of_counts = q_values_apart(&counts.iter().map(|&count| count?.p_value).collect_vec(), &is_positive);
@@ -58,9 +61,12 @@ pub(super) fn of_units<'a>(
         facts.iter().filter(|well| well.is_reference && well.cells > 0).map(|well| (well.plate, well.group)).collect();
     let has_reference = |&well: &usize| with_reference.contains(&(facts[well].plate, facts[well].group));
 
+    let of_profile = assay.followed_by_profiles();
+    let followed = readouts.iter().map(|tested| &tested.followed).chain([&of_profile]).collect_vec();
+
     let mut calls = Vec::new();
     for (unit, &verdict, description, count, differs_in) in
-        izip!(0.., verdicts, descriptions, counts, units.mixtures(assay.wells)?)
+        izip!(0.., verdicts, descriptions, counts, assay.divisions.mixtures(units.wells.len(), &followed))
     {
         let (wells, sound) = (&units.wells[unit], &assay.sound_units[unit]);
         let has_fewer_cells = of_counts[unit].is_some_and(|q_value| q_value < FALSE_DISCOVERY_RATE);
@@ -74,13 +80,14 @@ pub(super) fn of_units<'a>(
             is_control: is_positive[unit] || units.is_control[unit] && assay.layout.reagents.is_some(),
             position_doubt: assay.model.position_doubt(sound, verdict.is_significant()),
             differs_in,
+            follows: followed.iter().flat_map(|all| columns_followed(all, unit..unit + 1)).unique().collect(),
             wells_set_aside: wells.len() - sound.len(),
             unimaged_wells: wells.iter().filter(|&&well| assay.counts.imaging[well].fields == 0).count(),
             lacks_own_controls: !wells.iter().any(has_reference),
             gene: None,
         });
     }
-    Ok(calls)
+    calls
 }
 
 impl Call<'_> {
@@ -110,6 +117,11 @@ impl Call<'_> {
     /// Whether at least two of a gene's reagents are significant, and agree.
     pub(super) fn is_confirmed(&self) -> bool {
         self.agreeing_reagents() >= Some(2)
+    }
+
+    /// Unlike wells have no one size.
+    pub(super) fn effect_size(&self) -> Option<f64> {
+        self.description.effect_size().filter(|_| self.follows.is_empty())
     }
 
     /// The features that moved most. Of a treatment that has not changed, they would be noise.
@@ -147,10 +159,10 @@ impl Call<'_> {
         if self.has_changed() {
             remark(self.description.tested_wells == 1, &|| "rests on one well".into());
             remark(self.is_toxic, &|| "few cells survive, so the change may be that of dying cells".into());
-            remark(!self.differs_in.is_empty(), &|| {
+            remark(!self.differs_in.is_empty() && self.follows.is_empty(), &|| {
                 format!("pools wells that differ in {}", self.differs_in.join(", "))
             });
         }
-        remarks
+        remarks.into_iter().chain(pooling_reason(&self.follows)).collect()
     }
 }

@@ -17,12 +17,9 @@ pub(super) fn all<'a>(
     describe: impl Fn(&[usize]) -> Result<Description> + Sync,
 ) -> Result<Vec<Call<'a>>> {
     let layout = &assay.layout;
-    let call = |(treatment, mut differs_in): (usize, Vec<&'a str>)| {
+    let call = |treatment: usize| {
         let (own, verdict) = (&calls[layout.units_of(treatment)], verdicts.treatments[treatment]);
         let Some(gene) = &verdicts.genes[treatment] else { return Ok(Call { treatment, verdict, ..own[0].clone() }) };
-        let reagent_column = layout.reagents.as_ref().map(|reagents| reagents.column.as_str());
-        differs_in
-            .retain(|&name| Some(name) != reagent_column && own.iter().any(|call| call.differs_in.contains(&name)));
 
         let pooled = gene.leading.iter().flat_map(|&reagent| &assay.sound_units[reagent]).copied().sorted();
         let description = Description {
@@ -45,7 +42,8 @@ pub(super) fn all<'a>(
             is_positive_control: false,
             is_control: false,
             position_doubt: own.iter().filter(|call| call.has_responded()).find_map(|call| call.position_doubt),
-            differs_in,
+            differs_in: own.iter().flat_map(|call| &call.differs_in).copied().unique().collect(),
+            follows: own.iter().flat_map(|call| &call.follows).copied().unique().collect(),
             wells_set_aside: own.iter().map(|call| call.wells_set_aside).sum(),
             unimaged_wells: own.iter().map(|call| call.unimaged_wells).sum(),
             lacks_own_controls: own.iter().all(|call| call.lacks_own_controls),
@@ -59,5 +57,5 @@ pub(super) fn all<'a>(
             }),
         })
     };
-    layout.treatments.mixtures(assay.wells)?.into_par_iter().enumerate().map(call).collect()
+    (0..layout.treatments.names.len()).into_par_iter().map(call).collect()
 }

@@ -30,9 +30,10 @@ pub(crate) struct Outcome<'a> {
 }
 
 impl<'a> Outcome<'a> {
-    /// Tests the profiles that are `corrected`. `cells` is the readout of the cell count, if that is known.
-    pub fn new(assay: &'a Assay<'a>, corrected: &'a Corrected<'a>, cells: Option<&Tested>) -> Result<Self> {
+    /// Tests the profiles that are `corrected`. The `readouts` include the cell count, if that is known.
+    pub fn new(assay: &'a Assay<'a>, corrected: &'a Corrected<'a>, readouts: &[Tested<'a>]) -> Result<Self> {
         let layout = &assay.layout;
+        let cells = readouts.iter().find(|tested| tested.is_cell_count());
         let tester = Tester::new(corrected, &assay.sound_units).map_err(from_storage)?;
         let of_wells = Verdict::of_wells(layout, assay.score_wells(&tester)?);
         let is_significant = |well: usize| of_wells[well].p_value().is_some_and(|p_value| p_value < SIGNIFICANCE_LEVEL);
@@ -49,7 +50,7 @@ impl<'a> Outcome<'a> {
             // A well that lost its cells may have been set aside for it, and still counts.
             toxicity.test(wells, &cells?.verdicts.units[unit].score)
         });
-        let mut calls = calls::of_units(assay, &verdicts.units, descriptions, losses.collect())?;
+        let mut calls = calls::of_units(assay, &verdicts.units, descriptions, losses.collect(), readouts);
         let mut reagent_calls = Vec::new();
         if layout.reagents.is_some() {
             reagent_calls = calls;

@@ -2,7 +2,6 @@
 
 use arrow::array::{Array, RecordBatch, StringArray};
 use cytofusion_core::Result;
-use cytofusion_io::as_text;
 use cytofusion_stats::median;
 use cytofusion_stats::slope_and_area;
 use cytofusion_store::tables::Table;
@@ -10,7 +9,7 @@ use itertools::Itertools;
 
 use crate::assay::Assay;
 use crate::quantity::times;
-use crate::treatments::joined_name;
+use crate::treatments::{NamingColumn, joined_name};
 
 /// When each row of the table `wells` was imaged.
 pub(super) struct Times {
@@ -55,8 +54,7 @@ impl Times {
             return Ok(None);
         }
         let (wells, readouts, treatment) = (assay.wells, &assay.readouts, &assay.settings.treatment);
-        let columns: Vec<StringArray> =
-            treatment.iter().map(|name| Ok(as_text(wells.find("--treatment", name)?.1)?)).collect::<Result<_>>()?;
+        let columns = NamingColumn::all(wells, treatment)?.into_iter().map(|column| column.texts).collect_vec();
         let name = |well: usize| match columns.iter().any(|texts| texts.is_valid(well)) {
             true => joined_name(&columns.iter().map(|texts| texts.value(well)).collect_vec(), None),
             false => joined_name(&[self.barcodes.value(well), wells.names.value(well)], None),
@@ -95,8 +93,19 @@ impl Times {
             .text("treatment", |set| Some(&set[0].treatment))
             .text("readout", |set| Some(set[0].readout))
             .count("wells", |set| Some(set.len()))
-            .number("slope", |set| median(set.iter().filter_map(|course| Some(course.fit?.0))))
-            .number("area", |set| median(set.iter().filter_map(|course| Some(course.fit?.1))));
+            .number("slope", |set| Some(fit_of_treatment(set)?.0))
+            .number("area", |set| Some(fit_of_treatment(set)?.1));
         Ok(Some([of_wells.finish()?, of_treatments.finish()?]))
     }
+}
+
+/// The median slope and area of a treatment's wells. Where each time has wells of its own, those of the times' medians.
+fn fit_of_treatment(courses: &[&Course]) -> Option<(f64, f64)> {
+    let fits = courses.iter().filter_map(|course| course.fit);
+    median(fits.clone().map(|fit| fit.0)).zip(median(fits.map(|fit| fit.1))).or_else(|| {
+        let points =
+            courses.iter().flat_map(|course| &course.points).sorted_by(|a, b| a.0.total_cmp(&b.0)).collect_vec();
+        let of_time = |same: &[&(f64, f64)]| Some((same[0].0, median(same.iter().map(|point| point.1))?));
+        slope_and_area(&points.chunk_by(|a, b| a.0 == b.0).filter_map(of_time).collect_vec())
+    })
 }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::controls::{Compared, direction};
 use super::time_courses::Times;
-use crate::assay::{Assay, Verdict};
+use crate::assay::{Assay, Verdict, columns_followed, pooling_reason};
 
 /// One readout of a treatment or a reagent.
 struct Row<'a> {
@@ -20,16 +20,23 @@ struct Row<'a> {
     /// The wells that were not set aside.
     wells: &'a [usize],
     verdict: &'a Verdict,
+    /// Why the wells have no one value.
+    reason: Option<String>,
 }
 
 impl<'a> Row<'a> {
     fn of_reagent(assay: &'a Assay, readout: &'a Compared<'a>, treatment: usize, place: usize) -> Self {
         let (wells, verdict) = (&assay.sound_units[place], &readout.tested.verdicts.units[place]);
-        Self { readout, treatment, place, wells, verdict }
+        let reason = pooling_reason(&columns_followed(&readout.tested.followed, place..place + 1));
+        Self { readout, treatment, place, wells, verdict, reason }
     }
 
     fn median(&self, of: impl Fn(usize) -> Option<f64>) -> Option<f64> {
-        median(self.wells.iter().filter_map(|&well| of(well)))
+        median(self.wells.iter().filter_map(|&well| of(well))).filter(|_| self.reason.is_none())
+    }
+
+    fn ssmd(&self) -> Option<f64> {
+        self.readout.ssmd(self.wells).filter(|_| self.reason.is_none())
     }
 
     fn percent_of_control(&self) -> Option<f64> {
@@ -56,10 +63,12 @@ impl<'a> Row<'a> {
 pub(super) fn of_treatments(assay: &Assay, readouts: &[Compared], times: &Times) -> Result<RecordBatch> {
     let (layout, treatments) = (&assay.layout, &assay.layout.treatments);
     let sound = treatments.wells.iter().map(|wells| assay.model.sound(wells)).collect_vec();
-    let in_time = times.order.iter().filter_map(|&well| layout.treatment_of[well]).unique().collect_vec();
+    let time = |treatment: usize| times.numbers[treatments.wells[treatment][0]].unwrap_or(f64::INFINITY);
+    let in_time = (0..sound.len()).sorted_by(|&a, &b| time(a).total_cmp(&time(b))).collect_vec();
     let rows = readouts.iter().cartesian_product(in_time).map(|(readout, treatment)| {
         let verdict = &readout.tested.verdicts.treatments[treatment];
-        Row { readout, treatment, place: treatment, wells: &sound[treatment], verdict }
+        let reason = pooling_reason(&columns_followed(&readout.tested.followed, layout.units_of(treatment)));
+        Row { readout, treatment, place: treatment, wells: &sound[treatment], verdict, reason }
     });
     let rows = rows.collect_vec();
     let mut table = describe(Table::of(&rows).text("treatment", |row| Some(&treatments.names[row.treatment])));
@@ -69,7 +78,7 @@ pub(super) fn of_treatments(assay: &Assay, readouts: &[Compared], times: &Times)
             .count("agreeing_reagents", |row| Some(row.agreeing()?.len()))
             .flag("is_confirmed", |row| row.gene().is_some_and(GeneScore::is_confirmed))
             .number("second_best_percent", |row| second_best(assay, row)?.percent_of_control())
-            .number("second_best_ssmd", |row| row.readout.ssmd(second_best(assay, row)?.wells));
+            .number("second_best_ssmd", |row| second_best(assay, row)?.ssmd());
     }
     let first_well = |row: &Row| treatments.wells[row.treatment][0];
     table.number("time", |row| times.numbers[first_well(row)]).taken(treatments.own_columns(), first_well)?.finish()
@@ -104,10 +113,11 @@ fn describe<'a, 'b>(table: Table<'a, Row<'b>>) -> Table<'a, Row<'b>> {
         .number("value", Row::value)
         .number("percent_of_control", Row::percent_of_control)
         .number("percent_effect", |row| row.median(|well| row.readout.percent_effect(well)))
-        .number("ssmd", |row| row.readout.ssmd(row.wells))
+        .number("ssmd", Row::ssmd)
         .text("direction", |row| direction(&row.verdict.score))
         .number("p_value", |row| row.verdict.p_value())
         .number("q_value", |row| row.verdict.q_value)
         .flag("is_significant", |row| row.verdict.is_significant())
         .number("library_z", |row| row.verdict.library_z)
+        .text("reason", |row| row.reason.as_ref())
 }

@@ -1,6 +1,5 @@
 //! Some wells' cells, and what is computed from them.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array};
@@ -10,7 +9,6 @@ use cytofusion_io::ColumnSource;
 use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, plan_err};
-use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, ident};
@@ -20,7 +18,7 @@ use itertools::Itertools;
 
 use super::kernels::quickened;
 use super::planner::Planner;
-use crate::sql::cells::CellsTable;
+use crate::sql::cells::{CellsTable, table_of};
 
 /// Where the values of a column are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,11 +70,6 @@ pub(super) struct Flow {
     /// The columns of the plan's node.
     pub columns: Vec<Slot>,
     is_bare: bool,
-}
-
-pub(super) fn table_of(plan: &LogicalPlan) -> Option<Arc<CellsTable>> {
-    let LogicalPlan::TableScan(scan) = plan else { return None };
-    (source_as_provider(&scan.source).ok()? as Arc<dyn Any + Send + Sync>).downcast().ok()
 }
 
 impl Flow {

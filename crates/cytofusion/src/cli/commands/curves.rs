@@ -10,7 +10,7 @@ use crate::cli::status::Status;
 use crate::settings::Operation;
 use crate::{Context, Result};
 
-/// Fit dose–response curves to a table of wells. For cells, give --dose to `run`
+/// Fit dose–response curves to a table with a row for each well, or print those of results. For cells, give --dose to `run`
 #[derive(Args)]
 #[command(
     mut_args = only_for(Operation::Curves),
