@@ -4,18 +4,16 @@
 //! The commands that build and install the program are run by `.ci/run`.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::SystemTime;
 
 use image::{ImageBuffer, Luma};
 use itertools::Itertools;
 use regex::Regex;
 
-use crate::lab::{Lab, repository, wait_until};
+use crate::lab::{Lab, free_port, repository, wait_until};
 
 #[derive(PartialEq)]
 pub enum Need {
@@ -70,13 +68,6 @@ pub fn needing(wanted: Need) -> Vec<Walk> {
 
 fn stands_alone(script: &str) -> bool {
     ["--cluster", "cytofusion label", "s3://", "--tls-cert"].iter().any(|word| script.contains(word))
-}
-
-/// A port below those that the system hands out, so that no other test is given it meanwhile.
-pub fn free_port() -> u16 {
-    static TRIED: AtomicU16 = AtomicU16::new(0);
-    let next = || 20_000 + (std::process::id() % 100) as u16 * 100 + TRIED.fetch_add(1, Ordering::Relaxed);
-    std::iter::repeat_with(next).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 
 /// A script's processes, which all end when it is dropped.

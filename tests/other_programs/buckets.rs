@@ -1,12 +1,13 @@
 //! Cells and results in SeaweedFS, an S3 server, on loopback. Every command gets its keys and its endpoint.
 
+use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use crate::lab::{Background, Lab, Outcome, wait_until};
+use crate::lab::{Background, Lab, Outcome, free_port, wait_until};
 use crate::manual_examples::{self, Need};
 use crate::simulation::{simulate, small_plate, small_plates};
 
@@ -16,7 +17,7 @@ const USERS: &str = r#"{"identities": [
     {"name": "anonymous", "actions": ["Read:open", "List:open"]}]}"#;
 
 struct Server {
-    _process: Background,
+    process: Background,
     /// Of a relay that counts what passes.
     endpoint: String,
     requests: Arc<AtomicUsize>,
@@ -26,8 +27,7 @@ struct Server {
 impl Server {
     fn start(lab: &Lab) -> Self {
         lab.write("s3/users.json", USERS);
-        let free = [(); 8].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let ports = free.map(|listener| listener.local_addr().unwrap());
+        let ports = [(); 8].map(|()| SocketAddr::from(([127, 0, 0, 1], free_port())));
         let flags = ["s3", "master", "volume", "filer"]
             .into_iter()
             .flat_map(|part| [format!("-{part}.port"), format!("-{part}.port.grpc")]);
@@ -35,14 +35,21 @@ impl Server {
         weed.args("server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.ip.bind=127.0.0.1 -s3.config=users.json".split(' '))
             .args("-s3.port.iceberg=0 -master.telemetry=false -master.volumeSizeLimitMB=64 -volume.max=40 -volume.minFreeSpace=0".split(' '))
             .args(flags.zip(ports).map(|(flag, address)| format!("{flag}={}", address.port())));
-        let process =
-            Background(weed.current_dir(lab.path("s3")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-        wait_until(|| TcpStream::connect(ports[0]).is_ok());
+        let log = File::create(lab.path("s3/log")).unwrap();
+        let process = Background(weed.current_dir(lab.path("s3")).stdout(Stdio::null()).stderr(log).spawn().unwrap());
 
         let (requests, bytes) = (Arc::default(), Arc::default());
-        let server = Self { _process: process, endpoint: relay(ports[0], &requests, &bytes), requests, bytes };
+        let mut server = Self { process, endpoint: relay(ports[0], &requests, &bytes), requests, bytes };
         for bucket in ["open", "closed"] {
-            wait_until(|| server.curl(lab, &["-X", "PUT"], bucket));
+            // A request that failed may still have made the bucket, which then cannot be made again.
+            wait_until(|| {
+                assert!(
+                    !server.process.has_ended(),
+                    "SeaweedFS stopped:\n{}",
+                    fs::read_to_string(lab.path("s3/log")).unwrap()
+                );
+                server.curl(lab, &["-X", "PUT"], bucket) || server.curl(lab, &["--head"], bucket)
+            });
         }
         server
     }
@@ -103,7 +110,7 @@ fn relay(server: SocketAddr, requests: &Arc<AtomicUsize>, bytes: &Arc<AtomicUsiz
 #[ignore = "needs SeaweedFS and curl"]
 fn only_the_columns_needed_are_fetched_and_public_buckets_need_no_keys() {
     let lab = simulate(1, 2, |place| 2000 - place.plate, |_, _, _| false);
-    std::fs::rename(lab.path("cells.parquet"), lab.new_path("in/cells.parquet")).unwrap();
+    fs::rename(lab.path("cells.parquet"), lab.new_path("in/cells.parquet")).unwrap();
     lab.write_rows("big.parquet", &lab.read_rows("in"), 48_000);
     let (server, size) = (Server::start(&lab), lab.path("big.parquet").metadata().unwrap().len() as usize);
     for path in ["open/screen/big.parquet", "closed/big.parquet"] {
@@ -158,7 +165,7 @@ fn results_in_a_bucket_are_incremental_locked_and_safe_from_a_kill() {
 
     lab.parquet("cells/P01.parquet", &small_plate(1, 1));
     upload(1);
-    std::fs::remove_file(lab.path("cells/P03.parquet")).unwrap();
+    fs::remove_file(lab.path("cells/P03.parquet")).unwrap();
     assert!(server.curl(&lab, &["-X", "DELETE"], "closed/cells/P%5B3%5D.parquet"));
     // A plate map that is a pipe keeps the first run waiting, with the lock taken.
     assert!(Command::new("mkfifo").arg(lab.path("pipe.csv")).status().unwrap().success());
@@ -255,7 +262,7 @@ fn the_manuals_examples_with_buckets_run() {
         }
         server.upload(&lab, "plates/1.parquet", "bucket/screen/1/cells.parquet");
         let variables = [("AWS_ENDPOINT_URL", &*server.endpoint), KEYS[0], KEYS[1]];
-        manual_examples::run(&lab, example, manual_examples::free_port(), &variables);
+        manual_examples::run(&lab, example, free_port(), &variables);
         server.cytofusion(&lab, "sql --results s3://mine/results 'SELECT count(*) FROM wells'").prints(&["96"]);
     }
 }
