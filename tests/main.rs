@@ -11,6 +11,7 @@ mod doses;
 mod errors;
 mod fields;
 mod format_1;
+mod generated_queries;
 mod hits;
 mod importing;
 mod incremental;

@@ -46,7 +46,7 @@ impl Server {
                 assert!(
                     !server.process.has_ended(),
                     "SeaweedFS stopped:\n{}",
-                    fs::read_to_string(lab.path("s3/log")).unwrap()
+                    lab.text("s3/log")
                 );
                 server.curl(lab, &["-X", "PUT"], bucket) || server.curl(lab, &["--head"], bucket)
             });

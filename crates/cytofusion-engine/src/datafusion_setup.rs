@@ -45,8 +45,18 @@ pub fn runtime_env(memory_limit: Option<u64>) -> Result<Arc<RuntimeEnv>> {
 
 /// A session with our functions and no tables.
 pub fn context_with(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> SessionContext {
-    let state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features();
-    let context = SessionContext::new_with_state(crate::dialect::install(state).build());
+    context_of(state_with(config, runtime))
+}
+
+/// DataFusion's own features, and our dialect.
+pub(crate) fn state_with(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
+    crate::dialect::install(
+        SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features(),
+    )
+}
+
+pub(crate) fn context_of(state: SessionStateBuilder) -> SessionContext {
+    let context = SessionContext::new_with_state(state.build());
     crate::functions::register(&context);
     context
 }

@@ -1,30 +1,36 @@
 //! PostgreSQL's answers, where DataFusion would silently give others.
 //!
-//! Each difference is mended at the first stage that knows enough: `syntax` in the text's tree, `operators` as the
-//! operands get their types, and `numbers`, `time_zones` and `wells` in the whole plan.
+//! Each difference is mended at the first stage that knows enough: `parsing` and `syntax` in the text's tree,
+//! `operators` as the operands get their types, and `numbers`, `time_zones`, `wells` and `guards` in the whole plan.
 
 mod formats;
+mod guards;
 mod kernels;
 mod names;
 mod numbers;
 mod operators;
+mod parsing;
+mod patterns;
+mod scope;
 mod syntax;
 mod time_zones;
 mod wells;
 
 use std::sync::Arc;
 
+use arrow::datatypes::Field;
 use datafusion::common::DFSchema;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{Analyzer, AnalyzerRule};
 
-pub(crate) use self::syntax::{dialect_for, mend_statement, mend_syntax};
+pub(crate) use self::parsing::tokens;
+use self::scope::{Meaning, Scope};
+pub(crate) use self::syntax::{mend_statement, mend_syntax};
 pub use self::time_zones::{in_time_zone, named_zone};
 
 /// Adds the dialect to a session that has DataFusion's own features already.
@@ -37,10 +43,23 @@ pub(crate) fn install(mut session: SessionStateBuilder) -> SessionStateBuilder {
     session.with_analyzer_rules(rules)
 }
 
-/// Mends one node of an expression, whose columns come from `inputs`.
-pub(crate) fn mend_expression(expr: Expr, schema: &DFSchema, inputs: &[LogicalPlan]) -> Result<Transformed<Expr>> {
-    let mended = numbers::mend(expr, schema, inputs)?.data;
-    Ok(Transformed::yes(wells::respell(time_zones::mend(mended, schema).data).data))
+/// Mends an expression on one of the screen's tables, outside any query.
+pub(crate) fn mend_expression(expr: Expr, table: &DFSchema) -> Result<Expr> {
+    let scope = Scope::of_table(table);
+    Ok(expr.transform_up(|part| mend_part(part, &scope))?.data)
+}
+
+fn mend_part(part: Expr, scope: &Scope) -> Result<Transformed<Expr>> {
+    // Dividing a sum in the outer query may have made a double of one of its columns.
+    if let Expr::OuterReferenceColumn(field, column) = &part
+        && let Some((now, _)) = scope.outer_column(column).filter(|(now, _)| now.data_type() != field.data_type())
+    {
+        return Ok(Transformed::yes(Expr::OuterReferenceColumn(Field::clone(now).into(), column.clone())));
+    }
+    numbers::mend(part, scope)?
+        .transform_data(|part| Ok(time_zones::mend(part, &scope.schema)))?
+        .transform_data(|part| Ok(wells::respell(part, scope)))?
+        .transform_data(guards::mend)
 }
 
 #[derive(Debug)]
@@ -52,16 +71,36 @@ impl AnalyzerRule for Mending {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let mend_node = |node: LogicalPlan| {
-            let inputs: Vec<LogicalPlan> = node.inputs().into_iter().cloned().collect();
-            let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
-            let mend = |expr: Expr| mend_expression(expr, &schema, &inputs);
-            node.map_expressions(|expr| {
-                let name = names.save(&expr);
-                Ok(expr.transform_up(mend)?.update_data(|expr| name.restore(expr)))
-            })?
-            .map_data(LogicalPlan::recompute_schema)
-        };
-        Ok(plan.transform_up_with_subqueries(mend_node)?.data)
+        Ok(mend_plan(plan, None)?.0.data)
     }
+}
+
+/// Mends `plan`, which is a subquery if it has an `outer` scope. Also returns the meaning of each of its columns.
+fn mend_plan(plan: LogicalPlan, outer: Option<&Scope>) -> Result<(Transformed<LogicalPlan>, Vec<Meaning>)> {
+    let mut scope = Scope::within(outer);
+    let mut plan = plan.map_children(|input| {
+        // The right side of a lateral join can name the columns of the left.
+        let (input, columns) = mend_plan(input, Some(&scope))?;
+        scope.add_input(&input.data, columns);
+        Ok(input)
+    })?;
+    plan = plan.transform_data(|node| node.map_subqueries(|query| Ok(mend_plan(query, Some(&scope))?.0)))?;
+
+    let names = NamePreserver::new(&plan.data);
+    let mend = |expr: Expr| {
+        let name = names.save(&expr);
+        Ok(expr.transform_up(|part| mend_part(part, &scope))?.update_data(|expr| name.restore(expr)))
+    };
+    let mend_each =
+        |expr: Expr| if matches!(expr, Expr::GroupingSet(_)) { expr.map_children(mend) } else { mend(expr) };
+    plan = plan.transform_data(|node| node.map_expressions(mend_each))?;
+    if plan.transformed {
+        plan.data = plan.data.recompute_schema()?;
+    }
+    if let LogicalPlan::Subquery(query) = &mut plan.data {
+        let retyped = |column: &Expr| mend_part(column.clone(), &scope).map(|column| column.data);
+        query.outer_ref_columns = query.outer_ref_columns.iter().map(retyped).collect::<Result<_>>()?;
+    }
+    let columns = scope.columns_of(&plan.data);
+    Ok((plan, columns))
 }

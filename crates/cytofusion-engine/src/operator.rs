@@ -1,6 +1,6 @@
-//! The two DataFusion operators through which cells are read, on one machine or on many.
+//! The DataFusion operators through which cells are read, on one machine or on many.
 //!
-//! `CellScanExec` gives the rows of the table `cells`. `TaskExec` carries out [`Assignment`]s. Most are one
+//! `CellScanExec` gives the rows of the table `cells`, and `WellAggregateExec` aggregates them. `TaskExec` carries out [`Assignment`]s. Most are one
 //! unit: a plate, or the plates that share row groups. A unit's features are cut into blocks, which run on all
 //! threads and come back in order.
 
@@ -23,14 +23,16 @@ mod scope;
 mod spec;
 mod task;
 mod unit;
+mod well_aggregate;
 mod writing;
 
 pub(crate) use self::assignment::Assignment;
-pub(crate) use self::cell_scan::{CellScan, CellScanExec};
+pub(crate) use self::cell_scan::{
+    CELLS_OF_WELL, CellScan, CellScanExec, Formula, Output, Recipe, Selection, Source, Step, replace_columns,
+};
 pub(crate) use self::classify::{classes_part, counts_version};
 pub(crate) use self::derived::Derived;
 pub(crate) use self::dispatch::carry_out;
-pub(crate) use self::exec::{Batches, ItemWork, ListExec, from_thread};
 pub use self::executor::ExecutorState;
 pub(crate) use self::executor::Opened;
 pub(crate) use self::job::{Job, PooledFits};
@@ -39,4 +41,5 @@ pub(crate) use self::scales::fit_scales;
 pub(crate) use self::scope::TaskScope;
 pub(crate) use self::spec::{JobSpec, ScreenSpec};
 pub(crate) use self::task::{Task, TaskExec, Work};
+pub(crate) use self::well_aggregate::{Aggregation, Call, Key, Total, WellAggregateExec};
 pub(crate) use self::writing::write_group;

@@ -56,7 +56,8 @@ impl OutlierModel {
     pub fn of(screen: Arc<OpenScreen>, config: &Config, resources: &Resources) -> Result<Self> {
         let job = resources.install(|| Self::job(screen, config, resources))?;
         let plates = job.design.sound_plates(&Faults::new());
-        resources.block_on(async || Self::fit(job, &plates, &TaskScope::unmetered(&TaskContext::default())).await)
+        resources
+            .block_on(async || Self::fit(job, &plates, &TaskScope::unmetered(&Arc::new(TaskContext::default()))).await)
     }
 
     /// The cells with the highest outlier scores, and those scores, the highest first. Cells of bad fields

@@ -21,7 +21,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use itertools::Itertools;
 
 use crate::datafusion_setup::plain_context;
-use crate::dialect::{dialect_for, mend_expression, mend_syntax};
+use crate::dialect::{mend_expression, mend_syntax, tokens};
 use crate::error::unknown_name;
 
 #[derive(Clone, Debug)]
@@ -45,7 +45,8 @@ impl Predicate {
     pub fn parse(flag: &'static str, sql: &str) -> Result<Self> {
         let label = format!("{flag} \"{sql}\"");
         let parse = || {
-            let mut parser = Parser::new(dialect_for(sql)).try_with_sql(sql)?;
+            let (tokens, dialect) = tokens(sql)?;
+            let mut parser = Parser::new(dialect).with_tokens_with_locations(tokens);
             let expr = parser.parse_expr()?;
             parser.expect_token(&Token::EOF).map(|_| expr)
         };
@@ -93,7 +94,7 @@ impl Predicate {
             let logical = plain_context(1)
                 .state()
                 .create_logical_expr_from_sql_expr(ExprWithAlias { expr, alias: None }, &names)?;
-            let logical = logical.transform_up(|expr| mend_expression(expr, &names, &[]))?.data;
+            let logical = mend_expression(logical, &names)?;
             if logical.is_volatile() {
                 return Err(DataFusionError::Plan("it would give other values each time".into()));
             }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::context::Cluster;
 pub use crate::operator::ExecutorState;
-use crate::operator::{CellScan, CellScanExec, JobSpec, Opened, ScreenSpec, Task, TaskExec, Work};
+use crate::operator::{CellScan, CellScanExec, JobSpec, Opened, ScreenSpec, Selection, Task, TaskExec, Work};
 pub use crate::sql::fitted_functions::{decode_function, encode_function};
 use crate::wire::{from_bytes, to_bytes};
 
@@ -17,7 +17,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Serialize, Deserialize)]
 enum Operator {
-    CellScan { screen: ScreenSpec, columns: Vec<usize>, version: u64 },
+    CellScan { screen: ScreenSpec, selection: Selection },
     Task { job: JobSpec, work: Work },
 }
 
@@ -26,8 +26,7 @@ pub fn encode_plan(plan: &dyn ExecutionPlan) -> Option<Result<Vec<u8>>> {
     let operator = match plan.downcast_ref::<CellScanExec>() {
         Some(CellScanExec { work: scan, .. }) => Operator::CellScan {
             screen: scan.screen.spec(|open| ScreenSpec::of(open)),
-            columns: scan.columns.clone(),
-            version: scan.version,
+            selection: Selection::clone(&scan.selection),
         },
         None => {
             let task = &plan.downcast_ref::<TaskExec>()?.work;
@@ -52,8 +51,8 @@ pub fn decode_plan(
     let (operator, schema): (Operator, String) = from_bytes(rest)?;
     let schema = serde_json::from_str(&schema).map_err(Error::internal)?;
     Ok(match operator {
-        Operator::CellScan { screen, columns, version } => {
-            let scan = CellScan { screen: Opened::Sent(screen, executor), columns, version };
+        Operator::CellScan { screen, selection } => {
+            let scan = CellScan::new(Opened::Sent(screen, executor), selection, None);
             Arc::new(CellScanExec::above(input, scan, schema))
         }
         Operator::Task { job, work } => {

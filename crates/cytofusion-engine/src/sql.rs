@@ -1,6 +1,5 @@
 //! SQL over a screen's cells and results.
 
-mod by_wells;
 mod cells;
 mod classify;
 mod control_percentiles;
@@ -10,12 +9,14 @@ pub(crate) mod fitted_functions;
 mod outlier_scores;
 mod pruning;
 mod results;
+mod rules;
 mod session;
 mod stopping;
 mod views;
 
-pub use self::by_wells::physical_plan;
 pub(crate) use self::results::register_results;
+pub use self::rules::context_with_rules;
 pub use self::session::{Session, parse, stored_models};
+pub use self::stopping::physical_plan;
 pub use crate::datafusion_setup::{context_with, plain_context, pool_bytes, runtime_env, session_config};
 pub use crate::dialect::{in_time_zone, named_zone};

@@ -42,7 +42,7 @@ pub use import_stats::{ImportStats, ObjectStats};
 pub use inputs::{CellChecks, Inputs, Reading};
 pub use path_plates::mentions;
 pub use paths::{MANIFEST, RESULTS_MARKER, file_stem_for};
-pub use runs::Run;
+pub use runs::{Run, first_run_length};
 pub use screen::fetch::CellId;
 pub use screen::scan::CellBatch;
 pub use screen::{CellFilter, Faults, Part, Plate, PlateWell, Screen, UnreadableFile, WellColumn};

@@ -1,6 +1,7 @@
 //! Runs of equal values. Cells come well by well, so a run stands for hundreds of rows.
 
 use std::collections::VecDeque;
+use std::ops::{BitOr, BitXor};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanBufferBuilder, StringArray, UInt32Array};
@@ -28,14 +29,25 @@ pub(crate) struct CodedRows {
     pub columns: Vec<ArrayRef>,
 }
 
+/// How many of `values` are like the first, before one is not.
+#[inline]
+pub fn first_run_length<T: Copy + Default + PartialEq + BitOr<Output = T> + BitXor<Output = T>>(values: &[T]) -> usize {
+    let value = match values {
+        [first, second, ..] if first == second => *first,
+        _ => return values.len().min(1),
+    };
+    // Whole blocks are compared without a branch, which vectorises.
+    let is_same =
+        |block: &&[T; 16]| block.iter().fold(T::default(), |bits, &other| bits | (other ^ value)) == T::default();
+    let in_blocks = 16 * values.as_chunks().0.iter().take_while(is_same).count();
+    in_blocks + values[in_blocks..].iter().take_while(|&&other| other == value).count()
+}
+
 impl Run {
     pub fn all_in(values: &[u32]) -> Vec<Self> {
         let (mut runs, mut rest) = (Vec::new(), values);
         while let Some(&value) = rest.first() {
-            // Whole blocks are compared without a branch, which vectorises.
-            let is_same = |block: &&[u32; 16]| block.iter().fold(0, |bits, other| bits | (other ^ value)) == 0;
-            let in_blocks = 16 * rest.as_chunks().0.iter().take_while(is_same).count();
-            let length = in_blocks + rest[in_blocks..].iter().take_while(|&&other| other == value).count();
+            let length = first_run_length(rest);
             runs.push(Self { value, length: length as u32 });
             rest = &rest[length..];
         }

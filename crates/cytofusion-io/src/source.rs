@@ -153,6 +153,11 @@ impl Source {
         Self { path: path.into(), info, fields, version: 0, awaited: None, cells }
     }
 
+    /// Whether one read may take long: the source is in a bucket, or is parsed whole when it is opened.
+    pub fn may_wait(&self) -> bool {
+        self.info.is_remote || self.info.whole_columns.is_some()
+    }
+
     pub(crate) fn cells(&self) -> Result<Arc<dyn CellSource>> {
         self.cells_in(None)
     }

@@ -58,7 +58,7 @@ impl Tables {
 
 async fn session(config: &Config, resources: &Resources, results: &Path) -> Result<Arc<Session>> {
     let settings = sql::session_config(resources.threads()).with_default_catalog_and_schema(DATABASE, "public");
-    let context = sql::context_with(settings, sql::runtime_env(None)?);
+    let context = sql::context_with_rules(settings, sql::runtime_env(None)?);
     let session = Session::open_in(|| context, config, Some(Arc::new(Snapshot::open(results)?)), resources).await?;
     setup_pg_catalog(&session.context, DATABASE, EmptyContextProvider).map_err(Error::internal)?;
     functions::register(&session.context);

@@ -18,6 +18,7 @@ mod bin_scores;
 pub mod boosting;
 mod chi_square;
 pub mod clustering;
+pub mod codes;
 mod comparison;
 pub mod control_effects;
 mod cutoffs;

@@ -43,6 +43,20 @@ impl Moments {
         }
     }
 
+    /// Adds one pair (Welford 1962).
+    #[inline]
+    pub fn add(&mut self, x: f64, y: f64) {
+        let steps = [x - self.means[0], y - self.means[1]];
+        let share = 1.0 / (self.count + 1.0);
+        let weight = self.count * share;
+        for (axis, step) in steps.into_iter().enumerate() {
+            self.means[axis] += step * share;
+            self.squares[axis] += step * weight * step;
+        }
+        self.products += steps[0] * weight * steps[1];
+        self.count += 1.0;
+    }
+
     /// Adds the values that `other` sums up (Chan, Golub and LeVeque 1979).
     pub fn merge(&mut self, other: Self) {
         if self.count == 0.0 || other.count == 0.0 {

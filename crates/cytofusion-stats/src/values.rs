@@ -13,7 +13,17 @@ pub enum Values<'a> {
 }
 
 impl Values<'_> {
+    /// One cell's value.
+    #[inline]
+    pub fn get(self, cell: usize) -> f64 {
+        match self {
+            Self::F32(values) => values[cell].into(),
+            Self::F64(values) => values[cell],
+        }
+    }
+
     /// The values of some of the cells.
+    #[inline]
     pub fn slice(self, cells: std::ops::Range<usize>) -> Self {
         match self {
             Self::F32(values) => Self::F32(&values[cells]),

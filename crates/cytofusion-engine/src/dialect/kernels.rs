@@ -38,6 +38,10 @@ pub(super) fn all() -> impl Iterator<Item = Arc<ScalarUDF>> {
 }
 
 impl Kernel {
+    pub fn is_arithmetic(name: &str) -> bool {
+        [Self::Add, Self::Subtract, Self::Multiply].iter().any(|kernel| kernel.name() == name)
+    }
+
     pub fn call(self, arguments: Vec<Expr>) -> Expr {
         ScalarUDF::from(self).call(arguments)
     }
@@ -56,14 +60,13 @@ impl ScalarUDFImpl for Kernel {
         }
     }
 
-    /// An operator's column is named as it was typed.
+    /// A column is named as it was typed.
     fn schema_name(&self, arguments: &[Expr]) -> Result<String> {
         let names: Vec<String> = arguments.iter().map(|argument| argument.schema_name().to_string()).collect();
-        Ok(match self {
-            Self::Add => names.join(" + "),
-            Self::Subtract => names.join(" - "),
-            Self::Multiply | Self::ScaleInterval => names.join(" * "),
-            _ => format!("{}({})", self.name(), names.join(",")),
+        Ok(if *self == Self::ScaleInterval {
+            names.join(" * ")
+        } else {
+            format!("{}({})", self.name(), names.join(","))
         })
     }
 

@@ -1,41 +1,50 @@
-//! Rounding, and numbers as text.
+//! Arithmetic on integers, rounding, and numbers as text.
 //!
 //! PostgreSQL has two kinds of fraction: `numeric`, as of `2.5` and the mean of integers, and `double precision`.
-//! DataFusion holds both as doubles, so which one a value would be is read from the plan.
+//! DataFusion holds both as doubles, so the [`Scope`] says which one a value would be.
 
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType};
 use datafusion::common::tree_node::Transformed;
-use datafusion::common::{Column, DFSchema};
 use datafusion::error::Result;
 use datafusion::functions::expr_fn::round;
-use datafusion::logical_expr::{Cast, Expr, ExprSchemable, LogicalPlan, Operator, TryCast, lit};
+use datafusion::logical_expr::{BinaryExpr, Cast, Expr, Operator, TryCast, lit};
 
 use super::kernels::Kernel;
+use super::scope::{Number, Scope};
 
 /// What DataFusion makes of `NUMERIC`. It would turn a small p-value into zero.
 const BARE_NUMERIC: DataType = DataType::Decimal128(DECIMAL128_MAX_PRECISION, 10);
 
-pub(super) fn mend(mut expr: Expr, schema: &DFSchema, inputs: &[LogicalPlan]) -> Result<Transformed<Expr>> {
-    let type_of = |expr: &Expr| expr.get_type(schema).unwrap_or(DataType::Null);
-    let whole = |number: Expr| match is_numeric(&number, inputs) {
-        true => Kernel::RoundDecimal.call(vec![number, lit(0)]),
-        false => Kernel::RoundToEven.call(vec![number]),
+pub(super) fn mend(expr: Expr, scope: &Scope) -> Result<Transformed<Expr>> {
+    use Operator::{Divide, Minus, Multiply, Plus};
+    let mut expr = match expr {
+        Expr::BinaryExpr(sum) if matches!(sum.op, Plus | Minus | Multiply | Divide) => {
+            return Ok(of_integers(sum, scope));
+        }
+        other => other,
+    };
+    let type_of = |expr: &Expr| scope.type_of(expr);
+    // Until DataFusion has cast their branches, a `CASE` and a `UNION` have the type of the first.
+    let is_fraction = |value: &Expr| scope.number(value) >= Number::Numeric && !type_of(value).is_decimal();
+    let whole = |number: Expr| match scope.number(&number) {
+        Number::Float => Kernel::RoundToEven.call(vec![number]),
+        _ => Kernel::RoundDecimal.call(vec![number, lit(0)]),
     };
     let spell = |value: &mut Expr| {
-        if type_of(value).is_floating() && !is_numeric(value, inputs) {
+        if scope.number(value) == Number::Float {
             *value = Kernel::FloatText.call(vec![std::mem::take(value)]);
         }
     };
     match &mut expr {
         Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field }) => {
             let (from, to) = (type_of(value), field.data_type());
-            if to.is_integer() && from.is_floating() {
+            if to.is_integer() && is_fraction(value) {
                 **value = whole(std::mem::take(value));
             } else if to.is_integer() && from.is_decimal() {
                 **value = round(vec![std::mem::take(value)]);
             } else if to.is_string() {
                 spell(value);
-            } else if *to == BARE_NUMERIC && from.is_floating() && value.as_literal().is_none() {
+            } else if *to == BARE_NUMERIC && is_fraction(value) && value.as_literal().is_none() {
                 // Rounding at more places than a double has changes nothing, and marks the value as a `numeric`.
                 return Ok(Transformed::yes(Kernel::RoundDecimal.call(vec![std::mem::take(value), lit(308)])));
             }
@@ -52,7 +61,10 @@ pub(super) fn mend(mut expr: Expr, schema: &DFSchema, inputs: &[LogicalPlan]) ->
         }
         Expr::ScalarFunction(call)
             if call.name() == "round"
-                && call.args.first().is_some_and(|number| type_of(number) == DataType::Float64) =>
+                && call
+                    .args
+                    .first()
+                    .is_some_and(|number| is_fraction(number) && type_of(number) != DataType::Float32) =>
         {
             let mut arguments = std::mem::take(&mut call.args);
             expr = if arguments.len() == 1 { whole(arguments.remove(0)) } else { Kernel::RoundDecimal.call(arguments) };
@@ -62,46 +74,23 @@ pub(super) fn mend(mut expr: Expr, schema: &DFSchema, inputs: &[LogicalPlan]) ->
     Ok(Transformed::yes(expr))
 }
 
-/// Whether PostgreSQL would hold the value as an integer or a `numeric`.
-fn is_numeric(expr: &Expr, inputs: &[LogicalPlan]) -> bool {
-    let all = |values: &[Expr]| values.iter().all(|value| is_numeric(value, inputs));
-    match expr {
-        Expr::Literal(..) => true,
-        Expr::Cast(Cast { field, .. }) | Expr::TryCast(TryCast { field, .. }) => !field.data_type().is_floating(),
-        Expr::Alias(alias) => is_numeric(&alias.expr, inputs),
-        Expr::Negative(value) => is_numeric(value, inputs),
-        Expr::BinaryExpr(sum) => is_numeric(&sum.left, inputs) && is_numeric(&sum.right, inputs),
-        Expr::Case(case) => case
-            .when_then_expr
-            .iter()
-            .map(|(_, value)| value)
-            .chain(&case.else_expr)
-            .all(|value| is_numeric(value, inputs)),
-        Expr::ScalarFunction(call) if call.func.inner().downcast_ref() == Some(&Kernel::RoundDecimal) => true,
-        Expr::ScalarFunction(call) => all(&call.args),
-        Expr::AggregateFunction(call) => call.func.name() == "count" || all(&call.params.args),
-        Expr::WindowFunction(call) => all(&call.params.args),
-        Expr::Column(column) => inputs.iter().find_map(|input| is_numeric_column(column, input)).unwrap_or(false),
-        _ => false,
-    }
-}
-
-/// `None` if `plan` has no such column.
-fn is_numeric_column(column: &Column, plan: &LogicalPlan) -> Option<bool> {
-    let place = plan.schema().maybe_index_of_column(column)?;
-    if !plan.schema().field(place).data_type().is_floating() {
-        return Some(true);
-    }
-    let made_by = match plan {
-        LogicalPlan::Projection(projection) => projection.expr.get(place).cloned(),
-        LogicalPlan::Aggregate(groups) => groups.group_expr.iter().chain(&groups.aggr_expr).nth(place).cloned(),
-        LogicalPlan::SubqueryAlias(alias) => Some(Expr::from(alias.input.schema().qualified_field(place))),
-        LogicalPlan::Window(window) => {
-            place.checked_sub(window.input.schema().fields().len()).map(|own| window.window_expr[own].clone())
-        }
-        LogicalPlan::Values(rows) => rows.values.first().map(|row| row[place].clone()),
+/// Integers that overflow are an error, and a sum of them keeps its fraction when it is divided.
+fn of_integers(operation: BinaryExpr, scope: &Scope) -> Transformed<Expr> {
+    let kernel = match operation.op {
+        Operator::Plus => Some(Kernel::Add),
+        Operator::Minus => Some(Kernel::Subtract),
+        Operator::Multiply => Some(Kernel::Multiply),
         _ => None,
     };
-    let inputs: Vec<LogicalPlan> = plan.inputs().into_iter().cloned().collect();
-    Some(is_numeric(&made_by.unwrap_or_else(|| column.clone().into()), &inputs))
+    let operands = [&*operation.left, &*operation.right];
+    if !operands.iter().all(|operand| scope.type_of(operand).is_integer()) {
+        return Transformed::no(Expr::BinaryExpr(operation));
+    }
+    match (kernel, scope.number(operands[0]).max(scope.number(operands[1]))) {
+        (Some(kernel), Number::Integer | Number::WideSum) => {
+            Transformed::yes(kernel.call(vec![*operation.left, *operation.right]))
+        }
+        (None, Number::WideSum) => Transformed::yes(*operation.left * lit(1.0) / *operation.right),
+        _ => Transformed::no(Expr::BinaryExpr(operation)),
+    }
 }

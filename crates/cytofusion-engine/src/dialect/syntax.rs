@@ -8,18 +8,14 @@ use datafusion::sql::sqlparser::ast::{
     BinaryOperator, CharacterLength, DataType, ExactNumberInfo, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
     UnaryOperator, Value, VisitMut, visit_expressions_mut,
 };
-use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect, PostgreSqlDialect};
-use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+
+use itertools::Itertools;
 
 use super::formats::time_format;
 use super::names::NameTwins;
 use super::operators::{AT_TIME_ZONE, CUT_TO};
-
-/// DataFusion's usual grammar knows more forms, but takes `^` for an exclusive or that binds more loosely than `+`.
-pub(crate) fn dialect_for(sql: &str) -> &'static dyn Dialect {
-    let tokens = || Tokenizer::new(&GenericDialect, sql).tokenize().unwrap_or_default();
-    if sql.contains('^') && tokens().contains(&Token::Caret) { &PostgreSqlDialect {} } else { &GenericDialect }
-}
+use super::parsing::regroup;
+use super::patterns::similar_to;
 
 pub(crate) fn mend_statement(statement: &mut Statement) -> Result<()> {
     match statement {
@@ -45,7 +41,17 @@ fn mend(expr: &mut Expr) -> Result<()> {
         op: BinaryOperator::Custom(operator.into()),
         right: Box::new(right),
     };
+    regroup(expr);
     match expr {
+        Expr::SimilarTo { negated, expr: text, pattern, escape_char } => {
+            let op = if *negated { BinaryOperator::PGRegexNotMatch } else { BinaryOperator::PGRegexMatch };
+            let regex = as_regex(pattern, escape_char.as_ref().map(|escape| &escape.value))?;
+            *expr = Expr::BinaryOp {
+                left: text.clone(),
+                op,
+                right: Box::new(Expr::value(Value::SingleQuotedString(regex))),
+            };
+        }
         // In PostgreSQL, -2 ^ 2 is 4.
         Expr::UnaryOp { op: UnaryOperator::Minus, expr: power } if is_power(power) => {
             negate_base(power);
@@ -81,6 +87,19 @@ fn mend(expr: &mut Expr) -> Result<()> {
         _ => {}
     }
     Ok(())
+}
+
+fn as_regex(pattern: &Expr, escape: Option<&Value>) -> Result<String> {
+    let refuse = |cause: &str| {
+        Error::usage(format!("SIMILAR TO cannot use {pattern}"))
+            .detail(cause)
+            .detail("use LIKE, or ~ with a regular expression")
+    };
+    let text_of = |value: &Value| value.clone().into_string();
+    let text = if let Expr::Value(value) = pattern { text_of(&value.value) } else { None };
+    let text = text.ok_or_else(|| refuse("its pattern must be a text in quotes"))?;
+    let escape = escape.map_or(Some("\\".into()), text_of).and_then(|escape| escape.chars().at_most_one().ok());
+    similar_to(&text, escape.ok_or_else(|| refuse("its ESCAPE must be one character"))?).map_err(refuse)
 }
 
 fn is_power(expr: &Expr) -> bool {

@@ -4,35 +4,43 @@ use cytofusion_core::Well;
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, lit};
 
-/// An equality takes both spellings, since a user's own table may have the other.
-pub(super) fn respell(mut expr: Expr) -> Transformed<Expr> {
-    let order = |bounds: &mut [&mut Expr]| {
-        bounds.iter_mut().for_each(|bound| **bound = usual(bound).unwrap_or_else(|| bound.clone()))
-    };
+use super::scope::{Scope, Wells};
+
+/// An equality takes both spellings, since a user's own table may have the other. A pattern is never changed.
+pub(super) fn respell(mut expr: Expr, scope: &Scope) -> Transformed<Expr> {
+    let wells = |expr: &Expr| scope.meaning(expr).wells;
+    let as_usual = |bound: &mut Expr| *bound = usual(bound).unwrap_or_else(|| bound.clone());
     match &mut expr {
-        Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_well(left) || is_well(right) => {
-            let (well, other) = if is_well(left) { (left, right) } else { (right, left) };
-            match (*op, usual(other)) {
-                (op @ (Operator::Eq | Operator::NotEq), Some(usual)) => {
-                    expr = well.clone().in_list(vec![usual, Expr::clone(other)], op == Operator::NotEq);
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
+            let (well, other) = if usual(right).is_some() { (left, right) } else { (right, left) };
+            let Some(usual) = usual(other).filter(|_| wells(well) != Wells::No) else { return Transformed::no(expr) };
+            let is_either = || well.clone().in_list(vec![usual.clone(), Expr::clone(other)], false);
+            match op {
+                Operator::Eq => expr = is_either(),
+                Operator::NotEq => expr = !is_either(),
+                Operator::IsNotDistinctFrom => expr = is_either().is_true(),
+                Operator::IsDistinctFrom => expr = is_either().is_not_true(),
+                Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq if wells(well) == Wells::Usual => {
+                    as_usual(other)
                 }
-                (op, _) if op.supports_propagation() => order(&mut [other]),
-                _ => {}
+                _ => return Transformed::no(expr),
             }
         }
-        Expr::InList(wells) if is_well(&wells.expr) => {
-            let more: Vec<Expr> =
-                wells.list.iter().filter_map(usual).filter(|well| !wells.list.contains(well)).collect();
-            wells.list.extend(more);
+        Expr::InList(list) if wells(&list.expr) != Wells::No => {
+            let more: Vec<Expr> = list.list.iter().filter_map(usual).filter(|well| !list.list.contains(well)).collect();
+            list.list.extend(more);
         }
-        Expr::Between(range) if is_well(&range.expr) => order(&mut [&mut range.low, &mut range.high]),
+        Expr::Between(range) if wells(&range.expr) == Wells::Usual => {
+            [&mut *range.low, &mut *range.high].into_iter().for_each(as_usual);
+        }
+        Expr::Case(case) if case.expr.as_deref().is_some_and(|well| wells(well) != Wells::No) => {
+            let respelled = |(well, value): &(Box<Expr>, Box<Expr>)| Some((Box::new(usual(well)?), value.clone()));
+            let with_both = |branch| [respelled(&branch), Some(branch)].into_iter().flatten();
+            case.when_then_expr = case.when_then_expr.drain(..).flat_map(with_both).collect();
+        }
         _ => return Transformed::no(expr),
     }
     Transformed::yes(expr)
-}
-
-fn is_well(expr: &Expr) -> bool {
-    expr.try_as_col().is_some_and(|column| column.name == "well")
 }
 
 /// The usual spelling of a text that is a well in another.

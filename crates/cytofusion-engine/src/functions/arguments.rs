@@ -2,11 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
+use arrow::array::{ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::{DataType, Field, FieldRef, Float64Type};
 use cytofusion_core::Error;
-use datafusion::common::ScalarValue;
-use datafusion::common::utils::SingleRowListArrayBuilder;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::function::StateFieldsArgs;
 use datafusion::logical_expr::{Signature, Volatility};
@@ -47,10 +45,6 @@ pub(super) fn bad_argument(function: &str, cause: impl std::fmt::Display) -> Dat
 
 pub(super) fn list_of(item: DataType) -> DataType {
     DataType::new_list(item, true)
-}
-
-pub(super) fn list(items: impl Array + 'static) -> ScalarValue {
-    SingleRowListArrayBuilder::new(Arc::new(items)).build_list_scalar()
 }
 
 pub(super) fn numbers(values: &ArrayRef) -> &Float64Array {

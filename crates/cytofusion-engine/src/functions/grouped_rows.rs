@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array, ListArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field};
-use datafusion::common::ScalarValue;
 use datafusion::error::Result;
-use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
+use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 
 use super::arguments::numbers;
+use super::groups::Resizable;
 
 type Row<const N: usize> = Option<[f64; N]>;
 
@@ -23,7 +23,7 @@ pub(super) struct Method<const N: usize> {
 }
 
 /// The rows of each group. Its state is one list for a group, with the numbers of each row side by side.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct GroupedRows<const N: usize> {
     method: Method<N>,
     groups: Vec<Vec<[f64; N]>>,
@@ -31,8 +31,8 @@ pub(super) struct GroupedRows<const N: usize> {
 }
 
 impl<const N: usize> GroupedRows<N> {
-    pub fn new(method: Method<N>) -> Box<Self> {
-        Box::new(Self { method, groups: Vec::new(), rows: 0 })
+    pub fn new(method: Method<N>) -> Self {
+        Self { method, groups: Vec::new(), rows: 0 }
     }
 
     fn take(&mut self, emit_to: EmitTo) -> Vec<Vec<[f64; N]>> {
@@ -44,10 +44,6 @@ impl<const N: usize> GroupedRows<N> {
     fn finish(&self, mut groups: Vec<Vec<[f64; N]>>) -> Result<ArrayRef> {
         groups.iter_mut().for_each(|rows| rows.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal)));
         (self.method.finish)(&groups)
-    }
-
-    fn only_group(&self) -> Vec<Vec<[f64; N]>> {
-        vec![self.groups.first().cloned().unwrap_or_default()]
     }
 
     fn kept(&self, arguments: &[ArrayRef], filter: Option<&BooleanArray>) -> Result<Vec<Option<[f64; N]>>> {
@@ -110,26 +106,9 @@ impl<const N: usize> GroupsAccumulator for GroupedRows<N> {
     }
 }
 
-impl<const N: usize> Accumulator for GroupedRows<N> {
-    fn update_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
-        GroupsAccumulator::update_batch(self, arguments, &vec![0; arguments[0].len()], None, 1)
-    }
-
-    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
-        GroupsAccumulator::merge_batch(self, states, &vec![0; states[0].len()], 1)
-    }
-
-    fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        Ok(vec![ScalarValue::try_from_array(&lists(self.only_group().iter().map(Vec::as_slice)), 0)?])
-    }
-
-    /// A window asks again after more rows, so they are kept.
-    fn evaluate(&mut self) -> Result<ScalarValue> {
-        ScalarValue::try_from_array(&self.finish(self.only_group())?, 0)
-    }
-
-    fn size(&self) -> usize {
-        GroupsAccumulator::size(self)
+impl<const N: usize> Resizable for GroupedRows<N> {
+    fn resize(&mut self, groups: usize) {
+        self.groups.resize(groups, Vec::new());
     }
 }
 
@@ -143,21 +122,7 @@ macro_rules! holds_rows {
             Ok(super::arguments::list_fields(&aggregate, &[("rows", DataType::Float64)]))
         }
 
-        fn accumulator(&self, call: AccumulatorArgs) -> Result<Box<dyn datafusion::logical_expr::Accumulator>> {
-            super::arguments::refuse_distinct(self.name(), call.is_distinct)?;
-            Ok(super::grouped_rows::GroupedRows::new($method))
-        }
-
-        fn groups_accumulator_supported(&self, call: AccumulatorArgs) -> bool {
-            !call.is_distinct
-        }
-
-        fn create_groups_accumulator(
-            &self,
-            _: AccumulatorArgs,
-        ) -> Result<Box<dyn datafusion::logical_expr::GroupsAccumulator>> {
-            Ok(super::grouped_rows::GroupedRows::new($method))
-        }
+        super::groups::accumulates_with!(|_| Ok(super::grouped_rows::GroupedRows::new($method)));
     };
 }
 pub(super) use holds_rows;

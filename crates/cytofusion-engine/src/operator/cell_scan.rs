@@ -1,89 +1,157 @@
-//! `CellScanExec`, which gives the rows of the table `cells`.
+//! `CellScanExec`, the one operator that gives rows of the table `cells`.
+//!
+//! Its first input is a row for each share of the reading. Its second is the wells to read, and it gives each of those
+//! rows once for every cell of that well. So what is the same throughout a well can be planned below it.
 
-use std::fmt::{self, Display};
-use std::sync::Arc;
+mod formula;
+mod reading;
+mod recipe;
+mod steps;
+mod well_rows;
+
+use std::fmt::{self, Debug, Display};
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
-use arrow::compute::filter_record_batch;
-use cytofusion_core::{Result, counted};
-use cytofusion_io::{CellColumns, Part, Screen};
+use arrow::datatypes::SchemaRef;
+use cytofusion_core::{Error, Result, counted};
+use cytofusion_io::{CellColumns, Screen};
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use futures::future::{BoxFuture, Shared};
+use futures::{FutureExt, StreamExt, stream};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
-use tokio::sync::mpsc::Sender;
-
-use super::exec::{Batches, ItemWork, ListExec, from_thread};
+pub(crate) use self::formula::{Formula, replace_columns};
+use self::reading::Reading;
+pub(crate) use self::recipe::{CELLS_OF_WELL, Output, Recipe, Source};
+pub(crate) use self::steps::{Step, true_rows};
+use self::well_rows::WellRows;
+use super::exec::{Batches, ItemWork, ListExec};
 use super::executor::Opened;
 use super::scope::TaskScope;
 use super::spec::ScreenSpec;
 use crate::open_screen::OpenScreen;
 use crate::wire::sees_other_input;
 
-/// A scan holds a batch that is being decoded, and one that waits to be taken.
-const BATCHES_HELD: usize = 2;
-
 pub(crate) type CellScanExec = ListExec<CellScan>;
 
-/// Reads some columns of `cells` from each list of parts. It fails on a file that cannot be read.
+/// Reads the cells of some wells. It fails on a file that cannot be read.
 #[derive(Clone, Debug)]
 pub(crate) struct CellScan {
     pub screen: Opened<Arc<OpenScreen>, ScreenSpec>,
-    pub columns: Vec<usize>,
+    pub selection: Arc<Selection>,
+    /// `None` in a plan for a cluster, where each executor makes the plain recipe of the selection.
+    pub recipe: Option<Arc<Recipe>>,
+    wells: GatheredWells,
+}
+
+/// What the table was asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Selection {
     /// The [`Screen::version`] by whose files and columns the plan was made.
     pub version: u64,
+    /// Ascending places among the screen's wells.
+    pub wells: Vec<u32>,
+    /// Places among the columns of the table.
+    pub columns: Vec<usize>,
+    /// Into how many shares the reading is divided.
+    pub shares: usize,
+    /// That of the session, in bytes.
+    pub memory_limit: u64,
+}
+
+/// The rows of the second input, which the first partition to ask gathers for all.
+#[derive(Clone, Debug, Default)]
+struct GatheredWells(Arc<OnceLock<Shared<Gathering>>>);
+
+type Gathering = BoxFuture<'static, Result<Arc<WellRows>>>;
+
+impl CellScan {
+    pub fn new(screen: Opened<Arc<OpenScreen>, ScreenSpec>, selection: Selection, recipe: Option<Recipe>) -> Self {
+        Self { screen, selection: Arc::new(selection), recipe: recipe.map(Arc::new), wells: GatheredWells::default() }
+    }
+
+    /// The operator, with a partition for each share.
+    pub fn plan(self, schema: SchemaRef) -> Result<Arc<dyn ExecutionPlan>> {
+        let shares = (0..self.selection.shares).collect_vec();
+        Ok(Arc::new(CellScanExec::new(self, schema, &shares, shares.len())?))
+    }
+
+    pub fn with_recipe(&self, recipe: Recipe) -> Self {
+        Self { recipe: Some(Arc::new(recipe)), wells: GatheredWells::default(), ..self.clone() }
+    }
+
+    async fn open(&self, share: usize) -> Result<Arc<Screen>> {
+        match &self.screen {
+            Opened::Here(open) => Ok(open.screen.clone()),
+            Opened::Sent(spec, executor) => {
+                executor.log(format!("cells, {self}: share {} of {}", share + 1, self.selection.shares));
+                let screen = executor.screen(spec).await?.screen.clone();
+                if screen.version() == self.selection.version { Ok(screen) } else { Err(sees_other_input("the cells")) }
+            }
+        }
+    }
 }
 
 impl ItemWork for CellScan {
     const OPERATOR: &'static str = "CellScanExec";
 
-    type Item = Vec<Part>;
+    type Item = usize;
 
-    async fn execute(self, parts: Vec<Part>, scope: TaskScope) -> Result<Batches> {
-        let screen = match &self.screen {
-            Opened::Here(open) => open.screen.clone(),
-            Opened::Sent(spec, executor) => {
-                executor.log(format!("cells, {self}: {}", counted(parts.len(), "file")));
-                let screen = executor.screen(spec).await?.screen.clone();
-                if screen.version() != self.version {
-                    return Err(sees_other_input("the cells"));
-                }
-                screen
-            }
+    async fn execute(self, share: usize, scope: TaskScope) -> Result<Batches> {
+        let screen = self.open(share).await?;
+        let recipe = match self.recipe {
+            Some(recipe) => recipe,
+            None => Arc::new(Recipe::plain(&screen, &CellColumns::of(&screen), &self.selection)?),
         };
-        let columns = CellColumns::of(&screen).project(&self.columns)?;
-        Ok(from_thread(move |sender| read(&screen, &columns, &parts, sender, &scope)))
+        let gather = || WellRows::gather(screen.clone(), recipe.wells.clone(), scope.clone()).boxed().shared();
+        let wells = self.wells.0.get_or_init(gather).clone().await?;
+        let pieces = wells.pieces(share, self.selection.shares, &recipe);
+        let reading = Reading::new(wells, recipe, pieces, scope);
+        Ok(stream::try_unfold(Box::new(reading), next_rows).boxed())
+    }
+
+    fn input(&self) -> Option<&Arc<dyn ExecutionPlan>> {
+        self.recipe.as_ref().map(|recipe| &recipe.wells)
+    }
+
+    fn with_input(&self, input: Option<Arc<dyn ExecutionPlan>>) -> Self {
+        match self.recipe.as_deref().zip(input) {
+            Some((recipe, wells)) => self.with_recipe(Recipe { wells, ..recipe.clone() }),
+            None => self.clone(),
+        }
+    }
+
+    fn expressions(&self) -> Vec<&Arc<dyn PhysicalExpr>> {
+        self.recipe.iter().flat_map(|recipe| &recipe.steps).filter_map(Step::expression).collect()
     }
 }
 
-/// Sends the rows of `parts`, and stops early if the receiver has gone.
-fn read(
-    screen: &Screen,
-    columns: &CellColumns,
-    parts: &[Part],
-    sender: &Sender<RecordBatch>,
-    scope: &TaskScope,
-) -> Result<()> {
-    let (memory, in_files) = (scope.reservation(), columns.in_files());
-    for part in parts {
-        let mut timer = scope.compute.timer();
-        for batch in screen.scan(part, &in_files)? {
-            let batch = batch?;
-            let rows = columns.rows(&batch.wells, &batch.columns)?;
-            let rows = batch.kept.map_or(Ok(rows.clone()), |kept| filter_record_batch(&rows, &kept))?;
-            // A scan cannot make do with less memory, so it takes what it needs; operators that can spill make way.
-            memory.resize(BATCHES_HELD * rows.get_array_memory_size());
-            scope.note_memory(memory.size());
-            scope.values_read.add(batch.wells.len() * in_files.len());
-            timer.stop();
-            if sender.blocking_send(rows).is_err() {
-                return Ok(());
-            }
-            timer.restart();
+/// Decodes on the query's own thread, so that the rows are still in its cache when they are used.
+async fn next_rows(mut reading: Box<Reading>) -> Result<Option<(RecordBatch, Box<Reading>)>> {
+    loop {
+        // A condition may pass nothing for a long time, and the query must still stop when it is dropped.
+        tokio::task::yield_now().await;
+        let rows;
+        if reading.may_wait() {
+            let read = tokio::task::spawn_blocking(move || (reading.next_batch(), reading));
+            (rows, reading) = read.await.map_err(Error::internal)?;
+        } else {
+            rows = reading.next_batch();
+        }
+        match rows? {
+            Some(rows) if rows.num_rows() == 0 => {}
+            rows => return Ok(rows.map(|rows| (rows, reading))),
         }
     }
-    Ok(())
 }
 
 impl Display for CellScan {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "columns={}", self.columns.len())
+        match &self.recipe {
+            Some(recipe) => Display::fmt(recipe, formatter),
+            None => formatter.write_str(&counted(self.selection.columns.len(), "column")),
+        }
     }
 }

@@ -10,7 +10,7 @@ use arrow::array::{AsArray, BinaryArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use cytofusion_core::{Error, Result};
 use cytofusion_store::tables::{batch, required};
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::error::Result as PlanResult;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -26,8 +26,6 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::mpsc::{self, Receiver, Sender};
-use tokio::task::JoinHandle;
 
 use super::scope::TaskScope;
 use crate::error::to_datafusion;
@@ -42,6 +40,20 @@ pub(crate) trait ItemWork: Clone + Debug + Display + Send + Sync + 'static {
     type Item: Serialize + DeserializeOwned + Send;
 
     fn execute(self, item: Self::Item, scope: TaskScope) -> impl Future<Output = Result<Batches>> + Send;
+
+    /// A second input, of which every item needs all the rows.
+    fn input(&self) -> Option<&Arc<dyn ExecutionPlan>> {
+        None
+    }
+
+    /// The same work on another [`Self::input`], with nothing left of an earlier execution.
+    fn with_input(&self, _: Option<Arc<dyn ExecutionPlan>>) -> Self {
+        self.clone()
+    }
+
+    fn expressions(&self) -> Vec<&Arc<dyn PhysicalExpr>> {
+        Vec::new()
+    }
 }
 
 #[derive(Debug)]
@@ -93,24 +105,25 @@ impl<W: ItemWork> ExecutionPlan for ListExec<W> {
     }
 
     fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        vec![&self.items]
+        [&self.items].into_iter().chain(self.work.input()).collect()
     }
 
     /// The list has been dealt out already, and each further partition would hold more cells in memory.
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
-        vec![false]
+        vec![false; self.children().len()]
     }
 
     fn apply_expressions(
         &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> PlanResult<TreeNodeRecursion>,
     ) -> PlanResult<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
+        self.work.expressions().into_iter().apply_until_stop(visit)
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Arc<dyn ExecutionPlan>>) -> PlanResult<Arc<dyn ExecutionPlan>> {
-        let items = children.into_iter().exactly_one().map_err(|error| to_datafusion(Error::internal(error)))?;
-        Ok(Arc::new(Self::above(items, self.work.clone(), self.schema())))
+        let mut children = children.into_iter();
+        let items = children.next().ok_or_else(|| to_datafusion(Error::internal("an operator has lost its list")))?;
+        Ok(Arc::new(Self::above(items, self.work.with_input(children.next()), self.schema())))
     }
 
     fn metrics(&self) -> Option<MetricsSet> {
@@ -132,17 +145,4 @@ impl<W: ItemWork> ExecutionPlan for ListExec<W> {
             items.try_flatten().map_ok(start).try_flatten().map_ok(move |batch| batch.record_output(&baseline));
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
-}
-
-/// The batches that `work` sends from a thread that may block. It should stop when its receiver has gone.
-pub(crate) fn from_thread(work: impl FnOnce(&Sender<RecordBatch>) -> Result<()> + Send + 'static) -> Batches {
-    let (sender, receiver) = mpsc::channel(1);
-    let worker = tokio::task::spawn_blocking(move || work(&sender));
-    let next = |(mut receiver, worker): (Receiver<_>, JoinHandle<Result<()>>)| async move {
-        match receiver.recv().await {
-            Some(rows) => Ok(Some((rows, (receiver, worker)))),
-            None => worker.await.map_err(Error::internal)?.map(|()| None),
-        }
-    };
-    stream::try_unfold((receiver, worker), next).boxed()
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder, Time};
 
 /// The memory pool and the metrics of one partition of an operator.
 #[derive(Clone)]
 pub(crate) struct TaskScope {
-    pool: Arc<dyn MemoryPool>,
+    pub context: Arc<TaskContext>,
     consumer: &'static str,
     /// The time that all threads have worked for the partition.
     pub compute: Time,
@@ -22,12 +22,12 @@ pub(crate) struct TaskScope {
 impl TaskScope {
     pub fn new(
         operator: &'static str,
-        context: &TaskContext,
+        context: &Arc<TaskContext>,
         metrics: &ExecutionPlanMetricsSet,
         partition: usize,
     ) -> Self {
         Self {
-            pool: context.memory_pool().clone(),
+            context: context.clone(),
             consumer: operator,
             compute: MetricBuilder::new(metrics).elapsed_compute(partition),
             values_read: MetricBuilder::new(metrics).counter("values_read", partition),
@@ -36,13 +36,13 @@ impl TaskScope {
     }
 
     /// A scope for work that has no operator to show its metrics, such as a fit while a query is planned.
-    pub fn unmetered(context: &TaskContext) -> Self {
+    pub fn unmetered(context: &Arc<TaskContext>) -> Self {
         Self::new("planning", context, &ExecutionPlanMetricsSet::new(), 0)
     }
 
     /// An empty reservation.
     pub fn reservation(&self) -> MemoryReservation {
-        MemoryConsumer::new(self.consumer).register(&self.pool)
+        MemoryConsumer::new(self.consumer).register(self.context.memory_pool())
     }
 
     pub fn note_memory(&self, bytes: usize) {
@@ -51,6 +51,10 @@ impl TaskScope {
 
     /// The size of the memory pool, or `None` if it has no limit.
     pub fn pool_bytes(&self) -> Option<u64> {
-        if let MemoryLimit::Finite(bytes) = self.pool.memory_limit() { Some(bytes as u64) } else { None }
+        if let MemoryLimit::Finite(bytes) = self.context.memory_pool().memory_limit() {
+            Some(bytes as u64)
+        } else {
+            None
+        }
     }
 }

@@ -12,13 +12,13 @@ use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use itertools::Itertools;
 
 use super::distribution::OnCluster;
 use super::pruning;
+use crate::design::Design;
 use crate::error::to_datafusion;
 use crate::open_screen::OpenScreen;
-use crate::operator::{CellScan, CellScanExec, Opened};
+use crate::operator::{CellScan, Opened, Recipe, Selection};
 
 /// The rows that one scan has in memory: in pages, in batches on their way, and with whoever takes them.
 const ROWS_HELD: usize = 150_000;
@@ -27,6 +27,8 @@ const ROWS_HELD: usize = 150_000;
 pub(super) struct CellsTable {
     pub open: Arc<OpenScreen>,
     schema: SchemaRef,
+    /// The ascending wells that have cells and are not excluded.
+    wells: Vec<u32>,
     /// The columns that are the same throughout a well, by which filters can leave plates unread.
     well_columns: CellColumns,
     pub columns: CellColumns,
@@ -57,19 +59,23 @@ pub(super) fn table_of(plan: &LogicalPlan) -> Option<Arc<CellsTable>> {
 }
 
 impl CellsTable {
-    pub fn new(open: Arc<OpenScreen>, resources: &Resources) -> Self {
-        let columns = CellColumns::of(&open.screen);
-        Self {
+    pub fn new(open: Arc<OpenScreen>, config: &Config, resources: &Resources) -> Result<Self, Error> {
+        let (screen, columns) = (&open.screen, CellColumns::of(&open.screen));
+        let design = config.exclude_wells.is_some().then(|| Design::new(screen.clone(), config)).transpose()?;
+        let is_excluded = |well: usize| design.as_ref().is_some_and(|design| design.wells[well].is_excluded);
+        let wells = (0..screen.wells.len()).filter(|&well| screen.wells[well].cells > 0 && !is_excluded(well));
+        Ok(Self {
+            wells: wells.map(|well| well as u32).collect(),
             well_columns: columns.of_wells(),
             schema: columns.schema.clone(),
             columns,
             open,
             resources: resources.clone(),
-        }
+        })
     }
 
     /// How many scans of some `columns` fit in half the memory. A scan cannot spill, so one that fits nowhere is refused.
-    pub fn scans_that_fit(&self, columns: &Schema, rows: usize) -> Result<usize, Error> {
+    fn scans_that_fit(&self, columns: &Schema, rows: usize) -> Result<usize, Error> {
         let row_bytes: usize =
             columns.fields().iter().map(|field| field.data_type().primitive_width().unwrap_or(16)).sum();
         let bytes = (row_bytes * rows.min(ROWS_HELD)) as u64;
@@ -103,22 +109,24 @@ impl TableProvider for CellsTable {
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let screen = &self.open.screen;
-        let wells = || self.well_columns.rows(&(0..screen.wells.len() as u32).collect_vec(), &[]).ok();
-        let parts = match pruning::passing(session, filters, wells) {
-            Some(wells) => screen.parts_of_wells(&wells.into_iter().map(|well| well as u32).collect_vec()),
-            None => screen.parts_of(0..screen.plates.len()),
+        let wells = match pruning::passing(session, filters, || self.well_columns.rows(&self.wells, &[]).ok()) {
+            Some(passing) => passing.into_iter().map(|row| self.wells[row]).collect(),
+            None => self.wells.clone(),
         };
         let columns: Vec<usize> = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let schema = Arc::new(self.schema.project(&columns)?);
-        let partitions = match session.config().get_extension::<OnCluster>() {
-            Some(_) => session.config().target_partitions(),
-            None => self
-                .scans_that_fit(&schema, screen.rows_of(&parts))
-                .map_err(to_datafusion)?
-                .min(session.config().target_partitions()),
-        };
-        let shares = screen.divide(&parts, partitions).into_iter().filter(|parts| !parts.is_empty());
-        let scan = CellScan { screen: Opened::Here(self.open.clone()), columns, version: screen.version() };
-        Ok(Arc::new(CellScanExec::new(scan, schema, &shares.collect_vec(), partitions).map_err(to_datafusion)?))
+
+        let is_local = session.config().get_extension::<OnCluster>().is_none();
+        let parts = screen.parts_of_wells(&wells);
+        let row_groups: usize = parts.iter().map(|part| part.row_groups.len()).sum();
+        let mut shares = session.config().target_partitions().min(row_groups).max(1);
+        if is_local {
+            shares = shares.min(self.scans_that_fit(&schema, screen.rows_of(&parts)).map_err(to_datafusion)?);
+        }
+        let (version, memory_limit) = (screen.version(), self.resources.memory_limit);
+        let selection = Selection { version, wells, columns, shares, memory_limit };
+        let recipe = is_local.then(|| Recipe::plain(screen, &self.columns, &selection)).transpose();
+        let scan = CellScan::new(Opened::Here(self.open.clone()), selection, recipe.map_err(to_datafusion)?);
+        scan.plan(schema).map_err(to_datafusion)
     }
 }

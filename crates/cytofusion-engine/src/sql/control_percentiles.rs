@@ -32,7 +32,7 @@ pub(super) fn fill_in(plan: LogicalPlan, inputs: &FunctionInputs) -> OwnResult<L
             let Some((value, percent)) = arguments(&part) else { return Ok(Transformed::no(part)) };
             let (of_cells, keys) =
                 on_cells(value, &sources).zip(keys_beside(value, &sources)).ok_or_else(not_of_cells)?;
-            let of_cells = of_cells.transform_up(|expr| mend_expression(expr, &schema, &[]))?.data;
+            let of_cells = mend_expression(of_cells, &schema)?;
             percentiles.call(&of_cells, percent, keys).map(Transformed::yes).map_err(to_datafusion)
         };
         node.map_expressions(|expr| {

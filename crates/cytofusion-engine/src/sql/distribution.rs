@@ -55,7 +55,7 @@ pub(super) async fn distribute(
 }
 
 /// A scan of `source` that has the columns of `plan`, qualified as they are there.
-pub(super) fn as_table(plan: &LogicalPlan, source: Arc<dyn TableSource>) -> LogicalPlan {
+fn as_table(plan: &LogicalPlan, source: Arc<dyn TableSource>) -> LogicalPlan {
     let (table_name, projected_schema) = ("rows".into(), plan.schema().clone());
     let (filters, statistics_requests) = Default::default();
     LogicalPlan::TableScan(TableScan {

@@ -10,7 +10,7 @@ use cytofusion_store::tables::{MODELS, WELLS, WellTable, annotated_table};
 use cytofusion_store::{Snapshot, StoredRows, TableFile, TableFiles, damaged_part};
 use datafusion::catalog::{TableFunctionImpl, TableProvider};
 use datafusion::common::TableReference;
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, ident};
+use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder, ident};
 
 use datafusion::dataframe::DataFrame;
 use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
@@ -19,9 +19,8 @@ use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionContext;
-use datafusion::sql::parser::{DFParser, Statement};
+use datafusion::sql::parser::{DFParserBuilder, Statement};
 
-use super::by_wells::physical_plan;
 use super::cells::{CellsTable, FunctionInputs};
 use super::classify::Classify;
 use super::control_percentiles;
@@ -29,10 +28,12 @@ use super::distribution::{OnCluster, distribute};
 use super::feature_functions::FeatureFunction;
 use super::outlier_scores::OutlierScoresFunction;
 use super::results::register_results;
+use super::rules::context_with_rules;
+use super::stopping::physical_plan;
 use crate::context::{Cluster, RunContext};
-use crate::datafusion_setup::{context_with, runtime_env, session_config};
+use crate::datafusion_setup::{runtime_env, session_config};
 use crate::design::Design;
-use crate::dialect::{dialect_for, in_time_zone, mend_statement};
+use crate::dialect::{in_time_zone, mend_statement, tokens};
 use crate::error::from_datafusion;
 use crate::formulas::Formula;
 use crate::open_screen::OpenScreen;
@@ -51,8 +52,14 @@ pub struct Session {
 
 /// The statements of a script.
 pub fn parse(script: &str) -> Result<Vec<Statement>> {
-    let parsed = DFParser::parse_sql_with_dialect(script, dialect_for(script));
-    let mut statements = parsed.map_err(|error| from_datafusion("this is not valid SQL", error))?;
+    let parse = || {
+        let (tokens, dialect) = tokens(script)?;
+        DFParserBuilder::new(tokens).with_dialect(dialect).build()?.parse_statements()
+    };
+    let mut statements = parse().map_err(|error| {
+        from_datafusion("this is not valid SQL", error)
+            .detail("a name that has spaces, or is a word of SQL such as group, goes in double quotes")
+    })?;
     statements.iter_mut().try_for_each(mend_statement)?;
     Ok(statements.into())
 }
@@ -67,7 +74,7 @@ impl Session {
             settings = cluster.configure(settings).with_extension(Arc::new(OnCluster));
         }
         let runtime = runtime_env(Some(run.resources.memory_limit))?;
-        let context = || context_with(settings, runtime);
+        let context = || context_with_rules(settings, runtime);
         Ok(Self { cluster: run.cluster.clone(), ..Self::open_in(context, config, results, &run.resources).await? })
     }
 
@@ -95,7 +102,7 @@ impl Session {
                 context.register_table(WELLS, wells_in_memory(&open.screen, config)?).map_err(Error::internal)?;
             }
             opened = Some(open.screen.clone());
-            let table = Arc::new(CellsTable::new(open, resources));
+            let table = Arc::new(CellsTable::new(open, config, resources)?);
             cells = Some(table);
         }
 
@@ -158,7 +165,15 @@ impl Session {
         })?;
         let plan = in_time_zone(plan, &state).map_err(cannot_plan)?;
         let plan = with_percentiles(plan, &self.inputs).await?;
-        self.context.execute_logical_plan(plan).await.map_err(cannot_plan)
+        let LogicalPlan::Ddl(DdlStatement::CreateView(view)) = plan.clone() else {
+            return self.context.execute_logical_plan(plan).await.map_err(cannot_plan);
+        };
+        // DataFusion stores a view with casts of its own, which the dialect would take for the user's.
+        let outcome = self.context.execute_logical_plan(plan).await.map_err(cannot_plan)?;
+        let as_written = Arc::new(ViewTable::new(Arc::unwrap_or_clone(view.input), view.definition));
+        self.context.deregister_table(view.name.clone()).map_err(cannot_plan)?;
+        self.context.register_table(view.name, as_written).map_err(cannot_plan)?;
+        Ok(outcome)
     }
 
     /// Starts a query, with as much of it on the cluster as can be. `cancellation` stops work that dropping the
@@ -173,8 +188,7 @@ impl Session {
                 (options.execution.target_partitions, options.optimizer.prefer_hash_join) = (self.threads, true);
                 options.optimizer.enable_physical_uncorrelated_scalar_subquery = true;
             }
-            let context = state.task_ctx();
-            execute_stream(physical_plan(plan, &state, &context, cancellation).await?, context)
+            execute_stream(physical_plan(plan, &state, cancellation).await?, state.task_ctx())
         };
         start.await.map_err(|error| from_datafusion("the query failed", error))
     }

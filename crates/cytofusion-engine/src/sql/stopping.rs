@@ -12,14 +12,24 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{ColumnarValue, LogicalPlan, Volatility, create_udf};
+use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::unnest::UnnestExec;
 
 use crate::error::to_datafusion;
+use crate::operator::CellScanExec;
+
+/// The function that each join's filter calls. No query can spell its name.
+const CHECK: &str = "is wanted";
+
+/// Whether `expr` is only that call, which is always true.
+pub(super) fn is_check_for_cancellation(expr: &PhysicalExprRef) -> bool {
+    expr.downcast_ref::<ScalarFunctionExpr>().is_some_and(|call| call.name() == CHECK)
+}
 
 /// The physical plan of an optimised `plan`, whose joins fail soon after `cancellation`.
-pub(super) async fn stoppable_plan(
+pub async fn physical_plan(
     plan: LogicalPlan,
     state: &SessionState,
     cancellation: Cancellation,
@@ -28,7 +38,7 @@ pub(super) async fn stoppable_plan(
         cancellation.check().map_err(to_datafusion)?;
         Ok(ColumnarValue::Scalar(ScalarValue::from(true)))
     };
-    let is_wanted = create_udf("is_wanted", vec![], DataType::Boolean, Volatility::Volatile, Arc::new(check));
+    let is_wanted = create_udf(CHECK, vec![], DataType::Boolean, Volatility::Volatile, Arc::new(check));
     let check_in_join = |node: LogicalPlan| match node {
         LogicalPlan::Join(mut join) => {
             join.filter = join.filter.map(|filter| is_wanted.call(vec![]).and(filter));
@@ -37,9 +47,13 @@ pub(super) async fn stoppable_plan(
         node => Ok(Transformed::no(node)),
     };
     let plan = plan.transform_up_with_subqueries(check_in_join)?.data;
-    let wait_at_times = |node: Arc<dyn ExecutionPlan>| match node.children().len() == 2 || node.is::<UnnestExec>() {
+    let wait_at_times = |node: Arc<dyn ExecutionPlan>| match may_never_wait(&node) {
         true => Ok(Transformed::yes(Arc::new(CooperativeExec::new(node)) as _)),
         false => Ok(Transformed::no(node)),
     };
     Ok(state.query_planner().create_physical_plan(&plan, state).await?.transform_up(wait_at_times)?.data)
+}
+
+fn may_never_wait(node: &Arc<dyn ExecutionPlan>) -> bool {
+    node.children().len() == 2 && !node.is::<CellScanExec>() || node.is::<UnnestExec>()
 }

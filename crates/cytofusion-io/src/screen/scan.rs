@@ -1,6 +1,6 @@
 //! Streaming the cells.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, new_null_array};
@@ -67,23 +67,6 @@ impl Screen {
         }
         parts.retain(|part| !part.row_groups.is_empty());
         parts
-    }
-
-    /// Whether a batch of `parts` has several cells of each of its wells: they come well by well, or plate by plate.
-    pub fn has_few_wells_at_once(&self, parts: &[Part]) -> bool {
-        const MAX_WELLS: usize = 2 * 1536;
-        let is_mixed = |part: &&Part| {
-            self.runs[part.file].is_none() && parts.binary_search_by_key(&part.file, |own| own.file).is_ok()
-        };
-        let mut wells: HashMap<(usize, usize), usize> = HashMap::new();
-        for plate in &self.plates {
-            for part in plate.parts.iter().filter(is_mixed) {
-                part.row_groups
-                    .iter()
-                    .for_each(|&row_group| *wells.entry((part.file, row_group)).or_default() += plate.wells.len());
-            }
-        }
-        wells.into_values().all(|wells| wells <= MAX_WELLS)
     }
 
     pub fn rows_in(&self, file: usize, row_group: usize) -> usize {

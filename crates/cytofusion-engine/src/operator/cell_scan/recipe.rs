@@ -1,0 +1,146 @@
+//! What a scan reads, works out and gives.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, UInt32Array};
+use arrow::compute::take;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use cytofusion_core::{Error, Result, first_few};
+use cytofusion_io::{CellColumns, ColumnSource, Screen};
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::physical_plan::ExecutionPlan;
+use itertools::Itertools;
+
+use super::Selection;
+use super::steps::Step;
+
+/// The column of [`Recipe::wells`] that holds a well's place in the screen.
+pub(super) const PLACE_OF_WELL: usize = 0;
+/// The column of [`Recipe::wells`] that holds a well's number of cells.
+pub(crate) const CELLS_OF_WELL: usize = 1;
+
+/// A *slot* is a column that a scan can give or use. Slots are numbered in the order in which they were added.
+#[derive(Clone, Debug)]
+pub(crate) struct Recipe {
+    /// A well may have several rows here, and its cells then come once for each.
+    pub wells: Arc<dyn ExecutionPlan>,
+    /// The name and type of each slot.
+    pub fields: Vec<FieldRef>,
+    /// Where the values of each slot come from.
+    pub sources: Vec<Source>,
+    pub steps: Vec<Step>,
+    pub outputs: Vec<Output>,
+    /// The schema of the outputs.
+    pub schema: SchemaRef,
+    /// The slot of the column `plate`, if the query has it.
+    pub plate: Option<usize>,
+    /// Whether each plate must come whole in one partition, with no other plate's cells among its own.
+    pub is_by_plate: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Source {
+    /// A column of [`Recipe::wells`].
+    Well(usize),
+    /// A column of the screen's catalogue.
+    File(usize),
+    /// A [`Step::Compute`].
+    Computed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Output {
+    Values(usize),
+    /// A slot of the wells as a dictionary, so that its values are not copied for each cell.
+    Coded(usize),
+    /// A number that two cells share only if they have the same row of the wells.
+    WellRow,
+}
+
+impl Output {
+    pub fn slot(self) -> Option<usize> {
+        match self {
+            Self::Values(slot) | Self::Coded(slot) => Some(slot),
+            Self::WellRow => None,
+        }
+    }
+}
+
+impl Recipe {
+    /// The recipe that gives the selected columns of `table` as they are.
+    pub fn plain(screen: &Screen, table: &CellColumns, selection: &Selection) -> Result<Self> {
+        let places = UInt32Array::from(selection.wells.clone());
+        let cells =
+            Int64Array::from_iter_values(places.values().iter().map(|&well| screen.wells[well as usize].cells as i64));
+        let mut of_wells: Vec<(&str, ArrayRef)> = vec![("place", Arc::new(places.clone())), ("cells", Arc::new(cells))];
+        let mut sources = Vec::new();
+        for &column in &selection.columns {
+            sources.push(match table.source(column) {
+                ColumnSource::File(place) => Source::File(*place),
+                ColumnSource::Well(values) => {
+                    of_wells.push((table.schema.field(column).name(), take(values, &places, None)?));
+                    Source::Well(of_wells.len() - 1)
+                }
+            });
+        }
+        let named = |(place, (name, values))| (Self::name_in_wells(name, place), values, true);
+        let wells = RecordBatch::try_from_iter_with_nullable(of_wells.into_iter().enumerate().map(named))?;
+        let wells = MemorySourceConfig::try_new_exec(&[vec![wells.clone()]], wells.schema(), None);
+        let schema = Arc::new(table.schema.project(&selection.columns)?);
+        Ok(Self {
+            wells: wells.map_err(Error::internal)?,
+            fields: schema.fields().to_vec(),
+            outputs: (0..sources.len()).map(Output::Values).collect(),
+            plate: schema.index_of("plate").ok(),
+            schema,
+            sources,
+            steps: Vec::new(),
+            is_by_plate: false,
+        })
+    }
+
+    /// Some of DataFusion's rules find a column by its name, so no two columns of the wells may have the same.
+    pub fn name_in_wells(name: &str, place: usize) -> String {
+        format!("{name}#{place}")
+    }
+
+    pub fn add_slot(&mut self, field: FieldRef, source: Source) -> usize {
+        self.fields.push(field);
+        self.sources.push(source);
+        self.sources.len() - 1
+    }
+
+    /// Makes `outputs` the columns of the scan, under the names of their slots.
+    pub fn give(&mut self, outputs: Vec<Output>) {
+        let field = |output: &Output| match *output {
+            Output::Values(slot) => self.fields[slot].clone(),
+            Output::Coded(slot) => {
+                let own = &self.fields[slot];
+                Field::new_dictionary(own.name(), DataType::UInt32, own.data_type().clone(), true).into()
+            }
+            Output::WellRow => Field::new("well_row", DataType::UInt32, false).into(),
+        };
+        self.schema = Arc::new(Schema::new(outputs.iter().map(field).collect_vec()));
+        self.outputs = outputs;
+    }
+
+    /// The slots that are read from the files, each with its column of the catalogue.
+    pub fn read(&self) -> impl Iterator<Item = (usize, usize)> {
+        let in_file = |(slot, source): (usize, &Source)| match *source {
+            Source::File(column) => Some((slot, column)),
+            _ => None,
+        };
+        self.sources.iter().enumerate().filter_map(in_file)
+    }
+}
+
+impl Display for Recipe {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "read=[{}]", first_few(self.read().map(|(slot, _)| self.fields[slot].name())))?;
+        if !self.steps.is_empty() {
+            write!(formatter, ", steps=[{}]", self.steps.iter().map(|step| step.describe(&self.fields)).join("; "))?;
+        }
+        formatter.write_str(if self.is_by_plate { ", by_plate" } else { "" })
+    }
+}

@@ -1,0 +1,127 @@
+//! Finding each cell's group. Cells with the same small *code* have the same keys, so one of them is looked up for all.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::compute::take;
+use arrow::datatypes::{DataType, Field, Float32Type, Float64Type, Int32Type, Int64Type, Schema, UInt32Type};
+use cytofusion_io::Run;
+use cytofusion_stats::codes::{self, Codes};
+use datafusion::error::Result;
+use datafusion::logical_expr::EmitTo;
+use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
+use datafusion::physical_plan::aggregates::order::GroupOrdering;
+use itertools::Itertools;
+
+use crate::operator::Formula;
+
+#[derive(Debug)]
+pub(crate) struct Key {
+    pub formula: Formula,
+    /// Whether it is the same throughout a well. Its inputs are then coded.
+    pub is_of_wells: bool,
+}
+
+/// The groups of one batch's cells.
+pub(super) struct Groups {
+    /// How many there are, with those of earlier batches.
+    pub count: usize,
+    /// Each run's value is a group. `None` if runs would be short.
+    pub runs: Option<Vec<Run>>,
+    of_cells: OnceCell<Vec<usize>>,
+}
+
+impl Groups {
+    pub fn of_cells(&self) -> &[usize] {
+        self.of_cells.get_or_init(|| {
+            let runs = self.runs.as_deref().unwrap_or_default();
+            let mut groups = Vec::with_capacity(Run::rows(runs));
+            runs.iter().for_each(|run| groups.resize(groups.len() + run.length as usize, run.value as usize));
+            groups
+        })
+    }
+}
+
+/// The keys of the groups so far, or `None` for a query without keys, which has one group.
+pub(super) struct Numbering(Option<Box<dyn GroupValues>>);
+
+impl Numbering {
+    pub fn new(keys: &[Key]) -> Result<Self> {
+        let field = |key: &Key| key.formula.field().map(|field| Field::new("key", field.data_type().clone(), true));
+        let schema = Arc::new(Schema::new(keys.iter().map(field).collect::<Result<Vec<_>>>()?));
+        Ok(Self((!keys.is_empty()).then(|| new_group_values(schema, &GroupOrdering::None)).transpose()?))
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.as_ref().map_or(1, |known| known.len())
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.as_ref().map_or(0, |known| known.size())
+    }
+
+    pub fn into_keys(self) -> Result<Vec<ArrayRef>> {
+        self.0.map_or(Ok(Vec::new()), |mut known| known.emit(EmitTo::All))
+    }
+
+    pub fn number(&mut self, keys: &[Key], cells: &RecordBatch) -> Result<Groups> {
+        let Some(known) = &mut self.0 else {
+            let runs = vec![Run { value: 0, length: cells.num_rows() as u32 }];
+            return Ok(Groups { count: 1, runs: Some(runs), of_cells: OnceCell::new() });
+        };
+        let of_cells = |key: &Key| key.formula.evaluate(cells.num_rows(), |column| Ok(cells.column(column).clone()));
+        let cell_keys: Vec<ArrayRef> = keys.iter().filter(|key| !key.is_of_wells).map(of_cells).try_collect()?;
+        let mut look_up = |rows: Vec<u32>| {
+            let mut groups = Vec::new();
+            known.intern(&keys_at(&rows.into(), keys, &cell_keys, cells)?, &mut groups).map(|()| groups)
+        };
+
+        let well_rows = cells.column(0).as_primitive::<UInt32Type>().values();
+        if cell_keys.is_empty() && !Run::are_short(well_rows) {
+            let mut runs = Run::all_in(well_rows);
+            let starts = runs.iter().scan(0, |start, run| Some(std::mem::replace(start, *start + run.length)));
+            let groups = look_up(starts.collect())?;
+            runs.iter_mut().zip(groups).for_each(|(run, group)| run.value = group as u32);
+            return Ok(Groups { count: self.count(), runs: Some(runs), of_cells: OnceCell::new() });
+        }
+
+        let of_wells = (cell_keys.len() < keys.len()).then(|| codes::of_u32(well_rows));
+        let codes = of_wells.into_iter().chain(cell_keys.iter().map(codes_of)).reduce(|a, b| a?.and(&b?)).flatten();
+        let groups = match codes {
+            Some(codes) => codes.map_by_example(look_up)?,
+            None => look_up((0..cells.num_rows() as u32).collect())?,
+        };
+        Ok(Groups { count: self.count(), runs: None, of_cells: groups.into() })
+    }
+}
+
+/// The values that `keys` have at `rows`. Those of wells are worked out only here, for wells that have such cells.
+fn keys_at(rows: &UInt32Array, keys: &[Key], cell_keys: &[ArrayRef], cells: &RecordBatch) -> Result<Vec<ArrayRef>> {
+    let decoded = |column: usize| {
+        let coded = cells.column(column).as_dictionary::<UInt32Type>();
+        Ok(take(coded.values(), &take(coded.keys(), rows, None)?, None)?)
+    };
+    let (mut cell_keys, mut values) = (cell_keys.iter(), Vec::new());
+    for key in keys {
+        values.push(match (!key.is_of_wells).then(|| cell_keys.next()).flatten() {
+            Some(of_cells) => take(of_cells, rows, None)?,
+            None => key.formula.evaluate(rows.len(), decoded)?,
+        });
+    }
+    Ok(values)
+}
+
+/// Codes for flags, and for whole numbers that lie close together, as the bins of a histogram do.
+fn codes_of(key: &ArrayRef) -> Option<Codes> {
+    let missing = key.nulls().map_or(Vec::new(), |present| (!present.inner()).set_indices().collect());
+    match key.data_type() {
+        DataType::Boolean => codes::of_u32(&key.as_boolean().values().iter().map(u32::from).collect_vec()),
+        DataType::Int32 => codes::of_i32(key.as_primitive::<Int32Type>().values()),
+        DataType::Int64 => codes::of_i64(key.as_primitive::<Int64Type>().values()),
+        DataType::Float32 => codes::of_f32(key.as_primitive::<Float32Type>().values(), &missing),
+        DataType::Float64 => codes::of_f64(key.as_primitive::<Float64Type>().values(), &missing),
+        _ => None,
+    }
+    .map(|codes| codes.with_missing(&missing))
+}

@@ -1,0 +1,95 @@
+//! Counts, sums and means, which take a well's cells as one slice. DataFusion's accumulators add a cell at a time,
+//! and each addition to one group waits for the last.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, UInt64Array};
+use arrow::compute::filter;
+use cytofusion_stats::Values;
+use datafusion::error::Result;
+
+use super::numbering::Groups;
+use crate::functions::{counted_rows, floats};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Total {
+    /// Of one argument, or of none for all the rows.
+    Count,
+    /// Of floats, as a double.
+    Sum,
+    /// Of floats, as a double.
+    Mean,
+}
+
+pub(super) struct Totals {
+    total: Total,
+    counts: Vec<u64>,
+    sums: Vec<f64>,
+}
+
+impl Totals {
+    pub fn new(total: Total) -> Self {
+        Self { total, counts: Vec::new(), sums: Vec::new() }
+    }
+
+    pub fn add(&mut self, argument: Option<&ArrayRef>, passing: Option<&BooleanArray>, groups: &Groups) -> Result<()> {
+        self.counts.resize(groups.count, 0);
+        self.sums.resize(groups.count, 0.0);
+        let counted = counted_rows(argument, passing);
+        let summed = argument.filter(|_| self.total != Total::Count);
+        let Some(runs) = &groups.runs else {
+            let (groups, values) = (groups.of_cells(), summed.map(floats));
+            match (counted, values) {
+                (None, Some(Values::F32(values))) => self.add_each(groups, values),
+                (None, Some(Values::F64(values))) => self.add_each(groups, values),
+                (None, None) => groups.iter().for_each(|&group| self.add_to(group, 1, 0.0)),
+                (Some(counted), _) => {
+                    let value = |row: usize| values.map_or(0.0, |values| values.get(row));
+                    counted.values().set_indices().for_each(|row| self.add_to(groups[row], 1, value(row)));
+                }
+            }
+            return Ok(());
+        };
+
+        let summed = match summed.zip(counted.as_ref()) {
+            Some((values, counted)) => Some(filter(values, counted)?),
+            None => summed.cloned(),
+        };
+        let (mut rows, mut kept) = (0..0, 0..0);
+        for run in runs {
+            rows = rows.end..rows.end + run.length as usize;
+            let count =
+                counted.as_ref().map_or(rows.len(), |all| all.values().slice(rows.start, rows.len()).count_set_bits());
+            kept = kept.end..kept.end + count;
+            let sum = summed.as_ref().map_or(0.0, |values| floats(values).slice(kept.clone()).sum());
+            self.add_to(run.value as usize, count as u64, sum);
+        }
+        Ok(())
+    }
+
+    fn add_each<T: Copy + Into<f64>>(&mut self, groups: &[usize], values: &[T]) {
+        groups.iter().zip(values).for_each(|(&group, &value)| self.add_to(group, 1, value.into()));
+    }
+
+    fn add_to(&mut self, group: usize, count: u64, sum: f64) {
+        self.counts[group] += count;
+        self.sums[group] += sum;
+    }
+
+    pub fn size(&self) -> usize {
+        size_of_val(&*self.counts) + size_of_val(&*self.sums)
+    }
+
+    /// The states of `count` groups, in the columns that DataFusion's function declares.
+    pub fn into_states(mut self, count: usize) -> Vec<ArrayRef> {
+        self.counts.resize(count, 0);
+        self.sums.resize(count, 0.0);
+        let has_values = || Some(self.counts.iter().map(|&count| count > 0).collect());
+        let sums = Arc::new(Float64Array::new(self.sums.into(), has_values()));
+        match self.total {
+            Total::Count => vec![Arc::new(Int64Array::from_iter_values(self.counts.iter().map(|&count| count as i64)))],
+            Total::Sum => vec![sums],
+            Total::Mean => vec![Arc::new(UInt64Array::new(self.counts.clone().into(), has_values())), sums],
+        }
+    }
+}
