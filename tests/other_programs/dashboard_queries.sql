@@ -33,3 +33,10 @@ SELECT timestamptz '2024-07-01 12:00:00', '2024-01-01 00:30:00+00'::timestamptz:
 SELECT date '2024-03-01' - date '2024-02-01', date '2024-01-31' + interval '1 month' = timestamp '2024-02-29', date '2024-01-01' + 7, extract(week FROM date '2024-12-30'), date_trunc('week', timestamp '2024-05-05 10:00:00')
 SELECT current_date, date_trunc('day', now()), timestamp '2024-01-01' + 1.5 * interval '1 day'
 SELECT count(*) FROM generate_series(1, 10, 3)
+SELECT well, well ~ 'A1', well !~* 'a0', well SIMILAR TO '(A|B)%', well SIMILAR TO 'A0', well NOT SIMILAR TO '_0[1-5]', well SIMILAR TO '[A-C][0-9]{2}|H1.', well LIKE 'A1%' FROM wells
+SELECT count(*) FILTER (WHERE is_control IS DISTINCT FROM true AND plate = 'SIM01'), count(*) FILTER (WHERE compound IS NOT DISTINCT FROM 'DMSO' OR plate = 'SIM01' AND cells > 150), count(*) FILTER (WHERE NOT is_control IS DISTINCT FROM cells > 150 AND well_row = 2) FROM wells
+SELECT plate, avg(sqrt(cells - 150)) FILTER (WHERE cells > 150), sum(1000 / (well_row - 1)) FILTER (WHERE well_row > 1), max(substr(compound, 4)::int) FILTER (WHERE compound LIKE 'cpd%') FROM wells GROUP BY 1
+SELECT count(*) FROM (SELECT * FROM wells WHERE compound LIKE 'cpd%' OFFSET 0) AS own JOIN (VALUES (15), (13)) AS chosen (number) ON substr(compound, 4)::int = number
+SELECT n, n / 2 FROM (SELECT 1 AS n UNION ALL SELECT 2.5) AS own
+SELECT 1 UNION ALL SELECT 2.5
+SELECT bottom, top FROM (SELECT 1 AS bottom, 2 AS top) AS own

@@ -186,6 +186,25 @@ def test_a_setting_stays_with_its_connection(address, connection):
         assert connection.execute("SHOW statement_timeout").fetchone() == ("0",)
 
 
+def test_a_connection_can_switch_the_rules_off(address, connection):
+    def has_rules(client):
+        return "WellAggregateExec" in str(client.execute("EXPLAIN SELECT max(Cells_AreaShape_Area) FROM cells").fetchall())
+
+    with psycopg.connect(address, autocommit=True) as other:
+        other.execute("SET cytofusion.rules = off")
+        assert has_rules(connection) and not has_rules(other)
+        other.execute("RESET cytofusion.rules")
+        assert has_rules(other)
+        for statement in ["SET cytofusion.rule = false", "SET cytofusion.rules = 7"]:
+            with pytest.raises(psycopg.DataError, match="true or false"):
+                other.execute(statement)
+
+
+def test_a_percentile_of_the_controls_is_the_commands(connection):
+    query = "SELECT count(*) FROM cells WHERE Cells_AreaShape_Area > control_percentile(Cells_AreaShape_Area, 99)"
+    assert flat(connection.execute(query).fetchall()) == flat(local(query))
+
+
 def test_a_client_can_cancel(connection):
     threading.Timer(1, connection.cancel).start()
     with pytest.raises(errors.QueryCanceled, match="(?i)cancel"):

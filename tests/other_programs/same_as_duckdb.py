@@ -74,15 +74,19 @@ SELECT plate, sum(CASE WHEN dose > 0 AND n > 1 THEN 6 / dose ELSE 0 END) FROM ce
 SELECT plate, median(m), count(*) FROM (SELECT plate, well, avg(y) AS m FROM cells GROUP BY 1, 2) GROUP BY 1
 SELECT plate, well, drug, y FROM cells WHERE y IS NOT NULL ORDER BY y * dose DESC, y LIMIT 7
 SELECT drug, ObjectNumber FROM cells ORDER BY plate DESC, well, ObjectNumber LIMIT 5 OFFSET 3
+SELECT y, ObjectNumber, well FROM cells WHERE y IS NOT NULL ORDER BY 1, 2
 SELECT plate, upper(drug), y + dose, n FROM cells WHERE well = 'B03' AND n > 4
 SELECT well, count(*) FROM cells WHERE y > 3 GROUP BY 1 UNION ALL SELECT plate, count(*) FROM cells GROUP BY 1
 SELECT plate, max(r) FROM (SELECT plate, rank() OVER (PARTITION BY plate, well ORDER BY n) AS r FROM cells) GROUP BY 1
 """.strip().splitlines()
 
 
-def ordered(rows):
+def ordered(rows, query):
+    """The rows, sorted unless the query fixes their order."""
     rows = rows.set_axis(range(rows.shape[1]), axis=1).astype(object)
     rows = rows.where(rows.notna(), None).to_numpy().tolist()
+    if "LIMIT" in query or query.endswith("ORDER BY 1, 2"):
+        return rows
     return sorted(
         rows, key=lambda row: [f"{value + 0.0:.5e}" if isinstance(value, float | int) else str(value) for value in row]
     )
@@ -114,8 +118,8 @@ for layout, (rows, options) in LAYOUTS.items():
         if ours.returncode:
             faults.append(f"{layout}: {query}\n{ours.stderr.decode()}")
             continue
-        ours = ordered(pd.read_parquet(io.BytesIO(ours.stdout)))
-        theirs = ordered(database.execute(query.replace("6 / dose", "6 // dose")).df())
+        ours = ordered(pd.read_parquet(io.BytesIO(ours.stdout)), query)
+        theirs = ordered(database.execute(query.replace("6 / dose", "6 // dose")).df(), query)
         wrong = [(a, b) for a, b in zip(ours, theirs, strict=False) if not all(map(is_close, a, b))]
         if wrong or len(ours) != len(theirs):
             faults.append(f"{layout}: {query}\n{len(ours)} rows for {len(theirs)}: {wrong[:2]}")

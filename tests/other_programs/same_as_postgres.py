@@ -14,6 +14,32 @@ from serving import PYTEST_OPTIONS, served
 
 LINES = Path(__file__).with_name("dashboard_queries.sql").read_text().splitlines()
 
+# Each use of each total must give the same, by whichever way the total reaches it.
+TOTALS = [
+    "sum(cells)",
+    "sum(cells::int)",
+    "sum(cells * 2)",
+    "count(*)",
+    "max(cells)",
+    "avg(cells)",
+    "max(cells) / 2.0",
+    "max(cells) / 2::float8",
+    "coalesce(sum(cells), 0)",
+    "CASE WHEN count(*) < 0 THEN 1 ELSE min(cells) + 0.5 END",
+]
+USES = "{0} / 7, 1000 / {0}, -{0} / 2, ({0})::int, round({0}), {0} * 3 + 1, greatest({0}, 1) / 4, abs({0}) / 8"
+SHAPES = {
+    "inline": "SELECT {uses_of_total} FROM wells GROUP BY well",
+    "subquery": "SELECT {uses} FROM ({totals}) AS own",
+    "with": "WITH one AS ({totals}), two (w, n) AS (SELECT * FROM one) SELECT {uses} FROM two",
+    "join": "SELECT {uses} FROM wells LEFT JOIN ({totals}) AS own USING (well)",
+    "union": "SELECT {uses} FROM (SELECT 'Z99' AS well, 5 AS n UNION ALL {totals}) AS own",
+    "distinct": "SELECT {uses} FROM (SELECT DISTINCT n FROM ({totals}) AS own ORDER BY n LIMIT 50) AS few",
+    "scalar": "SELECT {uses} FROM (SELECT (SELECT max(n) FROM ({totals}) AS own) AS n) AS most",
+    "window": "SELECT {uses} FROM (SELECT lag(n) OVER (ORDER BY well) AS n FROM ({totals}) AS own) AS last",
+    "group": "SELECT {uses} FROM ({totals}) AS own GROUP BY ROLLUP (n)",
+}
+
 
 @pytest.fixture(scope="module")
 def ours():
@@ -63,6 +89,14 @@ def answer(connection, zone, query):
 def test_an_answer_is_that_of_postgres(ours, postgres, zone, query):
     for found, expected in zip(answer(ours, zone, query), answer(postgres, zone, query), strict=True):
         assert found == [pytest.approx(value, rel=1e-9) if isinstance(value, float) else value for value in expected]
+
+
+@pytest.mark.parametrize("total", TOTALS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_arithmetic_is_that_of_postgres_in_every_shape_of_query(ours, postgres, shape, total):
+    totals = f"SELECT well, {total} AS n FROM wells GROUP BY well"
+    query = SHAPES[shape].format(totals=totals, uses=USES.format("n"), uses_of_total=USES.format(f"({total})"))
+    test_an_answer_is_that_of_postgres(ours, postgres, "UTC", query)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,8 @@ use datafusion::optimizer::{Analyzer, AnalyzerRule};
 pub(crate) use self::parsing::tokens;
 use self::scope::{Meaning, Scope};
 pub(crate) use self::syntax::{mend_statement, mend_syntax};
-pub use self::time_zones::{in_time_zone, named_zone};
+pub(crate) use self::time_zones::in_time_zone;
+pub use self::time_zones::named_zone;
 
 /// Adds the dialect to a session that has DataFusion's own features already.
 pub(crate) fn install(mut session: SessionStateBuilder) -> SessionStateBuilder {

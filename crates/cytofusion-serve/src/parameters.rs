@@ -57,8 +57,8 @@ fn number(name: &str) -> Option<usize> {
     name.strip_prefix('$')?.parse::<u16>().ok().map(usize::from)
 }
 
-/// The type that each parameter is cast to, compared with or used as, where the plan shows it.
-pub(crate) fn types(plan: &LogicalPlan) -> datafusion::error::Result<Vec<Option<DataType>>> {
+/// The type that each parameter is cast to, compared with or used as, or text where the plan does not show it.
+pub(crate) fn types(plan: &LogicalPlan) -> datafusion::error::Result<Vec<DataType>> {
     let mut types = plan.get_parameter_types()?;
     plan.apply_with_subqueries(|node| {
         node.apply_expressions(|expr| {
@@ -75,7 +75,7 @@ pub(crate) fn types(plan: &LogicalPlan) -> datafusion::error::Result<Vec<Option<
         })
     })?;
     let count = types.keys().filter_map(|name| number(name)).max().unwrap_or(0);
-    Ok((1..=count).map(|number| types.remove(&format!("${number}")).flatten()).collect())
+    Ok((1..=count).map(|number| types.remove(&format!("${number}")).flatten().unwrap_or(DataType::Utf8)).collect())
 }
 
 /// The values of a portal's parameters. One that the client has not declared has the type that was `described` to it.

@@ -2,9 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use cytofusion_engine::from_datafusion;
-use cytofusion_engine::sql::{Session, in_time_zone, named_zone, parse};
+use cytofusion_engine::sql::{Session, named_zone, parse};
+use datafusion::common::ScalarValue;
+use datafusion::error::Result as PlanResult;
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SQLOptions;
@@ -16,6 +18,7 @@ use datafusion_pg_catalog::sql::PostgresCompatibilityParser;
 use pgwire::api::Type;
 use pgwire::error::PgWireResult;
 
+use crate::encoding::wire_schema;
 use crate::refusal::{failure, refusal};
 use crate::statement::Query;
 use crate::{information_schema, parameters, rewrites};
@@ -23,8 +26,17 @@ use crate::{information_schema, parameters, rewrites};
 pub(crate) struct Planned {
     pub state: SessionState,
     pub plan: LogicalPlan,
-    /// What each parameter is compared with or used as, where that shows.
-    pub parameters: Vec<Option<DataType>>,
+    /// The type of each parameter: what it is compared with or used as, or else text.
+    pub parameters: Vec<DataType>,
+    /// The columns in which the answer is sent.
+    pub schema: SchemaRef,
+}
+
+/// Those of a client's settings that change a plan.
+pub(crate) struct PlanSettings {
+    pub zone: String,
+    /// The names and values of the settings that switch rules off.
+    pub switches: Vec<(String, String)>,
 }
 
 /// Plans a query, and refuses one that would write. `declared` has the types that the client gives its parameters.
@@ -32,11 +44,14 @@ pub(crate) async fn plan(
     session: &Session,
     query: &Query,
     declared: &[Option<Type>],
-    zone: &str,
+    settings: &PlanSettings,
 ) -> PgWireResult<Planned> {
     let cannot_plan = |error| failure(from_datafusion("cannot plan the query", error));
     let mut state = session.context.state();
-    state.config_mut().options_mut().execution.time_zone = Some(named_zone(zone).map_err(cannot_plan)?.into());
+    state.config_mut().options_mut().execution.time_zone = Some(named_zone(&settings.zone).map_err(cannot_plan)?.into());
+    for (name, value) in &settings.switches {
+        state.config_mut().options_mut().set(name, value).map_err(cannot_plan)?;
+    }
     // Functions such as `now` keep the zone that they were made in.
     let zoned = state
         .scalar_functions()
@@ -60,11 +75,24 @@ pub(crate) async fn plan(
         information_schema::use_postgres_types(statement);
     }
 
-    let plan = state.statement_to_plan(statement).await.map_err(cannot_plan)?;
-    let plan = in_time_zone(plan, &state).map_err(cannot_plan)?;
+    let plan = session.logical_plan(statement, &state).await.map_err(failure)?;
     let reading = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
     reading.verify_plan(&plan).map_err(|_| refusal("25006", "that would write, and the server is read-only"))?;
-    Ok(Planned { parameters: parameters::types(&plan).map_err(cannot_plan)?, state, plan })
+    let parameters = parameters::types(&plan).map_err(cannot_plan)?;
+    let schema = answer_schema(&plan, &parameters, &state).map_err(cannot_plan)?;
+    Ok(Planned { state, plan, parameters, schema })
+}
+
+/// Only analysis settles a column's type: a union of 1 and 2.5 looks like integers until then.
+fn answer_schema(plan: &LogicalPlan, parameters: &[DataType], state: &SessionState) -> PlanResult<SchemaRef> {
+    let nulls = parameters.iter().map(ScalarValue::try_new_null).collect::<PlanResult<Vec<_>>>()?;
+    let bound = if nulls.is_empty() { Ok(plan.clone()) } else { plan.clone().with_param_values(nulls) };
+    // A query that cannot be analysed without its parameters' values has the types that it was written with.
+    let analysed = bound.and_then(|bound| state.analyzer().execute_and_check(bound, state.config_options(), |_, _| {}));
+    let types = analysed.as_ref().unwrap_or(plan).schema().fields();
+    let fields = plan.schema().fields().iter().zip(types);
+    let fields = fields.map(|(written, typed)| Field::new(written.name(), typed.data_type().clone(), true));
+    Ok(wire_schema(&Schema::new(fields.collect::<Vec<_>>())))
 }
 
 fn reads_the_screen(session: &Session, text: &str) -> bool {

@@ -102,6 +102,7 @@ fn classify(tokens: &[&Token], text: &str) -> PgWireResult<Statement> {
         ["declare" | "fetch", ..] => return Err(refusal("0A000", "there are no named cursors; run the query itself")),
         ["discard", ..] | ["reset", "all"] => Statement::Set(None, None),
         ["reset", "time", "zone"] => Statement::Set(Some(TIME_ZONE.into()), None),
+        ["reset", "cytofusion", ".", name] => Statement::Set(Some(format!("cytofusion.{name}")), None),
         ["reset", name] => Statement::Set(Some(name.into()), None),
         ["set", ..] => match words[1 + usize::from(matches!(words.get(1), Some(&("session" | "local"))))..] {
             ["transaction" | "characteristics" | "names", ..] | ["authorization", "default"] => {
@@ -111,6 +112,14 @@ fn classify(tokens: &[&Token], text: &str) -> PgWireResult<Statement> {
                 Statement::Set(Some(TIME_ZONE.into()), value(rest).filter(|_| rest != ["local"]))
             }
             [name, "=" | "to", ref rest @ ..] => Statement::Set(Some(name.into()), value(rest)),
+            ["cytofusion", ".", name, "=" | "to", ref rest @ ..] => {
+                let flag = match rest {
+                    ["on"] => Some("true".into()),
+                    ["off"] => Some("false".into()),
+                    _ => value(rest),
+                };
+                Statement::Set(Some(format!("cytofusion.{name}")), flag)
+            }
             _ => return Err(refusal("42501", "that cannot be set here; the server is read-only")),
         },
         ["show", "transaction", "isolation", "level"] => Statement::Show("transaction_isolation".into()),

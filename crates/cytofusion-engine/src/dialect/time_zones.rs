@@ -42,7 +42,7 @@ pub(super) fn mend(expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
 }
 
 /// Moves the times that `plan` reads to the session's zone, so that days begin and hours count as they do there.
-pub fn in_time_zone(plan: LogicalPlan, session: &SessionState) -> Result<LogicalPlan> {
+pub(crate) fn in_time_zone(plan: LogicalPlan, session: &SessionState) -> Result<LogicalPlan> {
     let Some(zone) = session.config_options().execution.time_zone.as_deref().filter(|&zone| zone != UTC) else {
         return Ok(plan);
     };

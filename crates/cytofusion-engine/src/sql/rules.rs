@@ -11,7 +11,7 @@ mod scan;
 
 use std::sync::Arc;
 
-use datafusion::common::config::{ConfigExtension, ConfigOptions};
+use datafusion::common::config::{ConfigExtension, ConfigOptions, ExtensionOptions};
 use datafusion::common::extensions_options;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
@@ -44,6 +44,16 @@ pub fn context_with_rules(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> Se
     context_of(
         state_with(config.with_option_extension(Switches::default()), runtime).with_physical_optimizer_rules(rules),
     )
+}
+
+/// Whether a setting's name is like `cytofusion.rules`.
+pub fn is_switch(name: &str) -> bool {
+    name.split_once('.').is_some_and(|(prefix, _)| prefix == Switches::PREFIX)
+}
+
+/// Whether there is such a switch, and it takes that value.
+pub fn is_valid_switch(name: &str, value: &str) -> bool {
+    name.split_once('.').is_some_and(|(_, own)| Switches::default().set(own, value).is_ok())
 }
 
 fn is_on(config: &ConfigOptions, switch: fn(&Switches) -> bool) -> bool {

@@ -11,12 +11,10 @@ use cytofusion_store::{Snapshot, StoredRows, TableFile, TableFiles, damaged_part
 use datafusion::catalog::{TableFunctionImpl, TableProvider};
 use datafusion::common::TableReference;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder, ident};
-
 use datafusion::dataframe::DataFrame;
 use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
-
 use datafusion::error::DataFusionError;
-use datafusion::execution::SendableRecordBatchStream;
+use datafusion::execution::{SendableRecordBatchStream, SessionState};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionContext;
 use datafusion::sql::parser::{DFParserBuilder, Statement};
@@ -146,10 +144,8 @@ impl Session {
         self.context.table_exist(name).unwrap_or(false) || self.table_functions.contains(&name)
     }
 
-    /// Carries out a statement that changes the session; the rows of a query come when they are asked for.
-    pub async fn plan(&self, statement: Statement) -> Result<DataFrame> {
-        let state = self.context.state();
-        let cannot_plan = |error| from_datafusion("cannot plan the query", error);
+    /// The plan of a statement as it was written. `state` is the session's, or a copy with other settings.
+    pub async fn logical_plan(&self, statement: Statement, state: &SessionState) -> Result<LogicalPlan> {
         let named = state.resolve_table_references(&statement).unwrap_or_default();
         let plan = state.statement_to_plan(statement).await.map_err(|error| {
             let is_known = |table: &TableReference| {
@@ -163,8 +159,16 @@ impl Session {
                 false => cannot_plan(error),
             }
         })?;
-        let plan = in_time_zone(plan, &state).map_err(cannot_plan)?;
-        let plan = with_percentiles(plan, &self.inputs).await?;
+        with_percentiles(in_time_zone(plan, state).map_err(cannot_plan)?, &self.inputs).await
+    }
+
+    /// Carries out a statement that changes the session; the rows of a query come when they are asked for.
+    pub async fn plan(&self, statement: Statement) -> Result<DataFrame> {
+        let state = self.context.state();
+        let plan = self.logical_plan(statement, &state).await?;
+        if !matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Statement(_)) {
+            return Ok(DataFrame::new(state, plan));
+        }
         let LogicalPlan::Ddl(DdlStatement::CreateView(view)) = plan.clone() else {
             return self.context.execute_logical_plan(plan).await.map_err(cannot_plan);
         };
@@ -192,6 +196,10 @@ impl Session {
         };
         start.await.map_err(|error| from_datafusion("the query failed", error))
     }
+}
+
+fn cannot_plan(error: DataFusionError) -> Error {
+    from_datafusion("cannot plan the query", error)
 }
 
 /// Opens the screen, and fails if any file cannot be read: an answer from some files would pass for an answer from all.

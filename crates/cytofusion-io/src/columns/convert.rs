@@ -1,6 +1,7 @@
 //! Bringing one file's values to the type that the whole screen uses for a column.
 
 use std::borrow::Cow;
+use std::ops::BitOr;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, StringArray};
@@ -75,24 +76,24 @@ pub fn as_numbers(column: &ArrayRef) -> Result<Vec<f64>, ArrowError> {
 /// Turns NaN and ±∞ into NULL, which SQL leaves out as the statistics do.
 pub(crate) fn null_if_not_finite(values: ArrayRef) -> Result<ArrayRef, ArrowError> {
     match values.data_type() {
-        DataType::Float32 => finite(values.as_primitive::<Float32Type>(), f32::is_finite),
-        DataType::Float64 => finite(values.as_primitive::<Float64Type>(), f64::is_finite),
+        DataType::Float32 => finite(values.as_primitive::<Float32Type>(), |value| (value * 0.0).to_bits() << 1),
+        DataType::Float64 => finite(values.as_primitive::<Float64Type>(), |value| (value * 0.0).to_bits() << 1),
         _ => Ok(values),
     }
 }
 
-fn finite<T: ArrowPrimitiveType>(
+/// `flaw` has no bit set if a value is finite. Unlike a flag it is as wide as the value, and so vectorises well.
+fn finite<T: ArrowPrimitiveType, Bits: Default + PartialEq + BitOr<Output = Bits>>(
     values: &PrimitiveArray<T>,
-    is_finite: impl Fn(T::Native) -> bool,
+    flaw: impl Fn(T::Native) -> Bits,
 ) -> Result<ArrayRef, ArrowError> {
-    // A fold without an early exit vectorises, and nearly every block passes it.
-    let word = |block: &[T::Native]| match block.iter().fold(true, |all, &value| all & is_finite(value)) {
-        true => u64::MAX,
-        false => block.iter().rev().fold(0, |bits, &value| bits << 1 | u64::from(is_finite(value))),
-    };
-    let words: Vec<u64> = values.values().chunks(64).map(|block| word(block).to_le()).collect();
-    let finite = NullBuffer::new(BooleanBuffer::new(words.into(), 0, values.len()));
-    let nulls = NullBuffer::union(values.nulls(), Some(&finite).filter(|finite| finite.null_count() > 0));
+    let are_finite =
+        |values: &[T::Native]| values.iter().fold(Bits::default(), |all, &value| all | flaw(value)) == Bits::default();
+    if are_finite(values.values()) {
+        return Ok(Arc::new(values.clone()));
+    }
+    let finite = NullBuffer::new(BooleanBuffer::collect_bool(values.len(), |row| are_finite(&[values.value(row)])));
+    let nulls = NullBuffer::union(values.nulls(), Some(&finite));
     Ok(Arc::new(PrimitiveArray::<T>::try_new(values.values().clone(), nulls)?))
 }
 

@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow_pg::encode_recordbatch;
 use cytofusion_core::Cancellation;
 use cytofusion_engine::from_datafusion;
-use cytofusion_engine::sql::{named_zone, physical_plan};
+use cytofusion_engine::sql::{is_switch, is_valid_switch, named_zone, physical_plan};
 use datafusion::error::DataFusionError;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool};
@@ -21,9 +21,9 @@ use pgwire::api::portal::{Format, Portal};
 use pgwire::api::results::{QueryResponse, Response, Tag};
 use pgwire::error::{PgWireError, PgWireResult};
 
-use crate::encoding::{spell_values, wire_fields, wire_rows, wire_schema};
+use crate::encoding::{spell_values, wire_fields, wire_rows};
 use crate::parameters;
-use crate::planning::{Planned, plan};
+use crate::planning::{PlanSettings, Planned, plan};
 use crate::refusal::{failure, refusal};
 use crate::server::Server;
 use crate::statement::{Query, Statement, TIME_ZONE, default_setting};
@@ -42,7 +42,7 @@ pub(super) struct Client {
     memory: Arc<dyn MemoryPool>,
     /// The time zone that the client named as it logged in.
     first_zone: OnceLock<String>,
-    /// Only `statement_timeout` and the time zone have an effect. Drivers set others, and read them back.
+    /// Only `statement_timeout`, the time zone and the rules' switches have an effect. Drivers set others, and read them back.
     settings: Mutex<HashMap<String, String>>,
 }
 
@@ -61,20 +61,19 @@ impl Client {
     }
 
     pub async fn prepare(&self, statement: Statement, declared: Vec<Option<Type>>) -> PgWireResult<Prepared> {
-        let (schema, inferred) = match statement.clone() {
+        let (schema, parameters) = match statement.clone() {
             Statement::Query(query) => {
                 let session = self.server.tables.current().await.map_err(failure)?;
-                let zone = self.zone();
+                let settings = self.plan_settings();
                 let describe = async move {
-                    let planned = plan(&session, &query, &declared, &zone).await?;
-                    Ok((wire_schema(planned.plan.schema().as_arrow()), planned.parameters))
+                    let planned = plan(&session, &query, &declared, &settings).await?;
+                    Ok((planned.schema, planned.parameters))
                 };
                 self.server.limits.isolated(self.time_limit(), describe).await?
             }
             Statement::Show(name) => (setting_schema(&name), Vec::new()),
             _ => (Arc::new(Schema::empty()), Vec::new()),
         };
-        let parameters = inferred.into_iter().map(|inferred| inferred.unwrap_or(DataType::Utf8)).collect();
         Ok(Prepared { statement, parameters, schema })
     }
 
@@ -98,7 +97,9 @@ impl Client {
     /// The whole answer is made before any of it is sent, so that the time limit and a cancel cover all the work.
     async fn answer(&self, query: Query, portal: Option<&Portal<Prepared>>, format: &Format) -> PgWireResult<Response> {
         let session = self.server.tables.current().await.map_err(failure)?;
-        let (memory, zone, cancellation) = (self.memory.clone(), self.zone(), Cancellation::default());
+        let memory = self.memory.clone();
+        let settings = self.plan_settings();
+        let cancellation = Cancellation::default();
         let _stop = cancellation.on_drop();
         let declared = portal.map_or(Vec::new(), |portal| portal.statement.parameter_types.clone());
         let bound = portal.map(|portal| {
@@ -107,8 +108,7 @@ impl Client {
         });
         let bound = bound.transpose()?;
         let work = async move {
-            let Planned { state, mut plan, .. } = plan(&session, &query, &declared, &zone).await?;
-            let schema = wire_schema(plan.schema().as_arrow());
+            let Planned { state, mut plan, schema, .. } = plan(&session, &query, &declared, &settings).await?;
             if let Some((values, described)) = bound {
                 if described != schema {
                     return Err(refusal("0A000", "cached plan must not change result type"));
@@ -151,6 +151,10 @@ impl Client {
                     format!("the time zone {zone} is not known; name one such as Europe/Berlin or UTC"),
                 ));
             }
+            (Some(name), Some(value)) if is_switch(&name) && !is_valid_switch(&name, &value) => {
+                let names = "cytofusion.rules, cytofusion.well_scan or cytofusion.well_aggregate";
+                return Err(refusal("22023", format!("{name} cannot be {value}; set {names} to true or false")));
+            }
             (Some(_), _) if settings.len() >= MAX_SETTINGS => return Err(refusal("54000", "too many settings")),
             (Some(name), Some(value)) => _ = settings.insert(name, value),
         }
@@ -162,8 +166,9 @@ impl Client {
         own.or(default_setting(name).map(String::from))
     }
 
-    fn zone(&self) -> String {
-        self.setting(TIME_ZONE).unwrap_or_default()
+    fn plan_settings(&self) -> PlanSettings {
+        let switches = self.settings().clone().into_iter().filter(|(name, _)| is_switch(name)).collect();
+        PlanSettings { zone: self.setting(TIME_ZONE).unwrap_or_default(), switches }
     }
 
     /// A client may lower the server's limit for itself, and not raise it.

@@ -1,5 +1,6 @@
 //! What a scan does to a batch of cells before it gives them.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, DictionaryArray, UInt32Array};
@@ -119,10 +120,11 @@ impl Stepper {
             }
             cells.keep(kept)?;
         }
+        // Making a dictionary checks every key, so that is done once for all of them.
+        let coded = LazyCell::new(|| DictionaryArray::new(cells.well_rows.clone(), self.wells.rows.column(0).clone()));
         let output = |output: &Output| match (*output, output.slot().map(|slot| self.recipe.sources[slot])) {
             (Output::Coded(_), Some(Source::Well(column))) => {
-                let values = self.wells.rows.column(column).clone();
-                Ok(Arc::new(DictionaryArray::try_new(cells.well_rows.clone(), values)?) as ArrayRef)
+                Ok(Arc::new(coded.with_values(self.wells.rows.column(column).clone())) as ArrayRef)
             }
             (Output::Values(slot) | Output::Coded(slot), _) => self.values(&cells, slot),
             (Output::WellRow, _) => Ok(Arc::new(cells.well_rows.clone()) as ArrayRef),

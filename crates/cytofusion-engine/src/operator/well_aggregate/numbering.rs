@@ -30,9 +30,23 @@ pub(super) struct Groups {
     /// Each run's value is a group. `None` if runs would be short.
     pub runs: Option<Vec<Run>>,
     of_cells: OnceCell<Vec<usize>>,
+    sizes: OnceCell<Vec<(usize, u64)>>,
 }
 
 impl Groups {
+    fn in_runs(count: usize, runs: Vec<Run>) -> Self {
+        Self { count, runs: Some(runs), of_cells: OnceCell::new(), sizes: OnceCell::new() }
+    }
+
+    /// Each group of the batch and its number of cells, which are counted once for all the calls.
+    pub fn sizes(&self) -> &[(usize, u64)] {
+        self.sizes.get_or_init(|| {
+            let mut cells = vec![0_u32; self.count];
+            self.of_cells().iter().for_each(|&group| cells[group] = cells[group].wrapping_add(1));
+            cells.into_iter().map(u64::from).enumerate().filter(|&(_, cells)| cells > 0).collect()
+        })
+    }
+
     pub fn of_cells(&self) -> &[usize] {
         self.of_cells.get_or_init(|| {
             let runs = self.runs.as_deref().unwrap_or_default();
@@ -68,7 +82,7 @@ impl Numbering {
     pub fn number(&mut self, keys: &[Key], cells: &RecordBatch) -> Result<Groups> {
         let Some(known) = &mut self.0 else {
             let runs = vec![Run { value: 0, length: cells.num_rows() as u32 }];
-            return Ok(Groups { count: 1, runs: Some(runs), of_cells: OnceCell::new() });
+            return Ok(Groups::in_runs(1, runs));
         };
         let of_cells = |key: &Key| key.formula.evaluate(cells.num_rows(), |column| Ok(cells.column(column).clone()));
         let cell_keys: Vec<ArrayRef> = keys.iter().filter(|key| !key.is_of_wells).map(of_cells).try_collect()?;
@@ -83,7 +97,7 @@ impl Numbering {
             let starts = runs.iter().scan(0, |start, run| Some(std::mem::replace(start, *start + run.length)));
             let groups = look_up(starts.collect())?;
             runs.iter_mut().zip(groups).for_each(|(run, group)| run.value = group as u32);
-            return Ok(Groups { count: self.count(), runs: Some(runs), of_cells: OnceCell::new() });
+            return Ok(Groups::in_runs(self.count(), runs));
         }
 
         let of_wells = (cell_keys.len() < keys.len()).then(|| codes::of_u32(well_rows));
@@ -92,7 +106,7 @@ impl Numbering {
             Some(codes) => codes.map_by_example(look_up)?,
             None => look_up((0..cells.num_rows() as u32).collect())?,
         };
-        Ok(Groups { count: self.count(), runs: None, of_cells: groups.into() })
+        Ok(Groups { count: self.count(), runs: None, of_cells: groups.into(), sizes: OnceCell::new() })
     }
 }
 

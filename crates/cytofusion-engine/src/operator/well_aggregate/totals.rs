@@ -38,16 +38,7 @@ impl Totals {
         let counted = counted_rows(argument, passing);
         let summed = argument.filter(|_| self.total != Total::Count);
         let Some(runs) = &groups.runs else {
-            let (groups, values) = (groups.of_cells(), summed.map(floats));
-            match (counted, values) {
-                (None, Some(Values::F32(values))) => self.add_each(groups, values),
-                (None, Some(Values::F64(values))) => self.add_each(groups, values),
-                (None, None) => groups.iter().for_each(|&group| self.add_to(group, 1, 0.0)),
-                (Some(counted), _) => {
-                    let value = |row: usize| values.map_or(0.0, |values| values.get(row));
-                    counted.values().set_indices().for_each(|row| self.add_to(groups[row], 1, value(row)));
-                }
-            }
+            self.add_each(summed.map(floats), counted.as_ref(), groups);
             return Ok(());
         };
 
@@ -67,8 +58,19 @@ impl Totals {
         Ok(())
     }
 
-    fn add_each<T: Copy + Into<f64>>(&mut self, groups: &[usize], values: &[T]) {
-        groups.iter().zip(values).for_each(|(&group, &value)| self.add_to(group, 1, value.into()));
+    /// Adds cells whose wells are interleaved.
+    fn add_each(&mut self, values: Option<Values>, counted: Option<&BooleanArray>, groups: &Groups) {
+        let of_cells = groups.of_cells();
+        if let Some(counted) = counted {
+            let value = |row: usize| values.map_or(0.0, |values| values.get(row));
+            return counted.values().set_indices().for_each(|row| self.add_to(of_cells[row], 1, value(row)));
+        }
+        groups.sizes().iter().for_each(|&(group, cells)| self.counts[group] += cells);
+        match values {
+            Some(Values::F32(values)) => add_to_groups(&mut self.sums, of_cells, values),
+            Some(Values::F64(values)) => add_to_groups(&mut self.sums, of_cells, values),
+            None => {}
+        }
     }
 
     fn add_to(&mut self, group: usize, count: u64, sum: f64) {
@@ -92,4 +94,8 @@ impl Totals {
             Total::Mean => vec![Arc::new(UInt64Array::new(self.counts.clone().into(), has_values())), sums],
         }
     }
+}
+
+fn add_to_groups<T: Copy + Into<f64>>(sums: &mut [f64], groups: &[usize], values: &[T]) {
+    groups.iter().zip(values).for_each(|(&group, &value)| sums[group] += value.into());
 }
