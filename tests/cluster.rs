@@ -89,7 +89,7 @@ fn queries_give_the_local_answers() {
         let [local, remote] = ["", &cluster.flag].map(|flag| lab.json(&format!("--config screen.toml {flag}"), &query));
         assert_close(&local.into(), &remote.into(), 1e-7, &query);
     }
-    assert!([0, 1].iter().all(|executor| lab.text(&format!("{executor}.log")).contains("cells, columns=")));
+    assert!([0, 1].iter().all(|executor| lab.text(&format!("{executor}.log")).contains("cells, ")));
 }
 
 /// Sums that are taken in another order differ in their last digits.

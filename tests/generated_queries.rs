@@ -44,13 +44,22 @@ fn random_queries_give_the_same_with_the_rules_on_and_off() {
         let session = session(Config { cells, platemap, ..Config::default() }, &[&partitions, switch]);
         (format!("{layout}, {partitions}, {switch}"), session)
     };
-    let on = LAYOUTS.into_iter().zip([2, 3, 1, 4]).map(|(layout, count)| on_files(layout, count, "cytofusion.rules = true"));
+    let on =
+        LAYOUTS.into_iter().zip([2, 3, 1, 4]).map(|(layout, count)| on_files(layout, count, "cytofusion.rules = true"));
     let on = on.collect_vec();
     let off = ["cytofusion.rules = false", "cytofusion.well_scan = false", "cytofusion.well_aggregate = false"];
-    let off = off.into_iter().zip(LAYOUTS.into_iter().cycle()).map(|(switch, layout)| on_files(layout, 3, switch)).collect_vec();
+    let off = off
+        .into_iter()
+        .zip(LAYOUTS.into_iter().cycle())
+        .map(|(switch, layout)| on_files(layout, 3, switch))
+        .collect_vec();
 
     let answer = |session: &Session, query: &Query| {
-        session.sql(&query.sql).and_then(Rows::into_batch).map(|rows| Answer::of(&rows)).map_err(|error| error.to_string())
+        session
+            .sql(&query.sql)
+            .and_then(Rows::into_batch)
+            .map(|rows| Answer::of(&rows))
+            .map_err(|error| error.to_string())
     };
     let mut faults = Vec::new();
     for (number, query) in queries(240, 1, true).iter().enumerate() {

@@ -147,7 +147,10 @@ fn barcodes_are_text_and_match_only_in_one_way() {
     lab.csv("cells.csv", "plate,well,area; 1053597806,A1,1; 110000106828,A1,1; 1E5,A1,1; 001,A1,1");
     lab.csv("map.csv", "barcode,well,drug; 1053597806,A1,a; 110000106828,A1,b; 1E5,A1,c; 1,A1,d");
     let tables = "--cells cells.csv --platemap map.csv";
-    assert_eq!(lab.query(tables, "SELECT plate, drug FROM cells"), "1053597806,a; 110000106828,b; 1E5,c; 001,d");
+    assert_eq!(
+        lab.query(tables, "SELECT plate, drug FROM cells ORDER BY drug"),
+        "1053597806,a; 110000106828,b; 1E5,c; 001,d"
+    );
     lab.csv("cells.csv", "plate,well,area; 001,A1,1; 01,A1,1");
     lab.cytofusion(&format!("sql {tables} 'SELECT 1'")).says(1, &["cannot tell which plate", "001, 01"]);
 }

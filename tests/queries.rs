@@ -80,7 +80,9 @@ fn mechanisms_in_plain_sql_are_those_of_run_and_evaluate() {
                     Cells_Intensity_MeanIntensity_Actin,Cells_Granularity_1_Actin";
     lab.succeeds(&format!("run {SAMPLE} --features {features}"));
     let method = query("mechanisms_from_stable_bins.sql").replace(';', "");
-    let from_cells = |select: &str| lab.json(&format!("{SAMPLE} --features {features}"), &format!("SELECT {select} FROM ({method})"));
+    let from_cells = |select: &str| {
+        lab.json(&format!("{SAMPLE} --features {features}"), &format!("SELECT {select} FROM ({method})"))
+    };
 
     let from_run = lab.json(
         SAMPLE,
@@ -93,7 +95,7 @@ fn mechanisms_in_plain_sql_are_those_of_run_and_evaluate() {
     in_sql.sort_by_key(|row| format!("{}{}", row["plate"], row["well"]));
     assert_close(&from_run.into(), &in_sql.into(), 1e-9, "profiles");
 
-    let evaluate = "evaluate results --label moa --kind stable --min-stable 0.9 --unbounded --show table --format json";
+    let evaluate = "evaluate results --label moa --kind stable --unbounded --show table --format json";
     let evaluated: Value = serde_json::from_str(&lab.succeeds(evaluate).stdout).unwrap();
     let correct = from_cells("count(*) FILTER (WHERE predicted = moa) AS correct");
     assert_eq!(correct[0]["correct"], evaluated[0]["correct_wells"], "{evaluated}");
@@ -190,7 +192,11 @@ fn explain_shows_the_rules_work_and_set_switches_each_off() {
         ("rules = false", false, false),
     ] {
         let plan = lab.query("--cells cells --platemap map.csv", &format!("SET cytofusion.{setting}; {query}"));
-        assert_eq!((plan.contains("steps=[keep"), plan.contains("WellAggregateExec")), (has_steps, has_aggregate), "{plan}");
+        assert_eq!(
+            (plan.contains("steps=[keep"), plan.contains("WellAggregateExec")),
+            (has_steps, has_aggregate),
+            "{plan}"
+        );
     }
 }
 

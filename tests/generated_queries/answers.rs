@@ -33,13 +33,16 @@ impl Answer {
         self.compare_columns(&expected, &query.ordered_by).map_err(|fault| format!("the order is wrong: {fault}"))?;
         // The exact columns come first, and no two rows that differ in the others are equal in those.
         for answer in [&mut self, &mut expected] {
-            answer.0.sort_by(|a, b| a.iter().zip(b).map(|(a, b)| a.order(b)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal));
+            answer.0.sort_by(|a, b| {
+                a.iter().zip(b).map(|(a, b)| a.order(b)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+            });
         }
         self.compare_columns(&expected, &(0..self.0.first().map_or(0, Vec::len)).collect_vec())
     }
 
     fn compare_columns(&self, expected: &Self, columns: &[usize]) -> Result<(), String> {
-        let differs = |(a, b): &(&Vec<Value>, &Vec<Value>)| columns.iter().any(|&column| !a[column].is_close(&b[column]));
+        let differs =
+            |(a, b): &(&Vec<Value>, &Vec<Value>)| columns.iter().any(|&column| !a[column].is_close(&b[column]));
         match self.0.iter().zip(&expected.0).find_position(differs) {
             Some((row, (found, right))) => Err(format!("row {row} is {found:?}, where {right:?} is right")),
             None => Ok(()),

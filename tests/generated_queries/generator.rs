@@ -10,14 +10,44 @@ use rand_chacha::ChaCha8Rng;
 const COLUMNS: [&str; 8] = ["plate", "well", "drug", "dose", "id", "x", "y", "n"];
 
 const CONDITIONS: [&str; 22] = [
-    "plate = 'P2'", "plate <> 'P1'", "well IN ('B03', 'A02', 'C05')", "well = 'B04' AND plate = 'P3'", "well < 'B02'",
-    "drug = 'DMSO'", "drug IS NULL", "drug IS DISTINCT FROM 'a'", "drug = 'nothing'", "left(well, 1) = 'B'",
-    "well LIKE '%3'", "dose > 1", "dose % 2 = 0", "y > 0.5", "y < -1.75", "y IS NULL", "y > 100", "x >= 10001",
-    "n BETWEEN 1 AND 3", "n > dose", "id % 7 = 0", "CASE WHEN dose > 0 THEN 6 % dose = 0 ELSE n > 2 END",
+    "plate = 'P2'",
+    "plate <> 'P1'",
+    "well IN ('B03', 'A02', 'C05')",
+    "well = 'B04' AND plate = 'P3'",
+    "well < 'B02'",
+    "drug = 'DMSO'",
+    "drug IS NULL",
+    "drug IS DISTINCT FROM 'a'",
+    "drug = 'nothing'",
+    "left(well, 1) = 'B'",
+    "well LIKE '%3'",
+    "dose > 1",
+    "dose % 2 = 0",
+    "y > 0.5",
+    "y < -1.75",
+    "y IS NULL",
+    "y > 100",
+    "x >= 10001",
+    "n BETWEEN 1 AND 3",
+    "n > dose",
+    "id % 7 = 0",
+    "CASE WHEN dose > 0 THEN 6 % dose = 0 ELSE n > 2 END",
 ];
 const KEYS: [&str; 14] = [
-    "plate", "plate", "well", "well", "drug", "dose", "left(well, 1)", "dose % 2", "upper(drug)", "n", "y > 0",
-    "floor(y * 4)", "floor(x)", "n + dose",
+    "plate",
+    "plate",
+    "well",
+    "well",
+    "drug",
+    "dose",
+    "left(well, 1)",
+    "dose % 2",
+    "upper(drug)",
+    "n",
+    "y > 0",
+    "floor(y * 4)",
+    "floor(x)",
+    "n + dose",
 ];
 const NUMBERS: [&str; 9] =
     ["x", "y", "y", "n", "dose", "y * dose", "y + n", "abs(y)", "CASE WHEN drug = 'a' THEN y ELSE 0.5 END"];
@@ -26,15 +56,33 @@ const WITH_NAN: [&str; 3] = ["floor(y) / (n % 2)", "-floor(y) / (dose % 2)", "fl
 /// Each gives the same bits in any order of the rows, so a query may sort by it.
 const EXACT: [&str; 7] = ["count(#)", "sum(#)", "avg(#)", "min(#)", "max(#)", "median(#)", "count(DISTINCT #)"];
 const INEXACT: [&str; 6] = [
-    "stddev(#)", "var_pop(#)", "covar_pop(#, x)", "covar_samp(y, #)", "nullif(corr(#, x), 'NaN'::double)", "regr_avgx(x, #)",
+    "stddev(#)",
+    "var_pop(#)",
+    "covar_pop(#, x)",
+    "covar_samp(y, #)",
+    "nullif(corr(#, x), 'NaN'::double)",
+    "regr_avgx(x, #)",
 ];
 /// Tables with the columns `k` and `m`, each with the conditions that it can be joined on.
-const JOINED: [(&str, &[&str]); 6] = [
-    ("SELECT plate AS k, max(n) AS m FROM cells WHERE drug = 'DMSO' AND plate <> 'P3' GROUP BY 1", &["plate = k", "plate > k"]),
+const JOINED: [(&str, &[&str]); 7] = [
+    ("SELECT plate AS k, min(n) + dose AS m FROM cells WHERE well < 'A04' GROUP BY plate, dose", &["plate = k"]),
+    (
+        "SELECT plate AS k, max(n) AS m FROM cells WHERE drug = 'DMSO' AND plate <> 'P3' GROUP BY 1",
+        &["plate = k", "plate > k"],
+    ),
     ("SELECT well AS k, count(*) % 4 AS m FROM cells WHERE y > 2 GROUP BY 1", &["well = k"]),
-    ("SELECT DISTINCT drug AS k, dose AS m FROM cells WHERE well = 'B01'", &["drug = k", "drug IS NOT DISTINCT FROM k"]),
-    ("SELECT * FROM (VALUES ('A01', 1), ('A01', 2), ('C04', 0), ('Z09', 3)) v (k, m)", &["well = k", "upper(well) = k"]),
-    ("SELECT * FROM (VALUES (1, 1), (2, 0), (7, NULL)) v (k, m)", &["dose = k", "dose + 1 = k", "n = k", "dose < k - 1"]),
+    (
+        "SELECT DISTINCT drug AS k, dose AS m FROM cells WHERE well = 'B01'",
+        &["drug = k", "drug IS NOT DISTINCT FROM k"],
+    ),
+    (
+        "SELECT * FROM (VALUES ('A01', 1), ('A01', 2), ('C04', 0), ('Z09', 3)) v (k, m)",
+        &["well = k", "upper(well) = k"],
+    ),
+    (
+        "SELECT * FROM (VALUES (1, 1), (2, 0), (7, NULL)) v (k, m)",
+        &["dose = k", "dose + 1 = k", "n = k", "dose < k - 1"],
+    ),
     ("SELECT min(dose) AS k, 2 AS m FROM cells WHERE y > 100", &["m = 2", "dose = k"]),
 ];
 const SUBQUERIES: [&str; 9] = [
@@ -115,7 +163,13 @@ impl Generator {
         match self.random.random_range(0..16) {
             0..4 => format!("SELECT {all} FROM {rows} t WHERE {}", self.condition()),
             4..6 => {
-                let changes = [("y", "y * dose"), ("dose", "dose + n"), ("dose", "dose * 2"), ("drug", "coalesce(drug, well)"), ("plate", "left(well, 1)")];
+                let changes = [
+                    ("y", "y * dose"),
+                    ("dose", "dose + n"),
+                    ("dose", "dose * 2"),
+                    ("drug", "coalesce(drug, well)"),
+                    ("plate", "left(well, 1)"),
+                ];
                 let (name, value) = self.pick(&changes);
                 format!("SELECT {} FROM {rows} t", with(name, value))
             }
@@ -125,10 +179,14 @@ impl Generator {
                 let mut sides = [format!("{rows} t"), format!("({table}) j")];
                 sides.shuffle(&mut self.random);
                 let kind = self.pick(&["INNER", "INNER", "LEFT", "RIGHT", "FULL"]);
-                let (name, value) = self.pick(&[("dose", "m"), ("n", "n + m"), ("y", "y - m")]);
+                let (name, value) = self.pick(&[("dose", "m"), ("n", "n + m"), ("y", "y - m"), ("n", "n")]);
                 format!("SELECT {} FROM {} {kind} JOIN {} ON {on}", with(name, value), sides[0], sides[1])
             }
-            11..13 => format!("SELECT {all} FROM {rows} t WHERE {}{}", self.pick(&SUBQUERIES), self.pick(&["", "", " AND n > 0"])),
+            11..13 => format!(
+                "SELECT {all} FROM {rows} t WHERE {}{}",
+                self.pick(&SUBQUERIES),
+                self.pick(&["", "", " AND n > 0"])
+            ),
             13 => format!("SELECT {} FROM {rows} t", with("n", self.pick(&WINDOWS))),
             14 => format!("SELECT {all} FROM {rows} t UNION ALL SELECT {all} FROM cells WHERE {}", self.condition()),
             _ => format!("SELECT {all} FROM {rows} t{}", self.sorted(COLUMNS.len(), true).0),
@@ -152,7 +210,11 @@ impl Generator {
         };
         let mut columns = keys.iter().map(|key| key.to_string()).collect_vec();
         for _ in 0..self.random.random_range(1..=3) {
-            columns.push(if self.random.random_bool(0.25) { format!("count(*){}", self.filter()) } else { self.exact_call() });
+            columns.push(if self.random.random_bool(0.25) {
+                format!("count(*){}", self.filter())
+            } else {
+                self.exact_call()
+            });
         }
         let exact_columns = columns.len();
         for _ in 0..self.random.random_range(0..=2) {
@@ -201,10 +263,19 @@ impl Generator {
         let mut keys = (0..columns).collect_vec();
         keys.shuffle(&mut self.random);
         keys.truncate(if has_limit { columns } else { self.random.random_range(1..=columns) });
-        let key = |column: &usize| format!("{} {} NULLS {}", column + 1, self.pick(&["ASC", "DESC"]), self.pick(&["FIRST", "LAST"]));
+        let key = |column: &usize| {
+            format!("{} {} NULLS {}", column + 1, self.pick(&["ASC", "DESC"]), self.pick(&["FIRST", "LAST"]))
+        };
         let mut order = format!(" ORDER BY {}", keys.iter().map(key).join(", "));
         if has_limit {
-            order += self.pick(&[" LIMIT 1", " LIMIT 40", " LIMIT 7 OFFSET 3", " LIMIT 3000 OFFSET 5", " LIMIT 9000", " OFFSET 8500"]);
+            order += self.pick(&[
+                " LIMIT 1",
+                " LIMIT 40",
+                " LIMIT 7 OFFSET 3",
+                " LIMIT 3000 OFFSET 5",
+                " LIMIT 9000",
+                " OFFSET 8500",
+            ]);
         }
         (order, keys)
     }

@@ -47,12 +47,26 @@ pub fn write(lab: &Lab) -> RecordBatch {
     let mut cells = Vec::new();
     for well in &wells {
         // The first plate is longer than a batch, which one of its wells spans.
-        let count = if (&*well.plate, &*well.name) == ("P1", "C03") { 12_000 } else { *[0, 1, 2, 90, 400, 1100].choose(&mut random).unwrap() };
+        let count = if (&*well.plate, &*well.name) == ("P1", "C03") {
+            12_000
+        } else {
+            *[0, 1, 2, 90, 400, 1100].choose(&mut random).unwrap()
+        };
         for _ in 0..count {
             let y = f64::from((0..3).map(|_| random.random_range(-64..=64)).sum::<i32>()) / 64.0;
-            let y = *[Some(y); 27].iter().chain(&[None, Some(f64::NAN), Some(f64::INFINITY)]).nth(random.random_range(0..30)).unwrap();
+            let y = *[Some(y); 27]
+                .iter()
+                .chain(&[None, Some(f64::NAN), Some(f64::INFINITY)])
+                .nth(random.random_range(0..30))
+                .unwrap();
             let x = 10_000.0 + random.random_range(-200..200) as f32 / 64.0;
-            cells.push(Cell { well, id: cells.len() as i64, x, y: y.filter(|_| well.name != "A02"), n: random.random_range(0..6) });
+            cells.push(Cell {
+                well,
+                id: cells.len() as i64,
+                x,
+                y: y.filter(|_| well.name != "A02"),
+                n: random.random_range(0..6),
+            });
         }
     }
     let mut shuffled = cells.clone();
@@ -69,7 +83,8 @@ pub fn write(lab: &Lab) -> RecordBatch {
 
 /// A file has no columns of the plate map, and its NaN and infinity are NULL in the table.
 fn rows(cells: &[Cell], is_for_file: bool) -> RecordBatch {
-    let texts = |of: fn(&Well) -> Option<&str>| Arc::new(cells.iter().map(|cell| of(cell.well)).collect::<StringArray>());
+    let texts =
+        |of: fn(&Well) -> Option<&str>| Arc::new(cells.iter().map(|cell| of(cell.well)).collect::<StringArray>());
     let integers = |of: fn(&Cell) -> i64| Arc::new(Int64Array::from_iter_values(cells.iter().map(of)));
     let y = cells.iter().map(|cell| cell.y.filter(|y| is_for_file || y.is_finite()));
     let mut columns: Vec<(&str, ArrayRef)> = vec![

@@ -43,11 +43,7 @@ impl Server {
         for bucket in ["open", "closed"] {
             // A request that failed may still have made the bucket, which then cannot be made again.
             wait_until(|| {
-                assert!(
-                    !server.process.has_ended(),
-                    "SeaweedFS stopped:\n{}",
-                    lab.text("s3/log")
-                );
+                assert!(!server.process.has_ended(), "SeaweedFS stopped:\n{}", lab.text("s3/log"));
                 server.curl(lab, &["-X", "PUT"], bucket) || server.curl(lab, &["--head"], bucket)
             });
         }

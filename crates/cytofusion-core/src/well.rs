@@ -151,8 +151,10 @@ impl FromStr for Well {
 
 impl Display for Well {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let prefix = if self.row > 26 { "A" } else { "" };
-        write!(formatter, "{prefix}{}{:02}", char::from(b'A' + (self.row - 1) % 26), self.column)
+        // Letter by letter, which is quicker than a format, for each well of a screen.
+        let prefix = (self.row > 26).then_some(b'A');
+        let rest = [b'A' + (self.row - 1) % 26, b'0' + self.column / 10, b'0' + self.column % 10];
+        prefix.into_iter().chain(rest).try_for_each(|letter| fmt::Write::write_char(formatter, letter.into()))
     }
 }
 

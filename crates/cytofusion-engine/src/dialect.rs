@@ -60,7 +60,8 @@ fn mend_part(part: Expr, scope: &Scope) -> Result<Transformed<Expr>> {
     numbers::mend(part, scope)?
         .transform_data(|part| Ok(time_zones::mend(part, &scope.schema)))?
         .transform_data(|part| Ok(wells::respell(part, scope)))?
-        .transform_data(guards::mend)
+        .transform_data(|part| guards::mend_case(part, scope))?
+        .transform_data(guards::mend_filter)
 }
 
 #[derive(Debug)]

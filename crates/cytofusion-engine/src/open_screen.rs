@@ -13,6 +13,9 @@ use crate::predicate::Predicate;
 use crate::segmentation::without_mis_segmented;
 use crate::where_predicate::WherePredicate;
 
+/// Queries keep the wells of so many interleaved rows, at two bytes each, or of fewer under a low memory limit.
+const MAX_ROW_WELLS: usize = 32 << 20;
+
 /// A screen, and what another process needs to open it too.
 #[derive(Debug)]
 pub struct OpenScreen {
@@ -62,6 +65,7 @@ impl OpenScreen {
     pub(crate) fn with_cache_of(results: Option<&Path>, config: &Config, resources: &Resources) -> Result<Arc<Self>> {
         let mut inputs = Inputs::new(config, resources);
         inputs.cache = results.map(read_cache).unwrap_or_default();
+        inputs.room_for_row_wells = Arc::new(MAX_ROW_WELLS.min(resources.memory_limit as usize / 64).into());
         Self::new(inputs, results)
     }
 }

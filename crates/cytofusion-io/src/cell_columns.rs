@@ -2,11 +2,11 @@
 
 use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
-
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, StringBuilder};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use cytofusion_core::{Result, fingerprint};
@@ -121,9 +121,10 @@ pub fn is_key(name: &str) -> bool {
 /// The columns `plate` and `well`, with a value for each of the screen's wells.
 pub fn well_keys(screen: &Screen) -> Vec<(String, ArrayRef)> {
     let plates = screen.wells.iter().map(|well| screen.plates[well.plate].id.as_str());
-    let wells = screen.wells.iter().map(|well| well.well.map(|well| well.to_string()));
-    vec![
-        ("plate".into(), Arc::new(StringArray::from_iter_values(plates))),
-        ("well".into(), Arc::new(wells.collect::<StringArray>())),
-    ]
+    let mut wells = StringBuilder::with_capacity(screen.wells.len(), 3 * screen.wells.len());
+    for well in &screen.wells {
+        let is_written = well.well.is_some_and(|well| write!(wells, "{well}").is_ok());
+        wells.append_option(is_written.then_some(""));
+    }
+    vec![("plate".into(), Arc::new(StringArray::from_iter_values(plates))), ("well".into(), Arc::new(wells.finish()))]
 }

@@ -7,8 +7,8 @@ mod role;
 
 pub use self::convert::{as_numbers, as_text, with_values};
 pub(crate) use self::convert::{common_type, convert, filled, null_if_not_finite};
-pub use self::known_names::plain_name;
 pub(crate) use self::known_names::{KNOWN, KeyNames, Kind, counts_cells, may_count};
+pub use self::known_names::{compile_known_names, plain_name};
 pub use self::names::{find_name, unused_name};
 pub(crate) use self::role::Naming;
 pub use self::role::Role;

@@ -1,6 +1,8 @@
 //! All that it takes to open a screen.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use cytofusion_core::{Config, MetadataCache, Resources};
 
@@ -25,6 +27,8 @@ pub struct Inputs {
     pub may_be_wells: bool,
     /// Whether a table with a row for each well is one of wells, however few it has.
     pub expects_wells: bool,
+    /// For how many more interleaved rows the wells may be kept in memory, which spares a scan decoding their keys again.
+    pub room_for_row_wells: Arc<AtomicUsize>,
     pub(crate) keys: KeyChoice,
 }
 
@@ -62,6 +66,7 @@ impl Inputs {
             scratch: std::env::temp_dir(),
             skipped: Vec::new(),
             cache: MetadataCache::default(),
+            room_for_row_wells: Arc::default(),
         }
     }
 }

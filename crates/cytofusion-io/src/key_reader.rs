@@ -8,6 +8,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::Int32Type;
 use arrow::error::ArrowError;
 use cytofusion_core::Well;
+use cytofusion_stats::codes::Lookup;
 use foldhash::fast::RandomState;
 use serde::{Deserialize, Serialize};
 
@@ -58,18 +59,13 @@ impl KeyReader {
             .map(KeyTexts::of)
             .collect::<Result<_, _>>()
             .map_err(|error| KeyFault { cause: error.to_string(), place: None })?;
-        let mut numbers: Vec<u32> = Vec::with_capacity(rows);
+        let mut numbers: Vec<u32> = Vec::new();
         let mut spelling = Vec::new();
-        if let Some((combined, kinds)) = combined_codes(&texts, rows) {
-            const UNKNOWN: u32 = u32::MAX;
-            let mut known = vec![UNKNOWN; kinds];
-            for (row, &code) in combined.iter().enumerate() {
-                if known[code as usize] == UNKNOWN {
-                    known[code as usize] = self.number(&mut spelling, &texts, row)?;
-                }
-                numbers.push(known[code as usize]);
-            }
+        if let Some(combined) = combined_codes(&texts, rows) {
+            let number = |row: u32| self.number(&mut spelling, &texts, row as usize);
+            numbers = Lookup::default().map(&combined, |examples| examples.into_iter().map(number).collect())?;
         }
+        numbers.reserve(rows - numbers.len());
         while numbers.len() < rows {
             let row = numbers.len();
             let number = self.number(&mut spelling, &texts, row)?;
@@ -136,9 +132,9 @@ impl KeyReader {
     }
 }
 
-/// One code for all the keys of each row, and how many there can be. `None` unless they are coded, and few.
-fn combined_codes(texts: &[KeyTexts], rows: usize) -> Option<(Vec<u32>, usize)> {
-    let (mut combined, mut kinds) = (vec![0; rows], 1_usize);
+/// One code for all the keys of each row. `None` unless they are coded, and few.
+fn combined_codes(texts: &[KeyTexts], rows: usize) -> Option<Vec<u32>> {
+    let (mut combined, mut kinds) = (vec![0_u32; rows], 1_usize);
     for text in texts.iter().filter(|text| rows > 0 && text.texts.len() > 1) {
         match &text.codes {
             Some(codes) => {
@@ -146,12 +142,12 @@ fn combined_codes(texts: &[KeyTexts], rows: usize) -> Option<(Vec<u32>, usize)> 
                 combined
                     .iter_mut()
                     .zip(codes)
-                    .for_each(|(all, &own)| *all = *all * text.texts.len() as u32 + own as u32);
+                    .for_each(|(all, &own)| *all = all.wrapping_mul(text.texts.len() as u32).wrapping_add(own as u32));
             }
             None => (text.end_of_run(0, rows) == rows).then_some(())?,
         }
     }
-    Some((combined, kinds))
+    Some(combined)
 }
 
 /// A key column's values: a text for each row, or a code for each row and a text for each code.

@@ -33,7 +33,7 @@ mod well_order;
 pub use arrival::awaited;
 pub use catalog::{Catalog, CatalogColumn};
 pub use cell_columns::{CellColumns, ColumnSource, is_key, well_keys};
-pub use columns::{Role, as_numbers, as_text, find_name, plain_name, unused_name, with_values};
+pub use columns::{Role, as_numbers, as_text, compile_known_names, find_name, plain_name, unused_name, with_values};
 pub use discover::is_among_cells;
 pub use feature_choice::{FeatureChoice, pick_known_names, pick_names};
 pub use fields::{Field, FieldKey};

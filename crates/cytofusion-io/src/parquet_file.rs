@@ -4,6 +4,7 @@ mod chunks;
 mod coded_column;
 mod encoder;
 mod footer;
+mod page_source;
 mod prefetch;
 mod reader;
 mod run_lengths;

@@ -64,24 +64,28 @@ impl PlateMap {
                 .iter()
                 .filter_map(|own| names.iter().position(|name| name.to_lowercase() == own.to_lowercase()));
             let columns = columns.collect_vec();
-            for entry in &table.rows {
-                let row = *layouts.entry(entry.plate.clone()).or_default().entry(entry.well).or_insert_with(|| {
-                    rows.push(vec![None; names.len()]);
-                    rows.len() as u32 - 1
-                });
-                for (&column, value) in columns.iter().zip(&entry.values) {
-                    let given = (value.as_str(), entry.line, table.origin.as_str());
-                    let first = *rows[row as usize][column].get_or_insert(given);
-                    if first.0 != value {
-                        let of_plate = entry.plate.as_ref().map_or(String::new(), |plate| format!(" of plate {plate}"));
-                        let says = |(value, line, origin)| format!("{value:?} on line {line}{origin}");
-                        return Err(Error::failed(format!(
-                            "{} lists well {}{of_plate} twice",
-                            path.display(),
-                            entry.well
-                        ))
-                        .detail(format!("{} is {} and {}", names[column], says(first), says(given)))
-                        .detail("remove one, or add a column named plate if they are on different plates"));
+            for entries in table.rows.chunk_by(|a, b| a.plate == b.plate) {
+                let layout = layouts.entry(entries[0].plate.clone()).or_default();
+                for entry in entries {
+                    let row = *layout.entry(entry.well).or_insert_with(|| {
+                        rows.push(vec![None; names.len()]);
+                        rows.len() as u32 - 1
+                    });
+                    for (&column, value) in columns.iter().zip(&entry.values) {
+                        let given = (value.as_str(), entry.line, table.origin.as_str());
+                        let first = *rows[row as usize][column].get_or_insert(given);
+                        if first.0 != value {
+                            let of_plate =
+                                entry.plate.as_ref().map_or(String::new(), |plate| format!(" of plate {plate}"));
+                            let says = |(value, line, origin)| format!("{value:?} on line {line}{origin}");
+                            return Err(Error::failed(format!(
+                                "{} lists well {}{of_plate} twice",
+                                path.display(),
+                                entry.well
+                            ))
+                            .detail(format!("{} is {} and {}", names[column], says(first), says(given)))
+                            .detail("remove one, or add a column named plate if they are on different plates"));
+                        }
                     }
                 }
             }

@@ -16,6 +16,7 @@ pub(crate) mod scan;
 mod text_measurements;
 mod units;
 mod well_tables;
+mod wells_seen;
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -74,6 +75,8 @@ pub struct Screen {
     well_numbers: Arc<WellNumbers>,
     /// For each file and row group, the wells of its rows, if they come in long runs.
     runs: Vec<Option<Vec<Vec<Run>>>>,
+    /// For each file that has no such runs, the wells of its rows, if they were kept.
+    kept_wells: Vec<Option<KeptWells>>,
     /// For each file, whether its keys are quicker to read apart, as they are coded.
     coded_files: Vec<bool>,
     filter: Option<Arc<dyn CellFilter>>,
@@ -236,4 +239,13 @@ pub trait CellFilter: Debug + Send + Sync {
 
     /// Whether each row is kept; never NULL.
     fn keep(&self, wells: &[u32], columns: &[ArrayRef]) -> Result<BooleanArray>;
+}
+
+/// The well of each row of a file.
+#[derive(Clone, Debug)]
+struct KeptWells {
+    /// For each row group, by the wells' numbers in the file.
+    of_rows: Arc<Vec<Vec<u16>>>,
+    /// The screen's number for each of those.
+    numbers: Vec<u32>,
 }

@@ -48,7 +48,8 @@ pub(crate) async fn plan(
 ) -> PgWireResult<Planned> {
     let cannot_plan = |error| failure(from_datafusion("cannot plan the query", error));
     let mut state = session.context.state();
-    state.config_mut().options_mut().execution.time_zone = Some(named_zone(&settings.zone).map_err(cannot_plan)?.into());
+    state.config_mut().options_mut().execution.time_zone =
+        Some(named_zone(&settings.zone).map_err(cannot_plan)?.into());
     for (name, value) in &settings.switches {
         state.config_mut().options_mut().set(name, value).map_err(cannot_plan)?;
     }

@@ -41,22 +41,36 @@ impl Codes {
 
     /// A number for each row. `look_up` is given the first row with each code, and returns the numbers of those rows.
     pub fn map_by_example<E>(&self, look_up: impl FnOnce(Vec<u32>) -> Result<Vec<usize>, E>) -> Result<Vec<usize>, E> {
-        let examples = self.first_rows();
-        let numbers = look_up(examples.clone())?;
-        Ok(self.spread(&examples, &numbers))
+        Lookup(vec![None; self.count as usize]).map(&self.of_rows, look_up)
+    }
+}
+
+/// The numbers of the codes that have been looked up, by code.
+#[derive(Debug, Default)]
+pub struct Lookup<T>(Vec<Option<T>>);
+
+impl<T: Copy + Default> Lookup<T> {
+    /// The number of each of `codes`. `look_up` is given the first row with each new code, and returns their numbers.
+    pub fn map<E>(&mut self, codes: &[u32], look_up: impl FnOnce(Vec<u32>) -> Result<Vec<T>, E>) -> Result<Vec<T>, E> {
+        let mut examples = Vec::new();
+        for (row, &code) in codes.iter().enumerate() {
+            if self.0.get(code as usize).is_none_or(Option::is_none) {
+                self.0.resize(self.0.len().max(code as usize + 1), None);
+                self.0[code as usize] = Some(T::default());
+                examples.push(row as u32);
+            }
+        }
+        if !examples.is_empty() {
+            for (&row, number) in examples.iter().zip(look_up(examples.clone())?) {
+                self.0[codes[row as usize] as usize] = Some(number);
+            }
+        }
+        Ok(codes.iter().map(|&code| self.0[code as usize].unwrap_or_default()).collect())
     }
 
-    fn first_rows(&self) -> Vec<u32> {
-        let mut first_rows = vec![u32::MAX; self.count as usize];
-        self.of_rows.iter().enumerate().rev().for_each(|(row, &code)| first_rows[code as usize] = row as u32);
-        first_rows.retain(|&row| row != u32::MAX);
-        first_rows
-    }
-
-    fn spread(&self, examples: &[u32], numbers: &[usize]) -> Vec<usize> {
-        let mut of_codes = vec![0; self.count as usize];
-        examples.iter().zip(numbers).for_each(|(&row, &number)| of_codes[self.of_rows[row as usize] as usize] = number);
-        self.of_rows.iter().map(|&code| of_codes[code as usize]).collect()
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        size_of_val(&*self.0)
     }
 }
 

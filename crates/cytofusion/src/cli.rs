@@ -29,6 +29,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     Run(commands::run::Run),
     Inspect(commands::inspect::Inspect),
@@ -58,7 +59,12 @@ enum Command {
 
 /// Refuses the settings that a command hides, rather than ignore them.
 fn parse(arguments: impl IntoIterator<Item = OsString>) -> Cli {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
     let mut cli = Cli::command();
+    // Only the command that is named gets its flags and its help, unless all may have to be listed.
+    if arguments.get(1).is_none_or(|name| cli.find_subcommand(name).is_none()) {
+        cli.build();
+    }
     let matches = cli.try_get_matches_from_mut(arguments).unwrap_or_else(|error| error.exit());
     if let Some((name, given)) = matches.subcommand()
         && let Some(command) = cli.find_subcommand_mut(name)
@@ -76,6 +82,8 @@ fn parse(arguments: impl IntoIterator<Item = OsString>) -> Cli {
 /// It takes over the process's signals, and may end the process.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     crate::silence_decoders();
+    // Without this thread, they are compiled when they are first needed.
+    _ = std::thread::Builder::new().spawn(cytofusion_io::compile_known_names);
     let outcome = match parse(arguments).command {
         Command::Run(run) => run.execute(),
         Command::Inspect(inspect) => inspect.execute(),

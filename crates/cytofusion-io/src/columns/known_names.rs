@@ -9,6 +9,14 @@ use serde::Deserialize;
 pub(crate) static KNOWN: LazyLock<KnownNames> =
     LazyLock::new(|| toml::from_str(include_str!("known_names.toml")).expect("a valid list of names"));
 
+static RULES: LazyLock<Vec<CompiledRule>> = LazyLock::new(|| KNOWN.rules.iter().map(CompiledRule::of).collect());
+
+/// Compiles the patterns, which takes a tenth of a small query. A program can have a spare thread do so as it starts.
+pub fn compile_known_names() {
+    LazyLock::force(&RULES);
+    counts_cells("");
+}
+
 #[derive(Deserialize)]
 pub(crate) struct KnownNames {
     pub keys: KeyNames,
@@ -83,8 +91,6 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub fn of(name: &str) -> Self {
-        static RULES: LazyLock<Vec<CompiledRule>> =
-            LazyLock::new(|| KNOWN.rules.iter().map(CompiledRule::of).collect());
         let bare = name
             .contains([':', '(', '['])
             .then(|| plain_name(&without_qualifiers(name)))

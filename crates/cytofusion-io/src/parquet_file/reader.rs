@@ -20,6 +20,7 @@ use parquet::file::reader::ChunkReader;
 use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::chunks::{Chunk, ChunkIndex};
+use super::page_source::PageSource;
 use super::prefetch::{Prefetched, Remote};
 use super::run_lengths::CodedChunk;
 use crate::runs::CodedRows;
@@ -277,7 +278,9 @@ impl Batches {
             self.with_codes(ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new())?, row_groups)?;
         match by_page {
             None => reader(Bytes::from(fetched), metadata, batch_rows, selection),
-            Some(file) => reader(file.try_clone()?, metadata, batch_rows, selection),
+            Some(file) => {
+                reader(PageSource::new(file.try_clone()?, self.parquet.stamp.bytes), metadata, batch_rows, selection)
+            }
         }
     }
 }

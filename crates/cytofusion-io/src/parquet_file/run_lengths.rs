@@ -42,14 +42,14 @@ impl Codes {
         }
     }
 
-    fn extend(&mut self, codes: impl ExactSizeIterator<Item = u32>) {
+    fn extend(&mut self, codes: &[u32]) {
         // A writer packs only a few codes between two long runs.
         if self.each.is_none() && (codes.len() > 256 || self.runs.len() > self.max_runs) {
             self.each = Some(Run::values(&std::mem::take(&mut self.runs)));
         }
         match &mut self.each {
             Some(each) => each.extend(codes),
-            None => codes.for_each(|value| Run { value, length: 1 }.add_to(&mut self.runs)),
+            None => codes.iter().for_each(|&value| Run { value, length: 1 }.add_to(&mut self.runs)),
         }
     }
 }
@@ -145,7 +145,6 @@ fn dictionary(mut bytes: &[u8], count: usize, data_type: &DataType) -> Option<Ar
 
 /// Adds `count` values of `width` bits, in Parquet's hybrid of repeated and bit-packed runs.
 fn decode_hybrid(mut bytes: &[u8], width: usize, mut count: usize, codes: &mut Codes) -> Option<()> {
-    let little_endian = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     while count > 0 {
         let header = bytes.split_off(..=bytes.iter().take(5).position(|&byte| byte < 0x80)?)?;
         let header = header.iter().rev().fold(0, |bits, &byte| bits << 7 | usize::from(byte & 0x7F));
@@ -153,18 +152,28 @@ fn decode_hybrid(mut bytes: &[u8], width: usize, mut count: usize, codes: &mut C
         let length = count.min(if is_packed { header / 2 * 8 } else { header / 2 });
         let data = bytes.split_off(..if is_packed { (length * width).div_ceil(8) } else { width.div_ceil(8) })?;
         if !is_packed || width == 0 {
-            codes.repeat(Run { value: little_endian(data) as u32, length: length as u32 });
+            let value = data.iter().rev().fold(0, |bits, &byte| bits << 8 | u32::from(byte));
+            codes.repeat(Run { value, length: length as u32 });
         } else {
-            let word = |start: usize| {
-                data[start..]
-                    .first_chunk()
-                    .map_or_else(|| little_endian(&data[start..]), |&word| u64::from_le_bytes(word))
-            };
-            codes.extend(
-                (0..length).map(|row| (word(row * width / 8) >> (row * width % 8) & ((1 << width) - 1)) as u32),
-            );
+            codes.extend(&unpacked(data, width)[..length]);
         }
         count -= length;
     }
     Some(())
+}
+
+/// The values of `width` bits in `packed`, filled up to a multiple of eight. Eight of them take `width` bytes.
+fn unpacked(packed: &[u8], width: usize) -> Vec<u32> {
+    const WORD: usize = size_of::<u64>();
+    const WINDOW: usize = 32 + WORD;
+    let width = width.min(32);
+    let padded = [packed, &[0; WINDOW]].concat();
+    let mut values = vec![[0; 8]; packed.len().div_ceil(width)];
+    for (eight, bytes) in values.iter_mut().zip(padded.array_windows::<WINDOW>().step_by(width)) {
+        *eight = std::array::from_fn(|place| {
+            let word = bytes[place * width / 8..].first_chunk().map_or(0, |&word| u64::from_le_bytes(word));
+            (word >> (place * width % 8) & ((1 << width) - 1)) as u32
+        });
+    }
+    values.into_flattened()
 }

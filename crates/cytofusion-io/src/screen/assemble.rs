@@ -10,7 +10,7 @@ use cytofusion_core::{Error, PlateId, Result, Severity, Warning, Well, counted, 
 use itertools::Itertools;
 
 use super::file_index::{FileIndex, Metadata};
-use super::{Part, Plate, PlateWell, Screen, WellColumn};
+use super::{KeptWells, Part, Plate, PlateWell, Screen, WellColumn};
 use crate::catalog::Catalog;
 use crate::cell_file::CellFile;
 use crate::columns::convert;
@@ -55,6 +55,7 @@ pub(super) fn screen(
         stray_words: opener.stray_words.clone(),
         scratch: opener.inputs.scratch.clone(),
         runs: vec![None; files.len()],
+        kept_wells: vec![None; files.len()],
         coded_files: vec![false; files.len()],
         files,
         overlapping_plates: Vec::new(),
@@ -85,6 +86,7 @@ pub(super) fn screen(
             |runs: &Vec<Run>| runs.iter().map(|&run| Run { value: numbers[run.value as usize], ..run }).collect();
         screen.coded_files[*file] = index.is_coded;
         screen.runs[*file] = index.runs.as_ref().map(|row_groups| row_groups.iter().map(renumber).collect());
+        screen.kept_wells[*file] = index.row_wells.clone().map(|of_rows| KeptWells { of_rows, numbers });
     }
     screen.overlapping_plates = screen.find_overlapping_plates(file_indexes);
     screen.warn_of_unlisted_wells();

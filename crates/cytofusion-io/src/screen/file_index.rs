@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::kernels::cmp::distinct;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::numbering::{NumberCheck, Numbering};
 use super::repeated_rows::Repeats;
+use super::wells_seen::WellsSeen;
 use crate::cell_file::CellFile;
 use crate::columns::{Role, as_text};
 use crate::inputs::{CellChecks, Inputs};
@@ -24,9 +26,6 @@ use crate::text::Spellings;
 
 /// This many row groups of a file in a bucket are fetched together.
 const ROW_GROUPS_AT_ONCE: usize = 64;
-
-/// The runs of a file are kept up to this many for each well, as when it comes field by field.
-const MAX_RUNS_PER_WELL: usize = 32;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct FileIndex {
@@ -38,6 +37,9 @@ pub(super) struct FileIndex {
     pub row_group_plates: Vec<Vec<u32>>,
     /// For each row group, the wells of its rows; `None` if they come in short runs.
     pub runs: Option<Vec<Vec<Run>>>,
+    /// Those wells row by row, if they come in short runs and there is room for them. The cache does not hold them.
+    #[serde(skip)]
+    pub row_wells: Option<Arc<Vec<Vec<u16>>>>,
     /// Whether the keys could be read as they are coded.
     pub is_coded: bool,
     /// By the file's column.
@@ -83,19 +85,21 @@ impl FileIndex {
         let is_checked = inputs.checks != CellChecks::Skipped && !inputs.config.allow_repeated_ids;
         match inputs.cache.get(fingerprint(key(true))) {
             Some(index) => Ok(index),
-            None => inputs.cache.recall(key(is_checked), || Self::of(file, columns, is_checked)),
+            None => {
+                inputs.cache.recall(key(is_checked), || Self::of(file, columns, is_checked, &inputs.room_for_row_wells))
+            }
         }
     }
 
     /// Reads the file's keys, its `columns` that may describe wells and, if it `is_checked`, its cells' numbers.
-    fn of(file: &CellFile, columns: &[usize], is_checked: bool) -> Result<Self> {
+    fn of(file: &CellFile, columns: &[usize], is_checked: bool, room: &AtomicUsize) -> Result<Self> {
         let indexed = columns;
         let mut metadata = columns.iter().map(|&column| Metadata::PerWell { column, values: Vec::new() }).collect_vec();
         // A small file is likely to be one of many sites, whose fields then show that they hold different cells.
         let is_small = file.source.info.row_group_rows.len() <= 1 && file.source.info.whole_columns.is_some();
         let mut numbers = NumberCheck::of(file).filter(|_| is_checked || is_small);
         let mut reader = KeyReader::new(file.keys.clone());
-        let mut seen = WellsSeen { runs: Some(Vec::new()), ..WellsSeen::default() };
+        let mut seen = WellsSeen::new(file.source.info.row_group_rows.iter().sum(), room);
         let (mut row_group_plates, mut is_coded) = (Vec::new(), false);
         let still_read = |metadata: &[Metadata]| metadata.iter().filter_map(Metadata::still_read).collect_vec();
         let unreadable = |error| Error::cannot_read(file.path(), error);
@@ -145,7 +149,7 @@ impl FileIndex {
                 );
             }
         }
-        let WellsSeen { mut cells, runs, .. } = seen;
+        let WellsSeen { mut cells, runs, row_wells, .. } = seen;
 
         let described = metadata.iter().filter_map(Metadata::still_read).collect_vec();
         let (wells, arrays) = file.take_wells(&mut reader, file.read_without_cells(described))?;
@@ -179,56 +183,13 @@ impl FileIndex {
             empty_fields,
             row_group_plates,
             runs,
+            row_wells: row_wells.map(Arc::new),
             is_coded,
             metadata,
             spellings,
             numbering,
             repeats,
         })
-    }
-}
-
-/// The wells of the rows that have been read.
-#[derive(Default)]
-struct WellsSeen {
-    cells: Vec<u64>,
-    runs: Option<Vec<Vec<Run>>>,
-    run_count: usize,
-    /// The wells of the current row group, and for each well the number of the last row group that had it, from 1.
-    present: Vec<u32>,
-    last_row_groups: Vec<usize>,
-    row_groups: usize,
-}
-
-impl WellsSeen {
-    fn start_row_group(&mut self) {
-        self.row_groups += 1;
-        self.present.clear();
-        self.runs.iter_mut().for_each(|runs| runs.push(Vec::new()));
-    }
-
-    fn add(&mut self, wells: &WellReader, known_wells: usize) {
-        self.cells.resize(known_wells, 0);
-        self.last_row_groups.resize(known_wells, 0);
-        let mut count = |well: u32, cells: u32| {
-            self.cells[well as usize] += u64::from(cells);
-            if std::mem::replace(&mut self.last_row_groups[well as usize], self.row_groups) != self.row_groups {
-                self.present.push(well);
-            }
-        };
-        let runs = match wells {
-            WellReader::Runs(runs) => runs.iter().copied().collect(),
-            WellReader::Each(wells, _) if self.runs.is_none() => return wells.iter().for_each(|&well| count(well, 1)),
-            WellReader::Each(wells, _) => Run::all_in(wells),
-        };
-        runs.iter().for_each(|run| count(run.value, run.length));
-        let Some(own) = self.runs.as_mut().and_then(|all| all.last_mut()) else { return };
-        self.run_count -= own.len();
-        runs.iter().for_each(|run| run.add_to(own));
-        self.run_count += own.len();
-        if self.run_count > MAX_RUNS_PER_WELL * known_wells + self.row_groups {
-            self.runs = None;
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use cytofusion_core::{Error, Result};
 
-use super::{Part, Screen};
+use super::{KeptWells, Part, Screen};
 use crate::cell_file::CellFile;
 use crate::key_reader::{KeyReader, WellNumbers};
 use crate::runs::WellReader;
@@ -25,6 +25,7 @@ pub(super) struct RowWells {
     ahead: Option<VecDeque<WellReader>>,
     /// The row groups after those.
     row_groups: VecDeque<usize>,
+    kept: Option<KeptWells>,
 }
 
 impl RowWells {
@@ -32,13 +33,15 @@ impl RowWells {
     pub fn open(screen: &Screen, part: &Part, columns: Vec<usize>) -> Result<(Self, RowBatches)> {
         let file = screen.files[part.file].clone();
         let (reader, numbers) = (KeyReader::new(file.keys.clone()), screen.well_numbers.clone());
-        let mut wells = Self { file, reader, numbers, known: Vec::new(), ahead: None, row_groups: VecDeque::new() };
+        let kept = screen.kept_wells[part.file].clone();
+        let mut wells =
+            Self { file, reader, numbers, known: Vec::new(), ahead: None, row_groups: VecDeque::new(), kept };
         // With no other column, only the keys can count the rows.
         if columns.iter().any(|&column| column < wells.file.source.fields.len()) {
             if let Some(runs) = &screen.runs[part.file] {
                 let own = part.row_groups.iter().flat_map(|&row_group| &runs[row_group]);
                 wells.ahead = Some([WellReader::Runs(own.copied().collect())].into());
-            } else if screen.coded_files[part.file] && !wells.file.source.info.is_remote {
+            } else if wells.kept.is_some() || screen.coded_files[part.file] && !wells.file.source.info.is_remote {
                 (wells.ahead, wells.row_groups) = (Some(VecDeque::new()), part.row_groups.clone().into());
             }
         }
@@ -73,6 +76,12 @@ impl RowWells {
         while let Some(row_group) = self.row_groups.pop_front_if(|_| rows < ROWS_AT_ONCE) {
             rows += self.file.source.info.row_group_rows[row_group];
             row_groups.push(row_group);
+        }
+        if let Some(KeptWells { of_rows, numbers }) = &self.kept {
+            let of_row_group = |&row_group: &usize| {
+                WellReader::new(of_rows[row_group].iter().map(|&well| numbers[usize::from(well)]).collect(), None)
+            };
+            return Ok(row_groups.iter().map(of_row_group).collect());
         }
         let mut ahead = VecDeque::new();
         for (&row_group, coded) in row_groups.iter().zip(self.file.read_coded(&[], &row_groups)?) {

@@ -16,7 +16,7 @@ use super::recipe::Recipe;
 use super::steps::{Cells, Stepper};
 use super::well_rows::{Piece, WellRows};
 use crate::error::from_datafusion;
-use crate::operator::TaskScope;
+use crate::operator::scope::TaskScope;
 
 /// As many as a file gives at once.
 const BATCH_ROWS: usize = 16_384;

@@ -16,7 +16,7 @@ use itertools::Itertools;
 
 use super::recipe::{PLACE_OF_WELL, Recipe};
 use crate::error::from_datafusion;
-use crate::operator::TaskScope;
+use crate::operator::scope::TaskScope;
 
 /// The rows of a scan's wells, in the screen's order.
 #[derive(Debug)]

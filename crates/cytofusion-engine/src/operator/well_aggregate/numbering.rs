@@ -7,14 +7,14 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Float32Type, Float64Type, Int32Type, Int64Type, Schema, UInt32Type};
 use cytofusion_io::Run;
-use cytofusion_stats::codes::{self, Codes};
+use cytofusion_stats::codes::{self, Codes, Lookup};
 use datafusion::error::Result;
 use datafusion::logical_expr::EmitTo;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
 use itertools::Itertools;
 
-use crate::operator::Formula;
+use crate::operator::cell_scan::Formula;
 
 #[derive(Debug)]
 pub(crate) struct Key {
@@ -57,30 +57,35 @@ impl Groups {
     }
 }
 
-/// The keys of the groups so far, or `None` for a query without keys, which has one group.
-pub(super) struct Numbering(Option<Box<dyn GroupValues>>);
+pub(super) struct Numbering {
+    /// The keys of the groups so far, or `None` for a query without keys, which has one group.
+    known: Option<Box<dyn GroupValues>>,
+    /// The group of each row of the wells so far, if all the keys are of wells.
+    of_well_rows: Lookup<usize>,
+}
 
 impl Numbering {
     pub fn new(keys: &[Key]) -> Result<Self> {
         let field = |key: &Key| key.formula.field().map(|field| Field::new("key", field.data_type().clone(), true));
         let schema = Arc::new(Schema::new(keys.iter().map(field).collect::<Result<Vec<_>>>()?));
-        Ok(Self((!keys.is_empty()).then(|| new_group_values(schema, &GroupOrdering::None)).transpose()?))
+        let known = (!keys.is_empty()).then(|| new_group_values(schema, &GroupOrdering::None)).transpose()?;
+        Ok(Self { known, of_well_rows: Lookup::default() })
     }
 
     pub fn count(&self) -> usize {
-        self.0.as_ref().map_or(1, |known| known.len())
+        self.known.as_ref().map_or(1, |known| known.len())
     }
 
     pub fn size(&self) -> usize {
-        self.0.as_ref().map_or(0, |known| known.size())
+        self.known.as_ref().map_or(0, |known| known.size()) + self.of_well_rows.size()
     }
 
     pub fn into_keys(self) -> Result<Vec<ArrayRef>> {
-        self.0.map_or(Ok(Vec::new()), |mut known| known.emit(EmitTo::All))
+        self.known.map_or(Ok(Vec::new()), |mut known| known.emit(EmitTo::All))
     }
 
     pub fn number(&mut self, keys: &[Key], cells: &RecordBatch) -> Result<Groups> {
-        let Some(known) = &mut self.0 else {
+        let Some(known) = &mut self.known else {
             let runs = vec![Run { value: 0, length: cells.num_rows() as u32 }];
             return Ok(Groups::in_runs(1, runs));
         };
@@ -100,11 +105,14 @@ impl Numbering {
             return Ok(Groups::in_runs(self.count(), runs));
         }
 
-        let of_wells = (cell_keys.len() < keys.len()).then(|| codes::of_u32(well_rows));
-        let codes = of_wells.into_iter().chain(cell_keys.iter().map(codes_of)).reduce(|a, b| a?.and(&b?)).flatten();
-        let groups = match codes {
-            Some(codes) => codes.map_by_example(look_up)?,
-            None => look_up((0..cells.num_rows() as u32).collect())?,
+        let groups = if cell_keys.is_empty() {
+            self.of_well_rows.map(well_rows, look_up)?
+        } else {
+            let of_wells = (cell_keys.len() < keys.len()).then(|| codes::of_u32(well_rows));
+            match of_wells.into_iter().chain(cell_keys.iter().map(codes_of)).reduce(|a, b| a?.and(&b?)).flatten() {
+                Some(codes) => codes.map_by_example(look_up)?,
+                None => look_up((0..cells.num_rows() as u32).collect())?,
+            }
         };
         Ok(Groups { count: self.count(), runs: None, of_cells: groups.into(), sizes: OnceCell::new() })
     }

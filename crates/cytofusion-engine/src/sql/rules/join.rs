@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use datafusion::common::{JoinSide, JoinType};
 use datafusion::error::Result;
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{PhysicalExprRef, conjunction_opt, split_conjunction};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -23,21 +24,29 @@ const MIN_CELLS_PER_WELL: u64 = 8;
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// What the three operators that join have in common.
+#[derive(Clone, Copy)]
 struct Join<'a> {
     kind: JoinType,
     filter: Option<&'a JoinFilter>,
     hash: Option<&'a HashJoinExec>,
+    /// Whether it stands for a semi join, and so gives only the columns of the cells' side.
+    is_for_semi: bool,
 }
 
 impl<'a> Join<'a> {
     fn of(plan: &'a Plan) -> Option<Self> {
         if let Some(join) = plan.downcast_ref::<HashJoinExec>().filter(|join| !join.contains_projection()) {
-            Some(Self { kind: *join.join_type(), filter: join.filter(), hash: Some(join) })
+            Some(Self { kind: *join.join_type(), filter: join.filter(), hash: Some(join), is_for_semi: false })
         } else if let Some(join) = plan.downcast_ref::<NestedLoopJoinExec>().filter(|join| !join.contains_projection())
         {
-            Some(Self { kind: *join.join_type(), filter: join.filter(), hash: None })
+            Some(Self { kind: *join.join_type(), filter: join.filter(), hash: None, is_for_semi: false })
         } else {
-            plan.is::<CrossJoinExec>().then_some(Self { kind: JoinType::Inner, filter: None, hash: None })
+            plan.is::<CrossJoinExec>().then_some(Self {
+                kind: JoinType::Inner,
+                filter: None,
+                hash: None,
+                is_for_semi: false,
+            })
         }
     }
 
@@ -52,6 +61,16 @@ impl<'a> Join<'a> {
         }
     }
 
+    /// Undoes DataFusion's making a semi join of an inner one in which a row of `side` has at most one match, since only
+    /// the filter of an inner join can name columns of the cells.
+    fn as_inner(self, side: JoinSide, other: &Plan) -> Self {
+        let their_keys = self.hash.map_or(&[][..], HashJoinExec::on).iter().map(|(a, b)| in_order(side, a, b).1);
+        let is_for_semi = matches!(self.kind, JoinType::LeftSemi | JoinType::RightSemi)
+            && self.filter.is_some()
+            && is_unique_by(other, &places_of(their_keys));
+        if is_for_semi { Self { kind: JoinType::Inner, is_for_semi, ..self } } else { self }
+    }
+
     fn may_repeat_rows(&self) -> bool {
         matches!(self.kind, JoinType::Inner | JoinType::Left | JoinType::Right)
     }
@@ -63,6 +82,7 @@ pub(super) fn on_wells(plan: &Plan, may_end_early: bool) -> Result<Option<Plan>>
     let inputs = plan.children();
     for (side, own, other) in [(JoinSide::Left, inputs[0], inputs[1]), (JoinSide::Right, inputs[1], inputs[0])] {
         let Some(scan) = Rewriting::of(own).filter(|_| join.goes_by_rows_of(side)) else { continue };
+        let join = join.as_inner(side, other);
         if join.may_repeat_rows() && (may_end_early || gives_cells(other) || !can_repeat_cells(&scan)) {
             continue;
         }
@@ -71,6 +91,25 @@ pub(super) fn on_wells(plan: &Plan, may_end_early: bool) -> Result<Option<Plan>>
         }
     }
     Ok(None)
+}
+
+/// Whether `plan` gives groups, all of whose keys are among its `columns`.
+fn is_unique_by(plan: &Plan, columns: &[usize]) -> bool {
+    if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+        let sources = columns.iter().map(|&column| &projection.expr()[column].expr);
+        return is_unique_by(projection.input(), &places_of(sources));
+    }
+    plan.downcast_ref::<AggregateExec>().is_some_and(|groups| {
+        let keys = groups.group_expr();
+        let is_last = matches!(groups.mode(), AggregateMode::Final | AggregateMode::FinalPartitioned);
+        // Grouping sets have one more key, which tells them apart.
+        is_last && keys.is_single() && (0..keys.expr().len()).all(|key| columns.contains(&key))
+    })
+}
+
+/// The places of those `values` that are plain columns.
+fn places_of<'a>(values: impl Iterator<Item = &'a PhysicalExprRef>) -> Vec<usize> {
+    values.filter_map(|value| value.downcast_ref::<Column>()).map(Column::index).collect()
 }
 
 fn gives_cells(plan: &Plan) -> bool {
@@ -143,7 +182,8 @@ fn join_wells(join: &Join, side: JoinSide, mut scan: Rewriting, other: &Plan, wh
             scan.filter(&condition)?;
         }
     }
-    scan.giving([left_slots, right_slots].concat(), whole.schema()).map(Some)
+    let slots = if join.is_for_semi { scan.columns() } else { [left_slots, right_slots].concat() };
+    scan.giving(slots, whole.schema()).map(Some)
 }
 
 /// The filter for a join that has the scan's wells in its place, if it needs nothing of the cells.
