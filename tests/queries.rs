@@ -98,7 +98,8 @@ fn mechanisms_in_plain_sql_are_those_of_run_and_evaluate() {
     let evaluate = "evaluate results --label moa --kind stable --unbounded --show table --format json";
     let evaluated: Value = serde_json::from_str(&lab.succeeds(evaluate).stdout).unwrap();
     let correct = from_cells("count(*) FILTER (WHERE predicted = moa) AS correct");
-    assert_eq!(correct[0]["correct"], evaluated[0]["correct_wells"], "{evaluated}");
+    assert_eq!(correct[0]["correct"], evaluated[0]["correct"], "{evaluated}");
+    assert_eq!(evaluated[0]["columns"], 4 * 5);
 }
 
 #[test]
@@ -159,6 +160,13 @@ fn a_sort_by_a_measurement_is_in_order_on_any_number_of_threads() {
         assert!(areas(threads, "ORDER BY 3") == sorted);
         assert!(areas(threads, "ORDER BY 3 LIMIT 9000 OFFSET 20000") == sorted[20_000..29_000]);
     }
+}
+
+#[test]
+fn a_condition_on_wells_guards_the_next() {
+    let query =
+        "SELECT DISTINCT compound FROM cells WHERE compound LIKE 'cpd%' AND CAST(substr(compound, 4) AS INT) = 15";
+    assert_eq!(Lab::with_sample().query("--cells cells --platemap platemap.csv", query), "cpd15");
 }
 
 #[test]

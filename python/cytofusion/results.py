@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +46,10 @@ class Results:
         self._temporary = temporary
         self.summary = summary
 
+    @cached_property
+    def _inputs(self) -> Sequence[StrPath]:
+        return self._native.inputs
+
     @property
     def folder(self) -> str:
         """The folder or URL that holds them."""
@@ -66,13 +72,13 @@ class Results:
 
     def table(self, name: str) -> Table:
         """All the rows of a table such as `hits`, or of a view such as `hit_list`."""
-        return Table(self._native.table(name), inputs=self._native.inputs, owner=self)
+        return Table(self._native.table(name), inputs=self._inputs, owner=self)
 
     def sql(self, query: str, /, **tables: Source) -> Table:
         """Carries out one SQL statement on their tables. Each keyword makes a data frame a further table."""
         if tables:
             return call("sql", None, {}, self, tables, query=query).tables["rows"]
-        return Table(self._native.sql(query), inputs=self._native.inputs, owner=self)
+        return Table(self._native.sql(query), inputs=self._inputs, owner=self)
 
     @documented("profiles")
     def profiles(self, *, out: StrPath | None = None, **settings: Unpack[keywords.Profiles]) -> Profiles:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 SHOWN_ROWS = 10
 SHOWN_COLUMNS = 20
+# Fewer bytes are converted before threads would have started.
+THREADED_BYTES = 1 << 20
 
 
 class Table:
@@ -47,7 +49,8 @@ class Table:
 
     def to_pandas(self) -> pandas.DataFrame:
         """All the rows, as a pandas data frame. It needs PyArrow."""
-        frame: pandas.DataFrame = self.to_arrow().to_pandas()
+        rows = self.to_arrow()
+        frame: pandas.DataFrame = rows.to_pandas(use_threads=rows.nbytes > THREADED_BYTES)
         return frame
 
     def to_polars(self) -> polars.DataFrame:

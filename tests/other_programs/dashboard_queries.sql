@@ -40,3 +40,10 @@ SELECT count(*) FROM (SELECT * FROM wells WHERE compound LIKE 'cpd%' OFFSET 0) A
 SELECT n, n / 2 FROM (SELECT 1 AS n UNION ALL SELECT 2.5) AS own
 SELECT 1 UNION ALL SELECT 2.5
 SELECT bottom, top FROM (SELECT 1 AS bottom, 2 AS top) AS own
+SELECT plate, well, row_number() OVER (ORDER BY well DESC, plate) FROM (SELECT * FROM wells ORDER BY cells, plate, well OFFSET 370) AS last
+SELECT plate, well FROM (SELECT * FROM wells ORDER BY cells, plate, well LIMIT ALL OFFSET 370) AS last ORDER BY well DESC, plate
+SELECT plate, well FROM (SELECT * FROM wells ORDER BY cells, plate, well LIMIT NULL OFFSET 370) AS last ORDER BY well DESC, plate
+SELECT count(DISTINCT zero), count(*), string_agg(well, '' ORDER BY zero, well), array_length(array_agg(DISTINCT zero ORDER BY zero), 1) FROM (SELECT well, round((cells - 150) / 1000::float8) AS zero FROM wells) AS own
+SELECT DISTINCT ON (zero) well FROM (SELECT well, round((cells - 150) / 1000::float8) AS zero FROM wells) AS own ORDER BY zero, well
+SELECT count(*) FROM (SELECT round((cells - 150) / 1000::float8) FROM wells UNION SELECT 0 EXCEPT SELECT 1) AS own
+SELECT well, sum(cells) OVER (ORDER BY cells / 2::float8 RANGE BETWEEN 1 PRECEDING AND CURRENT ROW) FROM wells

@@ -1,7 +1,8 @@
 //! PostgreSQL's answers, where DataFusion would silently give others.
 //!
 //! Each difference is mended at the first stage that knows enough: `parsing` and `syntax` in the text's tree,
-//! `operators` as the operands get their types, and `numbers`, `time_zones`, `wells` and `guards` in the whole plan.
+//! `operators` as the operands get their types, and `numbers`, `time_zones`, `wells`, `guards` and `ordering` in the
+//! whole plan.
 
 mod formats;
 mod guards;
@@ -9,6 +10,7 @@ mod kernels;
 mod names;
 mod numbers;
 mod operators;
+mod ordering;
 mod parsing;
 mod patterns;
 mod scope;
@@ -61,6 +63,7 @@ fn mend_part(part: Expr, scope: &Scope) -> Result<Transformed<Expr>> {
         .transform_data(|part| Ok(time_zones::mend(part, &scope.schema)))?
         .transform_data(|part| Ok(wells::respell(part, scope)))?
         .transform_data(|part| guards::mend_case(part, scope))?
+        .transform_data(|part| Ok(ordering::mend_call(part, scope)))?
         .transform_data(guards::mend_filter)
 }
 
@@ -80,11 +83,12 @@ impl AnalyzerRule for Mending {
 /// Mends `plan`, which is a subquery if it has an `outer` scope. Also returns the meaning of each of its columns.
 fn mend_plan(plan: LogicalPlan, outer: Option<&Scope>) -> Result<(Transformed<LogicalPlan>, Vec<Meaning>)> {
     let mut scope = Scope::within(outer);
+    let is_query = !matches!(plan, LogicalPlan::Analyze(_) | LogicalPlan::Copy(_));
     let mut plan = plan.map_children(|input| {
         // The right side of a lateral join can name the columns of the left.
         let (input, columns) = mend_plan(input, Some(&scope))?;
         scope.add_input(&input.data, columns);
-        Ok(input)
+        if is_query { input.transform_data(|input| Ok(ordering::limit_offset(input))) } else { Ok(input) }
     })?;
     plan = plan.transform_data(|node| node.map_subqueries(|query| Ok(mend_plan(query, Some(&scope))?.0)))?;
 
@@ -96,6 +100,7 @@ fn mend_plan(plan: LogicalPlan, outer: Option<&Scope>) -> Result<(Transformed<Lo
     let mend_each =
         |expr: Expr| if matches!(expr, Expr::GroupingSet(_)) { expr.map_children(mend) } else { mend(expr) };
     plan = plan.transform_data(|node| node.map_expressions(mend_each))?;
+    plan.data = ordering::mend_sort(plan.data, &scope);
     if plan.transformed {
         plan.data = plan.data.recompute_schema()?;
     }

@@ -240,6 +240,12 @@ impl CellFile {
         self.read(vec![column], row_groups)?.next().transpose()
     }
 
+    /// Whether the file says, without its cells being read, that a column has a value that is not whole.
+    pub fn has_fractions(&self, column: usize) -> Result<bool> {
+        let is_parsed = self.source.info.whole_columns.is_some();
+        Ok(!is_parsed && self.source.cells()?.has_fractions(column))
+    }
+
     fn choose(&self, columns: Vec<usize>) -> Choice {
         let own = self.source.fields.len();
         let stored = columns.iter().copied().filter(|&column| column < own).sorted().dedup().collect();

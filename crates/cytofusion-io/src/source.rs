@@ -67,6 +67,11 @@ pub(crate) trait CellSource: Debug + Send + Sync {
         Ok(None)
     }
 
+    /// Whether a column is known, without reading it, to have a value that is not whole.
+    fn has_fractions(&self, _column: usize) -> bool {
+        false
+    }
+
     /// Prepares, in `spool`, columns that would be slow to read one at a time. It is called within a thread pool.
     fn hold(&self, _columns: &[usize], _row_groups: &[usize], _spool: &Arc<Spool>) -> Result<Held> {
         Ok(Held::default())

@@ -26,7 +26,7 @@ pub struct TableFile {
     pub key: String,
     path: PathBuf,
     /// As the manifest has them; zero and `None` for a file that is not committed yet.
-    bytes: u64,
+    pub bytes: u64,
     crc32: Option<u32>,
     /// Set once the file has been found to be whole.
     checked: Arc<OnceLock<()>>,

@@ -6,7 +6,8 @@
 mod formula;
 mod reading;
 mod recipe;
-mod steps;
+mod step;
+mod stepper;
 mod well_rows;
 
 use std::fmt::{self, Debug, Display};
@@ -20,12 +21,12 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use self::formula::{Formula, replace_columns};
 use self::reading::Reading;
-pub(crate) use self::recipe::{CELLS_OF_WELL, Output, Recipe, Source};
-pub(crate) use self::steps::{Step, true_rows};
+pub(crate) use self::recipe::{CELLS_OF_WELL, Output, Recipe, Selection, Source};
+pub(crate) use self::step::Step;
+pub(crate) use self::stepper::true_rows;
 use self::well_rows::WellRows;
 use super::exec::{Batches, ItemWork, ListExec};
 use super::executor::Opened;
@@ -44,21 +45,6 @@ pub(crate) struct CellScan {
     /// `None` in a plan for a cluster, where each executor makes the plain recipe of the selection.
     pub recipe: Option<Arc<Recipe>>,
     wells: GatheredWells,
-}
-
-/// What the table was asked for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Selection {
-    /// The [`Screen::version`] by whose files and columns the plan was made.
-    pub version: u64,
-    /// Ascending places among the screen's wells.
-    pub wells: Vec<u32>,
-    /// Places among the columns of the table.
-    pub columns: Vec<usize>,
-    /// Into how many shares the reading is divided.
-    pub shares: usize,
-    /// That of the session, in bytes.
-    pub memory_limit: u64,
 }
 
 /// The rows of the second input, which the first partition to ask gathers for all.

@@ -10,12 +10,14 @@ use cytofusion_store::tables::{SCREEN, WellTable, batch, is_by_plate, required};
 use cytofusion_store::{TableFile, TableFiles, open_part};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::project_schema;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::prelude::SessionContext;
@@ -23,6 +25,9 @@ use datafusion::prelude::SessionContext;
 use super::pruning;
 use super::views::register_views;
 use crate::error::to_datafusion;
+
+/// A table of this size has a batch of rows, or a few.
+const SMALL_BYTES: u64 = 256 << 10;
 
 /// Adds the tables of `files` to a session, with the views of them.
 pub(crate) async fn register_results(context: &SessionContext, files: &TableFiles) -> OwnResult<()> {
@@ -40,6 +45,25 @@ pub(crate) async fn register_results(context: &SessionContext, files: &TableFile
         context.register_table(name, Arc::new(table)).map_err(Error::internal)?;
     }
     register_views(context).await
+}
+
+/// Whether a query reads so little that sharing it out among threads would take longer than doing it.
+pub(super) fn is_small(plan: &LogicalPlan) -> bool {
+    use LogicalPlan::{Aggregate, Filter, Limit, Projection, Sort, SubqueryAlias, TableScan};
+    let is_small_table = |table: &ResultTable| {
+        table.files.iter().all(|file| file.bytes > 0)
+            && table.files.iter().map(|file| file.bytes).sum::<u64>() < SMALL_BYTES
+    };
+    match plan {
+        TableScan(scan) => {
+            source_as_provider(&scan.source).is_ok_and(|table| table.downcast_ref().is_some_and(is_small_table))
+        }
+        Aggregate(_) | Filter(_) | Limit(_) | Projection(_) | Sort(_) | SubqueryAlias(_) => {
+            let has_subquery = plan.apply_subqueries(|_| Ok(TreeNodeRecursion::Stop));
+            matches!(has_subquery, Ok(TreeNodeRecursion::Continue)) && plan.inputs().into_iter().all(is_small)
+        }
+        _ => false,
+    }
 }
 
 #[derive(Debug)]

@@ -192,7 +192,7 @@ impl Session {
                 (options.execution.target_partitions, options.optimizer.prefer_hash_join) = (self.threads, true);
                 options.optimizer.enable_physical_uncorrelated_scalar_subquery = true;
             }
-            execute_stream(physical_plan(plan, &state, cancellation).await?, state.task_ctx())
+            execute_stream(physical_plan(plan, &mut state, cancellation).await?, state.task_ctx())
         };
         start.await.map_err(|error| from_datafusion("the query failed", error))
     }

@@ -17,6 +17,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::unnest::UnnestExec;
 
+use super::results::is_small;
 use crate::error::to_datafusion;
 use crate::operator::CellScanExec;
 
@@ -31,9 +32,12 @@ pub(super) fn is_check_for_cancellation(expr: &PhysicalExprRef) -> bool {
 /// The physical plan of an optimised `plan`, whose joins fail soon after `cancellation`.
 pub async fn physical_plan(
     plan: LogicalPlan,
-    state: &SessionState,
+    state: &mut SessionState,
     cancellation: Cancellation,
 ) -> Result<Arc<dyn ExecutionPlan>> {
+    if is_small(&plan) {
+        state.config_mut().options_mut().execution.target_partitions = 1;
+    }
     let check = move |_: &[ColumnarValue]| {
         cancellation.check().map_err(to_datafusion)?;
         Ok(ColumnarValue::Scalar(ScalarValue::from(true)))

@@ -73,6 +73,10 @@ impl CellSource for ParquetFile {
         Ok(batch.map(|batch| (batch.num_rows(), batch.into_parts().1)))
     }
 
+    fn has_fractions(&self, column: usize) -> bool {
+        self.fractional_columns.contains(&column)
+    }
+
     fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {
         ParquetFile::prefetch(self, columns, row_groups)
     }

@@ -6,12 +6,15 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use bytes::Bytes;
 use cytofusion_core::storage::{self, Stamp};
 use cytofusion_core::{Error, Result, Spool};
+use itertools::Itertools;
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::errors::ParquetError;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{
-    FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
+    ColumnChunkMetaData, FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    ParquetStatisticsPolicy,
 };
+use parquet::file::statistics::Statistics;
 use parquet::schema::types::SchemaDescriptor;
 
 use super::chunks::{Chunk, ChunkIndex};
@@ -91,9 +94,11 @@ impl Footers {
     }
 
     fn describe(&self, bytes: Bytes, path: &Path, remote: Option<Remote>, stamp: Stamp) -> Result<ParquetFile> {
-        let (schema, row_group_rows, chunks, footer_json) = decode(|| {
+        let is_small = (bytes.len() as u64) < FIRST_READ_BYTES;
+        let statistics = if is_small { ParquetStatisticsPolicy::KeepAll } else { ParquetStatisticsPolicy::SkipAll };
+        let (schema, row_group_rows, chunks, footer_json, fractional_columns) = decode(|| {
             let options = ParquetMetaDataOptions::new()
-                .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
+                .with_column_stats_policy(statistics)
                 .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
                 .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
             let footer = ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options))?;
@@ -105,7 +110,8 @@ impl Footers {
             }
             let mut entries = footer.file_metadata().key_value_metadata().into_iter().flatten();
             let footer_json = entries.find(|entry| entry.key == FOOTER_JSON_KEY).and_then(|entry| entry.value.clone());
-            Ok((self.share(footer.file_metadata().schema_descr())?, rows, chunks(&footer, stamp.bytes)?, footer_json))
+            let schema = self.share(footer.file_metadata().schema_descr())?;
+            Ok((schema, rows, chunks(&footer, stamp.bytes)?, footer_json, fractional_columns(&footer)))
         })
         .map_err(|error| damaged(path, error))?;
         Ok(ParquetFile {
@@ -113,6 +119,7 @@ impl Footers {
             stamp,
             schema,
             footer_json,
+            fractional_columns,
             chunks: ChunkIndex::new(self.spool.clone(), &chunks, row_group_rows.len())?,
             row_group_rows,
             remote,
@@ -136,6 +143,20 @@ impl Footers {
         known.push(shared.clone());
         Ok(shared)
     }
+}
+
+fn fractional_columns(footer: &ParquetMetaData) -> Vec<usize> {
+    let has_fraction = |chunk: &ColumnChunkMetaData| {
+        let ends = match chunk.statistics() {
+            Some(Statistics::Float(own)) => [own.min_opt(), own.max_opt()].map(|end| end.copied().map(f64::from)),
+            Some(Statistics::Double(own)) => [own.min_opt().copied(), own.max_opt().copied()],
+            _ => return false,
+        };
+        ends.iter().flatten().any(|end| end.fract().abs() > 0.0)
+    };
+    let chunks = footer.row_groups().first().map_or(&[][..], |row_group| row_group.columns());
+    let column_of = |leaf| footer.file_metadata().schema_descr().get_column_root_idx(leaf);
+    chunks.iter().positions(has_fraction).map(column_of).collect()
 }
 
 fn chunks(footer: &ParquetMetaData, file_bytes: u64) -> Result<Vec<Chunk>, ParquetError> {

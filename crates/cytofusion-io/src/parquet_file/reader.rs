@@ -45,6 +45,8 @@ pub struct ParquetFile {
     pub row_group_rows: Vec<usize>,
     /// The JSON that `import` kept in the footer, if `import` wrote the file.
     pub(crate) footer_json: Option<String>,
+    /// The columns whose least or greatest value in the first row group is not whole, if the footer is small.
+    pub(crate) fractional_columns: Vec<usize>,
     pub(super) schema: Arc<FileSchema>,
     pub(super) chunks: ChunkIndex,
     /// `None` for a file on a disk.

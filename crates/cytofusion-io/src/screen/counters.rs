@@ -84,8 +84,15 @@ impl Screen {
 
     /// Whether each of `candidates` counts up in the first rows of `files`.
     fn judge_counters(&self, files: &[usize], candidates: &[usize]) -> Result<Vec<bool>> {
+        let mut may_be_whole = vec![true; candidates.len()];
+        for &file in files {
+            for (may_be, &column) in may_be_whole.iter_mut().zip(candidates) {
+                let has_fractions = self.catalog.place(file, column).map(|place| self.files[file].has_fractions(place));
+                *may_be &= has_fractions.transpose()? != Some(true);
+            }
+        }
         let (mut groups, mut values) = (Vec::<Group>::new(), vec![Vec::new(); candidates.len()]);
-        for &file in files.iter().filter(|_| !candidates.is_empty()) {
+        for &file in files.iter().filter(|_| may_be_whole.contains(&true)) {
             let mut rows = 0;
             let is_needed = |&row_group: &usize| {
                 let before = rows;
@@ -105,11 +112,12 @@ impl Screen {
                 values.resize(groups.len(), f64::NAN);
                 Ok(())
             };
-            values.par_iter_mut().zip(candidates).map(read).collect::<Result<()>>()?;
+            let wanted = values.par_iter_mut().zip(candidates).zip(&may_be_whole).filter(|(_, may_be)| **may_be);
+            wanted.map(|(column, _)| read(column)).collect::<Result<()>>()?;
         }
         let order = (0..groups.len()).sorted_by_key(|&row| (groups[row].0, groups[row].1.0)).collect_vec();
         let fields = order.chunk_by(|&a, &b| groups[a] == groups[b]).collect_vec();
-        Ok(values.par_iter().map(|values| counts_up(values, &fields)).collect())
+        Ok(values.par_iter().zip(may_be_whole).map(|(values, may_be)| may_be && counts_up(values, &fields)).collect())
     }
 }
 

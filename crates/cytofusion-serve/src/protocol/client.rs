@@ -108,7 +108,7 @@ impl Client {
         });
         let bound = bound.transpose()?;
         let work = async move {
-            let Planned { state, mut plan, schema, .. } = plan(&session, &query, &declared, &settings).await?;
+            let Planned { mut state, mut plan, schema, .. } = plan(&session, &query, &declared, &settings).await?;
             if let Some((values, described)) = bound {
                 if described != schema {
                     return Err(refusal("0A000", "cached plan must not change result type"));
@@ -119,7 +119,7 @@ impl Client {
             let held = MemoryConsumer::new("the answer").register(&memory);
             let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env()).with_memory_pool(memory).build_arc();
             let context = Arc::new(TaskContext::from(&state).with_runtime(runtime.map_err(failed)?));
-            let plan = physical_plan(state.optimize(&plan).map_err(failed)?, &state, cancellation).await;
+            let plan = physical_plan(state.optimize(&plan).map_err(failed)?, &mut state, cancellation).await;
             let mut rows = execute_stream(plan.map_err(failed)?, context).map_err(failed)?;
             let mut batches = Vec::new();
             while let Some(batch) = rows.try_next().await.map_err(failed)? {

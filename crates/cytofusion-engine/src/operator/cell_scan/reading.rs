@@ -13,7 +13,7 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use itertools::Itertools;
 
 use super::recipe::Recipe;
-use super::steps::{Cells, Stepper};
+use super::stepper::{Cells, Stepper};
 use super::well_rows::{Piece, WellRows};
 use crate::error::from_datafusion;
 use crate::operator::scope::TaskScope;

@@ -11,14 +11,29 @@ use cytofusion_io::{CellColumns, ColumnSource, Screen};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
-use super::Selection;
-use super::steps::Step;
+use super::step::Step;
 
 /// The column of [`Recipe::wells`] that holds a well's place in the screen.
 pub(super) const PLACE_OF_WELL: usize = 0;
 /// The column of [`Recipe::wells`] that holds a well's number of cells.
 pub(crate) const CELLS_OF_WELL: usize = 1;
+
+/// What the table was asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Selection {
+    /// The [`Screen::version`] by whose files and columns the plan was made.
+    pub version: u64,
+    /// Ascending places among the screen's wells.
+    pub wells: Vec<u32>,
+    /// Places among the columns of the table.
+    pub columns: Vec<usize>,
+    /// Into how many shares the reading is divided.
+    pub shares: usize,
+    /// That of the session, in bytes.
+    pub memory_limit: u64,
+}
 
 /// A *slot* is a column that a scan can give or use. Slots are numbered in the order in which they were added.
 #[derive(Clone, Debug)]

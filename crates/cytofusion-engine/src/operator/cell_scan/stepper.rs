@@ -1,4 +1,4 @@
-//! What a scan does to a batch of cells before it gives them.
+//! Taking a recipe's steps on each batch of cells.
 
 use std::cell::LazyCell;
 use std::sync::Arc;
@@ -6,51 +6,15 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, DictionaryArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{FilterBuilder, SortOptions, concat, sort_limit, take};
-use arrow::datatypes::FieldRef;
 use cytofusion_io::Run;
 use datafusion::common::{ScalarValue, internal_datafusion_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, Operator};
-use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr_common::datum::apply_cmp;
 
-use super::formula::Formula;
 use super::recipe::{Output, Recipe, Source};
+use super::step::Step;
 use super::well_rows::WellRows;
-
-#[derive(Clone, Debug)]
-pub(crate) enum Step {
-    /// Fills a slot.
-    Compute(usize, Formula),
-    /// Keeps the cells that meet a condition.
-    Keep(Formula),
-    /// Drops cells that come after `count` others, when they are sorted by `slot`.
-    KeepFirst { slot: usize, order: SortOptions, count: usize },
-}
-
-impl Step {
-    pub fn expression(&self) -> Option<&PhysicalExprRef> {
-        match self {
-            Self::Compute(_, formula) | Self::Keep(formula) => Some(&formula.expr),
-            Self::KeepFirst { .. } => None,
-        }
-    }
-
-    pub(super) fn inputs(&self) -> &[usize] {
-        match self {
-            Self::Compute(_, formula) | Self::Keep(formula) => &formula.inputs,
-            Self::KeepFirst { slot, .. } => std::slice::from_ref(slot),
-        }
-    }
-
-    pub(super) fn describe(&self, slots: &[FieldRef]) -> String {
-        match self {
-            Self::Compute(slot, formula) => format!("{formula} as {}", slots[*slot].name()),
-            Self::Keep(condition) => format!("keep {condition}"),
-            Self::KeepFirst { slot, order, count } => format!("keep first {count} by {} {order}", slots[*slot].name()),
-        }
-    }
-}
 
 /// Some cells of a scan.
 #[derive(Clone)]
