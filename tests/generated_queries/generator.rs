@@ -58,7 +58,7 @@ const EXACT: [&str; 7] = ["count(#)", "sum(#)", "avg(#)", "min(#)", "max(#)", "m
 const INEXACT: [&str; 6] = [
     "stddev(#)",
     "var_pop(#)",
-    "covar_pop(#, x)",
+    "covar_pop(#, x) / 1000",
     "covar_samp(y, #)",
     "nullif(corr(#, x), 'NaN'::double)",
     "regr_avgx(x, #)",

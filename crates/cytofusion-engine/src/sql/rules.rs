@@ -1,4 +1,4 @@
-//! The rules that make queries on cells quick. Each changes a physical plan and runs nothing.
+//! The rules that make queries on cells quick, and one that mends DataFusion's plans. Each changes a physical plan and runs nothing.
 //!
 //! They come before DataFusion's own, which then see to the order and the partitions of what they have made.
 
@@ -6,6 +6,7 @@ mod aggregate;
 mod expressions;
 mod join;
 mod kernels;
+mod padded_rows;
 mod rewriting;
 mod scan;
 
@@ -23,7 +24,7 @@ use crate::datafusion_setup::{context_of, state_with};
 extensions_options! {
     /// What `SET cytofusion.NAME = false` switches off.
     pub(super) struct Switches {
-        /// Whether any rule of cytofusion changes a plan.
+        /// Whether either of the rules below changes a plan.
         pub rules: bool, default = true
         /// Whether conditions, expressions and joins are moved into and below the scan of cells.
         pub well_scan: bool, default = true
@@ -39,7 +40,7 @@ impl ConfigExtension for Switches {
 /// A session without tables, with our functions and rules.
 pub fn context_with_rules(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> SessionContext {
     let mut rules: Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> =
-        vec![Arc::new(scan::WellScan), Arc::new(aggregate::WellAggregate)];
+        vec![Arc::new(scan::WellScan), Arc::new(aggregate::WellAggregate), Arc::new(padded_rows::PaddedRows)];
     rules.extend(PhysicalOptimizer::new().rules);
     context_of(
         state_with(config.with_option_extension(Switches::default()), runtime).with_physical_optimizer_rules(rules),
