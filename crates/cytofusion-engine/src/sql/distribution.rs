@@ -16,7 +16,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::logical_expr::{LogicalPlan, TableScan, TableSource};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, TableSource};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -78,8 +78,9 @@ fn is_safe(node: &LogicalPlan, is_whole: bool) -> bool {
         LogicalPlan::TableScan(_)
         | LogicalPlan::Projection(_)
         | LogicalPlan::Filter(_)
-        | LogicalPlan::Aggregate(_)
         | LogicalPlan::SubqueryAlias(_) => true,
+        // Grouping sets need the rule `padded_rows`, whose plans Ballista does not finish.
+        LogicalPlan::Aggregate(groups) => !groups.group_expr.iter().any(|key| matches!(key, Expr::GroupingSet(_))),
         LogicalPlan::Join(join) => join.join_type == JoinType::Inner && !join.on.is_empty(),
         LogicalPlan::Sort(_) | LogicalPlan::Limit(_) => is_whole,
         _ => false,

@@ -53,7 +53,7 @@ fn rewrite(plan: Plan) -> Result<Transformed<Plan>> {
     })
 }
 
-/// The same rows. Of a union, DataFusion knows only what holds for both sides; and a cluster can carry one out.
+/// The same rows. Of a union, DataFusion knows only what holds for both sides.
 fn with_nothing_known(input: Plan) -> Result<Plan> {
     let no_rows = Arc::new(EmptyExec::new(input.schema()));
     UnionExec::try_new(vec![input, no_rows])
