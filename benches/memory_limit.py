@@ -64,6 +64,12 @@ def main() -> None:
         "profiles": ["profiles", results, "--kind", "binned", "--out", out / "profiles.parquet"],
         "evaluate": ["evaluate", results, *label],
         "sql, percentile_cutoffs": ["sql", "--cells", many, f"SELECT percentile_cutoffs({feature}, 5) FROM cells"],
+        "sql, percentile_cutoffs by well": [
+            "sql",
+            "--cells",
+            many,
+            f"SELECT well, percentile_cutoffs({feature}, 5) FROM cells GROUP BY well",
+        ],
         "sql, all columns": ["sql", "--cells", two, "--format", "parquet", "SELECT * FROM cells"],
     }
     print("| Command | Outcome | Time | Peak memory |\n|---|---|---|---|")

@@ -31,6 +31,12 @@ fn controls_too_many_to_hold_get_the_cutoffs_of_sql() {
         lab.query("--cells cells.parquet", cutoffs)
     );
     assert_eq!(lab.results("SELECT min(control_cells) FROM features"), "1075200");
+
+    let by_well = "SELECT well, percentile_cutoffs(f0, 5)[2] FROM cells GROUP BY well ORDER BY well";
+    let tight = "--cells cells.parquet --threads 2 --memory-limit 200MB";
+    assert_eq!(lab.query(tight, by_well), lab.query("--cells cells.parquet", by_well));
+    let plan = lab.query(tight, &format!("EXPLAIN {by_well}"));
+    assert!(plan.contains("WellAggregateExec") && !plan.contains("partitioning=Hash"), "{plan}");
 }
 
 #[test]

@@ -77,9 +77,26 @@ fn rewrite(plan: Plan) -> Result<Transformed<Plan>> {
             columns.scan.recipe.is_by_plate = true;
             return Ok(Transformed::yes(columns.plan(aggregation)?));
         }
+        let cells = columns.scan.cells();
+        if let Some(last) = last.filter(|_| !can_hold(&columns.scan, &aggregation, cells)) {
+            return in_one_partition(last, columns.plan(aggregation)?).map(Transformed::yes);
+        }
         columns.plan(aggregation)?
     };
     plan.map_children(|_| Ok(Transformed::yes(input.clone())))
+}
+
+/// The `last` aggregate without a repartition before it. That would gather thousands of states into a batch, however
+/// many values each holds.
+fn in_one_partition(last: &AggregateExec, states: Plan) -> Result<Plan> {
+    let (keys, calls, filters) = (last.group_expr().clone(), last.aggr_expr().to_vec(), last.filter_expr().to_vec());
+    Ok(Arc::new(AggregateExec::try_new(AggregateMode::Final, keys, calls, filters, states, last.input_schema())?))
+}
+
+/// Whether there is room for the values that the calls hold of so many `cells`.
+fn can_hold(scan: &Rewriting, aggregation: &Aggregation, cells: u64) -> bool {
+    let holding = aggregation.calls.iter().filter(|call| call.holds_values).count() as u64;
+    cells * HELD_BYTES * holding <= pool_bytes(scan.scan.selection.memory_limit) as u64 / 2
 }
 
 /// Grouping sets, and functions that need their rows in order, stay with DataFusion.
@@ -132,13 +149,11 @@ fn total_of(function: &AggregateFunctionExpr) -> Option<Total> {
 fn pays_by_plate(scan: &Rewriting, aggregation: &Aggregation) -> bool {
     let (screen, selection) = (&scan.open.screen, &scan.scan.selection);
     let plates = selection.wells.iter().map(|&well| screen.wells[well as usize].plate).dedup().collect_vec();
-    let holding = aggregation.calls.iter().filter(|call| call.holds_values).count() as u64;
     let largest = plates.iter().map(|&plate| screen.cells_of(plate)).max().unwrap_or(0);
-    let held = largest * HELD_BYTES * holding * selection.shares as u64;
     let one_by_one: usize = plates.iter().map(|&plate| screen.rows_of(&screen.plates[plate].parts)).sum();
-    holding > 0
+    aggregation.calls.iter().any(|call| call.holds_values)
         && plates.len() >= selection.shares
-        && held <= pool_bytes(selection.memory_limit) as u64 / 2
+        && can_hold(scan, aggregation, largest * selection.shares as u64)
         && one_by_one as f64 <= MAX_REREADING * screen.rows_of(&screen.parts_of(plates)) as f64
 }
 

@@ -118,9 +118,7 @@ fn gives_cells(plan: &Plan) -> bool {
 
 /// A cell that comes twice takes the scan's steps twice, so those must give the same both times.
 fn can_repeat_cells(scan: &Rewriting) -> bool {
-    let wells = &scan.scan.selection.wells;
-    let cells: u64 = wells.iter().map(|&well| scan.open.screen.wells[well as usize].cells).sum();
-    cells >= MIN_CELLS_PER_WELL * wells.len() as u64
+    scan.cells() >= MIN_CELLS_PER_WELL * scan.scan.selection.wells.len() as u64
         && !scan.recipe.steps.iter().filter_map(Step::expression).any(is_volatile)
 }
 

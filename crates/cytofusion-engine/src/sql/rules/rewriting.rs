@@ -45,6 +45,11 @@ impl<'a> Rewriting<'a> {
         self.into_plan()
     }
 
+    /// How many cells the scan's wells have.
+    pub fn cells(&self) -> u64 {
+        self.scan.selection.wells.iter().map(|&well| self.open.screen.wells[well as usize].cells).sum()
+    }
+
     /// The slots of the scan's columns.
     pub fn columns(&self) -> Vec<usize> {
         self.recipe.outputs.iter().filter_map(|output| output.slot()).collect()
