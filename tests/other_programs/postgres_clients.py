@@ -188,7 +188,9 @@ def test_a_setting_stays_with_its_connection(address, connection):
 
 def test_a_connection_can_switch_the_rules_off(address, connection):
     def has_rules(client):
-        return "WellAggregateExec" in str(client.execute("EXPLAIN SELECT max(Cells_AreaShape_Area) FROM cells").fetchall())
+        return "WellAggregateExec" in str(
+            client.execute("EXPLAIN SELECT max(Cells_AreaShape_Area) FROM cells").fetchall()
+        )
 
     with psycopg.connect(address, autocommit=True) as other:
         other.execute("SET cytofusion.rules = off")
