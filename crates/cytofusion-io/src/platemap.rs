@@ -19,7 +19,7 @@ use cytofusion_core::{Config, Error, Input, Result, Well, first_few};
 use itertools::Itertools;
 
 use self::choice::MapChoice;
-use self::entries::Entries;
+use self::entries::{Entries, Entry};
 use crate::keys::BARCODE_JOINT;
 use crate::text::{Mark, Spellings, TextType};
 
@@ -75,16 +75,7 @@ impl PlateMap {
                         let given = (value.as_str(), entry.line, table.origin.as_str());
                         let first = *rows[row as usize][column].get_or_insert(given);
                         if first.0 != value {
-                            let of_plate =
-                                entry.plate.as_ref().map_or(String::new(), |plate| format!(" of plate {plate}"));
-                            let says = |(value, line, origin)| format!("{value:?} on line {line}{origin}");
-                            return Err(Error::failed(format!(
-                                "{} lists well {}{of_plate} twice",
-                                path.display(),
-                                entry.well
-                            ))
-                            .detail(format!("{} is {} and {}", names[column], says(first), says(given)))
-                            .detail("remove one, or add a column named plate if they are on different plates"));
+                            return Err(listed_twice(path, entry, names[column], [first, given]));
                         }
                     }
                 }
@@ -141,6 +132,14 @@ impl PlateMap {
             };
         barcodes.iter().map(layout).collect()
     }
+}
+
+fn listed_twice(path: &Path, entry: &Entry, column: &str, values: [Given; 2]) -> Error {
+    let of_plate = entry.plate.as_ref().map_or(String::new(), |plate| format!(" of plate {plate}"));
+    let [first, second] = values.map(|(value, line, origin)| format!("{value:?} on line {line}{origin}"));
+    Error::failed(format!("{} lists well {}{of_plate} twice", path.display(), entry.well))
+        .detail(format!("{column} is {first} and {second}"))
+        .detail("remove one, or add a column named plate if they are on different plates")
 }
 
 /// A barcode without what a spreadsheet or a typist may change.
