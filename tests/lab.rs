@@ -187,7 +187,13 @@ impl Lab {
 
     #[track_caller]
     pub fn assert_identical(&self, expected: &str, found: &str) {
-        let (expected, found) = (self.tables(expected), self.tables(found));
+        self.assert_identical_but_for(&[], expected, found);
+    }
+
+    #[track_caller]
+    pub fn assert_identical_but_for(&self, tables: &[&str], expected: &str, found: &str) {
+        let (mut expected, mut found) = (self.tables(expected), self.tables(found));
+        [&mut expected, &mut found].into_iter().for_each(|all| all.retain(|name, _| !tables.contains(&name.as_str())));
         assert_eq!(expected.keys().collect_vec(), found.keys().collect_vec());
         expected.iter().for_each(|(name, rows)| assert!(*rows == found[name], "the table {name} differs"));
     }

@@ -95,7 +95,7 @@ pub fn run_stages(
 }
 
 fn parts_of<'a>(manifest: &'a Manifest, tables: &'a [&str]) -> impl Iterator<Item = &'a PartRecord> {
-    manifest.stored_parts().filter(|part| tables.contains(&part.table.as_str()))
+    manifest.parts.iter().chain(&manifest.intermediates).filter(|part| tables.contains(&part.table.as_str()))
 }
 
 /// A stored file is named after what it was made from, so the names stand for all that the stage reads.

@@ -149,7 +149,10 @@ crate::settings! {
         marker: Option<String>, value("NAME").also_for(&[Score]);
 
         /// Remove from the results the plates whose files are gone, or all those of another screen
-        prune: bool, switch().unrecorded();
+        prune: bool, switch().unrecorded().also_for(&[Score]);
+
+        /// Take the plates that have lost cells or look cut short as they are; it is needed only once
+        accept_partial: bool, switch().unrecorded().also_for(&[Score]);
 
         /// Do the work on the cluster of this scheduler: `http://HOST:PORT`
         cluster: Option<String>, value("URL").unrecorded().also_for(&[Sql, Score]);

@@ -22,6 +22,8 @@ pub(crate) struct Design {
     pub wells: Wells,
     /// The control groups, in the order in which `wells` numbers them.
     pub groups: Vec<ControlGroup>,
+    /// The wells that are excluded only because they were when their plate was last read.
+    pub unread: Vec<usize>,
     /// The condition that picks the reference wells, kept to explain why a plate has none.
     reference_condition: WellCondition,
     /// The labels of `--positive-controls`, `--blanks` and `--exclude-wells`, where they match no well.
@@ -84,7 +86,11 @@ impl Design {
                 .map(|(_, condition)| condition.label.clone())
                 .collect();
 
-        let is_excluded = excluded.matches;
+        let unread = (0..screen.wells.len())
+            .filter(|&well| screen.wells[well].is_unread && !excluded.matches[well])
+            .collect_vec();
+        let mut is_excluded = excluded.matches;
+        unread.iter().for_each(|&well| is_excluded[well] = true);
         let among_usable = |is_chosen: &dyn Fn(usize) -> bool| {
             (0..screen.wells.len())
                 .map(|well| is_chosen(well) && screen.wells[well].is_listed && !is_excluded[well])
@@ -129,7 +135,7 @@ impl Design {
         let roles = WellRoles { is_control, control_group, is_positive_control, is_reference, is_excluded, is_blank };
         let wells = wells_table(&screen, roles)?;
         let groups = control_groups(&screen, &wells);
-        Ok(Self { screen, wells, groups, reference_condition: controls, unmatched_conditions, near_misses })
+        Ok(Self { screen, wells, groups, reference_condition: controls, unmatched_conditions, near_misses, unread })
     }
 
     /// The groups that have cells on a plate.
@@ -273,8 +279,16 @@ fn find_columns(screen: &Screen, wells: &RecordBatch, flag: &str, names: &[Strin
     names.iter().map(find).collect()
 }
 
+/// The columns of wells that the settings name.
+pub(crate) fn named_columns(config: &Config) -> Result<Vec<String>> {
+    let conditions = well_conditions(config).into_iter().filter_map(|(flag, sql)| Some(Predicate::parse(flag, sql?)));
+    let conditions = conditions.collect::<Result<Vec<_>>>()?;
+    let grouping = config.control_group.iter().chain(&config.treatment).chain(&config.dose).chain(&config.reagent);
+    Ok(conditions.iter().flat_map(Predicate::names).chain(grouping.cloned()).filter(|name| !is_key(name)).collect())
+}
+
 /// The flags and texts of the negative controls, the positive ones, the blanks and the excluded wells.
-pub(crate) fn well_conditions(config: &Config) -> [(&'static str, Option<&str>); 4] {
+fn well_conditions(config: &Config) -> [(&'static str, Option<&str>); 4] {
     [
         ("--controls", config.controls.as_deref()),
         ("--positive-controls", config.positive_controls.as_deref()),

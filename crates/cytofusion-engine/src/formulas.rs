@@ -36,6 +36,11 @@ impl Formula {
     /// The derived columns and then the gates of `config`. Each may use the columns of `cells`, the formulas before it,
     /// and each model's name for its class; with one model, also `class`.
     pub fn all(config: &Config, cells: &Schema, models: &[Model]) -> Result<Vec<Self>> {
+        Self::each(config, cells, models).into_iter().collect()
+    }
+
+    /// Like [`Self::all`], but a formula that is refused leaves those that do not use it.
+    pub fn each(config: &Config, cells: &Schema, models: &[Model]) -> Vec<Result<Self>> {
         let typed = config
             .derive
             .iter()
@@ -43,7 +48,7 @@ impl Formula {
             .chain(config.gate.iter().map(|text| ("--gate", text)))
             .collect_vec();
         if typed.is_empty() {
-            return Ok(Vec::new());
+            return Vec::new();
         }
         let mut names = Names::of(cells);
         let models = models.iter().unique_by(|model| &model.name).collect_vec();
@@ -54,25 +59,21 @@ impl Formula {
                 names.add(name, DataType::Utf8, class.clone());
             }
         }
-        let mut formulas: Vec<Self> = Vec::new();
-        for (flag, text) in typed {
+        let mut taken = cells.fields().iter().map(|field| field.name().clone()).collect_vec();
+        taken.extend([CELLS, PHENOTYPE].map(String::from));
+        let define = |(flag, text): (&'static str, &String)| {
             let formula = Self::parse(flag, text, &names)?;
-            let earlier = formulas.iter().map(|formula| formula.name.as_str());
-            let taken =
-                cells.fields().iter().map(|field| field.name().as_str()).chain(earlier).chain([CELLS, PHENOTYPE]);
-            if taken.into_iter().any(|name| name.eq_ignore_ascii_case(&formula.name)) {
+            if taken.iter().any(|name| name.eq_ignore_ascii_case(&formula.name)) {
                 return Err(
                     Error::usage(format!("{flag} \"{text}\" has a name that is taken")).detail("give it another name")
                 );
             }
-            names.add(
-                &formula.name,
-                if formula.is_gate { DataType::Boolean } else { DataType::Float64 },
-                formula.expr.clone(),
-            );
-            formulas.push(formula);
-        }
-        Ok(formulas)
+            let data_type = if formula.is_gate { DataType::Boolean } else { DataType::Float64 };
+            names.add(&formula.name, data_type, formula.expr.clone());
+            taken.push(formula.name.clone());
+            Ok(formula)
+        };
+        typed.into_iter().map(define).collect()
     }
 
     /// The `formulas` with their calls of `control_percentile` worked out.

@@ -2,6 +2,7 @@
 //!
 //! [`run`] analyses a screen into a results folder; a [`sql::Session`] queries cells and results.
 
+mod archived;
 mod cell_export;
 mod class_of;
 mod context;

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use cytofusion_core::{Config, Error, MetadataCache, Resources, Result, fingerprint};
-use cytofusion_io::{Inputs, Screen, is_key};
+use cytofusion_core::{Config, Error, MetadataCache, Result, fingerprint};
+use cytofusion_io::{Inputs, Screen};
 use cytofusion_store::read_cache;
 
-use crate::design::well_conditions;
+use crate::design::named_columns;
 use crate::predicate::Predicate;
 use crate::segmentation::without_mis_segmented;
 use crate::where_predicate::WherePredicate;
@@ -26,21 +26,16 @@ pub struct OpenScreen {
     /// The results folder whose metadata cache describes the screen's files.
     pub(crate) results: Option<PathBuf>,
     pub(crate) cache: MetadataCache,
+    /// See [`Inputs::archived_times`].
+    pub(crate) archived_times: Vec<(String, String)>,
 }
 
 impl OpenScreen {
-    /// Reads the footers and the key columns. It must be called within [`Resources::install`] or [`Resources::spawn`].
+    /// Reads the footers and the key columns. It must be called within `Resources::install` or `Resources::spawn`.
     pub fn new(mut inputs: Inputs, results: Option<&Path>) -> Result<Arc<Self>> {
         let config = inputs.config.clone();
-        let conditions =
-            well_conditions(&config).into_iter().filter_map(|(flag, sql)| Some(Predicate::parse(flag, sql?)));
-        let conditions = conditions.collect::<Result<Vec<_>>>()?;
+        inputs.well_columns.extend(named_columns(&config)?);
         let cell_filter = config.cell_filter.as_deref().map(|sql| Predicate::parse("--where", sql)).transpose()?;
-
-        let grouping =
-            config.control_group.iter().chain(&config.treatment).chain(&config.dose).chain(&config.reagent).cloned();
-        let named = conditions.iter().flat_map(Predicate::names).chain(grouping);
-        inputs.well_columns.extend(named.filter(|name| !is_key(name)));
         let screen = Arc::new(Screen::open(&inputs)?);
         let bind = |predicate| WherePredicate::with_controls(&screen, &predicate, &inputs).map(Arc::new);
         let cell_filter = cell_filter.map(bind).transpose()?;
@@ -58,14 +53,14 @@ impl OpenScreen {
             config,
             results: results.map(PathBuf::from),
             cache: inputs.cache,
+            archived_times: inputs.archived_times,
         }))
     }
 
     /// Like [`Self::new`], but uses the metadata cache of `results`, so that known files need not be read again.
-    pub(crate) fn with_cache_of(results: Option<&Path>, config: &Config, resources: &Resources) -> Result<Arc<Self>> {
-        let mut inputs = Inputs::new(config, resources);
+    pub(crate) fn with_cache_of(results: Option<&Path>, mut inputs: Inputs) -> Result<Arc<Self>> {
         inputs.cache = results.map(read_cache).unwrap_or_default();
-        inputs.room_for_row_wells = Arc::new(MAX_ROW_WELLS.min(resources.memory_limit as usize / 64).into());
+        inputs.room_for_row_wells = Arc::new(MAX_ROW_WELLS.min(inputs.resources.memory_limit as usize / 64).into());
         Self::new(inputs, results)
     }
 }

@@ -31,7 +31,7 @@ pub(crate) use self::cell_scan::{
     CELLS_OF_WELL, CellScan, CellScanExec, Formula, Output, Recipe, Selection, Source, Step, replace_columns,
 };
 pub(crate) use self::classify::{classes_part, counts_version};
-pub(crate) use self::derived::Derived;
+pub(crate) use self::derived::{Derived, derived_table};
 pub(crate) use self::dispatch::carry_out;
 pub use self::executor::ExecutorState;
 pub(crate) use self::executor::Opened;

@@ -1,16 +1,22 @@
 //! The whole analysis, from inputs to committed results. Only what has changed is done again.
 
-mod archive;
 mod assemble;
 mod begin;
 mod class_counts;
 mod commit;
+mod earlier_files;
 mod enrichment;
 mod file_flags;
+mod kept;
+mod meaning;
 mod missing_inputs;
+mod other_screens;
 mod plan;
 mod plate_status;
+mod records;
 mod score;
+mod shrinking;
+mod stored_counts;
 mod summary;
 mod wells;
 
@@ -21,13 +27,13 @@ use cytofusion_analysis::Doses;
 use cytofusion_core::{Config, Error, Result};
 use cytofusion_io::FeatureChoice;
 use cytofusion_store::tables::CELL_CLASSES;
-use cytofusion_store::{Command, PartRecord, Transaction};
+use cytofusion_store::{Command, PartRecord, PlateState, Transaction};
 
-use self::archive::plates_with_lost_files;
 use self::begin::begin;
 use self::class_counts::count_classes;
 use self::commit::{RunTotals, commit};
-use self::missing_inputs::emptied_files;
+use self::kept::Kept;
+use self::other_screens::refuse_another_screen;
 use self::plan::Plan;
 use self::plate_status::PlateStatus;
 pub use self::score::score;
@@ -50,9 +56,11 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
             .detail("name their column with --treatment"));
     }
     let (transaction, job) = begin(Command::Run, config, resources)?;
-    let (job, mut status) = resources.install(|| {
-        let emptied = emptied_files(&transaction, &job)?;
-        let lost = plates_with_lost_files(&transaction, &job)?;
+    let (job, mut status, kept) = resources.install(|| {
+        let mut status = PlateStatus::new(&job, &transaction)?;
+        if let Some(previous) = transaction.previous.as_ref().filter(|_| !config.prune) {
+            refuse_another_screen(previous, transaction.results(), &job)?;
+        }
         let features = features_of(&job)?;
         if cluster.is_some() {
             // Executors find the percentiles of the controls there.
@@ -60,8 +68,9 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
         }
         config.dose.iter().try_for_each(|column| Doses::read(&job.design.wells, column).map(drop))?;
         let job = Arc::new(job.with_features(features)?);
-        let status = PlateStatus::new(&job, &transaction, &emptied, lost);
-        Ok((job, status))
+        let kept = kept_plates(&job, &transaction, &mut status)?;
+        status.propagate_faults();
+        Ok((job, status, kept))
     })?;
 
     // A table of wells is too small to be worth sending.
@@ -71,14 +80,26 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
     status.add_late_faults(binned.faults_in(&job.design));
     let counted = count_classes(&job, &status.sound_plates(), &transaction, cluster)?;
 
-    let (manifest, mut summary) =
-        resources.install(|| assemble::manifest(&job, &transaction, &status, &plan, counted))?;
+    let (manifest, mut summary) = resources.install(|| {
+        let kept = if kept.are_these(&status.kept()) { kept } else { kept_plates(&job, &transaction, &mut status)? };
+        assemble::manifest(&job, &transaction, &mut status, kept, &plan, counted)
+    })?;
     if let Some(manifest) = manifest {
         let Summary { plates, plates_read, cells_read, .. } = summary;
         let totals = RunTotals { plates, plates_read, cells_read, errors: summary.failures.len() };
         summary.warnings.extend(commit(&transaction, manifest, totals, &job.design.screen, context)?);
     }
     Ok(summary)
+}
+
+/// The plates that are made from their originals. Those that have no place in the tables are shelved.
+fn kept_plates(job: &Job, transaction: &Transaction, status: &mut PlateStatus) -> Result<Kept> {
+    let mut kept = Kept::new(job, transaction, &status.kept())?;
+    kept.settle_conflicts(job, status)?;
+    for plate in kept.plates.extract_if(.., |plate| plate.is_excluded() || !plate.was_analysed()) {
+        status.shelve(&plate.record, job.config.prune);
+    }
+    Ok(kept)
 }
 
 /// The columns of the catalogue that are analysed. A table's cell count is a readout, and may be all that it has.
@@ -105,7 +126,9 @@ fn fit_pooled_controls(
     let fit = |plan: &Plan, plates: &[usize]| {
         carry_out(&job, Work::Fit, &plan.fits(&job, plates, cluster.is_some()), cluster)
     };
-    let mut suspects = status.failed_before();
+    let earlier = transaction.previous.iter().flat_map(|manifest| &manifest.plates);
+    let failed = earlier.filter(|plate| matches!(plate.state, PlateState::Failed | PlateState::Stale));
+    let mut suspects: HashSet<usize> = failed.filter_map(|plate| job.design.screen.find_plate(&plate.plate)).collect();
     loop {
         let plan = Plan::new(&job, &status.sound_plates(), &Derived::new(&job)?, transaction);
         // Plates that failed last time are read first, so that a broken one does not cost a pass over all every night.

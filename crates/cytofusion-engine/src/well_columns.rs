@@ -9,7 +9,7 @@ use cytofusion_core::{Result, Well};
 use cytofusion_core::{Severity, Warning, first_few, near_misses};
 use cytofusion_io::{PlateWell, Screen, as_text, is_key, well_keys};
 use cytofusion_store::StoredRows;
-use cytofusion_store::tables::{IS_BLANK, WELLS, Wells, annotated_table};
+use cytofusion_store::tables::{IS_BLANK, IS_THINNED, WELLS, Wells, annotated_table};
 use itertools::Itertools;
 
 /// A name, and a value for each of the screen's wells.
@@ -73,8 +73,17 @@ pub(crate) fn wells_table(screen: &Screen, roles: WellRoles) -> Result<Wells> {
     columns.push(flag("is_reference", roles.is_reference));
     columns.push(flag("is_excluded", roles.is_excluded));
     columns.extend(roles.is_blank.map(|wells| flag(IS_BLANK, wells)));
+    let is_thinned = screen.wells.iter().map(|well| well.is_thinned).collect_vec();
+    columns.extend(is_thinned.contains(&true).then(|| flag(IS_THINNED, is_thinned)));
     let (rows, renamed) = annotated_table(columns, &screen.well_columns)?;
     Wells::new(StoredRows::new(rows, WELLS.as_ref()), Some(renamed))
+}
+
+/// Some `rows` of the table `wells` with other counts of `cells`.
+pub(crate) fn with_cells(rows: &RecordBatch, cells: Int64Array) -> Result<RecordBatch> {
+    let (schema, mut columns, _) = rows.clone().into_parts();
+    columns[schema.index_of("cells")?] = Arc::new(cells);
+    Ok(RecordBatch::try_new(schema, columns)?)
 }
 
 /// A warning if a column of text spells what is probably one name in several ways.

@@ -21,7 +21,7 @@ pub struct CatalogColumn {
     pub(crate) is_text_measurement: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Catalog {
     pub columns: Vec<CatalogColumn>,
     /// For each file, where it keeps each column. Files with the same columns share one list.

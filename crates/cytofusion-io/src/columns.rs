@@ -4,6 +4,7 @@ mod convert;
 mod known_names;
 mod names;
 mod role;
+mod stack;
 
 pub use self::convert::{as_numbers, as_text, with_values};
 pub(crate) use self::convert::{common_type, convert, filled, null_if_not_finite};
@@ -12,3 +13,4 @@ pub use self::known_names::{compile_known_names, plain_name};
 pub use self::names::{find_name, unused_name};
 pub(crate) use self::role::Naming;
 pub use self::role::Role;
+pub use self::stack::stacked;

@@ -1,6 +1,7 @@
 //! From the files, folders and globs that a user names to a list of files.
 
 mod in_bucket;
+mod versioned_tables;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -10,6 +11,7 @@ use cytofusion_core::{Error, Input, Result, storage};
 
 use crate::formats::format::FoundFile;
 use crate::formats::format_by_name;
+use crate::formats::parquet::PARQUET;
 use crate::paths::{holds_results, is_hidden, walk};
 
 /// The files under `sources`, sorted, each once however many ways it was named. Nothing at or under
@@ -40,6 +42,8 @@ pub(crate) fn find_files(sources: &[&Path], skipped: &[&Path]) -> Result<Vec<Fou
         let path = identity(&file.path);
         !skipped.iter().any(|skipped| path.starts_with(skipped)) && seen.insert(path)
     });
+    let paths = files.iter().map(|file| &*file.path);
+    versioned_tables::refuse_among(paths.filter(|path| PARQUET.is_named_like(path)))?;
     Ok(files)
 }
 

@@ -20,6 +20,8 @@ pub struct Inputs {
     pub scratch: PathBuf,
     /// Files and folders that hold no cells, besides the plate map.
     pub skipped: Vec<PathBuf>,
+    /// The barcodes and time points of the screen's plates whose files are gone. The others are named as beside them.
+    pub archived_times: Vec<(String, String)>,
     pub cache: MetadataCache,
     pub checks: CellChecks,
     pub reading: Reading,
@@ -65,6 +67,7 @@ impl Inputs {
             well_columns: Vec::new(),
             scratch: std::env::temp_dir(),
             skipped: Vec::new(),
+            archived_times: Vec::new(),
             cache: MetadataCache::default(),
             room_for_row_wells: Arc::default(),
         }

@@ -33,7 +33,9 @@ mod well_order;
 pub use arrival::awaited;
 pub use catalog::{Catalog, CatalogColumn};
 pub use cell_columns::{CellColumns, ColumnSource, is_key, well_keys};
-pub use columns::{Role, as_numbers, as_text, compile_known_names, find_name, plain_name, unused_name, with_values};
+pub use columns::{
+    Role, as_numbers, as_text, compile_known_names, find_name, plain_name, stacked, unused_name, with_values,
+};
 pub use discover::is_among_cells;
 pub use feature_choice::{FeatureChoice, pick_known_names, pick_names};
 pub use fields::{Field, FieldKey};
@@ -44,7 +46,9 @@ pub use path_plates::mentions;
 pub use paths::{MANIFEST, RESULTS_MARKER, file_stem_for};
 pub use runs::{Run, first_run_length};
 pub use screen::fetch::CellId;
+pub use screen::partial_plates::PartialPlates;
 pub use screen::scan::CellBatch;
+pub use screen::stored_plates::StoredPlate;
 pub use screen::{CellFilter, Faults, Part, Plate, PlateWell, Screen, UnreadableFile, WellColumn};
 pub use source::{Held, Source, SourceInfo};
 pub use text::{as_plain_text, from_plain_text, read_table};

@@ -1,19 +1,18 @@
 //! From the user's arguments to sources. Each is described in one visit, and only if no earlier run has.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::Fields;
-use cytofusion_core::storage::Stamp;
-use cytofusion_core::{Error, Input, Result, Spool, Warning, fingerprint, first_few, storage};
+use cytofusion_core::{Error, Input, Result, Spool, Warning, fingerprint, first_few};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::arrival::awaited;
 use crate::discover::find_files;
 use crate::formats::census::{Census, ObjectPolicy};
-use crate::formats::format::{Export, FoundExports};
+use crate::formats::format::{Export, FoundExports, Stamps, stamps_of};
 use crate::formats::memory::MemoryTable;
 use crate::formats::opener::{Opener, Parsing};
 use crate::formats::reshaped::reshape;
@@ -44,7 +43,7 @@ struct CachingOpener {
 struct Found {
     path: PathBuf,
     export: Box<dyn Export>,
-    stamps: Vec<(PathBuf, Stamp)>,
+    stamps: Stamps,
 }
 
 /// A file or an export, and what has become of it so far.
@@ -64,7 +63,7 @@ pub(crate) fn open_all<T: Send>(
 ) -> Result<OpenedSources<T>> {
     let FoundExports { exports, warnings, .. } = find_exports(opener)?;
     let stamp = |(path, export): (PathBuf, Result<Box<dyn Export>>)| {
-        let stamps = stamps(&path, export.as_deref().ok());
+        let stamps = export.as_ref().map_or_else(|_| stamps_of(&path), |export| export.stamps(&path));
         let awaited = stamps.iter().flatten().find_map(|(path, stamp)| awaited(&opener.inputs.config, path, *stamp));
         let found = export.and_then(|export| Ok(Arc::new(Found { path: path.clone(), export, stamps: stamps? })));
         Candidate { path, awaited, found, census: None, outcome: None }
@@ -112,7 +111,7 @@ impl Found {
     fn read(&self, policy: &ObjectPolicy, opener: &Opener) -> Result<Source> {
         opener.inputs.resources.cancellation.check()?;
         let source = reshape(self.export.open(&self.path, policy, opener)?)?;
-        let is_unchanged = stamps(&self.path, Some(&*self.export))? == self.stamps;
+        let is_unchanged = self.export.stamps(&self.path)? == self.stamps;
         is_unchanged.then_some(source).ok_or_else(|| Error::changed(&self.path))
     }
 }
@@ -140,11 +139,6 @@ fn find_exports(opener: &Opener) -> Result<FoundExports> {
             .detail("empty files, tables of wells, the plate map and the folder of --out are passed over"));
     }
     Ok(found)
-}
-
-fn stamps(path: &Path, export: Option<&dyn Export>) -> Result<Vec<(PathBuf, Stamp)>> {
-    let files = export.map_or(vec![path], |export| export.files(path));
-    files.into_iter().map(|path| Ok((path.into(), storage::strict_stamp(path)?))).collect()
 }
 
 impl CachingOpener {

@@ -26,6 +26,7 @@ use crate::text::{Mark, Spellings, TextType};
 /// The row of a plate map's columns that describes each well of one plate.
 pub(crate) type PlateLayout = BTreeMap<Well, u32>;
 
+#[derive(Debug)]
 pub(crate) struct PlateMap {
     pub path: PathBuf,
     pub columns: Vec<(String, ArrayRef)>,

@@ -9,11 +9,14 @@ pub(crate) mod fetch;
 mod file_index;
 mod numbering;
 mod open;
+pub(crate) mod partial_plates;
 mod repeated_rows;
 mod repeats;
 mod row_wells;
 pub(crate) mod scan;
+pub(crate) mod stored_plates;
 mod text_measurements;
+mod thinned_wells;
 mod units;
 mod well_tables;
 mod wells_seen;
@@ -26,6 +29,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, StringArray};
 use cytofusion_core::{Error, ErrorKind, MetadataCache, PlateId, Result, Warning, Well, fingerprint, first_few};
+use itertools::Itertools;
 
 use crate::catalog::Catalog;
 use crate::cell_file::CellFile;
@@ -33,6 +37,7 @@ use crate::columns::as_text;
 use crate::formats::stray_words::StrayWords;
 use crate::import_stats::ImportStats;
 use crate::key_reader::WellNumbers;
+use crate::platemap::PlateMap;
 use crate::runs::Run;
 use crate::source::Source;
 
@@ -40,7 +45,7 @@ use crate::source::Source;
 pub type Faults = BTreeMap<usize, Error>;
 
 /// The plates and wells of a screen, and where their cells are.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Screen {
     pub catalog: Catalog,
     /// The plates, in order of barcode and then time point.
@@ -52,6 +57,8 @@ pub struct Screen {
     pub platemap: Option<PathBuf>,
     /// The plates that the plate map names and of which there are no cells.
     pub plates_only_in_map: Vec<String>,
+    /// In a screen [of stored plates](Self::of_stored), those that keep the plate map that they had.
+    pub plates_not_in_map: Vec<PlateId>,
     /// The files that are broken, or have not arrived whole.
     pub unreadable: Vec<UnreadableFile>,
     /// What is odd about the files, as far as opening them shows. See also [`Self::all_warnings`].
@@ -67,6 +74,10 @@ pub struct Screen {
     named_count: Option<usize>,
     /// The place among `well_columns` of the plate map's column that `--time-point` names.
     time_column: Option<usize>,
+    /// The plate map as it was read, for plates that have no files.
+    map: Option<Arc<PlateMap>>,
+    /// The time points of the plates that belong with these, and are not among them.
+    other_times: Vec<Option<Arc<str>>>,
     /// Where parsed cells wait.
     scratch: PathBuf,
     files: Vec<CellFile>,
@@ -103,17 +114,23 @@ pub struct Part {
     pub row_groups: Vec<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct PlateWell {
     /// An index into [`Screen::plates`].
     pub plate: usize,
     /// `None` for the cells of a table that has no wells.
     pub well: Option<Well>,
     pub cells: u64,
+    /// The well's rows in the files, which are its cells before any filter.
+    pub rows: u64,
     /// The fields that an image table lists, and in which no cell was found.
     pub empty_fields: u32,
     /// False only for a well that a given plate map leaves out.
     pub is_listed: bool,
+    /// Whether the well has few cells only because the export leaves most of them out.
+    pub is_thinned: bool,
+    /// Whether the well was excluded when its plate was last read, and cannot be read again.
+    pub is_unread: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -180,6 +197,11 @@ impl Screen {
             .iter()
             .map(|well| self.plates[well.plate].time_point.as_deref().or(in_map.next().flatten()))
             .collect()
+    }
+
+    /// Whether wells differ in their time points, here or in the plates that belong with these.
+    pub fn has_several_times(&self) -> bool {
+        !self.time_points().iter().chain(self.other_times.iter().map(Option::as_deref)).all_equal()
     }
 
     pub fn has_wells(&self) -> bool {

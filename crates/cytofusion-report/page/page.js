@@ -2,12 +2,12 @@
 
 function showRest() {
   const [run] = tables.run;
-  const analysed = tables.plates.filter(plate => ["done", "archived", "stale"].includes(plate.state));
+  const analysed = tables.plates.filter(plate => ["done", "partial", "archived", "stale"].includes(plate.state));
   const cells = d3.sum(analysed, plate => plate.cells);
   const size = [counted(analysed.length, "plate"), ...(cells > 0 ? [counted(cells, "cell")] : []), counted(tables.stability.length, "feature")];
   byId("about").textContent = `${size.join(", ")}. Made by cytofusion ${run.version} on ${run.started}.`;
 
-  const behind = tables.plates.filter(plate => !["done", "archived"].includes(plate.state)).map(plate => `${plate.plate} (${plate.state}): ${plate.reason}`);
+  const behind = tables.plates.filter(plate => !["done", "partial", "archived"].includes(plate.state)).map(plate => `${plate.plate} (${plate.state}): ${plate.reason}`);
   const problems = [...behind, ...tables.files.map(file => file.error), ...data.warnings, ...data.pictureWarnings];
   byId("problem-list").append(...(problems.length > 0 ? problems.map(text => element("pre", {}, text)) : ["None."]));
 

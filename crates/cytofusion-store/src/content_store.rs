@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 use cytofusion_core::storage::temporary_file;
 use cytofusion_core::{Error, Result, fingerprint};
 use cytofusion_io::parquet_file::{Contents, Encoder, ParquetWriter, RowGroup};
 use tempfile::{TempDir, TempPath};
 
 use crate::folder::Folder;
-use crate::manifest::{Manifest, PartRecord};
-use crate::stored_rows::{StoredRows, damaged_part};
+use crate::manifest::Manifest;
+use crate::part::PartRecord;
+use crate::stored_rows::{StoredRows, damaged_part, open_part, unreadable};
 use crate::table_files::TableFiles;
 
 /// The content store of one results folder. Any number of processes may add to it.
@@ -79,6 +81,27 @@ impl ContentStore {
     pub fn write_document(&self, name: &str, bytes: &[u8]) -> Result<PartRecord> {
         let part = PartRecord::of_document(name, fingerprint(bytes));
         self.put(&part, bytes).map(|()| part)
+    }
+
+    /// Stores as `revised` what `revise` makes of each row group of `part`.
+    pub fn revise(
+        &self,
+        part: &PartRecord,
+        revised: &PartRecord,
+        revise: impl Fn(StoredRows) -> Result<RecordBatch>,
+    ) -> Result<()> {
+        let path = self.folder.stored(part);
+        let file = open_part(&path)?;
+        let encoder = Encoder::new(Arc::new(Schema::new(file.fields().clone())), Contents::Results)?;
+        let mut writer = self.create(&encoder)?;
+        let columns: Vec<usize> = (0..file.fields().len()).collect();
+        for row_group in 0..file.row_group_rows.len() {
+            let _prefetched = file.prefetch(&columns, &[row_group])?;
+            let rows = file.read_row_group(&columns, &[], row_group, None).map_err(|error| unreadable(&path, error))?;
+            let Some(rows) = rows else { continue };
+            writer.append(encoder.encode(&revise(StoredRows::new(rows, &path))?)?)?;
+        }
+        self.finish(writer, revised)
     }
 
     pub fn read(&self, part: &PartRecord) -> Result<StoredRows> {

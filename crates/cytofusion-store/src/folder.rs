@@ -8,7 +8,8 @@ use cytofusion_core::{Result, storage};
 use cytofusion_io::{MANIFEST, RESULTS_MARKER};
 use itertools::Itertools;
 
-use crate::manifest::{Command, PartRecord};
+use crate::manifest::Command;
+use crate::part::PartRecord;
 
 /// A results folder, on a disk or in a bucket.
 #[derive(Clone, Debug)]

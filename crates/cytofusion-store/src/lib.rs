@@ -11,11 +11,16 @@
 //! A file in the content store is whole and never changes. It is named after what it was made from, so a
 //! run finds there whatever an earlier one finished, even one that was killed. A [`Transaction`] writes,
 //! and a [`Snapshot`] reads.
+//!
+//! A file stays for as long as the manifest names it. The manifest names the [`Originals`] of a plate whose cells are
+//! gone whether or not they are published, and that one rule keeps what cannot be made again.
 
 mod checksum;
 mod content_store;
 mod folder;
 mod manifest;
+mod originals;
+mod part;
 mod saved_cache;
 mod snapshot;
 mod stored;
@@ -26,7 +31,9 @@ mod transaction;
 
 pub use content_store::{ContentStore, PartWriter};
 pub use folder::{REPORT, has_results, is_reserved};
-pub use manifest::{Command, InputRecord, Manifest, PartRecord, PlateRecord, PlateState, RenamedColumns, RunRecord};
+pub use manifest::{Command, InputRecord, Manifest, PlateRecord, PlateState, RunRecord};
+pub use originals::{Classified, Originals, RenamedColumns};
+pub use part::PartRecord;
 pub use saved_cache::read_cache;
 pub use snapshot::Snapshot;
 pub use stored::StoredTables;

@@ -1,19 +1,20 @@
 //! `manifest.json`, which names every file of the results and says how they came about.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path};
+use std::path::Path;
 use std::time::SystemTime;
 
-use cytofusion_core::{Error, PlateId, Result, Warning, fingerprint, storage};
-use cytofusion_io::file_stem_for;
-use itertools::Itertools;
+use cytofusion_core::{Error, PlateId, Result, Warning, storage};
 use serde::{Deserialize, Serialize};
+
+use crate::originals::{Originals, RenamedColumns};
+use crate::part::PartRecord;
+
+/// The table that lists a manifest's plates.
+pub const PLATES: &str = "plates";
 
 /// Raise this, with a migration, whenever stored results would no longer open as they are.
 const FORMAT_VERSION: u64 = 1;
-
-/// For each of the user's columns that has another name in the table `wells`: that name, and the user's.
-pub type RenamedColumns = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -24,6 +25,9 @@ pub struct Manifest {
     pub settings: serde_json::Value,
     pub inputs: Vec<InputRecord>,
     pub plates: Vec<PlateRecord>,
+    /// The plates that have no rows in the tables for now, but [`Originals`]. They may be excluded, for one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shelved: Vec<PlateRecord>,
     pub parts: Vec<PartRecord>,
     /// Tables that stages hand to each other. They are kept in the content store, and not published.
     #[serde(default)]
@@ -31,6 +35,12 @@ pub struct Manifest {
     /// `None` in a manifest that lacks the field.
     #[serde(default)]
     pub renamed_columns: Option<RenamedColumns>,
+    /// The names of the plate map's columns; `None` in a manifest that lacks the field.
+    #[serde(default)]
+    pub map_columns: Option<Vec<String>>,
+    /// For each phenotype, the settings that chose its cells. One that is not here has those of the manifest.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub scored_with: BTreeMap<String, serde_json::Value>,
     /// The warnings of the last `run` command; `score` leaves them as they are.
     pub warnings: Vec<Warning>,
     /// The runs on this folder, the latest last.
@@ -93,12 +103,20 @@ pub struct PlateRecord {
     pub cells: Option<u64>,
     pub control_groups: Vec<String>,
     pub inputs: Vec<String>,
+    /// The time point that the plate's cells have, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_point: Option<String>,
+    /// What is left of the plate's cells, since they are gone or cannot be used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub originals: Option<Originals>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum PlateState {
     Done,
+    /// The plate is up to date, but its wells stop part of the way through the plate map.
+    Partial,
     /// The plate failed or is arriving anew, and has the rows of an earlier run.
     Stale,
     /// The plate's files are gone, and it keeps the rows of an earlier run.
@@ -111,95 +129,18 @@ pub enum PlateState {
 
 impl PlateState {
     pub fn has_rows(self) -> bool {
-        matches!(self, Self::Done | Self::Stale | Self::Archived)
+        matches!(self, Self::Done | Self::Partial | Self::Stale | Self::Archived)
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Done => "done",
+            Self::Partial => "partial",
             Self::Stale => "stale",
             Self::Archived => "archived",
             Self::Failed => "failed",
             Self::Waiting => "waiting",
         }
-    }
-}
-
-/// One file of one table, or a document.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PartRecord {
-    /// The table's name; for a document, its file name.
-    pub table: String,
-    /// The plate, control group or phenotype whose rows the file holds, or `screen`.
-    pub key: String,
-    /// The file's public path, relative to the results folder.
-    pub path: String,
-    /// The file's name in the content store.
-    pub stored: String,
-    /// The file's size; zero until the commit.
-    pub bytes: u64,
-    /// The file's CRC-32. Files in a bucket, and those of results that were written without one, have none.
-    #[serde(default)]
-    pub crc32: Option<u32>,
-}
-
-impl PartRecord {
-    /// `version` changes whenever the rows would.
-    pub fn new(table: &str, key: &str, version: u64) -> Self {
-        Self::of_pair(table, key, None, version)
-    }
-
-    /// The record of one of several files that have the same key, and a `plate` each.
-    pub fn of_pair(table: &str, key: &str, plate: Option<&PlateId>, version: u64) -> Self {
-        let plate = plate.map_or(String::new(), |plate| format!(".{}", file_stem_for(plate.as_str())));
-        let stem = file_stem_for(key) + &plate;
-        // Some disks take `p1` for `P1`, and the version keeps such files apart in the store.
-        let version = fingerprint((version, &stem));
-        let (path, stored) = (format!("{table}/{stem}.parquet"), format!("{table}.{stem}.{version:016x}.parquet"));
-        Self { table: table.into(), key: key.into(), path, stored, bytes: 0, crc32: None }
-    }
-
-    pub(crate) fn of_document(name: &str, version: u64) -> Self {
-        let stored = format!("{name}.{version:016x}.part");
-        Self { table: name.into(), key: String::new(), path: name.into(), stored, bytes: 0, crc32: None }
-    }
-
-    /// The public path, without the mark that tells it from one in another letter case.
-    pub fn plain_path(&self) -> String {
-        self.path.split_once('~').map_or(self.path.clone(), |(stem, _)| format!("{stem}.parquet"))
-    }
-
-    /// Gives a mark of its own to each public path that differs from another only in letter case.
-    pub(crate) fn mark_case(parts: &mut [Self]) {
-        let counts = parts.iter().counts_by(|part| part.plain_path().to_lowercase());
-        for part in parts {
-            let plain = part.plain_path();
-            part.path = match plain.strip_suffix(".parquet").filter(|_| counts[&plain.to_lowercase()] > 1) {
-                Some(stem) => format!("{stem}~{:016x}.parquet", fingerprint(stem)),
-                None => plain,
-            };
-        }
-    }
-
-    pub fn is_table(&self) -> bool {
-        self.path != self.table
-    }
-
-    /// The table of the file that has this name in the content store.
-    pub fn table_of(stored: &str) -> &str {
-        stored.split_once('.').map_or(stored, |(table, _)| table)
-    }
-
-    pub(crate) fn is_stored_name(name: &str) -> bool {
-        name.rsplit('.').nth(1).is_some_and(|version| version.len() == 16 && u64::from_str_radix(version, 16).is_ok())
-    }
-
-    /// Whether the names stay within the results folder. They become paths that are replaced and removed.
-    fn is_safe(&self) -> bool {
-        let is_plain =
-            |name: &str| matches!(Path::new(name).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
-        let file = self.path.strip_prefix(&self.table).and_then(|rest| rest.strip_prefix('/'));
-        is_plain(&self.table) && is_plain(&self.stored) && (!self.is_table() || file.is_some_and(is_plain))
     }
 }
 
@@ -213,17 +154,53 @@ impl Manifest {
             settings,
             inputs,
             plates: Vec::new(),
+            shelved: Vec::new(),
             parts: Vec::new(),
             intermediates: Vec::new(),
             renamed_columns: None,
+            map_columns: None,
+            scored_with: BTreeMap::new(),
             warnings: Vec::new(),
             runs: Vec::new(),
         }
     }
 
-    /// Every file of the content store that these results need.
+    /// Every file of the content store that these results need, the published ones first. No other file is kept.
     pub fn stored_parts(&self) -> impl Iterator<Item = &PartRecord> {
-        self.parts.iter().chain(&self.intermediates)
+        let originals = self.plates.iter().chain(&self.shelved).flat_map(|plate| &plate.originals);
+        self.parts.iter().chain(&self.intermediates).chain(originals.flat_map(Originals::all_parts))
+    }
+
+    pub(crate) fn stored_parts_mut(&mut self) -> Vec<&mut PartRecord> {
+        let originals = self.plates.iter_mut().chain(&mut self.shelved).flat_map(|plate| &mut plate.originals);
+        self.parts
+            .iter_mut()
+            .chain(&mut self.intermediates)
+            .chain(originals.flat_map(Originals::all_parts_mut))
+            .collect()
+    }
+
+    /// The plates of which anything is stored.
+    pub fn stored_plates(&self) -> impl Iterator<Item = &PlateRecord> + Clone {
+        self.plates.iter().filter(|plate| plate.state.has_rows()).chain(&self.shelved)
+    }
+
+    /// The settings that chose the cells of a `phenotype`.
+    pub fn filter_of(&self, phenotype: &str) -> serde_json::Value {
+        self.scored_with.get(phenotype).cloned().unwrap_or_else(|| Self::filter_in(&self.settings))
+    }
+
+    /// Those of some `settings` that choose cells.
+    pub fn filter_in(settings: &serde_json::Value) -> serde_json::Value {
+        ["where", "clean-cells", "object"]
+            .into_iter()
+            .filter_map(|name| Some((name, settings.get(name)?.clone())))
+            .collect()
+    }
+
+    /// Whether `run` has written these results, and not only `score`.
+    pub fn is_of_run(&self) -> bool {
+        self.parts.iter().any(|part| part.table == PLATES)
     }
 
     /// `None` when there is no such file.

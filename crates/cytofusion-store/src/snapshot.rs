@@ -51,8 +51,11 @@ impl Snapshot {
 
     /// A warning if some plates are not up to date.
     pub fn warnings(&self) -> Vec<Warning> {
-        let behind =
-            self.manifest.plates.iter().filter(|plate| !matches!(plate.state, PlateState::Done | PlateState::Archived));
+        let behind = self
+            .manifest
+            .plates
+            .iter()
+            .filter(|plate| !matches!(plate.state, PlateState::Done | PlateState::Partial | PlateState::Archived));
         let behind = first_few(behind.map(|plate| format!("{} ({})", plate.plate, plate.state.name())));
         let warning =
             Warning::new(format!("some plates are not up to date: {behind}")).detail("the table plates says why");

@@ -8,7 +8,8 @@ use cytofusion_core::{Error, Result, storage};
 use rayon::prelude::*;
 
 use crate::checksum::is_intact;
-use crate::manifest::{PartRecord, RenamedColumns};
+use crate::originals::RenamedColumns;
+use crate::part::PartRecord;
 use crate::stored_rows::{StoredRows, unreadable};
 use crate::tables::{WELLS, Wells};
 

@@ -18,4 +18,4 @@ pub use self::names::{
     TREATMENT_ENRICHMENT, WELLS, is_by_plate, names,
 };
 pub use self::well_statistics::{WELL_STATISTICS, WellStatistic};
-pub use self::wells::{IS_BLANK, WellFacts, Wells, annotated_table, is_annotation};
+pub use self::wells::{IS_BLANK, IS_THINNED, WellFacts, Wells, annotated_table, is_annotation};

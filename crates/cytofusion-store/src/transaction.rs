@@ -2,6 +2,7 @@
 
 mod commit;
 mod garbage;
+mod keeping;
 mod repair;
 
 use std::collections::HashSet;
@@ -16,7 +17,8 @@ use cytofusion_core::{Error, MetadataCache, Result, fingerprint};
 use self::repair::repair_and_list;
 use crate::content_store::ContentStore;
 use crate::folder::Folder;
-use crate::manifest::{Command, Manifest, PartRecord};
+use crate::manifest::{Command, Manifest};
+use crate::part::PartRecord;
 use crate::saved_cache::{compressed, read_cache};
 
 /// A transaction holds the folder's lock. Readers see nothing that it writes until it is committed.
@@ -63,7 +65,7 @@ impl Transaction {
         let previous = Manifest::read(&folder.manifest())?;
         let cache = read_cache(results);
         let last = folder.runs()?.into_iter().chain(previous.as_ref().map(|manifest| manifest.run)).max();
-        let existing = repair_and_list(&store, previous.iter().flat_map(Manifest::stored_parts).collect())?.into();
+        let existing = repair_and_list(&store, previous.as_ref())?.into();
         let run = last.unwrap_or(0).saturating_add(1);
         let saved_cache = fingerprint(cache.to_saved(true)).into();
         Ok(Self { command, run, started, previous, store, cache, existing, saved_cache, is_new, is_first, lock })

@@ -11,7 +11,8 @@ const MIN_CELLS_IN_FIELD: f64 = 3.0;
 pub(crate) struct CellCounts {
     /// The cells behind the well's values, after filters and without bad fields; NaN where a table does not say.
     pub kept: Vec<f64>,
-    /// The cells before any filter, in as many fields as a control has; NaN for a well that was not imaged.
+    /// The cells before any filter, in as many fields as a control has; NaN for a well that was not imaged, or
+    /// of which the export leaves out most cells.
     pub imaged: Vec<f64>,
     /// The factor by which `imaged` is too low if the export ends within the well's last field.
     pub margins: Vec<f64>,
@@ -28,7 +29,7 @@ impl CellCounts {
         let kept = (0..count).map(|well| cells[well] - in_bad_fields(well)).collect_vec();
         let (mut imaged, mut margins) = (vec![f64::NAN; count], vec![1.0; count]);
 
-        let is_counted = |&well: &usize| imaging[well].fields > 0 && !cells[well].is_nan();
+        let is_counted = |&well: &usize| imaging[well].fields > 0 && !cells[well].is_nan() && !wells[well].is_thinned;
         let grouped = (0..count).filter(is_counted).filter_map(|well| Some((wells[well].group?, well)));
         for group in grouped.into_group_map().into_values() {
             let fields = |well: usize| f64::from(imaging[well].fields);

@@ -24,7 +24,7 @@ const MIN_TREATMENTS: usize = 5;
 /// A well or a treatment.
 #[derive(Clone)]
 struct Sample<'a> {
-    /// The cells of each class, and then those of no class.
+    /// The cells of each class, and then those of no class. Empty for a well that these rules have not counted.
     counts: Vec<u64>,
     prior: Option<&'a Prior>,
     scores: Vec<Option<f64>>,
@@ -36,6 +36,11 @@ impl<'a> Sample<'a> {
     fn new(counts: Vec<u64>, prior: Option<&'a Prior>) -> Self {
         let scores = prior.map_or(vec![None; counts.len() - 1], |prior| prior.scores(classified(&counts)));
         Self { counts, prior, scores, substitution: None }
+    }
+
+    fn uncounted(classes: usize) -> Self {
+        let reason = "not counted: the plate's cells were gone or unreadable before these rules and settings came";
+        Self { counts: Vec::new(), prior: None, scores: vec![None; classes], substitution: Some(reason) }
     }
 
     fn note(&self, class: usize) -> Option<&'static str> {
@@ -65,7 +70,9 @@ fn table(
     let rows = iproduct!(0..model.classes.len(), 0..samples.len()).collect_vec();
     let each = || rows.iter().map(|&(class, sample)| (class, &samples[sample]));
     let count = |of: fn(usize, &[u64]) -> u64| {
-        Int64Array::from_iter_values(each().map(|(class, sample)| of(class, &sample.counts) as i64))
+        each()
+            .map(|(class, sample)| sample.counts.first().map(|_| of(class, &sample.counts) as i64))
+            .collect::<Int64Array>()
     };
     let priors = || each().map(|(class, sample)| sample.prior?.of_class(class));
     let before = [
@@ -73,14 +80,14 @@ fn table(
         required("class", StringArray::from_iter_values(each().map(|(class, _)| &model.classes[class]))),
     ];
     let after = [
-        required("cells", count(|_, counts| classified(counts).iter().sum())),
-        required("count", count(|class, counts| counts[class])),
+        optional("cells", count(|_, counts| classified(counts).iter().sum())),
+        optional("count", count(|class, counts| counts[class])),
         optional(
             "p_enriched",
             each().map(|(class, sample)| sample.scores[class].map(probability)).collect::<Float64Array>(),
         ),
         optional("score", each().map(|(class, sample)| sample.scores[class]).collect::<Float64Array>()),
-        required("unclassified", count(|_, counts| counts[counts.len() - 1])),
+        optional("unclassified", count(|_, counts| counts[counts.len() - 1])),
         optional("alpha", priors().map(|prior| Some(prior?.alpha)).collect::<Float64Array>()),
         optional("beta", priors().map(|prior| Some(prior?.beta)).collect::<Float64Array>()),
         optional("reason", each().map(|(class, sample)| sample.note(class)).collect::<StringArray>()),
@@ -89,6 +96,7 @@ fn table(
 }
 
 /// The tables `enrichment`, of the ascending `scored` wells, and `treatment_enrichment`, of their `treatments`.
+/// A well that has no counts gets NULL, and is in no treatment.
 pub fn enrichment_tables(
     model: &Model,
     counts: &Counts,
@@ -97,24 +105,30 @@ pub fn enrichment_tables(
     treatments: &Treatments,
     from: PriorFrom,
 ) -> Result<[RecordBatch; 2]> {
+    let is_counted = |well: usize| !counts[well].is_empty();
     let set_of = |well: usize| if from == PriorFrom::Plate { wells.facts[well].plate } else { 0 };
     let mut sets = vec![Vec::new(); wells.plates.len()];
     scored
         .iter()
+        .filter(|&&well| is_counted(well))
         .filter(|&&well| from != PriorFrom::Controls || wells.facts[well].is_control)
         .for_each(|&well| sets[set_of(well)].push(&counts[well]));
     let priors: Vec<Option<Prior>> = sets.into_par_iter().map(|set| fit(set.into_iter())).collect();
-    let of_wells: Vec<Sample> =
-        scored.par_iter().map(|&well| Sample::new(counts[well].clone(), priors[set_of(well)].as_ref())).collect();
+    let of_well = |&well: &usize| match is_counted(well) {
+        true => Sample::new(counts[well].clone(), priors[set_of(well)].as_ref()),
+        false => Sample::uncounted(model.classes.len()),
+    };
+    let of_wells: Vec<Sample> = scored.par_iter().map(of_well).collect();
+    let counted = scored.iter().copied().filter(|&well| is_counted(well)).collect_vec();
 
     let pool = |wells: &Vec<usize>| {
         (0..=model.classes.len()).map(|class| wells.iter().map(|&well| counts[well][class]).sum()).collect_vec()
     };
     let pooled = treatments.wells.iter().map(pool).collect_vec();
-    let are_the_wells = pooled.len() == scored.len() && from != PriorFrom::Plate;
+    let are_the_wells = pooled.len() == counted.len() && from != PriorFrom::Plate;
     let treatments_with_cells =
         pooled.iter().filter(|counts| classified(counts).iter().any(|&count| count > 0)).count();
-    let controls = scored.iter().filter(|&&well| wells.facts[well].is_control).map(|&well| &counts[well]);
+    let controls = counted.iter().filter(|&&well| wells.facts[well].is_control).map(|&well| &counts[well]);
     let (prior, substitution) = if are_the_wells || from == PriorFrom::Controls {
         (priors[0].clone(), None)
     } else if let Some(prior) =
@@ -126,13 +140,8 @@ pub fn enrichment_tables(
     } else {
         (fit(pooled.iter()), None)
     };
-    let of_treatments: Vec<Sample> = match are_the_wells {
-        true => of_wells.clone(),
-        false => pooled
-            .into_par_iter()
-            .map(|counts| Sample { substitution, ..Sample::new(counts, prior.as_ref()) })
-            .collect(),
-    };
+    let of_treatments: Vec<Sample> =
+        pooled.into_par_iter().map(|counts| Sample { substitution, ..Sample::new(counts, prior.as_ref()) }).collect();
     let agreeing = |&(class, treatment): &(usize, usize)| {
         let side = of_treatments[treatment].scores[class].map_or(0.0, f64::signum);
         let scores = treatments.wells[treatment]

@@ -30,7 +30,7 @@ pub(super) fn by_columns(screen: &Screen, wells: &RecordBatch, columns: &[String
     let values: Vec<StringArray> = columns.iter().map(|&column| as_text(wells.column(column))).try_collect()?;
     let (values, times) = (values.iter().collect_vec(), screen.time_points());
     let by_plate = columns.iter().any(|&column| wells.schema_ref().field(column).name() == "plate");
-    let by_time = !by_plate && !times.iter().all_equal();
+    let by_time = !by_plate && screen.has_several_times();
 
     let name = |(well, time_point): (usize, Option<&str>)| {
         let parts = values_at(&values, well)?;

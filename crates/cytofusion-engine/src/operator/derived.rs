@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Float64Type};
 use cytofusion_analysis::assay::CELLS;
-use cytofusion_core::{Error, Result, fingerprint};
-use cytofusion_io::{CellColumns, Role, pick_names};
+use cytofusion_core::{Error, PlateId, Result, fingerprint};
+use cytofusion_io::{CellColumns, Role, Screen, pick_names};
 use cytofusion_store::tables::Table;
 use datafusion::common::DFSchema;
 use datafusion::physical_plan::PhysicalExpr;
@@ -131,17 +131,26 @@ impl<'a> Derived<'a> {
                 false => total.sum / total.defined as f64,
             };
             rows.extend(
-                screen.wells_with_cells(plate).map(|well| (formula, well, is_measured.then(|| value(totals[well])))),
+                screen.wells_with_cells(plate).map(|well| (*formula, well, is_measured.then(|| value(totals[well])))),
             );
         }
-        Table::of(&rows)
-            .text("plate", |_| Some(screen.plates[plate].id.as_str()))
-            .text("well", |&(_, well, _)| Some(screen.wells[well].well?.to_string()))
-            .text("readout", |(formula, ..)| Some(&formula.name))
-            .flag("is_gate", |(formula, ..)| formula.is_gate)
-            .number("value", |&(.., value)| value)
-            .finish()
+        derived_table(&screen.plates[plate].id, screen, &rows)
     }
+}
+
+/// A plate's file, from a formula, one of the screen's wells and a value for each row.
+pub(crate) fn derived_table(
+    plate: &PlateId,
+    screen: &Screen,
+    rows: &[(&Formula, usize, Option<f64>)],
+) -> Result<RecordBatch> {
+    Table::of(rows)
+        .text("plate", |_| Some(plate.as_str()))
+        .text("well", |&(_, well, _)| Some(screen.wells[well].well?.to_string()))
+        .text("readout", |(formula, ..)| Some(&formula.name))
+        .flag("is_gate", |(formula, ..)| formula.is_gate)
+        .number("value", |&(.., value)| value)
+        .finish()
 }
 
 fn cannot_apply(formula: &Formula, error: &datafusion::error::DataFusionError) -> Error {

@@ -7,6 +7,7 @@ use cytofusion_analysis::phenotypes::Model;
 use cytofusion_core::settings::Settings;
 use cytofusion_core::storage::anchored;
 use cytofusion_core::{Config, Error, Resources, Result};
+use cytofusion_io::Inputs;
 use cytofusion_store::{ContentStore, PartRecord};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,7 @@ pub(crate) struct ScreenSpec {
     /// The settings that the screen was opened with, as JSON.
     config: String,
     results: Option<PathBuf>,
+    archived_times: Vec<(String, String)>,
 }
 
 /// What another process needs to make the same [`Job`].
@@ -45,12 +47,14 @@ impl ScreenSpec {
         let mut config = Config { settle: None, marker: None, ..open.config.clone() };
         config.anchor(&here);
         let results = open.results.as_deref().map(|results| anchored(&here, results));
-        Self { id: open.id, config: config.to_json().to_string(), results }
+        Self { id: open.id, config: config.to_json().to_string(), results, archived_times: open.archived_times.clone() }
     }
 
     /// Opens the screen. It must be called within [`Resources::spawn`].
     pub fn open(&self, resources: &Resources) -> Result<Arc<OpenScreen>> {
-        OpenScreen::with_cache_of(self.results.as_deref(), &parse(&self.config)?, resources)
+        let mut inputs = Inputs::new(&parse(&self.config)?, resources);
+        inputs.archived_times.clone_from(&self.archived_times);
+        OpenScreen::with_cache_of(self.results.as_deref(), inputs)
             .map_err(|error| sees_other_input("the input").caused_by(error))
     }
 }

@@ -1,8 +1,6 @@
 //! The end of a run: the manifest and the summary.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
-use std::path::Path;
 
 use arrow::array::Int64Array;
 use cytofusion_analysis::stages::STAGES;
@@ -11,74 +9,84 @@ use cytofusion_analysis::stages::flags::{FILE_FLAGS, flag_table};
 use cytofusion_analysis::stages::plate_qc::PlateQcStage;
 use cytofusion_analysis::stages::stability::StabilityStage;
 use cytofusion_analysis::{RunScope, Stage, run_stages};
-use cytofusion_core::{Error, ErrorKind, PlateId, Result, Warning, first_few};
-use cytofusion_io::Screen;
-use cytofusion_store::tables::{DERIVED, INPUTS, MODELS, PLATES, SCREEN, STABILITY, WELLS, WellTable, provenance};
-use cytofusion_store::{InputRecord, Manifest, PartRecord, PlateRecord, PlateState, RunRecord, Transaction};
+use cytofusion_core::{ErrorKind, PlateId, Result, Warning, first_few};
+use cytofusion_store::tables::{INPUTS, MODELS, PLATES, SCREEN, STABILITY, WellTable, provenance};
+use cytofusion_store::{Manifest, PartRecord, PlateRecord, PlateState, Transaction};
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::class_counts::ClassCounts;
-use super::enrichment::store_enrichment;
+use super::enrichment::{Scoring, other_phenotypes, write_model};
 use super::file_flags::file_flags;
+use super::kept::Kept;
 use super::plan::Plan;
-use super::plate_status::{PlateStatus, owns};
+use super::plate_status::PlateStatus;
+use super::records::{archived_plate, cells_on, done_plate, failed_plate, inputs};
 use super::summary::Summary;
-use super::wells::{cell_counts, renamed_columns, write_wells};
-use crate::design::Design;
+use super::wells::{all_wells, cell_counts, write_wells};
 use crate::operator::Job;
 
 /// Runs the screen-wide stages, and makes the manifest and the summary. With nothing to publish, there is no manifest.
 pub(super) fn manifest(
     job: &Job,
     transaction: &Transaction,
-    status: &PlateStatus,
+    status: &mut PlateStatus,
+    mut kept: Kept,
     plan: &Plan,
     counted: ClassCounts,
 ) -> Result<(Option<Manifest>, Summary)> {
     let (design, done, store) = (&job.design, status.sound_plates(), &transaction.store);
     let read = plan.to_bin.iter().copied().chain(plan.pooled_plates(job)).chain(counted.read.iter().copied());
+    let read = read.collect();
     let parts = plan.parts(job, &done).collect_vec();
     let cells = cell_counts(job, &parts)?;
-    let mut summary = summarise(job, status, &cells, &done, &read.collect());
-    let mut manifest = match &transaction.previous {
-        _ if !done.is_empty() => Manifest::new(transaction.run, job.config.recorded(), inputs(&design.screen)),
-        // A run that finished nothing can only mark plates as stale.
-        Some(previous) if !status.previous.is_empty() => {
-            Manifest::new(transaction.run, previous.settings.clone(), previous.inputs.clone())
-        }
+    let mut summary = summarise(job, status, &cells, &done, &read);
+    let mut manifest = match transaction.previous.as_ref().filter(|previous| previous.is_of_run()) {
+        _ if !done.is_empty() => Manifest::new(transaction.run, job.config.recorded(), Vec::new()),
+        Some(previous) if !status.previous.is_empty() => marked_only(previous, status, transaction)?,
         _ => return Ok((None, summary)),
     };
 
-    let mut plates = if done.is_empty() { status.previous.clone() } else { BTreeMap::new() };
-    plates.extend(status.failures().map(|(id, fault)| (id.clone(), failed_plate(id, status, fault))));
-    let archived = status.archived.iter().map(|id| archived_plate(&status.previous[id])).collect_vec();
-    let is_archived =
-        |input: &&InputRecord| !done.is_empty() && archived.iter().any(|plate| plate.inputs.contains(&input.path));
-    manifest.inputs.extend(transaction.previous.iter().flat_map(|last| &last.inputs).filter(is_archived).cloned());
-    plates.extend(archived.into_iter().map(|plate| (plate.plate.clone(), plate)));
-    // Values that were derived by other formulas must not pass for those of the present ones.
-    let is_same = |last: &Manifest| {
-        ["derive", "gate"].iter().all(|&name| last.settings[name] == manifest.settings[name])
-            && phenotypes(last) == phenotypes(&manifest)
-    };
-    let has_same_formulas = transaction.previous.as_ref().is_some_and(is_same);
-    let (kept_wells, kept): (Vec<PartRecord>, Vec<PartRecord>) = transaction
-        .previous_parts()
-        .filter(|part| plates.values().any(|plate| plate.state.has_rows() && owns(plate, part)))
-        .filter(|part| part.table != DERIVED || has_same_formulas)
-        .cloned()
-        .partition(|part| part.table == WELLS);
-    plates
-        .extend(done.iter().map(|&plate| (design.screen.plates[plate].id.clone(), done_plate(design, plate, &cells))));
-    summary.removed = status.previous.keys().filter(|id| !plates.contains_key(id)).cloned().collect();
-    manifest.plates = plates.into_values().collect();
-    let kept_features = features_of_kept_tables(job, transaction, &done, &kept)?;
-    manifest.parts = [parts, kept, write_wells(design, store, &done, &cells, &kept_wells)?].concat();
-    let flags = flag_table(&file_flags(&design.screen, &manifest.plates))?;
-    manifest.intermediates.push(store.write(FILE_FLAGS, SCREEN, &flags)?);
-    manifest.renamed_columns = Some(renamed_columns(design, transaction, &kept_wells)?);
-    manifest.parts.sort_by(|a, b| (&a.table, &a.key).cmp(&(&b.table, &b.key)));
+    if !done.is_empty() {
+        let records = kept.plates.iter_mut().map(|plate| &mut plate.record).chain(&mut status.shelved);
+        transaction.keep_phenotypes(&mut records.collect_vec())?;
+        let records = kept
+            .plates
+            .iter()
+            .map(|plate| PlateRecord { control_groups: plate.control_groups(), ..plate.record.clone() });
+        manifest.plates =
+            with_states(records.chain(done.iter().map(|&plate| done_plate(design, plate, &cells))), status);
+        manifest.shelved.clone_from(&status.shelved);
+        let all_kept = kept.plates.iter().map(|plate| &plate.record).chain(&status.shelved);
+        manifest.inputs = inputs(&design.screen, transaction.previous.as_ref(), all_kept);
 
+        let of_kept = kept.plates.par_iter().map(|plate| plate.parts(transaction)).collect::<Result<Vec<_>>>()?;
+        let (derived, lacking) = kept.derived(job, transaction)?;
+        manifest.parts =
+            parts.into_iter().chain(of_kept.concat()).chain(derived).unique_by(PartRecord::plain_path).collect();
+        summary.warnings.extend(lacking.into_iter().chain(kept.warnings(&job.config)));
+        let wells = all_wells(design, &done, cells, &kept)?;
+        write_wells(&wells, &design.screen, store, &mut manifest)?;
+        // The formulas of these plates may use the rules, which `score` may replace in the table `models`.
+        manifest.intermediates = job.models.iter().map(|model| write_model(model, transaction)).try_collect()?;
+
+        let scoring = Scoring { wells: &wells, plates: &done, counted, kept: &kept, archived: &status.archived };
+        summary.scores = scoring.store(job, transaction, &mut manifest)?;
+        summary.failures.append(&mut summary.scores.failures);
+        summary.warnings.append(&mut summary.scores.warnings);
+    }
+    let is_listed = |id: &PlateId| manifest.plates.iter().any(|plate| plate.plate == *id);
+    let earlier =
+        transaction.previous.iter().flat_map(|previous| &previous.plates).filter(|plate| plate.state.has_rows());
+    summary.removed = earlier.map(|plate| plate.plate.clone()).filter(|id| !is_listed(id)).collect();
+    summary.shelved = manifest.shelved.iter().map(|plate| plate.plate.clone()).collect();
+    summary.removed.retain(|id| !summary.shelved.contains(id));
+    summary.warnings.extend(outdated_phenotypes(job, &manifest.parts, &summary));
+
+    let flags = flag_table(&file_flags(&design.screen, &manifest))?;
+    manifest.intermediates.push(store.write(FILE_FLAGS, SCREEN, &flags)?);
+    manifest.parts.sort_by(|a, b| (&a.table, &a.key).cmp(&(&b.table, &b.key)));
+    let kept_features = features_of_kept_tables(transaction, &done, &manifest)?;
     let features = job.feature_names().filter(|_| !done.is_empty());
     let features = features.chain(kept_features.iter().map(String::as_str)).unique().collect_vec();
     let scope =
@@ -88,17 +96,8 @@ pub(super) fn manifest(
     summary.hits = stages.summary(AssayStage::NAME)?;
     summary.plate_flags = stages.summary(PlateQcStage::NAME)?;
 
-    let (scored, mut scores) = store_enrichment(job, &done, counted, transaction, |id| {
-        summary.stale.contains(id) || status.archived.contains(id)
-    })?;
-    summary.failures.append(&mut scores.failures);
-    summary.scores = scores;
-    summary.warnings.extend(outdated_phenotypes(job, &scored, &summary));
-    let own = [
-        store.write(PLATES, SCREEN, &provenance::plates(&manifest)?)?,
-        store.write(INPUTS, SCREEN, &provenance::inputs(&manifest)?)?,
-    ];
-    manifest.parts.extend(scored.into_iter().chain(own));
+    manifest.parts.push(store.write(PLATES, SCREEN, &provenance::plates(&manifest)?)?);
+    manifest.parts.push(store.write(INPUTS, SCREEN, &provenance::inputs(&manifest)?)?);
     manifest.warnings = Warning::ranked([&summary.warnings[..], &stages.warnings].concat());
     // If no plate was finished, the stages' warnings and the settings are an earlier run's, and so are no news.
     if !done.is_empty() {
@@ -109,39 +108,56 @@ pub(super) fn manifest(
     Ok((Some(manifest), summary))
 }
 
-/// The names of a run's files of rules, which stay the same when the screen's folder is moved.
-fn phenotypes(manifest: &Manifest) -> Vec<&OsStr> {
-    let paths = manifest.settings["rules"].as_array().into_iter().flatten();
-    paths.filter_map(|path| Path::new(path.as_str()?).file_name()).collect()
+/// The `plates` that have rows, in the states that this run found, and the plates that fail without any.
+fn with_states(plates: impl Iterator<Item = PlateRecord>, status: &PlateStatus) -> Vec<PlateRecord> {
+    let marked = plates.map(|plate| if status.archived.contains(&plate.plate) { archived_plate(plate) } else { plate });
+    let mut all: BTreeMap<PlateId, PlateRecord> = marked.map(|plate| (plate.plate.clone(), plate)).collect();
+    for (id, doubt) in status.partial_plates() {
+        all.entry(id.clone())
+            .and_modify(|plate| (plate.state, plate.reason) = (PlateState::Partial, Some(doubt.to_string())));
+    }
+    for (id, fault) in status.failures() {
+        let record = failed_plate(id, all.remove(id), fault);
+        all.insert(id.clone(), record);
+    }
+    all.into_values().collect()
 }
 
-/// The features of the plates that are `kept` from a table of wells. Such plates cannot be compared with cells.
-fn features_of_kept_tables(
-    job: &Job,
-    transaction: &Transaction,
-    done: &[usize],
-    kept: &[PartRecord],
-) -> Result<Vec<String>> {
-    let Some(first) = kept.first() else { return Ok(Vec::new()) };
-    let were_wells = kept.iter().all(|part| part.table != WellTable::FineCounts.name());
-    if were_wells != job.is_table_of_wells && !done.is_empty() {
-        let [earlier, new] =
-            [were_wells, !were_wells].map(|is_table| if is_table { "a table of wells" } else { "cells" });
-        let out = job.config.require_out()?.display();
-        return Err(Error::usage(format!("{out} keeps {} from {earlier}, and these plates are {new}", first.key))
-            .detail("the two cannot be compared; use another --out, or --prune to drop the earlier plates"));
+/// A run that finished nothing can only mark plates as stale or archived. Their rows stay as they are.
+fn marked_only(previous: &Manifest, status: &PlateStatus, transaction: &Transaction) -> Result<Manifest> {
+    let is_whole = |plate: &&PlateRecord| previous.parts_of(plate).all(|part| transaction.has(part));
+    let mut plates =
+        previous.plates.iter().filter(|plate| plate.state.has_rows()).filter(is_whole).cloned().collect_vec();
+    let kept = status.kept();
+    for plate in plates.iter_mut().filter(|plate| kept.iter().any(|kept| kept.plate == plate.plate)) {
+        *plate = transaction.with_originals(plate)?;
     }
+    // An archived plate whose published files are damaged comes back from its originals with the next plate that is done.
+    let is_left_out =
+        |plate: &&PlateRecord| plate.originals.is_some() && plates.iter().all(|own| own.plate != plate.plate);
+    let shelved =
+        previous.stored_plates().filter(is_left_out).filter_map(|plate| transaction.with_originals(plate).ok());
+    let parts = plates.iter().flat_map(|plate| previous.parts_of(plate)).unique_by(|part| &part.stored).cloned();
+    let rules = previous.intermediates.iter().filter(|part| part.table == MODELS && transaction.has(part));
+    let mut manifest = Manifest::new(transaction.run, previous.settings.clone(), previous.inputs.clone());
+    manifest.shelved = shelved.collect();
+    manifest.parts = parts.chain(other_phenotypes(&[], transaction)).collect();
+    manifest.intermediates = rules.cloned().collect();
+    manifest.renamed_columns.clone_from(&previous.renamed_columns);
+    manifest.map_columns.clone_from(&previous.map_columns);
+    manifest.scored_with.clone_from(&previous.scored_with);
+    manifest.plates = with_states(plates.into_iter(), status);
+    Ok(manifest)
+}
+
+/// The features of the plates that are kept from a table of wells.
+fn features_of_kept_tables(transaction: &Transaction, done: &[usize], manifest: &Manifest) -> Result<Vec<String>> {
+    let keeps_any = done.is_empty() || manifest.plates.iter().any(|plate| plate.originals.is_some());
+    let were_wells = keeps_any && manifest.parts.iter().all(|part| part.table != WellTable::FineCounts.name());
     let Some(listed) = transaction.previous_parts().find(|part| were_wells && part.table == STABILITY) else {
         return Ok(Vec::new());
     };
     Ok(transaction.store.read(listed)?.texts("feature")?.iter().flatten().map(String::from).collect())
-}
-
-/// The cells of a plate, as far as they were counted.
-fn cells_on(screen: &Screen, cells: &Int64Array, plate: usize) -> Option<u64> {
-    let wells = &screen.plates[plate].wells;
-    let own = cells.slice(wells.start, wells.len());
-    Some(own.iter().flatten().sum::<i64>() as u64).filter(|&sum| sum > 0 || own.iter().all(|count| count.is_some()))
 }
 
 fn summarise(job: &Job, status: &PlateStatus, cells: &Int64Array, done: &[usize], read: &BTreeSet<usize>) -> Summary {
@@ -167,15 +183,15 @@ fn summarise(job: &Job, status: &PlateStatus, cells: &Int64Array, done: &[usize]
         waiting,
         stale: status.failures().map(|(id, _)| id).filter(|id| status.previous.contains_key(id)).cloned().collect(),
         archived: status.archived.iter().cloned().collect(),
-        warnings: Warning::ranked(screen.all_warnings().into_iter().chain(design.warnings())),
+        warnings: Warning::ranked(screen.all_warnings().into_iter().chain(design.warnings()).chain(status.warning())),
         ..Summary::default()
     }
 }
 
-/// The names of the settings that differ, except `cells`, since plates come and go. Results that have no plates were
-/// written by `score` alone, and are not compared.
+/// The names of the settings that differ, except `cells`, since plates come and go. Results that `score` alone wrote
+/// are not compared.
 fn changed_settings(last: &Manifest, new: &Manifest) -> Vec<String> {
-    let settings = new.settings.as_object().filter(|_| !last.plates.is_empty()).into_iter().flatten();
+    let settings = new.settings.as_object().filter(|_| last.is_of_run()).into_iter().flatten();
     let changed =
         settings.filter(|&(name, value)| name != "cells" && last.settings.get(name).is_some_and(|last| last != value));
     changed.map(|(name, _)| name.clone()).collect()
@@ -190,57 +206,4 @@ fn outdated_phenotypes(job: &Job, parts: &[PartRecord], summary: &Summary) -> Op
         Warning::new(format!("the enrichment of {names} is as it was last scored"))
             .detail("score it again, or give its file to --rules so that every run does")
     })
-}
-
-fn inputs(screen: &Screen) -> Vec<InputRecord> {
-    let is_readable = |path| !screen.unreadable.iter().any(|file| file.path == path);
-    let readable = screen.files().filter(|file| is_readable(&*file.path)).map(|file| InputRecord {
-        path: file.path.to_string_lossy().into(),
-        bytes: Some(file.info.stamp.bytes),
-        modified: file.info.stamp.modified.map(RunRecord::time),
-        error: None,
-    });
-    let unreadable = screen.unreadable.iter().map(|file| InputRecord {
-        path: file.path.to_string_lossy().into(),
-        bytes: None,
-        modified: None,
-        error: Some(file.error.to_string()),
-    });
-    readable.chain(unreadable).collect()
-}
-
-fn done_plate(design: &Design, plate: usize, cells: &Int64Array) -> PlateRecord {
-    let screen = &design.screen;
-    PlateRecord {
-        plate: screen.plates[plate].id.clone(),
-        state: PlateState::Done,
-        reason: None,
-        cells: cells_on(screen, cells, plate),
-        control_groups: design.groups_on(plate).map(|group| design.groups[group].name.clone()).collect(),
-        inputs: screen.plates[plate]
-            .parts
-            .iter()
-            .map(|part| screen.file(part.file).path.to_string_lossy().into())
-            .collect(),
-    }
-}
-
-fn archived_plate(previous: &PlateRecord) -> PlateRecord {
-    let reason = Some("its files are gone, and its rows are kept until a run with --prune".into());
-    PlateRecord { state: PlateState::Archived, reason, ..previous.clone() }
-}
-
-fn failed_plate(id: &PlateId, status: &PlateStatus, fault: &Error) -> PlateRecord {
-    let reason = fault.to_string();
-    match status.previous.get(id) {
-        Some(previous) => PlateRecord { state: PlateState::Stale, reason: Some(reason), ..previous.clone() },
-        None => PlateRecord {
-            plate: id.clone(),
-            state: if fault.kind == ErrorKind::Waiting { PlateState::Waiting } else { PlateState::Failed },
-            reason: Some(reason),
-            cells: None,
-            control_groups: Vec::new(),
-            inputs: Vec::new(),
-        },
-    }
 }

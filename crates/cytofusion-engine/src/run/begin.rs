@@ -6,8 +6,9 @@ use cytofusion_core::{Config, Resources, Result};
 use cytofusion_io::{CellChecks, Inputs, Reading};
 use cytofusion_store::{Command, Transaction};
 
-use super::archive::refuse_a_folder_of_cells;
 use super::enrichment::check_prior;
+use super::other_screens::refuse_a_folder_of_cells;
+use crate::archived::archived_times;
 use crate::open_screen::OpenScreen;
 use crate::operator::Job;
 
@@ -23,6 +24,8 @@ pub(super) fn begin(command: Command, config: &Config, resources: &Resources) ->
         let mut inputs = Inputs::new(config, resources);
         inputs.scratch = transaction.store.scratch();
         inputs.cache = transaction.cache.clone();
+        inputs.archived_times =
+            transaction.previous.iter().filter(|_| !config.prune).flat_map(archived_times).collect();
         inputs.checks = CellChecks::Enforced;
         inputs.may_be_wells = command == Command::Run;
         if command == Command::Run && config.features.is_empty() && config.cluster.is_none() {

@@ -3,23 +3,29 @@
 use cytofusion_analysis::stages::flags::{FlagKind, PlateFlag};
 use cytofusion_core::ErrorKind;
 use cytofusion_io::Screen;
-use cytofusion_store::{PlateRecord, PlateState};
+use cytofusion_store::{Manifest, PlateRecord, PlateState};
 use itertools::Itertools;
 
-/// A flag for each of `plates` that is not up to date, each other file that cannot be read, and each plate of the plate
+/// A flag for each plate that is not up to date, each other file that cannot be read, and each plate of the plate
 /// map that has no file.
-pub(super) fn file_flags(screen: &Screen, plates: &[PlateRecord]) -> Vec<PlateFlag> {
+pub(super) fn file_flags(screen: &Screen, manifest: &Manifest) -> Vec<PlateFlag> {
     let of_plate = |plate: &PlateRecord| {
         let (kind, state) = match plate.state {
-            PlateState::Done | PlateState::Archived => return None,
+            PlateState::Done | PlateState::Partial | PlateState::Archived => return None,
             PlateState::Failed => (FlagKind::Failed, "failed"),
             PlateState::Stale => (FlagKind::Stale, "shown from an earlier run"),
             PlateState::Waiting => (FlagKind::Waiting, "still arriving"),
         };
         Some(PlateFlag::new(plate.plate.as_str(), kind, state))
     };
-    let mut flags = plates.iter().filter_map(of_plate).collect_vec();
-    let is_known = |barcode: &str| plates.iter().any(|plate| plate.plate.as_str().split('@').next() == Some(barcode));
+    let mut flags = manifest.plates.iter().filter_map(of_plate).collect_vec();
+    let is_known = |barcode: &str| {
+        manifest
+            .plates
+            .iter()
+            .chain(&manifest.shelved)
+            .any(|plate| plate.plate.as_str().split('@').next() == Some(barcode))
+    };
     let absent = screen.plates_only_in_map.iter().filter(|barcode| !is_known(barcode)).collect_vec();
 
     for file in &screen.unreadable {

@@ -1,84 +1,150 @@
 //! Which plates fail, which of them keep their last rows, and which other plates they hold back.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use cytofusion_core::{Error, ErrorKind, PlateId};
-use cytofusion_io::{Faults, UnreadableFile, mentions};
-use cytofusion_store::tables::{GroupTable, WELLS, is_by_plate};
-use cytofusion_store::{PartRecord, PlateRecord, PlateState, Transaction};
+use cytofusion_core::{Error, ErrorKind, PlateId, Result, Severity, Warning, first_few};
+use cytofusion_io::{Faults, PartialPlates, UnreadableFile, mentions};
+use cytofusion_store::{Manifest, PlateRecord, PlateState, Transaction};
+use itertools::Itertools;
 
+use super::earlier_files::EarlierFiles;
+use super::missing_inputs::emptied_files;
+use super::shrinking::lost_cells;
 use crate::design::Design;
 use crate::operator::Job;
-use crate::predicate::Predicate;
 
 pub(super) struct PlateStatus {
     pub faults: Faults,
-    /// The plates of the previous results whose files are all still there.
+    /// The plates of the previous results whose stored files are whole, but for the shelved ones.
     pub previous: BTreeMap<PlateId, PlateRecord>,
     /// Plates of the previous results that are missing from the screen because a file of theirs is unreadable.
     pub missing: BTreeMap<PlateId, Error>,
     /// Plates of the previous results that are missing from the screen because their files are gone.
     pub archived: BTreeSet<PlateId>,
-    failed_before: HashSet<usize>,
+    /// Plates whose files are whole, but whose wells stop part of the way through the plate map. They are analysed.
+    partial: Faults,
+    /// Plates that cannot be read and have no place in the tables, with their originals.
+    pub shelved: Vec<PlateRecord>,
     design: Arc<Design>,
 }
 
 impl PlateStatus {
-    /// The `emptied` files count as unreadable. `gone` has the plates that have lost a file, and that file.
-    pub fn new(
-        job: &Job,
-        transaction: &Transaction,
-        emptied: &[UnreadableFile],
-        gone: BTreeMap<PlateId, String>,
-    ) -> Self {
-        let design = job.design.clone();
-        let parts = transaction.previous_parts();
-        let lost: Vec<&PartRecord> = parts.filter(|part| !transaction.has(part)).collect();
-        let plates = transaction.previous.iter().flat_map(|manifest| &manifest.plates);
-        let plates = plates.filter(|plate| plate.state.has_rows() && !lost.iter().any(|part| owns(plate, part)));
-        let mut previous: BTreeMap<_, _> = plates.map(|plate| (plate.plate.clone(), plate.clone())).collect();
+    /// What the files show. The faults that follow from those take [`Self::propagate_faults`].
+    pub fn new(job: &Job, transaction: &Transaction) -> Result<Self> {
+        let (design, screen) = (job.design.clone(), &job.design.screen);
+        let mut status = Self {
+            faults: design.unreadable_plates(),
+            previous: BTreeMap::new(),
+            missing: BTreeMap::new(),
+            archived: BTreeSet::new(),
+            partial: Faults::new(),
+            shelved: Vec::new(),
+            design,
+        };
+        let is_lenient = job.config.prune || job.config.accept_partial;
+        if let Some(previous) = &transaction.previous {
+            let is_whole = previous.stored_parts().all(|part| transaction.has(part));
+            let plates = previous.stored_plates().filter(|plate| is_whole || transaction.with_originals(plate).is_ok());
+            status.previous = plates.map(|plate| (plate.plate.clone(), plate.clone())).collect();
+            screen.unreadable.iter().chain(&emptied_files(transaction, job)?).for_each(|file| status.lose(file));
+            let files = EarlierFiles::new(previous, screen);
+            if !job.config.prune {
+                status.find_archived(previous, &files, transaction)?;
+            }
+            if !is_lenient {
+                status.find_shrunken(&files, transaction);
+            }
+        }
+        if !is_lenient {
+            status.find_partial();
+        }
+        Ok(status)
+    }
 
-        let (mut faults, mut missing) = (design.faults(), BTreeMap::new());
-        let unreadable = || design.screen.unreadable.iter().chain(emptied);
-        if unreadable().next().is_some() || !gone.is_empty() {
-            previous.retain(|id, _| !is_excluded(id, job, transaction));
-        }
-        for file in unreadable() {
-            let is_in = |plate: &&PlateRecord| {
-                plate.inputs.iter().any(|input| *input == file.path.to_string_lossy())
-                    || (design.screen.find_plate(&plate.plate).is_none() && mentions(&file.path, plate.plate.as_str()))
-            };
-            for id in previous.values().filter(is_in).map(|plate| &plate.plate) {
-                match design.screen.find_plate(id) {
-                    Some(plate) => _ = faults.entry(plate).or_insert_with(|| file.fault_of(id)),
-                    None => _ = missing.insert(id.clone(), file.error.clone()),
+    /// Fails the earlier plates that a `file` held, or that it is named after.
+    fn lose(&mut self, file: &UnreadableFile) {
+        for (id, earlier) in &self.previous {
+            let was_in_it = earlier.inputs.iter().any(|input| *input == file.path.to_string_lossy());
+            match self.design.screen.find_plate(id) {
+                Some(plate) if was_in_it => _ = self.faults.entry(plate).or_insert_with(|| file.fault_of(id)),
+                None if was_in_it || mentions(&file.path, id.as_str()) => {
+                    self.missing.insert(id.clone(), file.error.clone());
                 }
+                _ => {}
             }
         }
-        let mut archived = BTreeSet::new();
-        for (id, file) in gone.into_iter().filter(|(id, _)| previous.contains_key(id) && !missing.contains_key(id)) {
-            let fault = Error::failed(format!("plate {id} has lost {file}"))
-                .detail("restore it, or add --prune to analyse the plate without it");
-            match design.screen.find_plate(&id) {
-                Some(plate) => _ = faults.entry(plate).or_insert(fault),
-                None => _ = archived.insert(id),
+    }
+
+    fn find_archived(&mut self, previous: &Manifest, files: &EarlierFiles, transaction: &Transaction) -> Result<()> {
+        for plate in previous.stored_plates().filter(|plate| !self.missing.contains_key(&plate.plate)) {
+            if self.design.screen.find_plate(&plate.plate).is_none() && files.is_archived(plate, previous) {
+                if !self.previous.contains_key(&plate.plate) {
+                    transaction.with_originals(plate)?;
+                }
+                self.archived.insert(plate.plate.clone());
             }
         }
-        let failed = transaction.previous.iter().flat_map(|manifest| &manifest.plates);
-        let failed = failed.filter(|plate| matches!(plate.state, PlateState::Failed | PlateState::Stale));
-        let failed_before = failed.filter_map(|plate| design.screen.find_plate(&plate.plate)).collect();
-        let mut status = Self { faults, previous, missing, archived, failed_before, design };
-        status.propagate_faults();
-        status
+        Ok(())
+    }
+
+    fn find_shrunken(&mut self, files: &EarlierFiles, transaction: &Transaction) {
+        let screen = &self.design.screen;
+        for (plate, own) in screen.plates.iter().enumerate() {
+            let earlier = self.previous.get(&own.id).filter(|_| !self.faults.contains_key(&plate));
+            let fault = earlier.and_then(|earlier| lost_cells(earlier, screen, plate, files, transaction));
+            self.faults.extend(fault.map(|fault| (plate, fault)));
+        }
+    }
+
+    /// A plate that has earlier rows has been compared with those.
+    fn find_partial(&mut self) {
+        let (design, screen) = (&self.design, &self.design.screen);
+        let mut plates = self.sound_plates();
+        plates.retain(|&plate| {
+            self.previous.get(&screen.plates[plate].id).is_none_or(|last| last.state == PlateState::Partial)
+        });
+        let is_placed = |file: &UnreadableFile| {
+            screen.files().any(|read| read.path == file.path)
+                || self
+                    .previous
+                    .values()
+                    .any(|plate| plate.inputs.iter().any(|input| *input == file.path.to_string_lossy()))
+                || screen.plates_only_in_map.iter().any(|barcode| mentions(&file.path, barcode))
+        };
+        let unplaced = screen.unreadable.iter().filter(|file| !is_placed(file)).collect_vec();
+        let is_expected = |well: usize| !design.wells[well].is_excluded && !design.wells[well].is_blank;
+        let PartialPlates { cut_short, part_imaged } = screen.partial_plates(&plates, &unplaced, is_expected);
+        self.faults.extend(cut_short);
+        self.partial = part_imaged;
+    }
+
+    /// The plates that cannot be read, and so are made from what is stored of them.
+    pub fn kept(&self) -> Vec<&PlateRecord> {
+        let ids = self.failures().map(|(id, _)| id).chain(&self.archived).sorted();
+        ids.filter_map(|id| self.previous.get(id)).collect()
+    }
+
+    /// Takes a kept `plate` out of the tables. With `is_pruned`, nothing of it is kept.
+    pub fn shelve(&mut self, plate: &PlateRecord, is_pruned: bool) {
+        self.previous.remove(&plate.plate);
+        self.missing.remove(&plate.plate);
+        self.archived.remove(&plate.plate);
+        self.shelved.extend((!is_pruned).then(|| PlateRecord { state: PlateState::Archived, ..plate.clone() }));
     }
 
     pub fn sound_plates(&self) -> Vec<usize> {
         self.design.sound_plates(&self.faults)
     }
 
-    pub fn failed_before(&self) -> HashSet<usize> {
-        self.failed_before.clone()
+    pub fn partial_plates(&self) -> impl Iterator<Item = (&PlateId, &Error)> {
+        self.partial.iter().map(|(&plate, doubt)| (&self.design.screen.plates[plate].id, doubt))
+    }
+
+    pub fn warning(&self) -> Option<Warning> {
+        let plates = first_few(self.partial_plates().map(|(id, _)| id));
+        let warning = Warning::new(format!("analysed as far as their wells go, and marked partial: {plates}"));
+        Some(warning.detail(self.partial.values().next()?).with_severity(Severity::High))
     }
 
     /// Each plate that fails, and why.
@@ -105,9 +171,10 @@ impl PlateStatus {
     pub fn propagate_faults(&mut self) {
         loop {
             let known = self.faults.len();
-            let stale = self.failures().map(|(id, _)| id).chain(&self.archived).filter_map(|id| self.previous.get(id));
-            let groups =
-                stale.flat_map(|plate| plate.control_groups.iter().map(|group| (group.clone(), plate.plate.clone())));
+            let groups = self
+                .kept()
+                .into_iter()
+                .flat_map(|plate| plate.control_groups.iter().map(|group| (group.clone(), plate.plate.clone())));
             self.hold_back(&groups.collect());
             self.design.add_plates_without_controls(&mut self.faults);
             if self.faults.len() == known {
@@ -136,24 +203,4 @@ impl PlateStatus {
             }
         }
     }
-}
-
-/// Whether `--exclude-wells` matches every well that the previous results have of a plate. Those are asked because
-/// the plate's files may be unreadable.
-pub(super) fn is_excluded(plate: &PlateId, job: &Job, transaction: &Transaction) -> bool {
-    let test = || {
-        let predicate = Predicate::parse("--exclude-wells", job.config.exclude_wells.as_deref()?).ok()?;
-        let part = transaction.previous_parts().find(|part| part.table == WELLS && part.key == plate.as_str())?;
-        let wells = transaction.store.read(part).ok()?.batch;
-        let bound = predicate.bind(wells.schema_ref(), WELLS).ok()?;
-        Some(bound.evaluate(&wells.project(&bound.columns).ok()?).ok()?.false_count() == 0)
-    };
-    test().unwrap_or(false)
-}
-
-/// Whether `part` holds rows of `plate` or of one of its control groups.
-pub(super) fn owns(plate: &PlateRecord, part: &PartRecord) -> bool {
-    let is_by_group = GroupTable::ALL.iter().any(|table| table.name() == part.table);
-    (is_by_plate(&part.table) && part.key == plate.plate.as_str())
-        || (is_by_group && plate.control_groups.contains(&part.key))
 }

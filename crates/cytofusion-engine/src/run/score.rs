@@ -2,17 +2,22 @@
 
 use std::sync::Arc;
 
-use cytofusion_core::{Config, Error, ErrorKind, PlateId, Result, Warning};
-use cytofusion_store::tables::{OF_PHENOTYPES, SCREEN, WELLS};
-use cytofusion_store::{Command, Manifest};
+use cytofusion_core::{Config, Error, ErrorKind, Result, Warning};
+use cytofusion_store::tables::OF_PHENOTYPES;
+use cytofusion_store::{Command, Manifest, PlateRecord, Transaction};
+use itertools::Itertools;
 
-use super::archive::has_lost_files;
 use super::begin::begin;
-use super::class_counts::count_classes;
+use super::class_counts::{ClassCounts, count_classes};
 use super::commit::{RunTotals, commit};
-use super::enrichment::store_enrichment;
+use super::enrichment::Scoring;
+use super::kept::Kept;
+use super::plate_status::PlateStatus;
+use super::records::{archived_plate, done_plate, inputs};
 use super::summary::ScoreSummary;
+use super::wells::{all_wells, cell_counts, write_wells};
 use crate::context::RunContext;
+use crate::operator::Job;
 
 /// Scores the rules of `config` into the folder that it names.
 pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
@@ -23,12 +28,11 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
     let (transaction, job) = begin(Command::Score, config, &context.resources)?;
     let job = Arc::new(job);
     let (design, screen) = (&job.design, &job.design.screen);
-    let faults = design.unreadable_plates();
-    let (waiting, failures): (Vec<Error>, Vec<Error>) = (screen.unreadable.iter().map(|file| &file.error))
-        .chain(faults.values())
-        .cloned()
-        .partition(|fault| fault.kind == ErrorKind::Waiting);
-    let plates = design.sound_plates(&faults);
+    let status = context.resources.install(|| PlateStatus::new(&job, &transaction))?;
+    let faults = screen.unreadable.iter().map(|file| &file.error).chain(status.failures().map(|(_, fault)| fault));
+    let (waiting, failures): (Vec<Error>, Vec<Error>) =
+        faults.unique_by(ToString::to_string).cloned().partition(|fault| fault.kind == ErrorKind::Waiting);
+    let plates = status.sound_plates();
     if plates.is_empty() {
         return Err(failures.into_iter().chain(waiting).next().unwrap_or_else(|| {
             Error::failed("there are no cells to score").detail("check --where and --exclude-wells")
@@ -38,33 +42,64 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
     let counted = count_classes(&job, &plates, &transaction, context.cluster.as_deref())?;
     let plates_read = counted.read.len();
     let cells_read = counted.read.iter().map(|&plate| screen.cells_of(plate)).sum();
-    // Nothing says which plates an unreadable file held, so any that is missing may be one.
-    let analysed = transaction.previous.iter().flat_map(|last| &last.plates).filter(|plate| plate.state.has_rows());
-    let is_kept = |id: &PlateId| {
-        !screen.unreadable.is_empty() || analysed.clone().any(|plate| plate.plate == *id && has_lost_files(plate))
-    };
-    let has_failed =
-        |id: &PlateId| screen.find_plate(id).map_or_else(|| is_kept(id), |plate| faults.contains_key(&plate));
-    let (parts, mut summary) =
-        context.resources.install(|| store_enrichment(&job, &plates, counted, &transaction, has_failed))?;
-    let mut manifest = Manifest::new(transaction.run, config.recorded(), Vec::new());
-    match transaction.previous.clone().filter(|previous| !previous.plates.is_empty()) {
-        Some(of_run) => manifest = Manifest { run: transaction.run, ..of_run },
-        // No run has written the table `wells` yet, and the scores need it to be joined to the plate map.
-        None => {
-            manifest.parts.push(transaction.store.write(WELLS, SCREEN, &design.wells.rows.batch)?);
-            manifest.renamed_columns = Some(design.wells.renamed_columns.clone());
-        }
-    }
-    manifest
-        .parts
-        .retain(|part| !OF_PHENOTYPES.contains(&part.table.as_str()) && (transaction.has(part) || part.bytes == 0));
-    manifest.intermediates.retain(|part| transaction.has(part));
-    manifest.parts.extend(parts);
+    let (manifest, mut summary) = context.resources.install(|| manifest(&job, &transaction, &status, counted))?;
     summary.failures.splice(..0, failures);
     summary.waiting = waiting;
-    summary.warnings = Warning::ranked(screen.all_warnings().into_iter().chain(design.condition_warnings()));
+    summary.warnings = Warning::ranked(
+        screen
+            .all_warnings()
+            .into_iter()
+            .chain(design.condition_warnings())
+            .chain(status.warning())
+            .chain(summary.warnings),
+    );
     let totals = RunTotals { plates: plates.len(), plates_read, cells_read, errors: summary.failures.len() };
     summary.warnings.extend(commit(&transaction, manifest, totals, screen, context)?);
     Ok(summary)
+}
+
+fn manifest(
+    job: &Job,
+    transaction: &Transaction,
+    status: &PlateStatus,
+    counted: ClassCounts,
+) -> Result<(Manifest, ScoreSummary)> {
+    let (design, screen, plates) = (&job.design, &job.design.screen, status.sound_plates());
+    let mut kept = Kept::new(job, transaction, &status.kept())?;
+    transaction.keep_phenotypes(&mut kept.plates.iter_mut().map(|plate| &mut plate.record).collect_vec())?;
+    let cells = cell_counts(job, &[])?;
+    let is_kept = |&plate: &usize| kept.plates.iter().any(|kept| *kept.id() == screen.plates[plate].id);
+    let others = (0..screen.plates.len()).filter(|plate| !is_kept(plate)).collect_vec();
+    let wells = all_wells(design, &others, cells.clone(), &kept)?;
+
+    let mut manifest = Manifest::new(transaction.run, job.config.recorded(), Vec::new());
+    if let Some(of_run) = transaction.previous.clone().filter(Manifest::is_of_run) {
+        manifest = Manifest { run: transaction.run, ..of_run };
+        manifest.parts.retain(|part| !OF_PHENOTYPES.contains(&part.table.as_str()) && transaction.has(part));
+        manifest.intermediates.retain(|part| transaction.has(part));
+        for plate in manifest.plates.iter_mut().chain(&mut manifest.shelved).filter(|plate| plate.state.has_rows()) {
+            match kept.plates.iter().find(|kept| *kept.id() == plate.plate) {
+                Some(kept) => plate.originals.clone_from(&kept.record.originals),
+                None if plate.originals.is_some() => {
+                    *plate = transaction.with_originals(plate)?;
+                    // The plate has just been counted again, and those counts are the ones to keep.
+                    let is_counted = screen.find_plate(&plate.plate).is_some_and(|now| plates.contains(&now));
+                    plate.originals.iter_mut().filter(|_| is_counted).for_each(|kept| kept.phenotypes.clear());
+                }
+                None => {}
+            }
+        }
+    } else {
+        // No run has written the table `wells` yet, and the scores need it to be joined to the plate map.
+        write_wells(&wells, screen, &transaction.store, &mut manifest)?;
+        let of_kept = kept.plates.iter().map(|plate| &plate.record);
+        manifest.inputs = inputs(screen, transaction.previous.as_ref(), of_kept.clone());
+        let mark =
+            |plate: PlateRecord| if status.archived.contains(&plate.plate) { archived_plate(plate) } else { plate };
+        manifest.plates =
+            plates.iter().map(|&plate| done_plate(design, plate, &cells)).chain(of_kept.cloned().map(mark)).collect();
+    }
+    let scoring = Scoring { wells: &wells, plates: &plates, counted, kept: &kept, archived: &status.archived };
+    let summary = scoring.store(job, transaction, &mut manifest)?;
+    Ok((manifest, summary))
 }

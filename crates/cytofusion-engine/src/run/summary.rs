@@ -41,6 +41,9 @@ pub struct Summary {
     pub stale: Vec<PlateId>,
     /// The plates whose files are gone. They keep the rows of an earlier run, and count in the hits.
     pub archived: Vec<PlateId>,
+    /// The plates whose files are gone, and that are in no table because they are excluded or were only scored. They
+    /// count again when they are not.
+    pub shelved: Vec<PlateId>,
     /// The plates of the previous results that are no longer among the inputs, and whose rows were removed.
     pub removed: Vec<PlateId>,
     /// The settings that differ from those of the previous results, by the names of their flags.

@@ -1,19 +1,20 @@
 //! The files of the table `wells`.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::ops::Range;
 
-use arrow::array::{Int64Array, RecordBatch, new_null_array};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Schema};
-use cytofusion_core::{Error, Result};
+use arrow::array::Int64Array;
+use cytofusion_core::Result;
+use cytofusion_io::{Screen, stacked};
 use cytofusion_store::tables::{IMAGING, ImagingRow, WELLS, Wells};
-use cytofusion_store::{ContentStore, PartRecord, RenamedColumns, Transaction};
+use cytofusion_store::{ContentStore, Manifest, PartRecord, StoredRows};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::kept::Kept;
 use crate::design::Design;
 use crate::operator::Job;
+use crate::well_columns::with_cells;
 
 /// Each well's cells. A table of wells gave its counts to the files of `imaging` among `parts`; without one, a well that
 /// has a row gets NULL.
@@ -35,61 +36,31 @@ pub(super) fn cell_counts(job: &Job, parts: &[PartRecord]) -> Result<Int64Array>
     Ok((0..screen.wells.len()).map(count).collect())
 }
 
-/// Writes a file for each of the `done` plates. The `kept` files of stale plates are written again too, because
-/// readers want the same columns in every file of a table and the plate map may have changed.
-pub(super) fn write_wells(
-    design: &Design,
-    store: &ContentStore,
-    done: &[usize],
-    cells: &Int64Array,
-    kept: &[PartRecord],
-) -> Result<Vec<PartRecord>> {
-    let (schema, mut columns, _) = design.wells.rows.batch.clone().into_parts();
-    columns[schema.index_of("cells")?] = Arc::new(cells.clone());
-    let all = RecordBatch::try_new(schema, columns)?;
-    let plates = done.iter().map(|&plate| &design.screen.plates[plate]);
-    let mut plates =
-        plates.map(|plate| (plate.id.as_str(), all.slice(plate.wells.start, plate.wells.len()))).collect_vec();
-    for part in kept {
-        plates.push((&part.key, store.read(part)?.batch));
+/// The whole table: some `plates` of the design and the `kept` ones, in order of name. Readers want the same columns in
+/// every file, so each plate has those of all.
+pub(super) fn all_wells(design: &Design, plates: &[usize], cells: Int64Array, kept: &Kept) -> Result<Wells> {
+    let own = with_cells(&design.wells.rows.batch, cells)?;
+    let plates = plates.iter().map(|&plate| &design.screen.plates[plate]);
+    let mut plates = plates.map(|plate| (&plate.id, own.slice(plate.wells.start, plate.wells.len()))).collect_vec();
+    let mut renamed = design.wells.renamed_columns.clone();
+    for plate in &kept.plates {
+        let wells = plate.wells()?;
+        renamed.extend(wells.renamed_columns.into_iter().filter(|(column, _)| own.column_by_name(column).is_none()));
+        plates.push((plate.id(), wells.rows.batch));
     }
-
-    let mut fields: Vec<Field> = Vec::new();
-    for field in plates.iter().map(|(_, rows)| rows.schema_ref()).dedup().flat_map(|schema| schema.fields()) {
-        match fields.iter_mut().find(|known| known.name().eq_ignore_ascii_case(field.name())) {
-            Some(known) if known.data_type() == field.data_type() => {}
-            Some(known) if known.data_type().is_numeric() && field.data_type().is_numeric() => {
-                known.set_data_type(DataType::Float64)
-            }
-            Some(known) => known.set_data_type(DataType::Utf8),
-            None => fields.push(Field::new(field.name(), field.data_type().clone(), true)),
-        }
-    }
-    let schema = Arc::new(Schema::new(fields));
-    let write = |(key, rows): &(&str, RecordBatch)| {
-        let find = |name: &str| rows.schema_ref().fields().iter().position(|own| own.name().eq_ignore_ascii_case(name));
-        let column = |field: &Arc<Field>| match find(field.name()) {
-            Some(column) => cast(rows.column(column), field.data_type()),
-            None => Ok(new_null_array(field.data_type(), rows.num_rows())),
-        };
-        let columns = schema.fields().iter().map(column).try_collect().map_err(Error::internal)?;
-        store.write(WELLS, key, &RecordBatch::try_new(schema.clone(), columns).map_err(Error::internal)?)
-    };
-    plates.par_iter().map(write).collect()
+    let in_order = plates.into_iter().sorted_by_key(|(id, _)| *id).map(|(_, rows)| rows);
+    let rows = stacked(&[own.slice(0, 0)].into_iter().chain(in_order).collect_vec())?;
+    Wells::new(StoredRows::new(rows, WELLS.as_ref()), Some(renamed))
 }
 
-/// The user's columns that have another name in the files of [`write_wells`], whether this run renamed them or the
-/// run that wrote the `kept` files did.
-pub(super) fn renamed_columns(
-    design: &Design,
-    transaction: &Transaction,
-    kept: &[PartRecord],
-) -> Result<RenamedColumns> {
-    let mut renamed = RenamedColumns::new();
-    if let Some((previous, part)) = transaction.previous.as_ref().zip(kept.first()) {
-        renamed = Wells::new(transaction.store.read(part)?, previous.renamed_columns.clone())?.renamed_columns;
-        renamed.retain(|column, _| design.wells.rows.column(column).is_err());
-    }
-    renamed.extend(design.wells.renamed_columns.clone());
-    Ok(renamed)
+/// Adds a file for each plate of `wells` to a `manifest`, and says there what their columns are.
+pub(super) fn write_wells(wells: &Wells, screen: &Screen, store: &ContentStore, manifest: &mut Manifest) -> Result<()> {
+    let write = |(plate, own): &(String, Range<usize>)| {
+        store.write(WELLS, plate, &wells.rows.batch.slice(own.start, own.len()))
+    };
+    manifest.parts.extend(wells.plates.par_iter().map(write).collect::<Result<Vec<_>>>()?);
+    manifest.renamed_columns = Some(wells.renamed_columns.clone());
+    let in_map = screen.well_columns.iter().filter(|column| column.is_from_platemap);
+    manifest.map_columns = Some(in_map.map(|column| column.name.clone()).collect());
+    Ok(())
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use cytofusion_analysis::phenotypes::Model;
 use cytofusion_core::{Cancellation, Config, Error, ErrorKind, Resources, Result, Warning};
+use cytofusion_io::Inputs;
 use cytofusion_io::Screen;
 use cytofusion_store::tables::{MODELS, WELLS, WellTable, annotated_table};
 use cytofusion_store::{Snapshot, StoredRows, TableFile, TableFiles, damaged_part};
@@ -28,6 +29,7 @@ use super::outlier_scores::OutlierScoresFunction;
 use super::results::register_results;
 use super::rules::context_with_rules;
 use super::stopping::physical_plan;
+use crate::archived::archived_times;
 use crate::context::{Cluster, RunContext};
 use crate::datafusion_setup::{runtime_env, session_config};
 use crate::design::Design;
@@ -208,9 +210,10 @@ fn open_whole(
     results: Option<&Snapshot>,
     resources: &Resources,
 ) -> impl Future<Output = Result<Arc<OpenScreen>>> + use<> {
-    let (config, own) = (config.clone(), resources.clone());
+    let mut inputs = Inputs::new(config, resources);
+    inputs.archived_times = results.map_or(Vec::new(), |results| archived_times(&results.manifest));
     let folder = results.map(|results| results.folder().to_owned());
-    let opening = resources.spawn(move || OpenScreen::with_cache_of(folder.as_deref(), &config, &own));
+    let opening = resources.spawn(move || OpenScreen::with_cache_of(folder.as_deref(), inputs));
     async {
         let open = opening.await??;
         match open.screen.unreadable.first() {

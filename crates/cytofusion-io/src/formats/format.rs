@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use cytofusion_core::{Result, Warning};
+use cytofusion_core::storage::Stamp;
+use cytofusion_core::{Result, Warning, storage};
 
 use super::census::{Census, ObjectPolicy};
 use super::opener::Opener;
@@ -36,14 +37,20 @@ pub(crate) struct FoundFile {
     pub is_named: bool,
 }
 
+pub(crate) type Stamps = Vec<(PathBuf, Stamp)>;
+
+pub(crate) fn stamps_of(file: &Path) -> Result<Stamps> {
+    Ok(vec![(file.into(), storage::strict_stamp(file)?)])
+}
+
 /// One or more files that together make one table of cells, found but not yet read.
 pub(crate) trait Export: Send + Sync {
     /// Reads as much of the export as shows its columns and rows. `path` is the one under which it was found.
     fn open(&self, path: &Path, policy: &ObjectPolicy, opener: &Opener) -> Result<Source>;
 
-    /// The files that the export is read from. A change to any of them has it read again.
-    fn files<'a>(&'a self, path: &'a Path) -> Vec<&'a Path> {
-        vec![path]
+    /// The files that the export is read from, as they are now. A change to any of them has it read again.
+    fn stamps(&self, path: &Path) -> Result<Stamps> {
+        stamps_of(path)
     }
 
     /// For an export without files, a number that changes whenever its cells do.

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use twox_hash::XxHash64;
 
 use super::census::ObjectPolicy;
-use super::format::Export;
+use super::format::{Export, Stamps};
 use super::opener::Opener;
 use crate::import_stats::ImportStats;
 use crate::parquet_file::BATCH_ROWS;
@@ -63,8 +63,8 @@ impl Export for MemoryTable {
         Ok(self.clone().into_source(path))
     }
 
-    fn files<'a>(&'a self, _: &'a Path) -> Vec<&'a Path> {
-        Vec::new()
+    fn stamps(&self, _: &Path) -> Result<Stamps> {
+        Ok(Vec::new())
     }
 
     fn content_version(&self) -> u64 {

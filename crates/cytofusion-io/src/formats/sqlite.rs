@@ -1,5 +1,7 @@
 //! Tables in SQLite, read by ranges of rows on all threads.
 
+mod connection;
+
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,9 +9,10 @@ use std::sync::Arc;
 use cytofusion_core::{Error, Result, first_few, read_text, without_panic};
 use itertools::Itertools;
 use rayon::prelude::*;
+use rusqlite::Row;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, Row};
 
+use self::connection::{connect, log_of};
 use super::cellprofiler::object_set::group_tables;
 use super::format::{Export, Format, FoundExports, FoundFile};
 use super::header::Header;
@@ -68,10 +71,6 @@ struct SqliteTable {
     quoted_names: Vec<String>,
 }
 
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)
-}
-
 fn damaged(path: &Path, cause: &rusqlite::Error) -> Error {
     Error::cannot_read(path, format!("it is cut short, damaged, in use or not SQLite ({cause})"))
         .detail("if it is still being written, wait; otherwise copy or export it again")
@@ -126,6 +125,10 @@ fn database_of(properties: &Path) -> Result<PathBuf> {
 impl RowReader for SqliteTable {
     fn format_name(&self) -> &'static str {
         SQLITE.name
+    }
+
+    fn log(&self, saved: &SavedTable) -> Option<PathBuf> {
+        log_of(&saved.path)
     }
 
     fn read_head(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()> {

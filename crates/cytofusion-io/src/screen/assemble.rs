@@ -38,32 +38,22 @@ pub(super) fn screen(
     platemap: Option<&PlateMap>,
     opener: &Opener,
 ) -> Result<Screen> {
+    let archived = &opener.inputs.archived_times;
     let mut screen = Screen {
         catalog,
-        plates: Vec::new(),
-        wells: Vec::new(),
-        well_columns: Vec::new(),
         platemap: platemap.map(|map| map.path.clone()),
-        plates_only_in_map: Vec::new(),
         expects_wells: opener.inputs.expects_wells,
-        named_count: None,
-        time_column: None,
-        unreadable: Vec::new(),
-        warnings: Vec::new(),
-        problems: Vec::new(),
-        dividing_columns: Vec::new(),
         stray_words: opener.stray_words.clone(),
+        other_times: archived.iter().map(|(_, time_point)| Some(time_point.as_str().into())).collect(),
         scratch: opener.inputs.scratch.clone(),
         runs: vec![None; files.len()],
         kept_wells: vec![None; files.len()],
         coded_files: vec![false; files.len()],
         files,
-        overlapping_plates: Vec::new(),
-        well_numbers: Arc::default(),
-        filter: None,
         cache: opener.inputs.cache.clone(),
+        ..Screen::default()
     };
-    let platemap_rows = screen.add_plates(found_plates(file_indexes), platemap)?;
+    let platemap_rows = screen.add_plates(found_plates(file_indexes), platemap, archived)?;
     for (name, values) in platemap.iter().flat_map(|map| &map.columns) {
         let values = take(values, &platemap_rows, None).map_err(|error| Error::failed(error.to_string()))?;
         screen.well_columns.push(WellColumn { name: name.clone(), values, is_from_platemap: true });
@@ -89,6 +79,7 @@ pub(super) fn screen(
         screen.kept_wells[*file] = index.row_wells.clone().map(|of_rows| KeptWells { of_rows, numbers });
     }
     screen.overlapping_plates = screen.find_overlapping_plates(file_indexes);
+    screen.find_thinned_wells(file_indexes);
     screen.warn_of_unlisted_wells();
     for (file, _) in file_indexes.iter().filter(|(_, file_index)| file_index.keys.is_empty()) {
         screen.warnings.push(Warning::new(format!("{} has no cells", screen.files[*file].path().display())));
@@ -124,9 +115,16 @@ fn found_plates(file_indexes: &[(usize, FileIndex)]) -> Vec<(PlateKey, PlateCell
 
 impl Screen {
     /// Adds the plates and their wells, and returns the plate map's row for each well.
-    fn add_plates(&mut self, found: Vec<(PlateKey, PlateCells)>, platemap: Option<&PlateMap>) -> Result<UInt32Array> {
-        let time_points = found.iter().map(|((barcode, _), _)| barcode.clone()).counts();
-        let barcodes = time_points.keys().map(|barcode| &**barcode).sorted().collect_vec();
+    fn add_plates(
+        &mut self,
+        found: Vec<(PlateKey, PlateCells)>,
+        platemap: Option<&PlateMap>,
+        archived: &[(String, String)],
+    ) -> Result<UInt32Array> {
+        let keys = found.iter().map(|(key, _)| key.clone()).collect_vec();
+        let barcodes = keys.iter().map(|(barcode, _)| &**barcode).dedup().collect_vec();
+        let archived = archived.iter().map(|(barcode, time)| (barcode.as_str().into(), Some(time.as_str().into())));
+        let time_points = keys.iter().cloned().chain(archived).unique().counts_by(|(barcode, _)| barcode);
         let layouts = platemap.map_or(Ok(Vec::new()), |map| map.layouts(&barcodes))?;
         self.plates_only_in_map = platemap.map_or(Vec::new(), |map| map.plates_besides(&barcodes));
         let layouts: HashMap<&str, _> = barcodes.into_iter().zip(layouts).collect();
@@ -154,8 +152,9 @@ impl Screen {
                     plate: self.plates.len(),
                     well,
                     cells,
-                    empty_fields: 0,
+                    rows: cells,
                     is_listed: platemap.is_none() || row.is_some(),
+                    ..PlateWell::default()
                 });
                 platemap_rows.push(row);
             }

@@ -23,6 +23,8 @@ const MAX_SETS: usize = 1 << 19;
 pub(super) struct Numbering {
     /// The wells, by their number in the file, in which two cells have the same site and number.
     pub wells_with_repeats: BTreeSet<u32>,
+    /// By each well's number in the file, the highest number that a cell has there. Empty if the numbers are text.
+    pub highest: Vec<u64>,
     /// Each field's well and key, if there are few.
     fields: Option<BTreeSet<(u32, u64)>>,
 }
@@ -46,7 +48,8 @@ impl NumberCheck {
     pub fn of(file: &CellFile) -> Option<Self> {
         let numbers = of_kinds(file, &[Kind::ObjectNumber]);
         let number = numbers.iter().find_or_first(|&&column| plain_name(file.name(column)) == "objectnumber")?;
-        let found = Numbering { wells_with_repeats: BTreeSet::new(), fields: Some(BTreeSet::new()) };
+        let found =
+            Numbering { wells_with_repeats: BTreeSet::new(), highest: Vec::new(), fields: Some(BTreeSet::new()) };
         Some(Self { columns: [vec![*number], site_columns(file)].concat(), seen: HashMap::default(), found })
     }
 
@@ -61,6 +64,11 @@ impl NumberCheck {
             true => as_numbers(&arrays[0])?.into_iter().map(|number| number as i64 as u64).collect_vec(),
             false => FieldKey::of_rows(&arrays[..1], wells.len())?.into_iter().map(|key| key.0).collect(),
         };
+        for (&well, &number) in wells.iter().zip(&numbers).filter(|_| arrays[0].data_type().is_numeric()) {
+            let (highest, well) = (&mut self.found.highest, well as usize);
+            highest.resize(highest.len().max(well + 1), 0);
+            highest[well] = highest[well].max(number);
+        }
         if self.seen.len() > MAX_SETS {
             self.seen.clear();
         }

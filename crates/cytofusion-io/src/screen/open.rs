@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use cytofusion_core::{Error, ErrorKind, Input, Result, counted, first_few, storage, without_panic};
 use itertools::{Either, Itertools};
@@ -84,6 +84,7 @@ impl Screen {
 
         let mut screen = assemble::screen(files, catalog, &file_indexes, &described, platemap.as_ref(), &opener)?;
         screen.time_column = time_column;
+        screen.map = platemap.map(Arc::new);
         let sources = |count: fn(&ImportStats) -> u64| {
             first_few(screen.files().filter(|file| count(&file.info.stats) > 0).map(|file| file.path.display()))
         };

@@ -2,9 +2,9 @@
 
 use super::by_group::GroupTable;
 use super::by_well::WellTable;
+pub use crate::manifest::PLATES;
 
 pub const WELLS: &str = "wells";
-pub const PLATES: &str = "plates";
 pub const INPUTS: &str = "inputs";
 pub const RUNS: &str = "runs";
 pub const STABILITY: &str = "stability";

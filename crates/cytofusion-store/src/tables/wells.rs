@@ -9,14 +9,17 @@ use cytofusion_core::{Error, Result};
 use cytofusion_io::{WellColumn, find_name, is_key, unused_name};
 use itertools::Itertools;
 
-use crate::manifest::RenamedColumns;
+use crate::originals::RenamedColumns;
 use crate::stored_rows::StoredRows;
 
 /// The column that marks the wells of `--blanks`, and is there only with that setting.
 pub const IS_BLANK: &str = "is_blank_well";
 
+/// The column that marks the wells of which the export leaves out most cells, and is there only if it does.
+pub const IS_THINNED: &str = "is_thinned";
+
 /// The columns that cytofusion gives the table. All others are the user's annotations.
-const OWN_COLUMNS: [&str; 14] = [
+const OWN_COLUMNS: [&str; 15] = [
     "plate",
     "well",
     "well_row",
@@ -31,6 +34,7 @@ const OWN_COLUMNS: [&str; 14] = [
     "is_reference",
     "is_excluded",
     IS_BLANK,
+    IS_THINNED,
 ];
 
 /// Whether a column of the table is the user's: the plate map's, or the cells' metadata.
@@ -95,6 +99,7 @@ pub struct WellFacts {
     pub is_excluded: bool,
     pub is_listed: bool,
     pub is_blank: bool,
+    pub is_thinned: bool,
 }
 
 impl WellFacts {
@@ -117,6 +122,7 @@ impl Wells {
         let is_excluded = rows.flags("is_excluded")?;
         let is_listed = rows.flags("is_listed")?;
         let is_blank = rows.flags(IS_BLANK).ok();
+        let is_thinned = rows.flags(IS_THINNED).ok();
         let positions = [rows.numbers::<Int32Type>("well_row")?, rows.numbers::<Int32Type>("well_column")?];
         let cells = rows.numbers::<Int64Type>("cells")?;
 
@@ -142,6 +148,7 @@ impl Wells {
                     is_excluded: flag(&is_excluded),
                     is_listed: flag(&is_listed),
                     is_blank: is_blank.as_ref().is_some_and(flag),
+                    is_thinned: is_thinned.as_ref().is_some_and(flag),
                 }
             }));
             plates.push((plate.unwrap_or_default().to_owned(), wells));

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 
 use super::Transaction;
 use crate::checksum::checksum;
-use crate::manifest::{Manifest, PartRecord};
+use crate::manifest::Manifest;
+use crate::part::PartRecord;
 
 impl Transaction {
     /// Replaces each public file that has changed in one step, and the manifest last.
@@ -17,7 +18,7 @@ impl Transaction {
         let sizes = folder.storage.sizes(&folder.store())?;
         let checked = self.previous.iter().flat_map(Manifest::stored_parts).filter(|part| self.has(part));
         let checked: HashMap<&str, u32> = checked.filter_map(|part| Some((&*part.stored, part.crc32?))).collect();
-        manifest.parts.par_iter_mut().chain(&mut manifest.intermediates).try_for_each(|part| {
+        manifest.stored_parts_mut().into_par_iter().try_for_each(|part| {
             let path = folder.stored(part);
             let lost = || Error::failed(format!("{} was not written", path.display())).detail("run again");
             part.bytes = *sizes.get(&part.stored).ok_or_else(lost)?;

@@ -6,7 +6,8 @@ use cytofusion_core::Result;
 use rayon::prelude::*;
 
 use super::Transaction;
-use crate::manifest::{Manifest, PartRecord};
+use crate::manifest::Manifest;
+use crate::part::PartRecord;
 
 impl Transaction {
     /// Removes every stored file except those of the `current` results, of results that are still being read, and those

@@ -11,6 +11,9 @@ use itertools::{Itertools, izip};
 
 use crate::assay::{Assay, Tested, Verdict, columns_followed, pooling_reason};
 
+/// Wells with under this share of their controls' cells look the same whether those died or were not exported.
+const NEARLY_EMPTY: f64 = 0.25;
+
 #[derive(Clone)]
 pub(crate) struct Call<'a> {
     pub treatment: usize,
@@ -28,6 +31,8 @@ pub(crate) struct Call<'a> {
     pub(super) wells_set_aside: usize,
     /// How many of the treatment's wells have no cells, and no image either.
     pub(super) unimaged_wells: usize,
+    /// How many of the treatment's wells have few cells only because the export leaves most out.
+    pub(super) thinned_wells: usize,
     /// Whether all the wells that the treatment is compared with are on other plates.
     pub(super) lacks_own_controls: bool,
     /// With `--reagent`, what the treatment's reagents show.
@@ -83,6 +88,7 @@ pub(super) fn of_units<'a>(
             follows: followed.iter().flat_map(|all| columns_followed(all, unit..unit + 1)).unique().collect(),
             wells_set_aside: wells.len() - sound.len(),
             unimaged_wells: wells.iter().filter(|&&well| assay.counts.imaging[well].fields == 0).count(),
+            thinned_wells: wells.iter().filter(|&&well| facts[well].is_thinned).count(),
             lacks_own_controls: !wells.iter().any(has_reference),
             gene: None,
         });
@@ -152,6 +158,12 @@ impl Call<'_> {
         remark(self.wells_set_aside > 0, &|| format!("{} set aside", counted(self.wells_set_aside, "well")));
         remark(self.unimaged_wells > 0, &|| {
             format!("{} without cells or images: dead, or never imaged", counted(self.unimaged_wells, "well"))
+        });
+        remark(self.thinned_wells > 0, &|| {
+            format!("the export leaves out most cells of {}", counted(self.thinned_wells, "well"))
+        });
+        remark(self.is_toxic && self.count.is_some_and(|count| count.relative < NEARLY_EMPTY), &|| {
+            "nearly empty: the cells died, unless the export holds only some kind, such as the infected".into()
         });
         remark(self.has_responded() && self.lacks_own_controls, &|| {
             "its plates have no controls, so the change may be theirs".into()

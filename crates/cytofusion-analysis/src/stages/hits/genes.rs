@@ -46,6 +46,7 @@ pub(super) fn all<'a>(
             follows: own.iter().flat_map(|call| &call.follows).copied().unique().collect(),
             wells_set_aside: own.iter().map(|call| call.wells_set_aside).sum(),
             unimaged_wells: own.iter().map(|call| call.unimaged_wells).sum(),
+            thinned_wells: own.iter().map(|call| call.thinned_wells).sum(),
             lacks_own_controls: own.iter().all(|call| call.lacks_own_controls),
             gene: Some(GeneCall {
                 reagents: own.len(),

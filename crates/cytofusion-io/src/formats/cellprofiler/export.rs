@@ -11,8 +11,9 @@ use super::join::{Joined, Relative};
 use super::object_set::ObjectSet;
 use crate::columns::as_numbers;
 use crate::formats::census::{Census, ObjectPolicy};
-use crate::formats::format::Export;
+use crate::formats::format::{Export, Stamps};
 use crate::formats::opener::Opener;
+use crate::formats::spooled::saved::SavedTable;
 use crate::formats::spooled::table::Table;
 use crate::formats::spooled::view::View;
 use crate::import_stats::SEVERAL;
@@ -36,8 +37,8 @@ impl Export for ObjectExport {
         joined.map_or_else(|| self.set.join(path, opener), Ok)?.into_source(path, policy, opener)
     }
 
-    fn files<'a>(&'a self, _: &'a Path) -> Vec<&'a Path> {
-        self.set.tables().map(|table| &*table.path).dedup().collect()
+    fn stamps(&self, _: &Path) -> Result<Stamps> {
+        self.set.tables().dedup_by(|a, b| a.path == b.path).map(SavedTable::file_stamps).flatten_ok().collect()
     }
 
     fn has_objects(&self) -> bool {
@@ -98,8 +99,10 @@ impl Joined {
         let names = stats.cell_objects.iter().chain(stats.other_objects.keys()).map(String::as_str).collect_vec();
         let columns = columns::choose(&kept, &names, image.as_ref(), opener);
         let constants = columns::table_number(&kept, image.as_ref(), &columns, opener)?;
-        let without_cells =
-            image.as_ref().map(|image| columns::images_without_cells(image, &counts, opener)).transpose()?;
+        // A table of cells that has not even a header was never written, and does not show that an image is empty.
+        let is_unwritten = stats.cells_read == 0 && !stats.empty_files.is_empty();
+        let listed = image.as_ref().filter(|_| !is_unwritten);
+        let without_cells = listed.map(|image| columns::images_without_cells(image, &counts, opener)).transpose()?;
         let footer = FooterMetadata { without_cells: without_cells.unwrap_or_default(), ..FooterMetadata::default() };
         let members = kept.into_iter().map(|object| object.member).chain(image).collect();
         Ok(View::new(rows, constants, members, columns, opener).into_source(path, stats, footer))

@@ -9,7 +9,7 @@ use super::saved::SavedTable;
 use super::table::Table;
 use super::view::{Member, View};
 use crate::formats::census::ObjectPolicy;
-use crate::formats::format::Export;
+use crate::formats::format::{Export, Stamps};
 use crate::formats::layout::Origin;
 use crate::formats::opener::Opener;
 use crate::import_stats::ImportStats;
@@ -26,5 +26,9 @@ impl Export for SavedTable {
         let columns = self.header.names.iter().cloned().zip(origins).collect();
         let view = View::new(table.rows, facts, vec![Member { table, rows: None }], columns, opener);
         Ok(view.into_source(path, stats, FooterMetadata::default()))
+    }
+
+    fn stamps(&self, _: &Path) -> Result<Stamps> {
+        self.file_stamps()
     }
 }

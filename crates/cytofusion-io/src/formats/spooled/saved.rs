@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cytofusion_core::{Error, Result};
+use cytofusion_core::storage::Stamp;
+use cytofusion_core::{Error, Result, storage};
 
 use super::chunks::{ChunkBuilder, Plan, Spooled};
+use crate::formats::format::{Stamps, stamps_of};
 use crate::formats::header::Header;
 use crate::formats::opener::Opener;
 
@@ -32,6 +34,11 @@ pub(crate) struct SavedTable {
 pub(crate) trait RowReader: Debug + Send + Sync {
     /// What users call the format.
     fn format_name(&self) -> &'static str;
+
+    /// A second file that holds the table's latest rows, as a database's write-ahead log does.
+    fn log(&self, _saved: &SavedTable) -> Option<PathBuf> {
+        None
+    }
 
     /// Pushes the first few rows, which show what columns hold text.
     fn read_head(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()>;
@@ -62,6 +69,24 @@ pub(crate) const HEAD_ROWS: usize = 8;
 impl SavedTable {
     pub fn is_blank(&self) -> bool {
         self.rows.is_none()
+    }
+
+    fn log(&self) -> Option<PathBuf> {
+        self.rows.as_ref()?.log(self)
+    }
+
+    /// The size and the time of the table's file and its log together.
+    pub fn stamp(&self) -> Result<Stamp> {
+        self.log().iter().try_fold(storage::stamp(&self.path)?, |own, log| Ok(own.and(storage::stamp(log)?)))
+    }
+
+    pub fn file_stamps(&self) -> Result<Stamps> {
+        let mut stamps = stamps_of(&self.path)?;
+        // A log's stamp is not strict, since SQLite sets its owner even to read it.
+        if let Some(log) = self.log() {
+            stamps.push((log.clone(), storage::stamp(&log)?));
+        }
+        Ok(stamps)
     }
 
     pub fn cannot_read(&self, cause: impl std::fmt::Display) -> Error {

@@ -8,7 +8,7 @@ use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use cytofusion_core::storage::Stamp;
-use cytofusion_core::{Error, Result, Spool, storage};
+use cytofusion_core::{Error, Result, Spool};
 use itertools::Itertools;
 
 use super::chunks::{Chunk, ChunkBuilder, ColumnStats, Parse, Plan, Spooled};
@@ -48,7 +48,7 @@ impl Table {
     /// Columns that start with numbers are parsed as numbers, which is the quick way. If one that is no measurement
     /// turns out to hold other things too, the table is read once more.
     pub fn read(saved: &SavedTable, opener: &Opener, parses_all: bool) -> Result<Self> {
-        let stamp = storage::stamp(&saved.path)?;
+        let stamp = saved.stamp()?;
         let roles = &saved.header.meanings(&opener.inputs.keys).roles;
         let mut parses = parses_from_head(saved, roles)?;
         let skips_measurements = !parses_all && saved.rows.as_ref().is_some_and(|rows| rows.can_seek());
@@ -63,7 +63,7 @@ impl Table {
             if let Some(rows) = &saved.rows {
                 spooled.append(rows.read(saved, &plan, opener)?);
             }
-            if storage::stamp(&saved.path)? != stamp {
+            if saved.stamp()? != stamp {
                 return Err(Error::changed(&saved.path));
             }
             let columns = plan.iter().zip(&spooled.columns);
@@ -163,7 +163,7 @@ impl Table {
         let mut builder = ChunkBuilder::new(plan);
         let outcome =
             self.saved.rows.iter().try_for_each(|rows| rows.read_again(&self.saved, &first.origin, &mut builder));
-        if storage::stamp(&self.saved.path)? != self.stamp {
+        if self.saved.stamp()? != self.stamp {
             return Err(Error::changed(&self.saved.path));
         }
         let mut spooled = outcome.and_then(|()| builder.finish(first.origin.clone(), &spool()))?;

@@ -97,6 +97,12 @@ fn describe(summary: &Summary, config: &Config, unit: &str, took: Duration) -> R
             first_few(&summary.archived)
         ));
     }
+    if !summary.shelved.is_empty() {
+        lines.push(format!(
+            "Left out of the tables, and kept since their files are gone: {}",
+            first_few(&summary.shelved)
+        ));
+    }
     if !summary.removed.is_empty() {
         lines.push(format!("Removed, as excluded or no longer among the inputs: {}", first_few(&summary.removed)));
     }
