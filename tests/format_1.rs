@@ -2,12 +2,18 @@
 
 use std::fs;
 
+use itertools::Itertools;
+
 use crate::lab::{Lab, repository};
 use crate::simulation::{SMALL_RUN, small_plates, spoil};
 
 /// The plates that the stored results were made from, with a copy of those results.
 fn lab() -> Lab {
-    let (lab, stored) = (small_plates(2), repository().join("tests/format_1/results"));
+    with_stored("results")
+}
+
+fn with_stored(results: &str) -> Lab {
+    let (lab, stored) = (small_plates(2), repository().join("tests/format_1").join(results));
     for file in
         walkdir::WalkDir::new(&stored).into_iter().map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file())
     {
@@ -41,6 +47,46 @@ fn a_new_run_replaces_them_and_keeps_the_rows_of_a_plate_that_fails() {
     spoil(&lab, "cells/P02.parquet");
     lab.cytofusion(&format!("{SMALL_RUN} --out results")).says(3, &["marked stale: P02"]);
     assert_eq!(lab.results("SELECT treatment, wells FROM hit_list WHERE effect_size > 1"), "drug1,2");
+}
+
+/// What the tables hold of a `plate` that only its cells could tell.
+pub fn rows_of(lab: &Lab, plate: &str) -> Vec<String> {
+    let columns = [
+        ("wells", "well, cells, is_control, compound"),
+        ("bins", "*"),
+        ("tests", "*"),
+        ("means", "*"),
+        ("fine_counts", "*"),
+        ("imaging", "*"),
+        ("derived", "*"),
+        ("enrichment", "phenotype, class, well, cells, count, unclassified"),
+        ("cell_classes", "*"),
+    ];
+    let stored = columns.into_iter().filter(|(table, _)| {
+        lab.path(&format!("results/{table}/{plate}.parquet")).exists() || ["enrichment", "cell_classes"].contains(table)
+    });
+    let rows = |(table, columns)| {
+        lab.json("--results results", &format!("SELECT {columns} FROM {table} WHERE plate = '{plate}'"))
+    };
+    stored.flat_map(rows).map(|row| row.to_string()).sorted().collect()
+}
+
+/// In `archived/`, the cells of P02 were gone already.
+#[test]
+fn a_plate_that_was_archived_keeps_every_row() {
+    const FORMULAS: &str = "--gate 'large: size > 1' --derive 'ratio: size / shade' --cell-classes";
+    let lab = with_stored("archived");
+    fs::rename(lab.path("cells/P02.parquet"), lab.path("P02.parquet")).unwrap();
+    let before = rows_of(&lab, "P02");
+    for options in [FORMULAS, "--gate 'small: size < 0' --exclude-wells \"well = 'B02'\"", FORMULAS] {
+        lab.succeeds(&format!("{SMALL_RUN} {options} --out results")).prints(&["archived", "P02"]);
+        assert_eq!(rows_of(&lab, "P02") == before, options == FORMULAS);
+    }
+    fs::rename(lab.path("P02.parquet"), lab.path("cells/P02.parquet")).unwrap();
+    lab.succeeds(&format!("{SMALL_RUN} {FORMULAS} --out new"));
+    for table in ["hits", "enrichment", "treatment_enrichment", "treatment_readouts"] {
+        assert!(lab.read_rows(&format!("new/{table}")) == lab.read_rows(&format!("results/{table}")), "{table}");
+    }
 }
 
 /// The sample screen, with the rules and the labels that were stored for it.

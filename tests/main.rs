@@ -1,9 +1,11 @@
 //! The tests that drive the whole program. They are one binary because each would link DataFusion again.
 
+mod archive_sequences;
 mod archiving;
 mod assays;
 mod binning;
 mod cellprofiler;
+mod changed_inputs;
 mod cluster;
 mod control_gates;
 mod crashes;
@@ -33,6 +35,7 @@ mod misread_wells;
 mod other_programs;
 mod outliers;
 mod overwriting;
+mod partial_plates;
 mod phenotypes;
 mod plate_tables;
 mod platemaps;

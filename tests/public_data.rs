@@ -3,6 +3,7 @@
 //! They are ignored by default. `CYTOFUSION_SHARED` names the folder with `data/`, `golden/` and
 //! `tools/`; it is `../shared` otherwise. The tools need `python3` with their `requirements.txt`.
 
+mod archives;
 mod assays;
 mod binning;
 mod formats;
