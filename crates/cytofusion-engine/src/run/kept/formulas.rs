@@ -48,8 +48,11 @@ impl Kept {
                     lack.push(plate.id());
                 }
                 let value = |well: usize| {
-                    let is_valid = !outdated.contains(&well) && !plate.design.wells[well].is_excluded;
-                    values.filter(|_| is_valid)?.get(plate.design.wells.names.value(well)).copied().flatten()
+                    values
+                        .filter(|_| !outdated.contains(&well))?
+                        .get(plate.design.wells.names.value(well))
+                        .copied()
+                        .flatten()
                 };
                 rows.extend(wells.clone().map(|well| (formula, well, value(well))));
             }
