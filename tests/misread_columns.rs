@@ -27,7 +27,7 @@ fn a_column_that_counts_up_is_no_feature_in_any_order_or_format() {
     for text in [in_order.clone(), lines.join("\n"), in_order.replace("site", "Metadata_x")] {
         let lab = lab();
         lab.write("cells/P1.csv", text);
-        lab.cytofusion(RUN).says(0, &["only counts up within each image: Zellnummer"]);
+        lab.cytofusion(RUN).says(0, &["Zellnummer (only counts up within each image)"]);
         assert_eq!(lab.results(FEATURES), "area; shade");
         lab.succeeds("import cells --out imported");
         lab.succeeds("inspect imported").prints(&["2 features"]);
@@ -151,4 +151,56 @@ fn a_combined_file_is_joined_by_parents_and_not_by_rows() {
         "P1,A01,10.0,2.5; P1,A01,20.0,1.5"
     );
     lab.cytofusion("sql --cells cells 'SELECT Foci_Area FROM cells'").says(2, &["Foci_Area"]);
+}
+
+#[test]
+fn doses_and_coordinates_are_no_features_whatever_they_are_called() {
+    let line = |_, cell: &Cell| {
+        let dose = if cell.row == 2 { 0 } else { cell.column };
+        // Digits far behind the point are unrelated to the values themselves.
+        let (across, down) = ((cell.area * 1e4).fract() * 512.0, (cell.shade * 1e4).fract() * 512.0);
+        format!("{},{},{dose},{across:.1},{down:.1},{:.1}", cell.well(), cell.values(), across + 1.0)
+    };
+    let text = table("well,area,shade,olaparib,SchwerpunktX,SchwerpunktY,nuc_x_pos", &[1], line);
+    let lab = lab();
+    lab.write("cells/P1.csv", &text);
+    lab.parquet("other/P1.parquet", &text.trim().replace('\n', ";"));
+    for run in [RUN.to_owned(), RUN.replace("run cells", "run other").replace("results", "from-parquet")] {
+        lab.cytofusion(&run)
+            .says(0, &["olaparib (one value in each well); SchwerpunktX, SchwerpunktY, nuc_x_pos (where"]);
+    }
+    assert_eq!(lab.results(FEATURES), "area; shade");
+    assert_eq!(lab.results("SELECT count(*) FROM hits WHERE is_hit"), "0");
+    assert_eq!(lab.results("SELECT olaparib FROM wells WHERE well = 'C07'"), "7.0");
+    lab.succeeds(&format!("{RUN} --features '*' --features SchwerpunktX")).prints(&["3 features"]);
+}
+
+#[test]
+fn each_programs_places_and_numbers_are_left_out() {
+    // In a header, `#` marks the columns that get a cell's number, and `@` those that get a coordinate.
+    let headers = [
+        ("ImageJ", "# ,Area,Mean,@X,@Y,@XM,@YM,@BX,@BY,@FeretX,@FeretY"),
+        ("QuPath", "#Object ID,Nucleus: Area,Nucleus: DAPI mean,@Centroid X µm,@Centroid Y µm"),
+        (
+            "ilastik",
+            "#object_id,Size in pixels,Mean Intensity,#labelimage_oid,@Center of the object_0,@Center of the object_1,@Bounding Box Minimum_0,@Bounding Box Maximum_1",
+        ),
+        ("Fractal", "#label,area_pix,C01.mean_intensity,@x_pos_pix,@y_pos_pix,@C01.x_pos_weighted_pix"),
+        ("scikit-image", "#label,area,intensity_mean,@centroid-0,@centroid-1,@bbox-0,@bbox-3"),
+    ];
+    for (program, header) in headers {
+        let line = |_, cell: &Cell| {
+            let mut measured = [cell.area, cell.shade].into_iter();
+            let value = |(place, name): (usize, &str)| match name.chars().next() {
+                Some('#') => (cell.site * 100 + cell.number) as f64,
+                Some('@') => (cell.area * 1e3 * place as f64).fract() * 512.0,
+                _ => measured.next().unwrap(),
+            };
+            format!("{},{}", header.split(',').enumerate().map(value).join(","), cell.well())
+        };
+        let lab = lab();
+        lab.write("cells/P1.csv", table(&format!("{},Well", header.replace(['#', '@'], "")), &[1], line));
+        lab.succeeds(RUN);
+        assert_eq!(lab.results(FEATURES), header.split(',').skip(1).take(2).join("; "), "{program}");
+    }
 }

@@ -3,6 +3,7 @@
 use itertools::{Itertools, iproduct};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use rust_xlsxwriter::Workbook;
 
 use crate::lab::Lab;
 
@@ -91,4 +92,21 @@ pub fn plain_lab() -> Lab {
         table("plate,well,area,shade", &[1], |_, cell| format!("P1,{},{}", cell.well(), cell.values())),
     );
     lab
+}
+
+/// Each sheet is given as CSV.
+pub fn workbook(sheets: &[(&str, &str)]) -> Workbook {
+    let mut workbook = Workbook::new();
+    for (name, text) in sheets {
+        let sheet = workbook.add_worksheet().set_name(*name).unwrap();
+        for (line, row) in text.lines().zip(1..) {
+            for (cell, column) in line.split(',').zip(1..) {
+                match cell.parse::<f64>() {
+                    Ok(number) => sheet.write(row, column, number).unwrap(),
+                    Err(_) => sheet.write(row, column, cell).unwrap(),
+                };
+            }
+        }
+    }
+    workbook
 }

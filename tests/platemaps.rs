@@ -1,9 +1,10 @@
 //! Plate maps in every form.
 
 use itertools::{Itertools, iproduct};
-use rust_xlsxwriter::{Format, Workbook};
+use rust_xlsxwriter::{ExcelDateTime, Format, Formula};
 
 use crate::lab::Lab;
+use crate::plate_tables::workbook;
 use crate::simulation::small_plates;
 
 const LONG: &str = "well,drug,dose\nA01,DMSO,0\nA02,taxol,0.5\nB01,taxol,1250\n";
@@ -19,23 +20,6 @@ fn lab() -> Lab {
 #[track_caller]
 fn wells(lab: &Lab, map: &str) -> String {
     lab.query(&format!("--cells cells.csv --platemap {map}"), "SELECT well, drug, dose FROM wells")
-}
-
-/// Each sheet is given as CSV.
-fn workbook(sheets: &[(&str, &str)]) -> Workbook {
-    let mut workbook = Workbook::new();
-    for (name, text) in sheets {
-        let sheet = workbook.add_worksheet().set_name(*name).unwrap();
-        for (line, row) in text.lines().zip(1..) {
-            for (cell, column) in line.split(',').zip(1..) {
-                match cell.parse::<f64>() {
-                    Ok(number) => sheet.write(row, column, number).unwrap(),
-                    Err(_) => sheet.write(row, column, cell).unwrap(),
-                };
-            }
-        }
-    }
-    workbook
 }
 
 #[test]
@@ -54,6 +38,8 @@ fn however_a_map_is_saved_it_has_the_same_wells() {
     let others = [
         "Row,Column,drug,dose\nA,1,DMSO,0\n1,2,taxol,0.5\nb,01,taxol,1250",
         "Plate,well,drug,dose\n1,A1,DMSO,0\n1,A2,taxol,0.5\n1,B1,taxol,1250\n1,B1,taxol,1250\n2,A1,other,1",
+        "well,drug,dose\n,,µM\nA01,DMSO,0\nA02,taxol,0.5\nB01,taxol,1250",
+        "drug,1.0,2.0\nA,DMSO,taxol\nB,taxol\ndose,01,02\nA,0,0.5\nB,1250",
         "drug,1,2,3,,dose,1,2,3\nA,DMSO,taxol,,,A,0,0.5\nB,taxol,,,,B,1250",
         "drug\n,1,2,3\nA,DMSO,taxol\nB,taxol\ndose\n,1,2,3\nA,0,0.5\nB,1250",
     ];
@@ -65,6 +51,7 @@ fn however_a_map_is_saved_it_has_the_same_wells() {
             format!("\u{feff}{}", clean.replace('\n', "\r\n")),
             format!("Layout of screen 5, by well\n\n{clean}"),
             clean.replace('\n', "\n\n"),
+            clean.replace('\n', "\r"),
             clean.replace(',', " , "),
             clean.replace("well", "WELL"),
         ] {
@@ -184,5 +171,146 @@ fn a_column_is_found_by_the_name_that_the_user_gave_it() {
             lab.text("profiles.csv").lines().filter(|line| line.contains("drug")).count().to_string(),
             treatments
         );
+    }
+}
+
+/// Cells in the wells A1 and B2 of each of `plates`.
+fn lab_of_plates(plates: &[&str]) -> Lab {
+    let lab = Lab::new();
+    let cells = iproduct!(plates, ["A1", "B2"]).map(|(plate, well)| format!("{plate},{well},1"));
+    lab.csv("cells.csv", &format!("plate,well,area; {}", cells.format(";")));
+    lab
+}
+
+#[test]
+fn a_grid_that_is_titled_with_a_plate_is_that_plates() {
+    let grid = |corner: &str, drug: &str| format!("{corner},1,2\nA,DMSO,DMSO\nB,{drug},{drug}\n");
+    let doses = "dose,1,2\nA,0,0\nB,5,5\n";
+    for [one, two, absent] in
+        [["Plate 1", "Plate 2", "Plate 3"], ["BR00117", "BR00118", "BR00119"], ["north", "south", "east"]]
+    {
+        let lab = lab_of_plates(&[one, two]);
+        let (a, b, c) = (grid("", "a"), grid("", "b"), grid("", "c"));
+        let (named_a, named_b) = (grid("drug", "a"), grid("drug", "b"));
+        let bare_doses = doses.replace("dose", "");
+        let books = [
+            vec![("drug", format!("{one}\n{a}\n{two}\n{b}\n{absent}\n{c}")), ("dose", bare_doses.clone())],
+            vec![
+                ("drug", format!("{}\n{}", grid(one, "a"), grid(&two.to_uppercase(), "b"))),
+                ("dose", bare_doses.clone()),
+            ],
+            vec![("Sheet1", format!("{one}\n{named_a}{doses}\n{two}\n{named_b}{doses}"))],
+            vec![("Sheet1", format!("{doses}\nPlate:,{one}\n{named_a}\nPlate:,{two}\n{named_b}"))],
+            vec![("Sheet1", format!("{one} - drug\n{a}\ndrug ({two})\n{b}\n{doses}"))],
+            vec![(one, format!("{named_a}{doses}")), (two, format!("{named_b}{doses}"))],
+            vec![
+                ("drug", format!("{one},,,,{two}\n,1,2,,,1,2\nA,DMSO,DMSO,,A,DMSO,DMSO\nB,a,a,,B,b,b")),
+                ("dose", bare_doses),
+            ],
+        ];
+        for sheets in books {
+            workbook(&sheets.iter().map(|(tab, text)| (*tab, text.as_str())).collect_vec())
+                .save(lab.path("map.xlsx"))
+                .unwrap();
+            assert_eq!(
+                lab.query(
+                    "--cells cells.csv --platemap map.xlsx",
+                    "SELECT plate, drug, dose FROM cells WHERE well = 'B02' ORDER BY 1"
+                ),
+                format!("{one},a,5; {two},b,5"),
+                "{sheets:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn grids_of_plates_that_the_cells_do_not_have_are_laid_on_none() {
+    let lab = lab_of_plates(&["north", "south"]);
+    lab.write("drug.csv", "Plate 1\n,1,2\nA,DMSO,a\nPlate 2\n,1,2\nA,DMSO,b");
+    let run = "run cells.csv --platemap drug.csv --controls \"drug = 'DMSO'\" --out results";
+    lab.cytofusion(run).says(1, &["Plate 1", "north"]);
+}
+
+#[test]
+fn a_row_of_a_grid_may_have_several_lines() {
+    let lab = lab();
+    for text in [
+        ",1,2,3\nA,DMSO,taxol,,drug\n,0,0.5,,dose\nB,taxol,,,drug\n,1250,,,dose",
+        ",,1,2,3\ndrug,A,DMSO,taxol\ndose,,0,0.5\ndrug,B,taxol\ndose,,1250",
+        "Row,,1,2,3\nA,drug,DMSO,taxol\nA,dose,0,0.5\nB,dose,1250\nB,drug,taxol",
+        "drug/dose,1,2,3\nA,DMSO,taxol\n,0,0.5\nB,taxol\n,1250\n\n,made on Monday",
+    ] {
+        lab.write("map.csv", text);
+        assert_eq!(wells(&lab, "map.csv"), WELLS, "{text}");
+    }
+    lab.write("map.csv", "drug,1,2\nA,x,x\n,1,2\n,p,p\nB,y,y\n\n,q,q\nC,z,z\n,1,2\n,r,r");
+    assert_eq!(
+        lab.query(
+            "--cells cells.csv --platemap map.csv",
+            "SELECT drug, drug_2, drug_3 FROM wells WHERE well_column = 2"
+        ),
+        "x,2,p; y,,q; z,2,r"
+    );
+}
+
+#[test]
+fn a_map_is_read_whole_or_refused() {
+    let lab = lab();
+    let listed = "SELECT well FROM wells WHERE drug = 'x'";
+    for (text, wells) in [
+        ("drug,1,2,,5,6\nA,x,,,,x\nC,,x\nF,,,,x", "A01; A06; C02; F05"),
+        ("drug,2,4,6\nA,x,,x", "A02; A06"),
+        ("drug,1,2\nA,x,y\nB,y,y\ndrug,1,2\nC,y,x", "A01; C02"),
+    ] {
+        lab.write("map.csv", text);
+        assert_eq!(lab.query("--cells cells.csv --platemap map.csv", listed), wells, "{text}");
+    }
+    for (text, phrase) in [
+        ("drug,1,2\nA,x,x\ncontrols,y,y\nB,x,x", "line 4: row B is cut off"),
+        ("drug,1,2\nA,x,x\nB,x,x\nA,y,y", "line 4: row A is cut off"),
+        ("drug,l,2,3\nA,x,x,x\nB,y,x,x", "\"x\" is under no column"),
+        ("drug,1,2,4,3\nA,x,x,x,y", "\"y\" is under no column"),
+    ] {
+        lab.write("map.csv", text);
+        lab.cytofusion("inspect cells.csv --platemap map.csv").says(1, &["map.csv", phrase]);
+    }
+    workbook(&[("1", LONG), ("2", &LONG.replace("A01", "AO1x"))]).save(lab.path("map.xlsx")).unwrap();
+    lab.cytofusion("inspect cells.csv --platemap map.xlsx").says(1, &["sheet 2: line 3"]);
+}
+
+#[test]
+fn formulas_are_read_by_their_values_and_refused_without() {
+    let lab = lab();
+    for results in [["0.5", "1250"], ["0", "0"]] {
+        let mut book = workbook(&[("Map", LONG), ("Notes", "sums")]);
+        for (row, result) in (3..).zip(results) {
+            let sheet = book.worksheet_from_index(0).unwrap();
+            sheet.write_formula(row, 3, Formula::new("=D3+1").set_result(result)).unwrap();
+        }
+        book.worksheet_from_index(1).unwrap().write_column(5, 5, [Formula::new("=1+1"), Formula::new("=2+2")]).unwrap();
+        book.save(lab.path("map.xlsx")).unwrap();
+        match results {
+            ["0.5", _] => assert_eq!(wells(&lab, "map.xlsx"), WELLS),
+            _ => {
+                _ = lab
+                    .cytofusion("inspect cells.csv --platemap map.xlsx")
+                    .says(1, &["2 formulas without values", "Excel"])
+            }
+        }
+    }
+}
+
+#[test]
+fn genes_that_became_dates_are_named() {
+    let lab = lab();
+    let mut book = workbook(&[("Map", "well,gene,seeded\nA1,NT,2024-01-02\nA2,,2024-01-02")]);
+    let (date, format) = (ExcelDateTime::from_ymd(2021, 9, 2).unwrap(), Format::new().set_num_format("d-mmm"));
+    book.worksheet_from_index(0).unwrap().write_datetime_with_format(3, 2, date, &format).unwrap();
+    book.save(lab.path("map.xlsx")).unwrap();
+    lab.csv("map.csv", "well,gene,seeded; A1,NT,2024-01-02; A2,2-Sep,2024-01-02");
+    for map in ["map.xlsx", "map.csv"] {
+        let said = lab.succeeds(&format!("sql --cells cells.csv --platemap {map} 'SELECT count(*) FROM wells'"));
+        assert!(!said.says(0, &["column gene", "dates among its names", "A02", "SEPT2"]).stderr.contains("seeded"));
     }
 }

@@ -233,8 +233,10 @@ fn a_bucket_that_stumbles_is_waited_for_and_is_asked_little() {
         let is_lease = head.starts_with("PUT") && head.contains("writer.lock");
         (heard.len() > 6, heard.len() <= 6 || (is_lease && lease_writes.fetch_add(1, SeqCst) % 3 == 0))
     });
-    let through =
-        |arguments: &str| Outcome::of(server.command(&lab, arguments).env("AWS_ENDPOINT_URL", &endpoint)).says(0, &[]);
+    let through = |arguments: &str| {
+        let mut command = server.command(&lab, arguments);
+        Outcome::of(command.env_remove("AWS_ENDPOINT_URL").env("AWS_ENDPOINT_URL_S3", &endpoint)).says(0, &[])
+    };
     through("run 's3://closed/screen/*/cells.parquet' --controls true --out s3://closed/results")
         .prints(&["Analysed 3 plates"]);
     let lists_images = |head: &String| {

@@ -73,3 +73,25 @@ fn one_command_goes_from_an_export_to_results() {
     lab.succeeds(&format!("run {cells} --platemap {map} --controls true --out other"))
         .prints(&["3,613 cells, 7 features"]);
 }
+
+#[test]
+#[ignore = "needs the shared folder"]
+fn smaller_programs_exports_give_their_one_hit() {
+    for (case, cells, map, flags, features, hit) in [
+        ("design-columns-as-features", "cells.csv", "map.csv", "", "area; signal", "cpdA"),
+        ("imagej-positions", "cells.csv", "map.csv", "", "Area; Mean", "cpdA"),
+        ("fractal-positions", "cells.csv", "map.csv", "", "C01.mean_intensity; area_pix", "cpdA"),
+        ("zen-export", "cells.csv", "map.csv", "", "Area; IntensityMean_EGFP", "cpdA"),
+        ("well-in-image-name", "cells.csv", "map.csv", "--well-from Label", "Area; Mean", "cpdA"),
+        ("chance-twins-refused", "cells.csv", "map.csv", "", "Area; Mean", "cpdA"),
+        ("tables-in-excel", "cells.xlsx", "map.csv", "", "area; signal", "cpdA"),
+        ("other-formats", "cells.feather", "map.csv", "", "area; signal", "cpdA"),
+        ("grid-per-plate", "cells.csv", "map.xlsx", "", "area; signal", "cpdF"),
+    ] {
+        let (lab, folder) = (Lab::new(), data(&format!("../cases/{case}")));
+        let design = "--controls \"compound = 'DMSO'\" --treatment compound --out results";
+        lab.succeeds(&format!("run {folder}/{cells} --platemap {folder}/{map} {flags} {design}"));
+        assert_eq!(lab.results("SELECT DISTINCT feature FROM stability ORDER BY 1"), features, "{case}");
+        assert_eq!(lab.results("SELECT treatment FROM hits WHERE is_hit"), hit, "{case}");
+    }
+}

@@ -9,7 +9,7 @@ mod labels;
 mod model;
 mod training;
 
-pub use self::cells::{Cell, CellLocation, Cells};
+pub use self::cells::{Cell, CellLocation, Cells, ImagePlane};
 pub use self::counting::{Counts, Pass};
 pub use self::draw::{Draw, Drawn, Wanted};
 pub use self::enrichment::{WellEnrichment, enrichment_tables};

@@ -11,7 +11,7 @@ use twox_hash::XxHash64;
 use crate::error::Result;
 
 /// Raise this whenever the same inputs would give other results within one version, so that no old result is reused.
-const REVISION: u32 = 8;
+const REVISION: u32 = 9;
 
 /// A hash of the inputs that something was made from. It includes the program's version.
 pub fn fingerprint(facts: impl Hash) -> u64 {

@@ -122,7 +122,10 @@ crate::settings! {
         plate: Option<String>, value("COLUMN").replaces("plate-from").also_for(READING);
 
         /// The well column, if its name is unusual; or the row's and the column's: ROW,COLUMN
-        well: Option<String>, value("COLUMN").also_for(READING);
+        well: Option<String>, value("COLUMN").replaces("well-from").also_for(READING);
+
+        /// Take the well and any site from a name such as plate1_B02_s1.tif: a column of names, or `file` for each file's own
+        well_from: Option<String>, value("COLUMN").replaces("well").also_for(READING);
 
         /// The wells of a plate, where wells are numbered from 1 along the rows: 96, 384
         plate_size: Option<PlateSize>, value("WELLS").also_for(READING);
@@ -133,7 +136,7 @@ crate::settings! {
         /// Name each plate after this part of its file's path
         plate_from: Option<PlateFrom>, value("PART").replaces("plate").also_for(READING);
 
-        /// The CellProfiler object, Harmony population or database table whose rows are the cells
+        /// The CellProfiler object, Harmony population, database table or sheet whose rows are the cells
         object: Option<String>, value("NAME").also_for(READING);
 
         /// The encoding of cell tables and plate maps that are not UTF-8: windows-1252, shift_jis

@@ -1,23 +1,31 @@
 //! The screen's images: finding them where they are now, and cutting pieces from them.
 
+mod decode;
+mod ome;
+mod plane;
+
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use cytofusion_analysis::phenotypes::CellLocation;
+use cytofusion_analysis::phenotypes::{CellLocation, ImagePlane};
 use cytofusion_core::{Error, Result, Warning, first_few};
 use cytofusion_io::Catalog;
-use image::{ImageBuffer, ImageFormat, ImageReader, Luma, Rgb, RgbImage};
+use image::{ImageFormat, Rgb, RgbImage};
 use itertools::{Itertools, iproduct};
 use serde::Serialize;
 use walkdir::WalkDir;
 
-type Plane = ImageBuffer<Luma<u16>, Vec<u16>>;
+use self::decode::read_plane;
+use self::plane::Plane;
 
 /// A whole image is sent no wider than about this.
 const WHOLE_PIXELS: u32 = 1100;
 const THUMBNAIL_PIXELS: std::ops::RangeInclusive<usize> = 16..=512;
 const CACHE_BYTES: usize = 256 << 20;
+
+/// The 16-bit values that stand for black and full colour in an image of another type. They leave room to lower the contrast.
+const RESCALED_RANGE: [u16; 2] = [2048, 6144];
 
 /// CellProfiler records the images that it corrects with and that it draws, beside those that it measures.
 const NOT_STAINS: [&str; 3] = ["illum", "outline", "overlay"];
@@ -40,7 +48,7 @@ pub struct Images {
     /// One for each channel that cannot be shown.
     pub warnings: Vec<Warning>,
     /// The images that were read lately, the latest last.
-    cache: Mutex<VecDeque<(PathBuf, Arc<Plane>)>>,
+    cache: Mutex<VecDeque<(ImagePlane, Arc<Plane>)>>,
 }
 
 #[derive(Serialize)]
@@ -48,11 +56,22 @@ pub struct Channel {
     pub name: String,
     /// The name of one of the colours, or `hidden`.
     pub colour: &'static str,
-    /// The channel's place in [`CellLocation::files`].
+    /// The channel's place in [`CellLocation::planes`].
     index: usize,
     /// The values shown as black and as full colour. They are the same for all images, so that a dim cell looks dim.
     /// `None` if none of its images can be read.
     pub range: Option<[u16; 2]>,
+    /// The measured values that `range` stands for, if the images are not of 8 or 16 bits.
+    #[serde(skip)]
+    rescaled_from: Option<[f32; 2]>,
+}
+
+impl Channel {
+    fn as_16_bits(&self, value: f32) -> u16 {
+        let Some([low, high]) = self.rescaled_from else { return value as u16 };
+        let [black, full] = RESCALED_RANGE.map(f32::from);
+        (black + (value - low) / (high - low).max(f32::MIN_POSITIVE) * (full - black)) as u16
+    }
 }
 
 fn parts(recorded: &str) -> impl DoubleEndedIterator<Item = &str> {
@@ -73,7 +92,7 @@ impl Images {
         Self::require_locations(catalog)?;
         let moved = folder.map(index).transpose()?;
         let mut images = Self { moved, channels: Vec::new(), warnings: Vec::new(), cache: Mutex::default() };
-        let names = catalog.channels().into_iter().map(|(name, ..)| name).collect_vec();
+        let names = catalog.channels().into_iter().map(|channel| channel.name).collect_vec();
         let has_word =
             |index: usize, words: &[&str]| words.iter().any(|word| names[index].to_lowercase().contains(word));
         let stains = Some((0..names.len()).filter(|&index| !has_word(index, &NOT_STAINS)).collect_vec())
@@ -90,8 +109,11 @@ impl Images {
             let colour =
                 by_colour.iter().zip(COLOURS).find(|(own, _)| **own == index).map_or("hidden", |(_, (name, _))| name);
             let colour = if stains.len() > 1 { colour } else { "grey" };
-            let range = images.range_of(index, locations).map_err(|fault| faults.push((names[index], fault))).ok();
-            images.channels.push(Channel { name: names[index].into(), colour, index, range });
+            let mut channel = Channel { name: names[index].into(), colour, index, range: None, rescaled_from: None };
+            if let Err(fault) = images.set_range(&mut channel, locations) {
+                faults.push((names[index], fault));
+            }
+            images.channels.push(channel);
         }
         if faults.len() == stains.len() {
             return Err(faults.remove(0).1);
@@ -103,19 +125,28 @@ impl Images {
     }
 
     /// From the first few of a channel's images that can be read.
-    fn range_of(&self, channel: usize, locations: &[CellLocation]) -> Result<[u16; 2]> {
+    fn set_range(&self, channel: &mut Channel, locations: &[CellLocation]) -> Result<()> {
         let mut fault = None;
-        let planes = locations.iter().map(|location| &location.files[channel]).unique().map(|file| self.plane(file));
+        let planes =
+            locations.iter().map(|location| &location.planes[channel.index]).unique().map(|plane| self.plane(plane));
         let planes =
             planes.filter_map(|plane| plane.map_err(|error| _ = fault.get_or_insert(error)).ok()).take(3).collect_vec();
-        let values =
-            planes.iter().flat_map(|plane| plane.as_raw().iter().step_by(7)).copied().sorted_unstable().collect_vec();
-        match values.get(values.len() / 100) {
-            Some(&low) => Ok([low, values[values.len() * 999 / 1000].max(low.saturating_add(1))]),
-            None => {
-                Err(fault.unwrap_or_else(|| Error::failed("there are no cells to show").detail("check any --where")))
-            }
+        let values = planes.iter().flat_map(|plane| plane.values.iter().step_by(7)).copied();
+        let values = values.filter(|value| value.is_finite()).sorted_unstable_by(f32::total_cmp).collect_vec();
+        if values.is_empty() {
+            return Err(
+                fault.unwrap_or_else(|| Error::failed("there are no cells to show").detail("check any --where"))
+            );
         }
+        let low = values[values.len() / 100];
+        let high = values[values.len() * 999 / 1000];
+        if planes.iter().all(|plane| plane.is_16_bit) {
+            channel.range = Some([low as u16, high.max(low + 1.0) as u16]);
+        } else {
+            channel.range = Some(RESCALED_RANGE);
+            channel.rescaled_from = Some([low, high]);
+        }
+        Ok(())
     }
 
     /// A square of `width` pixels around a cell, with the channels merged, as a PNG.
@@ -140,8 +171,9 @@ impl Images {
 
     /// The name of a cell's image, which is the same for all the cells in it.
     pub fn name(&self, location: &CellLocation) -> String {
-        let (folder, file) = &location.files[self.channels[0].index];
-        parts(folder).chain([file.as_str()]).tail(2).join("/")
+        let ImagePlane { folder, file, series, .. } = &location.planes[self.channels[0].index];
+        let name = parts(folder).chain([file.as_str()]).tail(2).join("/");
+        if *series > 0 { format!("{name}, series {series}") } else { name }
     }
 
     /// The width, the height, the image's pixels for each one here, and
@@ -149,7 +181,7 @@ impl Images {
     pub fn pixels(&self, location: &CellLocation, width: Option<usize>) -> Result<Vec<u16>> {
         // A channel that is missing everywhere is black. Any other missing image is an error, since the cell would look changed.
         let plane = |channel: &Channel| {
-            channel.range.map_or(Ok(Arc::default()), |_| self.plane(&location.files[channel.index]))
+            channel.range.map_or(Ok(Arc::default()), |_| self.plane(&location.planes[channel.index]))
         };
         let planes: Vec<Arc<Plane>> = self.channels.iter().map(plane).try_collect()?;
         let (corner, size, step) = match width {
@@ -159,38 +191,31 @@ impl Images {
             }
             Some(_) => return Err(Error::usage(format!("a thumbnail has {THUMBNAIL_PIXELS:?} pixels"))),
             None => {
-                let (width, height) = planes.iter().map(|plane| plane.dimensions()).max().unwrap_or_default();
+                let (width, height) = planes.iter().map(|plane| (plane.width, plane.height)).max().unwrap_or_default();
                 let step = width.max(height).div_ceil(WHOLE_PIXELS).max(1);
                 ([0; 2], [width / step, height / step], step)
             }
         };
         let place = |start: i64, offset: u32| u32::try_from(start.saturating_add((offset * step).into())).ok();
-        let values = iproduct!(&planes, 0..size[1], 0..size[0]).map(|(plane, y, x)| {
-            place(corner[0], x)
-                .zip(place(corner[1], y))
-                .and_then(|(x, y)| plane.get_pixel_checked(x, y))
-                .map_or(0, |pixel| pixel[0])
-        });
+        let values =
+            iproduct!(planes.iter().zip(&self.channels), 0..size[1], 0..size[0]).map(|((plane, channel), y, x)| {
+                place(corner[0], x)
+                    .zip(place(corner[1], y))
+                    .and_then(|(x, y)| plane.value(x, y))
+                    .map_or(0, |value| channel.as_16_bits(value))
+            });
         Ok([size[0] as u16, size[1] as u16, step as u16].into_iter().chain(values).collect())
     }
 
-    fn plane(&self, (folder, file): &(String, String)) -> Result<Arc<Plane>> {
-        let path = self.locate(folder, file)?;
+    fn plane(&self, wanted: &ImagePlane) -> Result<Arc<Plane>> {
         let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, plane)) = cache().iter().find(|(cached, _)| *cached == path) {
+        if let Some((_, plane)) = cache().iter().find(|(cached, _)| cached == wanted) {
             return Ok(plane.clone());
         }
-        let reader = ImageReader::open(&path).and_then(ImageReader::with_guessed_format);
-        let reader = reader.map_err(|error| {
-            Error::cannot_read(&path, error).detail("say where the images are now with --images FOLDER")
-        })?;
-        let image = reader
-            .decode()
-            .map_err(|error| Error::cannot_read(&path, error).detail("the images must be 8- or 16-bit TIFF or PNG"))?;
-        let plane = Arc::new(image.into_luma16());
+        let plane = Arc::new(read_plane(&self.locate(&wanted.folder, &wanted.file)?, wanted)?);
         let mut cache = cache();
-        cache.push_back((path, plane.clone()));
-        while cache.iter().map(|(_, plane)| size_of_val(plane.as_raw().as_slice())).sum::<usize>() > CACHE_BYTES {
+        cache.push_back((wanted.clone(), plane.clone()));
+        while cache.iter().map(|(_, plane)| size_of_val(plane.values.as_slice())).sum::<usize>() > CACHE_BYTES {
             cache.pop_front();
         }
         Ok(plane)

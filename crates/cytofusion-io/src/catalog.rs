@@ -28,6 +28,16 @@ pub struct Catalog {
     places: Vec<Arc<[Option<usize>]>>,
 }
 
+/// The columns in which CellProfiler records where a channel's image is.
+pub struct ChannelColumns<'a> {
+    pub name: &'a str,
+    pub file: usize,
+    pub folder: Option<usize>,
+    pub series: Option<usize>,
+    pub frame: Option<usize>,
+    pub sample: Option<usize>,
+}
+
 impl Catalog {
     /// The catalogue of `files`, and warnings about the features that some of them lack.
     pub(crate) fn of(files: &[CellFile]) -> (Self, Vec<Warning>) {
@@ -146,13 +156,14 @@ impl Catalog {
         pairs.min().map(|(.., columns)| columns)
     }
 
-    /// Each channel's name, the column of its file's name, and that of its folder.
-    pub fn channels(&self) -> Vec<(&str, usize, Option<usize>)> {
+    pub fn channels(&self) -> Vec<ChannelColumns<'_>> {
         let channel = |(file, name): (usize, _)| {
             let (before, channel) = str::split_once(name, "FileName_")?;
-            Some((channel, file, self.find(&format!("{before}PathName_{channel}"))))
+            let [folder, series, frame, sample] =
+                ["PathName", "Series", "Frame", "Channel"].map(|kind| self.find(&format!("{before}{kind}_{channel}")));
+            Some(ChannelColumns { name: channel, file, folder, series, frame, sample })
         };
-        self.names().enumerate().filter_map(channel).unique_by(|(name, ..)| *name).collect()
+        self.names().enumerate().filter_map(channel).unique_by(|channel| channel.name).collect()
     }
 
     /// Where `file` keeps `column`, if it has it.

@@ -13,7 +13,7 @@ use cytofusion_core::{Error, Result, Spool, counted, fingerprint};
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 
-use crate::columns::{KNOWN, Kind, Naming, Role, as_text, find_name};
+use crate::columns::{KNOWN, Kind, Naming, Role, as_text, find_name, short_names};
 use crate::formats::header::Header;
 use crate::formats::opener::Opener;
 use crate::inputs::Inputs;
@@ -45,7 +45,7 @@ impl CellFile {
             return Err(Error::cannot_read(&source.path, cause)
                 .detail("it needs a row for each cell and a column for each measurement"));
         }
-        let mut names = source.fields.iter().map(|field| field.name().trim().to_owned()).collect_vec();
+        let mut names = short_names(source.fields.iter().map(|field| field.name().trim().to_owned()).collect());
         let mut folders = Vec::new();
         for (key, value) in folder_values(&source.path) {
             if find_name(names.iter().map(String::as_str), &key).is_none() {

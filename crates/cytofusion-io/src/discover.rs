@@ -12,7 +12,9 @@ use cytofusion_core::{Error, Input, Result, storage};
 use crate::formats::format::FoundFile;
 use crate::formats::format_by_name;
 use crate::formats::parquet::PARQUET;
+use crate::formats::unread::unread_among;
 use crate::paths::{holds_results, is_hidden, walk};
+use crate::sheets::workbook::{is_exported_results, is_workbook};
 
 /// The files under `sources`, sorted, each once however many ways it was named. Nothing at or under
 /// `skipped` is taken.
@@ -31,8 +33,10 @@ pub(crate) fn find_files(sources: &[&Path], skipped: &[&Path]) -> Result<Vec<Fou
         let tables = if storage::of(source)?.is_remote() { in_bucket::tables(source)? } else { on_disk(source)? };
         files.extend(tables.into_iter().map(|(path, is_named)| FoundFile { path, argument, is_named }));
         if files.len() == before {
+            let unread = walk(source, usize::MAX).ok().and_then(|files| unread_among(&files));
+            let remedy = "check the path, that its drive is mounted, and that it is not in the folder of --out";
             return Err(Error::failed(format!("no cell tables in {}", source.display()))
-                .detail("check the path, that its drive is mounted, and that it is not in the folder of --out"));
+                .detail(unread.as_deref().unwrap_or(remedy)));
         }
     }
 
@@ -61,12 +65,20 @@ fn on_disk(source: &Path) -> Result<Vec<(PathBuf, bool)>> {
     let mut files = Vec::new();
     for path in expand(source)? {
         let is_named = !path.is_dir();
-        for path in if is_named { vec![path] } else { walk(&path, usize::MAX)? } {
-            if is_named || format_by_name(&path).is_some() {
-                files.push((absolute(&path)?, is_named));
-            }
+        for path in if is_named { vec![path] } else { tables_in(&path)? } {
+            files.push((absolute(&path)?, is_named));
         }
     }
+    Ok(files)
+}
+
+/// The files in a folder that may be tables. Workbooks beside Parquet are notes, or results.
+fn tables_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = walk(folder, usize::MAX)?;
+    let has_parquet = files.iter().any(|file| PARQUET.is_named_like(file));
+    files.retain(|file| {
+        format_by_name(file).is_some() && !(is_workbook(file) && (has_parquet || is_exported_results(file)))
+    });
     Ok(files)
 }
 

@@ -1,8 +1,9 @@
 //! The formats in which cells are read, one to a file.
 //!
-//! Parquet is read where it lies. Text and SQLite are parsed into columns in a [`Spool`](cytofusion_core::Spool),
+//! Parquet is read where it lies. The others are parsed into columns in a [`Spool`](cytofusion_core::Spool),
 //! and joined as each column is read.
 
+pub(crate) mod arrow_file;
 mod cellprofiler;
 pub(crate) mod census;
 pub(crate) mod delimited;
@@ -10,12 +11,14 @@ pub(crate) mod format;
 pub(crate) mod header;
 mod layout;
 pub(crate) mod memory;
+pub(crate) mod named_wells;
 pub(crate) mod opener;
 pub(crate) mod parquet;
 pub(crate) mod reshaped;
 mod spooled;
 mod sqlite;
 pub(crate) mod stray_words;
+pub(crate) mod unread;
 
 use std::fs::File;
 use std::io::Read;
@@ -28,7 +31,8 @@ use crate::paths::stem_without;
 /// or else is text.
 ///
 /// Text stays last, because it takes plain tables only from folders in which no other format found cells.
-pub(crate) const FORMATS: &[&Format] = &[&parquet::PARQUET, &sqlite::SQLITE, &delimited::find::TEXT];
+pub(crate) const FORMATS: &[&Format] =
+    &[&parquet::PARQUET, &sqlite::SQLITE, &arrow_file::ARROW, &delimited::find::TEXT];
 
 /// The format whose extension the file has.
 pub(crate) fn format_by_name(path: &Path) -> Option<&'static Format> {

@@ -29,6 +29,8 @@ pub struct Inputs {
     pub may_be_wells: bool,
     /// Whether a table with a row for each well is one of wells, however few it has.
     pub expects_wells: bool,
+    /// Whether it matters which columns are features, enough to read some cells for it. It does not to a plain query.
+    pub judges_features: bool,
     /// For how many more interleaved rows the wells may be kept in memory, which spares a scan decoding their keys again.
     pub room_for_row_wells: Arc<AtomicUsize>,
     pub(crate) keys: KeyChoice,
@@ -62,6 +64,7 @@ impl Inputs {
             reading: Reading::SomeFeatures,
             may_be_wells: false,
             expects_wells: false,
+            judges_features: true,
             config: config.clone(),
             resources: resources.clone(),
             well_columns: Vec::new(),

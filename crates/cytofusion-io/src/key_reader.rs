@@ -7,13 +7,14 @@ use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::Int32Type;
 use arrow::error::ArrowError;
-use cytofusion_core::Well;
+use cytofusion_core::{Well, WellError};
 use cytofusion_stats::codes::Lookup;
 use foldhash::fast::RandomState;
 use serde::{Deserialize, Serialize};
 
 use crate::columns::as_text;
 use crate::keys::KeyColumns;
+use crate::well_in_name::wells_in;
 
 /// More wells than any screen has. Past this, the plate column holds something else.
 pub(crate) const MAX_WELLS: usize = 5_000_000;
@@ -105,7 +106,14 @@ impl KeyReader {
         };
         let well = self.columns.well.map(|well| {
             well.parse(text).map_err(|error| {
-                fault(well.columns(), format!("{error}\ncorrect it, or name another column with --well"))
+                let has_a_well_in_it = wells_in(&[text(well.columns()[0])])[0].is_ok();
+                let remedy = match error {
+                    WellError::Spelling(_) if has_a_well_in_it => {
+                        "to take the well from within it, name that column with --well-from"
+                    }
+                    _ => "correct it, or name another column with --well",
+                };
+                fault(well.columns(), format!("{error}\n{remedy}"))
             })
         });
         // The wells of a plate share its name.

@@ -26,12 +26,14 @@ mod paths;
 mod platemap;
 mod runs;
 mod screen;
+mod sheets;
 mod source;
 mod text;
+mod well_in_name;
 mod well_order;
 
 pub use arrival::awaited;
-pub use catalog::{Catalog, CatalogColumn};
+pub use catalog::{Catalog, CatalogColumn, ChannelColumns};
 pub use cell_columns::{CellColumns, ColumnSource, is_key, well_keys};
 pub use columns::{
     Role, as_numbers, as_text, compile_known_names, find_name, plain_name, stacked, unused_name, with_values,
@@ -50,6 +52,7 @@ pub use screen::partial_plates::PartialPlates;
 pub use screen::scan::CellBatch;
 pub use screen::stored_plates::StoredPlate;
 pub use screen::{CellFilter, Faults, Part, Plate, PlateWell, Screen, UnreadableFile, WellColumn};
+pub use sheets::workbook::WORKBOOK_AUTHOR;
 pub use source::{Held, Source, SourceInfo};
 pub use text::{as_plain_text, from_plain_text, read_table};
 pub use well_order::{FeatureBuffer, WellOrder};

@@ -14,6 +14,7 @@ use crate::discover::find_files;
 use crate::formats::census::{Census, ObjectPolicy};
 use crate::formats::format::{Export, FoundExports, Stamps, stamps_of};
 use crate::formats::memory::MemoryTable;
+use crate::formats::named_wells::{FileName, add_wells, read_file_names};
 use crate::formats::opener::{Opener, Parsing};
 use crate::formats::reshaped::reshape;
 use crate::formats::{FORMATS, format_of};
@@ -29,6 +30,8 @@ pub(crate) struct OpenedSources<T> {
     /// Each one's path, and what the visit made of it.
     pub sources: Vec<(PathBuf, Result<T>)>,
     pub warnings: Vec<Warning>,
+    /// Under `--well-from`, what the name of each file says.
+    pub file_names: HashMap<PathBuf, Result<FileName, String>>,
 }
 
 /// An [`Opener`] that asks the metadata cache first.
@@ -44,6 +47,8 @@ struct Found {
     path: PathBuf,
     export: Box<dyn Export>,
     stamps: Stamps,
+    /// Under `--well-from`, what the file's name says.
+    name: Option<Result<FileName, String>>,
 }
 
 /// A file or an export, and what has become of it so far.
@@ -62,10 +67,13 @@ pub(crate) fn open_all<T: Send>(
     visit: impl Fn(Source) -> Result<T> + Sync,
 ) -> Result<OpenedSources<T>> {
     let FoundExports { exports, warnings, .. } = find_exports(opener)?;
+    let named = exports.iter().map(|(path, _)| &**path).filter(|_| opener.inputs.config.well_from.is_some());
+    let file_names = read_file_names(&named.collect_vec());
     let stamp = |(path, export): (PathBuf, Result<Box<dyn Export>>)| {
         let stamps = export.as_ref().map_or_else(|_| stamps_of(&path), |export| export.stamps(&path));
         let awaited = stamps.iter().flatten().find_map(|(path, stamp)| awaited(&opener.inputs.config, path, *stamp));
-        let found = export.and_then(|export| Ok(Arc::new(Found { path: path.clone(), export, stamps: stamps? })));
+        let name = file_names.get(&path).cloned();
+        let found = export.and_then(|export| Ok(Arc::new(Found { path: path.clone(), export, stamps: stamps?, name })));
         Candidate { path, awaited, found, census: None, outcome: None }
     };
     let candidates: Vec<Candidate<T>> = exports.into_par_iter().map(stamp).collect();
@@ -94,7 +102,7 @@ pub(crate) fn open_all<T: Send>(
     let finish = |Candidate { path, awaited, outcome, .. }: Candidate<T>| {
         Some((path, outcome?.map_err(|error| awaited.unwrap_or(error))))
     };
-    Ok(OpenedSources { sources: candidates.into_iter().filter_map(finish).collect(), warnings })
+    Ok(OpenedSources { sources: candidates.into_iter().filter_map(finish).collect(), warnings, file_names })
 }
 
 impl<T> Candidate<T> {
@@ -110,7 +118,10 @@ impl Found {
 
     fn read(&self, policy: &ObjectPolicy, opener: &Opener) -> Result<Source> {
         opener.inputs.resources.cancellation.check()?;
-        let source = reshape(self.export.open(&self.path, policy, opener)?)?;
+        let mut source = reshape(self.export.open(&self.path, policy, opener)?)?;
+        if let Some((well_from, name)) = opener.inputs.config.well_from.as_ref().zip(self.name.as_ref()) {
+            source = add_wells(source, well_from, name)?;
+        }
         let is_unchanged = self.export.stamps(&self.path)? == self.stamps;
         is_unchanged.then_some(source).ok_or_else(|| Error::changed(&self.path))
     }
@@ -121,6 +132,9 @@ fn find_exports(opener: &Opener) -> Result<FoundExports> {
     let platemap = inputs.config.platemap.iter().filter_map(Input::as_path);
     let skipped = platemap.chain(inputs.skipped.iter().map(PathBuf::as_path)).collect_vec();
     let paths = inputs.config.cells.iter().filter_map(Input::as_path).collect_vec();
+    if inputs.config.well.is_some() && inputs.config.well_from.is_some() {
+        return Err(Error::usage("--well and --well-from both say where the wells are").detail("give one of them"));
+    }
     let mut files = find_files(&paths, &skipped)?.into_iter().into_group_map_by(|file| format_of(&file.path).name);
     let mut found = FoundExports::default();
     for format in FORMATS {
@@ -188,7 +202,9 @@ impl CachingOpener {
     ) -> Result<(Source, Option<Arc<dyn CellSource>>)> {
         let cache = &opener.inputs.cache;
         let settings = found.export.is_parsed().then(|| self.parsing_settings());
-        let version = fingerprint(("source", &found.stamps, found.export.content_version(), settings, &policy));
+        let well_from = (&opener.inputs.config.well_from, &found.name);
+        let version =
+            fingerprint(("source", &found.stamps, found.export.content_version(), settings, &policy, well_from));
         let known = cache.get::<(u64, SourceInfo)>(version);
         let (fields, info, cells) = match known.and_then(|(fields, info)| Some((self.recall_fields(fields)?, info))) {
             Some((fields, info)) => (fields, info, None),

@@ -3,88 +3,54 @@
 mod barcodes;
 mod choice;
 mod dispenser;
-mod entries;
 mod files;
-mod grid;
 mod long;
 mod shape;
-mod sheet;
-mod workbook;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use arrow::array::ArrayRef;
-use cytofusion_core::{Config, Error, Input, Result, Well, first_few};
+use cytofusion_core::{Config, Error, Input, Result, first_few};
 use itertools::Itertools;
 
 use self::choice::MapChoice;
-use self::entries::{Entries, Entry};
 use crate::keys::BARCODE_JOINT;
+use crate::sheets::entries::Entries;
+use crate::sheets::plate_titles::KnownPlates;
+use crate::sheets::wells::JoinedWells;
+pub(crate) use crate::sheets::wells::PlateLayout;
 use crate::text::{Mark, Spellings, TextType};
-
-/// The row of a plate map's columns that describes each well of one plate.
-pub(crate) type PlateLayout = BTreeMap<Well, u32>;
 
 #[derive(Debug)]
 pub(crate) struct PlateMap {
     pub path: PathBuf,
     pub columns: Vec<(String, ArrayRef)>,
+    /// Whether it has grids or several sheets, whose titles may be the names of plates.
+    pub has_titles: bool,
     /// The layout of each plate that the map names; or, under `None`, one layout for every plate.
     layouts: BTreeMap<Option<String>, PlateLayout>,
 }
 
-/// A value, its line, and the origin of its table.
-type Given<'a> = (&'a str, usize, &'a str);
-
 impl PlateMap {
-    pub fn read(input: &Input, config: &Config) -> Result<Self> {
+    /// Reads a map. A title in it that names one of the cells' `plates` makes what follows that plate's.
+    pub fn read(input: &Input, config: &Config, plates: &[&str]) -> Result<Self> {
         let (path, choice) = (input.path(), &MapChoice::of(config));
         let sheets = files::read_input(input, choice)?;
-        let tables = match barcodes::Listing::find(&sheets) {
-            Some(listing) => listing.entries(path, choice)?,
-            None => shape::entries(path, &sheets, choice)?,
+        let (tables, has_titles) = match barcodes::Listing::find(&sheets) {
+            Some(listing) => (listing.entries(path, choice)?, false),
+            None => shape::entries(path, &sheets, choice, &KnownPlates::new(plates))?,
         };
-        match tables.iter().flat_map(|table| &table.rows).map(|entry| entry.plate.is_some()).all_equal_value() {
-            Ok(_) => Self::new(path, &tables),
-            Err(_) if tables.iter().all(|table| table.rows.is_empty()) => {
-                Err(Error::cannot_read(path, "it lists no wells").detail("add a row for each well"))
-            }
-            Err(_) => Err(Error::cannot_read(path, "some of its sheets name plates and some do not")
-                .detail("give each a plate column, or keep the map in a file of its own")),
+        if tables.iter().all(|table| table.rows.is_empty()) {
+            return Err(Error::cannot_read(path, "it lists no wells").detail("add a row for each well"));
         }
+        Self::new(path, &tables, has_titles)
     }
 
-    fn new(path: &Path, tables: &[Entries]) -> Result<Self> {
-        let names = tables.iter().flat_map(|table| &table.names).unique_by(|name| name.to_lowercase()).collect_vec();
-        let mut layouts: BTreeMap<Option<String>, PlateLayout> = BTreeMap::new();
-        let mut rows: Vec<Vec<Option<Given>>> = Vec::new();
-        for table in tables {
-            let columns = table
-                .names
-                .iter()
-                .filter_map(|own| names.iter().position(|name| name.to_lowercase() == own.to_lowercase()));
-            let columns = columns.collect_vec();
-            for entries in table.rows.chunk_by(|a, b| a.plate == b.plate) {
-                let layout = layouts.entry(entries[0].plate.clone()).or_default();
-                for entry in entries {
-                    let row = *layout.entry(entry.well).or_insert_with(|| {
-                        rows.push(vec![None; names.len()]);
-                        rows.len() as u32 - 1
-                    });
-                    for (&column, value) in columns.iter().zip(&entry.values) {
-                        let given = (value.as_str(), entry.line, table.origin.as_str());
-                        let first = *rows[row as usize][column].get_or_insert(given);
-                        if first.0 != value {
-                            return Err(listed_twice(path, entry, names[column], [first, given]));
-                        }
-                    }
-                }
-            }
-        }
-
-        let column = |(index, name): (usize, &String)| {
-            let values = || rows.iter().map(|row| row[index].map_or("", |(value, ..)| value));
+    fn new(path: &Path, tables: &[Entries], has_titles: bool) -> Result<Self> {
+        let joined = JoinedWells::of(path, tables)?;
+        let column = |(index, &name): (usize, &&String)| {
+            let values = || (0..joined.row_count()).map(|row| joined.value(row, index));
             let mut spellings = Spellings::default();
             values().for_each(|value| spellings.add(value));
             let text_type = match spellings.text_type(tables.iter().find_map(|table| table.mark)) {
@@ -94,10 +60,11 @@ impl PlateMap {
             };
             (name.clone(), text_type.read(values()))
         };
-        Ok(Self { path: path.into(), columns: names.into_iter().enumerate().map(column).collect(), layouts })
+        let columns = joined.names.iter().enumerate().map(column).collect();
+        Ok(Self { path: path.into(), columns, has_titles, layouts: joined.layouts })
     }
 
-    fn plates(&self) -> impl Iterator<Item = &str> {
+    pub fn plates(&self) -> impl Iterator<Item = &str> {
         self.layouts.keys().flatten().map(String::as_str)
     }
 
@@ -133,14 +100,6 @@ impl PlateMap {
             };
         barcodes.iter().map(layout).collect()
     }
-}
-
-fn listed_twice(path: &Path, entry: &Entry, column: &str, values: [Given; 2]) -> Error {
-    let of_plate = entry.plate.as_ref().map_or(String::new(), |plate| format!(" of plate {plate}"));
-    let [first, second] = values.map(|(value, line, origin)| format!("{value:?} on line {line}{origin}"));
-    Error::failed(format!("{} lists well {}{of_plate} twice", path.display(), entry.well))
-        .detail(format!("{column} is {first} and {second}"))
-        .detail("remove one, or add a column named plate if they are on different plates")
 }
 
 /// A barcode without what a spreadsheet or a typist may change.

@@ -1,15 +1,18 @@
 //! The plates and wells of a screen, and where their cells are.
 
 mod assemble;
+mod behaviour;
 mod checks;
 mod copies;
-mod counters;
 mod faults;
 pub(crate) mod fetch;
 mod file_index;
+mod gene_dates;
+mod missing_wells;
 mod numbering;
 mod open;
 pub(crate) mod partial_plates;
+mod plate_names;
 mod repeated_rows;
 mod repeats;
 mod row_wells;
@@ -28,7 +31,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, StringArray};
-use cytofusion_core::{Error, ErrorKind, MetadataCache, PlateId, Result, Warning, Well, fingerprint, first_few};
+use cytofusion_core::{Error, ErrorKind, MetadataCache, PlateId, Result, Warning, Well, fingerprint};
 use itertools::Itertools;
 
 use crate::catalog::Catalog;
@@ -239,15 +242,6 @@ impl Screen {
         let plates: Vec<u64> = (0..self.plates.len()).map(|plate| self.version_of(plate)).collect();
         let columns: Vec<&String> = self.well_columns.iter().map(|column| &column.name).collect();
         fingerprint((files, plates, columns))
-    }
-
-    /// Refuses a screen in which a table has no wells.
-    pub fn require_wells(&self) -> Result<()> {
-        let Some(file) = self.files.iter().find(|file| file.keys.well.is_none()) else { return Ok(()) };
-        Err(Error::usage(format!("{} has no well column", file.path().display())).detail(format!(
-            "name it with --well, or a pair of columns with --well ROW,COLUMN; its columns are {}",
-            first_few(file.names())
-        )))
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) struct FooterMetadata {
     pub imported: Option<Provenance>,
     /// The columns that were found only to count up, and so are no features.
     pub counters: Vec<String>,
-    /// The columns that came from `key=value` folders, and so are no features either.
+    /// The columns that came from `key=value` folders or an AnnData's `obs`, and so are no features either.
     pub folder_columns: Vec<String>,
 }
 
@@ -70,6 +70,11 @@ pub(crate) trait CellSource: Debug + Send + Sync {
     /// Whether a column is known, without reading it, to have a value that is not whole.
     fn has_fractions(&self, _column: usize) -> bool {
         false
+    }
+
+    /// Whether a column may have few values, as far as is known without reading it.
+    fn may_repeat(&self, _column: usize) -> bool {
+        true
     }
 
     /// Prepares, in `spool`, columns that would be slow to read one at a time. It is called within a thread pool.
@@ -113,8 +118,8 @@ pub struct SourceInfo {
     pub(crate) footer: FooterMetadata,
     /// Of a table that was parsed: the columns that are doubles though all their values are whole.
     pub(crate) whole_columns: Option<Vec<usize>>,
-    /// How many of the last columns are the numbers within its lists and structs.
-    pub(crate) nested_numbers: usize,
+    /// The columns that are the numbers within its lists and structs.
+    pub(crate) nested_numbers: Range<usize>,
 }
 
 /// One table of cells.

@@ -5,7 +5,7 @@ mod numbers;
 use std::borrow::Cow;
 use std::io::Read;
 
-pub(crate) use self::numbers::{Mark, Spellings, TextType, is_code, is_missing};
+pub(crate) use self::numbers::{Mark, Spellings, TextType, is_code, is_missing, is_number};
 
 /// The extensions of files that hold tables as text.
 pub(crate) const TEXT_EXTENSIONS: &[&str] = &["csv", "tsv", "tab", "txt"];

@@ -10,7 +10,7 @@ use cytofusion_core::storage::replace_file;
 use cytofusion_core::{Error, Result, counted};
 
 use itertools::Itertools;
-use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
+use rust_xlsxwriter::{DocProperties, Format, Workbook, Worksheet, XlsxError};
 
 use self::cells::Cells;
 pub(crate) use self::sheets::Sheet;
@@ -28,6 +28,7 @@ pub(crate) fn write(sheets: &[Sheet], grids_of: Option<&Results>, path: &Path) -
     let (mut workbook, failed) = (Workbook::new(), |error: XlsxError| {
         Error::failed(format!("cannot write {}", path.display())).caused_by(error)
     });
+    workbook.set_properties(&DocProperties::new().set_author(cytofusion_io::WORKBOOK_AUTHOR));
     for (place, sheet) in sheets.iter().enumerate() {
         if sheet.rows.num_rows() > MAX_ROWS {
             return Err(Error::usage(format!(

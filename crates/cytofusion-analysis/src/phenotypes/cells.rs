@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-use cytofusion_core::{Config, Error, Resources, Result};
-use cytofusion_io::{CellBatch, CellColumns, CellId, FeatureChoice, Part, Screen, as_numbers, as_text, unused_name};
-use itertools::Itertools;
+use cytofusion_core::{Config, Resources, Result};
+use cytofusion_io::{
+    CellBatch, CellColumns, CellId, ChannelColumns, FeatureChoice, Part, Screen, as_numbers, as_text, unused_name,
+};
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
 /// The column that tells cells apart where their own numbers do not.
@@ -30,8 +32,21 @@ pub struct Cell {
 pub struct CellLocation {
     /// The cell's centre in pixels, across and down.
     pub centre: Option<[f64; 2]>,
-    /// For each channel, the recorded folder and file.
-    pub files: Vec<(String, String)>,
+    /// The image of each channel.
+    pub planes: Vec<ImagePlane>,
+}
+
+/// One channel of one field, as it was recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ImagePlane {
+    pub folder: String,
+    pub file: String,
+    /// Which of the file's fields it is, from 0.
+    pub series: usize,
+    /// Which of that field's channels, depths and times it is, from 0.
+    pub frame: usize,
+    /// Which of a pixel's values it is, if they are different channels.
+    pub sample: Option<usize>,
 }
 
 impl Cells {
@@ -75,7 +90,7 @@ impl Cells {
     /// The cells' keys, the columns `more`, and then the cells' positions, their images and what the plate map says.
     pub fn describe(&self, cells: &[Cell], more: Vec<(&str, ArrayRef)>) -> Result<RecordBatch> {
         let (catalog, keys) = (&self.screen.catalog, self.keys(cells)?);
-        let files = catalog.channels().into_iter().flat_map(|(_, file, folder)| folder.into_iter().chain([file]));
+        let files = catalog.channels().into_iter().flat_map(|channel| channel.folder.into_iter().chain([channel.file]));
         let shown = catalog.centre().into_iter().flatten().chain(files).collect_vec();
         let of_wells = CellColumns::of(&self.screen)
             .of_wells()
@@ -106,22 +121,38 @@ impl Cells {
         let catalog = &self.screen.catalog;
         let centres: Vec<Vec<f64>> =
             self.fetch(cells, &catalog.centre().map_or(Vec::new(), Vec::from))?.iter().map(as_numbers).try_collect()?;
-        let text = |column: Option<usize>| match column {
-            Some(column) => Ok::<_, Error>(
-                as_text(&self.fetch(cells, &[column])?[0])?.iter().map(|text| text.unwrap_or("").to_owned()).collect(),
-            ),
-            None => Ok(vec![String::new(); cells.len()]),
-        };
-        let channels: Vec<_> = catalog
-            .channels()
-            .iter()
-            .map(|&(_, file, folder)| Ok::<_, Error>((text(folder)?, text(Some(file))?)))
-            .try_collect()?;
+        let channels: Vec<_> = catalog.channels().iter().map(|channel| self.planes(cells, channel)).try_collect()?;
         let location = |cell: usize| CellLocation {
             centre: centres.iter().map(|axis| axis[cell]).filter(|value| value.is_finite()).collect_array(),
-            files: channels.iter().map(|(folders, files)| (folders[cell].clone(), files[cell].clone())).collect(),
+            planes: channels.iter().map(|planes| planes[cell].clone()).collect(),
         };
         Ok((0..cells.len()).map(location).collect())
+    }
+
+    /// Each cell's image in one channel.
+    fn planes(&self, cells: &[Cell], channel: &ChannelColumns) -> Result<Vec<ImagePlane>> {
+        let texts = |column: Option<usize>| -> Result<Vec<String>> {
+            let Some(column) = column else { return Ok(vec![String::new(); cells.len()]) };
+            Ok(as_text(&self.fetch(cells, &[column])?[0])?.iter().map(|text| text.unwrap_or("").to_owned()).collect())
+        };
+        // CellProfiler writes -1 for none.
+        let index =
+            |text: String| text.parse::<f64>().ok().filter(|&number| number >= 0.0).map(|number| number as usize);
+        let recorded = izip!(
+            texts(channel.folder)?,
+            texts(Some(channel.file))?,
+            texts(channel.series)?,
+            texts(channel.frame)?,
+            texts(channel.sample)?
+        );
+        let planes = recorded.map(|(folder, file, series, frame, sample)| ImagePlane {
+            folder,
+            file,
+            series: index(series).unwrap_or(0),
+            frame: index(frame).unwrap_or(0),
+            sample: index(sample),
+        });
+        Ok(planes.collect())
     }
 
     pub(super) fn fetch(&self, cells: &[Cell], columns: &[usize]) -> Result<Vec<ArrayRef>> {

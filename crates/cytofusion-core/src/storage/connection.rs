@@ -116,7 +116,8 @@ fn connect(bucket: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
     if std::env::var_os("AWS_TIMEOUT").is_none() {
         builder = builder.with_config(Setting::Client(ClientConfigKey::Timeout), "10m");
     }
-    if builder.get_config_value(&Setting::Endpoint).is_some_and(|endpoint| endpoint.starts_with("http://")) {
+    let endpoint = builder.get_config_value(&Setting::S3Endpoint).or(builder.get_config_value(&Setting::Endpoint));
+    if endpoint.is_some_and(|endpoint| endpoint.starts_with("http://")) {
         builder = builder.with_allow_http(true);
     }
     // Without credentials the client would ask the cloud's metadata address, which only `AWS_SKIP_SIGNATURE=false` wants.

@@ -211,6 +211,8 @@ fn open_whole(
     resources: &Resources,
 ) -> impl Future<Output = Result<Arc<OpenScreen>>> + use<> {
     let mut inputs = Inputs::new(config, resources);
+    // A cluster's executors open the screen too, and must find the same columns.
+    inputs.judges_features = config.has_reference() || config.cluster.is_some();
     inputs.archived_times = results.map_or(Vec::new(), |results| archived_times(&results.manifest));
     let folder = results.map(|results| results.folder().to_owned());
     let opening = resources.spawn(move || OpenScreen::with_cache_of(folder.as_deref(), inputs));

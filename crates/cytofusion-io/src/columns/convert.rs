@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, StringArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::cast;
-use arrow::datatypes::{ArrowPrimitiveType, DataType, Float32Type, Float64Type};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, DurationMillisecondType, Float32Type, Float64Type, TimeUnit};
 use arrow::error::ArrowError;
 use cytofusion_core::Result;
 use cytofusion_stats::Values;
@@ -30,6 +30,7 @@ pub(crate) fn common_type(so_far: &DataType, next: &DataType, role: Role) -> Dat
     match (so_far, &next) {
         (Null, other) | (other, Null) => other.clone(),
         (a, b) if a == b => next,
+        (DataType::Duration(a), DataType::Duration(b)) => DataType::Duration(*a.max(b)),
         (a, b) if a.is_numeric() && b.is_numeric() => Float64,
         _ => Utf8,
     }
@@ -108,8 +109,23 @@ pub fn as_text(values: &dyn Array) -> Result<StringArray, ArrowError> {
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_) => {
             cast(values, &DataType::Binary)?.as_binary::<i32>().iter().map(|bytes| bytes.map(spell_bytes)).collect()
         }
+        DataType::Duration(_) => {
+            let spans = cast(values, &DataType::Duration(TimeUnit::Millisecond))?;
+            spans.as_primitive::<DurationMillisecondType>().iter().map(|span| span.map(spell_duration)).collect()
+        }
         _ => cast(values, &DataType::Utf8)?.as_string().clone(),
     })
+}
+
+/// `6h`, `90min` or `2.5s`: in the largest of these units that keeps it whole.
+fn spell_duration(milliseconds: i64) -> String {
+    const MINUTE: i64 = 60_000;
+    const HOUR: i64 = 60 * MINUTE;
+    match milliseconds {
+        span if span % HOUR == 0 => format!("{}h", span / HOUR),
+        span if span % MINUTE == 0 => format!("{}min", span / MINUTE),
+        span => format!("{}s", span as f64 / 1000.0),
+    }
 }
 
 /// Some writers store text as bytes. Other bytes, such as a UUID's, are spelled in hexadecimal.

@@ -22,6 +22,7 @@ pub(crate) struct KnownNames {
     pub keys: KeyNames,
     pub dispensers: KeyNames,
     pub patterns: Patterns,
+    pub coordinates: CoordinateWords,
     rules: Vec<Rule>,
 }
 
@@ -43,6 +44,15 @@ pub(crate) struct KeyNames {
 pub(crate) struct Patterns {
     cell_count: String,
     may_count: String,
+}
+
+/// Words in lower case.
+#[derive(Deserialize)]
+pub(crate) struct CoordinateWords {
+    pub places: Vec<String>,
+    pub points: Vec<String>,
+    pub measures: Vec<String>,
+    pub pairs: Vec<[String; 2]>,
 }
 
 #[derive(Deserialize)]

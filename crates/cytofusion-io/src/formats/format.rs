@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use cytofusion_core::storage::Stamp;
-use cytofusion_core::{Result, Warning, storage};
+use cytofusion_core::{Result, Warning, counted, first_few, storage};
 
 use super::census::{Census, ObjectPolicy};
 use super::opener::Opener;
@@ -53,7 +53,7 @@ pub(crate) trait Export: Send + Sync {
         stamps_of(path)
     }
 
-    /// For an export without files, a number that changes whenever its cells do.
+    /// A number that changes whenever the cells do, where the stamps of files would not show that.
     fn content_version(&self) -> u64 {
         0
     }
@@ -88,5 +88,14 @@ impl FoundExports {
     pub fn add(&mut self, argument: usize, path: PathBuf, export: Result<Box<dyn Export>>) {
         self.recognised.insert(argument);
         self.exports.push((path, export));
+    }
+
+    /// Names the files that are not read, though a user might expect them to be.
+    pub fn pass_over(&mut self, paths: &[PathBuf]) {
+        if !paths.is_empty() {
+            let names = first_few(paths.iter().map(|path| path.display()));
+            let warning = Warning::new(format!("passed over {}: {names}", counted(paths.len(), "file")));
+            self.warnings.push(warning.detail("if one holds cells, name it in full"));
+        }
     }
 }

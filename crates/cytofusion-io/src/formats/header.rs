@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use itertools::Itertools;
 
-use crate::columns::{Kind, Naming, Role};
+use crate::columns::{Kind, Naming, Role, short_names};
 use crate::keys::{KeyChoice, KeyColumns, WellColumns, find_chosen};
 
 #[derive(Debug, Default)]
@@ -32,7 +32,7 @@ impl Meanings {
 
 impl Header {
     pub fn new(names: Vec<String>) -> Self {
-        Self { names, meanings: OnceLock::new() }
+        Self { names: short_names(names), meanings: OnceLock::new() }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> + Clone {

@@ -17,7 +17,10 @@ use super::format::{Export, Stamps};
 use super::opener::Opener;
 use crate::import_stats::ImportStats;
 use crate::parquet_file::BATCH_ROWS;
-use crate::source::{CellSource, RowBatches, Source, SourceInfo};
+use crate::source::{CellSource, FooterMetadata, RowBatches, Source, SourceInfo};
+
+/// A field that has this key in its metadata describes its row, and is never taken for a feature.
+const ANNOTATION_KEY: &str = "cytofusion:annotation";
 
 /// Arrow batches, cut without a copy into pieces that each stand for a row group.
 #[derive(Clone, Debug)]
@@ -25,6 +28,7 @@ pub(crate) struct MemoryTable {
     /// The columns, with text as `Utf8` as the readers of files give it.
     fields: Fields,
     row_groups: Vec<RecordBatch>,
+    annotations: Vec<String>,
     version: u64,
 }
 
@@ -40,8 +44,10 @@ impl MemoryTable {
         };
         let mut hasher = XxHash64::with_seed(fingerprint((name, fields)));
         batches.iter().flat_map(RecordBatch::columns).for_each(|column| hash(&column.to_data(), &mut hasher));
+        let annotations = fields.iter().filter(|field| field.metadata().contains_key(ANNOTATION_KEY));
         Ok(Self {
-            fields: fields.iter().map(|field| Field::new(field.name(), plain_type(field.data_type()), true)).collect(),
+            fields: plain_fields(fields),
+            annotations: annotations.map(|field| field.name().clone()).collect(),
             row_groups: batches.iter().flat_map(pieces).collect(),
             version: hasher.finish(),
         })
@@ -53,7 +59,8 @@ impl MemoryTable {
         // `import` removes an earlier file whose sources have the same names and stamps, so other rows need
         // another stamp.
         let stamp = Stamp { tag: Some(self.version), ..Stamp::default() };
-        let info = SourceInfo { stamp, stats, row_group_rows, ..SourceInfo::default() };
+        let footer = FooterMetadata { folder_columns: self.annotations.clone(), ..FooterMetadata::default() };
+        let info = SourceInfo { stamp, stats, row_group_rows, footer, ..SourceInfo::default() };
         Source::new(path, self.fields.clone(), info, self)
     }
 }
@@ -85,6 +92,11 @@ impl CellSource for MemoryTable {
             Ok((rows.num_rows(), columns.iter().map(plain).try_collect()?))
         })))
     }
+}
+
+/// The fields with the types that the readers of other formats give.
+pub(super) fn plain_fields(fields: &Fields) -> Fields {
+    fields.iter().map(|field| Field::new(field.name(), plain_type(field.data_type()), true)).collect()
 }
 
 fn plain_type(data_type: &DataType) -> DataType {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use cytofusion_core::Spool;
 
@@ -36,6 +36,8 @@ pub(crate) struct Opener {
     pub headers: Arc<Interner<Header>>,
     pub layouts: Arc<Interner<Layout>>,
     pub stray_words: StrayWords,
+    /// The plates that the plate map names, once it has been read.
+    pub mapped_plates: Arc<OnceLock<Vec<String>>>,
 }
 
 /// Whether the measurements of a text or SQLite table are parsed with its other columns, or when they are wanted.
@@ -57,6 +59,7 @@ impl Opener {
             headers: Arc::new(Interner(Mutex::default())),
             layouts: Arc::new(Interner(Mutex::default())),
             stray_words: StrayWords::default(),
+            mapped_plates: Arc::default(),
         }
     }
 

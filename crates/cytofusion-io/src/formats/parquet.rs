@@ -77,6 +77,10 @@ impl CellSource for ParquetFile {
         self.fractional_columns.contains(&column)
     }
 
+    fn may_repeat(&self, column: usize) -> bool {
+        self.is_compact(column)
+    }
+
     fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {
         ParquetFile::prefetch(self, columns, row_groups)
     }

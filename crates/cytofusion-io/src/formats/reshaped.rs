@@ -88,7 +88,7 @@ pub(crate) fn reshape(source: Source) -> Result<Source> {
     }
 
     let mut info = source.info.clone();
-    info.nested_numbers = columns.len() - stored_columns;
+    info.nested_numbers = stored_columns..columns.len();
     info.whole_columns =
         info.whole_columns.map(|whole| columns.iter().positions(|column| whole.contains(&column.stored)).collect());
     let fields = columns.iter().map(|column| column.field.clone()).collect();
@@ -230,6 +230,10 @@ impl CellSource for Reshaped {
         all.retain(|other| other.strong_count() > 0);
         all.push(Arc::downgrade(&unpacked));
         Ok(held.and(vec![unpacked].into()))
+    }
+
+    fn may_repeat(&self, column: usize) -> bool {
+        self.columns[column].steps.is_empty() && self.base.may_repeat(self.columns[column].stored)
     }
 
     fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {

@@ -52,8 +52,7 @@ impl Columns {
         for (index, column) in screen.catalog.columns.iter().enumerate() {
             // The numbers within a list are written as that list.
             let is_stored = |part: &Part| {
-                let source = screen.file(part.file);
-                let nested = source.fields.len() - source.info.nested_numbers..source.fields.len();
+                let nested = &screen.file(part.file).info.nested_numbers;
                 screen.catalog.place(part.file, index).is_some_and(|place| !nested.contains(&place))
             };
             let is_key = column.role == Role::Key && keys.iter().any(|(key, _)| *key == column.name);

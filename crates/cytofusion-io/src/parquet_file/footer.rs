@@ -3,19 +3,21 @@
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
+use arrow::datatypes::{DataType, Field};
 use bytes::Bytes;
 use cytofusion_core::storage::{self, Stamp};
 use cytofusion_core::{Error, Result, Spool};
 use itertools::Itertools;
 use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::{ConvertedType, Type as PhysicalType};
 use parquet::errors::ParquetError;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{
-    ColumnChunkMetaData, FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    ColumnChunkMetaData, FileMetaData, FooterTail, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
     ParquetStatisticsPolicy,
 };
 use parquet::file::statistics::Statistics;
-use parquet::schema::types::SchemaDescriptor;
+use parquet::schema::types::ColumnDescPtr;
 
 use super::chunks::{Chunk, ChunkIndex};
 use super::prefetch::Remote;
@@ -110,7 +112,7 @@ impl Footers {
             }
             let mut entries = footer.file_metadata().key_value_metadata().into_iter().flatten();
             let footer_json = entries.find(|entry| entry.key == FOOTER_JSON_KEY).and_then(|entry| entry.value.clone());
-            let schema = self.share(footer.file_metadata().schema_descr())?;
+            let schema = self.share(footer.file_metadata())?;
             Ok((schema, rows, chunks(&footer, stamp.bytes)?, footer_json, fractional_columns(&footer)))
         })
         .map_err(|error| damaged(path, error))?;
@@ -126,23 +128,43 @@ impl Footers {
         })
     }
 
-    fn share(&self, schema: &SchemaDescriptor) -> Result<Arc<FileSchema>, ParquetError> {
+    fn share(&self, file: &FileMetaData) -> Result<Arc<FileSchema>, ParquetError> {
+        let (schema, durations) = (file.schema_descr(), durations(file));
         let root = schema.root_schema_ptr();
         let mut known = self.schemas.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(same) = known.iter().rev().find(|known| known.root == root) {
+        if let Some(same) = known.iter().rev().find(|known| known.root == root && known.durations == durations) {
             return Ok(same.clone());
         }
-        let fields = parquet_to_arrow_schema(schema, None)?.fields;
+        let mut fields = parquet_to_arrow_schema(schema, None)?.fields.to_vec();
         if fields.len() != root.get_fields().len() {
             return Err(ParquetError::General("a group of columns is empty".into()));
+        }
+        for (column, duration) in &durations {
+            fields[*column] = Arc::new(Field::clone(&fields[*column]).with_data_type(duration.clone()));
         }
         let owners: Vec<usize> = (0..schema.num_columns()).map(|leaf| schema.get_column_root_idx(leaf)).collect();
         let first_leaf = |field: usize| owners.partition_point(|&owner| owner < field);
         let leaves = (0..fields.len()).map(|field| first_leaf(field)..first_leaf(field + 1)).collect();
-        let shared = Arc::new(FileSchema { fields, root, leaves });
+        let shared = Arc::new(FileSchema { fields: fields.into(), root, leaves, durations });
         known.push(shared.clone());
         Ok(shared)
     }
+}
+
+/// The columns that the writer's Arrow schema calls durations, with their types.
+fn durations(file: &FileMetaData) -> Vec<(usize, DataType)> {
+    let may_be_one = |column: &ColumnDescPtr| {
+        column.physical_type() == PhysicalType::INT64 && column.converted_type() == ConvertedType::NONE
+    };
+    if !file.schema_descr().columns().iter().any(may_be_one) {
+        return Vec::new();
+    }
+    // A schema that no longer fits its file is no reason to refuse the file.
+    let Ok(written) = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata()) else {
+        return Vec::new();
+    };
+    let types = written.fields.iter().map(|field| field.data_type().clone()).enumerate();
+    types.filter(|(_, data_type)| matches!(data_type, DataType::Duration(_))).collect()
 }
 
 fn fractional_columns(footer: &ParquetMetaData) -> Vec<usize> {
@@ -162,15 +184,15 @@ fn fractional_columns(footer: &ParquetMetaData) -> Vec<usize> {
 fn chunks(footer: &ParquetMetaData, file_bytes: u64) -> Result<Vec<Chunk>, ParquetError> {
     let leaves = 0..footer.file_metadata().schema_descr().num_columns();
     let columns = leaves.flat_map(|leaf| footer.row_groups().iter().map(move |row_group| row_group.column(leaf)));
-    columns
-        .map(|column| match column.byte_range() {
-            (start, bytes) if start.saturating_add(bytes) <= file_bytes => Ok(Chunk {
-                start,
-                bytes,
-                compression: column.compression(),
-                has_dictionary: column.dictionary_page_offset().is_some(),
-            }),
-            _ => Err(ParquetError::General("its footer describes data past its end".into())),
-        })
-        .collect()
+    let chunk = |column: &ColumnChunkMetaData| {
+        // Some versions of parquet-mr write an offset of 0 for a dictionary that is not there, or that starts the data.
+        let dictionary = column.dictionary_page_offset().filter(|&offset| offset > 0);
+        let start = u64::try_from(dictionary.unwrap_or(column.data_page_offset()))?;
+        let bytes = u64::try_from(column.compressed_size())?;
+        if start.saturating_add(bytes) > file_bytes {
+            return Err(ParquetError::General("its footer describes data past its end".into()));
+        }
+        Ok(Chunk { start, bytes, compression: column.compression(), has_dictionary: dictionary.is_some() })
+    };
+    columns.map(chunk).collect()
 }

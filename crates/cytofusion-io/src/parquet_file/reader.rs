@@ -14,6 +14,7 @@ use cytofusion_core::{Error, Result, storage, without_panic};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection,
 };
+use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::file::reader::ChunkReader;
@@ -55,11 +56,13 @@ pub struct ParquetFile {
 
 #[derive(Debug)]
 pub(crate) struct FileSchema {
-    /// The columns, from the Parquet types alone, so that text is `Utf8` whichever library wrote it.
+    /// The columns, from the Parquet types alone, so that text is `Utf8` whichever library wrote it. Only durations,
+    /// which Parquet keeps as plain integers, are known from the writer's Arrow schema.
     pub fields: Fields,
     pub(super) root: TypePtr,
     /// The leaf columns of each field.
     pub(super) leaves: Vec<Range<usize>>,
+    pub(super) durations: Vec<(usize, DataType)>,
 }
 
 impl ParquetFile {
@@ -69,6 +72,23 @@ impl ParquetFile {
 
     pub(crate) fn is_remote(&self) -> bool {
         self.remote.is_some()
+    }
+
+    /// Whether a column of numbers takes so little room in the first row group that it may have few values.
+    pub(crate) fn is_compact(&self, column: usize) -> bool {
+        /// Measurements take more than this share of their plain size, however they are compressed.
+        const MAX_SHARE: f64 = 0.4;
+        const PAGE_HEADER_BYTES: f64 = 200.0;
+        /// Plain pages show nothing by their size, and are worth reading only in a file this narrow.
+        const FEW_COLUMNS: usize = 64;
+        let Some(row_group) = self.row_group_rows.iter().position(|&rows| rows > 0) else { return false };
+        let plain_bytes = self.row_group_rows[row_group] as f64
+            * self.fields()[column].data_type().primitive_width().map_or(8.0, |bytes| bytes.max(4) as f64);
+        self.chunks_of(&[column], &[row_group]).iter().flatten().flatten().all(|chunk| {
+            let is_plain = chunk.compression == Compression::UNCOMPRESSED && !chunk.has_dictionary;
+            (chunk.bytes as f64) < MAX_SHARE * plain_bytes + PAGE_HEADER_BYTES
+                || (is_plain && self.fields().len() <= FEW_COLUMNS)
+        })
     }
 
     /// The ascending `columns` of one row group as one batch, with only the rows of `selection` if there is one.
@@ -109,6 +129,7 @@ impl ParquetFile {
             schema: Arc::new(SchemaDescriptor::new(Arc::new(root.map_err(|error| damaged(&self.path, error))?))),
             chunks: self.chunks_of(columns, row_groups)?,
             rows: row_groups.iter().map(|&row_group| self.row_group_rows[row_group]).collect(),
+            fields: columns.iter().map(|&column| self.schema.fields[column].clone()).collect(),
             may_be_coded: columns.iter().map(|column| as_codes.contains(column)).collect(),
             parquet: self.clone(),
             file,
@@ -169,6 +190,7 @@ pub(crate) struct Batches {
     schema: SchemaDescPtr,
     /// The chunks to read, by leaf column and then by row group.
     chunks: Vec<Vec<Chunk>>,
+    fields: Vec<Arc<Field>>,
     /// For each column, whether its text may come as a dictionary.
     may_be_coded: Vec<bool>,
     rows: Vec<usize>,
@@ -200,26 +222,28 @@ impl Batches {
         }
     }
 
-    /// Leaves text as codes where the file has it so, which saves copying a string for every cell. A batch
-    /// that spanned two dictionaries would have to be coded anew, so the slab must be one row group.
-    fn with_codes(
+    /// Gives durations their type, and leaves text as codes where the file has it so, which saves copying a string for
+    /// every cell. A batch that spanned two dictionaries would have to be coded anew, so the slab must be one row group.
+    fn with_types(
         &self,
         plain: ArrowReaderMetadata,
         row_groups: Range<usize>,
     ) -> Result<ArrowReaderMetadata, ParquetError> {
-        if row_groups.len() > 1 || !self.may_be_coded.contains(&true) || self.may_be_coded.len() != self.chunks.len() {
-            return Ok(plain);
-        }
-        let coded = |(column, field): (usize, &Arc<Field>)| {
-            let is_coded = self.may_be_coded[column] && self.chunks[column][row_groups.start].has_dictionary;
+        let has_codes = row_groups.len() == 1 && self.may_be_coded.len() == self.chunks.len();
+        let typed = |(column, field): (usize, &Arc<Field>)| {
+            let is_coded =
+                has_codes && self.may_be_coded[column] && self.chunks[column][row_groups.start].has_dictionary;
             match field.data_type() {
                 DataType::Utf8 if is_coded => {
-                    Field::new_dictionary(field.name(), DataType::Int32, DataType::Utf8, field.is_nullable())
+                    Arc::new(Field::new_dictionary(field.name(), DataType::Int32, DataType::Utf8, field.is_nullable()))
                 }
-                _ => Field::clone(field),
+                _ => field.clone(),
             }
         };
-        let schema = Schema::new(plain.schema().fields().iter().enumerate().map(coded).collect::<Vec<_>>());
+        let schema = Schema::new(self.fields.iter().enumerate().map(typed).collect::<Fields>());
+        if schema.fields() == plain.schema().fields() {
+            return Ok(plain);
+        }
         ArrowReaderMetadata::try_new(plain.metadata().clone(), ArrowReaderOptions::new().with_schema(schema.into()))
     }
 
@@ -277,7 +301,7 @@ impl Batches {
         let about_file = FileMetaData::new(1, self.rows_left as i64, None, None, self.schema.clone(), None);
         let metadata = Arc::new(ParquetMetaData::new(about_file, described));
         let metadata =
-            self.with_codes(ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new())?, row_groups)?;
+            self.with_types(ArrowReaderMetadata::try_new(metadata, ArrowReaderOptions::new())?, row_groups)?;
         match by_page {
             None => reader(Bytes::from(fetched), metadata, batch_rows, selection),
             Some(file) => {

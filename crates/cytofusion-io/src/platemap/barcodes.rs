@@ -7,12 +7,13 @@ use cytofusion_core::{Error, Result, first_few};
 use itertools::Itertools;
 
 use super::choice::MapChoice;
-use super::entries::Entries;
-use super::sheet::{Sheet, TITLE_ROWS};
 use crate::columns::KNOWN;
 use crate::formats::{format_by_name, stem};
 use crate::keys::{WellColumns, find_usual};
-use crate::paths::{has_extension, walk};
+use crate::paths::walk;
+use crate::sheets::entries::Entries;
+use crate::sheets::plate_titles::KnownPlates;
+use crate::sheets::sheet::{Sheet, TITLE_ROWS};
 
 /// The maps lie beside the list, or in a folder there such as `platemap/`.
 const DEPTH: usize = 2;
@@ -38,9 +39,10 @@ impl<'a> Listing<'a> {
 
     /// Each plate's map, with the list's other columns added to every well.
     pub fn entries(&self, path: &Path, choice: &MapChoice) -> Result<Vec<Entries>> {
+        self.sheet.check_formulas(path)?;
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut files = walk(folder, DEPTH)?;
-        files.retain(|file| format_by_name(file).is_some() || has_extension(file, &["xlsx", "xlsm"]));
+        files.retain(|file| format_by_name(file).is_some());
         let header = &self.sheet.rows[self.header];
         let others =
             header.cells().positions(|name| !name.is_empty()).filter(|&column| column != self.plate).collect_vec();
@@ -60,7 +62,8 @@ impl<'a> Listing<'a> {
                     found => fault(format!("several files could be the map {name}: {found}"))
                         .detail("add the folder or the extension to its name"),
                 })?;
-                let mut tables = super::shape::entries(file, &super::files::read(file, choice)?, choice)?;
+                let sheets = super::files::read(file, choice)?;
+                let (mut tables, _) = super::shape::entries(file, &sheets, choice, &KnownPlates::new(&[]))?;
                 tables.iter_mut().for_each(|table| table.origin += &format!(" of {}", file.display()));
                 maps.insert(name, tables);
             }

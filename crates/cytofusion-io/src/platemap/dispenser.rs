@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::entries::Entry;
-use super::sheet::{Row, Sheet};
 use crate::columns::plain_name;
+use crate::sheets::entries::Entry;
+use crate::sheets::sheet::{Row, Sheet};
 use crate::text::{Mark, Spellings};
 
 /// Where to look for the header. An Echo's report lists the transfers that failed before those that were made.

@@ -1,49 +1,43 @@
-//! Reading the sheets of a workbook, a text file or a Parquet file.
+//! Reading the sheets of a workbook, a text file, or a Parquet or Arrow file.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use cytofusion_core::{Error, Input, Result, read_text_in};
+use cytofusion_core::{Error, Input, Result, Spool, read_text_in};
 use itertools::Itertools;
 
 use super::choice::MapChoice;
-use super::sheet::{MAX_VALUES, Row, Sheet, too_large};
 use crate::columns::as_text;
+use crate::formats::arrow_file::{ARROW, open_arrow};
 use crate::formats::memory::MemoryTable;
 use crate::formats::parquet::{PARQUET, open_parquet};
+use crate::formats::unread::refuse_unread_format;
 use crate::formats::{format_of, stem};
-use crate::paths::has_extension;
+use crate::sheets::sheet::{MAX_VALUES, Row, Sheet, too_large};
+use crate::sheets::workbook;
 use crate::source::Source;
-use crate::text::{self, Mark};
 
 /// The sheets of a file, or the one that a table in memory makes.
 pub(super) fn read_input(input: &Input, choice: &MapChoice) -> Result<Vec<Sheet>> {
     let Input::Table { name, batches } = input else { return read(input.path(), choice) };
     let rows = table_rows(&MemoryTable::new(name, batches)?.into_source(input.path()))?;
-    Ok(vec![Sheet { rows, file: name.clone(), tab: None, mark: None }])
+    Ok(vec![Sheet { rows, file: name.clone(), ..Sheet::default() }])
 }
 
 /// The sheets of a workbook; or one for each separator that a text file may have.
 pub(super) fn read(path: &Path, choice: &MapChoice) -> Result<Vec<Sheet>> {
-    let sheet = |rows, tab, mark| Sheet { rows, file: stem(path), tab, mark };
-    if has_extension(path, &["xlsx", "xlsm"]) {
-        return Ok(super::workbook::read(path)?.into_iter().map(|(tab, rows)| sheet(rows, Some(tab), None)).collect());
-    } else if has_extension(path, &["xls", "xlsb", "ods", "numbers"]) {
-        return Err(
-            Error::cannot_read(path, "this kind of workbook is not read").detail("save it as .xlsx or as CSV UTF-8")
-        );
-    } else if format_of(path).name == PARQUET.name {
-        return Ok(vec![sheet(table_rows(&open_parquet(path)?)?, None, None)]);
-    }
-    let content = read_text_in(path, choice.encoding)?;
-    let reading = |separator: u8| {
-        let mut rows = Vec::new();
-        for record in text::rows(content.as_bytes(), separator).into_records() {
-            let record = record.map_err(|error| Error::cannot_read(path, error))?;
-            rows.extend(Row::new(text::line_of(record.as_byte_record(), content.as_bytes()) as usize, record.iter()));
-        }
-        Ok(sheet(rows, None, (separator == b';').then_some(Mark::Comma)))
+    let format = format_of(path).name;
+    let table = if workbook::is_workbook(path) {
+        return workbook::read(path);
+    } else if format == PARQUET.name {
+        open_parquet(path)?
+    } else if format == ARROW.name {
+        open_arrow(path, Arc::new(Spool::new(std::env::temp_dir())))?
+    } else {
+        refuse_unread_format(path)?;
+        return Sheet::readings(path, &read_text_in(path, choice.encoding)?);
     };
-    text::separators_in(&content).map(reading).collect()
+    Ok(vec![Sheet { rows: table_rows(&table)?, file: stem(path), ..Sheet::default() }])
 }
 
 fn table_rows(file: &Source) -> Result<Vec<Row>> {

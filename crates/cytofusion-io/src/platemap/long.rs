@@ -5,13 +5,17 @@ use itertools::Itertools;
 
 use super::choice::MapChoice;
 use super::dispenser;
-use super::entries::{Entries, Entry};
-use super::sheet::{Row, Sheet, TITLE_ROWS};
 use crate::columns::KNOWN;
 use crate::keys::{WellColumns, find_chosen, find_usual, joined_barcode};
+use crate::sheets::entries::{Entries, Entry};
+use crate::sheets::sheet::{Row, Sheet, TITLE_ROWS};
+use crate::sheets::units::unit_rows;
+use crate::text::is_number;
 
 pub(super) struct Header {
     row: usize,
+    /// The row after the header and any units.
+    first_well: usize,
     pub width: usize,
     plate: Vec<usize>,
     well: WellColumns,
@@ -29,7 +33,6 @@ impl Header {
 
     fn on_row(sheet: &Sheet, row: usize, choice: &MapChoice) -> Option<Self> {
         let (names, size) = (sheet.rows[row].cells(), choice.keys.plate_size);
-        let below = |column: usize| sheet.rows.get(row + 1).map_or("", |next| next.cell(column));
         let chosen = |name: &Option<String>| find_chosen(names.clone(), name.as_ref()?).ok();
         let dispensed = WellColumns::usual(names.clone(), &KNOWN.dispensers, size);
         let mut well = match &choice.well {
@@ -38,6 +41,15 @@ impl Header {
                 .or_else(|| WellColumns::chosen(&chosen(&choice.keys.well)?, size))
                 .or_else(|| WellColumns::usual(names.clone(), &KNOWN.keys, size))?,
         };
+        // A row with a word in a column of words is a well whose name is misspelled.
+        let is_only_units = |units: &&Row| {
+            let has_numbers =
+                |column| sheet.rows[row + 1..].iter().take(TITLE_ROWS).any(|row| is_number(row.cell(column)));
+            units.cells().positions(|unit| !unit.is_empty()).all(has_numbers)
+        };
+        let units = &sheet.rows[row + 1..][..unit_rows(&sheet.rows[row + 1..], Some(well))];
+        let first_well = row + 1 + units.iter().take_while(is_only_units).count();
+        let below = |column: usize| sheet.rows.get(first_well).map_or("", |next| next.cell(column));
         if let Some(pair) =
             WellColumns::usual_pair(names.clone(), &KNOWN.keys).filter(|&pair| well.is_spelled_out_by(pair, below))
         {
@@ -53,12 +65,19 @@ impl Header {
         };
         Some(Self {
             row,
+            first_well,
             width: names.len(),
             plate: chosen(&choice.plate).or_else(|| chosen(&choice.keys.plate)).unwrap_or(Vec::from_iter(usual_plate)),
             well,
             is_above_a_well: well.parse(below).is_ok(),
             is_of_transfers: dispensed.is_some(),
         })
+    }
+
+    /// Whether any row below has a well, or may have one in a formula that was saved without its value.
+    pub fn has_wells(&self, sheet: &Sheet) -> bool {
+        let has_well = |row: &Row| self.well.parse(|column| row.cell(column)).is_ok();
+        sheet.formulas_without_values > 0 || sheet.rows[self.row + 1..].iter().any(has_well)
     }
 
     pub fn entries(&self, sheet: &Sheet, choice: &MapChoice) -> Result<Entries, String> {
@@ -91,7 +110,7 @@ impl Header {
             Ok(Entry { plate, well, line: row.line, values: columns.iter().map(|&at| row.cell(at).into()).collect() })
         };
         // Maps that were joined end to end repeat their header.
-        let rows = sheet.rows[self.row + 1..].iter().filter(|row| !row.cells().eq(header.cells()));
+        let rows = sheet.rows[self.first_well..].iter().filter(|row| !row.cells().eq(header.cells()));
         // A dispenser's report ends with a few lines about the instrument.
 
         let rows = rows.filter(|row| !self.is_of_transfers || !dispenser::is_footnote(row, self.width));

@@ -7,55 +7,101 @@ use cytofusion_core::{Error, Result, first_few};
 use itertools::Itertools;
 
 use super::choice::MapChoice;
-use super::entries::Entries;
-use super::sheet::{Sheet, TITLE_ROWS};
+use super::long::Header;
+use crate::sheets::drawn::{self, Drawing};
+use crate::sheets::entries::Entries;
+use crate::sheets::grid::{self, Grid};
+use crate::sheets::plate_titles::KnownPlates;
+use crate::sheets::sheet::{Sheet, TITLE_ROWS};
 
-/// The tables and grids of a file, whose `sheets` are a workbook's, or else the ways to read its text.
-pub(super) fn entries(path: &Path, sheets: &[Sheet], choice: &MapChoice) -> Result<Vec<Entries>> {
-    let of_sheet = |sheet: &Sheet| {
-        let header = super::long::Header::find(sheet, choice);
-        let grids = if header.as_ref().is_some_and(|header| header.is_above_a_well) {
-            Vec::new()
-        } else {
-            super::grid::find(sheet)
-        };
-        match header {
-            _ if !grids.is_empty() => Some(((true, grids.len()), super::grid::entries(sheet, grids))),
-            header => header.map(|header| {
-                ((header.is_above_a_well, header.width), header.entries(sheet, choice).map(|entries| vec![entries]))
-            }),
-        }
-    };
-    let mut found = sheets.iter().filter_map(|sheet| Some((sheet, of_sheet(sheet)?))).collect_vec();
-    found.sort_by_key(|(sheet, ((is_sure, width), _))| {
-        Reverse((*is_sure, if sheet.tab.is_some() { 0 } else { *width }))
-    });
-    let sure_tabs = found.iter().filter(|(sheet, ((is_sure, _), _))| *is_sure && sheet.tab.is_some()).count();
-    found.truncate(sure_tabs.max(1));
-    let read = |(sheet, (_, entries)): (&Sheet, (_, Result<Vec<Entries>, String>))| {
-        Ok((
-            sheet.tab.clone(),
-            entries.map_err(|cause| Error::cannot_read(path, format!("{}{cause}", sheet.prefix())))?,
-        ))
-    };
-    let mut tabs: Vec<(Option<String>, Vec<Entries>)> = found.into_iter().map(read).collect::<Result<_>>()?;
-    if tabs.is_empty() {
-        return Err(no_wells(path, sheets, choice));
+enum Shape<'a> {
+    Grids(Vec<Grid<'a>>),
+    Table(&'a Sheet, Header),
+}
+
+impl<'a> Shape<'a> {
+    fn of(sheet: &'a Sheet, choice: &MapChoice) -> Option<Self> {
+        let header = Header::find(sheet, choice);
+        let is_table = header.as_ref().is_some_and(|header| header.is_above_a_well);
+        let grids = if is_table { Vec::new() } else { grid::find(sheet) };
+        if grids.is_empty() { header.map(|header| Self::Table(sheet, header)) } else { Some(Self::Grids(grids)) }
     }
 
-    // Sheets that say the same things of wells without naming a plate are each a plate.
-    let names = tabs.iter().flat_map(|(_, entries)| {
-        entries.iter().flat_map(|entries| &entries.names).map(|name| name.to_lowercase()).unique()
-    });
-    if !names.collect_vec().iter().all_unique() {
-        for (tab, entries) in &mut tabs {
-            entries
-                .iter_mut()
-                .flat_map(|entries| &mut entries.rows)
-                .for_each(|row| row.plate = row.plate.take().or(tab.clone()));
+    fn has_wells(&self) -> bool {
+        match self {
+            Self::Grids(_) => true,
+            Self::Table(sheet, header) => header.has_wells(sheet),
         }
     }
-    Ok(tabs.into_iter().flat_map(|(_, entries)| entries).collect())
+
+    /// Of the ways to read a text, the right one finds the most.
+    fn size(&self) -> usize {
+        match self {
+            Self::Grids(grids) => grids.len(),
+            Self::Table(_, header) => header.width,
+        }
+    }
+}
+
+/// The tables and grids of a file, whose `sheets` are a workbook's, or else the ways to read its text; and whether
+/// other `plates` might give another result.
+pub(super) fn entries(
+    path: &Path,
+    sheets: &[Sheet],
+    choice: &MapChoice,
+    plates: &KnownPlates,
+) -> Result<(Vec<Entries>, bool)> {
+    let mut shapes = sheets.iter().filter_map(|sheet| Shape::of(sheet, choice)).collect_vec();
+    if sheets.iter().any(|sheet| sheet.tab.is_some()) && shapes.iter().any(Shape::has_wells) {
+        shapes.retain(Shape::has_wells);
+    } else {
+        let best = shapes.into_iter().min_by_key(|shape| Reverse((shape.has_wells(), shape.size())));
+        shapes = vec![best.ok_or_else(|| no_wells(path, sheets, choice))?];
+    }
+
+    let has_titles = !matches!(shapes.as_slice(), [Shape::Table(..)]);
+    let (mut grids, mut tables) = (Vec::new(), Vec::new());
+    for shape in shapes {
+        match shape {
+            Shape::Grids(of_sheet) => grids.push(of_sheet),
+            Shape::Table(sheet, header) => {
+                sheet.check_formulas(path)?;
+                tables.push((sheet, header.entries(sheet, choice).map_err(|cause| sheet.fault(path, cause))?));
+            }
+        }
+    }
+    let drawn = grid_entries(path, &grids, plates)?;
+    if has_titles {
+        name_plates_after_sheets(&mut tables, plates);
+    }
+    Ok((tables.into_iter().map(|(_, table)| table).chain(drawn).collect(), has_titles))
+}
+
+/// A grid is named by its corner; by its sheet, if it is its plate's only one there; by its title; or by its file.
+fn grid_entries(path: &Path, grids: &[Vec<Grid>], plates: &KnownPlates) -> Result<Vec<Entries>> {
+    let drawings = drawn::drawings(path, grids, plates)?;
+    let on_sheet = drawings.iter().map(|drawing| (drawing.sheet.tab.clone(), drawing.plate.clone())).into_group_map();
+    let name_of = |drawing: &Drawing| {
+        let plates = &on_sheet[&drawing.sheet.tab];
+        let is_alone = plates.len() == 1 || (!plates.contains(&None) && plates.iter().all_unique());
+        let title = drawing.titles.iter().find(|title| !title.is_empty());
+        let tab = Some(&drawing.tab).filter(|tab| is_alone && !tab.is_empty());
+        drawing.telling_corner().map(String::from).or(tab.or(title).cloned())
+    };
+    let file = grids.iter().flatten().next().map_or("", |grid| &grid.sheet.file);
+    drawn::entries(path, drawings, name_of, file)
+}
+
+/// A sheet without a plate column is of one plate if it is named after one, or says the same of wells as another.
+fn name_plates_after_sheets(tables: &mut [(&Sheet, Entries)], plates: &KnownPlates) {
+    let has_no_plate = |table: &Entries| table.rows.iter().all(|entry| entry.plate.is_none());
+    let names = tables.iter().flat_map(|(_, table)| &table.names).map(|name| name.to_lowercase());
+    let say_the_same = !names.collect_vec().iter().all_unique();
+    for (sheet, table) in tables.iter_mut().filter(|(_, table)| has_no_plate(table)) {
+        let known = sheet.tab.as_ref().and_then(|tab| plates.known_in(tab)).map(|title| title.plate);
+        let plate = known.or(sheet.tab.clone().filter(|_| say_the_same));
+        table.rows.iter_mut().for_each(|entry| entry.plate.clone_from(&plate));
+    }
 }
 
 fn no_wells(path: &Path, sheets: &[Sheet], choice: &MapChoice) -> Error {

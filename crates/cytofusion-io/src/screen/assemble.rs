@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, StringArray, UInt32Array};
+use arrow::array::{ArrayRef, StringArray, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
 use cytofusion_core::{Error, PlateId, Result, Severity, Warning, Well, counted, first_few};
@@ -60,11 +60,7 @@ pub(super) fn screen(
     }
 
     for &column in described {
-        let places = file_indexes
-            .iter()
-            .map(|(file, index)| (index, index.metadata_of(screen.catalog.place(*file, column))))
-            .collect_vec();
-        screen.add_metadata(column, places.into_iter())?;
+        screen.add_metadata(column, file_indexes)?;
     }
     for (file, index) in file_indexes {
         let numbers = index.keys.iter().map(|key| screen.well_numbers[key]).collect_vec();
@@ -81,6 +77,7 @@ pub(super) fn screen(
     screen.overlapping_plates = screen.find_overlapping_plates(file_indexes);
     screen.find_thinned_wells(file_indexes);
     screen.warn_of_unlisted_wells();
+    screen.warn_of_dates_among_names();
     for (file, _) in file_indexes.iter().filter(|(_, file_index)| file_index.keys.is_empty()) {
         screen.warnings.push(Warning::new(format!("{} has no cells", screen.files[*file].path().display())));
     }
@@ -106,11 +103,16 @@ fn found_plates(file_indexes: &[(usize, FileIndex)]) -> Vec<(PlateKey, PlateCell
             }
         }
     }
-    let number = |time: &Option<Arc<str>>| time.as_ref().and_then(|time| time.parse().ok()).unwrap_or(f64::INFINITY);
+    let number = |time: &Option<Arc<str>>| time.as_deref().and_then(time_as_number).unwrap_or(f64::INFINITY);
     let order = |((a, at), _): &(PlateKey, PlateCells), ((b, bt), _): &(PlateKey, PlateCells)| {
         a.cmp(b).then(number(at).total_cmp(&number(bt))).then(at.cmp(bt))
     };
     plates.into_iter().sorted_by(order).collect()
+}
+
+/// What orders time points: `3`, or `90min`.
+fn time_as_number(time: &str) -> Option<f64> {
+    time.parse().ok().or_else(|| Some(humantime::parse_duration(time).ok()?.as_secs_f64()))
 }
 
 impl Screen {
@@ -191,38 +193,46 @@ impl Screen {
     }
 
     /// Adds a column of the cells to the wells, if every well has one value of it.
-    fn add_metadata<'a>(
-        &mut self,
-        column: usize,
-        files: impl Iterator<Item = (&'a FileIndex, &'a Metadata)>,
-    ) -> Result<()> {
-        let (index, column) = (column, &self.catalog.columns[column]);
-        let mut of_wells: Vec<Option<Option<&str>>> = vec![None; self.wells.len()];
-        let mut differs = false;
-        for (file_index, metadata) in files {
-            match metadata {
-                Metadata::Absent => {}
-                Metadata::PerWell { values, .. } => {
-                    for (key, value) in file_index.keys.iter().zip(values) {
-                        let first = of_wells[self.well_numbers[key] as usize].get_or_insert(value.as_deref());
-                        differs |= *first != value.as_deref();
-                    }
-                }
-                Metadata::PerCell => differs = true,
+    fn add_metadata(&mut self, column: usize, file_indexes: &[(usize, FileIndex)]) -> Result<()> {
+        match self.values_of_wells(column, file_indexes) {
+            None => self.dividing_columns.push(column),
+            Some(texts) if texts.iter().all(Option::is_none) => {}
+            Some(texts) => {
+                let (name, values) = (self.catalog.columns[column].name.clone(), self.as_well_values(column, texts)?);
+                self.well_columns.push(WellColumn { name, values, is_from_platemap: false });
             }
         }
-        if differs {
-            self.dividing_columns.push(index);
-            return Ok(());
-        }
-        let texts: ArrayRef = Arc::new(of_wells.into_iter().map(Option::flatten).collect::<StringArray>());
-        if texts.null_count() < texts.len() {
-            let is_plain = column.data_type.is_numeric() || column.data_type == DataType::Boolean;
-            let values = if is_plain { convert(&texts, &column.data_type) } else { Ok(texts) };
-            let values = values.map_err(|error| Error::failed(format!("cannot read {}", column.name)).detail(error))?;
-            self.well_columns.push(WellColumn { name: column.name.clone(), values, is_from_platemap: false });
-        }
         Ok(())
+    }
+
+    /// Each well's value of an indexed column; `None` if it differs within some well.
+    pub(super) fn values_of_wells<'a>(
+        &self,
+        column: usize,
+        file_indexes: &'a [(usize, FileIndex)],
+    ) -> Option<Vec<Option<&'a str>>> {
+        let mut of_wells: Vec<Option<Option<&str>>> = vec![None; self.wells.len()];
+        for (file, index) in file_indexes {
+            match index.metadata_of(self.catalog.place(*file, column)) {
+                Metadata::Absent => {}
+                Metadata::PerCell => return None,
+                Metadata::PerWell { values, .. } => {
+                    for (key, value) in index.keys.iter().zip(values) {
+                        let first = of_wells[self.well_numbers[key] as usize].get_or_insert(value.as_deref());
+                        (*first == value.as_deref()).then_some(())?;
+                    }
+                }
+            }
+        }
+        Some(of_wells.into_iter().map(Option::flatten).collect())
+    }
+
+    /// The wells' `texts` in the column's own type, if that is a number or a truth value.
+    pub(super) fn as_well_values(&self, column: usize, texts: Vec<Option<&str>>) -> Result<ArrayRef> {
+        let (column, texts): (_, ArrayRef) = (&self.catalog.columns[column], Arc::new(StringArray::from(texts)));
+        let is_plain = column.data_type.is_numeric() || column.data_type == DataType::Boolean;
+        let values = if is_plain { convert(&texts, &column.data_type) } else { Ok(texts) };
+        values.map_err(|error| Error::failed(format!("cannot read {}", column.name)).detail(error))
     }
 
     fn warn_of_unlisted_wells(&mut self) {

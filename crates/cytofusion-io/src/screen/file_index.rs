@@ -70,6 +70,11 @@ impl FileIndex {
         column.and_then(|column| self.metadata.get(&column)).unwrap_or(&Metadata::Absent)
     }
 
+    /// The file's columns that were indexed.
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.metadata.keys().copied()
+    }
+
     pub fn has_metadata_of(&self, column: usize) -> bool {
         self.metadata.contains_key(&column)
     }
@@ -175,7 +180,7 @@ impl FileIndex {
             .filter(may_be_measured)
             .map(|(&column, _)| Ok((column, spellings(file, column)?)))
             .collect::<Result<_>>()?;
-        let numbering = numbers.map(NumberCheck::finish);
+        let numbering = numbers.and_then(NumberCheck::finish);
         let repeats = if is_checked { Repeats::of(file, numbering.as_ref(), &cells)? } else { Repeats::default() };
         Ok(Self {
             keys: reader.keys,
@@ -191,6 +196,38 @@ impl FileIndex {
             repeats,
         })
     }
+}
+
+/// The file's features that have one value in each well of its first rows, and so are worth indexing.
+pub(super) fn features_like_metadata(file: &CellFile) -> Result<Vec<usize>> {
+    /// Enough rows to meet some well twice, even if a plate of 1,536 is shuffled.
+    const ROWS: usize = 1024;
+    /// A file with so few rows may be a well with one cell. A longer one with no well twice is a table of wells.
+    const FEW_ROWS: usize = 8;
+    const COLUMNS_AT_ONCE: usize = 64;
+    let (cells, sizes) = (file.source.cells()?, &file.source.info.row_group_rows);
+    let candidates = file.features().filter(|&column| cells.may_repeat(column)).collect_vec();
+    let Some(row_group) = sizes.iter().position(|&rows| rows > 0).filter(|_| !candidates.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let mut reader = KeyReader::new(file.keys.clone());
+    let Some(keys) = file.read_with_keys([], &[row_group])?.next() else { return Ok(Vec::new()) };
+    let (wells, _) = file.take_wells(&mut reader, keys?)?;
+    let firsts = FirstRows::of(&wells[..wells.len().min(ROWS)], reader.keys.len());
+    if wells.len() > FEW_ROWS && reader.keys.len() == wells.len() && sizes.len() == 1 {
+        return Ok(Vec::new());
+    }
+
+    let mut found = Vec::new();
+    for columns in candidates.chunks(COLUMNS_AT_ONCE) {
+        let Some(rows) = file.read(columns.to_vec(), &[row_group])?.next() else { break };
+        for (&column, array) in columns.iter().zip(rows?.1) {
+            if !firsts.differ_in(&array.slice(0, firsts.of_each_row.len()))? {
+                found.push(column);
+            }
+        }
+    }
+    Ok(found)
 }
 
 /// Notes what the file's `columns`, which `arrays` start with, show of the `wells` of their rows.
@@ -233,6 +270,11 @@ impl FirstRows {
         let of_each_row = UInt32Array::from_iter_values(row_wells.iter().zip(0..).map(&mut first_row));
         Self { wells, of_each_row }
     }
+
+    /// Whether any row has another value than the first of its well.
+    fn differ_in(&self, array: &ArrayRef) -> Result<bool, ArrowError> {
+        Ok(distinct(array, &take(array, &self.of_each_row, None)?)?.true_count() > 0)
+    }
 }
 
 impl Metadata {
@@ -242,7 +284,7 @@ impl Metadata {
 
     fn observe(&mut self, array: &ArrayRef, firsts: &FirstRows) -> Result<(), ArrowError> {
         let Self::PerWell { values, .. } = self else { return Ok(()) };
-        let mut differs = distinct(array, &take(array, &firsts.of_each_row, None)?)?.true_count() > 0;
+        let mut differs = firsts.differ_in(array)?;
         let first_rows = UInt32Array::from_iter_values(firsts.wells.iter().map(|&(_, row)| row));
         for (&(well, _), value) in firsts.wells.iter().zip(&as_text(&take(array, &first_rows, None)?)?) {
             let value = value.map(str::trim).filter(|value| !value.is_empty());

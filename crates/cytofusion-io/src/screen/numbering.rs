@@ -18,6 +18,9 @@ const MAX_LISTED_FIELDS: usize = 256;
 /// When so many sets of 64 numbers have been seen, they are forgotten, so that memory does not follow the file.
 const MAX_SETS: usize = 1 << 19;
 
+/// A text that more rows of a field share, on average, is not one cell's.
+const MAX_ROWS_OF_A_TEXT: usize = 4;
+
 /// What the numbers of a file's cells show.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Numbering {
@@ -41,6 +44,9 @@ pub(super) struct NumberCheck {
     /// By well, field and number divided by 64: a bit for each number that has been seen.
     seen: HashMap<(u32, FieldKey, u64), u64, RandomState>,
     found: Numbering,
+    /// How many rows have had a text for a number, and how many of those were new.
+    texts: usize,
+    new_texts: usize,
 }
 
 impl NumberCheck {
@@ -50,7 +56,8 @@ impl NumberCheck {
         let number = numbers.iter().find_or_first(|&&column| plain_name(file.name(column)) == "objectnumber")?;
         let found =
             Numbering { wells_with_repeats: BTreeSet::new(), highest: Vec::new(), fields: Some(BTreeSet::new()) };
-        Some(Self { columns: [vec![*number], site_columns(file)].concat(), seen: HashMap::default(), found })
+        let columns = [vec![*number], site_columns(file)].concat();
+        Some(Self { columns, seen: HashMap::default(), found, texts: 0, new_texts: 0 })
     }
 
     pub fn columns(&self) -> Vec<usize> {
@@ -88,13 +95,18 @@ impl NumberCheck {
                 fields.insert((well, field.0));
                 self.found.fields.take_if(|fields| fields.len() > MAX_LISTED_FIELDS);
             }
+            if !arrays[0].data_type().is_numeric() {
+                self.texts += length;
+                self.new_texts += (bits & !*seen).count_ones() as usize;
+            }
             *seen |= bits;
         }
         Ok(())
     }
 
-    pub fn finish(self) -> Numbering {
-        self.found
+    /// `None` if the column turned out to name images or classes, as ImageJ's `Label` does.
+    pub fn finish(self) -> Option<Numbering> {
+        (self.texts <= MAX_ROWS_OF_A_TEXT * self.new_texts).then_some(self.found)
     }
 }
 

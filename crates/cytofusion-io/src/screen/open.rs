@@ -8,7 +8,11 @@ use cytofusion_core::{Error, ErrorKind, Input, Result, counted, first_few, stora
 use itertools::{Either, Itertools};
 use rayon::prelude::*;
 
-use super::file_index::FileIndex;
+use super::file_index::{FileIndex, features_like_metadata};
+use super::missing_wells::well_from_remedy;
+use super::plate_names::{
+    barcodes, is_named_after_path, name_plates_after_paths, plate_paths, refuse_a_plate_for_each_well,
+};
 use super::{Screen, UnreadableFile, assemble};
 use crate::catalog::Catalog;
 use crate::cell_file::CellFile;
@@ -18,7 +22,6 @@ use crate::formats::opener::Opener;
 use crate::import_stats::ImportStats;
 use crate::inputs::Inputs;
 use crate::opening::{OpenedSources, open_all};
-use crate::path_plates::{ambiguous, plate_names};
 use crate::platemap::PlateMap;
 use crate::source::Source;
 
@@ -39,28 +42,40 @@ impl Screen {
         {
             return Err(Error::usage(format!("--platemap {} is in a bucket", url.display())).detail("copy it here"));
         }
-        let read = || inputs.config.platemap.as_ref().map(|map| PlateMap::read(map, &inputs.config)).transpose();
+        let read = || inputs.config.platemap.as_ref().map(|map| PlateMap::read(map, &inputs.config, &[])).transpose();
         let (mut inputs, platemap) = (inputs.clone(), PendingMap::new());
-        let time_column = inputs.config.time_point.as_ref().and_then(|name| {
-            let map = platemap.get_or_init(read).as_ref().ok()?.as_ref()?;
-            find_name(map.columns.iter().map(|(name, _)| name.as_str()), name)
-        });
-        inputs.keys.is_time_in_map = time_column.is_some();
+        inputs.keys.is_time_in_map = inputs.config.time_point.is_some()
+            && platemap.get_or_init(read).as_ref().is_ok_and(|map| time_column(map.as_ref(), &inputs).is_some());
         let (inputs, opener) = (&inputs, Opener::new(&inputs));
         // Otherwise the plate map is read meanwhile, since most files can be opened without knowing its columns.
         let opened = std::thread::scope(|scope| {
             let stopped = || Err(Error::internal("the reading of the plate map stopped"));
-            let platemap = &platemap;
-            scope.spawn(move || platemap.get_or_init(|| without_panic(read).unwrap_or_else(stopped)));
+            let (platemap, mapped_plates) = (&platemap, &opener.mapped_plates);
+            scope.spawn(move || {
+                let map = platemap.get_or_init(|| without_panic(read).unwrap_or_else(stopped));
+                mapped_plates
+                    .get_or_init(|| map.iter().flatten().flat_map(PlateMap::plates).map(String::from).collect());
+            });
             open_all(&opener, |source| visit(source, &opener, platemap))
         });
-        let platemap = platemap.into_inner().unwrap_or(Ok(None))?;
-        let OpenedSources { sources, mut warnings } = opened?;
+        let mut platemap = platemap.into_inner().unwrap_or(Ok(None))?;
+        let OpenedSources { sources, mut warnings, file_names } = opened?;
         let (paths, opened) = sources.into_iter().unzip();
         let mut unreadable = Vec::new();
         let (mut files, first_indexes): (Vec<_>, Vec<_>) =
             set_aside_failures(paths, opened, &mut unreadable)?.into_iter().unzip();
-        name_plates_after_paths(&mut files, &unreadable, inputs)?;
+        let plate_paths = plate_paths(&files, &first_indexes, &unreadable, file_names);
+        name_plates_after_paths(&mut files, &unreadable, &plate_paths, inputs)
+            .map_err(|error| well_from_remedy(&files).into_iter().fold(error, Error::detail))?;
+        if let Some((map, input)) = platemap.as_mut().zip(inputs.config.platemap.as_ref())
+            && map.has_titles
+            && map.path.is_file()
+        {
+            // Only the cells can tell whether a title in the map is the name of a plate.
+            let mut plates = barcodes(&files, &first_indexes);
+            plates.extend(inputs.archived_times.iter().map(|(barcode, _)| barcode.as_str()));
+            *map = PlateMap::read(input, &inputs.config, &plates)?;
+        }
 
         let (mut catalog, differences) = Catalog::of(&files);
         warnings.extend(differences);
@@ -71,7 +86,9 @@ impl Screen {
             let file_index =
                 first.and_then(|first| match columns.iter().all(|&column| first.has_metadata_of(column)) {
                     true => Ok(first),
-                    false => FileIndex::recall(file, &columns, inputs),
+                    false => {
+                        FileIndex::recall(file, &first.columns().chain(columns).sorted().dedup().collect_vec(), inputs)
+                    }
                 });
             let mut file_index = file_index.map_err(|error| file.source.awaited.clone().unwrap_or(error))?;
             file.keys.plate_from_path.iter().for_each(|barcode| file_index.rename_plate(barcode));
@@ -80,10 +97,12 @@ impl Screen {
         let file_indexes = files.par_iter().zip(first_indexes).enumerate().map(complete).collect();
         let paths = files.iter().map(|file| file.path().into()).collect();
         let file_indexes = set_aside_failures(paths, file_indexes, &mut unreadable)?;
-        refuse_a_plate_for_each_well(&files, &file_indexes, inputs)?;
+        if plate_paths.is_empty() {
+            refuse_a_plate_for_each_well(&files, &file_indexes, inputs)?;
+        }
 
         let mut screen = assemble::screen(files, catalog, &file_indexes, &described, platemap.as_ref(), &opener)?;
-        screen.time_column = time_column;
+        screen.time_column = time_column(platemap.as_ref(), inputs);
         screen.map = platemap.map(Arc::new);
         let sources = |count: fn(&ImportStats) -> u64| {
             first_few(screen.files().filter(|file| count(&file.info.stats) > 0).map(|file| file.path.display()))
@@ -97,10 +116,9 @@ impl Screen {
         unreadable.into_iter().for_each(|file| screen.set_aside(file));
         screen.find_measurements_in_text(&file_indexes);
         screen.ignore_features_not_arrived();
-        screen.find_counters(&file_indexes, &inputs.config);
         screen.find_count_column(inputs.config.cell_count.as_deref())?;
-        if inputs.may_be_wells {
-            screen.follow_metadata_prefix(&inputs.well_columns);
+        if !(inputs.may_be_wells && screen.follow_metadata_prefix(&inputs.well_columns)) {
+            screen.leave_out_false_features(&file_indexes, inputs)?;
         }
         screen.warnings.extend(FeatureChoice::of(&inputs.config).idle_exclusions(&screen.catalog));
         screen.check_cells(&file_indexes, inputs)?;
@@ -147,36 +165,9 @@ fn set_aside_failures<T>(
     }
 }
 
-fn name_plates_after_paths(files: &mut [CellFile], unreadable: &[UnreadableFile], inputs: &Inputs) -> Result<()> {
-    let needs_name = |file: &CellFile| is_named_after_path(file, inputs);
-    if !files.iter().any(needs_name) {
-        return Ok(());
-    }
-    // Unreadable files take part, so that the others keep their names when one breaks.
-    let paths = files.iter().filter(|file| needs_name(file)).map(CellFile::path);
-    let names =
-        plate_names(&paths.chain(unreadable.iter().map(|file| &*file.path)).collect_vec(), inputs.config.plate_from)?;
-    for (file, name) in files.iter_mut().filter(|file| needs_name(file)).zip(names) {
-        file.keys.plate_from_path = Some(name.into());
-    }
-    Ok(())
-}
-
-/// Files named `A01`, `A02`, … are one plate's wells, which their names alone do not show.
-fn refuse_a_plate_for_each_well(
-    files: &[CellFile],
-    file_indexes: &[(usize, FileIndex)],
-    inputs: &Inputs,
-) -> Result<()> {
-    let guessed = file_indexes
-        .iter()
-        .filter(|(file, _)| inputs.config.plate_from.is_none() && files[*file].keys.plate.is_empty());
-    let only_well =
-        |(_, file_index): &(usize, FileIndex)| file_index.keys.iter().map(|key| key.well).all_equal_value().ok()?;
-    if guessed.clone().map(only_well).collect::<Option<Vec<_>>>().is_some_and(|wells| !wells.iter().all_equal()) {
-        return Err(ambiguous(&guessed.map(|(file, _)| files[*file].path()).collect_vec()));
-    }
-    Ok(())
+/// The place among the plate map's columns of the one that `--time-point` names.
+fn time_column(platemap: Option<&PlateMap>, inputs: &Inputs) -> Option<usize> {
+    find_name(platemap?.columns.iter().map(|(name, _)| name.as_str()), inputs.config.time_point.as_ref()?)
 }
 
 /// The columns that may have one value in each well. One that the plate map has too is never a feature.
@@ -222,11 +213,14 @@ fn visit(source: Source, opener: &Opener, platemap: &PendingMap) -> Result<(Cell
             && (named.contains(column) || (is_metadata && !keys.contains(column)))
             && !in_platemap.contains(column)
     };
-    let columns = (0..file.kinds().len()).filter(may_describe_wells).collect_vec();
+    let mut columns = (0..file.kinds().len()).filter(may_describe_wells).collect_vec();
+    // Programs that name their objects keep the design apart from the measurements.
+    if inputs.judges_features && file.keys.well.is_some() && file.source.info.stats.cell_objects.is_empty() {
+        let suspects =
+            inputs.cache.recall(("features like metadata", file.version()), || features_like_metadata(&file));
+        // Indexing reports whatever is wrong with the file.
+        columns = columns.into_iter().merge(suspects.unwrap_or_default()).dedup().collect();
+    }
     let index = FileIndex::recall(&file, &columns, inputs);
     Ok((file, index))
-}
-
-fn is_named_after_path(file: &CellFile, inputs: &Inputs) -> bool {
-    inputs.config.plate_from.is_some() || file.keys.plate.is_empty()
 }

@@ -73,7 +73,11 @@ fn hashes(file: &CellFile, arrays: &[ArrayRef], rows: usize) -> Result<Vec<Field
 /// For each well that has some, two rows with the same numbers and measurements.
 fn same_rows(file: &CellFile, has_numbers: bool, cells: &[u64]) -> Result<BTreeMap<u32, (usize, usize)>> {
     let features = file.features().take(ROW_FEATURES).collect_vec();
-    let identifiers = of_kinds(file, &[Kind::ObjectNumber, Kind::Site, Kind::Plane, Kind::ImageNumber]);
+    let mut identifiers = of_kinds(file, &[Kind::ObjectNumber, Kind::Site, Kind::Plane, Kind::ImageNumber]);
+    if !has_numbers && features.len() < ROW_FEATURES {
+        // A few measurements can be equal by chance, and then a row's own number shows it to be another cell.
+        identifiers.extend(of_kinds(file, &[Kind::Identifier]));
+    }
     let (mut reader, mut sample) = (KeyReader::new(file.keys.clone()), Vec::new());
     let (mut first_row, mut has_fractions) = (1, false);
     let limit = u64::MAX / cells.iter().sum::<u64>().div_ceil(MAX_SAMPLED_ROWS as u64).max(1);

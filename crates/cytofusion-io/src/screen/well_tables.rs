@@ -40,16 +40,20 @@ impl Screen {
 
     /// In a table of wells whose keys start with `Metadata_`, makes a feature of every numeric column that does not, as
     /// pycytominer and copairs take it. The columns that are `named` in settings or in the plate map describe wells.
-    pub(super) fn follow_metadata_prefix(&mut self, named: &[String]) {
+    ///
+    /// Returns whether it is such a table.
+    pub(super) fn follow_metadata_prefix(&mut self, named: &[String]) -> bool {
         let is_marked = |name: &str| name.to_lowercase().starts_with("metadata_");
         let keys = self.catalog.columns.iter().filter(|column| column.role == Role::Key);
         if self.wells.iter().any(|well| well.cells > 1)
             || !keys.map(|key| is_marked(&key.name)).all_equal_value().is_ok_and(|is| is)
         {
-            return;
+            return false;
         }
         let in_map = self.well_columns.iter().filter(|column| column.is_from_platemap).map(|column| &column.name);
-        let described: HashSet<usize> = in_map.chain(named).filter_map(|name| self.catalog.find(name)).collect();
+        let marked = self.files.iter().flat_map(|file| &file.source.info.footer.folder_columns);
+        let described: HashSet<usize> =
+            in_map.chain(named).chain(marked).filter_map(|name| self.catalog.find(name)).collect();
         let mut features = HashSet::new();
         for (index, column) in self.catalog.columns.iter_mut().enumerate() {
             if column.data_type.is_numeric() && !is_marked(&column.name) && !described.contains(&index) {
@@ -58,6 +62,7 @@ impl Screen {
             }
         }
         self.well_columns.retain(|column| column.is_from_platemap || !features.contains(column.name.as_str()));
+        true
     }
 
     /// Whether the screen has a row for each well. It is refused if only some of its plates have, or nearly all of its wells.

@@ -1,4 +1,4 @@
-//! The tables and grids of a plate map, as they were written.
+//! The tables and grids of a file, as they were written.
 
 use cytofusion_core::Well;
 
@@ -6,7 +6,7 @@ use crate::text::Mark;
 
 /// One table or grid as it was written.
 #[derive(Clone)]
-pub(super) struct Entries {
+pub(crate) struct Entries {
     /// What follows a line's number in a message: nothing, or such as ` of sheet Doses`.
     pub origin: String,
     pub names: Vec<String>,
@@ -16,10 +16,10 @@ pub(super) struct Entries {
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub plate: Option<String>,
     pub well: Well,
     pub line: usize,
-    /// A value for each of the table's names, empty where the map is blank.
+    /// A value for each of the table's names, empty where the file is blank.
     pub values: Vec<String>,
 }

@@ -17,6 +17,11 @@ pub(crate) fn is_missing(text: &str) -> bool {
     WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
+/// Whether `text` is a number with either decimal mark.
+pub(crate) fn is_number(text: &str) -> bool {
+    Mark::Comma.parse(text).or_else(|| Mark::Point.parse(text)).is_some()
+}
+
 /// Whether reading `text` as a number would lose some of it: `007`, or more digits than a double holds.
 #[inline]
 pub(crate) fn is_code(text: &[u8]) -> bool {

@@ -129,10 +129,14 @@ pub(crate) fn images_without_cells(
     let mut empty = is_empty.into_iter().positions(|is_empty| is_empty).map(|row| (row, BTreeMap::new())).collect_vec();
     let header = &image.table.header;
     for (column, (name, &role)) in header.names().zip(&header.meanings(&opener.inputs.keys).roles).enumerate() {
-        if !empty.is_empty() && (is_metadata(name) || matches!(role, Role::Key | Role::Metadata)) {
+        let is_well_from =
+            |name: &String| opener.inputs.config.well_from.as_ref().is_some_and(|from| from.eq_ignore_ascii_case(name));
+        let is_fact = is_metadata(name) || matches!(role, Role::Key | Role::Metadata);
+        let name = image_column(name, role).filter(is_well_from).or(is_fact.then(|| name.into()));
+        if let Some(name) = name.filter(|_| !empty.is_empty()) {
             let values = as_text(&image.table.whole_column(column)?)?;
             for (row, facts) in empty.iter_mut().filter(|(row, _)| values.is_valid(*row)) {
-                facts.insert(name.to_owned(), values.value(*row).to_owned());
+                facts.insert(name.clone(), values.value(*row).to_owned());
             }
         }
     }

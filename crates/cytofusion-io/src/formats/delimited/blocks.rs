@@ -11,6 +11,7 @@ use cytofusion_core::{Error, Result, TextEncoding, counted, not_utf8, open_text,
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::converted::ConvertedText;
 use super::plain_rows;
 use crate::formats::opener::Opener;
 use crate::formats::spooled::chunks::{ChunkBuilder, Plan, Spooled};
@@ -29,7 +30,7 @@ pub(super) const HEAD_BYTES: usize = 32 << 10;
 pub(super) const UNNAMED: &str = "Unnamed: ";
 
 /// Where the rows of a text file start, and what separates their values.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct TextLayout {
     pub separator: u8,
     pub encoding: Option<TextEncoding>,
@@ -37,6 +38,8 @@ pub(crate) struct TextLayout {
     pub mark_bytes: Option<u64>,
     /// The bytes of text up to the end of the header, counting any preamble.
     pub header_bytes: u64,
+    /// The text, if it was made from the file and is not in it.
+    pub converted: Option<ConvertedText>,
 }
 
 /// Whole rows.
@@ -62,7 +65,11 @@ impl RowReader for TextLayout {
     }
 
     fn can_seek(&self) -> bool {
-        self.mark_bytes.is_some()
+        self.mark_bytes.is_some() || self.converted.is_some()
+    }
+
+    fn content_version(&self) -> u64 {
+        self.converted.as_ref().map_or(0, |text| text.version)
     }
 
     fn read_again(&self, saved: &SavedTable, origin: &Range<i128>, chunk: &mut ChunkBuilder) -> Result<()> {
@@ -109,7 +116,9 @@ impl TextLayout {
     /// The file's text from the byte `start` on.
     fn open_at(&self, path: &Path, start: u64) -> Result<Box<dyn Read + Send>> {
         let unreadable = |error| unreadable_text(path, &error);
-        if let Some(mark_bytes) = self.mark_bytes {
+        if let Some(text) = &self.converted {
+            return Ok(Box::new(text.after(start)));
+        } else if let Some(mark_bytes) = self.mark_bytes {
             let mut file = File::open(path).map_err(|error| Error::cannot_open(path, error))?;
             file.seek(SeekFrom::Start(mark_bytes + start)).map_err(unreadable)?;
             return Ok(Box::new(file));
@@ -254,8 +263,7 @@ mod tests {
             rows.iter().for_each(|row| writer.write_record(row).unwrap());
             drop(writer);
 
-            let layout =
-                TextLayout { separator, encoding: None, mark_bytes: (case % 3 > 0).then_some(0), header_bytes: 0 };
+            let layout = TextLayout { separator, mark_bytes: (case % 3 > 0).then_some(0), ..TextLayout::default() };
             let (mut found, mut bytes) = (Vec::new(), 0);
             for block in layout.blocks(file.path(), random.random_range(1..120)).unwrap() {
                 let Block { text, start } = block.unwrap();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use cytofusion_core::{Error, Result, Warning, counted, first_few};
+use cytofusion_core::{Error, Result, first_few};
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -14,9 +14,12 @@ use crate::formats::format::{Export, Format, FoundExports, FoundFile};
 use crate::formats::opener::Opener;
 use crate::formats::spooled::saved::SavedTable;
 use crate::import_stats::empty_files;
+use crate::paths::has_extension_unzipped;
+use crate::sheets::workbook::is_workbook;
 use crate::text::TEXT_EXTENSIONS;
 
-pub(crate) const TEXT: Format = Format { name: "text", extensions: TEXT_EXTENSIONS, recognises: |_, _| false, find };
+pub(crate) const TEXT: Format =
+    Format { name: "text", extensions: &["csv", "tsv", "tab", "txt", "xlsx", "xlsm"], recognises: |_, _| false, find };
 
 /// Tables by their paths.
 type Tables = Vec<(PathBuf, Result<SavedTable>)>;
@@ -29,6 +32,9 @@ type FoundSet = (usize, PathBuf, Result<ObjectSet>);
 
 fn find(files: Vec<FoundFile>, opener: &Opener, found: &mut FoundExports) -> Result<()> {
     let mut folders = BTreeMap::<PathBuf, Vec<FoundFile>>::new();
+    // Workbooks in a folder are slow to read and are mostly notes, so they wait until the text has been seen.
+    let (workbooks, files): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|file| !file.is_named && is_workbook(&file.path));
     for file in files {
         folders.entry(file.path.parent().unwrap_or(Path::new("")).into()).or_default().push(file);
     }
@@ -55,15 +61,33 @@ fn find(files: Vec<FoundFile>, opener: &Opener, found: &mut FoundExports) -> Res
     }
     let from_instruments = loose.iter().filter(|(_, table)| is_from_instrument(table));
     found.recognised.extend(from_instruments.map(|(file, _)| file.argument));
+    loose.extend(workbooks_like(&loose, workbooks, opener, &found.recognised));
 
     let (tables, passed_over) = choose_tables(opener, loose, &found.recognised)?;
     found.exports.extend(tables.into_iter().map(|(path, table)| (path, table.and_then(into_export))));
-    if !passed_over.is_empty() {
-        let names = first_few(passed_over.iter().map(|path| path.display()));
-        let warning = Warning::new(format!("passed over {}: {names}", counted(passed_over.len(), "file")));
-        found.warnings.push(warning.detail("if one holds cells, name it in full"));
-    }
+    found.pass_over(&passed_over);
     Ok(())
+}
+
+/// Those of the `workbooks` in folders that stand alone, or have the columns of one of the text tables there.
+fn workbooks_like(
+    texts: &[Loose],
+    workbooks: Vec<FoundFile>,
+    opener: &Opener,
+    recognised: &BTreeSet<usize>,
+) -> Vec<Loose> {
+    let has_wells = |table: &SavedTable| table.header.meanings(&opener.inputs.keys).keys.well.is_some();
+    let taken = |file: FoundFile| {
+        let beside = texts.iter().filter(|(text, _)| text.argument == file.argument);
+        let beside = beside.filter_map(|(_, table)| table.as_ref().ok()).collect_vec();
+        let table = sniff(&file.path, opener);
+        let is_alike = table.as_ref().is_ok_and(|table| {
+            beside.iter().any(|text| text.header == table.header)
+                || (has_wells(table) && !beside.iter().any(|text| has_wells(text)))
+        });
+        (beside.is_empty() || is_alike).then_some((file, table))
+    };
+    workbooks.into_par_iter().filter(|file| !recognised.contains(&file.argument)).filter_map(taken).collect()
 }
 
 fn is_from_instrument(table: &Result<SavedTable>) -> bool {
@@ -87,7 +111,7 @@ fn folder(opener: &Opener, folder: &Path, files: Vec<FoundFile>) -> (Vec<FoundSe
     if files.iter().all(|file| file.is_named) && tables.iter().flatten().any(has_image_number) {
         // One table of an export stands for the others too.
         let beside = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let beside = beside.filter(|path| TEXT.is_named_like(path) && !paths.contains(path));
+        let beside = beside.filter(|path| has_extension_unzipped(path, TEXT_EXTENSIONS) && !paths.contains(path));
         let beside = beside.sorted().collect_vec();
         tables.par_extend(beside.par_iter().map(look_at));
         paths.extend(beside);

@@ -1,38 +1,64 @@
 //! Finding the separator and the header of a table of cells.
 
-use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use cytofusion_core::{Error, Result, TextEncoding, is_gzipped, not_utf8, open_text, unreadable_text};
+use cytofusion_core::{Error, Result, TextEncoding, is_gzipped, not_utf8, open_text, read_text_in, unreadable_text};
 use itertools::Itertools;
 
 use super::blocks::{HEAD_BYTES, MAX_ROW_BYTES, TextLayout, UNNAMED};
-use crate::columns::KNOWN;
+use super::converted::{ConvertedText, TextWriter};
+use super::grids::{self, measured_grids};
+use super::header_row::HeaderRow;
+use super::workbook_tables;
 use crate::formats::header::Header;
 use crate::formats::opener::Opener;
 use crate::formats::spooled::saved::SavedTable;
-use crate::keys::{WellColumns, find_chosen};
-use crate::paths::stem_without;
-use crate::text::{self, Mark, TEXT_EXTENSIONS};
-
-/// How far down a header is looked for.
-const TITLE_ROWS: usize = 100;
+use crate::formats::unread::refuse_unread_format;
+use crate::paths::{has_extension, stem_without};
+use crate::sheets::sheet::{Row, Sheet, TITLE_ROWS};
+use crate::sheets::workbook::is_workbook;
+use crate::text::{self, TEXT_EXTENSIONS};
 
 /// The lines of a Harmony preamble that become columns. The others identify the instrument.
 const FACTS: [&str; 4] = ["Plate Name", "Measurement", "Evaluation", "Population"];
 
-struct Row {
-    /// The values, up to the last that is not blank.
-    cells: Vec<String>,
-    end: usize,
+/// The first rows that are not blank, if a text has this separator.
+struct Reading {
+    separator: u8,
+    sheet: Sheet,
+    /// The byte at which each row ends.
+    ends: Vec<u64>,
 }
 
 pub(crate) fn sniff(path: &Path, opener: &Opener) -> Result<SavedTable> {
-    let encoding = opener.inputs.config.encoding;
-    let head = head(path, encoding)?;
+    if is_workbook(path) {
+        return converted_table(path, &workbook_tables::as_text(path, opener)?, opener);
+    } else if !has_extension(path, TEXT_EXTENSIONS) {
+        refuse_unread_format(path)?;
+    }
+    let (encoding, keys) = (opener.inputs.config.encoding, &opener.inputs.keys);
+    let head = head(path, open_text(path, encoding)?)?;
+    let readings = text::separators_in(&head).map(|separator| Reading::of(&head, separator)).collect_vec();
+    if readings.iter().any(|reading| measured_grids(&reading.sheet, keys).is_some()) {
+        let sheets = Sheet::readings(path, &read_text_in(path, encoding)?)?;
+        let grids = sheets.iter().filter_map(|sheet| measured_grids(sheet, keys)).max_by_key(Vec::len);
+        return converted_table(path, &grids::as_text(path, grids.as_slice(), opener)?, opener);
+    }
+    let layout = TextLayout { encoding, mark_bytes: mark_bytes(path, encoding, &head), ..TextLayout::default() };
+    table(path, &readings, layout, opener)
+}
+
+fn converted_table(path: &Path, text: &[u8], opener: &Opener) -> Result<SavedTable> {
+    let reading = Reading::of(&head(path, text)?, TextWriter::SEPARATOR);
+    let converted = Some(ConvertedText::new(text, &opener.spool)?);
+    table(path, &[reading], TextLayout { converted, ..TextLayout::default() }, opener)
+}
+
+/// The table under the likeliest header of any of the `readings`, which completes its `layout`.
+fn table(path: &Path, readings: &[Reading], layout: TextLayout, opener: &Opener) -> Result<SavedTable> {
     let table = |names, facts, rows| SavedTable {
         path: path.into(),
         name: stem_without(path, TEXT_EXTENSIONS),
@@ -42,29 +68,27 @@ pub(crate) fn sniff(path: &Path, opener: &Opener) -> Result<SavedTable> {
         rows,
         combines_objects: false,
     };
-    let readings = text::separators_in(&head).map(|separator| (separator, rows(&head, separator))).collect_vec();
-    if readings.iter().any(|(_, rows)| rows.is_empty()) {
+    if readings.iter().any(|reading| reading.ends.is_empty()) {
         return Ok(table(Vec::new(), Vec::new(), None));
     }
 
-    let chosen_well = opener.inputs.keys.well.as_deref();
-    let found =
-        readings.iter().filter_map(|(separator, rows)| Some((find_header(rows, chosen_well)?, separator, rows)));
-    let Some(((_, Reverse(index)), &separator, rows)) = found.max_by_key(|(rank, ..)| *rank) else {
+    let keys = &opener.inputs.keys;
+    let found = readings.iter().filter_map(|reading| Some((HeaderRow::find(&reading.sheet.rows, keys)?, reading)));
+    let Some((header, reading)) = found.max_by_key(|(header, _)| *header) else {
         return Err(
             Error::cannot_read(path, "it has no header").detail("add a row above the values that names the columns")
         );
     };
-    let above = &rows[..index];
-    let end = rows[index].end;
-    let layout =
-        TextLayout { separator, encoding, mark_bytes: mark_bytes(path, encoding, &head), header_bytes: end as u64 };
-    let has_preamble = above.iter().any(|row| row.cells[0].eq_ignore_ascii_case("[Data]"));
+    let rows = &reading.sheet.rows;
+    let header_bytes = reading.ends[header.last_place(rows, keys)];
+    let layout = TextLayout { separator: reading.separator, header_bytes, ..layout };
+    let (above, header) = (&rows[..header.place()], &rows[header.place()]);
+    let has_preamble = above.iter().any(|row| row.cell(0).eq_ignore_ascii_case("[Data]"));
     let facts = if has_preamble { facts(above) } else { Vec::new() };
-    let objects = object_row(above.last(), &rows[index]);
+    let objects = object_row(above.last(), header);
     let combines_objects = objects
-        .is_some_and(|objects| objects.iter().filter(|name| !name.eq_ignore_ascii_case("Image")).unique().count() > 1);
-    Ok(SavedTable { combines_objects, ..table(names(objects, &rows[index]), facts, Some(Arc::new(layout))) })
+        .is_some_and(|objects| objects.cells().filter(|name| !name.eq_ignore_ascii_case("Image")).unique().count() > 1);
+    Ok(SavedTable { combines_objects, ..table(names(objects, header), facts, Some(Arc::new(layout))) })
 }
 
 /// The length of the file's byte-order mark, if what follows is its text byte for byte and so can be read from anywhere.
@@ -79,8 +103,8 @@ fn mark_bytes(path: &Path, encoding: Option<TextEncoding>, head: &str) -> Option
 }
 
 /// The start of the file in whole lines: enough to hold a header of any width and a few rows.
-fn head(path: &Path, encoding: Option<TextEncoding>) -> Result<String> {
-    let mut file = BufReader::new(open_text(path, encoding)?.take(MAX_ROW_BYTES as u64));
+fn head(path: &Path, text: impl Read) -> Result<String> {
+    let mut file = BufReader::new(text.take(MAX_ROW_BYTES as u64));
     let (mut bytes, mut more_lines) = (Vec::new(), 4);
     while more_lines > 0 && file.read_until(b'\n', &mut bytes).map_err(|error| unreadable_text(path, &error))? > 0 {
         more_lines -= usize::from(bytes.len() > HEAD_BYTES / 4);
@@ -95,52 +119,40 @@ fn head(path: &Path, encoding: Option<TextEncoding>) -> Result<String> {
 }
 
 fn not_a_table(path: &Path) -> Error {
-    Error::cannot_read(path, "it is not Parquet, SQLite or a table in UTF-8 text")
-        .detail("if it is gzipped, add .gz to its name, and unpack any other archive;")
-        .detail("if it is text in another encoding, name that, as in --encoding utf-16le")
+    refuse_unread_format(path).err().unwrap_or_else(|| {
+        Error::cannot_read(path, "it is not Parquet, SQLite, Arrow, a workbook or a table in UTF-8 text")
+            .detail("if it is gzipped, add .gz to its name, and unpack any other archive;")
+            .detail("if it is text in another encoding, name that, as in --encoding utf-16le")
+    })
 }
 
-/// The first rows that are not blank.
-fn rows(head: &str, separator: u8) -> Vec<Row> {
-    let mut reader = text::rows(head.as_bytes(), separator);
-    let (mut record, mut rows) = (csv::StringRecord::new(), Vec::new());
-    while rows.len() < TITLE_ROWS && reader.read_record(&mut record).unwrap_or(false) {
-        let end = reader.position().byte() as usize;
-        rows.extend(text::filled_cells(record.iter()).map(|cells| Row { cells, end }));
+impl Reading {
+    fn of(head: &str, separator: u8) -> Self {
+        let mut reader = text::rows(head.as_bytes(), separator);
+        let mut record = csv::StringRecord::new();
+        let mut reading = Self { separator, sheet: Sheet::default(), ends: Vec::new() };
+        while reading.ends.len() < TITLE_ROWS && reader.read_record(&mut record).unwrap_or(false) {
+            if let Some(row) = Row::new(reader.position().record() as usize, record.iter()) {
+                reading.sheet.rows.push(row);
+                reading.ends.push(reader.position().byte());
+            }
+        }
+        reading
     }
-    rows
-}
-
-/// The rank and index of the likeliest header. A row that names a key wins, then the fullest, then the first.
-fn find_header(rows: &[Row], chosen_well: Option<&str>) -> Option<((bool, usize), Reverse<usize>)> {
-    let filled = |row: &Row| row.cells.iter().filter(|cell| !cell.is_empty()).count();
-    let fullest = rows.iter().map(filled).max()?;
-    let rank = |(index, row): (usize, &Row)| {
-        let cells = || row.cells.iter().map(String::as_str);
-        let words = cells().filter(|cell| !cell.is_empty() && Mark::Comma.parse(cell).is_none());
-        let names_key = words.clone().any(|cell| cell.eq_ignore_ascii_case("ImageNumber"))
-            || chosen_well.is_some_and(|name| find_chosen(words.clone(), name).is_ok())
-            || WellColumns::usual(words.clone(), &KNOWN.keys, None).is_some();
-        let could_be = (names_key || words.count() == filled(row)) && 2 * filled(row) > fullest;
-        could_be.then(|| ((names_key, filled(row)), Reverse(index)))
-    };
-    rows.iter().enumerate().filter_map(rank).max()
 }
 
 fn facts(preamble: &[Row]) -> Vec<(String, String)> {
     let fact = |name: &&str| {
-        let row = preamble.iter().find(|row| row.cells[0].eq_ignore_ascii_case(name))?;
-        Some((name.to_string(), row.cells.get(1)?.clone()))
+        let row = preamble.iter().find(|row| row.cell(0).eq_ignore_ascii_case(name))?;
+        Some((name.to_string(), row.cells().nth(1)?.to_owned()))
     };
     FACTS.iter().filter_map(fact).collect()
 }
 
 /// CellProfiler heads a table of several objects with two rows: the object, then the measurement.
-fn object_row<'a>(above: Option<&'a Row>, header: &Row) -> Option<&'a Vec<String>> {
-    above.map(|row| &row.cells).filter(|objects| {
-        objects.len() == header.cells.len()
-            && !objects.iter().all_unique()
-            && header.cells.iter().any(|name| is_key(name))
+fn object_row<'a>(above: Option<&'a Row>, header: &Row) -> Option<&'a Row> {
+    above.filter(|objects| {
+        objects.cells().len() == header.cells().len() && !objects.cells().all_unique() && header.cells().any(is_key)
     })
 }
 
@@ -149,18 +161,18 @@ fn is_key(name: &str) -> bool {
 }
 
 /// The columns' names, each after that of its object if the table has a row of `objects`.
-fn names(objects: Option<&Vec<String>>, header: &Row) -> Vec<String> {
+fn names(objects: Option<&Row>, header: &Row) -> Vec<String> {
     let mut has_object_number = false;
-    let name = |(column, name): (usize, &String)| match objects.map(|objects| &objects[column]) {
+    let name = |(column, name): (usize, &str)| match objects.map(|objects| objects.cell(column)) {
         _ if name.is_empty() => format!("{UNNAMED}{column}"),
         Some(object) if object.eq_ignore_ascii_case("Image") && (is_key(name) || name.starts_with("Metadata_")) => {
-            name.clone()
+            name.into()
         }
         Some(_) if name.eq_ignore_ascii_case("ObjectNumber") && !std::mem::replace(&mut has_object_number, true) => {
-            name.clone()
+            name.into()
         }
         Some(object) => format!("{object}_{name}"),
-        None => name.clone(),
+        None => name.into(),
     };
-    header.cells.iter().enumerate().map(name).collect()
+    header.cells().enumerate().map(name).collect()
 }

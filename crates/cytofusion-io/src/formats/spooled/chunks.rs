@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cytofusion_core::{Result, Spool};
+use itertools::Itertools;
 
 use crate::text::{Mark, Spellings, is_code, is_missing};
 
@@ -202,11 +203,12 @@ impl ChunkBuilder {
         self.stats[place].needs_text
     }
 
-    /// Whether a column of numbers has had fractions and different values, as no code, count or dose has in one well.
+    /// Whether a column of numbers has had fractions and mostly different values, as no code, count or dose has.
     pub fn looks_measured(&self, place: usize) -> bool {
         let slots = self.slots.iter().skip(place).step_by(self.plan.len());
         let numbers = slots.map(|&slot| f64::from_bits(slot)).filter(|number| number.is_finite());
-        let varies = numbers.clone().zip(numbers.clone().skip(1)).any(|(a, b)| a != b);
+        let distinct = numbers.clone().map(f64::to_bits).unique().count();
+        let varies = distinct > 1 && 2 * distinct > numbers.clone().count();
         self.plan[place].1 == Parse::Numbers
             && !self.needs_text(place)
             && varies

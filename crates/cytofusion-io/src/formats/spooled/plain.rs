@@ -31,4 +31,8 @@ impl Export for SavedTable {
     fn stamps(&self, _: &Path) -> Result<Stamps> {
         self.file_stamps()
     }
+
+    fn content_version(&self) -> u64 {
+        self.rows.as_ref().map_or(0, |rows| rows.content_version())
+    }
 }

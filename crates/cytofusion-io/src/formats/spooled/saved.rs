@@ -40,6 +40,11 @@ pub(crate) trait RowReader: Debug + Send + Sync {
         None
     }
 
+    /// A number that changes if the rows may have, though their file has not.
+    fn content_version(&self) -> u64 {
+        0
+    }
+
     /// Pushes the first few rows, which show what columns hold text.
     fn read_head(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()>;
 

@@ -28,6 +28,7 @@ pub(crate) struct Table {
     types: Vec<Type>,
     /// For each column, whether it is a double that has only whole values.
     is_whole: Vec<bool>,
+    parses: Vec<Parse>,
     blocks: Vec<Block>,
     saved: SavedTable,
     opener: Opener,
@@ -101,6 +102,7 @@ impl Table {
             stamp,
             types,
             is_whole,
+            parses,
             blocks,
             saved: saved.clone(),
             opener: opener.clone(),
@@ -118,6 +120,10 @@ impl Table {
 
     pub fn has_only_whole_doubles(&self, column: usize) -> bool {
         self.is_whole[column]
+    }
+
+    pub fn may_repeat(&self, column: usize) -> bool {
+        self.parses[column] != Parse::Measurements
     }
 
     pub fn is_of_one_plate(&self, opener: &Opener) -> Result<bool> {

@@ -98,6 +98,13 @@ impl View {
 }
 
 impl CellSource for View {
+    fn may_repeat(&self, column: usize) -> bool {
+        match self.layout.origins[column] {
+            Origin::Constant(_) => true,
+            Origin::Column { member, column } => self.members[member].table.may_repeat(column),
+        }
+    }
+
     fn hold(&self, columns: &[usize], row_groups: &[usize], spool: &Arc<Spool>) -> Result<Held> {
         let blocks = self.unparsed(columns, row_groups).into_par_iter().with_max_len(1);
         let chunks = blocks.map(|(table, block, plan)| table.measurements(block, &plan, || spool.clone()));

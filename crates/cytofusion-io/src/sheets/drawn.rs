@@ -1,0 +1,202 @@
+//! What each of a file's grids shows, and of which plate.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use cytofusion_core::Result;
+use itertools::Itertools;
+
+use super::entries::{Entries, Entry};
+use super::grid::{Grid, Layer};
+use super::plate_titles::{KnownPlates, PlateTitle};
+use super::sheet::Sheet;
+use crate::columns::plain_name;
+
+/// A grid and the texts around it. A plate's name is taken out of them once it is found.
+pub(crate) struct Drawing<'a> {
+    pub sheet: &'a Sheet,
+    pub line: usize,
+    pub corner: String,
+    /// The nearest first.
+    pub titles: Vec<String>,
+    pub tab: String,
+    pub plate: Option<String>,
+    pub layers: Vec<Layer>,
+}
+
+/// The grids of each sheet of the file at `path`, each with its plate if it has one.
+pub(crate) fn drawings<'a>(path: &Path, sheets: &[Vec<Grid<'a>>], known: &KnownPlates) -> Result<Vec<Drawing<'a>>> {
+    let mut drawings = Vec::new();
+    for grids in sheets {
+        for grid in grids {
+            let sheet = grid.sheet;
+            sheet.check_formulas(path)?;
+            drawings.push(Drawing {
+                sheet,
+                line: grid.line(),
+                corner: grid.corner().into(),
+                titles: grid.titles(grids),
+                tab: sheet.tab.clone().filter(|tab| !is_default_tab(tab)).unwrap_or_default(),
+                plate: None,
+                layers: grid.layers(grids).map_err(|cause| sheet.fault(path, cause))?,
+            });
+        }
+    }
+    let likely = drawings.iter().filter_map(|drawing| drawing.texts().find_map(|text| known.likely_in(text)));
+    let are_plates_likely = likely.map(|title| title.plate).unique().count() > 1;
+    drawings.iter_mut().for_each(|drawing| drawing.take_plate(|text| known.known_in(text)));
+    // One grid under `Plate 1` may be the layout of plates that have other names. Several cannot be.
+    if are_plates_likely || drawings.iter().any(|drawing| drawing.plate.is_some()) {
+        drawings.iter_mut().for_each(|drawing| drawing.take_plate(|text| known.likely_in(text)));
+    }
+    name_plates_like_their_neighbours(&mut drawings);
+    drawings.retain(|drawing| drawing.values().next().is_some() || drawing.plate.is_some());
+    Ok(drawings)
+}
+
+/// Where grids have nothing but their plates' names above them, one more that has some of their values is a plate too.
+fn name_plates_like_their_neighbours(drawings: &mut [Drawing]) {
+    for on_sheet in drawings.chunk_by_mut(|a, b| a.is_on_sheet_of(b)) {
+        let is_bare = |drawing: &&Drawing| {
+            drawing.plate.is_some()
+                && drawing.telling_corner().is_none()
+                && drawing.titles.first().is_some_and(String::is_empty)
+        };
+        let values: HashSet<String> = on_sheet.iter().filter(is_bare).flat_map(Drawing::values).cloned().collect();
+        for drawing in
+            on_sheet.iter_mut().filter(|drawing| drawing.plate.is_none() && drawing.telling_corner().is_none())
+        {
+            if drawing.values().any(|value| values.contains(value)) {
+                drawing.plate = drawing.titles.first_mut().map(std::mem::take);
+            }
+        }
+    }
+}
+
+/// Whether a sheet has the name that a spreadsheet gave it, in one of the commonest languages.
+fn is_default_tab(tab: &str) -> bool {
+    let word = tab.trim_end_matches(|letter: char| letter.is_numeric() || letter == ' ');
+    ["Sheet", "Tabelle", "Feuil", "Feuille", "Hoja", "Foglio", "Blad"].contains(&word)
+}
+
+impl Drawing<'_> {
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        [&self.corner].into_iter().chain(&self.titles).chain([&self.tab])
+    }
+
+    fn values(&self) -> impl Iterator<Item = &String> {
+        self.layers.iter().flat_map(|layer| &layer.entries).flat_map(|entry| &entry.values)
+    }
+
+    fn take_plate(&mut self, plate_in: impl Fn(&str) -> Option<PlateTitle>) {
+        for text in [&mut self.corner].into_iter().chain(&mut self.titles).chain([&mut self.tab]) {
+            let found = plate_in(text).filter(|found| self.plate.as_ref().is_none_or(|own| *own == found.plate));
+            if let Some(PlateTitle { plate, rest }) = found {
+                self.plate = Some(plate);
+                *text = rest;
+            }
+        }
+    }
+
+    /// The corner's text, unless it only says what the letters and numbers are.
+    pub fn telling_corner(&self) -> Option<&str> {
+        const AXES: [&str; 9] = ["", "row", "rows", "well", "wells", "rowcol", "rowcolumn", "rowscolumns", "plate"];
+        Some(&*self.corner).filter(|corner| !AXES.contains(&plain_name(corner).as_str()))
+    }
+
+    /// A name for each layer, given the grid's own: its label, its part of `drug/dose`, or else `drug`, `drug_2`.
+    fn layer_names(&self, name: &str) -> Vec<String> {
+        let parts = name.split(['/', ',', '\n']).map(str::trim).collect_vec();
+        let of_layer = |(place, layer): (usize, &Layer)| match &layer.label {
+            Some(label) => label.clone(),
+            None if parts.len() == self.layers.len() && !parts.contains(&"") => parts[place].into(),
+            None if place == 0 => name.into(),
+            None => format!("{name}_{}", place + 1),
+        };
+        self.layers.iter().enumerate().map(of_layer).collect()
+    }
+
+    fn is_on_sheet_of(&self, other: &Self) -> bool {
+        std::ptr::eq(self.sheet, other.sheet)
+    }
+}
+
+/// A table for each layer of the `drawings`. A grid that `name_of` has no name for is called `fallback`.
+pub(crate) fn entries(
+    path: &Path,
+    mut drawings: Vec<Drawing>,
+    name_of: impl Fn(&Drawing) -> Option<String>,
+    fallback: &str,
+) -> Result<Vec<Entries>> {
+    let own_names = drawings.iter().map(name_of).collect_vec();
+    let name = |place: usize| own_names[place].as_deref().unwrap_or(fallback);
+    let names = (0..drawings.len()).map(|place| drawings[place].layer_names(name(place))).collect_vec();
+    inherit_plates(&mut drawings, &names);
+    name_plates_after_headings(&mut drawings, &names);
+
+    let mut tables = Vec::new();
+    let places = drawings.iter().map(|drawing| (drawing.plate.clone(), drawing.sheet.tab.clone())).collect_vec();
+    let grids_at = places.iter().counts();
+    for (place, drawing) in drawings.into_iter().enumerate() {
+        let is_named = own_names[place].is_some() || drawing.layers.iter().all(|layer| layer.label.is_some());
+        if !is_named && grids_at[&places[place]] > 1 {
+            let cause = format!("the grid on line {} has no name", drawing.line);
+            let remedy = "write what it shows in its top left corner, or its plate above it";
+            return Err(drawing.sheet.fault(path, cause).detail(remedy));
+        }
+        let filled = drawing.layers.into_iter().zip(&names[place]).filter(|(layer, _)| !layer.entries.is_empty());
+        for (layer, name) in filled {
+            let rows = layer.entries.into_iter().map(|entry| Entry { plate: drawing.plate.clone(), ..entry }).collect();
+            tables.push(Entries {
+                origin: drawing.sheet.origin(),
+                names: vec![name.clone()],
+                rows,
+                mark: drawing.sheet.mark,
+            });
+        }
+    }
+    Ok(tables)
+}
+
+/// A plate's title stands over all the grids up to the next. After the last title, a grid of something new is for all plates.
+fn inherit_plates(drawings: &mut [Drawing], names: &[Vec<String>]) {
+    let titled = drawings.iter().positions(|drawing| drawing.plate.is_some()).collect_vec();
+    let grids_named = names.iter().counts();
+    for (place, name) in names.iter().enumerate().filter(|(place, _)| !titled.contains(place)) {
+        let on_sheet = titled.iter().copied().filter(|&other| drawings[other].is_on_sheet_of(&drawings[place]));
+        let (before, after): (Vec<usize>, Vec<usize>) = on_sheet.partition(|&other| other < place);
+        // Where plates stand side by side, the title of one is not that of the grid below its neighbour.
+        let is_in_row_of_plates = before.windows(2).any(|pair| drawings[pair[0]].line == drawings[pair[1]].line);
+        let is_for_all = after.is_empty() && before.len() > 1 && grids_named[name] == 1;
+        if let Some(&last) = before.last().filter(|_| !is_for_all && !is_in_row_of_plates) {
+            drawings[place].plate = drawings[last].plate.clone();
+        }
+    }
+}
+
+/// Grids that show the same thing under different titles, or on different sheets, are of the plates that those name.
+fn name_plates_after_headings(drawings: &mut [Drawing], names: &[Vec<String>]) {
+    let without_plate = drawings.iter().positions(|drawing| drawing.plate.is_none());
+    let alike: HashMap<String, Vec<usize>> = without_plate.into_group_map_by(|&place| names[place][0].to_lowercase());
+    let mut plates: Vec<Option<String>> = vec![None; drawings.len()];
+    let mut are_sheets_plates = false;
+    for places in alike.values().filter(|places| places.len() > 1) {
+        let title = |place: &usize, line: usize| drawings[*place].titles.get(line).filter(|title| !title.is_empty());
+        let tells_apart = |&line: &usize| {
+            places.iter().all(|place| title(place, line).is_some())
+                && places.iter().map(|place| title(place, line)).all_unique()
+        };
+        if places.iter().map(|&place| &drawings[place].sheet.tab).all_unique() {
+            are_sheets_plates = true;
+        } else if let Some(line) = (0..drawings[places[0]].titles.len()).find(tells_apart) {
+            places.iter().for_each(|place| plates[*place] = title(place, line).cloned());
+        }
+    }
+    let has_titles = plates.iter().any(Option::is_some);
+    for (drawing, plate) in drawings.iter_mut().zip(plates).filter(|(drawing, _)| drawing.plate.is_none()) {
+        drawing.plate = plate.or(drawing.sheet.tab.clone().filter(|_| are_sheets_plates));
+    }
+    if has_titles {
+        inherit_plates(drawings, names);
+    }
+}
