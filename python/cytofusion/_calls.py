@@ -14,7 +14,7 @@ from keyword import iskeyword
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native
-from ._frames import NativeSource, is_instance, named_sources, native_source, native_table
+from ._frames import NativeSource, named_sources, native_source, native_table
 from ._progress import Bar
 from .errors import CytofusionWarning
 from .table import Table
@@ -107,9 +107,6 @@ def call(
     """`settings` are the caller's keywords, which are checked. `arguments` are those that the function names itself."""
     given = {name: value for name, value in (by_flag(command, settings) | arguments).items() if value is not None}
     platemap, named = given.pop("platemap", None), named_sources(sources, "cells")
-    matrices = [source for source in named.values() if is_instance(source, "anndata", "AnnData")]
-    if matrices and "features" in settings_of(command):
-        given.setdefault("features", list(matrices[0].var_names))
     keywords = Keywords(
         [native_source(source, name) for name, source in named.items()],
         None if platemap is None else native_source(platemap, "platemap"),

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import scipy.sparse
 from conftest import DESIGN, REPOSITORY, SAMPLE, command
 
 
@@ -123,3 +124,77 @@ def test_the_sirna_screen_gives_the_commands_tables_and_profiles_for_other_tools
         ["Metadata_Well"],
     )
     assert precision.average_precision.mean() > 0.02
+
+
+def small_screen():
+    """Only the drug changes `area`. The object numbers differ between wells too, as the numbers of cells do."""
+    random = np.random.default_rng(3)
+    wells = {
+        f"{row}{column:02}": name
+        for row, name in zip("BCD", ["DMSO", "drug", "idle"], strict=True)
+        for column in range(2, 10)
+    }
+    parts = []
+    for well, name in wells.items():
+        count = 90 if name == "idle" else 60
+        area = random.normal(130 if name == "drug" else 100, 10, count)
+        numbers = {
+            "Cells_Number_Object_Number": np.arange(1.0, count + 1),
+            "area": area,
+            "shade": random.gamma(2, 1, count),
+        }
+        parts.append(
+            pd.DataFrame({"plate": "P1", "well": well, "compound": name, "depth": random.random(count), **numbers})
+        )
+    cells = pd.concat(parts, ignore_index=True).rename(index=str)
+    return anndata.AnnData(cells.iloc[:, 4:].to_numpy(), cells.iloc[:, :4], pd.DataFrame(index=cells.columns[4:]))
+
+
+def features_and_hits(cells):
+    results = cytofusion.run(cells, controls="compound = 'DMSO'", treatment="compound")
+    features = results.sql("SELECT feature FROM stability ORDER BY 1").to_polars()["feature"]
+    return list(features), list(results.sql("SELECT treatment FROM hits WHERE is_hit").to_polars()["treatment"])
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_an_anndata_is_read_whole_in_part_or_from_disk(is_sparse, tmp_path):
+    data = small_screen()
+    if is_sparse:
+        data.X = scipy.sparse.csr_matrix(data.X)
+    data.write_h5ad(tmp_path / "cells.h5ad")
+    backed = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    for cells in (
+        data,
+        data[data.obs.well != "D09"],
+        data[:, ["shade", "area"]],
+        backed,
+        backed[backed.obs.well != "D09"],
+    ):
+        assert features_and_hits(cells) == (["area", "shade"], ["drug"])
+
+
+def test_each_anndata_gives_its_own_names():
+    first, second = small_screen()[:, ["area"]].copy(), small_screen()
+    second.obs["plate"] = "P2"
+    second.X = second.X * 1.01
+    with pytest.warns(cytofusion.CytofusionWarning, match="shade"):
+        assert features_and_hits([first, second])[0] == ["area", "shade"]
+
+
+def test_odd_frames_give_what_their_files_give_or_our_own_errors(tmp_path):
+    data = small_screen()
+    with pytest.raises(cytofusion.UsageError, match="without X"):
+        features_and_hits(anndata.AnnData(obs=data.obs))
+    frame = pd.concat([data.obs.drop(columns="depth"), data.to_df()], axis=1)
+    with pytest.raises(cytofusion.Error, match="area"):
+        features_and_hits(pd.concat([frame, frame[["area"]] + 1], axis=1))
+    frame = frame.astype({"area": object, "shade": pd.SparseDtype(float)}).rename(columns={"shade": 7})
+    frame.iloc[500, frame.columns.get_loc("area")] = "n/a"
+    frame.to_csv(tmp_path / "cells.csv", index=False)
+    assert features_and_hits(frame) == features_and_hits(tmp_path / "cells.csv") == (["7", "area"], ["drug"])
+
+
+def test_a_map_that_a_script_saved_with_formulas_is_refused(tmp_path):
+    pd.DataFrame({"well": ["B02", "B03"], "dose": [9, "=B2/3"]}).to_excel(tmp_path / "map.xlsx", index=False)
+    with pytest.raises(cytofusion.InputError, match="1 formula without values"):
+        cytofusion.inspect(small_screen(), platemap=tmp_path / "map.xlsx")
