@@ -225,6 +225,29 @@ fn a_grid_that_is_titled_with_a_plate_is_that_plates() {
 }
 
 #[test]
+fn titles_may_name_several_plates_or_stand_over_several_grids() {
+    let lab = lab_of_plates(&["P1", "P2", "P3"]);
+    let grid = |title: &str, value: &str| format!("{title}\n,1,2\nA,0,0\nB,{value},{value}\n");
+    let doses = "dose,1,2\nA,0,0\nB,5,5\n";
+    for text in [
+        [doses.into(), grid("drug: P1 & P2", "a"), grid("drug: P3", "b")].concat(),
+        [doses.into(), grid("drug of plates P1-2", "a"), grid("P3", "b")].concat(),
+        [grid("drug\nP1", "a"), grid("P2", "a"), grid("P3", "b"), grid("dose\nP1 to P3", "5")].concat(),
+        "P1/P2,,,,P3\ndrug,1,2,,drug,1,2\nB,a,a,,B,b,b\ndose,1,2,,dose,1,2\nB,5,5,,B,5,5".into(),
+    ] {
+        lab.write("map.csv", &text);
+        let query = "SELECT drug, dose FROM cells WHERE well = 'B02' ORDER BY plate";
+        assert_eq!(lab.query("--cells cells.csv --platemap map.csv", query), "a,5; a,5; b,5", "{text}");
+    }
+    // Genes and dates are no plates.
+    let lab = lab_of_plates(&["north", "south"]);
+    let sheets = [("p53", grid("Made 20240102", "a")), ("p21", grid("Made 20240105", "b"))];
+    workbook(&sheets.each_ref().map(|(tab, text)| (*tab, text.as_str()))).save(lab.path("map.xlsx")).unwrap();
+    let query = "SELECT DISTINCT p53, p21 FROM cells WHERE well = 'B02'";
+    assert_eq!(lab.query("--cells cells.csv --platemap map.xlsx", query), "a,b");
+}
+
+#[test]
 fn grids_of_plates_that_the_cells_do_not_have_are_laid_on_none() {
     let lab = lab_of_plates(&["north", "south"]);
     lab.write("drug.csv", "Plate 1\n,1,2\nA,DMSO,a\nPlate 2\n,1,2\nA,DMSO,b");
@@ -239,6 +262,7 @@ fn a_row_of_a_grid_may_have_several_lines() {
         ",1,2,3\nA,DMSO,taxol,,drug\n,0,0.5,,dose\nB,taxol,,,drug\n,1250,,,dose",
         ",,1,2,3\ndrug,A,DMSO,taxol\ndose,,0,0.5\ndrug,B,taxol\ndose,,1250",
         "Row,,1,2,3\nA,drug,DMSO,taxol\nA,dose,0,0.5\nB,dose,1250\nB,drug,taxol",
+        "drug,1,2,3\nA,DMSO,taxol\ndose,0,0.5\nB,taxol\ndose,1250",
         "drug/dose,1,2,3\nA,DMSO,taxol\n,0,0.5\nB,taxol\n,1250\n\n,made on Monday",
     ] {
         lab.write("map.csv", text);

@@ -11,6 +11,7 @@ from ._frames import Source, StrPath
 class Import(TypedDict, total=False):
     plate: str | None
     well: str | None
+    well_from: str | None
     plate_size: Literal["6", "12", "24", "48", "96", "384", "1536", "3456"] | None
     time_point: str | None
     plate_from: Literal["file", "folder", "path"] | None
@@ -66,6 +67,8 @@ class Score(Import, total=False):
     clean_cells: bool | None
     settle: str | int | None
     marker: str | None
+    prune: bool | None
+    accept_partial: bool | None
     cluster: str | None
 
 
@@ -181,6 +184,7 @@ class Run(Sql, total=False):
     settle: str | int | None
     marker: str | None
     prune: bool | None
+    accept_partial: bool | None
 
 
 class Similar(Import, total=False):

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::choice::MapChoice;
 use super::long::Header;
 use crate::sheets::drawn::{self, Drawing};
-use crate::sheets::entries::Entries;
+use crate::sheets::entries::{Entries, Entry};
 use crate::sheets::grid::{self, Grid};
 use crate::sheets::plate_titles::KnownPlates;
 use crate::sheets::sheet::{Sheet, TITLE_ROWS};
@@ -80,10 +80,10 @@ pub(super) fn entries(
 /// A grid is named by its corner; by its sheet, if it is its plate's only one there; by its title; or by its file.
 fn grid_entries(path: &Path, grids: &[Vec<Grid>], plates: &KnownPlates) -> Result<Vec<Entries>> {
     let drawings = drawn::drawings(path, grids, plates)?;
-    let on_sheet = drawings.iter().map(|drawing| (drawing.sheet.tab.clone(), drawing.plate.clone())).into_group_map();
+    let on_sheet = drawings.iter().map(|drawing| (drawing.sheet.tab.clone(), drawing.plates.clone())).into_group_map();
     let name_of = |drawing: &Drawing| {
         let plates = &on_sheet[&drawing.sheet.tab];
-        let is_alone = plates.len() == 1 || (!plates.contains(&None) && plates.iter().all_unique());
+        let is_alone = plates.len() == 1 || (!plates.iter().any(Vec::is_empty) && plates.iter().all_unique());
         let title = drawing.titles.iter().find(|title| !title.is_empty());
         let tab = Some(&drawing.tab).filter(|tab| is_alone && !tab.is_empty());
         drawing.telling_corner().map(String::from).or(tab.or(title).cloned())
@@ -98,9 +98,10 @@ fn name_plates_after_sheets(tables: &mut [(&Sheet, Entries)], plates: &KnownPlat
     let names = tables.iter().flat_map(|(_, table)| &table.names).map(|name| name.to_lowercase());
     let say_the_same = !names.collect_vec().iter().all_unique();
     for (sheet, table) in tables.iter_mut().filter(|(_, table)| has_no_plate(table)) {
-        let known = sheet.tab.as_ref().and_then(|tab| plates.known_in(tab)).map(|title| title.plate);
-        let plate = known.or(sheet.tab.clone().filter(|_| say_the_same));
-        table.rows.iter_mut().for_each(|entry| entry.plate.clone_from(&plate));
+        let known = sheet.tab.as_ref().and_then(|tab| plates.known_in(tab)).map(|title| title.plates);
+        let Some(own) = known.or(sheet.tab.clone().filter(|_| say_the_same).map(|tab| vec![tab])) else { continue };
+        let rows = own.iter().cartesian_product(&table.rows);
+        table.rows = rows.map(|(plate, entry)| Entry { plate: Some(plate.clone()), ..entry.clone() }).collect();
     }
 }
 

@@ -15,12 +15,15 @@ use crate::columns::plain_name;
 /// A grid and the texts around it. A plate's name is taken out of them once it is found.
 pub(crate) struct Drawing<'a> {
     pub sheet: &'a Sheet,
-    pub line: usize,
+    /// The line and the sheet's column of its corner.
+    line: usize,
+    side: usize,
     pub corner: String,
     /// The nearest first.
     pub titles: Vec<String>,
     pub tab: String,
-    pub plate: Option<String>,
+    /// None, if it is for all.
+    pub plates: Vec<String>,
     pub layers: Vec<Layer>,
 }
 
@@ -34,23 +37,24 @@ pub(crate) fn drawings<'a>(path: &Path, sheets: &[Vec<Grid<'a>>], known: &KnownP
             drawings.push(Drawing {
                 sheet,
                 line: grid.line(),
+                side: grid.side,
                 corner: grid.corner().into(),
                 titles: grid.titles(grids),
                 tab: sheet.tab.clone().filter(|tab| !is_default_tab(tab)).unwrap_or_default(),
-                plate: None,
+                plates: Vec::new(),
                 layers: grid.layers(grids).map_err(|cause| sheet.fault(path, cause))?,
             });
         }
     }
     let likely = drawings.iter().filter_map(|drawing| drawing.texts().find_map(|text| known.likely_in(text)));
-    let are_plates_likely = likely.map(|title| title.plate).unique().count() > 1;
+    let are_plates_likely = likely.map(|title| title.plates).unique().count() > 1;
     drawings.iter_mut().for_each(|drawing| drawing.take_plate(|text| known.known_in(text)));
     // One grid under `Plate 1` may be the layout of plates that have other names. Several cannot be.
-    if are_plates_likely || drawings.iter().any(|drawing| drawing.plate.is_some()) {
+    if are_plates_likely || drawings.iter().any(|drawing| drawing.has_plates()) {
         drawings.iter_mut().for_each(|drawing| drawing.take_plate(|text| known.likely_in(text)));
     }
     name_plates_like_their_neighbours(&mut drawings);
-    drawings.retain(|drawing| drawing.values().next().is_some() || drawing.plate.is_some());
+    drawings.retain(|drawing| drawing.values().next().is_some() || drawing.has_plates());
     Ok(drawings)
 }
 
@@ -58,16 +62,15 @@ pub(crate) fn drawings<'a>(path: &Path, sheets: &[Vec<Grid<'a>>], known: &KnownP
 fn name_plates_like_their_neighbours(drawings: &mut [Drawing]) {
     for on_sheet in drawings.chunk_by_mut(|a, b| a.is_on_sheet_of(b)) {
         let is_bare = |drawing: &&Drawing| {
-            drawing.plate.is_some()
+            drawing.has_plates()
                 && drawing.telling_corner().is_none()
                 && drawing.titles.first().is_some_and(String::is_empty)
         };
         let values: HashSet<String> = on_sheet.iter().filter(is_bare).flat_map(Drawing::values).cloned().collect();
-        for drawing in
-            on_sheet.iter_mut().filter(|drawing| drawing.plate.is_none() && drawing.telling_corner().is_none())
+        for drawing in on_sheet.iter_mut().filter(|drawing| !drawing.has_plates() && drawing.telling_corner().is_none())
         {
             if drawing.values().any(|value| values.contains(value)) {
-                drawing.plate = drawing.titles.first_mut().map(std::mem::take);
+                drawing.plates.extend(drawing.titles.first_mut().map(std::mem::take));
             }
         }
     }
@@ -84,15 +87,19 @@ impl Drawing<'_> {
         [&self.corner].into_iter().chain(&self.titles).chain([&self.tab])
     }
 
+    fn has_plates(&self) -> bool {
+        !self.plates.is_empty()
+    }
+
     fn values(&self) -> impl Iterator<Item = &String> {
         self.layers.iter().flat_map(|layer| &layer.entries).flat_map(|entry| &entry.values)
     }
 
     fn take_plate(&mut self, plate_in: impl Fn(&str) -> Option<PlateTitle>) {
         for text in [&mut self.corner].into_iter().chain(&mut self.titles).chain([&mut self.tab]) {
-            let found = plate_in(text).filter(|found| self.plate.as_ref().is_none_or(|own| *own == found.plate));
-            if let Some(PlateTitle { plate, rest }) = found {
-                self.plate = Some(plate);
+            let found = plate_in(text).filter(|found| self.plates.is_empty() || self.plates == found.plates);
+            if let Some(PlateTitle { plates, rest }) = found {
+                self.plates = plates;
                 *text = rest;
             }
         }
@@ -128,14 +135,21 @@ pub(crate) fn entries(
     name_of: impl Fn(&Drawing) -> Option<String>,
     fallback: &str,
 ) -> Result<Vec<Entries>> {
-    let own_names = drawings.iter().map(name_of).collect_vec();
+    let mut own_names = drawings.iter().map(name_of).collect_vec();
+    // A title such as `dose` stands over the grids of all the plates that follow it.
+    for (place, (before, drawing)) in drawings.iter().tuple_windows().enumerate() {
+        let is_next_plate = before.has_plates() && drawing.has_plates() && before.plates != drawing.plates;
+        if is_next_plate && drawing.is_on_sheet_of(before) && own_names[place + 1].is_none() {
+            own_names[place + 1] = own_names[place].clone();
+        }
+    }
     let name = |place: usize| own_names[place].as_deref().unwrap_or(fallback);
     let names = (0..drawings.len()).map(|place| drawings[place].layer_names(name(place))).collect_vec();
     inherit_plates(&mut drawings, &names);
     name_plates_after_headings(&mut drawings, &names);
 
     let mut tables = Vec::new();
-    let places = drawings.iter().map(|drawing| (drawing.plate.clone(), drawing.sheet.tab.clone())).collect_vec();
+    let places = drawings.iter().map(|drawing| (drawing.plates.clone(), drawing.sheet.tab.clone())).collect_vec();
     let grids_at = places.iter().counts();
     for (place, drawing) in drawings.into_iter().enumerate() {
         let is_named = own_names[place].is_some() || drawing.layers.iter().all(|layer| layer.label.is_some());
@@ -146,7 +160,14 @@ pub(crate) fn entries(
         }
         let filled = drawing.layers.into_iter().zip(&names[place]).filter(|(layer, _)| !layer.entries.is_empty());
         for (layer, name) in filled {
-            let rows = layer.entries.into_iter().map(|entry| Entry { plate: drawing.plate.clone(), ..entry }).collect();
+            let of_plate = |plate: &String| {
+                layer.entries.iter().map(|entry| Entry { plate: Some(plate.clone()), ..entry.clone() }).collect_vec()
+            };
+            let rows = if drawing.plates.is_empty() {
+                layer.entries
+            } else {
+                drawing.plates.iter().flat_map(of_plate).collect()
+            };
             tables.push(Entries {
                 origin: drawing.sheet.origin(),
                 names: vec![name.clone()],
@@ -160,23 +181,25 @@ pub(crate) fn entries(
 
 /// A plate's title stands over all the grids up to the next. After the last title, a grid of something new is for all plates.
 fn inherit_plates(drawings: &mut [Drawing], names: &[Vec<String>]) {
-    let titled = drawings.iter().positions(|drawing| drawing.plate.is_some()).collect_vec();
+    let titled = drawings.iter().positions(|drawing| drawing.has_plates()).collect_vec();
     let grids_named = names.iter().counts();
     for (place, name) in names.iter().enumerate().filter(|(place, _)| !titled.contains(place)) {
         let on_sheet = titled.iter().copied().filter(|&other| drawings[other].is_on_sheet_of(&drawings[place]));
         let (before, after): (Vec<usize>, Vec<usize>) = on_sheet.partition(|&other| other < place);
-        // Where plates stand side by side, the title of one is not that of the grid below its neighbour.
-        let is_in_row_of_plates = before.windows(2).any(|pair| drawings[pair[0]].line == drawings[pair[1]].line);
+        let Some(&last) = before.last() else { continue };
+        // Where plates stand side by side, a grid is under the title of its own column.
+        let in_row = before.iter().rev().take_while(|&&other| drawings[other].line == drawings[last].line);
+        let over = in_row.copied().find(|&other| drawings[other].side <= drawings[place].side).unwrap_or(last);
         let is_for_all = after.is_empty() && before.len() > 1 && grids_named[name] == 1;
-        if let Some(&last) = before.last().filter(|_| !is_for_all && !is_in_row_of_plates) {
-            drawings[place].plate = drawings[last].plate.clone();
+        if !is_for_all {
+            drawings[place].plates = drawings[over].plates.clone();
         }
     }
 }
 
 /// Grids that show the same thing under different titles, or on different sheets, are of the plates that those name.
 fn name_plates_after_headings(drawings: &mut [Drawing], names: &[Vec<String>]) {
-    let without_plate = drawings.iter().positions(|drawing| drawing.plate.is_none());
+    let without_plate = drawings.iter().positions(|drawing| !drawing.has_plates());
     let alike: HashMap<String, Vec<usize>> = without_plate.into_group_map_by(|&place| names[place][0].to_lowercase());
     let mut plates: Vec<Option<String>> = vec![None; drawings.len()];
     let mut are_sheets_plates = false;
@@ -193,8 +216,8 @@ fn name_plates_after_headings(drawings: &mut [Drawing], names: &[Vec<String>]) {
         }
     }
     let has_titles = plates.iter().any(Option::is_some);
-    for (drawing, plate) in drawings.iter_mut().zip(plates).filter(|(drawing, _)| drawing.plate.is_none()) {
-        drawing.plate = plate.or(drawing.sheet.tab.clone().filter(|_| are_sheets_plates));
+    for (drawing, plate) in drawings.iter_mut().zip(plates).filter(|(drawing, _)| !drawing.has_plates()) {
+        drawing.plates.extend(plate.or(drawing.sheet.tab.clone().filter(|_| are_sheets_plates)));
     }
     if has_titles {
         inherit_plates(drawings, names);

@@ -12,6 +12,9 @@ use crate::text::Mark;
 /// A grid lies within another's rows only if they are side by side, so only the latest need be looked at.
 const MAX_SIDE_BY_SIDE: usize = 100;
 
+/// The lines of a grid: ten for each row of the largest plate.
+const MAX_LINES: usize = 480;
+
 /// How many lines above a grid may be its title.
 const TITLE_LINES: usize = 3;
 
@@ -20,7 +23,7 @@ pub(crate) struct Grid<'a> {
     /// The sheet's row with the plate's column numbers.
     header: usize,
     /// The sheet's column with the plate's row letters.
-    side: usize,
+    pub side: usize,
     /// The sheet's columns that have the plate's.
     columns: Vec<usize>,
     /// The sheet's rows for each row of the plate. The first of them has its letter.
@@ -103,10 +106,19 @@ impl<'a> Grid<'a> {
             let is_same_row =
                 rows[line].cell(self.side).is_empty() || row_number(&rows[line], self.side) == Some(number);
             let is_title = self.values_in(&rows[line]) <= 1 && self.is_header(line + 1, number);
-            is_same_row && !is_title && !self.is_header(line, number)
+            (is_same_row || self.has_label_for_letter(&rows[line])) && !is_title && !self.is_header(line, number)
         };
         let more = (start + 1..rows.len()).take_while(continues).count();
         Some(&rows[start..=start + more])
+    }
+
+    /// Whether a line has, in place of a letter, a word such as `dose` that other rows of the grid repeat.
+    fn has_label_for_letter(&self, row: &Row) -> bool {
+        let own = &self.sheet.rows[self.header];
+        let is_next_header = |row: &&Row| self.columns.iter().all(|&column| row.cell(column) == own.cell(column));
+        let lines = self.sheet.rows[self.header + 1..].iter().take(MAX_LINES).take_while(|row| !is_next_header(row));
+        let alike = lines.filter(|other| other.cell(self.side) == row.cell(self.side) && self.values_in(other) > 0);
+        row_number(row, self.side).is_none() && alike.count() > 1
     }
 
     fn has_row(&self, number: u8) -> bool {
@@ -194,7 +206,10 @@ impl<'a> Grid<'a> {
         let fullest = self.plate_rows.iter().rev().max_by_key(|lines| lines.len()).copied().unwrap_or_default();
         let label_column = self.label_column(fullest);
         self.check_whole(grids, label_column)?;
-        let label = |row: &'a Row| label_column.map(|column| row.cell(column)).filter(|label| !label.is_empty());
+        let label = |row: &'a Row| {
+            let column = label_column.or(row_number(row, self.side).is_none().then_some(self.side));
+            column.map(|column| row.cell(column)).filter(|label| !label.is_empty())
+        };
         let layer = |row| Layer { label: label(row).map(String::from), entries: Vec::new() };
         let mut layers = fullest.iter().map(layer).collect_vec();
         for lines in &self.plate_rows {

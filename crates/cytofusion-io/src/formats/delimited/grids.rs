@@ -43,7 +43,7 @@ pub(super) fn as_text(path: &Path, sheets: &[Vec<Grid>], opener: &Opener) -> Res
     let mapped = opener.mapped_plates.wait().iter().map(String::as_str).collect_vec();
     let mut drawings = drawn::drawings(path, sheets, &KnownPlates::new(&mapped))?;
     // A measurement must have one name on every plate, so titles count only where they tell several apart.
-    let is_alone = drawings.iter().map(|drawing| &drawing.plate).all_unique();
+    let is_alone = drawings.iter().map(|drawing| &drawing.plates).all_unique();
     for drawing in &mut drawings {
         drawing.titles.retain(|title| !is_alone && !title.is_empty() && !is_remark(title));
         if is_alone {
