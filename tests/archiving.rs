@@ -181,6 +181,17 @@ fn a_formula_has_no_value_where_the_plate_map_has_changed_what_it_reads() {
 }
 
 #[test]
+fn wells_that_a_wrong_map_gave_an_archived_plate_go_with_it() {
+    let lab = with_archived_plate("");
+    let map = lab.text("map.csv");
+    lab.write("map.csv", map.replace("P01,B", "P01,C"));
+    lab.succeeds(&run(""));
+    lab.write("map.csv", map);
+    lab.succeeds(&run(""));
+    assert_as_with_all_cells(&lab, "");
+}
+
+#[test]
 fn names_treatments_and_exclusions_apply_to_an_archived_plate() {
     let options = format!("{FORMULAS} --cell-classes");
     let lab = with_archived_plate(&options);

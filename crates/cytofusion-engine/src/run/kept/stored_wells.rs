@@ -57,6 +57,7 @@ pub(super) fn stored_plate(
         let is_from_platemap = find_name(map_columns.into_iter().flatten().map(String::as_str), name).is_some();
         WellColumn { name: name.into(), values: values.clone(), is_from_platemap }
     });
+    let added = wells.names.iter().flatten().filter(|name| !facts.contains_key(name));
     let first = |column: &str| Ok::<_, Error>(original.rows.texts(column)?.iter().next().flatten().map(Into::into));
     Ok(StoredPlate {
         id: plate.plate.clone(),
@@ -65,5 +66,6 @@ pub(super) fn stored_plate(
         time_point: if then.is_some() { plate.time_point.as_deref().map(Into::into) } else { first("time_point")? },
         wells: (0..wells.facts.len()).map(well).collect(),
         columns: columns.collect(),
+        added_by_map: added.filter_map(|name| name.parse().ok()).collect(),
     })
 }
