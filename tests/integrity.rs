@@ -54,6 +54,27 @@ fn an_input_that_is_replaced_by_one_of_the_same_size_and_time_is_read_again() {
 }
 
 #[test]
+#[cfg(unix)]
+fn new_permissions_and_links_are_no_change_but_an_edit_between_the_samples_is() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (lab, run) = (Lab::new(), "run a.csv --controls true --allow-repeated-ids --out results");
+    let lines = |changed: u32| (0..30_000).map(move |row| format!("A1,{}\n", if row == changed { 7 } else { 1 }));
+    lab.write("a.csv", format!("well,area\n{}", lines(u32::MAX).join("")));
+    let time = lab.path("a.csv").metadata().unwrap().modified().unwrap();
+    lab.succeeds(run);
+    std::fs::set_permissions(lab.path("a.csv"), std::fs::Permissions::from_mode(0o600)).unwrap();
+    lab.succeeds(run).prints(&["Read 0 plates"]);
+    std::fs::hard_link(lab.path("a.csv"), lab.path("backup")).unwrap();
+    lab.succeeds(run).prints(&["Read 0 plates"]);
+
+    lab.write("a.csv", format!("well,area\n{}", lines(6000).join("")));
+    File::options().write(true).open(lab.path("a.csv")).unwrap().set_modified(time).unwrap();
+    lab.succeeds(run);
+    assert_eq!(lab.results("SELECT round(mean, 4) FROM means"), "1.0002");
+}
+
+#[test]
 fn no_two_files_differ_only_in_letter_case() {
     let lab = small_plates(1);
     lab.parquet("cells/small.parquet", &small_plate(2, 0).replace("P02", "p01"));

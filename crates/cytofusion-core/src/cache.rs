@@ -45,6 +45,11 @@ impl MetadataCache {
         serde_json::to_vec(&kept).unwrap_or_default()
     }
 
+    /// Whether the cache stores anything.
+    pub fn is_kept(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn get<T: DeserializeOwned>(&self, key: u64) -> Option<T> {
         let mut entries = self.entries()?;
         entries.used.insert(key);

@@ -12,6 +12,7 @@ mod columns;
 mod discover;
 mod feature_choice;
 mod fields;
+mod file_version;
 mod formats;
 mod import;
 mod import_stats;

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use crate::arrival::awaited;
 use crate::discover::find_files;
+use crate::file_version::lasting_stamp;
 use crate::formats::census::{Census, ObjectPolicy};
 use crate::formats::format::{Export, FoundExports, Stamps, stamps_of};
 use crate::formats::memory::MemoryTable;
@@ -47,6 +48,8 @@ struct Found {
     path: PathBuf,
     export: Box<dyn Export>,
     stamps: Stamps,
+    /// A hash of the stamps that a change of permissions or links leaves as it is.
+    version: u64,
     /// Under `--well-from`, what the file's name says.
     name: Option<Result<FileName, String>>,
 }
@@ -73,7 +76,12 @@ pub(crate) fn open_all<T: Send>(
         let stamps = export.as_ref().map_or_else(|_| stamps_of(&path), |export| export.stamps(&path));
         let awaited = stamps.iter().flatten().find_map(|(path, stamp)| awaited(&opener.inputs.config, path, *stamp));
         let name = file_names.get(&path).cloned();
-        let found = export.and_then(|export| Ok(Arc::new(Found { path: path.clone(), export, stamps: stamps?, name })));
+        let found = export.and_then(|export| {
+            let stamps = stamps?;
+            let lasting = stamps.iter().map(|(path, stamp)| (path, lasting_stamp(path, *stamp, &opener.inputs.cache)));
+            let version = fingerprint(lasting.collect_vec());
+            Ok(Arc::new(Found { path: path.clone(), export, stamps, version, name }))
+        });
         Candidate { path, awaited, found, census: None, outcome: None }
     };
     let candidates: Vec<Candidate<T>> = exports.into_par_iter().map(stamp).collect();
@@ -167,7 +175,7 @@ impl CachingOpener {
         let attempt = || {
             let found = candidate.found.clone()?;
             if policy.is_none() && found.export.has_objects() {
-                let key = ("census", &found.stamps, self.parsing_settings());
+                let key = ("census", found.version, self.parsing_settings());
                 candidate.census = Some(opener.inputs.cache.recall(key, || found.export.census(&found.path, &opener))?);
             }
             let policy = policy.unwrap_or_else(|| ObjectPolicy::of(candidate.census.iter()));
@@ -204,7 +212,7 @@ impl CachingOpener {
         let settings = found.export.is_parsed().then(|| self.parsing_settings());
         let well_from = (&opener.inputs.config.well_from, &found.name);
         let version =
-            fingerprint(("source", &found.stamps, found.export.content_version(), settings, &policy, well_from));
+            fingerprint(("source", found.version, found.export.content_version(), settings, &policy, well_from));
         let known = cache.get::<(u64, SourceInfo)>(version);
         let (fields, info, cells) = match known.and_then(|(fields, info)| Some((self.recall_fields(fields)?, info))) {
             Some((fields, info)) => (fields, info, None),
