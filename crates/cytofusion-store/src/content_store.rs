@@ -1,6 +1,7 @@
 //! The content store: the files that runs have finished. Each is whole, never changes, and is named after what it was
 //! made from.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use crate::folder::Folder;
 use crate::manifest::Manifest;
 use crate::part::PartRecord;
 use crate::stored_rows::{StoredRows, damaged_part, open_part, unreadable};
+use crate::syncer::Syncer;
 use crate::table_files::TableFiles;
 
 /// The content store of one results folder. Any number of processes may add to it.
@@ -25,6 +27,8 @@ pub struct ContentStore {
     pub(crate) folder: Folder,
     /// The scratch folder of results that are in a bucket.
     temporary: Option<Arc<TempDir>>,
+    /// Without one, each file is on the disk before it has its name.
+    pub(crate) syncer: Option<Arc<Syncer>>,
 }
 
 /// A file of the store while it is written. The file is open only while appending, since one unit of work may write
@@ -39,7 +43,7 @@ impl ContentStore {
         let folder = Folder::new(results)?;
         let temporary = folder.storage.is_remote().then(|| TempDir::with_prefix("cytofusion-")).transpose();
         let temporary = temporary.map_err(|error| Error::cannot_write(&std::env::temp_dir(), error))?;
-        Ok(Self { temporary: temporary.map(Arc::new), folder })
+        Ok(Self { temporary: temporary.map(Arc::new), folder, syncer: None })
     }
 
     /// A local folder for unfinished files.
@@ -62,7 +66,7 @@ impl ContentStore {
         self.add(part, |path| {
             writer.pending.finish()?;
             writer.drain()?;
-            self.folder.storage.install(writer.path, path)
+            self.install(writer.path, path)
         })
     }
 
@@ -114,7 +118,22 @@ impl ContentStore {
     }
 
     fn put(&self, part: &PartRecord, bytes: &[u8]) -> Result<()> {
-        self.add(part, |path| self.folder.storage.replace(path, bytes, &self.scratch()))
+        self.add(part, |path| {
+            let write = || temporary_file(&self.scratch()).and_then(|mut file| file.write_all(bytes).map(|()| file));
+            self.install(write().map_err(|error| Error::cannot_write(path, error))?.into_temp_path(), path)
+        })
+    }
+
+    fn install(&self, finished: TempPath, path: &Path) -> Result<()> {
+        match &self.syncer {
+            Some(syncer) => syncer.install(finished, path),
+            None => self.folder.storage.install(finished, path),
+        }
+    }
+
+    /// Waits until every file is on the disk, and gives the checksums that were taken on the way.
+    pub(crate) fn sync(&self) -> Result<HashMap<String, Option<u32>>> {
+        self.syncer.as_ref().map_or(Ok(HashMap::new()), |syncer| syncer.wait())
     }
 
     /// A file that is there already has the same content, and may be being read, so it stays.

@@ -5,6 +5,7 @@
 //! <table>/<part>.parquet           for outside readers: links to the files below
 //! .cytofusion/files/               the content store, where runs write and our own readers read
 //! .cytofusion/manifests/<run>      the manifests that are being committed, or still being read
+//! .cytofusion/unsynced/            a mark for each stored file that may not be on the disk yet
 //! .cytofusion/memo-<command>       the metadata cache: what has been learned of the inputs
 //! ```
 //!
@@ -25,6 +26,7 @@ mod saved_cache;
 mod snapshot;
 mod stored;
 mod stored_rows;
+mod syncer;
 mod table_files;
 pub mod tables;
 mod transaction;

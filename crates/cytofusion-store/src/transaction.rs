@@ -20,6 +20,7 @@ use crate::folder::Folder;
 use crate::manifest::{Command, Manifest};
 use crate::part::PartRecord;
 use crate::saved_cache::{compressed, read_cache};
+use crate::syncer::Syncer;
 
 /// A transaction holds the folder's lock. Readers see nothing that it writes until it is committed.
 #[derive(Debug)]
@@ -46,7 +47,7 @@ impl Transaction {
     /// be ours or empty.
     pub fn begin(results: &Path, command: Command, tables: &[&str]) -> Result<Self> {
         let started = SystemTime::now();
-        let store = ContentStore::of(results)?;
+        let mut store = ContentStore::of(results)?;
         let (folder, storage) = (&store.folder, &store.folder.storage);
         // A bucket has no folder to make, and may refuse a request for the key that is only the results' prefix.
         let is_new = !storage.is_remote() && storage.size(results)?.is_none();
@@ -65,6 +66,13 @@ impl Transaction {
         let previous = Manifest::read(&folder.manifest())?;
         let cache = read_cache(results);
         let last = folder.runs()?.into_iter().chain(previous.as_ref().map(|manifest| manifest.run)).max();
+        if !storage.is_remote() {
+            let published: HashSet<&str> =
+                previous.iter().flat_map(Manifest::stored_parts).map(|part| &*part.stored).collect();
+            let syncer =
+                Syncer::start(folder.private().join("unsynced"), &folder.store(), |name| published.contains(name))?;
+            store.syncer = Some(syncer.into());
+        }
         let existing = repair_and_list(&store, previous.as_ref())?.into();
         let run = last.unwrap_or(0).saturating_add(1);
         let saved_cache = fingerprint(cache.to_saved(true)).into();
@@ -111,6 +119,8 @@ impl Transaction {
 impl Drop for Transaction {
     fn drop(&mut self) {
         let folder = &self.store.folder;
+        // What a run that failed has finished is kept for the next.
+        let _ = self.store.sync();
         let _ = fs::remove_dir_all(self.store.scratch());
         // A run that was refused leaves no trace.
         if self.is_first && folder.storage.remove_empty_folder(&folder.store()) {

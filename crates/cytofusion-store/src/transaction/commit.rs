@@ -17,7 +17,9 @@ impl Transaction {
         let (folder, scratch) = (&self.store.folder, self.store.scratch());
         let sizes = folder.storage.sizes(&folder.store())?;
         let checked = self.previous.iter().flat_map(Manifest::stored_parts).filter(|part| self.has(part));
-        let checked: HashMap<&str, u32> = checked.filter_map(|part| Some((&*part.stored, part.crc32?))).collect();
+        let mut checked: HashMap<&str, u32> = checked.filter_map(|part| Some((&*part.stored, part.crc32?))).collect();
+        let synced = self.store.sync()?;
+        checked.extend(synced.iter().filter_map(|(name, &sum)| Some((name.as_str(), sum?))));
         manifest.stored_parts_mut().into_par_iter().try_for_each(|part| {
             let path = folder.stored(part);
             let lost = || Error::failed(format!("{} was not written", path.display())).detail("run again");
