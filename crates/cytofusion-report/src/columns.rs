@@ -73,7 +73,14 @@ pub(crate) fn column(values: &ArrayRef) -> Result<Value> {
 
 /// Rounds to four digits, but keeps every digit before the point, since a large number may be a count.
 fn rounded(value: f64) -> f64 {
-    if value.abs() >= 1000.0 { value.round() } else { format!("{value:.3e}").parse().unwrap_or(value) }
+    /// Powers of ten are exact up to this one, so dividing by them gives a number that prints short.
+    const EXACT_PLACES: f64 = 22.0;
+    let places = (3.0 - value.abs().log10().floor()).max(0.0);
+    if places > EXACT_PLACES {
+        return format!("{value:.3e}").parse().unwrap_or(value);
+    }
+    let scale = 10_f64.powi(places as i32);
+    (value * scale).round() / scale
 }
 
 /// A JSON object. Unlike `json!`, it moves its values, which may be large.

@@ -33,7 +33,8 @@ impl Dendrogram {
     /// `similarities` has a row for each of `count` items.
     pub fn of(similarities: &[f32], count: usize) -> Self {
         let pairs = (0..count).flat_map(|item| &similarities[item * count..][item + 1..count]);
-        let mut distances = pairs.map(|similarity| 1.0 - similarity).collect_vec();
+        let mut distances = Vec::with_capacity(count * count / 2);
+        distances.extend(pairs.map(|similarity| 1.0 - similarity));
         Self { count, steps: linkage(&mut distances, count, Method::Average).steps().to_vec() }
     }
 
@@ -73,6 +74,8 @@ pub fn principal_coordinates(similarities: &[f32], count: usize) -> Vec<[f64; 2]
     // A whole decomposition is cubic, and only two axes are wanted: they are found within a few times as many.
     const AXES: usize = 8;
     const ROUNDS: usize = 30;
+    // An axis with a smaller share of the first one's square is made of rounding errors.
+    const NOISE: f64 = 1e-11;
     if count == 0 {
         return Vec::new();
     }
@@ -81,21 +84,29 @@ pub fn principal_coordinates(similarities: &[f32], count: usize) -> Vec<[f64; 2]
         .map(|row| row.iter().map(|&one| f64::from(one)).sum::<f64>() / count as f64)
         .collect_vec();
     let mean = means.iter().sum::<f64>() / count as f64;
-    let centre = |(place, &one): (usize, &f32)| f64::from(one) - means[place / count] - means[place % count] + mean;
-    let centred = similarities.iter().enumerate().map(centre).collect_vec();
+    let centred =
+        |item: usize, other: usize| f64::from(similarities[item * count + other]) - means[item] - means[other] + mean;
 
     let axes = AXES.min(count);
-    let mut basis = (0..axes).flat_map(|axis| &centred[axis * count / axes * count..][..count]).copied().collect_vec();
+    let mut basis =
+        (0..axes).cartesian_product(0..count).map(|(axis, other)| centred(axis * count / axes, other)).collect_vec();
     let (mut next, mut products, mut variances) = (basis.clone(), vec![0.0; axes * axes], Vec::new());
     for _ in 0..ROUNDS {
-        multiply(&basis, &centred, count, &mut next);
+        // The axes have a mean of zero, so centring the product stands for centring the similarities.
+        let narrow = basis.iter().map(|&value| value as f32).collect_vec();
+        let mut product = vec![0.0; narrow.len()];
+        dot_products_f32(&narrow, similarities, count, &mut product);
+        for (axis, product) in next.chunks_mut(count).zip(product.chunks(count)) {
+            let mean = product.iter().copied().map(f64::from).sum::<f64>() / count as f64;
+            axis.iter_mut().zip(product).for_each(|(value, &own)| *value = f64::from(own) - mean);
+        }
         dot_products(&next, &next, count, &mut products);
         let Some(eigen) = symmetric_eigen(&products, axes) else { return vec![[0.0; 2]; count] };
         multiply(&eigen.vectors, &next, axes, &mut basis);
         variances = eigen
             .values
             .iter()
-            .map(|&square| if square > 1e-14 * eigen.values[0] { square.sqrt() } else { 0.0 })
+            .map(|&square| if square > NOISE * eigen.values[0] { square.sqrt() } else { 0.0 })
             .collect();
         for (axis, &variance) in basis.chunks_mut(count).zip(&variances) {
             // An axis could point either way. It is turned toward its farthest item.

@@ -34,7 +34,7 @@ impl Precision {
         // Up to this many, a sweep over the negatives for each positive is quicker than a search for each negative.
         const FEW: usize = 24;
         let candidates = Candidates { positives: positives.len(), negatives: negatives.len() };
-        positives.sort_by(|a, b| b.total_cmp(a));
+        positives.sort_unstable_by(|a, b| b.total_cmp(a));
         let before: Vec<usize> = match positives.len() {
             ..FEW => positives.iter().map(|&own| count_above(negatives, own)).collect(),
             _ => {

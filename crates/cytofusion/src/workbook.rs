@@ -24,6 +24,8 @@ const MAX_NAME: usize = 31;
 const MAX_WIDTH: usize = 60;
 
 /// Writes `sheets`, with the plates of `grids_of` before the last, and returns their names.
+///
+/// Each row goes to a temporary file when the next is begun, so a sheet must be written from the top down.
 pub(crate) fn write(sheets: &[Sheet], grids_of: Option<&Results>, path: &Path) -> Result<Vec<String>> {
     let (mut workbook, failed) = (Workbook::new(), |error: XlsxError| {
         Error::failed(format!("cannot write {}", path.display())).caused_by(error)
@@ -39,10 +41,12 @@ pub(crate) fn write(sheets: &[Sheet], grids_of: Option<&Results>, path: &Path) -
             .detail("choose some with cytofusion sql --format csv"));
         }
         if let Some(results) = grids_of.filter(|_| place + 1 == sheets.len()) {
-            grids::Grids::of(results)?.write(workbook.add_worksheet()).map_err(failed)?;
+            grids::Grids::of(results)?
+                .write(workbook.add_worksheet_with_low_memory().map_err(failed)?)
+                .map_err(failed)?;
         }
         let columns: Vec<Cells> = sheet.rows.columns().iter().map(Cells::of).try_collect()?;
-        write_table(workbook.add_worksheet(), sheet, &columns).map_err(failed)?;
+        write_table(workbook.add_worksheet_with_low_memory().map_err(failed)?, sheet, &columns).map_err(failed)?;
     }
     replace_file(path, |file| workbook.save_to_writer(file).map_err(|error| Error::cannot_write(path, error)))?;
     Ok(workbook.worksheets().iter().map(Worksheet::name).collect())
@@ -58,7 +62,12 @@ fn write_table(out: &mut Worksheet, sheet: &Sheet, columns: &[Cells]) -> Result<
         if let Cells::Texts(_) = cells {
             out.set_column_format(column, &text)?;
         }
-        (0..sheet.rows.num_rows()).try_for_each(|row| cells.write(row, out, row as u32 + 1, column))?;
+    }
+    for row in 0..sheet.rows.num_rows() {
+        columns
+            .iter()
+            .zip(0..=u16::MAX)
+            .try_for_each(|(cells, column)| cells.write(row, out, row as u32 + 1, column))?;
     }
     out.autofilter(0, 0, sheet.rows.num_rows() as u32, columns.len().saturating_sub(1) as u16).map(drop)
 }

@@ -6,11 +6,11 @@ use arrow::array::{Array, RecordBatch, StringArray};
 use cytofusion_core::settings::{Settings, switch, value};
 use cytofusion_core::{Error, Resources, Result, counted};
 use cytofusion_io::as_text;
-use cytofusion_stats::median;
 use cytofusion_stats::plate_model::PositionDoubt;
 use cytofusion_stats::retrieval::Precision;
+use cytofusion_stats::{evenly, median};
 use cytofusion_store::tables::{Table, Wells};
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
 use super::consistency::consistency;
@@ -26,6 +26,10 @@ use crate::treatments::Treatments;
 
 /// About this many wells are compared with the controls at once.
 const BLOCK: usize = 256;
+
+/// The most wells of one treatment whose precisions are averaged. The mean of so many is good to about 0.01, and each
+/// costs a comparison with all the others.
+const MAX_QUERIES: usize = 1000;
 
 cytofusion_core::settings! {
     /// Which wells count as replicates, and as their controls.
@@ -201,45 +205,57 @@ impl<'a> Ranking<'a> {
     /// Ranks a few treatments, whose wells are compared with the controls in one product.
     fn rank_together(&self, sets: &[Vec<usize>]) -> Result<Vec<Found>> {
         let (width, rows) = (self.directions.width, self.directions.read(&sets.concat())?);
-        let controls = self.controls.len();
+        let (mut rest, mut own_rows) = (rows.as_slice(), Vec::new());
+        own_rows.extend(sets.iter().map(|set| rest.split_off(..set.len() * width).unwrap_or_default()));
+        let queries = sets.iter().map(|set| evenly(&(0..set.len()).collect_vec(), MAX_QUERIES)).collect_vec();
+        let query_rows = own_rows
+            .iter()
+            .zip(&queries)
+            .flat_map(|(own, queries)| queries.iter().map(|query| &own[query * width..][..width]));
+        let query_rows = query_rows.collect_vec().concat();
         let of_blocks =
-            rows.chunks(2 * BLOCK * width).map(|queries| self.directions.cosines(queries, &self.control_rows));
+            query_rows.chunks(2 * BLOCK * width).map(|queries| self.directions.cosines(queries, &self.control_rows));
         let mut with_controls =
-            of_blocks.flat_map(|cosines| cosines.chunks(controls).map(<[f32]>::to_vec).collect_vec());
-        let plate = |place: usize| self.wells[self.matrix.rows[place]].plate;
+            of_blocks.flat_map(|cosines| cosines.chunks(self.controls.len()).map(<[f32]>::to_vec).collect_vec());
+        Ok(izip!(sets, own_rows, &queries)
+            .map(|(set, own, queries)| self.rank_set(set, own, queries, &mut with_controls))
+            .collect())
+    }
 
-        let (mut rest, mut all) = (rows.as_slice(), Vec::new());
-        for set in sets {
-            let own = rest.split_off(..set.len() * width).unwrap_or_default();
-            let plates: HashSet<usize> = set.iter().map(|&place| plate(place)).collect();
-            let (mut found, mut correlations) = (Found::default(), Vec::new());
-            for ((&place, query), mut negatives) in set.iter().zip(own.chunks(width)).zip(&mut with_controls) {
-                let is_own = self.wells[self.matrix.rows[place]].is_reference;
-                if self.own_plates || is_own {
-                    let mut controls = self.controls.iter();
-                    negatives.retain(|_| {
-                        controls.next().is_some_and(|other| {
-                            !set.contains(other) && (!self.own_plates || plates.contains(&plate(*other)))
-                        })
-                    });
-                }
-                let replicates =
-                    set.iter().zip(own.chunks(width)).filter(|&(&other, _)| self.are_replicates(place, other));
-                let replicates =
-                    replicates.map(|(&other, row)| (other, cytofusion_stats::dot(query, row) as f32)).collect_vec();
-                correlations.extend(
-                    replicates
-                        .iter()
-                        .filter(|(other, _)| *other > place)
-                        .map(|&(other, cosine)| self.directions.correlation(place, other, cosine)),
-                );
-                found
-                    .queries
-                    .extend(Precision::of(replicates.into_iter().map(|(_, cosine)| cosine).collect(), &negatives));
+    /// Ranks the wells at the places `queries` of a `set` whose `rows` are given. `with_controls` has each one's cosines.
+    fn rank_set(
+        &self,
+        set: &[usize],
+        rows: &[f32],
+        queries: &[usize],
+        with_controls: impl Iterator<Item = Vec<f32>>,
+    ) -> Found {
+        let row = |member: usize| &rows[member * self.directions.width..][..self.directions.width];
+        let well = |place: usize| &self.wells[self.matrix.rows[place]];
+        let members: HashSet<usize> = set.iter().copied().collect();
+        let plates: HashSet<usize> = set.iter().map(|&place| well(place).plate).collect();
+        let is_negative = |control: &usize| {
+            !members.contains(control) && (!self.own_plates || plates.contains(&well(*control).plate))
+        };
+
+        let (mut found, mut correlations) = (Found::default(), Vec::new());
+        for (&query, mut negatives) in queries.iter().zip(with_controls) {
+            let place = set[query];
+            if self.own_plates || well(place).is_reference {
+                let mut controls = self.controls.iter();
+                negatives.retain(|_| controls.next().is_some_and(is_negative));
             }
-            all.push(Found { correlation: median(correlations), ..found });
+            let mut positives = Vec::with_capacity(set.len());
+            for (member, &other) in set.iter().enumerate().filter(|&(_, &other)| self.are_replicates(place, other)) {
+                let cosine = cytofusion_stats::dot(row(query), row(member)) as f32;
+                positives.push(cosine);
+                if other > place && queries.binary_search(&member).is_ok() {
+                    correlations.push(self.directions.correlation(place, other, cosine));
+                }
+            }
+            found.queries.extend(Precision::of(positives, &negatives));
         }
-        Ok(all)
+        Found { correlation: median(correlations), ..found }
     }
 
     fn are_replicates(&self, a: usize, b: usize) -> bool {

@@ -25,6 +25,9 @@ use crate::treatments::Treatments;
 /// This many treatments are compared with as many others at once.
 const BLOCK: usize = 1024;
 
+/// The memory that a well takes, with its treatment and its row of the results.
+const WELL_BYTES: usize = 700;
+
 /// The most hits that are clustered, since that holds all their similarities.
 const MAX_CLUSTERED: usize = 4000;
 
@@ -78,8 +81,10 @@ pub fn similar(
             .sorted()
             .collect();
     }
-    let bytes = 16 * hits.len() * (hits.len() + medians.width())
-        + 4 * resources.threads() * BLOCK * (BLOCK + 2 * medians.width());
+    // The hits' similarities and half as many distances, and two copies of their profiles.
+    let clustering = hits.len() * (6 * hits.len() + 8 * medians.width());
+    let searching = 4 * resources.threads() * BLOCK * (BLOCK + 2 * medians.width());
+    let bytes = clustering + searching + WELL_BYTES * source.wells().facts.len();
     resources.require_room(
         format!("clustering {}", counted(hits.len(), "hit")),
         (bytes + 64 * options.neighbours * treatments.names.len()) as u64,

@@ -65,24 +65,26 @@ impl Grids {
         sheet.set_name("Plates")?.set_freeze_panes(0, 1)?;
         for (plate, wells) in &self.wells.plates {
             let rows = wells.clone().map(|well| u32::from(self.wells[well].row)).max().unwrap_or(1);
-            for (layer, left) in self.layers.iter().zip((0..).step_by(usize::from(columns) + 2)) {
+            let layers = || self.layers.iter().zip((0..).step_by(usize::from(columns) + 2));
+            for (layer, left) in layers() {
                 sheet.write_string_with_format(top, left, format!("{plate}: {}", layer.name), &bold)?;
-                (1..=columns).try_for_each(|column| {
-                    sheet.write_number_with_format(top + 1, left + column, column, &bold).map(drop)
-                })?;
-                for well in wells.clone() {
-                    let (facts, letters) = (
-                        self.wells[well],
-                        self.wells.names.value(well).trim_end_matches(|letter: char| letter.is_ascii_digit()),
-                    );
-                    let (row, column) = (top + 1 + u32::from(facts.row), left + u16::from(facts.column));
+                sheet.add_conditional_format(top + 2, left + 1, top + 1 + rows, left + columns, &shading)?;
+            }
+            for ((_, left), column) in layers().cartesian_product(1..=columns) {
+                sheet.write_number_with_format(top + 1, left + column, column, &bold)?;
+            }
+            for well in wells.clone().sorted_by_key(|&well| self.wells[well].row) {
+                let facts = self.wells[well];
+                let letters = self.wells.names.value(well).trim_end_matches(|letter: char| letter.is_ascii_digit());
+                let row = top + 1 + u32::from(facts.row);
+                for (layer, left) in layers() {
+                    let column = left + u16::from(facts.column);
                     sheet.write_string_with_format(row, left, letters, &bold)?;
                     if facts.is_control && matches!(layer.cells, Cells::Texts(_)) {
                         sheet.write_string(row, column, "(control)")?;
                     }
                     layer.places[well].iter().try_for_each(|&place| layer.cells.write(place, sheet, row, column))?;
                 }
-                sheet.add_conditional_format(top + 2, left + 1, top + 1 + rows, left + columns, &shading)?;
             }
             top += rows + 3;
         }
