@@ -6,7 +6,7 @@ import tempfile
 
 import timing
 
-BENCHMARKS = """run sql scale many_plates memory_limit cluster import_plate phenotypes neighbours curves profiles
+BENCHMARKS = """run distant_bucket sql scale many_plates memory_limit cluster import_plate phenotypes neighbours curves profiles
 dashboards python_package pages calibration""".split()
 
 

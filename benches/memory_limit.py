@@ -1,5 +1,6 @@
 """Every command under a limit of 500 MB, on simulated inputs that would take ten times that to hold. Linux only."""
 
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 import psycopg
 import repeated_plate
 import timing
+from screens import CONTROLS
 
 LIMIT = ["--memory-limit", "500MB"]
 MOST_BYTES = 550e6
@@ -32,6 +34,46 @@ def report(name: str, process: subprocess.Popen[str], started: float) -> bool:
 def ask(address: str) -> None:
     with psycopg.connect(address) as connection, suppress(psycopg.errors.OutOfMemory):
         connection.execute("SELECT plate, well, avg(z) FROM bins WHERE plate < 'P003' GROUP BY 1, 2").fetchall()
+
+
+def write_wells(path: Path, plates: int = 165, features: int = 50) -> None:
+    """A table in which each sample is a compound of its own, at one of eight doses of a series, and of one of two kinds."""
+    import numpy as np
+    import pandas as pd
+
+    random, number = np.random.default_rng(1), np.arange(384 * plates)
+    plate, well = np.divmod(number, 384)
+    is_control = np.isin(well % 24, [0, 1, 22, 23])
+    keys = {
+        "Metadata_Plate": [f"P{one:03d}" for one in plate],
+        "Metadata_Well": [f"{chr(65 + one // 24)}{one % 24 + 1:02d}" for one in well],
+        "Metadata_compound": np.where(is_control, "DMSO", np.char.add("c", number.astype(str))),
+        "Metadata_series": np.where(is_control, "DMSO", np.char.add("s", (plate * 48 + well % 48).astype(str))),
+        "Metadata_dose": np.where(is_control, 0, 3.0 ** (well // 48)),
+        "Metadata_kind": np.where(is_control, "DMSO", np.where(well < 150, "common", "other")),
+    }
+    is_active = ~is_control & (random.random(len(well)) < 0.1)
+    values = random.normal(size=(len(well), features)) * (1 + 3 * is_active[:, None])
+    pd.concat([pd.DataFrame(keys), pd.DataFrame(values).add_prefix("Cells_f")], axis=1).to_parquet(path)
+
+
+def commands_on_wells(scratch: Path, out: Path) -> dict[str, list[str | Path]]:
+    table, results = scratch / "many-wells.parquet", scratch / "limited-wells"
+    if not table.exists():
+        # A child's peak memory starts from its parent's.
+        writer = multiprocessing.Process(target=write_wells, args=(table,))
+        writer.start()
+        writer.join()
+    shutil.rmtree(results, ignore_errors=True)
+    wells: list[str | Path] = [table, *CONTROLS]
+    return {
+        "run, 52,800 treatments in a table": ["run", *wells, "--treatment=Metadata_compound", "--out", results],
+        "export of those": ["export", results, "--out", out / "hits.xlsx"],
+        "similar of those": ["similar", results],
+        "profiles of the table": ["profiles", *wells, "--select", "--sphere", "--out", out / "profiles.parquet"],
+        "activity, 20,000 replicates": ["activity", *wells, "--treatment=Metadata_kind"],
+        "curves of the table": ["curves", *wells, "--treatment=Metadata_series", "--dose=Metadata_dose"],
+    }
 
 
 def main() -> None:
@@ -71,6 +113,8 @@ def main() -> None:
             f"SELECT well, percentile_cutoffs({feature}, 5) FROM cells GROUP BY well",
         ],
         "sql, all columns": ["sql", "--cells", two, "--format", "parquet", "SELECT * FROM cells"],
+        "export --cells": ["export", results, "--cells", "--per-well=1", "--out", out / "cells.parquet"],
+        **commands_on_wells(args.scratch, out),
     }
     print("| Command | Outcome | Time | Peak memory |\n|---|---|---|---|")
     shutil.rmtree(results, ignore_errors=True)

@@ -1,4 +1,7 @@
-"""The core of a run by other means: each plate's control quintiles, and each well's cells in each bin. PEER SCREEN"""
+"""The core of a run by other means: each plate's control quintiles, and each well's cells in each bin. PEER SCREEN
+
+`polars_medians` and `pycytominer` find only each well's medians.
+"""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -69,6 +72,20 @@ def duckdb(file: Path, controls: list[str]) -> None:
             for edge in (*edges, "inf")
         ]
         database.execute(f"SELECT {WELL}, {', '.join(counts)} FROM cells GROUP BY ALL").fetchall()
+
+
+def polars_medians(file: Path, _: list[str]) -> None:
+    import polars as pl
+
+    for names in in_blocks(file, 100):
+        pl.read_parquet(file, columns=[WELL, *names]).fill_nan(None).group_by(WELL).median()
+
+
+def pycytominer(file: Path, _: list[str]) -> None:
+    import pandas as pd
+    from pycytominer import aggregate
+
+    aggregate(pd.read_parquet(file), strata=[WELL], operation="median")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -66,6 +67,7 @@ def with_steps(
     return args, path, command
 
 
+@cache
 def build() -> Path:
     """Build the program and its examples, and return the folder that holds them. CYTOFUSION_BUILD names another."""
     if built := os.environ.get("CYTOFUSION_BUILD"):

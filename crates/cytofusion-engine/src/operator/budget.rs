@@ -17,6 +17,9 @@ const BLOCK_BYTES: u64 = 128 << 20;
 /// The same for plates that are read together, whose many wells would otherwise fill it.
 const SHARED_BLOCK_BYTES: u64 = 16 << 20;
 
+/// So many more blocks than threads are under way when they come from a bucket, so that no thread waits for a request.
+const REMOTE_BLOCKS_AHEAD: usize = 2;
+
 /// Plates that share row groups are read together, up to this many cells.
 const MAX_SHARED_CELLS: u64 = 16 << 20;
 
@@ -28,7 +31,7 @@ pub(crate) struct Budget {
     pub units: usize,
     threads: usize,
     bins: u64,
-    is_remote: bool,
+    pub is_remote: bool,
 }
 
 /// How a unit's features are read.
@@ -72,6 +75,11 @@ impl Budget {
         Self { units: fitting.clamp(1, units as u64) as usize, ..budget }
     }
 
+    /// How many units give every thread a block, with one more that keeps them busy while another starts or ends.
+    pub(super) fn units_for(features: usize, threads: usize) -> usize {
+        (threads * BLOCK_FEATURES as usize).div_ceil(features.max(1)).min(threads) + 1
+    }
+
     /// Refuses a limit under which some plate cannot be read even one feature at a time.
     pub fn require_room(&self, design: &Design) -> Result<()> {
         let Some((plate, bytes)) = self.largest(design).filter(|&(_, bytes)| bytes > self.room) else { return Ok(()) };
@@ -107,8 +115,9 @@ impl Budget {
     /// The pace at which one unit stays within its share of `room`.
     pub(super) fn pace(&self, cost: &Cost, features: usize, room: u64) -> Pace {
         let threads = self.threads;
+        let ahead = if self.is_remote { REMOTE_BLOCKS_AHEAD } else { 1 };
         let room = (room / self.units as u64).saturating_sub(cost.unit);
-        let blocks = (room / (cost.block + 4 * cost.feature)).clamp(1, threads as u64 + 1);
+        let blocks = (room / (cost.block + 4 * cost.feature)).clamp(1, (threads + ahead) as u64);
         let width =
             (room / blocks).saturating_sub(cost.block).min(cost.features.max(4 * cost.feature).min(BLOCK_BYTES))
                 / cost.feature.max(1);

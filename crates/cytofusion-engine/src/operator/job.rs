@@ -78,8 +78,7 @@ impl Job {
     }
 
     pub fn with_features(self, features: Vec<usize>) -> Result<Self> {
-        // At least two units, so that the blocks of one keep the threads busy while the other starts or ends.
-        let units = (self.resources.threads() / features.len().max(1)).max(2);
+        let units = Budget::units_for(features.len(), self.resources.threads());
         let budget = Budget::new(&self.design, self.pass.bins, &self.resources, units);
         budget.require_room(&self.design)?;
         Ok(Self { features, budget, ..self })

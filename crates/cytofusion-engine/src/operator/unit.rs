@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cytofusion_core::{Error, Result};
 use cytofusion_io::WellOrder;
+use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
@@ -73,19 +74,38 @@ impl Unit {
         let blocks = features.chunks(width).map(<[usize]>::to_vec).collect_vec();
         let start = move |block: Vec<usize>| {
             // The closure holds the reservation, so that it lasts as long as the stream.
-            let (unit, work, _memory) = (self.clone(), work.clone(), &memory);
-            self.job.resources.spawn(move || {
-                let _timer = unit.scope.compute.timer();
-                let columns = block.iter().map(|&feature| unit.job.features[feature]).collect_vec();
-                let _prefetched = unit.order.prefetch(&unit.job.design.screen, &columns)?;
-                let outcome = work(&unit, &block);
-                let values = unit.order.cells() * block.len();
-                unit.scope.values_read.add(values);
-                unit.job.resources.progress.advance(values as u64);
-                outcome
-            })
+            let _memory = &memory;
+            let (unit, work) = (self.clone(), work.clone());
+            // As a task, a block goes from its request to the pool without waiting for the stream to be polled.
+            let task = SpawnedTask::spawn(unit.do_block(block, work));
+            async { task.await.map_err(Error::internal)? }
         };
         stream::iter(blocks).map(start).buffered(blocks_at_once).boxed()
+    }
+
+    async fn do_block<T: Send + 'static>(
+        self: Arc<Self>,
+        block: Vec<usize>,
+        work: impl Fn(&Self, &[usize]) -> Result<T> + Send + 'static,
+    ) -> Result<Result<T>> {
+        let mut prefetched = Ok(Vec::new());
+        if self.job.budget.is_remote {
+            let columns = block.iter().map(|&feature| self.job.features[feature]).collect_vec();
+            let unit = self.clone();
+            let fetch = move || unit.order.prefetch(&unit.job.design.screen, &columns);
+            prefetched = tokio::task::spawn_blocking(fetch).await.map_err(Error::internal)?;
+        }
+        let resources = self.job.resources.clone();
+        let compute = move || {
+            let _timer = self.scope.compute.timer();
+            let _prefetched = prefetched?;
+            let outcome = work(&self, &block);
+            let values = self.order.cells() * block.len();
+            self.scope.values_read.add(values);
+            self.job.resources.progress.advance(values as u64);
+            outcome
+        };
+        resources.spawn(compute).await
     }
 
     /// The quickest pace that both the budget and the memory pool allow, and a reservation for its extra memory.
