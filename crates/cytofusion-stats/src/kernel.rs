@@ -5,7 +5,7 @@
 //! because one that is not inlined is compiled for the oldest processor. Their counters use wrapping
 //! arithmetic, because an overflow check stops a loop from being vectorised.
 
-use std::ops::Range;
+use std::ops::{Add, Range};
 
 use multiversion::multiversion;
 
@@ -17,7 +17,7 @@ const SWEEP: usize = 6;
 /// The number of values swept at a time, few enough to stay in the first-level cache.
 const TILE: usize = 2048;
 
-pub(crate) trait Float: Copy + PartialOrd + Into<f64> {
+pub(crate) trait Float: Copy + PartialOrd + Into<f64> + Add<Output = Self> {
     /// A counter as wide as the float, so that a comparison's lanes line up with the counters'.
     type Count: Copy + From<bool> + Into<u64>;
     const NAN: Self;
@@ -26,6 +26,8 @@ pub(crate) trait Float: Copy + PartialOrd + Into<f64> {
 
     /// Adds 1 to `count` if `condition` holds, without an overflow check.
     fn count_if(count: Self::Count, condition: bool) -> Self::Count;
+
+    fn nearest(value: f64) -> Self;
 }
 
 macro_rules! float {
@@ -39,6 +41,11 @@ macro_rules! float {
             #[inline(always)]
             fn count_if(count: $count, condition: bool) -> $count {
                 count.wrapping_add(condition.into())
+            }
+
+            #[inline(always)]
+            fn nearest(value: f64) -> Self {
+                value as Self
             }
         }
     };

@@ -1,7 +1,9 @@
 //! Exact quantiles by selection, without a full sort.
 
+mod counted_median;
 mod replayed;
 
+use self::counted_median::middle_values;
 pub use self::replayed::Replay;
 use self::replayed::Replayed;
 use crate::kernel;
@@ -134,11 +136,24 @@ impl InMemory {
 
 /// The median, or `None` when every value is missing.
 pub fn median_of(values: Values) -> Option<f64> {
+    /// Fewer values than this are quicker to select among than to count.
+    const MIN_COUNTED: usize = 24;
+    let counted = match values {
+        _ if values.len() < MIN_COUNTED => None,
+        Values::F32(values) => middle_values(values).map(|both| both.map(f64::from)),
+        Values::F64(values) => middle_values(values),
+    };
+    let [low, high] = counted.or_else(|| select_middle_values(values))?;
+    // Adding zero turns −0.0 into 0.0.
+    Some(interpolate(low, high, 0.5) + 0.0)
+}
+
+fn select_middle_values(values: Values) -> Option<[f64; 2]> {
     let mut values = InMemory::new(&[values])?.values;
     let is_even = values.len().is_multiple_of(2);
     let half = values.len() / 2;
     let (below, &mut middle, _) = values.select_nth_unstable_by(half, f64::total_cmp);
-    Some(if is_even { interpolate(below.iter().copied().fold(f64::MIN, f64::max), middle, 0.5) } else { middle })
+    Some([if is_even { below.iter().copied().fold(f64::MIN, f64::max) } else { middle }, middle])
 }
 
 /// Like [`median_of`], for values from an iterator.

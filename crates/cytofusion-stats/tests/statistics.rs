@@ -1,7 +1,7 @@
 //! Cutoffs, bin counts, chi-square tests and stability, against plain computations and published values.
 
 use cytofusion_stats::multiple_testing::{benjamini_hochberg, bonferroni};
-use cytofusion_stats::{BinCount, ChiSquare, Comparer, Comparison, Cutoffs, Reference, Stability, Values};
+use cytofusion_stats::{BinCount, ChiSquare, Comparer, Comparison, Cutoffs, Reference, Stability, Values, median_of};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -237,5 +237,33 @@ fn controls_that_are_replayed_give_the_fit_of_those_held() {
             Reference::fit_replayed(&|visit| wells.iter().for_each(|well| visit(Values::F64(well))), bins(count));
         let held = Reference::fit(&wells.iter().map(|well| Values::F64(well)).collect::<Vec<_>>(), bins(count));
         assert_eq!(format!("{replayed:?}"), format!("{held:?}"));
+    }
+}
+
+#[test]
+fn a_median_is_the_middle_of_the_sorted_values_however_they_are_spread() {
+    let mut random = ChaCha8Rng::seed_from_u64(5);
+    let shapes: [fn(f32) -> f32; 8] = [
+        |x| x,
+        |x| (20.0 * x).exp(),
+        |x| (2.0 * x).round(),
+        |x| x.max(0.0),
+        |x| x * f32::MAX,
+        |x| 1.0 + x * 1e-6,
+        |x| if x > 0.8 { f32::NAN } else { x },
+        |x| if x.abs() > 0.99 { x * f32::INFINITY } else { x },
+    ];
+    for case in 0..4000 {
+        let count = random.random_range(1..300);
+        let narrow: Vec<f32> =
+            (0..count).map(|_| shapes[case % shapes.len()](random.random_range(-1.0..1.0))).collect();
+        let wide: Vec<f64> = narrow.iter().map(|&value| value.into()).collect();
+        let mut sorted: Vec<f64> = wide.iter().copied().filter(|value| value.is_finite()).collect();
+        sorted.sort_by(f64::total_cmp);
+        let expected = sorted.get(sorted.len() / 2).map(|high| {
+            let low = sorted[(sorted.len() - 1) / 2];
+            low + (high - low) / 2.0
+        });
+        assert_eq!([Values::F32(&narrow), Values::F64(&wide)].map(median_of), [expected; 2], "{narrow:?}");
     }
 }
