@@ -28,6 +28,22 @@ fn average_precision_is_that_of_the_ranking_by_cosine() {
 }
 
 #[test]
+fn the_wells_that_stand_for_a_huge_treatment_are_not_all_from_one_column() {
+    let lab = Lab::new();
+    let row = |(plate, column): (u32, usize)| format!("P{plate},B{column},a,{}", ["1,0", "0,1"][column % 2]);
+    let controls = iproduct!(0..100, 1..=10).map(|(plate, column)| format!("P{plate},A{column},DMSO,-1,0.5"));
+    let rows = iproduct!(0..100, 1..=20).map(row).chain(controls).join("\n");
+    lab.write("wells.csv", format!("Metadata_Plate,Metadata_Well,Metadata_drug,x,y\n{rows}"));
+    let rows = lab
+        .succeeds(&format!("activity wells.csv {CONTROLS} --treatment Metadata_drug --normalize none --format csv"))
+        .stdout;
+    // A well of an even column finds every replicate first. One of an odd column finds the controls before the even ones.
+    let of_odd = (999.0 + (1000..2000).map(|rank| f64::from(rank) / f64::from(rank + 1000)).sum::<f64>()) / 1999.0;
+    let found: f64 = column(&rows, "mean_average_precision")[0].parse().unwrap();
+    assert!((found - (1.0 + of_odd) / 2.0).abs() < 0.01, "{found}");
+}
+
+#[test]
 fn no_column_goes_without_a_word_and_a_sparse_plate_costs_none() {
     let lab = Lab::new();
     let line = |(plate, well): (u32, u32)| {

@@ -71,6 +71,6 @@ pub use significance::{FALSE_DISCOVERY_RATE, SIGNIFICANCE_LEVEL};
 pub use sphering::Sphere;
 pub use stability::Stability;
 pub use student::welch_p;
-pub use subsample::evenly;
+pub use subsample::{evenly, places_at_random};
 pub use time_course::slope_and_area;
 pub use values::Values;

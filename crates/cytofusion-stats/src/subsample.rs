@@ -1,5 +1,8 @@
 //! Deterministic subsampling.
 
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
 /// At most `count` of some items, evenly spaced.
 ///
 /// ```
@@ -8,4 +11,14 @@
 pub fn evenly<T: Copy>(all: &[T], count: usize) -> Vec<T> {
     let count = all.len().min(count);
     (0..count).map(|place| all[place * all.len() / count]).collect()
+}
+
+/// At most `count` ascending places among so many `items`. Unlike evenly spaced wells, they cannot all lie in one column.
+pub fn places_at_random(items: usize, count: usize, seed: u64) -> Vec<usize> {
+    if items <= count {
+        return (0..items).collect();
+    }
+    let mut places = rand::seq::index::sample(&mut ChaCha8Rng::seed_from_u64(seed), items, count).into_vec();
+    places.sort_unstable();
+    places
 }

@@ -8,7 +8,7 @@ use cytofusion_core::{Error, Resources, Result, counted};
 use cytofusion_io::as_text;
 use cytofusion_stats::plate_model::PositionDoubt;
 use cytofusion_stats::retrieval::Precision;
-use cytofusion_stats::{evenly, median};
+use cytofusion_stats::{median, places_at_random};
 use cytofusion_store::tables::{Table, Wells};
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
@@ -71,6 +71,7 @@ pub(super) struct Ranking<'a> {
     control_rows: Vec<f32>,
     differ_in: Vec<StringArray>,
     own_plates: bool,
+    seed: u64,
 }
 
 /// The treatments of the wells in `matrix` that are no negative controls.
@@ -177,6 +178,7 @@ impl<'a> Ranking<'a> {
             controls,
             differ_in,
             own_plates: options.own_plates,
+            seed: options.seed,
         })
     }
 
@@ -207,7 +209,7 @@ impl<'a> Ranking<'a> {
         let (width, rows) = (self.directions.width, self.directions.read(&sets.concat())?);
         let (mut rest, mut own_rows) = (rows.as_slice(), Vec::new());
         own_rows.extend(sets.iter().map(|set| rest.split_off(..set.len() * width).unwrap_or_default()));
-        let queries = sets.iter().map(|set| evenly(&(0..set.len()).collect_vec(), MAX_QUERIES)).collect_vec();
+        let queries = sets.iter().map(|set| places_at_random(set.len(), MAX_QUERIES, self.seed)).collect_vec();
         let query_rows = own_rows
             .iter()
             .zip(&queries)
