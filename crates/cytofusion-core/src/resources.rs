@@ -25,6 +25,9 @@ pub const PROGRAM_BYTES: u64 = 90_000_000;
 /// What a thread needs to parse an export or to decode a block of columns.
 const THREAD_BYTES: u64 = 100_000_000;
 
+/// So many files of a bucket are opened at once. Each takes about seven requests, one after another.
+const WAITING_THREADS: u64 = 32;
+
 /// Threads, a memory limit, a progress sink and a cancellation token. Only clones share the threads.
 ///
 /// Rayon's parallel iterators use these threads only within [`Self::install`] and [`Self::spawn`].
@@ -86,6 +89,13 @@ impl Resources {
         let outcome = self.threads.pool.install(|| catch_unwind(AssertUnwindSafe(work)));
         self.cancellation.check()?;
         outcome.unwrap_or_else(|_| Err(worker_stopped()))
+    }
+
+    /// Does `work` whose threads mostly wait for a bucket, on a pool of its own with many more of them.
+    pub fn install_waiting<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let threads = (self.memory_limit / THREAD_BYTES).min(WAITING_THREADS) as usize;
+        let pool = ThreadPoolBuilder::new().num_threads(threads.max(self.threads())).stack_size(STACK_BYTES).build();
+        pool.map_err(cannot_start)?.install(work)
     }
 
     /// Queues `work` on the pool at once. The work is skipped if the future has been dropped by the time its turn

@@ -6,6 +6,7 @@ mod encoder;
 mod footer;
 mod page_source;
 mod prefetch;
+mod read_ahead;
 mod reader;
 mod run_lengths;
 mod writer;

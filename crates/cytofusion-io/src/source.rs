@@ -114,6 +114,8 @@ pub struct SourceInfo {
     pub stats: ImportStats,
     /// Whether the source is in a bucket.
     pub is_remote: bool,
+    /// Whether [`CellSource::prefetch`] does anything. Other sources would be opened again for nothing.
+    pub(crate) can_prefetch: bool,
     pub(crate) row_group_rows: Vec<usize>,
     pub(crate) footer: FooterMetadata,
     /// Of a table that was parsed: the columns that are doubles though all their values are whole.

@@ -20,6 +20,9 @@ const SHARED_BLOCK_BYTES: u64 = 16 << 20;
 /// So many more blocks than threads are under way when they come from a bucket, so that no thread waits for a request.
 const REMOTE_BLOCKS_AHEAD: usize = 2;
 
+/// A unit from a bucket is fetched whole, in few requests, if that takes no more memory than this.
+const WHOLE_UNIT_BYTES: u64 = 64 << 20;
+
 /// Plates that share row groups are read together, up to this many cells.
 const MAX_SHARED_CELLS: u64 = 16 << 20;
 
@@ -31,7 +34,7 @@ pub(crate) struct Budget {
     pub units: usize,
     threads: usize,
     bins: u64,
-    pub is_remote: bool,
+    is_remote: bool,
 }
 
 /// How a unit's features are read.
@@ -76,8 +79,14 @@ impl Budget {
     }
 
     /// How many units give every thread a block, with one more that keeps them busy while another starts or ends.
-    pub(super) fn units_for(features: usize, threads: usize) -> usize {
-        (threads * BLOCK_FEATURES as usize).div_ceil(features.max(1)).min(threads) + 1
+    pub(super) fn units_for(&self, features: usize) -> usize {
+        let blocks = self.threads + if self.is_remote { REMOTE_BLOCKS_AHEAD } else { 0 };
+        (blocks * BLOCK_FEATURES as usize).div_ceil(features.max(1)).min(blocks) + 1
+    }
+
+    /// Whether to fetch all a unit's `features` from a bucket as it is opened. They take the place of its blocks' bytes.
+    pub(super) fn fetches_whole(&self, cost: &Cost, features: usize) -> bool {
+        self.is_remote && features as u64 * cost.feature <= WHOLE_UNIT_BYTES.min(self.room / self.units as u64 / 4)
     }
 
     /// Refuses a limit under which some plate cannot be read even one feature at a time.

@@ -78,7 +78,7 @@ impl Job {
     }
 
     pub fn with_features(self, features: Vec<usize>) -> Result<Self> {
-        let units = Budget::units_for(features.len(), self.resources.threads());
+        let units = self.budget.units_for(features.len());
         let budget = Budget::new(&self.design, self.pass.bins, &self.resources, units);
         budget.require_room(&self.design)?;
         Ok(Self { features, budget, ..self })

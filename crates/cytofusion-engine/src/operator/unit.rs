@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cytofusion_core::{Error, Result};
 use cytofusion_io::WellOrder;
+use cytofusion_io::parquet_file::Prefetched;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::stream::BoxStream;
@@ -23,6 +24,7 @@ pub(super) struct Unit {
     /// Reserves the memory that reading one feature at a time takes.
     memory: MemoryReservation,
     scope: TaskScope,
+    _prefetched: Vec<Prefetched>,
 }
 
 impl Unit {
@@ -45,17 +47,21 @@ impl Unit {
                 .try_grow(cost.least() as usize)
                 .map_err(|error| Error::failed("not enough memory").caused_by(error).detail("raise --memory-limit"))?,
         }
-        let scope = scope.clone();
-        job.resources
-            .clone()
-            .spawn(move || {
-                let timer = scope.compute.timer();
-                let columns = job.features[features].iter().copied().chain(job.count_column()).collect_vec();
-                let order = WellOrder::new(&job.design.screen, &plates, &columns, &field_columns)?;
-                timer.done();
-                Ok(Arc::new(Self { job, plates, order, cost, memory, scope }))
-            })
-            .await
+        let columns = job.features[features].iter().copied().chain(job.count_column()).collect_vec();
+        let mut at_once = field_columns.clone();
+        if job.store.is_some() && job.budget.fetches_whole(&cost, columns.len()) {
+            at_once.extend(&columns);
+        }
+        let prefetched = prefetch(&job, &plates, at_once).await?;
+        let (scope, resources) = (scope.clone(), job.resources.clone());
+        let put_in_order = move || {
+            let _prefetched = prefetched?;
+            let timer = scope.compute.timer();
+            let order = WellOrder::new(&job.design.screen, &plates, &columns, &field_columns)?;
+            timer.done();
+            Ok(Arc::new(Self { job, plates, order, cost, memory, scope, _prefetched }))
+        };
+        resources.spawn(put_in_order).await
     }
 
     /// The wells of all the unit's plates.
@@ -88,13 +94,8 @@ impl Unit {
         block: Vec<usize>,
         work: impl Fn(&Self, &[usize]) -> Result<T> + Send + 'static,
     ) -> Result<Result<T>> {
-        let mut prefetched = Ok(Vec::new());
-        if self.job.budget.is_remote {
-            let columns = block.iter().map(|&feature| self.job.features[feature]).collect_vec();
-            let unit = self.clone();
-            let fetch = move || unit.order.prefetch(&unit.job.design.screen, &columns);
-            prefetched = tokio::task::spawn_blocking(fetch).await.map_err(Error::internal)?;
-        }
+        let columns = block.iter().map(|&feature| self.job.features[feature]).collect();
+        let prefetched = prefetch(&self.job, &self.plates, columns).await?;
         let resources = self.job.resources.clone();
         let compute = move || {
             let _timer = self.scope.compute.timer();
@@ -124,4 +125,12 @@ impl Unit {
             room /= 2;
         }
     }
+}
+
+/// Fetches the catalogue's `columns` of `plates`, and keeps no thread of the pool waiting.
+/// The inner error is a fault of the plates' files.
+async fn prefetch(job: &Job, plates: &[usize], columns: Vec<usize>) -> Result<Result<Vec<Prefetched>>> {
+    let screen = job.design.screen.clone();
+    let parts = screen.parts_of(plates.iter().copied());
+    tokio::task::spawn_blocking(move || screen.prefetch(parts.iter(), &columns)).await.map_err(Error::internal)
 }

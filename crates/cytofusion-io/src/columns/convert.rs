@@ -71,7 +71,10 @@ pub fn with_values<R>(column: &ArrayRef, work: impl FnOnce(Values) -> R) -> Resu
 
 /// A copy of a column as doubles, in which NULL and words are NaN.
 pub fn as_numbers(column: &ArrayRef) -> Result<Vec<f64>, ArrowError> {
-    Ok(filled(convert(column, &DataType::Float64)?.as_primitive::<Float64Type>(), f64::NAN).into_owned())
+    with_values(column, |values| match values {
+        Values::F32(values) => values.iter().map(|&value| value.into()).collect(),
+        Values::F64(values) => values.to_vec(),
+    })
 }
 
 /// Turns NaN and ±∞ into NULL, which SQL leaves out as the statistics do.

@@ -35,5 +35,5 @@ fn kind_of(folder: &Path) -> Option<&'static str> {
         let names = storage.entries(&folder.join(log)).unwrap_or_default();
         names.iter().any(|name| endings.iter().any(|ending| name.ends_with(ending)))
     };
-    LOGS.into_iter().find(has_log).map(|(kind, ..)| kind)
+    LOGS.into_par_iter().find_first(has_log).map(|(kind, ..)| kind)
 }

@@ -50,6 +50,7 @@ fn source(file: ParquetFile) -> Result<Source> {
         stamp: file.stamp,
         stats: ImportStats::new(PARQUET.name, file.row_group_rows.iter().sum::<usize>() as u64),
         is_remote: file.is_remote(),
+        can_prefetch: true,
         row_group_rows: file.row_group_rows.clone(),
         footer: footer.map_err(|error| Error::cannot_read(&file.path, "its footer is damaged").caused_by(error))?,
         ..SourceInfo::default()

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
 
 use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
 use arrow::compute::take;
@@ -30,6 +32,9 @@ const MIN_ROWS_OF_A_PLATE: usize = 8192;
 
 /// The buffers of all a unit's files together.
 const BUFFER_BYTES: usize = 1 << 20;
+
+/// In this time about as much is written as a disk syncs at little extra cost.
+const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The time points of one barcode, and where to write them.
 pub(super) struct PlateFile<'a> {
@@ -72,15 +77,39 @@ pub(super) fn write(
         file.plates.iter().for_each(|&plate| file_of_plate[plate] = Some(index));
     }
     let slab_rows = SLAB_ROWS.min(SLAB_VALUES / columns.contents.len()).max(MIN_ROWS_OF_A_PLATE * files.len());
-    for slab in screen.divide(&parts, screen.rows_of(&parts).div_ceil(slab_rows)).iter().filter(|slab| !slab.is_empty())
-    {
-        let _held = screen.hold(slab, &columns.of_cells())?;
-        let batches: Vec<Vec<Batch>> =
-            slab.par_iter().map(|part| batches(screen, part, &file_of_plate)).collect::<Result<_>>()?;
-        write_slab(screen, slab, &batches, &columns, &encoders, &mut writers)?;
-    }
+    let slabs = screen.divide(&parts, screen.rows_of(&parts).div_ceil(slab_rows));
+    while_syncing(files, || {
+        for slab in slabs.iter().filter(|slab| !slab.is_empty()) {
+            let _held = screen.hold(slab, &columns.of_cells())?;
+            let batches: Vec<Vec<Batch>> =
+                slab.par_iter().map(|part| batches(screen, part, &file_of_plate)).collect::<Result<_>>()?;
+            write_slab(screen, slab, &batches, &columns, &encoders, &mut writers)?;
+        }
+        Ok(())
+    })?;
     writers.iter_mut().try_for_each(ParquetWriter::finish)?;
     Ok(provenances)
+}
+
+/// Sends `files` to the disk while `write` adds to them, so that little is left to wait for at the end.
+fn while_syncing(files: &[PlateFile], write: impl FnOnce() -> Result<()>) -> Result<()> {
+    let (is_writing, has_ended) = channel::<()>();
+    let sync = move || {
+        for PlateFile { path, .. } in files.iter().cycle() {
+            if has_ended.recv_timeout(SYNC_INTERVAL) != Err(RecvTimeoutError::Timeout) {
+                break;
+            }
+            let file = File::options().append(true).open(path);
+            file.and_then(|file| file.sync_data()).map_err(|error| Error::cannot_write(path, error))?;
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let syncing = scope.spawn(sync);
+        let written = write();
+        drop(is_writing);
+        written.and(syncing.join().unwrap_or_else(|_| Err(Error::internal("the syncing of files stopped"))))
+    })
 }
 
 fn provenance(screen: &Screen, plates: &[usize]) -> Provenance {

@@ -16,9 +16,13 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type};
+use rayon::prelude::*;
 
 use super::coded_column::CodedColumn;
 use super::reader::FOOTER_JSON_KEY;
+
+/// So many rows are encoded by all the threads of the pool that asks. A block of the pass over the cells has fewer.
+const SHARED_ROWS: usize = 1 << 18;
 
 /// What a file holds, which decides how it is encoded.
 pub enum Contents {
@@ -73,18 +77,29 @@ impl Encoder {
 
     /// All the rows as one row group.
     pub fn encode(&self, rows: &RecordBatch) -> Result<RowGroup> {
-        let mut chunks = Vec::new();
-        for (values, mut column) in rows.columns().iter().zip(self.columns()?).filter(|_| rows.num_rows() > 0) {
-            let may_be_coded = self.uses_codes && !column.field.is_nullable();
-            if let Some(coded) = may_be_coded.then(|| CodedColumn::of(values)).flatten() {
-                let (bytes, closed) = coded.encode(self.descriptor.column(chunks.len())).map_err(unsupported)?;
-                chunks.push(EncodedChunk::Coded(bytes, closed));
-            } else {
-                column.push(values)?;
-                chunks.extend(column.finish()?);
-            }
+        if rows.num_rows() == 0 {
+            return Ok(RowGroup(Vec::new()));
         }
-        Ok(RowGroup(chunks))
+        let mut next_leaf = 0;
+        let with_first_leaf = |column: ColumnEncoder| {
+            next_leaf += column.leaves.len();
+            (next_leaf - column.leaves.len(), column)
+        };
+        let columns = self.columns()?.into_iter().map(with_first_leaf).zip(rows.columns()).collect_vec();
+        let encode = |((leaf, mut column), values): ((usize, ColumnEncoder), &ArrayRef)| {
+            let may_be_coded = self.uses_codes && !column.field.is_nullable();
+            let Some(coded) = may_be_coded.then(|| CodedColumn::of(values)).flatten() else {
+                return column.push(values).and_then(|()| column.finish());
+            };
+            let (bytes, closed) = coded.encode(self.descriptor.column(leaf)).map_err(unsupported)?;
+            Ok(vec![EncodedChunk::Coded(bytes, closed)])
+        };
+        let is_shared = rows.num_rows() >= SHARED_ROWS && rayon::current_thread_index().is_some();
+        let chunks: Vec<Vec<EncodedChunk>> = match is_shared {
+            true => columns.into_par_iter().map(encode).collect::<Result<_>>()?,
+            false => columns.into_iter().map(encode).try_collect()?,
+        };
+        Ok(RowGroup(chunks.into_iter().flatten().collect()))
     }
 
     /// An encoder for one column of a new row group. It costs no more however wide the file is.

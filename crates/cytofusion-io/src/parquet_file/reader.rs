@@ -23,6 +23,7 @@ use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 use super::chunks::{Chunk, ChunkIndex};
 use super::page_source::PageSource;
 use super::prefetch::{Prefetched, Remote};
+use super::read_ahead::read_ahead;
 use super::run_lengths::CodedChunk;
 use crate::runs::CodedRows;
 
@@ -170,10 +171,15 @@ impl ParquetFile {
             .collect())
     }
 
-    /// Fetches together what would otherwise take a request for each column and slab. A file on a disk needs none.
+    /// Fetches together what would otherwise take a request for each column and slab. Of a file that is not in a
+    /// bucket, the system does so in the background.
     pub fn prefetch(&self, columns: &[usize], row_groups: &[usize]) -> Result<Prefetched> {
-        let fetch = |remote: &Remote| remote.fetch(self.chunks_of(columns, row_groups)?.iter().flatten(), self.stamp);
-        self.remote.as_ref().map_or(Ok(Prefetched::default()), fetch)
+        let chunks = self.chunks_of(columns, row_groups)?;
+        let Some(remote) = &self.remote else {
+            read_ahead(&self.path, self.stamp.bytes, chunks.iter().flatten());
+            return Ok(Prefetched::default());
+        };
+        remote.fetch(chunks.iter().flatten(), self.stamp)
     }
 
     /// The chunks to read, by leaf column and then by row group.

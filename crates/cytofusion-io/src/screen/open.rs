@@ -33,6 +33,13 @@ impl Screen {
     ///
     /// A file that cannot be read is set aside in [`Screen::unreadable`], unless none can be.
     pub fn open(inputs: &Inputs) -> Result<Self> {
+        if inputs.config.cells.iter().filter_map(Input::as_path).any(storage::is_url) {
+            return inputs.resources.install_waiting(|| Self::open_on_this_pool(inputs));
+        }
+        Self::open_on_this_pool(inputs)
+    }
+
+    fn open_on_this_pool(inputs: &Inputs) -> Result<Self> {
         if inputs.config.cells.is_empty() {
             return Err(
                 Error::usage("no cells were named").detail("give their files or folders, or a --config that has cells")

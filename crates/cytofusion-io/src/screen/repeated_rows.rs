@@ -89,10 +89,20 @@ fn same_rows(file: &CellFile, has_numbers: bool, cells: &[u64]) -> Result<BTreeM
             has_fractions = has_fractions || numbers.iter().any(|number| number.fract().abs() > 0.0);
             is_measured.iter_mut().zip(numbers).for_each(|(is_measured, number)| *is_measured |= number.is_finite());
         }
-        let rows = izip!(hashes(file, &arrays, wells.len())?, &wells, first_row.., is_measured).filter(|row| row.3);
-        sample.extend(rows.map(|(key, &well, row, _)| (key.mixed(), well, row)).filter(|(hash, ..)| *hash <= limit));
+        // Each row is written and then kept or not, since a branch would go either way at random.
+        let mut kept = sample.len();
+        sample.resize(kept + wells.len(), (0, 0, 0));
+        for (key, &well, row, is_measured) in
+            izip!(hashes(file, &arrays, wells.len())?, &wells, first_row.., is_measured)
+        {
+            let hash = key.mixed();
+            sample[kept] = (hash, well, row);
+            kept += usize::from(is_measured & (hash <= limit));
+        }
+        sample.truncate(kept);
         first_row += wells.len();
     }
+    drop_most_unique(&mut sample);
     sample.sort_unstable();
 
     // A value that many cells of a well share is a coarse measurement, and no repeat.
@@ -115,6 +125,19 @@ fn same_rows(file: &CellFile, has_numbers: bool, cells: &[u64]) -> Result<BTreeM
     let is_enough = has_numbers
         || (within_wells >= 2 * MIN_UNNUMBERED_REPEATS && features.len() > 1 && (has_fractions || features.len() > 2));
     Ok(if is_enough && within_wells as f64 > MIN_EXCESS * by_chance { found } else { BTreeMap::new() })
+}
+
+/// Drops most of the rows whose hash no other has, which is quicker than sorting them.
+fn drop_most_unique(rows: &mut Vec<(u64, u32, usize)>) {
+    /// With so many slots for each row, few rows share one by chance.
+    const SLOTS_PER_ROW: usize = 8;
+    let mut counts = vec![0_u8; (SLOTS_PER_ROW * rows.len()).next_power_of_two()];
+    let last = counts.len() - 1;
+    for (hash, ..) in rows.iter() {
+        let count = &mut counts[*hash as usize & last];
+        *count = count.saturating_add(1);
+    }
+    rows.retain(|(hash, ..)| counts[*hash as usize & last] > 1);
 }
 
 /// The columns that have few values and tell apart the cells of the same number in some `wells`, with the fewest

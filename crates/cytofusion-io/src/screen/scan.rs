@@ -214,13 +214,13 @@ impl Screen {
         map_by_size(parts.iter().collect(), is_large, hold).into_iter().fold_ok(Held::default(), Held::and)
     }
 
-    /// Fetches the catalogue's `columns` of those `parts` that are in a bucket, in few requests.
+    /// Fetches the catalogue's `columns` of those `parts` that are Parquet, in few requests.
     pub fn prefetch<'a>(&self, parts: impl Iterator<Item = &'a Part>, columns: &[usize]) -> Result<Vec<Prefetched>> {
         let fetch = |part: &Part| {
             let places = columns.iter().filter_map(|&column| self.catalog.place(part.file, column));
             self.files[part.file].prefetch(places, &part.row_groups)
         };
-        parts.filter(|part| self.file(part.file).info.is_remote).map(fetch).collect()
+        parts.filter(|part| self.file(part.file).info.can_prefetch).map(fetch).collect()
     }
 }
 

@@ -27,7 +27,9 @@ const POWERS: [(u64, u32, u64); MAX_DIGITS + 1] = {
 /// The nearest double to the field with which `text` starts, and the field's length.
 #[inline(always)]
 pub(super) fn parse(text: &[u8; WINDOW], separator: u8) -> Option<(f64, usize)> {
-    let ends = [0, 8, 16].map(|at| bytes_before(separator, word(text, at)));
+    // An array's `map` is not inlined here, which costs a tenth of the parsing.
+    let end = |at: usize| bytes_before(separator, word(text, at));
+    let ends = [end(0), end(8), end(16)];
     let length = ends[0] + ends[0] / 8 * (ends[1] + ends[1] / 8 * ends[2]);
     let sign = usize::from(text[0] == b'-');
     let point = bytes_before(b'.', word(text, 0)).min(length);
