@@ -30,9 +30,11 @@ pub(super) fn tables(
 ) -> Result<Vec<(&'static str, RecordBatch)>> {
     let times = Times::of(assay)?;
     let compared: Vec<Compared> = readouts.par_iter().map(|tested| Compared::new(assay, tested, kinds)).collect();
+    let (of_wells, of_treatments) =
+        rayon::join(|| well_table(assay, &compared, &times), || treatments::of_treatments(assay, &compared, &times));
     let mut tables = vec![
-        (WELL_READOUTS, well_table(assay, &compared, &times)?),
-        (TREATMENT_READOUTS, treatments::of_treatments(assay, &compared, &times)?),
+        (WELL_READOUTS, of_wells?),
+        (TREATMENT_READOUTS, of_treatments?),
         (READOUT_QC, controls::quality_table(assay, &compared, kinds)?),
     ];
     tables.extend(treatments::of_reagents(assay, &compared)?.map(|rows| (REAGENT_READOUTS, rows)));

@@ -1,16 +1,23 @@
 //! Parsing the plain decimals that make up nearly all of an export, such as `-12.345678901234567`.
 //!
 //! A general parser branches on each of the last digits, and measurements differ in length unpredictably. This one
-//! takes eight digits at a time whatever their number, and leaves every other form to the general parser. It finds
-//! the field's end first, so that the processor can start on the next field before this one is done.
+//! takes sixteen digits at a time whatever their number, and leaves every other form to the general parser. It finds
+//! the number's end first, so that the processor can start on the next field before this one is done.
+
+use bytemuck::cast;
+use wide::{i16x8, i32x4, u8x16, u16x8};
 
 /// The most digits that always fit in a `u64`.
 const MAX_DIGITS: usize = 19;
 
-/// The bytes that are looked at: a word for the sign and the whole part, three for the fraction, and room to spare.
-const WINDOW: usize = 40;
+/// The last decimal places are the *tail*, which is one vector. The digits before them are the *head*, which is one word.
+pub(super) const TAIL: usize = 16;
 
-const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+/// The bytes that are looked at: room for a tail before the number, and two vectors from its start.
+const WINDOW: usize = 48;
+
+/// The sixteen bytes from place k on keep the last k bytes of a tail.
+const TAIL_MASKS: [[u8; TAIL]; 2] = [[0; TAIL], [0xFF; TAIL]];
 
 /// For each count of decimal places k: 10^k, the bits that it takes, and 2^(62 + bits) / 10^k rounded down.
 const POWERS: [(u64, u32, u64); MAX_DIGITS + 1] = {
@@ -24,54 +31,67 @@ const POWERS: [(u64, u32, u64); MAX_DIGITS + 1] = {
     powers
 };
 
-/// The nearest double to the field with which `text` starts, and the field's length.
+/// The nearest double to the decimal that starts [`TAIL`] bytes into `window`, and its length.
 #[inline(always)]
-pub(super) fn parse(text: &[u8; WINDOW], separator: u8) -> Option<(f64, usize)> {
-    // An array's `map` is not inlined here, which costs a tenth of the parsing.
-    let end = |at: usize| bytes_before(separator, word(text, at));
-    let ends = [end(0), end(8), end(16)];
-    let length = ends[0] + ends[0] / 8 * (ends[1] + ends[1] / 8 * ends[2]);
+pub(super) fn parse(window: &[u8; WINDOW]) -> Option<(f64, usize)> {
+    let text = &window[TAIL..];
     let sign = usize::from(text[0] == b'-');
-    let point = bytes_before(b'.', word(text, 0)).min(length);
+    let stops = (non_digits(text) | non_digits(&text[TAIL..]) << TAIL) & !(sign as u32);
+    let point = stops.trailing_zeros() as usize;
+    if point == sign || point >= 8 {
+        return None;
+    }
+    let length = if text[point] == b'.' { (stops & (stops - 1)).trailing_zeros() as usize } else { point };
     let places = length.saturating_sub(point + 1);
-    let (whole, mut others) = digits(word(text, sign), point.saturating_sub(sign));
-    if point <= sign || point == 8 || places + point - sign - usize::from(whole == 0) > MAX_DIGITS {
+    let whole_digits = point - sign;
+    let is_under_one = whole_digits == 1 && text[sign] == b'0';
+    if places + whole_digits > MAX_DIGITS + usize::from(is_under_one) {
         return None;
     }
 
-    let mut number = whole;
-    for first in [0, 8, 16] {
-        let count = places.saturating_sub(first).min(8);
-        let (more, more_others) = digits(word(text, point + 1 + first), count);
-        number = number.wrapping_mul(POWERS[count].0).wrapping_add(more);
-        others |= more_others;
-    }
-    let magnitude = scaled(number, places).filter(|_| others == 0)?;
+    let tail_digits = places.min(TAIL);
+    let mask = vector(&TAIL_MASKS.as_flattened()[tail_digits..]);
+    let tail = sixteen_digits((vector(&window[length..]) - u8x16::splat(b'0')) & mask);
+    let before_point = (1 << (8 * whole_digits)) - 1;
+    let without_point = word(&text[sign..]) & before_point | word(&text[sign + 1..]) & !before_point;
+    let head = first_digits(without_point, whole_digits + places - tail_digits);
+    let magnitude = scaled(head.wrapping_mul(POWERS[tail_digits].0).wrapping_add(tail), places)?;
     Some((f64::from_bits(magnitude.to_bits() | (sign as u64) << 63), length))
 }
 
 #[inline(always)]
-fn word(text: &[u8; WINDOW], at: usize) -> u64 {
-    text[at..].first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes))
+fn word(text: &[u8]) -> u64 {
+    text.first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes))
 }
 
-/// The place of the first `byte` in `word`, or 8.
 #[inline(always)]
-fn bytes_before(byte: u8, word: u64) -> usize {
-    let differences = word ^ (u64::from(byte) * EACH_BYTE);
-    (differences.wrapping_sub(EACH_BYTE) & !differences & (0x80 * EACH_BYTE)).trailing_zeros() as usize / 8
+fn vector(text: &[u8]) -> u8x16 {
+    text.first_chunk().map_or(u8x16::ZERO, |&bytes| u8x16::from(bytes))
 }
 
-/// The value of the first `count` bytes of `word`, and a number that is not zero if any of them is no digit.
+/// A bit for each of the first sixteen bytes that is no digit.
 #[inline(always)]
-fn digits(word: u64, count: usize) -> (u64, u64) {
-    // Two shifts can move all 64 bits out, which one cannot without a branch.
-    let half_shift = 32_u32.wrapping_sub(4 * count as u32);
-    let digits = (word ^ (0x30 * EACH_BYTE)).wrapping_shl(half_shift).wrapping_shl(half_shift);
-    let others = (digits.wrapping_add(0x76 * EACH_BYTE) | digits) & (0x80 * EACH_BYTE);
+fn non_digits(text: &[u8]) -> u32 {
+    let values = vector(text) - u8x16::splat(b'0');
+    values.max(u8x16::splat(10)).simd_eq(values).to_bitmask()
+}
+
+/// The number that the first `count` bytes of `word` spell, which are one to eight digits.
+#[inline(always)]
+fn first_digits(word: u64, count: usize) -> u64 {
+    let digits = (word & 0x0F0F_0F0F_0F0F_0F0F).wrapping_shl(64_u32.wrapping_sub(8 * count as u32));
     let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
     let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
-    (fours.wrapping_mul(10_000 << 32 | 1) >> 32, others)
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
+#[inline(always)]
+fn sixteen_digits(digits: u8x16) -> u64 {
+    let pairs: i16x8 = cast((cast::<_, u16x8>(digits) * u16x8::splat(10 << 8 | 1)) >> 8_u32);
+    let fours: i32x4 = pairs.dot(i16x8::from([100, 1, 100, 1, 100, 1, 100, 1]));
+    let fours = i16x8::from_i32x8_saturate(cast([fours, fours]));
+    let [high, low, ..] = fours.dot(i16x8::from([10_000, 1, 10_000, 1, 0, 0, 0, 0])).to_array();
+    (high as u64).wrapping_mul(100_000_000).wrapping_add(low as u64)
 }
 
 /// The nearest double to `digits / 10^places`. `None` if that lies too near the middle of two to tell.
@@ -95,9 +115,9 @@ mod tests {
     /// The whole of `text` as a number, if it takes the quick way.
     fn quickly(text: &str, next: u8) -> Option<f64> {
         let mut window = [b'7'; WINDOW];
-        window[..text.len()].copy_from_slice(text.as_bytes());
-        window[text.len()] = next;
-        parse(&window, next).inspect(|&(_, length)| assert_eq!(length, text.len())).map(|(number, _)| number)
+        window[TAIL..][..text.len()].copy_from_slice(text.as_bytes());
+        window[TAIL + text.len()] = next;
+        parse(&window).filter(|&(_, length)| length == text.len()).map(|(number, _)| number)
     }
 
     #[test]

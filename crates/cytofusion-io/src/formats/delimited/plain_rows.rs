@@ -12,7 +12,8 @@ use crate::formats::spooled::chunks::{ChunkBuilder, Parse};
 pub(super) fn parse(block: &[u8], separator: u8, names: &[String], chunk: &mut ChunkBuilder) -> Option<()> {
     let (plan, mut start) = (chunk.plan.clone(), 0);
     for end in memchr2_iter(b'\n', b'\r', block).chain([block.len()]) {
-        let line = &block[std::mem::replace(&mut start, end + 1)..end];
+        let line_start = std::mem::replace(&mut start, end + 1);
+        let line = &block[line_start..end];
         if line.is_empty() {
             continue;
         } else if may_be_no_row(line, separator, names) {
@@ -22,7 +23,8 @@ pub(super) fn parse(block: &[u8], separator: u8, names: &[String], chunk: &mut C
             chunk.reserve(block.len() / line.len().max(2 * plan.len()) * 9 / 8);
         }
 
-        let mut row = Row { line, separator, at: 0, quotes_end: memrchr(b'"', line).map_or(0, |last| last + 1) };
+        let quotes_end = memrchr(b'"', line).map_or(0, |last| last + 1);
+        let mut row = Row { block, line_start, line, separator, at: 0, quotes_end };
         let mut next_column = 0;
         for (place, &(column, parse)) in plan.iter().enumerate() {
             if column > next_column {
@@ -67,6 +69,9 @@ fn may_be_no_row(line: &[u8], separator: u8, names: &[String]) -> bool {
 
 /// A line, and how far it has been read.
 struct Row<'a> {
+    /// The text around the line, and where the line starts in it.
+    block: &'a [u8],
+    line_start: usize,
     line: &'a [u8],
     separator: u8,
     /// Where the next field starts; past the end if there is none.
@@ -81,7 +86,11 @@ impl<'a> Row<'a> {
     fn number(&mut self) -> Option<f64> {
         let rest = self.line.get(self.at..)?;
         let is_whole_field = |&(_, length): &(f64, usize)| rest.get(length).is_none_or(|&next| next == self.separator);
-        let (number, length) = match rest.first_chunk().and_then(|text| decimal::parse(text, self.separator)) {
+        let window =
+            self.block.get((self.line_start + self.at).wrapping_sub(decimal::TAIL)..).and_then(<[u8]>::first_chunk);
+        // Through `and_then`, the parser might not be inlined.
+        let plain = if let Some(window) = window { decimal::parse(window) } else { None };
+        let (number, length) = match plain.filter(is_whole_field) {
             Some(plain) => plain,
             None => fast_float2::parse_partial(rest).ok().filter(is_whole_field)?,
         };
