@@ -6,8 +6,8 @@ import tempfile
 
 import timing
 
-BENCHMARKS = """run distant_bucket sql scale many_plates memory_limit cluster import_plate phenotypes neighbours curves profiles
-dashboards python_package pages calibration""".split()
+BENCHMARKS = """run distant_bucket sql scale many_plates memory_limit cluster import_plate phenotypes neighbours
+curves profiles dashboards python_package pages calibration""".split()
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""A run on cells in a bucket, with and without a delay on each request. The bucket is a small server on the loopback."""
+"""A run on cells in a bucket, with and without a delay on each request. The bucket is a server on the loopback."""
 
 import os
 import threading

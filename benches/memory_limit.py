@@ -37,7 +37,7 @@ def ask(address: str) -> None:
 
 
 def write_wells(path: Path, plates: int = 165, features: int = 50) -> None:
-    """A table in which each sample is a compound of its own, at one of eight doses of a series, and of one of two kinds."""
+    """Each sample is a compound of its own, one of eight doses of a series, and one of two kinds."""
     import numpy as np
     import pandas as pd
 
