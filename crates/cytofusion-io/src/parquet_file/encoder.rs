@@ -21,7 +21,7 @@ use rayon::prelude::*;
 use super::coded_column::CodedColumn;
 use super::reader::FOOTER_JSON_KEY;
 
-/// So many rows are encoded by all the threads of the pool that asks. A block of the pass over the cells has fewer.
+/// From so many rows on, columns are worth sharing out among the threads of the current pool.
 const SHARED_ROWS: usize = 1 << 18;
 
 /// What a file holds, which decides how it is encoded.

@@ -114,10 +114,8 @@ mod tests {
 
     /// The whole of `text` as a number, if it takes the quick way.
     fn quickly(text: &str, next: u8) -> Option<f64> {
-        let mut window = [b'7'; WINDOW];
-        window[TAIL..][..text.len()].copy_from_slice(text.as_bytes());
-        window[TAIL + text.len()] = next;
-        parse(&window).filter(|&(_, length)| length == text.len()).map(|(number, _)| number)
+        let around = [&[b'7'; TAIL], text.as_bytes(), &[next], &[b'7'; WINDOW]].concat();
+        parse(around.first_chunk()?).filter(|&(_, length)| length == text.len()).map(|(number, _)| number)
     }
 
     #[test]
