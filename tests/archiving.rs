@@ -192,6 +192,17 @@ fn wells_that_a_wrong_map_gave_an_archived_plate_go_with_it() {
 }
 
 #[test]
+fn wells_that_a_wrong_map_gave_a_plate_as_it_was_read_go_with_it() {
+    let lab = small_plates(2);
+    let map = lab.text("map.csv");
+    lab.write("map.csv", map.replace("P01,B", "P01,C"));
+    lab.succeeds(&run(""));
+    lab.write("map.csv", map);
+    lab.succeeds(&run(""));
+    lab.assert_as_if_new(SMALL_RUN, "results");
+}
+
+#[test]
 fn names_treatments_and_exclusions_apply_to_an_archived_plate() {
     let options = format!("{FORMULAS} --cell-classes");
     let lab = with_archived_plate(&options);

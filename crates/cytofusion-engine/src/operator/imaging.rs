@@ -80,10 +80,12 @@ impl CellScores {
                     .filter(|fields| fields.iter().any(|field| field.name.is_some()))
                     .map(|fields| fields.len() as f64),
             );
+            // A well that only the plate map knows has no row, since this file outlasts changes of the map.
+            let is_imaged = |well: usize| !unit.order.fields_of(well).is_empty() || screen.wells[well].empty_fields > 0;
             let rows = plate
                 .wells
                 .clone()
-                .filter(|&well| !design.wells[well].is_excluded)
+                .filter(|&well| is_imaged(well) && !design.wells[well].is_excluded)
                 .map(|well| row(well, usual_fields))
                 .collect_vec();
             ImagingRow::batch(plate.id.as_str(), &rows)
