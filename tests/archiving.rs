@@ -203,6 +203,19 @@ fn wells_that_a_wrong_map_gave_a_plate_as_it_was_read_go_with_it() {
 }
 
 #[test]
+fn wells_that_a_wrong_map_gave_a_plate_before_it_was_archived_go_with_it() {
+    let lab = small_plates(3);
+    (1..=3).for_each(|plate| lab.parquet(&format!("all/P0{plate}.parquet"), &small_plate(plate, 0)));
+    let map = lab.text("map.csv");
+    lab.write("map.csv", map.replace("P01,B", "P01,C"));
+    lab.succeeds(&run(""));
+    fs::remove_file(lab.path("cells/P01.parquet")).unwrap();
+    lab.write("map.csv", map);
+    lab.succeeds(&run(""));
+    assert_as_with_all_cells(&lab, "");
+}
+
+#[test]
 fn names_treatments_and_exclusions_apply_to_an_archived_plate() {
     let options = format!("{FORMULAS} --cell-classes");
     let lab = with_archived_plate(&options);

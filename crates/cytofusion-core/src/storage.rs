@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::bucket::Bucket;
-pub use self::interface::{Lock, Stamp, Storage, temporary_file};
+pub use self::interface::{Lock, Stamp, Storage, temporary_copy, temporary_file};
 use self::local::Local;
 use crate::cache::fingerprint;
 use crate::error::{Error, Result};

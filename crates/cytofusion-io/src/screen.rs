@@ -136,6 +136,13 @@ pub struct PlateWell {
     pub is_unread: bool,
 }
 
+impl PlateWell {
+    /// False for a well that only the plate map knows.
+    pub fn is_imaged(&self) -> bool {
+        self.rows > 0 || self.empty_fields > 0
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct WellColumn {
     pub name: String,

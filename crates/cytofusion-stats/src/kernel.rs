@@ -9,7 +9,8 @@ use std::ops::{Add, Range};
 
 use multiversion::multiversion;
 
-const LANES: usize = 16;
+/// As many values as the widest vectors hold in single precision.
+pub(crate) const LANES: usize = 16;
 
 /// The number of thresholds counted in one sweep: as many as leave their counters in registers.
 const SWEEP: usize = 6;
@@ -112,13 +113,18 @@ fn sum_of<T: Float, const ONLY_FINITE: bool>(values: &[T]) -> f64 {
     for &value in rest {
         sum += term::<T, ONLY_FINITE>(value);
     }
-    // The lanes are added by halves, since one long chain of additions is a fair part of a small well's time.
+    sum + fold_lanes(sums, f64::add)
+}
+
+/// Combines the lanes by halves, since one long chain of steps is a fair part of a small well's time.
+#[inline(always)]
+pub(crate) fn fold_lanes<T: Float>(mut lanes: [T; LANES], combine: impl Fn(T, T) -> T) -> T {
     for half in [LANES / 2, LANES / 4, LANES / 8, LANES / 16] {
         for lane in 0..half {
-            sums[lane] += sums[lane + half];
+            lanes[lane] = combine(lanes[lane], lanes[lane + half]);
         }
     }
-    sum + sums[0]
+    lanes[0]
 }
 
 #[inline(always)]

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use cytofusion_core::storage::temporary_file;
+use cytofusion_core::storage::{temporary_copy, temporary_file};
 use cytofusion_core::{Error, Result, fingerprint};
 use cytofusion_io::parquet_file::{Contents, Encoder, ParquetWriter, RowGroup};
 use tempfile::{TempDir, TempPath};
@@ -118,10 +118,7 @@ impl ContentStore {
     }
 
     fn put(&self, part: &PartRecord, bytes: &[u8]) -> Result<()> {
-        self.add(part, |path| {
-            let write = || temporary_file(&self.scratch()).and_then(|mut file| file.write_all(bytes).map(|()| file));
-            self.install(write().map_err(|error| Error::cannot_write(path, error))?.into_temp_path(), path)
-        })
+        self.add(part, |path| self.install(temporary_copy(bytes, &self.scratch(), path)?, path))
     }
 
     fn install(&self, finished: TempPath, path: &Path) -> Result<()> {

@@ -113,10 +113,15 @@ pub trait Storage: Debug + Send + Sync {
 
     /// Installs `bytes` at `path`, by way of the local folder `scratch`.
     fn replace(&self, path: &Path, bytes: &[u8], scratch: &Path) -> Result<()> {
-        let mut file = temporary_file(scratch).map_err(|error| Error::cannot_write(scratch, error))?;
-        file.write_all(bytes).map_err(|error| Error::cannot_write(path, error))?;
-        self.install(file.into_temp_path(), path)
+        self.install(temporary_copy(bytes, scratch, path)?, path)
     }
+}
+
+/// A temporary file in `scratch` that holds the `bytes` which are meant for `path`.
+pub fn temporary_copy(bytes: &[u8], scratch: &Path, path: &Path) -> Result<TempPath> {
+    let mut file = temporary_file(scratch).map_err(|error| Error::cannot_write(scratch, error))?;
+    file.write_all(bytes).map_err(|error| Error::cannot_write(path, error))?;
+    Ok(file.into_temp_path())
 }
 
 /// A new, hidden file in `folder`. It is created as any file is, so that the user's umask decides who may read it.

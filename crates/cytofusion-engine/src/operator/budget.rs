@@ -78,9 +78,14 @@ impl Budget {
         Self { units: fitting.clamp(1, units as u64) as usize, ..budget }
     }
 
+    /// The blocks that keep every thread at work.
+    fn busy_blocks(&self) -> usize {
+        self.threads + if self.is_remote { REMOTE_BLOCKS_AHEAD } else { 0 }
+    }
+
     /// How many units give every thread a block, with one more that keeps them busy while another starts or ends.
     pub(super) fn units_for(&self, features: usize) -> usize {
-        let blocks = self.threads + if self.is_remote { REMOTE_BLOCKS_AHEAD } else { 0 };
+        let blocks = self.busy_blocks();
         (blocks * BLOCK_FEATURES as usize).div_ceil(features.max(1)).min(blocks) + 1
     }
 
@@ -124,9 +129,10 @@ impl Budget {
     /// The pace at which one unit stays within its share of `room`.
     pub(super) fn pace(&self, cost: &Cost, features: usize, room: u64) -> Pace {
         let threads = self.threads;
-        let ahead = if self.is_remote { REMOTE_BLOCKS_AHEAD } else { 1 };
+        // One more than the threads is under way in any case, so that none waits while a block's rows are written.
+        let most_blocks = self.busy_blocks().max(threads + 1);
         let room = (room / self.units as u64).saturating_sub(cost.unit);
-        let blocks = (room / (cost.block + 4 * cost.feature)).clamp(1, (threads + ahead) as u64);
+        let blocks = (room / (cost.block + 4 * cost.feature)).clamp(1, most_blocks as u64);
         let width =
             (room / blocks).saturating_sub(cost.block).min(cost.features.max(4 * cost.feature).min(BLOCK_BYTES))
                 / cost.feature.max(1);

@@ -52,7 +52,9 @@ impl Unit {
         if job.store.is_some() && job.budget.fetches_whole(&cost, columns.len()) {
             at_once.extend(&columns);
         }
-        let prefetched = prefetch(&job, &plates, at_once).await?;
+        let screen = job.design.screen.clone();
+        let parts = screen.parts_of(plates.iter().copied());
+        let prefetched = off_the_pool(move || screen.prefetch(parts.iter(), &at_once)).await?;
         let (scope, resources) = (scope.clone(), job.resources.clone());
         let put_in_order = move || {
             let _prefetched = prefetched?;
@@ -94,8 +96,9 @@ impl Unit {
         block: Vec<usize>,
         work: impl Fn(&Self, &[usize]) -> Result<T> + Send + 'static,
     ) -> Result<Result<T>> {
-        let columns = block.iter().map(|&feature| self.job.features[feature]).collect();
-        let prefetched = prefetch(&self.job, &self.plates, columns).await?;
+        let columns = block.iter().map(|&feature| self.job.features[feature]).collect_vec();
+        let unit = self.clone();
+        let prefetched = off_the_pool(move || unit.order.prefetch(&unit.job.design.screen, &columns)).await?;
         let resources = self.job.resources.clone();
         let compute = move || {
             let _timer = self.scope.compute.timer();
@@ -127,10 +130,9 @@ impl Unit {
     }
 }
 
-/// Fetches the catalogue's `columns` of `plates`, and keeps no thread of the pool waiting.
-/// The inner error is a fault of the plates' files.
-async fn prefetch(job: &Job, plates: &[usize], columns: Vec<usize>) -> Result<Result<Vec<Prefetched>>> {
-    let screen = job.design.screen.clone();
-    let parts = screen.parts_of(plates.iter().copied());
-    tokio::task::spawn_blocking(move || screen.prefetch(parts.iter(), &columns)).await.map_err(Error::internal)
+/// Does a `fetch`, and keeps no thread of the pool waiting for it. The inner error is a fault of the plates' files.
+async fn off_the_pool(
+    fetch: impl FnOnce() -> Result<Vec<Prefetched>> + Send + 'static,
+) -> Result<Result<Vec<Prefetched>>> {
+    tokio::task::spawn_blocking(fetch).await.map_err(Error::internal)
 }

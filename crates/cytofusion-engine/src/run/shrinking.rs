@@ -39,7 +39,7 @@ pub(super) fn lost_cells(
     let now: HashMap<String, _> =
         wells.iter().map(|well| (well.well.map_or(String::new(), |name| name.to_string()), well)).collect();
     let rows_in = |name: &String| now.get(name).map_or(0, |well| well.rows);
-    let is_emptied = |name: &String| now.get(name).is_none_or(|well| well.rows == 0 && well.empty_fields == 0);
+    let is_emptied = |name: &String| now.get(name).is_none_or(|well| !well.is_imaged());
     let emptied = before.iter().filter(|&(name, &rows)| rows >= least && is_emptied(name)).count();
     let has_lost = before.iter().any(|(name, &rows)| rows_in(name) < rows);
     let has_gained = before.iter().any(|(name, &rows)| rows_in(name) > rows);

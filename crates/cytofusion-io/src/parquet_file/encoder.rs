@@ -16,13 +16,9 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type};
-use rayon::prelude::*;
 
 use super::coded_column::CodedColumn;
 use super::reader::FOOTER_JSON_KEY;
-
-/// From so many rows on, columns are worth sharing out among the threads of the current pool.
-const SHARED_ROWS: usize = 1 << 18;
 
 /// What a file holds, which decides how it is encoded.
 pub enum Contents {
@@ -80,26 +76,18 @@ impl Encoder {
         if rows.num_rows() == 0 {
             return Ok(RowGroup(Vec::new()));
         }
-        let mut next_leaf = 0;
-        let with_first_leaf = |column: ColumnEncoder| {
-            next_leaf += column.leaves.len();
-            (next_leaf - column.leaves.len(), column)
-        };
-        let columns = self.columns()?.into_iter().map(with_first_leaf).zip(rows.columns()).collect_vec();
-        let encode = |((leaf, mut column), values): ((usize, ColumnEncoder), &ArrayRef)| {
+        let mut chunks = Vec::new();
+        for (mut column, values) in self.columns()?.into_iter().zip(rows.columns()) {
             let may_be_coded = self.uses_codes && !column.field.is_nullable();
-            let Some(coded) = may_be_coded.then(|| CodedColumn::of(values)).flatten() else {
-                return column.push(values).and_then(|()| column.finish());
-            };
-            let (bytes, closed) = coded.encode(self.descriptor.column(leaf)).map_err(unsupported)?;
-            Ok(vec![EncodedChunk::Coded(bytes, closed)])
-        };
-        let is_shared = rows.num_rows() >= SHARED_ROWS && rayon::current_thread_index().is_some();
-        let chunks: Vec<Vec<EncodedChunk>> = match is_shared {
-            true => columns.into_par_iter().map(encode).collect::<Result<_>>()?,
-            false => columns.into_iter().map(encode).try_collect()?,
-        };
-        Ok(RowGroup(chunks.into_iter().flatten().collect()))
+            if let Some(coded) = may_be_coded.then(|| CodedColumn::of(values)).flatten() {
+                let (bytes, closed) = coded.encode(self.descriptor.column(chunks.len())).map_err(unsupported)?;
+                chunks.push(EncodedChunk::Coded(bytes, closed));
+            } else {
+                column.push(values)?;
+                chunks.extend(column.finish()?);
+            }
+        }
+        Ok(RowGroup(chunks))
     }
 
     /// An encoder for one column of a new row group. It costs no more however wide the file is.

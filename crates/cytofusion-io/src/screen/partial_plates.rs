@@ -34,8 +34,10 @@ impl Screen {
         unplaced: &[&UnreadableFile],
         expected: impl Fn(usize) -> bool,
     ) -> PartialPlates {
-        let imaged: HashSet<Option<Well>> =
-            (0..self.wells.len()).filter(|&well| self.is_imaged(well)).map(|well| self.wells[well].well).collect();
+        let imaged: HashSet<Option<Well>> = (0..self.wells.len())
+            .filter(|&well| self.wells[well].is_imaged())
+            .map(|well| self.wells[well].well)
+            .collect();
         // What none of several plates has was not meant to be imaged.
         let is_due = |&well: &usize| {
             self.wells[well].is_listed
@@ -45,7 +47,7 @@ impl Screen {
         let mut found = PartialPlates::default();
         for &plate in plates {
             let due = self.plates[plate].wells.clone().filter(is_due).collect_vec();
-            let has_gaps = !due.iter().all(|&well| self.is_imaged(well));
+            let has_gaps = !due.iter().all(|&well| self.wells[well].is_imaged());
             if let Some(file) = unplaced.iter().find(|file| self.may_have_cells_in(plate, &file.path, has_gaps)) {
                 found.cut_short.insert(plate, file.fault_of(&self.plates[plate].id));
             } else if let Some(fault) = has_gaps.then(|| self.stops_early(plate, &due)).flatten() {
@@ -54,10 +56,6 @@ impl Screen {
             }
         }
         found
-    }
-
-    fn is_imaged(&self, well: usize) -> bool {
-        self.wells[well].rows > 0 || self.wells[well].empty_fields > 0
     }
 
     /// Half of a text file, of a database or of a plate's files reads as well as the whole; half a Parquet file does not.
@@ -73,9 +71,9 @@ impl Screen {
         let by_column =
             due.iter().copied().sorted_by_key(|&well| self.wells[well].well.map(Well::column)).collect_vec();
         let ending = |order: &[usize]| {
-            let last = order.iter().rposition(|&well| self.is_imaged(well))?;
+            let last = order.iter().rposition(|&well| self.wells[well].is_imaged())?;
             let (before, after) = order.split_at(last + 1);
-            let gaps = before.iter().filter(|&&well| !self.is_imaged(well)).count();
+            let gaps = before.iter().filter(|&&well| !self.wells[well].is_imaged()).count();
             let is_cut = after.len() >= MIN_MISSING_AT_END && WELLS_FOR_A_GAP * gaps <= before.len();
             (is_cut && !self.are_of_a_kind(after, before)).then(|| (after.len(), order[last]))
         };
@@ -93,7 +91,7 @@ impl Screen {
         let mut columns = self.well_columns.iter().filter(|column| column.is_from_platemap);
         columns.any(|column| {
             let text = |&well: &usize| as_text(&column.values.slice(well, 1)).ok()?.iter().next()?.map(String::from);
-            let mut of_others = others.iter().filter(|&&well| self.is_imaged(well)).map(text);
+            let mut of_others = others.iter().filter(|&&well| self.wells[well].is_imaged()).map(text);
             wells.iter().map(text).all_equal_value().is_ok_and(|kind| !of_others.contains(&kind))
         })
     }

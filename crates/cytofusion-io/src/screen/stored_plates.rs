@@ -22,8 +22,6 @@ pub struct StoredPlate {
     pub wells: Vec<PlateWell>,
     /// These have a value for each of [`Self::wells`].
     pub columns: Vec<WellColumn>,
-    /// The wells that only a later plate map has given the plate, and that another map takes away again.
-    pub added_by_map: BTreeSet<Well>,
 }
 
 impl Screen {
@@ -83,7 +81,8 @@ impl Screen {
             return Ok((plate.wells.clone(), table(columns.collect(), plate.wells.len())?));
         };
         let stored = plate.wells.iter().zip(0_u32..).map(|(well, row)| (well.well, row)).into_grouping_map().min();
-        let own = stored.keys().copied().filter(|well| well.is_none_or(|well| !plate.added_by_map.contains(&well)));
+        // A well that only an earlier plate map knew goes with that map.
+        let own = plate.wells.iter().filter(|well| well.is_imaged()).map(|well| well.well);
         let names: BTreeSet<Option<Well>> = own.chain(layout.keys().copied().map(Some)).collect();
         let in_store: UInt32Array = names.iter().map(|well| stored.get(well).copied()).collect();
         let in_map: UInt32Array = names.iter().map(|&well| layout.get(&well?).copied()).collect();

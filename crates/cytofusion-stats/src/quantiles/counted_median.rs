@@ -1,13 +1,10 @@
 //! The median by counting, which a processor does many values at a time. Selection moves them one by one.
 //!
-//! Each sweep counts the values below a guess, and the next guess is interpolated from the counts on both sides. Real
-//! measurements take about five sweeps.
+//! Each sweep counts the values below a guess, and the next guess is interpolated from the counts on both sides.
 
 use multiversion::multiversion;
 
-use crate::kernel::Float;
-
-const LANES: usize = 16;
+use crate::kernel::{Float, LANES, fold_lanes};
 
 /// Values that need more sweeps than this are spread so oddly that selection is quicker.
 const MAX_SWEEPS: usize = 12;
@@ -81,7 +78,12 @@ fn range<T: Float>(whole: &[[T; LANES]], last: &[T; LANES]) -> Range<T> {
         }
     }
     let count = total::<T>(counts);
-    Range { count, low: fold(lows, lesser), high: fold(highs, greater), mean: fold(sums, T::add).into() / count as f64 }
+    Range {
+        count,
+        low: fold_lanes(lows, lesser),
+        high: fold_lanes(highs, greater),
+        mean: fold_lanes(sums, T::add).into() / count as f64,
+    }
 }
 
 #[inline(always)]
@@ -98,7 +100,11 @@ fn split<T: Float>(whole: &[[T; LANES]], last: &[T; LANES], threshold: T) -> Spl
             }
         }
     }
-    Split { below: total::<T>(counts), greatest_below: fold(greatest, greater), least_above: fold(least, lesser) }
+    Split {
+        below: total::<T>(counts),
+        greatest_below: fold_lanes(greatest, greater),
+        least_above: fold_lanes(least, lesser),
+    }
 }
 
 /// `kept` if `value` is NaN, as in [`greater`]. Unlike `min`, it is one instruction.
@@ -120,15 +126,4 @@ fn total<T: Float>(counts: [T::Count; LANES]) -> usize {
         total = total.wrapping_add(count.into());
     }
     total as usize
-}
-
-/// Combines the lanes by halves.
-#[inline(always)]
-fn fold<T: Float>(mut lanes: [T; LANES], combine: impl Fn(T, T) -> T) -> T {
-    for half in [LANES / 2, LANES / 4, LANES / 8, LANES / 16] {
-        for lane in 0..half {
-            lanes[lane] = combine(lanes[lane], lanes[lane + half]);
-        }
-    }
-    lanes[0]
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use arrow::array::Array;
 use cytofusion_core::{Error, Result};
 use cytofusion_io::{PlateWell, StoredPlate, WellColumn, find_name};
-use cytofusion_store::tables::{WELLS, Wells};
+use cytofusion_store::tables::{IMAGING, ImagingRow, WELLS, Wells};
 use cytofusion_store::{PlateRecord, Transaction};
 
 /// The plate's wells among its originals, and as they were last published if that differs.
@@ -38,12 +38,17 @@ pub(super) fn stored_plate(
     };
     let facts: HashMap<&str, _> =
         (0..original.facts.len()).map(|row| (original.names.value(row), original[row])).collect();
+    let imaging = read_imaging(plate, transaction)?;
     let well = |row: usize| {
         let name = wells.names.value(row);
         let facts = facts.get(name);
+        let cells = facts.map_or(0, |well| well.cells);
+        let imaged = imaging.get(name);
         PlateWell {
             well: name.parse().ok(),
-            cells: facts.map_or(0, |well| well.cells),
+            cells,
+            rows: imaged.map_or(cells, |well| well.cells.max(cells)),
+            empty_fields: imaged.map_or(0, |well| well.empty_fields),
             is_listed: wells[row].is_listed,
             is_thinned: facts.is_some_and(|well| well.is_thinned),
             is_unread: facts.is_some_and(|well| well.is_excluded && well.cells > 0),
@@ -57,7 +62,6 @@ pub(super) fn stored_plate(
         let is_from_platemap = find_name(map_columns.into_iter().flatten().map(String::as_str), name).is_some();
         WellColumn { name: name.into(), values: values.clone(), is_from_platemap }
     });
-    let added = wells.names.iter().flatten().filter(|name| !facts.contains_key(name));
     let first = |column: &str| Ok::<_, Error>(original.rows.texts(column)?.iter().next().flatten().map(Into::into));
     Ok(StoredPlate {
         id: plate.plate.clone(),
@@ -66,6 +70,12 @@ pub(super) fn stored_plate(
         time_point: if then.is_some() { plate.time_point.as_deref().map(Into::into) } else { first("time_point")? },
         wells: (0..wells.facts.len()).map(well).collect(),
         columns: columns.collect(),
-        added_by_map: added.filter_map(|name| name.parse().ok()).collect(),
     })
+}
+
+/// The plate's rows of `imaging` among its originals, by well. The oldest results have none.
+fn read_imaging(plate: &PlateRecord, transaction: &Transaction) -> Result<HashMap<String, ImagingRow>> {
+    let Some(part) = plate.originals.as_ref().and_then(|kept| kept.part(IMAGING)) else { return Ok(HashMap::new()) };
+    let rows = ImagingRow::all_of(&transaction.store.read(part)?)?;
+    Ok(rows.into_iter().map(|row| (row.well.clone(), row)).collect())
 }

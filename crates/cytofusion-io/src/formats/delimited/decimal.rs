@@ -112,10 +112,10 @@ mod tests {
 
     use super::*;
 
-    /// The whole of `text` as a number, if it takes the quick way.
-    fn quickly(text: &str, next: u8) -> Option<f64> {
+    /// The number at the start of `text` and its length, if it takes the quick way.
+    fn quickly(text: &str, next: u8) -> Option<(f64, usize)> {
         let around = [&[b'7'; TAIL], text.as_bytes(), &[next], &[b'7'; WINDOW]].concat();
-        parse(around.first_chunk()?).filter(|&(_, length)| length == text.len()).map(|(number, _)| number)
+        parse(around.first_chunk()?)
     }
 
     #[test]
@@ -135,8 +135,9 @@ mod tests {
                     format!("{}.{}", &digits[..1], &digits[1..])
                 }
             };
-            if let Some(number) = quickly(&text, [b',', b'\t', b'/', b':', 0xFF][case % 5]) {
+            if let Some((number, length)) = quickly(&text, [b',', b'\t', b'/', b':', 0xFF][case % 5]) {
                 assert_eq!(number.to_bits(), text.parse::<f64>().unwrap().to_bits(), "{text}");
+                assert_eq!(length, text.len(), "{text}");
                 taken += 1;
             }
         }
@@ -146,10 +147,11 @@ mod tests {
     #[test]
     fn zeros_keep_their_signs_and_other_forms_are_left() {
         for text in ["0", "-0", "0.0", "-0.000", "0.9999999999999999999", "9999999.999999999999", "5."] {
-            assert_eq!(quickly(text, b',').map(f64::to_bits), text.parse().ok().map(f64::to_bits), "{text}");
+            let bits = quickly(text, b',').map(|(number, length)| (number.to_bits(), length));
+            assert_eq!(bits, Some((text.parse::<f64>().unwrap().to_bits(), text.len())), "{text}");
         }
         for text in ["", "-", ".5", "-.5", "+5", "1e5", "1.5e5", "nan", "1.2.3", "--1", "1/2", "1.5:", "12345678.5"] {
-            assert_eq!(quickly(text, b','), None, "{text}");
+            assert!(quickly(text, b',').is_none_or(|(_, length)| length < text.len()), "{text}");
         }
     }
 }
