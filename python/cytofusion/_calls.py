@@ -4,33 +4,26 @@ from __future__ import annotations
 
 import inspect
 import json
-import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from keyword import iskeyword
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from . import _native
-from ._frames import NativeSource, named_sources, native_source, native_table
+from ._arguments import Arguments, Keywords, values_of
+from ._frames import named_sources, native_source, native_table
 from ._progress import Bar
 from .errors import CytofusionWarning
 from .table import Table
 
-if TYPE_CHECKING:
-    from .results import Results
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@dataclass
-class Keywords:
-    sources: list[NativeSource]
-    platemap: NativeSource | None
-    tables: dict[str, _native.Table]
-    settings: dict[str, list[str]]
+class OpenResults(Protocol):
+    _native: _native.Results
 
 
 @dataclass
@@ -47,13 +40,19 @@ def settings_of(command: str) -> dict[str, dict[str, Any]]:
     return {setting["name"] + "_" * iskeyword(setting["name"]): setting for setting in declared}
 
 
-def documented(command: str) -> Callable[[Function], Function]:
+def settings_on_results(command: str) -> dict[str, dict[str, Any]]:
+    """Those of the command's settings that do not come too late for results."""
+    return {name: setting for name, setting in settings_of(command).items() if setting["acts_on_results"]}
+
+
+def documented(command: str, *, on_results: bool = False) -> Callable[[Function], Function]:
     """Spells out a function's `**settings` in its signature and its docstring, for help and completion."""
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         own = [one for one in signature.parameters.values() if one.kind != one.VAR_KEYWORD]
-        more = {name: setting for name, setting in settings_of(command).items() if name not in signature.parameters}
+        offered = settings_on_results(command) if on_results else settings_of(command)
+        more = {name: setting for name, setting in offered.items() if name not in signature.parameters}
         defaults = {name: None if setting["default"] == [] else setting["default"] for name, setting in more.items()}
         keywords = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name]) for name in more]
         function.__dict__["__signature__"] = signature.replace(parameters=own + keywords)
@@ -64,21 +63,10 @@ def documented(command: str) -> Callable[[Function], Function]:
     return decorate
 
 
-def texts(value: Any) -> list[str]:
-    """A keyword's value as it would be typed after its flag."""
-    if isinstance(value, str | os.PathLike):
-        return [os.fspath(value)]
-    if isinstance(value, Mapping):
-        return [f"{name}: {formula}" for name, formula in value.items()]
-    if isinstance(value, Iterable):
-        return [text for item in value for text in texts(item)]
-    return [str(value).lower()]
-
-
 def by_flag(command: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     declared = settings_of(command)
     names = {alias.replace("-", "_"): one["name"] for one in declared.values() for alias in one["aliases"]}
-    names |= {keyword: one["name"] for keyword, one in declared.items()} | {"config": "config"}
+    names |= {keyword: one["name"] for keyword, one in declared.items()}
     for unknown in settings.keys() - names.keys():
         from difflib import get_close_matches
 
@@ -100,18 +88,22 @@ def call(
     command: str,
     sources: Any,
     settings: Mapping[str, Any],
-    opened: Results | None = None,
+    opened: OpenResults | None = None,
     tables: Mapping[str, Any] | None = None,
     **arguments: Any,
 ) -> Outcome:
     """`settings` are the caller's keywords, which are checked. `arguments` are those that the function names itself."""
-    given = {name: value for name, value in (by_flag(command, settings) | arguments).items() if value is not None}
-    platemap, named = given.pop("platemap", None), named_sources(sources, "cells")
+    settings = dict(settings)
+    config = settings.pop("config", None)
+    given = {name: value for name, value in by_flag(command, settings).items() if value is not None}
+    platemap = given.pop("platemap", None)
+    named = named_sources(sources, "cells")
     keywords = Keywords(
         [native_source(source, name) for name, source in named.items()],
         None if platemap is None else native_source(platemap, "platemap"),
         {name: native_table(frame, name) for name, frame in (tables or {}).items()},
-        {name.replace("_", "-"): texts(value) for name, value in given.items()},
+        {name.replace("_", "-"): values_of(name, value) for name, value in given.items()},
+        Arguments(**{"config": config, **arguments}),
     )
     bar = Bar.in_notebook()
     try:

@@ -5,22 +5,15 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
+from ._arguments import ArrowStream, StrPath
 from .errors import UsageError
 
 if TYPE_CHECKING:
     from anndata import AnnData
 
-
-class ArrowStream(Protocol):
-    """A data frame of pandas, Polars, PyArrow or DuckDB, or one of our tables."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
-
-
-StrPath: TypeAlias = "str | os.PathLike[str]"
 Source: TypeAlias = "StrPath | ArrowStream | AnnData"
 Sources: TypeAlias = "Source | Iterable[Source] | Mapping[str, Source]"
 NativeSource: TypeAlias = "str | tuple[str, _native.Table]"

@@ -4,8 +4,7 @@ from typing import TypedDict, final, type_check_only
 
 from typing_extensions import Self
 
-from ._calls import Keywords
-from ._frames import ArrowStream, StrPath
+from ._arguments import ArrowStream, Keywords, StrPath
 
 __all__ = ["Batches", "Results", "Table", "VERSION", "call", "main", "settings_of"]
 

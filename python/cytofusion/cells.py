@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._calls import call, documented
-from ._frames import Sources, StrPath
+from ._arguments import StrPath
+from ._frames import Sources
 from .answers import Inspection, Training
 from .results import Results, temporary_folder
 from .table import Table
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 def write_results(command: str, cells: Sources | None, out: StrPath | None, settings: Any) -> Results:
     folder = None if out else temporary_folder()
-    outcome = call(command, cells, settings, out=out, temporary=folder and Path(folder.name, "results"))
+    outcome = call(command, cells, settings, out=out, temporary=Path(folder.name, "results") if folder else None)
     assert outcome.results
     return Results(outcome.results, outcome.facts, folder)
 
@@ -62,7 +63,7 @@ def score(
 
 @documented("inspect")
 def inspect(
-    cells: Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Run]
+    cells: Sources | None = None, *, config: StrPath | None = None, **settings: Unpack[keywords.Inspect]
 ) -> Inspection:
     """Tells what `run` would see and what would spoil it, without running."""
     outcome = call("inspect", cells, settings, config=config)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
-from ._frames import Source, StrPath
+from ._arguments import StrPath
+from ._frames import Source
 
 
 class Import(TypedDict, total=False):

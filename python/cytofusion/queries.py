@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ._calls import call, documented
-from ._frames import Source, Sources, StrPath
+from ._arguments import StrPath
+from ._frames import Source, Sources
 from .results import Results
 from .table import Table
 
@@ -52,6 +53,7 @@ def export(
     it is True, and otherwise those that it names.
     """
     opened, folder = open_or_folder(results)
-    sources, of_cells = None if isinstance(cells, bool) else cells, None if cells is False else True
+    sources = None if isinstance(cells, bool) else cells
+    of_cells = cells is not False
     call("export", sources, settings, opened, results=folder, out=out, table=table, of_cells=of_cells, config=config)
     return Path(out)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._calls import call, documented
-from ._frames import Source, StrPath
+from ._arguments import StrPath
+from ._frames import Source
 from .answers import Activity, Evaluation, Parts, Profiles, Similar
 from .table import Table
 
@@ -80,23 +81,23 @@ class Results:
             return call("sql", None, {}, self, tables, query=query).tables["rows"]
         return Table(self._native.sql(query), inputs=self._inputs, owner=self)
 
-    @documented("profiles")
-    def profiles(self, *, out: StrPath | None = None, **settings: Unpack[keywords.Profiles]) -> Profiles:
+    @documented("profiles", on_results=True)
+    def profiles(self, *, out: StrPath | None = None, **settings: Unpack[keywords.ProfilesOfResults]) -> Profiles:
         """Makes a wide table of profiles, for each well or with `treatment` for each treatment."""
         return Profiles(call("profiles", None, settings, self, out=out))
 
-    @documented("activity")
-    def activity(self, **settings: Unpack[keywords.Activity]) -> Activity:
+    @documented("activity", on_results=True)
+    def activity(self, **settings: Unpack[keywords.ActivityOfResults]) -> Activity:
         """Ranks treatments by how well their replicates are told from the controls."""
         return Activity(call("activity", None, settings, self))
 
-    @documented("similar")
-    def similar(self, **settings: Unpack[keywords.Similar]) -> Similar:
+    @documented("similar", on_results=True)
+    def similar(self, **settings: Unpack[keywords.SimilarOfResults]) -> Similar:
         """Lists each treatment's nearest others, and puts the hits in clusters."""
         return Similar(call("similar", None, settings, self))
 
-    @documented("evaluate")
-    def evaluate(self, *, left_out: bool = False, **settings: Unpack[keywords.Evaluate]) -> Evaluation:
+    @documented("evaluate", on_results=True)
+    def evaluate(self, *, left_out: bool = False, **settings: Unpack[keywords.EvaluateOfResults]) -> Evaluation:
         """Tests how well each kind of profile finds the classes in `label`."""
         return Evaluation(call("evaluate", None, settings, self, left_out=left_out))
 

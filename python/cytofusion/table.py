@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._frames import StrPath
+from ._arguments import StrPath
 
 if TYPE_CHECKING:
     import anndata

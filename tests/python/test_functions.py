@@ -2,15 +2,18 @@
 
 import inspect
 import io
+import os
 import re
 import signal
 import subprocess
 import sys
 import threading
 import time
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import cytofusion
+import numpy as np
 import pandas as pd
 import pytest
 import write_keywords
@@ -26,7 +29,7 @@ COMMANDS = sorted(set(re.findall(r"^  (\w+)  ", command("--help").decode(), re.M
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_setting_is_in_both_front_ends(name):
     flags = {
-        flag.replace("-", "_") for flag in re.findall(r"^ +(?:-\w, )?--([\w-]+)", command(name, "-h").decode(), re.M)
+        flag.replace("-", "_") for flag in re.findall(r"^ +(?:-\w, )?--([\w-]+)", command(name, "--help").decode(), re.M)
     }
     parameters = inspect.signature(getattr(cytofusion, {"import": "import_cells"}.get(name, name))).parameters.values()
     keywords = {one.name.rstrip("_") for one in parameters if one.kind == one.KEYWORD_ONLY}
@@ -35,6 +38,38 @@ def test_each_setting_is_in_both_front_ends(name):
 
 def test_the_keywords_types_are_current():
     assert write_keywords.FILE.read_text() == write_keywords.text(), "run tests/python/write_keywords.py"
+
+
+def test_keywords_are_checked_by_their_own_types(tmp_path):
+    calls = {
+        "cytofusion.run('cells', plate_size=384, bins=5, threads=2, memory_limit='2GB', gate={'a': 'b > 1'})": True,
+        "cytofusion.open('results').similar(penalty_c=0.5, min_similarity=0.2, treatment='gene')": True,
+        "cytofusion.similar('results', penalty_c='high')": False,
+        "cytofusion.run('cells', plate_size=100)": False,
+        "cytofusion.inspect('cells', prune=True)": False,
+        "cytofusion.open('results').similar(controls='true')": False,
+    }
+    (tmp_path / "calls.py").write_text("\n".join(["import cytofusion", *calls]))
+    mypy = [sys.executable, "-m", "mypy", "--ignore-missing-imports", "--no-site-packages", "calls.py"]
+    sources = {**os.environ, "MYPYPATH": str(REPOSITORY / "python")}
+    said = subprocess.run(mypy, cwd=tmp_path, env=sources, capture_output=True, text=True).stdout
+    assert [f"calls.py:{line}: error" not in said for line in range(2, len(calls) + 2)] == list(calls.values()), said
+
+
+def test_numbers_keep_their_types(results):
+    settings = cytofusion.run(SAMPLE / "cells", **DESIGN, bins=np.int64(5), plate_size=96, medians=np.True_).settings
+    assert (settings["bins"], settings["plate_size"], settings["medians"]) == (5, "96", True)
+    with pytest.raises(cytofusion.UsageError, match="whole number"):
+        results.similar(neighbours=2.5)
+    with pytest.raises(TypeError, match="neighbours must be text, a number"):
+        results.similar(neighbours=object())
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    files = (REPOSITORY / "python/cytofusion").glob("*.py*")
+    imports = {file.stem: re.findall(r"^ *from \.(?: import )?(\w+)", file.read_text(), re.M) for file in files}
+    assert "_calls" in imports["results"]
+    TopologicalSorter(imports).prepare()
 
 
 @pytest.mark.parametrize("name, label", [("activity", None), ("similar", None), ("evaluate", "moa")])

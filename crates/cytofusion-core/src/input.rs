@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use serde_json::Value;
 
 use crate::error::Result;
-use crate::settings::Scalar;
+use crate::settings::{Scalar, ValueType};
 
 /// Files, or a table that is in memory already.
 ///
@@ -51,6 +51,8 @@ impl<P: Into<PathBuf>> From<P> for Input {
 }
 
 impl Scalar for Input {
+    const TYPES: &[ValueType] = &[ValueType::Table];
+
     fn parse(text: &OsStr) -> Result<Self, String> {
         PathBuf::parse(text).map(Self::Path)
     }

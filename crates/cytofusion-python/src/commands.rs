@@ -7,7 +7,7 @@ mod tables;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cytofusion::settings::Operation;
+use cytofusion::settings::Command;
 use cytofusion::{
     ActivityOptions, CellExportOptions, Config, Context, EvaluateOptions, ExportOptions, KindOptions, Preparation,
     Result, SampleOptions, SimilarOptions, TrainOptions, Warning,
@@ -16,7 +16,7 @@ use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use serde_json::Value;
 
-use crate::keywords::{Keywords, describe};
+use crate::keywords::{Arguments, Keywords, describe};
 use crate::results::Results;
 use crate::table::Table;
 use crate::waiting::Watch;
@@ -31,6 +31,10 @@ struct Call<'a> {
 impl Call<'_> {
     fn context(&self, config: Config) -> Result<Context> {
         Ok(Context::new(config)?.with_progress(self.watch.clone()).with_cancellation(self.watch.cancellation.clone()))
+    }
+
+    fn arguments(&self) -> &Arguments {
+        &self.keywords.arguments
     }
 
     fn config(&self) -> Result<Config> {
@@ -68,20 +72,21 @@ impl Outcome {
     }
 }
 
-struct Command {
+/// A function of the package.
+struct Function {
     work: fn(&Call) -> Result<Outcome>,
-    operation: Operation,
+    command: Command,
     /// Its settings beside those of [`Config`].
-    options: Vec<fn(Operation) -> Vec<Value>>,
+    options: Vec<fn(Command) -> Vec<Value>>,
 }
 
-fn command(name: &str) -> PyResult<Command> {
-    use Operation::{Curves, Export, Import, Profiles, Run, Sample, Score, Sql, Train};
-    let new = |work, operation, options| Ok(Command { work, operation, options });
+fn function(name: &str) -> PyResult<Function> {
+    use Command::{Curves, Export, Import, Inspect, Profiles, Run, Sample, Score, Sql, Train};
+    let new = |work, command, options| Ok(Function { work, command, options });
     match name {
         "run" => new(cells::run, Run, vec![]),
         "score" => new(cells::score, Score, vec![]),
-        "inspect" => new(cells::inspect, Run, vec![]),
+        "inspect" => new(cells::inspect, Inspect, vec![]),
         "import_cells" => new(cells::import, Import, vec![]),
         "sample" => new(cells::sample, Sample, vec![describe::<SampleOptions>]),
         "train" => new(cells::train, Train, vec![describe::<TrainOptions>]),
@@ -112,9 +117,9 @@ fn command(name: &str) -> PyResult<Command> {
 /// The settings of a command, as JSON.
 #[pyfunction]
 pub fn settings_of(name: &str) -> PyResult<String> {
-    let Command { operation, options, .. } = command(name)?;
-    let own = options.iter().flat_map(|describe| describe(Operation::Run));
-    Ok(Value::from_iter(own.chain(describe::<Config>(operation))).to_string())
+    let Function { command, options, .. } = function(name)?;
+    let own = options.iter().flat_map(|describe| describe(command));
+    Ok(Value::from_iter(own.chain(describe::<Config>(command))).to_string())
 }
 
 /// Carries out a command. `show` hears of its progress.
@@ -126,7 +131,7 @@ pub fn call(
     results: Option<Py<Results>>,
     show: Option<Py<PyAny>>,
 ) -> PyResult<Outcome> {
-    let (work, watch) = (command(name)?.work, Arc::new(Watch::default()));
+    let (work, watch) = (function(name)?.work, Arc::new(Watch::default()));
     let call = Call { keywords: &keywords, results: results.as_ref().map(Py::get), watch: watch.clone() };
     watch.wait(py, show.as_ref(), || work(&call))
 }

@@ -1,13 +1,12 @@
 //! A function's keywords, as the library's settings.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::PathBuf;
 
-use cytofusion::settings::{Operation, Setting, Settings, Shape};
+use cytofusion::settings::{Command, Given, Group, Setting, Settings, Shape};
 use cytofusion::{Config, Error, Input, Result};
 use pyo3::prelude::*;
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
 
 use crate::table::Table;
 
@@ -30,26 +29,65 @@ impl From<&Source> for Input {
     }
 }
 
-/// The arguments of a call. Each setting is a list of texts, as its flag would be given.
+/// One value of a setting. The first that fits is taken: NumPy's texts would pass for numbers, and integers for floats.
+#[derive(FromPyObject)]
+enum Scalar {
+    Text(PathBuf),
+    Bool(bool),
+    Unsigned(u64),
+    Signed(i64),
+    Float(f64),
+    /// An item of a dictionary of formulas.
+    Named(String, String),
+}
+
+impl From<&Scalar> for Given {
+    fn from(value: &Scalar) -> Self {
+        match value {
+            Scalar::Bool(is_on) => Self::Bool(*is_on),
+            Scalar::Unsigned(number) => Self::Number((*number).into()),
+            Scalar::Signed(number) => Self::Number((*number).into()),
+            Scalar::Float(number) => {
+                Number::from_f64(*number).map_or_else(|| Self::Text(number.to_string().into()), Self::Number)
+            }
+            Scalar::Text(text) => Self::Text(text.into()),
+            Scalar::Named(name, formula) => Self::Text(format!("{name}: {formula}").into()),
+        }
+    }
+}
+
+/// The arguments that a function names itself, and that are no declared settings.
+#[derive(FromPyObject)]
+pub struct Arguments {
+    pub config: Option<PathBuf>,
+    pub out: Option<PathBuf>,
+    /// Where results go if nothing else names a folder.
+    pub temporary: Option<PathBuf>,
+    /// The folder of results to open.
+    pub results: Option<PathBuf>,
+    pub query: Option<String>,
+    /// The one table to export.
+    pub table: Option<String>,
+    /// Whether an export is of single cells.
+    pub of_cells: bool,
+    /// Whether those cells are returned as well as written.
+    pub read_back: bool,
+    /// Whether an evaluation also leaves out each class in turn.
+    pub left_out: bool,
+}
+
+/// All that a call was given.
 #[derive(FromPyObject)]
 pub struct Keywords {
     pub sources: Vec<Source>,
     platemap: Option<Source>,
     /// Further tables for SQL.
     pub tables: BTreeMap<String, Py<Table>>,
-    settings: BTreeMap<String, Vec<OsString>>,
+    settings: BTreeMap<String, Vec<Scalar>>,
+    pub arguments: Arguments,
 }
 
 impl Keywords {
-    /// The value of an argument that is no declared setting.
-    pub fn text(&self, name: &str) -> Option<String> {
-        Some(self.settings.get(name)?.first()?.to_string_lossy().into())
-    }
-
-    pub fn path(&self, name: &str) -> Option<PathBuf> {
-        Some(self.settings.get(name)?.first()?.into())
-    }
-
     pub fn has(&self, name: &str) -> bool {
         self.settings.contains_key(name)
     }
@@ -66,7 +104,7 @@ impl Keywords {
 
     /// The file that `config` names, or else `base`, with the keywords over it.
     pub fn config(&self, base: Config) -> Result<Config> {
-        let mut config = self.over(self.path("config").map_or(Ok(base), Config::read)?)?;
+        let mut config = self.over(self.arguments.config.as_ref().map_or(Ok(base), Config::read)?)?;
         if !self.sources.is_empty() {
             config.cells = self.sources.iter().map(Input::from).collect();
         }
@@ -75,7 +113,8 @@ impl Keywords {
     }
 
     fn over<T: Settings>(&self, mut settings: T) -> Result<T> {
-        let is_on = |name: &str| self.settings.get(name).is_some_and(|texts| texts != &["false"]);
+        let is_on =
+            |name: &str| self.settings.get(name).is_some_and(|values| !matches!(values[..], [Scalar::Bool(false)]));
         for setting in offered::<T>() {
             let name = setting.name();
             if let Some(other) = setting.declaration.replaces.filter(|other| is_on(other) && is_on(&name)) {
@@ -83,7 +122,9 @@ impl Keywords {
                     Error::usage(format!("--{name} and --{other} exclude each other")).detail("give one of them")
                 );
             }
-            self.settings.get(&name).map_or(Ok(()), |texts| settings.set(&name, texts))?;
+            if let Some(values) = self.settings.get(&name) {
+                settings.set(&name, &values.iter().map(Given::from).collect::<Vec<_>>())?;
+            }
         }
         Ok(settings)
     }
@@ -96,8 +137,8 @@ fn offered<T: Settings>() -> impl Iterator<Item = Setting<T>> {
     T::declared().into_iter().filter(is_offered)
 }
 
-/// What Python needs for the signature, the type and the documentation of each setting that `operation` takes.
-pub fn describe<T: Settings>(operation: Operation) -> Vec<Value> {
+/// What Python needs for the signature, the type and the documentation of each setting that `command` takes.
+pub fn describe<T: Settings>(command: Command) -> Vec<Value> {
     let defaults = T::default();
     let describe = |setting: Setting<T>| {
         json!({
@@ -105,10 +146,12 @@ pub fn describe<T: Settings>(operation: Operation) -> Vec<Value> {
             "aliases": setting.declaration.aliases,
             "help": setting.help,
             "default": (setting.get)(&defaults),
-            "value_name": setting.declaration.value_name,
+            "types": setting.types,
+            "has_names": setting.declaration.has_names,
+            "acts_on_results": matches!(setting.group, Group::Own | Group::Profiles) || setting.declaration.acts_on_results,
             "is_list": setting.shape == Shape::Many,
             "choices": setting.choices.iter().map(|choice| choice.name).collect::<Vec<_>>(),
         })
     };
-    offered::<T>().filter(|setting| setting.applies_to(operation)).map(describe).collect()
+    offered::<T>().filter(|setting| setting.acts_on(command)).map(describe).collect()
 }

@@ -1,5 +1,6 @@
 //! The readouts, the curves and the clusters, where the run has made them.
 
+use cytofusion_analysis::assay::PHENOTYPE;
 use cytofusion_core::Result;
 use datafusion::prelude::SessionContext;
 use serde_json::Value;
@@ -10,9 +11,13 @@ const MAX_CURVES: usize = 1000;
 const MAX_READOUT_ROWS: usize = 5000;
 
 /// Each table by its name in the page, and a note on each limit.
-pub(crate) async fn gather(context: &SessionContext) -> Result<(Vec<(&'static str, Value)>, Vec<String>)> {
+pub(crate) async fn gather(
+    context: &SessionContext,
+    shows_profiles: bool,
+) -> Result<(Vec<(&'static str, Value)>, Vec<String>)> {
     let leading = format!(
-        "SELECT * FROM curves WHERE doses > 2 ORDER BY is_active DESC, p_value, series, readout LIMIT {MAX_CURVES}"
+        "SELECT * FROM curves WHERE doses > 2 AND ({shows_profiles} OR readout <> '{PHENOTYPE}')
+         ORDER BY is_active DESC, p_value, series, readout LIMIT {MAX_CURVES}"
     );
     let potencies =
         columns_of(context, "curves", &["ic50", "ic50_low", "ic50_high", "max_effect_percent", "auc"]).await;
@@ -59,7 +64,7 @@ pub(crate) async fn gather(context: &SessionContext) -> Result<(Vec<(&'static st
         ("curvePoints", points),
         ("readouts", readouts),
         ("readoutQuality", quality),
-        ("clusters", clusters),
+        ("clusters", if shows_profiles { clusters } else { Value::Null }),
     ];
     Ok((tables, cuts.into_iter().filter(|(is_cut, _)| *is_cut).map(|(_, what)| what.into()).collect()))
 }

@@ -2,6 +2,7 @@
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
+use cytofusion_analysis::stages::hits::shows_profiles;
 use cytofusion_core::{Result, Severity, counted};
 use cytofusion_engine::PendingResults;
 use cytofusion_stats::hits::FALSE_DISCOVERY_RATE;
@@ -68,16 +69,16 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         heatmaps::gather(context, &results.settings),
     )?;
 
+    let all_hits = counts.column(1).as_primitive::<Int64Type>().value(0) as usize;
     let (others, set_aside, corrections, flags, (of_assay, cuts)) = futures::try_join!(
         query(context, &others),
         if_there(context, "set_aside", &set_aside),
         if_there(context, "corrections", "SELECT plate, kind, description FROM corrections"),
         if_there(context, "plate_flags", "SELECT plate, kind, message FROM plate_flags"),
-        assay::gather(context),
+        assay::gather(context, shows_profiles(stability.num_rows(), all_hits)),
     )?;
     left_out.extend(cuts);
 
-    let all_hits = counts.column(1).as_primitive::<Int64Type>().value(0) as usize;
     let cuts = [
         (all_hits > MAX_HITS, format!("all but the strongest {} are only in the table hits", counted(MAX_HITS, "hit"))),
         (

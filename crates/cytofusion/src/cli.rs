@@ -8,6 +8,7 @@ mod output;
 mod progress;
 mod signals;
 mod status;
+mod summary;
 
 use std::ffi::OsString;
 
@@ -21,16 +22,17 @@ use self::status::Status;
 #[command(
     name = "cytofusion",
     version,
+    max_term_width = 100,
     after_help = "Exit status: 0 done; 1 failed; 2 wrong usage; 3 some plates failed and the others are done."
 )]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CommandArgs,
 }
 
 #[derive(Subcommand)]
 #[command(defer = true)]
-enum Command {
+enum CommandArgs {
     Run(commands::run::Run),
     Inspect(commands::inspect::Inspect),
     Import(commands::import::Import),
@@ -85,23 +87,23 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     // Without this thread, they are compiled when they are first needed.
     _ = std::thread::Builder::new().spawn(cytofusion_io::compile_known_names);
     let outcome = match parse(arguments).command {
-        Command::Run(run) => run.execute(),
-        Command::Inspect(inspect) => inspect.execute(),
-        Command::Import(import) => import.execute(),
-        Command::Sql(sql) => sql.execute(),
-        Command::Profiles(profiles) => profiles.execute(),
-        Command::Export(export) => export.execute(),
-        Command::Activity(activity) => activity.execute(),
-        Command::Similar(similar) => similar.execute(),
-        Command::Curves(curves) => curves.execute(),
-        Command::Evaluate(evaluate) => evaluate.execute(),
-        Command::Label(label) => label.execute(),
-        Command::Sample(sample) => sample.execute(),
-        Command::Train(train) => train.execute(),
-        Command::Score(score) => score.execute(),
-        Command::Serve(serve) => serve.execute(),
-        Command::Cluster(cluster) => cluster.execute(),
-        Command::Completions { shell } => {
+        CommandArgs::Run(run) => run.execute(),
+        CommandArgs::Inspect(inspect) => inspect.execute(),
+        CommandArgs::Import(import) => import.execute(),
+        CommandArgs::Sql(sql) => sql.execute(),
+        CommandArgs::Profiles(profiles) => profiles.execute(),
+        CommandArgs::Export(export) => export.execute(),
+        CommandArgs::Activity(activity) => activity.execute(),
+        CommandArgs::Similar(similar) => similar.execute(),
+        CommandArgs::Curves(curves) => curves.execute(),
+        CommandArgs::Evaluate(evaluate) => evaluate.execute(),
+        CommandArgs::Label(label) => label.execute(),
+        CommandArgs::Sample(sample) => sample.execute(),
+        CommandArgs::Train(train) => train.execute(),
+        CommandArgs::Score(score) => score.execute(),
+        CommandArgs::Serve(serve) => serve.execute(),
+        CommandArgs::Cluster(cluster) => cluster.execute(),
+        CommandArgs::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "cytofusion", &mut output::Stdout);
             Ok(Status::Done)
         }

@@ -54,11 +54,9 @@ impl Results {
 
     /// Refuses the settings, by their names, that are about cells or wells and so come too late for results.
     pub fn refuse_settings<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<()> {
-        let Some(name) =
-            names.find(|name| !["threads", "memory-limit", "treatment", "dose", "plateaus", "readouts"].contains(name))
-        else {
-            return Ok(());
-        };
+        let allowed = Config::declared().into_iter().filter(|setting| setting.declaration.acts_on_results);
+        let allowed = allowed.map(|setting| setting.name()).collect_vec();
+        let Some(name) = names.find(|name| !allowed.iter().any(|allowed| allowed == name)) else { return Ok(()) };
         Err(Error::usage("results already have their plate map, controls and features")
             .detail(format!("leave out --{name}, or run again with it")))
     }

@@ -46,14 +46,16 @@ impl Kind {
 cytofusion_core::settings! {
     /// Which kind of profile to make.
     pub struct KindOptions {
-        /// `outer` keeps each feature's first and last bin, `stable` the stable features, `l1` the columns that
-        /// separate --label
-        kind: Kind = Kind::Mean, value("KIND");
-        /// For the stable kinds: the share of control wells that must pass
-        min_stable: f64 = 0.9, value("SHARE").range(0.0..=1.0);
-        /// The column of known classes, such as mechanisms or targets
-        label: Option<String>, value("COLUMN");
-        /// For the L1 kinds: scikit-learn's C; more keeps more columns
-        penalty_c: f64 = 1.0, value("C").range(1e-6..=1e6);
+        in Profiles {
+            /// `outer` keeps each feature's first and last bin, `stable` the stable features, `l1` the columns that
+            /// separate --label
+            kind: Kind = Kind::Mean, value("KIND").common();
+            /// For the stable kinds: the share of control wells that must pass
+            min_stable: f64 = 0.9, value("SHARE").range(0.0..=1.0);
+            /// The column of known classes, such as mechanisms or targets
+            label: Option<String>, value("COLUMN").common();
+            /// For the L1 kinds: scikit-learn's C; more keeps more columns
+            penalty_c: f64 = 1.0, value("C").range(1e-6..=1e6);
+        }
     }
 }

@@ -62,37 +62,39 @@ cytofusion_core::choices! {
 cytofusion_core::settings! {
     /// How the wells of a profile are chosen and scaled, and its columns selected and sphered.
     pub struct Preparation {
-        /// How well means and medians are scaled. Bins are always z-scores
-        normalize: Normalize = Normalize::Z, value("METHOD").aliases(&["normalise"]);
-        /// The wells to which that scale is fitted
-        against: Against = Against::Controls, value("WELLS");
-        /// Whether it is fitted for each control group (by default, each plate) or once
-        per: Per = Per::Group, value("SCOPE");
-        /// Set aside wells with fewer cells [default: 10 for results]
-        min_cells: Option<u64>, value("N");
-        /// Drop a column that lacks a value in a larger share of wells, and fill the gaps of the others with the controls'
-        /// median [default: 0.7 if some plate has no gap, and otherwise 0; with --select, 0.05]
-        max_missing: Option<f64>, value("SHARE").range(0.0..=1.0);
-        /// Leave as it is a column that swamps the others because its controls barely vary
-        unbounded: bool, switch();
-        /// Drop the columns that barely vary, that repeat another, or that are on the blocklist
-        select: bool, switch();
-        /// Select by these steps, in this order [default: variance,correlation,blocklist]
-        select_by: Vec<SelectBy>, value("STEPS").with_commas();
-        /// For selection: the variance that a column must exceed
-        min_variance: f64 = 1e-6, value("VARIANCE").range(0.0..=1e6);
-        /// For selection: the correlation above which one of two columns goes
-        max_correlation: f64 = 0.9, value("R").range(0.0..=1.0);
-        /// For selection: names or patterns to drop [default: CellProfiler's unreliable nuclear features (Way 2019)]
-        blocklist: Vec<String>, value("PATTERNS").with_commas();
-        /// Rescale and rotate the columns so that the controls vary alike in every direction (ZCA-cor)
-        sphere: bool, switch();
-        /// Sphere as pycytominer does, with this epsilon and no shrinkage [default: shrink where controls are few]
-        sphere_epsilon: Option<f64>, value("E").range(0.0..=1e6);
-        /// Sphere each batch or site of this column by its own controls
-        batch: Option<String>, value("COLUMN");
-        /// Put the wells in the space that `profiles --save-fit` kept. Its kind and these settings are the file's
-        fit: Option<PathBuf>, value("FILE");
+        in Profiles {
+            /// How well means and medians are scaled. Bins are always z-scores
+            normalize: Normalize = Normalize::Z, value("METHOD").aliases(&["normalise"]).common();
+            /// The wells to which that scale is fitted
+            against: Against = Against::Controls, value("WELLS");
+            /// Whether it is fitted for each control group (by default, each plate) or once
+            per: Per = Per::Group, value("SCOPE");
+            /// Set aside wells with fewer cells [default: 10 for results]
+            min_cells: Option<u64>, value("N");
+            /// Drop a column that lacks a value in a larger share of wells, and fill the gaps of the others with the controls'
+            /// median [default: 0.7 if some plate has no gap, and otherwise 0; with --select, 0.05]
+            max_missing: Option<f64>, value("SHARE").range(0.0..=1.0);
+            /// Leave as it is a column that swamps the others because its controls barely vary
+            unbounded: bool, switch();
+            /// Drop the columns that barely vary, that repeat another, or that are on the blocklist
+            select: bool, switch().common();
+            /// Select by these steps, in this order [default: variance,correlation,blocklist]
+            select_by: Vec<SelectBy>, value("STEPS").with_commas();
+            /// For selection: the variance that a column must exceed
+            min_variance: f64 = 1e-6, value("VARIANCE").range(0.0..=1e6);
+            /// For selection: the correlation above which one of two columns goes
+            max_correlation: f64 = 0.9, value("R").range(0.0..=1.0);
+            /// For selection: names or patterns to drop [default: CellProfiler's unreliable nuclear features (Way 2019)]
+            blocklist: Vec<String>, value("PATTERNS").with_commas();
+            /// Rescale and rotate the columns so that the controls vary alike in every direction (ZCA-cor)
+            sphere: bool, switch().common();
+            /// Sphere as pycytominer does, with this epsilon and no shrinkage [default: shrink where controls are few]
+            sphere_epsilon: Option<f64>, value("E").range(0.0..=1e6);
+            /// Sphere each batch or site of this column by its own controls
+            batch: Option<String>, value("COLUMN");
+            /// Put the wells in the space that `profiles --save-fit` kept. Its kind and these settings are the file's
+            fit: Option<PathBuf>, value("FILE");
+        }
     }
 }
 

@@ -28,6 +28,12 @@ pub(super) const HIT_CLUSTERS: &str = "hit_clusters";
 pub(super) const SET_ASIDE: &str = "set_aside";
 pub(super) const CORRECTIONS: &str = "corrections";
 
+/// Whether the report and the workbook show what rests on whole profiles: rescue, clusters and the `phenotype` curves.
+/// With one feature these only repeat its readout, and without `hits` they describe noise.
+pub fn shows_profiles(features: usize, hits: usize) -> bool {
+    features > 1 && hits > 0
+}
+
 impl Outcome<'_> {
     pub(super) fn tables(
         &self,

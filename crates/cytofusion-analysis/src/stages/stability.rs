@@ -13,7 +13,7 @@ use crate::stage::{Stage, StageInputs, StageOutput};
 
 const FEATURES: &str = GroupTable::Features.name();
 
-/// The stage that writes `stability`. Its summary lists each tested feature's share of control wells that pass.
+/// The stage that writes `stability`.
 pub struct StabilityStage;
 
 impl Stage for StabilityStage {
@@ -41,8 +41,7 @@ impl Stage for StabilityStage {
             optional("stable_fraction", features.iter().map(Stability::stable_fraction).collect::<Float64Array>()),
             optional("overdispersion", features.iter().map(Stability::overdispersion).collect::<Float64Array>()),
         ])?;
-        let summary = features.iter().filter_map(Stability::stable_fraction).collect();
-        Ok(StageOutput { tables: vec![(STABILITY, rows)], summary, ..StageOutput::default() })
+        Ok(StageOutput { tables: vec![(STABILITY, rows)], ..StageOutput::default() })
     }
 }
 

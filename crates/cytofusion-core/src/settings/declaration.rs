@@ -1,40 +1,14 @@
 //! The declaration of one setting.
 
-use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::given::{Given, ValueType};
+use super::group::{Command, Group};
 use super::value::{Choice, Shape};
 use crate::error::Result;
-
-/// The kinds of work that take different settings. The command `inspect` takes those of a run.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Operation {
-    /// The command `run`, which takes every setting.
-    Run,
-    /// The command `import`.
-    Import,
-    /// The command `sql`.
-    Sql,
-    /// The command `serve`.
-    Serve,
-    /// The command `export`.
-    Export,
-    /// The commands `profiles`, `activity`, `similar` and `evaluate`.
-    Profiles,
-    /// The command `curves`, which takes the settings of `profiles` too.
-    Curves,
-    /// The command `sample`.
-    Sample,
-    /// The command `train`.
-    Train,
-    /// The command `label`, which takes the settings of `train` too.
-    Label,
-    /// The command `score`.
-    Score,
-}
 
 /// How a setting is named and given, beyond its type and its help. Start with [`value()`] or [`switch`].
 #[derive(Clone, Debug, Default)]
@@ -50,8 +24,14 @@ pub struct Declaration {
     pub short: Option<char>,
     /// The numbers that the setting may be.
     pub range: Option<RangeInclusive<f64>>,
-    /// The operations that take the setting, besides a run.
-    pub operations: &'static [Operation],
+    /// The commands that take the setting, if they are not those of its group.
+    pub commands: Option<&'static [Command]>,
+    /// Whether most uses need the setting, so that the short help shows it.
+    pub is_common: bool,
+    /// Whether the setting still acts where a command is given results, and not the files that they were made from.
+    pub acts_on_results: bool,
+    /// Whether each value is a name and a text, with a colon between.
+    pub has_names: bool,
     /// The name of a setting that this one excludes: giving this one as a flag clears that one.
     pub replaces: Option<&'static str>,
     /// Whether the setting must be given.
@@ -95,9 +75,24 @@ impl Declaration {
         Self { range: Some(range), ..self }
     }
 
-    /// Lets `operations` take the setting, besides a run.
-    pub fn also_for(self, operations: &'static [Operation]) -> Self {
-        Self { operations, ..self }
+    /// Gives the setting to these `commands`, in place of those of its group.
+    pub fn taken_by(self, commands: &'static [Command]) -> Self {
+        Self { commands: Some(commands), ..self }
+    }
+
+    /// Shows the setting in the short help.
+    pub fn common(self) -> Self {
+        Self { is_common: true, ..self }
+    }
+
+    /// Lets the setting be given with results too.
+    pub fn on_results(self) -> Self {
+        Self { acts_on_results: true, ..self }
+    }
+
+    /// Marks each value as a name and a text, which Python may give as a dictionary.
+    pub fn with_names(self) -> Self {
+        Self { has_names: true, ..self }
     }
 
     /// Makes this setting's flag clear the setting named `other`.
@@ -132,16 +127,20 @@ pub struct Setting<T> {
     pub field: &'static str,
     /// The field's documentation, which is also the flag's help.
     pub help: &'static str,
+    /// What the setting is about.
+    pub group: Group,
     /// How many values the setting takes.
     pub shape: Shape,
+    /// What each of those may be given as.
+    pub types: &'static [ValueType],
     /// The words that the setting can be; empty if it is not a choice among a few.
     pub choices: &'static [Choice],
     /// The rest of the setting's declaration.
     pub declaration: Declaration,
     /// Returns the field's value as JSON.
     pub get: fn(&T) -> Value,
-    /// Parses texts into the field. The error says what to write instead.
-    pub parse: fn(&mut T, &[OsString]) -> Result<(), String>,
+    /// Puts the given values in the field. The error says what to write instead.
+    pub assign: fn(&mut T, &[Given]) -> Result<(), String>,
     /// Gives the field its default.
     pub reset: fn(&mut T),
     /// Returns the paths that the field holds.
@@ -154,32 +153,33 @@ impl<T> Setting<T> {
         self.declaration.name.unwrap_or(self.field).replace('_', "-")
     }
 
-    /// Whether `operation` takes this setting.
-    pub fn applies_to(&self, operation: Operation) -> bool {
-        let takes = |operation| self.declaration.operations.contains(&operation);
-        operation == Operation::Run
-            || takes(operation)
-            || (operation == Operation::Curves && takes(Operation::Profiles))
-            || (operation == Operation::Label && takes(Operation::Train))
+    /// Whether `command` takes this setting.
+    pub fn acts_on(&self, command: Command) -> bool {
+        match self.declaration.commands {
+            Some(commands) => commands.contains(&command),
+            None => self.group.acts_on(command),
+        }
     }
 
-    /// Gives this setting the value that `texts` spell. The error says what to write instead.
-    pub fn set(&self, settings: &mut T, texts: &[OsString]) -> Result<(), String> {
+    /// Gives this setting its `values`. The error says what to write instead.
+    pub fn set(&self, settings: &mut T, values: &[Given]) -> Result<(), String> {
         if self.declaration.has_commas {
-            let lists: Vec<_> = texts.iter().map(|text| text.to_string_lossy()).collect();
-            let items = lists.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|item| !item.is_empty());
-            (self.parse)(settings, &items.map(OsString::from).collect::<Vec<_>>())?;
+            (self.assign)(settings, &split_at_commas(values))?;
         } else {
-            (self.parse)(settings, texts)?;
+            (self.assign)(settings, values)?;
         }
-        match &self.declaration.range {
-            Some(range)
-                if !texts.is_empty()
-                    && !(self.get)(settings).as_f64().is_some_and(|number| range.contains(&number)) =>
-            {
-                Err(format!("write a number from {} to {}", range.start(), range.end()))
-            }
-            _ => Ok(()),
+        let Some(range) = self.declaration.range.as_ref().filter(|_| !values.is_empty()) else { return Ok(()) };
+        match (self.get)(settings).as_f64() {
+            Some(number) if range.contains(&number) => Ok(()),
+            _ => Err(format!("write a number from {} to {}", range.start(), range.end())),
         }
     }
+}
+
+fn split_at_commas(lists: &[Given]) -> Vec<Given> {
+    let mut items = Vec::new();
+    for list in lists.iter().map(Given::to_string) {
+        items.extend(list.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Given::from));
+    }
+    items
 }

@@ -1,11 +1,10 @@
 //! What can be done with any struct of declared settings.
 
-use std::ffi::OsString;
-
 use itertools::Itertools;
 use serde_json::Value;
 
 use super::declaration::Setting;
+use super::given::Given;
 use crate::error::{Error, Result};
 
 /// A struct that [`settings!`](crate::settings!) has declared.
@@ -14,10 +13,9 @@ pub trait Settings: Default + Sized {
     fn declared() -> Vec<Setting<Self>>;
 
     /// Sets the setting `name` as a flag does: over any value that it has, and clearing the setting that it replaces.
-    fn set(&mut self, name: &str, texts: &[OsString]) -> Result<()> {
+    fn set(&mut self, name: &str, values: &[Given]) -> Result<()> {
         let setting = find::<Self>(name).map_err(Error::usage)?;
-        let typed = || texts.iter().map(|text| text.display()).join(" ");
-        setting.set(self, texts).map_err(|remedy| refusal(&setting, &typed(), remedy))?;
+        setting.set(self, values).map_err(|remedy| refusal(&setting, &values.iter().join(" "), remedy))?;
         let is_default = (setting.get)(self) == (setting.get)(&Self::default());
         if let Some(replaced) = setting.declaration.replaces.filter(|_| !is_default) {
             (find::<Self>(replaced).map_err(Error::internal)?.reset)(self);
@@ -27,17 +25,8 @@ pub trait Settings: Default + Sized {
 
     /// Sets the setting `name` as a key of a file does. The error says what to write instead.
     fn set_from_json(&mut self, name: &str, value: &Value) -> Result<(), String> {
-        let text = |value: &Value| match value {
-            Value::String(text) => Ok(OsString::from(text)),
-            Value::Number(_) | Value::Bool(_) => Ok(value.to_string().into()),
-            _ => Err("expected text, a number, true or false, or a list of those"),
-        };
-        let texts: Vec<OsString> = match value {
-            Value::Null => Vec::new(),
-            Value::Array(items) => items.iter().map(text).try_collect()?,
-            value => vec![text(value)?],
-        };
-        find::<Self>(name)?.set(self, &texts)
+        let values = Given::all_in(value)?;
+        find::<Self>(name)?.set(self, &values)
     }
 
     /// The settings that results record, by their names.

@@ -2,6 +2,8 @@
 
 /// Declares a struct of settings, with its defaults and its [`Settings`](crate::settings::Settings).
 ///
+/// The fields may stand in blocks such as `in Input { … }`, which name their [`Group`](crate::settings::Group).
+///
 /// ```
 /// use cytofusion_core::settings::{Settings, value};
 ///
@@ -24,37 +26,44 @@ macro_rules! settings {
     (
         $(#[$attribute:meta])*
         pub struct $name:ident {
-            $($(#[doc = $help:literal])+ $field:ident: $type:ty $(= $default:expr)?, $declaration:expr;)+
+            $(in $group:ident {
+                $($(#[doc = $help:literal])+ $field:ident: $type:ty $(= $default:expr)?, $declaration:expr;)+
+            })+
         }
     ) => {
         $(#[$attribute])*
         #[derive(Clone, Debug)]
         pub struct $name {
-            $($(#[doc = $help])+ pub $field: $type,)+
+            $($($(#[doc = $help])+ pub $field: $type,)+)+
         }
 
         impl Default for $name {
             fn default() -> Self {
-                Self { $($field: $crate::settings!(@default $($default)?),)+ }
+                Self { $($($field: $crate::settings!(@default $($default)?),)+)+ }
             }
         }
 
         impl $crate::settings::Settings for $name {
             fn declared() -> Vec<$crate::settings::Setting<Self>> {
-                use $crate::settings::{Scalar, Setting, SettingValue};
-                vec![$(Setting {
+                use $crate::settings::{Group, Scalar, Setting, SettingValue};
+                vec![$($(Setting {
                     field: stringify!($field),
                     help: concat!($($help),+).trim_ascii(),
+                    group: Group::$group,
                     shape: <$type as SettingValue>::SHAPE,
+                    types: <<$type as SettingValue>::Item as Scalar>::TYPES,
                     choices: <<$type as SettingValue>::Item as Scalar>::CHOICES,
                     declaration: $declaration,
                     get: |settings| settings.$field.as_json(),
-                    parse: |settings, texts| <$type>::parse_all(texts).map(|value| settings.$field = value),
+                    assign: |settings, values| <$type>::from_all(values).map(|value| settings.$field = value),
                     reset: |settings| settings.$field = Self::default().$field,
                     paths: |settings| settings.$field.items_mut().iter_mut().filter_map(Scalar::path_mut).collect(),
-                },)+]
+                },)+)+]
             }
         }
+    };
+    ($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)+ }) => {
+        $crate::settings! { $(#[$attribute])* pub struct $name { in Own { $($fields)+ } } }
     };
     (@default) => { Default::default() };
     (@default $default:expr) => { $default };

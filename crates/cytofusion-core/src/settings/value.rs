@@ -1,6 +1,6 @@
 //! The types that a setting can have.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,6 +10,7 @@ use cytofusion_stats::BinCount;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::given::{Given, ValueType};
 use crate::error::Result;
 
 /// How many values a setting takes.
@@ -40,9 +41,19 @@ pub trait Scalar: Sized {
     const CHOICES: &[Choice] = &[];
     /// [`Shape::Switch`] for a value that is on or off, and otherwise [`Shape::One`].
     const SHAPE: Shape = Shape::One;
+    /// What the value may be given as.
+    const TYPES: &[ValueType] = &[ValueType::Text];
 
     /// Parses the value as it is typed. The error says what to write instead.
     fn parse(text: &OsStr) -> Result<Self, String>;
+
+    /// Takes the value however it is given. Where text is expected, a number stands for its digits.
+    fn from_given(given: &Given) -> Result<Self, String> {
+        match given {
+            Given::Text(text) => Self::parse(text),
+            other => Self::parse(other.to_string().as_ref()),
+        }
+    }
 
     /// The value as a number, a truth value or a text that [`Self::parse`] accepts.
     fn to_json(&self) -> Value;
@@ -69,9 +80,9 @@ pub trait SettingValue: Sized {
     /// The value as the manifest records it.
     fn as_json(&self) -> Value;
 
-    /// Parses one item from each of `texts`. The error says what to write instead.
-    fn parse_all(texts: &[OsString]) -> Result<Self, String> {
-        let items = texts.iter().map(|text| Self::Item::parse(text)).try_collect()?;
+    /// Makes an item of each of `values`. The error says what to write instead.
+    fn from_all(values: &[Given]) -> Result<Self, String> {
+        let items = values.iter().map(Self::Item::from_given).try_collect()?;
         Self::from_items(items).ok_or_else(|| "give it one value".into())
     }
 }
@@ -127,11 +138,21 @@ impl<T: Scalar> SettingValue for Vec<T> {
     }
 }
 
-macro_rules! parsed {
-    ($($type:ty: $remedy:literal,)+) => {$(
+macro_rules! numbers {
+    ($($type:ty: $given_as:ident, $remedy:literal;)+) => {$(
         impl Scalar for $type {
+            const TYPES: &[ValueType] = &[ValueType::$given_as];
+
             fn parse(text: &OsStr) -> Result<Self, String> {
                 text.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| $remedy.into())
+            }
+
+            fn from_given(given: &Given) -> Result<Self, String> {
+                match given {
+                    Given::Text(text) => Self::parse(text),
+                    Given::Number(number) => serde::Deserialize::deserialize(number).map_err(|_| $remedy.into()),
+                    Given::Bool(_) => Err($remedy.into()),
+                }
             }
 
             fn to_json(&self) -> Value {
@@ -141,16 +162,26 @@ macro_rules! parsed {
     )+};
 }
 
-parsed! {
-    String: "write it in UTF-8",
-    u64: "write a whole number",
-    usize: "write a whole number",
-    f64: "write a number",
-    NonZero<u16>: "write a whole number from 1 to 65535",
+numbers! {
+    u64: Integer, "write a whole number";
+    usize: Integer, "write a whole number";
+    f64: Float, "write a number";
+    NonZero<u16>: Integer, "write a whole number from 1 to 65535";
+}
+
+impl Scalar for String {
+    fn parse(text: &OsStr) -> Result<Self, String> {
+        text.to_str().map(Self::from).ok_or_else(|| "write it in UTF-8".into())
+    }
+
+    fn to_json(&self) -> Value {
+        self.as_str().into()
+    }
 }
 
 impl Scalar for bool {
     const SHAPE: Shape = Shape::Switch;
+    const TYPES: &[ValueType] = &[ValueType::Bool];
 
     fn parse(text: &OsStr) -> Result<Self, String> {
         text.to_string_lossy().to_lowercase().parse().map_err(|_| "write true or false".into())
@@ -162,6 +193,8 @@ impl Scalar for bool {
 }
 
 impl Scalar for BinCount {
+    const TYPES: &[ValueType] = &[ValueType::Integer];
+
     fn parse(text: &OsStr) -> Result<Self, String> {
         text.to_string_lossy().parse::<Self>().map_err(|error| error.to_string())
     }
@@ -172,6 +205,8 @@ impl Scalar for BinCount {
 }
 
 impl Scalar for PathBuf {
+    const TYPES: &[ValueType] = &[ValueType::Path];
+
     fn parse(text: &OsStr) -> Result<Self, String> {
         if text.is_empty() { Err("name a path".into()) } else { Ok(text.into()) }
     }
@@ -187,6 +222,8 @@ impl Scalar for PathBuf {
 
 /// A bare number is seconds.
 impl Scalar for Duration {
+    const TYPES: &[ValueType] = &[ValueType::Text, ValueType::Integer];
+
     fn parse(text: &OsStr) -> Result<Self, String> {
         let text = text.to_string_lossy();
         let time = text.trim().parse().map(Self::from_secs).or_else(|_| humantime::parse_duration(&text));
@@ -199,6 +236,8 @@ impl Scalar for Duration {
 }
 
 impl Scalar for ByteSize {
+    const TYPES: &[ValueType] = &[ValueType::Text, ValueType::Integer];
+
     fn parse(text: &OsStr) -> Result<Self, String> {
         // Less than a megabyte is surely a slip, such as a number of megabytes without its unit.
         let size = text.to_string_lossy().trim().parse().ok().filter(|&size| size >= Self::mb(1));

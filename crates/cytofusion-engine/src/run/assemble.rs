@@ -7,7 +7,6 @@ use cytofusion_analysis::stages::STAGES;
 use cytofusion_analysis::stages::assay::AssayStage;
 use cytofusion_analysis::stages::flags::{FILE_FLAGS, flag_table};
 use cytofusion_analysis::stages::plate_qc::PlateQcStage;
-use cytofusion_analysis::stages::stability::StabilityStage;
 use cytofusion_analysis::{RunScope, Stage, run_stages};
 use cytofusion_core::{ErrorKind, PlateId, Result, Warning, first_few};
 use cytofusion_store::tables::{INPUTS, MODELS, PLATES, SCREEN, STABILITY, WellTable, provenance};
@@ -92,7 +91,6 @@ pub(super) fn manifest(
     let scope =
         RunScope { features: &features, room: job.budget.room, scratch: store.scratch(), resources: &job.resources };
     let stages = run_stages(STAGES, transaction, &mut manifest, &scope)?;
-    summary.stable_fractions = stages.summary(StabilityStage::NAME)?;
     summary.hits = stages.summary(AssayStage::NAME)?;
     summary.plate_flags = stages.summary(PlateQcStage::NAME)?;
 

@@ -24,9 +24,6 @@ pub struct Summary {
     pub is_table_of_wells: bool,
     /// The number of features that were analysed.
     pub features: usize,
-    /// For each feature that could be tested, the share of control wells that pass the stability test.
-    #[serde(skip)]
-    pub stable_fractions: Vec<f64>,
     /// The treatments that were called hits, and how far the calls can be trusted.
     pub hits: HitSummary,
     /// The rows of the table `plate_flags`, the gravest first.

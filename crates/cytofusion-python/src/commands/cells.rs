@@ -11,7 +11,10 @@ use crate::results::Results;
 /// A context whose results go to `out`, or to the folder that the configuration names, or to a temporary one.
 fn writing(call: &Call) -> Result<Context> {
     let config = call.config()?;
-    call.context(Config { out: call.keywords.path("out").or(config.out).or(call.keywords.path("temporary")), ..config })
+    call.context(Config {
+        out: call.arguments().out.clone().or(config.out).or(call.arguments().temporary.clone()),
+        ..config
+    })
 }
 
 fn written(context: &Context) -> Result<Outcome> {
@@ -59,7 +62,7 @@ pub fn inspect(call: &Call) -> Result<Outcome> {
 }
 
 pub fn import(call: &Call) -> Result<Outcome> {
-    let import = call.context(call.config()?)?.import(call.keywords.path("out").unwrap_or_default())?;
+    let import = call.context(call.config()?)?.import(call.arguments().out.clone().unwrap_or_default())?;
     if import.files.is_empty() {
         return Err(nothing_done("no plate was imported", &import.failures));
     }

@@ -35,7 +35,7 @@ fn accounted(account: Account, features: Option<usize>) -> Outcome {
 }
 
 pub fn profiles(call: &Call) -> Result<Outcome> {
-    let (keywords, out) = (call.keywords, call.keywords.path("out"));
+    let (keywords, out) = (call.keywords, call.arguments().out.clone());
     let format = out.as_deref().map(Format::of_file).transpose()?;
     let ProfileTable { rows, account } = on_wells(call, |context, results| {
         // A configuration's treatment is for its hits. Only the keyword turns wells into treatments here.
@@ -75,8 +75,7 @@ pub fn similar(call: &Call) -> Result<Outcome> {
 pub fn evaluate(call: &Call) -> Result<Outcome> {
     let keywords = call.keywords;
     let found = on_wells(call, |context, results| {
-        let (treatment, leave_classes_out) =
-            (context.config().replicate_columns(), keywords.text("left-out").as_deref() == Some("true"));
+        let (treatment, leave_classes_out) = (context.config().replicate_columns(), call.arguments().left_out);
         context.evaluate(
             results,
             &keywords.options()?,

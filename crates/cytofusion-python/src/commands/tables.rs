@@ -17,7 +17,7 @@ use crate::table::Table;
 fn named_results(call: &Call, context: &Context) -> Result<Option<cytofusion::Results>> {
     let configured =
         context.config().out.clone().filter(|out| call.results.is_none() && cytofusion::Results::exist_in(out));
-    call.keywords.path("results").or(configured).map(|folder| context.results_in(folder)).transpose()
+    call.arguments().results.clone().or(configured).map(|folder| context.results_in(folder)).transpose()
 }
 
 fn no_results() -> Error {
@@ -38,20 +38,20 @@ pub fn sql(call: &Call) -> Result<Outcome> {
     for (name, table) in &call.keywords.tables {
         session.register(name, table.get().kept())?;
     }
-    let rows = query(session.clone(), call.keywords.text("query").unwrap_or_default(), &call.watch)?;
+    let rows = query(session.clone(), call.arguments().query.clone().unwrap_or_default(), &call.watch)?;
     Ok(Outcome::default().table("rows", rows).warn(&session.warnings()))
 }
 
 pub fn export(call: &Call) -> Result<Outcome> {
     let (keywords, context) = (call.keywords, call.context(call.config()?)?);
-    let (named, out) = (named_results(call, &context)?, keywords.path("out").unwrap_or_default());
+    let (named, out) = (named_results(call, &context)?, call.arguments().out.clone().unwrap_or_default());
     let results = named.as_ref().or(call.results());
-    if !keywords.has("of-cells") {
+    if !call.arguments().of_cells {
         if let Some(name) = ["per-well", "seed", "normalize"].into_iter().find(|name| keywords.has(name)) {
             return Err(Error::usage(format!("--{name} is for single cells")).detail("add cells=True"));
         }
         cytofusion::Results::refuse_settings(keywords.config_names().iter().map(String::as_str))?;
-        context.export(results.ok_or_else(no_results)?, keywords.text("table").as_deref(), &out)?;
+        context.export(results.ok_or_else(no_results)?, call.arguments().table.as_deref(), &out)?;
         return Ok(Outcome::default());
     }
     let of_run = match call.results.and_then(|results| results.in_memory.clone()) {
@@ -60,7 +60,7 @@ pub fn export(call: &Call) -> Result<Outcome> {
     };
     let written = call.context(keywords.config(of_run)?)?.export_cells(results, &keywords.options()?, &out)?;
     let outcome = Outcome::default().facts(json!({"features": written.features})).warn(&written.warnings);
-    if !keywords.has("read-back") {
+    if !call.arguments().read_back {
         return Ok(outcome);
     }
     Ok(outcome.table("rows", Table::streamed(call.watch.cancellation.clone(), move |_| read_parquet(&out))?))

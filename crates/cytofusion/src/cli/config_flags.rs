@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::settings::{Operation, Settings};
+use crate::settings::{Command, Setting, Settings};
 use crate::{Config, Input, Result};
 use clap::{Arg, Args};
 
@@ -19,16 +19,28 @@ pub struct ConfigFlags {
     flags: Flags<Config, true>,
 }
 
-/// Hides the settings that mean nothing to `operation`, which `main` then refuses.
-pub fn only_for(operation: Operation) -> impl Fn(Arg) -> Arg {
-    let others = Config::declared()
-        .into_iter()
-        .filter(|setting| !setting.applies_to(operation) && !setting.declaration.has_no_flag);
-    let others: Vec<String> = others.map(|setting| setting.name()).collect();
-    move |flag| {
-        let is_other = others.iter().any(|name| flag.get_id() == name.as_str());
-        if is_other { flag.hide(true) } else { flag }
+/// Hides the settings that do not act on `command`. If one is given, `main` says that it does not apply.
+pub fn only_for(command: Command) -> impl Fn(Arg) -> Arg {
+    let settings = Config::declared();
+    move |flag| match setting_of(&flag, &settings) {
+        Some(setting) if !setting.acts_on(command) => flag.hide(true),
+        _ => flag,
     }
+}
+
+/// Like [`only_for`], for a command that is usually given results. The settings that come too late for results go
+/// under a `heading` of their own, which says when they do act.
+pub fn on_results_for(command: Command, heading: &'static str) -> impl Fn(Arg) -> Arg {
+    let settings = Config::declared();
+    move |flag| match setting_of(&flag, &settings) {
+        Some(setting) if !setting.acts_on(command) => flag.hide(true),
+        Some(setting) if !setting.declaration.acts_on_results => flag.help_heading(heading).hide_short_help(true),
+        _ => flag,
+    }
+}
+
+fn setting_of<'a>(flag: &Arg, settings: &'a [Setting<Config>]) -> Option<&'a Setting<Config>> {
+    settings.iter().find(|setting| !setting.declaration.has_no_flag && flag.get_id() == setting.name().as_str())
 }
 
 impl ConfigFlags {

@@ -1,10 +1,10 @@
 //! Flags that are made from the library's declarations of settings.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::marker::PhantomData;
 
 use crate::Result;
-use crate::settings::{Choice, Json, Scalar, Setting, Settings, Shape};
+use crate::settings::{Choice, Given, Group, Json, Scalar, Setting, Settings, Shape};
 use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
@@ -12,7 +12,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 ///
 /// Where a file may have set a switch, `OVER_A_FILE` lets its flag take a value that turns it off again.
 pub struct Flags<T, const OVER_A_FILE: bool = false> {
-    given: Vec<(String, Vec<OsString>)>,
+    given: Vec<(String, Vec<Given>)>,
     settings: PhantomData<T>,
 }
 
@@ -25,7 +25,7 @@ impl<T: Settings, const OVER_A_FILE: bool> Flags<T, OVER_A_FILE> {
 
     /// Sets every flag that is sound, and returns the error of the first that is not.
     pub fn apply(&self, settings: &mut T) -> Result<()> {
-        let outcomes: Vec<Result<()>> = self.given.iter().map(|(name, texts)| settings.set(name, texts)).collect();
+        let outcomes: Vec<Result<()>> = self.given.iter().map(|(name, values)| settings.set(name, values)).collect();
         outcomes.into_iter().collect()
     }
 
@@ -46,6 +46,8 @@ impl<T: Settings, const OVER_A_FILE: bool> Flags<T, OVER_A_FILE> {
             .aliases(declaration.aliases)
             .value_name(declaration.value_name)
             .help(help)
+            .help_heading(setting.group.heading())
+            .hide_short_help(setting.group != Group::Own && !declaration.is_common)
             .required(declaration.is_required)
             .conflicts_with_all(declaration.replaces)
             .value_parser(AsTyped(setting.choices));
@@ -88,10 +90,10 @@ impl<T: Settings, const OVER_A_FILE: bool> FromArgMatches for Flags<T, OVER_A_FI
 struct AsTyped(&'static [Choice]);
 
 impl TypedValueParser for AsTyped {
-    type Value = OsString;
+    type Value = Given;
 
-    fn parse_ref(&self, _: &Command, _: Option<&Arg>, text: &OsStr) -> Result<OsString, clap::Error> {
-        Ok(text.into())
+    fn parse_ref(&self, _: &Command, _: Option<&Arg>, text: &OsStr) -> Result<Given, clap::Error> {
+        Ok(Given::Text(text.into()))
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use arrow::array::{AsArray, RecordBatch, UInt32Array};
+use arrow::array::{AsArray, RecordBatch, StringArray, UInt32Array};
+use arrow::compute::kernels::cmp::neq;
 use arrow::compute::{filter_record_batch, not, take};
+use cytofusion_analysis::assay::PHENOTYPE;
+use cytofusion_analysis::stages::hits::shows_profiles;
 use cytofusion_core::Result;
-
 use cytofusion_store::StoredRows;
 use cytofusion_store::tables::Table;
 use itertools::Itertools;
@@ -59,6 +61,25 @@ fn required(results: &Results, table: &str) -> Result<StoredRows> {
     results.context.resources.install(|| results.snapshot.files().read(table))
 }
 
+/// Whether rescue, clusters and the curves of the whole phenotype mean something in these results.
+fn has_profiles(results: &Results) -> Result<bool> {
+    let features = required(results, "stability")?.batch.num_rows();
+    Ok(shows_profiles(features, required(results, "hits")?.flags("is_hit")?.true_count()))
+}
+
+/// The rows of a table that get a sheet, if any do.
+fn shown_rows(results: &Results, table: &str) -> Result<Option<RecordBatch>> {
+    let Some(rows) = stored(results, table)? else { return Ok(None) };
+    Ok(match table {
+        "well_readouts" if rows.batch.num_rows() > MAX_WELL_ROWS => None,
+        "curves" if !has_profiles(results)? => {
+            let is_of_readout = neq(&rows.texts("readout")?, &StringArray::new_scalar(PHENOTYPE))?;
+            Some(filter_record_batch(&rows.batch, &is_of_readout)?)
+        }
+        _ => Some(rows.batch),
+    })
+}
+
 impl Sheet {
     pub fn new(name: &str, rows: RecordBatch) -> Self {
         Self { name: name.into(), rows }
@@ -71,9 +92,7 @@ impl Sheet {
         let mut sheets = vec![Self::new("Hits", hits)];
         sheets.extend(treatments.without_controls_among_genes()?);
         for (name, table) in PLAIN {
-            let rows = stored(results, table)?
-                .filter(|rows| table != "well_readouts" || rows.batch.num_rows() <= MAX_WELL_ROWS);
-            sheets.extend(rows.map(|rows| Self::new(name, rows.batch)));
+            sheets.extend(shown_rows(results, table)?.map(|rows| Self::new(name, rows)));
         }
         let mut plates = Wide::of(required(results, "plates")?, "plate");
         plates.add(stored(results, "plate_qc")?, Some("measure"), &["value"])?;
@@ -90,8 +109,10 @@ impl Sheet {
     pub fn treatments(results: &Results) -> Result<Self> {
         let mut wide = Wide::of(required(results, "hits")?, "treatment");
         wide.add(stored(results, "treatment_readouts")?, Some("readout"), &OF_READOUTS)?;
-        wide.add(stored(results, "treatment_rescue")?, None, &["rescue", "off_axis"])?;
-        wide.add(stored(results, "hit_clusters")?, None, &["cluster"])?;
+        if has_profiles(results)? {
+            wide.add(stored(results, "treatment_rescue")?, None, &["rescue", "off_axis"])?;
+            wide.add(stored(results, "hit_clusters")?, None, &["cluster"])?;
+        }
         Ok(Self::new(if results.config()?.reagent.is_some() { GENES } else { "Treatments" }, wide.finish()?))
     }
 

@@ -2,17 +2,20 @@
 
 use clap::{Args, ValueEnum};
 
-use super::profile_flags::{WellSources, tell};
-use crate::cli::config_flags::{ConfigFlags, only_for};
+use super::profile_flags::{FOR_TABLES_OF_WELLS, WellSources, tell};
+use crate::cli::config_flags::{ConfigFlags, on_results_for};
 use crate::cli::flags::Flags;
 use crate::cli::output::{self, FormatFlag};
 use crate::cli::status::Status;
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{ActivityOptions, Error, KindOptions, Preparation, Result};
 
 /// Rank treatments by how well their replicates are told from the controls (mean average precision)
 #[derive(Args)]
-#[command(mut_args = only_for(Operation::Profiles), after_help = "Example:\n  cytofusion activity results --replicates-differ-in plate")]
+#[command(
+    mut_args = on_results_for(Command::Profiles, FOR_TABLES_OF_WELLS),
+    after_help = "Example:\n  cytofusion activity results --replicates-differ-in plate"
+)]
 pub struct Activity {
     #[command(flatten)]
     sources: WellSources,

@@ -2,18 +2,18 @@
 
 use clap::Args;
 
-use super::profile_flags::WellSources;
-use crate::cli::config_flags::{ConfigFlags, only_for};
+use super::profile_flags::{FOR_TABLES_OF_WELLS, WellSources};
+use crate::cli::config_flags::{ConfigFlags, on_results_for};
 use crate::cli::messages;
 use crate::cli::output::{self, FormatFlag};
 use crate::cli::status::Status;
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{Context, Result};
 
 /// Fit dose–response curves to a table with a row for each well, or print those of results. For cells, give --dose to `run`
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Curves),
+    mut_args = on_results_for(Command::Curves, FOR_TABLES_OF_WELLS),
     after_help = "Example:\n  cytofusion curves wells.csv --controls \"compound = 'DMSO'\" --treatment compound --dose concentration"
 )]
 pub struct Curves {

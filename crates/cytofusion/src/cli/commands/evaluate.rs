@@ -1,11 +1,11 @@
 //! `cytofusion evaluate`.
 
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{Error, EvaluateOptions, Format, Preparation, Result, aligned};
 use clap::{Args, ValueEnum};
 
-use super::profile_flags::WellSources;
-use crate::cli::config_flags::{ConfigFlags, only_for};
+use super::profile_flags::{FOR_TABLES_OF_WELLS, WellSources};
+use crate::cli::config_flags::{ConfigFlags, on_results_for};
 use crate::cli::flags::Flags;
 use crate::cli::output::FormatFlag;
 
@@ -15,7 +15,7 @@ use crate::cli::{messages, output};
 /// Test how well each kind of profile finds known mechanisms, and predict the unknown ones
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Profiles),
+    mut_args = on_results_for(Command::Profiles, FOR_TABLES_OF_WELLS),
     after_help = "Example:\n  cytofusion evaluate results --label moa --compound compound --treatment compound,concentration"
 )]
 pub struct Evaluate {

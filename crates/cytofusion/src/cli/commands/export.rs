@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use clap::Args;
 use cytofusion_core::counted;
 
-use crate::cli::config_flags::{ConfigFlags, only_for};
+use crate::cli::config_flags::{ConfigFlags, on_results_for};
 use crate::cli::flags::Flags;
 use crate::cli::progress::with_bar;
 use crate::cli::status::Status;
 use crate::cli::{messages, output};
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{CellExportOptions, Error, Input, Result, Results};
 
 /// Write the results as a workbook for the bench, or with --cells the single cells, normalised
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Export),
+    mut_args = on_results_for(Command::Export, "With --cells, to read them otherwise than the run did"),
     after_help = "Example:\n  cytofusion export results --out hits.xlsx\n  cytofusion export results --cells --per-well 100 --out cells.parquet"
 )]
 pub struct Export {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{Error, Result};
 use clap::Args;
 use cytofusion_core::{counted, first_few};
@@ -15,7 +15,7 @@ use crate::cli::{messages, output};
 /// Convert exports and databases to Parquet, a file for each plate
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Import),
+    mut_args = only_for(Command::Import),
     after_help = "Example:\n  cytofusion import plate1.sqlite exports/plate2/ --out cells"
 )]
 pub struct Import {

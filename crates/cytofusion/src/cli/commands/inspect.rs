@@ -6,16 +6,20 @@ use crate::{Context, Inspection, Result, aligned};
 use clap::Args;
 use cytofusion_core::{counted, first_few};
 
-use crate::cli::config_flags::ConfigFlags;
+use crate::cli::config_flags::{ConfigFlags, only_for};
 use crate::cli::output;
 use crate::cli::progress::with_bar;
 use crate::cli::status::Status;
+use crate::settings::Command;
 
 /// Show what `run` would see and what would spoil it, without running
 #[derive(Args)]
-#[command(after_help = "Example:\n  cytofusion inspect plates/ --platemap map.csv")]
+#[command(
+    mut_args = only_for(Command::Inspect),
+    after_help = "Example:\n  cytofusion inspect plates/ --platemap map.csv"
+)]
 pub struct Inspect {
-    /// Per-cell tables, exports or databases: files, folders or globs
+    /// Tables of cells or of wells, exports or databases: files, folders or globs
     cells: Vec<PathBuf>,
 
     #[command(flatten)]

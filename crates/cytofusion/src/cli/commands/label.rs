@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{Context, DEFAULT_RULES, LabelOptions, Result, Results};
 use clap::Args;
 
@@ -13,7 +13,7 @@ use crate::cli::{messages, output};
 /// Sort cells by eye in a browser, train on them, and see the wells that are enriched
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Label),
+    mut_args = only_for(Command::Label),
     after_help = "Example:\n  cytofusion label plates/ --images images/ --labels mitotic.csv --classes mitotic,other"
 )]
 pub struct Label {

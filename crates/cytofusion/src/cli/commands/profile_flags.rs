@@ -9,6 +9,9 @@ use crate::cli::messages;
 use crate::cli::progress::with_bar;
 use crate::{Account, Context, Error, Result, Results};
 
+/// The heading of the flags that results would refuse.
+pub const FOR_TABLES_OF_WELLS: &str = "For tables of wells, in place of results";
+
 #[derive(Args)]
 pub struct WellSources {
     /// The folder that `run` wrote; or tables with a row for each well, with --platemap and --controls

@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use clap::Args;
 use cytofusion_core::counted;
 
-use super::profile_flags::WellSources;
-use crate::cli::config_flags::{ConfigFlags, only_for};
+use super::profile_flags::{FOR_TABLES_OF_WELLS, WellSources};
+use crate::cli::config_flags::{ConfigFlags, on_results_for};
 use crate::cli::flags::Flags;
 use crate::cli::status::Status;
 use crate::cli::{messages, output};
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{ExportOptions, Format, KindOptions, Preparation, ProfileTable, Result};
 
 /// Write a wide table of profiles, for each well or with --treatment for each treatment
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Profiles),
+    mut_args = on_results_for(Command::Profiles, FOR_TABLES_OF_WELLS),
     after_help = "Example:\n  cytofusion profiles results --kind mean --normalize mad-robustize --out profiles.parquet"
 )]
 pub struct Profiles {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{Context, Result, SampleOptions};
 use clap::Args;
 
@@ -15,7 +15,7 @@ use crate::cli::{messages, output};
 /// Draw cells to label: at random, the most unusual, of a predicted class, or the most uncertain
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Sample),
+    mut_args = only_for(Command::Sample),
     after_help = "Example:\n  cytofusion sample plates/ --rules mitotic.txt --predicted mitotic --labels labels.csv --format csv"
 )]
 pub struct Sample {

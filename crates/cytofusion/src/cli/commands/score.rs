@@ -2,20 +2,18 @@
 
 use std::path::PathBuf;
 
-use crate::settings::Operation;
-use crate::{Context, Result, ScoreSummary};
+use crate::settings::Command;
+use crate::{Context, Result};
 use clap::Args;
-use cytofusion_core::counted;
-use itertools::Itertools;
 
 use crate::cli::config_flags::{ConfigFlags, only_for};
 use crate::cli::status::Status;
-use crate::cli::{messages, output};
+use crate::cli::{messages, output, summary};
 
 /// Classify every cell by some rules, and score each well and treatment for enrichment
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Score),
+    mut_args = only_for(Command::Score),
     after_help = "Example:\n  cytofusion score plates/ --rules mitotic.txt --platemap map.csv --treatment gene --out results"
 )]
 pub struct Score {
@@ -37,23 +35,11 @@ impl Score {
             messages::warnings(&summary.warnings);
             messages::errors(&summary.failures);
             messages::waiting(&summary.waiting);
-            let mut lines = describe(summary);
+            let mut lines = summary::of_phenotypes(summary);
             lines.push(format!("The tables enrichment and treatment_enrichment are in {}", out.display()));
             lines.extend(is_by_well.then(|| "Without --treatment, each well stands alone in both".into()));
             output::report(&lines);
             Ok(if summary.failures.is_empty() { Status::Done } else { Status::PartlyDone })
         })
     }
-}
-
-/// A line for each phenotype.
-pub(super) fn describe(summary: &ScoreSummary) -> Vec<String> {
-    let line = |(name, classes): &(String, Vec<(String, u64)>)| {
-        let shown = classes.iter().filter(|(class, cells)| !class.is_empty() || *cells > 0);
-        let mut classes = shown.map(|(class, cells)| {
-            format!("{}: {}", if class.is_empty() { "unclassified" } else { class }, counted(cells, "cell"))
-        });
-        format!("Scored {name} in {} ({})", counted(summary.wells, "well"), classes.join("; "))
-    };
-    summary.phenotypes.iter().map(line).collect()
 }

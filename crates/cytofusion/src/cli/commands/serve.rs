@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{Context, Error, Result, ServeOptions};
 use clap::Args;
 use cytofusion_core::read_text;
@@ -18,7 +18,7 @@ use crate::cli::{messages, output};
 /// Serve the results to dashboards and psql over the PostgreSQL protocol, for reading only
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Serve),
+    mut_args = only_for(Command::Serve),
     after_help = "Example:\n  cytofusion serve --results results --port 5433\n  psql -h 127.0.0.1 -p 5433 -c \"SELECT * FROM hit_list\""
 )]
 pub struct Serve {

@@ -2,17 +2,20 @@
 
 use clap::{Args, ValueEnum};
 
-use super::profile_flags::{WellSources, tell};
-use crate::cli::config_flags::{ConfigFlags, only_for};
+use super::profile_flags::{FOR_TABLES_OF_WELLS, WellSources, tell};
+use crate::cli::config_flags::{ConfigFlags, on_results_for};
 use crate::cli::flags::Flags;
 use crate::cli::output::{self, FormatFlag};
 use crate::cli::status::Status;
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{KindOptions, Preparation, Result, SimilarOptions};
 
 /// List each treatment's nearest others, and put the hits in clusters
 #[derive(Args)]
-#[command(mut_args = only_for(Operation::Profiles), after_help = "Example:\n  cytofusion similar results --show clusters")]
+#[command(
+    mut_args = on_results_for(Command::Profiles, FOR_TABLES_OF_WELLS),
+    after_help = "Example:\n  cytofusion similar results --show clusters"
+)]
 pub struct Similar {
     #[command(flatten)]
     sources: WellSources,

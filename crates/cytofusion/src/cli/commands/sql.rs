@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::io::stdin;
 use std::path::{Path, PathBuf};
 
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{Context, Error, Result, Results, Session};
 use clap::Args;
 use cytofusion_core::read_text;
@@ -18,7 +18,7 @@ use crate::cli::{messages, output, signals};
 /// Query the cells and the result tables in SQL; with no query, start a prompt
 #[derive(Args)]
 #[command(
- mut_args = only_for(Operation::Sql),
+    mut_args = only_for(Command::Sql),
     after_help = "Example:\n  cytofusion sql --results results \"SELECT * FROM stability ORDER BY stable_fraction DESC\""
 )]
 pub struct Sql {

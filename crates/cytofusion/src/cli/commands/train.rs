@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::settings::Operation;
+use crate::settings::Command;
 use crate::{Context, Result, TrainOptions, Trained, aligned};
 use clap::Args;
 use cytofusion_core::{counted, first_few};
@@ -16,7 +16,7 @@ use crate::cli::{messages, output};
 /// Learn rules for a phenotype from labelled cells
 #[derive(Args)]
 #[command(
-    mut_args = only_for(Operation::Train),
+    mut_args = only_for(Command::Train),
     after_help = "Example:\n  cytofusion train plates/ --labels labels.csv --out mitotic.txt"
 )]
 pub struct Train {
