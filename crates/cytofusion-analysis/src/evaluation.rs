@@ -1,5 +1,6 @@
 //! How well each kind of profile finds the known mechanisms: Table 1 of Janosch et al. 2019.
 
+pub(crate) mod confusion;
 mod items;
 mod options;
 mod predictions;

@@ -2,6 +2,7 @@
 
 mod activity;
 mod classes;
+pub(crate) mod clusters;
 mod consistency;
 mod directions;
 mod export;

@@ -1,27 +1,21 @@
 //! The stages of a run, and the tables that they make.
 
 pub mod assay;
-mod control_flags;
-pub mod flags;
-pub mod hits;
-mod measures;
-mod plate_patterns;
-pub mod plate_qc;
-mod positive_controls;
-mod readouts;
-mod replicate_flags;
-mod rescue;
-mod signal_flags;
-pub mod stability;
+mod pipeline;
+pub(crate) mod stage;
 
-use crate::stage::AnyStage;
+pub use self::pipeline::{StageResults, run_stages};
+pub use self::stage::{AnyStage, RunScope, Stage, StageInputs, StageOutput};
+use crate::quality::plate_patterns::PlatePatternStage;
+use crate::quality::plate_qc::PlateQcStage;
+use crate::quality::stability::StabilityStage;
 
 /// Every stage, in any order: a stage runs as soon as the tables that it reads are there.
 pub const STAGES: &[AnyStage] = &[
-    AnyStage::of::<stability::StabilityStage>(),
+    AnyStage::of::<StabilityStage>(),
     AnyStage::of::<assay::AssayStage>(),
-    AnyStage::of::<plate_patterns::PlatePatternStage>(),
-    AnyStage::of::<plate_qc::PlateQcStage>(),
+    AnyStage::of::<PlatePatternStage>(),
+    AnyStage::of::<PlateQcStage>(),
 ];
 
 /// Every table that a run may write.

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::{Float64Type, Int64Type};
-use cytofusion_analysis::stages::stability::StabilityStage;
-use cytofusion_analysis::{AnyStage, RunScope, Stage, StageInputs, StageOutput, run_stages};
+use cytofusion_analysis::quality::stability::StabilityStage;
+use cytofusion_analysis::stages::{AnyStage, RunScope, Stage, StageInputs, StageOutput, run_stages};
 use cytofusion_core::{Config, Resources, Result};
 use cytofusion_store::tables::{STABILITY, batch, required};
 use cytofusion_store::{Command, Manifest, TableFiles, Transaction};

@@ -1,17 +1,21 @@
 //! Opening a screen with the user's conditions on its wells and cells.
 
+pub(crate) mod archived;
+pub(crate) mod well_table;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use cytofusion_core::{Config, Error, MetadataCache, Result, fingerprint};
-use cytofusion_io::{Inputs, Screen};
+use cytofusion_io::{CellFilter, Inputs, Screen};
 use cytofusion_store::read_cache;
 
-use crate::design::named_columns;
-use crate::predicate::Predicate;
-use crate::segmentation::without_mis_segmented;
-use crate::where_predicate::WherePredicate;
+use crate::conditions::on_wells::SqlConditions;
+use crate::conditions::predicate::Predicate;
+use crate::conditions::where_predicate::WherePredicate;
+use cytofusion_analysis::cells::without_mis_segmented;
+use cytofusion_analysis::design::named_columns;
 
 /// Queries keep the wells of so many interleaved rows, at two bytes each, or of fewer under a low memory limit.
 const MAX_ROW_WELLS: usize = 32 << 20;
@@ -34,17 +38,17 @@ impl OpenScreen {
     /// Reads the footers and the key columns. It must be called within `Resources::install` or `Resources::spawn`.
     pub fn new(mut inputs: Inputs, results: Option<&Path>) -> Result<Arc<Self>> {
         let config = inputs.config.clone();
-        inputs.well_columns.extend(named_columns(&config)?);
+        inputs.well_columns.extend(named_columns(&config, &SqlConditions)?);
         let cell_filter = config.cell_filter.as_deref().map(|sql| Predicate::parse("--where", sql)).transpose()?;
         let screen = Arc::new(Screen::open(&inputs)?);
         let bind = |predicate| WherePredicate::with_controls(&screen, &predicate, &inputs).map(Arc::new);
-        let cell_filter = cell_filter.map(bind).transpose()?;
+        let cell_filter = cell_filter.map(bind).transpose()?.map(|filter| filter as Arc<dyn CellFilter>);
         let mut screen = Arc::into_inner(screen).ok_or_else(|| Error::internal("the screen is still in use"))?;
         if let Some(filter) = cell_filter.clone() {
             screen.filter(filter)?;
         }
         if config.clean_cells {
-            screen = without_mis_segmented(screen, cell_filter, &inputs)?;
+            screen = without_mis_segmented(screen, cell_filter, &inputs, &SqlConditions)?;
         }
         let id = fingerprint((std::process::id(), SystemTime::now()));
         Ok(Arc::new(Self {

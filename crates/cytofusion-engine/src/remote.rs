@@ -1,16 +1,18 @@
 //! What a cluster needs in order to carry out our plans: operators and fitted functions as bytes.
 
+pub(crate) mod wire;
+
 use std::sync::Arc;
 
 use cytofusion_core::{Error, Result};
 use datafusion::physical_plan::ExecutionPlan;
 use serde::{Deserialize, Serialize};
 
+use self::wire::{from_bytes, to_bytes};
 pub use crate::context::Cluster;
 pub use crate::operator::ExecutorState;
 use crate::operator::{CellScan, CellScanExec, JobSpec, Opened, ScreenSpec, Selection, Task, TaskExec, Work};
 pub use crate::sql::fitted_functions::{decode_function, encode_function};
-use crate::wire::{from_bytes, to_bytes};
 
 /// Begins every plan of ours, so that processes of different versions refuse each other.
 const VERSION: &str = env!("CARGO_PKG_VERSION");

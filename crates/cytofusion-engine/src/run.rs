@@ -23,7 +23,7 @@ mod wells;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use cytofusion_analysis::Doses;
+use cytofusion_analysis::design::Doses;
 use cytofusion_core::{Config, Error, Result};
 use cytofusion_io::FeatureChoice;
 use cytofusion_store::tables::CELL_CLASSES;
@@ -40,7 +40,7 @@ pub use self::score::score;
 pub use self::summary::{ScoreSummary, Summary};
 use crate::context::{Cluster, RunContext};
 use crate::operator::{Derived, Job, PooledFits, Work, carry_out, write_group};
-use crate::wire::to_bytes;
+use crate::remote::wire::to_bytes;
 
 /// Analyses a screen and commits its tables to the folder that `config` names.
 ///

@@ -1,5 +1,8 @@
 //! The columns of a screen: joined by name across its files, each with one type and one role.
 
+pub(crate) mod cell_columns;
+pub(crate) mod feature_choice;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -7,8 +10,8 @@ use arrow::datatypes::DataType;
 use cytofusion_core::{Warning, first_few};
 use itertools::Itertools;
 
-use crate::cell_file::CellFile;
 use crate::columns::{Kind, Role, common_type, find_name, plain_name};
+use crate::source::cell_file::CellFile;
 
 #[derive(Clone, Debug)]
 pub struct CatalogColumn {

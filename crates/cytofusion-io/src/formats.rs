@@ -6,13 +6,13 @@
 pub(crate) mod arrow_file;
 mod cellprofiler;
 pub(crate) mod census;
+pub(crate) mod context;
 pub(crate) mod delimited;
 pub(crate) mod format;
 pub(crate) mod header;
 mod layout;
 pub(crate) mod memory;
 pub(crate) mod named_wells;
-pub(crate) mod opener;
 pub(crate) mod parquet;
 pub(crate) mod reshaped;
 mod spooled;
@@ -25,7 +25,7 @@ use std::io::Read;
 use std::path::Path;
 
 use self::format::Format;
-use crate::paths::stem_without;
+use crate::files::paths::stem_without;
 
 /// Every format. A file belongs to the first that knows its extension, or else to the first that recognises it,
 /// or else is text.

@@ -12,9 +12,9 @@ use itertools::Itertools;
 
 use self::earlier::EarlierFiles;
 use self::plate_file::PlateFile;
-use crate::import_stats::ImportStats;
 use crate::inputs::{CellChecks, Inputs, Reading};
 use crate::screen::Screen;
+use crate::source::stats::ImportStats;
 
 /// What an import read and wrote, and what went wrong.
 #[derive(Debug, Default)]

@@ -1,5 +1,9 @@
 //! Which columns say where a cell is.
 
+pub(crate) mod plate_in_path;
+pub(crate) mod reader;
+pub(crate) mod well_in_name;
+
 use std::sync::Arc;
 
 use cytofusion_core::{Config, Error, PlateSize, Result, Well, WellError};

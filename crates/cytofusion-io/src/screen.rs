@@ -1,28 +1,11 @@
 //! The plates and wells of a screen, and where their cells are.
 
-mod assemble;
-mod behaviour;
-mod checks;
-mod copies;
+pub(crate) mod checks;
 mod faults;
-pub(crate) mod fetch;
-mod file_index;
-mod gene_dates;
-mod missing_wells;
-mod numbering;
-mod open;
-pub(crate) mod partial_plates;
-mod plate_names;
-mod repeated_rows;
-mod repeats;
-mod row_wells;
-pub(crate) mod scan;
+mod opening;
+pub(crate) mod reading;
 pub(crate) mod stored_plates;
-mod text_measurements;
-mod thinned_wells;
-mod units;
 mod well_tables;
-mod wells_seen;
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -35,14 +18,14 @@ use cytofusion_core::{Error, ErrorKind, MetadataCache, PlateId, Result, Warning,
 use itertools::Itertools;
 
 use crate::catalog::Catalog;
-use crate::cell_file::CellFile;
 use crate::columns::as_text;
 use crate::formats::stray_words::StrayWords;
-use crate::import_stats::ImportStats;
-use crate::key_reader::WellNumbers;
+use crate::keys::reader::WellNumbers;
 use crate::platemap::PlateMap;
-use crate::runs::Run;
 use crate::source::Source;
+use crate::source::cell_file::CellFile;
+use crate::source::runs::Run;
+use crate::source::stats::ImportStats;
 
 /// Why some plates, by their place in the screen, cannot be analysed.
 pub type Faults = BTreeMap<usize, Error>;

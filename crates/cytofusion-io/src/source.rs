@@ -1,5 +1,10 @@
 //! A table with a row for each cell, in whichever format it was saved.
 
+pub(crate) mod cell_file;
+pub(crate) mod on_demand;
+pub(crate) mod runs;
+pub(crate) mod stats;
+
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt::{self, Debug};
@@ -13,9 +18,9 @@ use cytofusion_core::storage::Stamp;
 use cytofusion_core::{Error, Result, Spool};
 use serde::{Deserialize, Serialize};
 
-use crate::import_stats::ImportStats;
+use self::runs::CodedRows;
+use self::stats::ImportStats;
 use crate::parquet_file::Prefetched;
-use crate::runs::CodedRows;
 
 /// What a source knows beyond its rows.
 ///

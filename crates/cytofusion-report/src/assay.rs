@@ -1,6 +1,6 @@
 //! The readouts, the curves and the clusters, where the run has made them.
 
-use cytofusion_analysis::assay::PHENOTYPE;
+use cytofusion_analysis::curves::PHENOTYPE;
 use cytofusion_core::Result;
 use datafusion::prelude::SessionContext;
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
-use cytofusion_analysis::stages::hits::shows_profiles;
+use cytofusion_analysis::hits::shows_profiles;
 use cytofusion_core::{Result, Severity, counted};
 use cytofusion_engine::PendingResults;
 use cytofusion_stats::hits::FALSE_DISCOVERY_RATE;

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use cytofusion_analysis::inspection::{Inspection, inspect};
 use cytofusion_analysis::phenotypes::Cells;
 use cytofusion_core::settings::Settings;
 use cytofusion_core::{Cancellation, Config, Error, Progress, Resources, Result};
-use cytofusion_engine::{Inspection, OpenScreen, RunContext, ScoreSummary, Summary};
-use cytofusion_io::{Import, Inputs, Reading};
+use cytofusion_engine::{OpenScreen, RunContext, ScoreSummary, SqlConditions, Summary};
+use cytofusion_io::{CellChecks, Import, Inputs, Reading};
 
 /// A screen's settings, with the threads and the memory that work on it may use. Clones share the threads.
 #[derive(Clone, Debug)]
@@ -72,7 +73,10 @@ impl Context {
     pub fn inspect(&self) -> Result<Inspection> {
         self.require_cells()?;
         self.resources.progress.start("reading the sources", None);
-        self.resources.install(|| cytofusion_engine::inspect(&self.config, &self.resources))
+        let mut inputs = self.inputs();
+        inputs.checks = CellChecks::Reported;
+        inputs.may_be_wells = true;
+        self.resources.install(|| inspect(OpenScreen::new(inputs, None)?.screen.clone(), &self.config, &SqlConditions))
     }
 
     /// Converts the cells to Parquet in `folder`, a file for each plate.

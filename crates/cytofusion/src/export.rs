@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use cytofusion_analysis::cells::{CellExport, CellExportOptions, export_cells};
 use cytofusion_analysis::phenotypes::Model;
 use cytofusion_core::{Config, Error, Input, Result};
 use cytofusion_engine::sql::stored_models;
-use cytofusion_engine::{CellExport, CellExportOptions, OpenScreen, export_cells};
+use cytofusion_engine::{OpenScreen, SqlConditions};
 use cytofusion_io::Reading;
 use itertools::Itertools;
 
@@ -55,8 +56,10 @@ impl Context {
         models.extend(results.map(|results| stored_models(&results.snapshot.files())).transpose()?.unwrap_or_default());
         let mut inputs = self.inputs();
         inputs.reading = Reading::AllFeatures;
-        self.resources
-            .install(|| export_cells(&*OpenScreen::new(inputs, None)?, &models, options, path, &self.resources))
+        self.resources.install(|| {
+            let open = OpenScreen::new(inputs, None)?;
+            export_cells(&open.screen, &self.config, &SqlConditions, &models, options, path, &self.resources)
+        })
     }
 }
 

@@ -51,21 +51,23 @@ mod workbook;
 
 pub use arrow;
 pub use bytesize::ByteSize;
-pub use cytofusion_analysis::assay::Curves;
+pub use cytofusion_analysis::cells::{CellExport, CellExportOptions};
+pub use cytofusion_analysis::curves::Curves;
 pub use cytofusion_analysis::evaluation::{EvaluateOptions, Evaluation};
+pub use cytofusion_analysis::hits::{HitSummary, ReadoutSummary};
+pub use cytofusion_analysis::inspection::Inspection;
 pub use cytofusion_analysis::phenotypes::{DEFAULT_RULES, Model, Training};
 pub use cytofusion_analysis::profiles::{
     Account, Activity, ActivityOptions, Against, ExportOptions, Kind, KindOptions, Normalize, Per, Preparation,
     ProfileRows, ProfileTable, SelectBy, Similar, SimilarOptions,
 };
-pub use cytofusion_analysis::stages::flags::{FlagKind, PlateFlag};
-pub use cytofusion_analysis::stages::hits::{HitSummary, ReadoutSummary};
+pub use cytofusion_analysis::quality::flags::{FlagKind, PlateFlag};
 pub use cytofusion_core::{
     Cancellation, Config, Error, ErrorKind, FixedPlateaus, Input, LogFormat, PlateFrom, PlateId, PlateSize, Plateau,
     PriorFrom, Progress, ReferenceWells, Result, Severity, TextEncoding, Warning, Well, WellError, settings,
     silence_decoders,
 };
-pub use cytofusion_engine::{CellExport, CellExportOptions, Inspection, ScoreSummary, Summary};
+pub use cytofusion_engine::{ScoreSummary, Summary};
 pub use cytofusion_io::{Import, ImportStats, ObjectStats};
 pub use cytofusion_label::{LabelOptions, LabelPage};
 pub use cytofusion_serve::ServeOptions;

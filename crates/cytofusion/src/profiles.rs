@@ -1,7 +1,7 @@
 //! Profiles, and what is learned by comparing them. Each operation takes `results`; with none, the context's cells are
 //! taken for tables with a row for each well.
 
-use cytofusion_analysis::assay::{Curves, curves_of_wells};
+use cytofusion_analysis::curves::{Curves, curves_of_wells};
 use cytofusion_analysis::evaluation::{EvaluateOptions, Evaluation, evaluate};
 use cytofusion_analysis::profiles::{
     Activity, ActivityOptions, ControlNeeds, ExportOptions, KindOptions, Preparation, ProfileSource, ProfileTable,

@@ -12,8 +12,8 @@ use super::layout::Layout;
 use super::profiles::WellProfiles;
 use super::settings::AssaySettings;
 use super::storage::from_storage;
-use crate::column_names::{names_contents, names_replicates};
-use crate::treatments::{NamingColumn, Treatments};
+use crate::design::column_names::{names_contents, names_replicates};
+use crate::design::treatments::{NamingColumn, Treatments};
 
 /// The chance that noise alone makes the results of some treatment seem to follow a column, in one readout.
 const LEVEL: f64 = 0.005;

@@ -9,8 +9,8 @@ use cytofusion_stats::plate_model::MIN_LIBRARY_FAMILIES;
 use cytofusion_store::tables::Wells;
 use itertools::Itertools;
 
-use crate::column_names::{names_dose, names_reagent};
-use crate::treatments::{NamingColumn, Treatments};
+use crate::design::column_names::{names_dose, names_reagent};
+use crate::design::treatments::{NamingColumn, Treatments};
 
 /// A number for each well that is the same for a compound's doses or a gene's reagents, which often lie side by side.
 pub(super) fn families(wells: &Wells, treatments: &Treatments) -> Result<Vec<usize>> {

@@ -10,9 +10,9 @@ use super::cell_counts::CellCounts;
 use super::divisions::{Divisions, Followed};
 use super::layout::Layout;
 use super::measured::Measured;
-use super::readout::Readout;
 use super::settings::AssaySettings;
 use super::storage::from_storage;
+use crate::readouts::values::Readout;
 
 pub(crate) struct Assay<'a> {
     pub wells: &'a Wells,

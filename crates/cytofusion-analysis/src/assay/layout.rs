@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::families::{doses, families};
 use super::settings::AssaySettings;
-use crate::treatments::Treatments;
+use crate::design::treatments::Treatments;
 
 /// Wells are numbered by their rows of the table `wells`, here and in the plate model.
 pub(crate) struct Layout<'a> {

@@ -8,13 +8,13 @@ use cytofusion_store::StoredTables;
 use cytofusion_store::tables::{ImagingRow, Wells};
 use itertools::Itertools;
 
-use super::blanks::subtract_background;
 use super::cell_counts::CellCounts;
 use super::profiles::WellProfiles;
-use super::readout::Readout;
 use super::settings::AssaySettings;
 use super::storage::Room;
 use crate::profiles::matrix::Matrix;
+use crate::readouts::blanks::subtract_background;
+use crate::readouts::values::Readout;
 
 /// A row of the tables of readouts takes about this many bytes while they are made.
 const READOUT_ROW_BYTES: u64 = 400;

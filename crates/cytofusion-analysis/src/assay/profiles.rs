@@ -15,10 +15,10 @@ use rayon::prelude::*;
 
 use super::cell_counts::CellCounts;
 use super::count_reader::CountReader;
-use super::flat::is_flat;
-use super::readout::{CELLS, Readout};
 use super::storage::{Room, from_storage};
 use crate::profiles::matrix::Matrix;
+use crate::readouts::flat::is_flat;
+use crate::readouts::values::{CELLS, Readout};
 
 /// While a plate is modelled, each of its values is held about this many times.
 const COPIES: u64 = 4;

@@ -7,7 +7,7 @@ use cytofusion_stats::{FALSE_DISCOVERY_RATE, median};
 use itertools::{Itertools, izip};
 
 use super::layout::Layout;
-use crate::treatments::Treatments;
+use crate::design::treatments::Treatments;
 
 /// What was found of a well, a reagent or a treatment.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use cytofusion_io::as_text;
 use itertools::Itertools;
 
 use super::options::EvaluateOptions;
-use crate::treatments::Treatments;
+use crate::design::treatments::Treatments;
 
 use crate::profiles::{KnownClasses, ProfileSource, Profiles};
 

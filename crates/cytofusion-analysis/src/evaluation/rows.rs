@@ -5,10 +5,10 @@ use cytofusion_core::Result;
 use cytofusion_store::tables::{Column, Table, batch, optional, required};
 use itertools::Itertools;
 
+use super::confusion::confusion_table;
 use super::items::{Items, LEVELS};
 use super::search::Neighbours;
 use super::study::{KindOutcome, Scan, Step, best_of};
-use crate::confusion::confusion_table;
 
 struct Row<'a> {
     outcome: &'a KindOutcome,

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::cells::Cells;
 use super::counting::{Counts, Pass};
 use super::model::Model;
-use crate::treatments::Treatments;
+use crate::design::treatments::Treatments;
 
 /// A well agrees with its treatment from this score on, which is odds of ten to one.
 const AGREEING_SCORE: f64 = 1.0;

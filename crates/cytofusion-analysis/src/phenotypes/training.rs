@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::cells::{Cell, Cells, kept};
 use super::labels::{LabelFile, Labels, classes_spelled_alike};
 use super::model::Model;
-use crate::confusion::confusion_table;
+use crate::evaluation::confusion::confusion_table;
 
 const FOLDS: usize = 5;
 const MAX_CLASSES: usize = 100;

@@ -22,7 +22,7 @@ use super::position::{position_doubts, position_warning};
 use super::prepared::{Account, Prepared, Purpose};
 use super::retrieval::Retrieval;
 use super::source::ProfileSource;
-use crate::treatments::Treatments;
+use crate::design::treatments::Treatments;
 
 /// About this many wells are compared with the controls at once.
 const BLOCK: usize = 256;

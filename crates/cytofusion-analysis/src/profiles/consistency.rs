@@ -12,7 +12,7 @@ use super::classes::labels_in;
 use super::directions::Directions;
 use super::matrix::Matrix;
 use super::retrieval::Retrieval;
-use crate::treatments::Treatments;
+use crate::design::treatments::Treatments;
 
 const BLOCK: usize = 256;
 

@@ -17,7 +17,7 @@ use super::matrix::Matrix;
 use super::options::Preparation;
 use super::prepared::{Account, Prepared, Purpose};
 use super::source::ProfileSource;
-use crate::treatments::Treatments;
+use crate::design::treatments::Treatments;
 
 cytofusion_core::settings! {
     /// What a row of profiles is, and what else to keep.

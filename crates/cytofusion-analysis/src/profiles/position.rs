@@ -6,7 +6,7 @@ use cytofusion_stats::plate_model::PositionDoubt;
 use super::matrix::Matrix;
 use super::source::ProfileSource;
 use crate::assay::{Assay, AssaySettings, Measured, Room};
-use crate::treatments::Treatments;
+use crate::design::treatments::Treatments;
 
 /// For each of the `treatments` that `is_active`, why that may be due to position.
 pub(super) fn position_doubts(

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::matrix::Matrix;
 use super::sphering::batches;
-use crate::treatments::Treatments;
+use crate::design::treatments::Treatments;
 
 /// The check takes up to this many wells of a treatment, and this many in all.
 const MAX_REPLICATES: usize = 12;

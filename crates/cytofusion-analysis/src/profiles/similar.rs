@@ -15,12 +15,12 @@ use super::directions::Directions;
 use super::kind::KindOptions;
 use super::matrix::Matrix;
 
+use super::clusters::{Clusters, DEFAULT_MIN_SIMILARITY, MAX_MARKERS, rounded};
 use super::options::Preparation;
 use super::prepared::{Account, Prepared, Purpose};
 use super::retrieval::Retrieval;
 use super::source::ProfileSource;
-use crate::clusters::{Clusters, DEFAULT_MIN_SIMILARITY, MAX_MARKERS, rounded};
-use crate::treatments::Treatments;
+use crate::design::treatments::Treatments;
 
 /// This many treatments are compared with as many others at once.
 const BLOCK: usize = 1024;

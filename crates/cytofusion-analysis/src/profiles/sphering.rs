@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::matrix::Matrix;
 use super::options::Preparation;
-use crate::treatments::BLANK;
+use crate::design::treatments::BLANK;
 
 /// Fewer controls than this show no direction in which they vary.
 const MIN_CONTROLS: usize = 3;

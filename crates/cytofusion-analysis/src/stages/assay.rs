@@ -5,14 +5,19 @@ use cytofusion_stats::plate_model::Corrected;
 use cytofusion_store::tables::{DERIVED, IMAGING, STABILITY, WellTable};
 use itertools::Itertools;
 
-use super::flags::{ASSAY_FLAGS, flag_table};
-use super::hits::{self, Outcome};
-use super::measures::REPLICATE_AGREEMENT;
-use super::{control_flags, positive_controls, readouts, replicate_flags, rescue, signal_flags};
-use crate::assay::{
-    Assay, AssaySettings, CURVES, MAX_UNNAMED_READOUTS, Measured, Profiles, Room, Tested, curve_tables, from_storage,
-};
-use crate::stage::{Stage, StageInputs, StageOutput};
+use super::stage::{Stage, StageInputs, StageOutput};
+use crate::assay::{Assay, AssaySettings, Measured, Profiles, Room, from_storage};
+use crate::curves::{CURVES, curve_tables};
+use crate::design::positive_controls;
+use crate::hits;
+use crate::hits::Outcome;
+use crate::quality::flags::{ASSAY_FLAGS, flag_table};
+use crate::quality::measures::REPLICATE_AGREEMENT;
+use crate::quality::{control_flags, replicate_flags, signal_flags};
+use crate::readouts::tables as readout_tables;
+use crate::readouts::tested::Tested;
+use crate::readouts::values::MAX_UNNAMED_READOUTS;
+use crate::rescue;
 
 /// Its summary is a [`HitSummary`](hits::HitSummary).
 pub struct AssayStage;
@@ -38,12 +43,12 @@ impl Stage for AssayStage {
         hits::SELF_CHECK,
         hits::REAGENT_HITS,
         hits::HIT_CLUSTERS,
-        readouts::WELL_READOUTS,
-        readouts::TREATMENT_READOUTS,
-        readouts::REAGENT_READOUTS,
-        readouts::READOUT_QC,
-        readouts::WELL_TIME_COURSES,
-        readouts::TIME_COURSES,
+        readout_tables::WELL_READOUTS,
+        readout_tables::TREATMENT_READOUTS,
+        readout_tables::REAGENT_READOUTS,
+        readout_tables::READOUT_QC,
+        readout_tables::WELL_TIME_COURSES,
+        readout_tables::TIME_COURSES,
         CURVES[0],
         CURVES[1],
         rescue::TABLES[0],
@@ -71,10 +76,10 @@ impl Stage for AssayStage {
         let kinds = positive_controls::kinds(assay.wells, &settings.treatment)?;
         let (of_hits, of_readouts) = rayon::join(
             || outcome.tables(&stored, &resources.cancellation),
-            || if shows_readouts { readouts::tables(&assay, &tested, &kinds) } else { Ok(Vec::new()) },
+            || if shows_readouts { readout_tables::tables(&assay, &tested, &kinds) } else { Ok(Vec::new()) },
         );
         let (mut tables, mut warnings) = ([of_hits?, of_readouts?].concat(), outcome.warnings());
-        warnings.extend(readouts::warnings(&assay));
+        warnings.extend(readout_tables::warnings(&assay));
 
         let profiles = Profiles::new(&assay, &corrected);
         if settings.dose.is_some() {
@@ -93,7 +98,7 @@ impl Stage for AssayStage {
         tables.push((ASSAY_FLAGS, flag_table(&flags.concat())?));
         let mut summary = outcome.summary();
         if shows_readouts {
-            summary.readouts = tested.iter().map(|tested| readouts::summary(&assay, tested)).collect();
+            summary.readouts = tested.iter().map(|tested| readout_tables::summary(&assay, tested)).collect();
         }
         Ok(StageOutput { tables, warnings, summary: serde_json::json!(summary) })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, Int32Array, StringArray};
 use arrow::datatypes::Float64Type;
 use cytofusion_analysis::stages::STAGES;
-use cytofusion_analysis::{RunScope, run_stages};
+use cytofusion_analysis::stages::{RunScope, run_stages};
 use cytofusion_core::{Config, Resources, Result, Well};
 use cytofusion_stats::{Comparer, Reference, Values};
 use cytofusion_store::tables::{BadFieldRow, IMAGING, ImagingRow, Table, WELLS, WellRows, WellTable, plain_text};

@@ -16,7 +16,7 @@ use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, Sca
 use itertools::Itertools;
 
 use crate::error::to_datafusion;
-use crate::wire::{from_bytes, to_bytes};
+use crate::remote::wire::{from_bytes, to_bytes};
 
 pub(crate) const NAME: &str = "control_percentile";
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StructArray};
 use arrow::datatypes::DataType;
-use cytofusion_analysis::dose_in_micromolar;
+use cytofusion_analysis::design::dose_in_micromolar;
 use cytofusion_stats::dose_response::{Caveat, Curve, Plateaus, Point};
 use cytofusion_store::tables::Table;
 use datafusion::error::Result;

@@ -11,8 +11,8 @@ use itertools::{Either, Itertools};
 use serde::{Deserialize, Serialize};
 
 use super::job::Job;
-use crate::design::Design;
-use crate::wire::sees_other_input;
+use crate::remote::wire::sees_other_input;
+use cytofusion_analysis::design::Design;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Assignment {

@@ -3,7 +3,7 @@
 use cytofusion_core::{Error, PROGRAM_BYTES, Resources, Result};
 use cytofusion_stats::BinCount;
 
-use crate::design::Design;
+use cytofusion_analysis::design::Design;
 
 /// The memory that each well takes while hits are called.
 const WELL_BYTES: u64 = 2_000;

@@ -33,7 +33,7 @@ use super::executor::Opened;
 use super::scope::TaskScope;
 use super::spec::ScreenSpec;
 use crate::open_screen::OpenScreen;
-use crate::wire::sees_other_input;
+use crate::remote::wire::sees_other_input;
 
 pub(crate) type CellScanExec = ListExec<CellScan>;
 

@@ -15,7 +15,7 @@ use itertools::Itertools;
 
 use super::assignment::Outcome;
 use super::job::Job;
-use crate::design::Design;
+use cytofusion_analysis::design::Design;
 
 /// Adds the counts of `plates` to the outcome, with a fault for each plate that cannot be read.
 pub(super) async fn classify_unit(job: &Arc<Job>, plates: Vec<usize>, outcome: &mut Outcome) -> Result<()> {

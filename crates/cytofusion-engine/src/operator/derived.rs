@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Float64Type};
-use cytofusion_analysis::assay::CELLS;
+use cytofusion_analysis::readouts::CELLS;
 use cytofusion_core::{Error, PlateId, Result, fingerprint};
 use cytofusion_io::{CellColumns, Role, Screen, pick_names};
 use cytofusion_store::tables::Table;
@@ -15,9 +15,9 @@ use itertools::{Itertools, izip};
 use super::field_check::BadFields;
 use super::job::Job;
 use super::unit::Unit;
-use crate::control_percentiles::Thresholds;
+use crate::conditions::control_percentiles::Thresholds;
+use crate::conditions::formulas::Formula;
 use crate::datafusion_setup::plain_context;
-use crate::formulas::Formula;
 
 /// The formulas of a run, ready to be evaluated on its cells.
 pub(crate) struct Derived<'a> {

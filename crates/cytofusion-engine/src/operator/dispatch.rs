@@ -15,7 +15,7 @@ use super::job::Job;
 use super::task::{Task, Work};
 use crate::context::Cluster;
 use crate::error::from_datafusion;
-use crate::wire::from_bytes;
+use crate::remote::wire::from_bytes;
 
 /// The most assignments that a cluster is given at once, since each holds a connection.
 const MAX_SUBMITTED: usize = 256;

@@ -29,7 +29,7 @@ use serde::de::DeserializeOwned;
 
 use super::scope::TaskScope;
 use crate::error::to_datafusion;
-use crate::wire::{from_bytes, to_bytes};
+use crate::remote::wire::{from_bytes, to_bytes};
 
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 

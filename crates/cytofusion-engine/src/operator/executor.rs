@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use super::job::Job;
 use super::spec::{JobSpec, ScreenSpec};
 use crate::open_screen::OpenScreen;
-use crate::wire::to_bytes;
+use crate::remote::wire::to_bytes;
 
 /// What an executor keeps between plans: the last few screens and jobs that it opened.
 /// The default state cannot carry out a plan, and suits a scheduler, which only passes plans on.

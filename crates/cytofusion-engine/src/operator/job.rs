@@ -14,10 +14,11 @@ use cytofusion_store::{ContentStore, PartRecord};
 use tokio::sync::OnceCell;
 
 use super::budget::Budget;
-use crate::control_percentiles::{ControlPercentiles, Thresholds};
-use crate::design::Design;
-use crate::formulas::Formula;
+use crate::conditions::control_percentiles::{ControlPercentiles, Thresholds};
+use crate::conditions::formulas::Formula;
+use crate::conditions::on_wells::SqlConditions;
 use crate::open_screen::OpenScreen;
+use cytofusion_analysis::design::Design;
 
 /// Every feature's fit, by the name of each control group that spans plates.
 pub(crate) type PooledFits = HashMap<String, Vec<Fit>>;
@@ -56,7 +57,7 @@ pub(crate) struct PassSettings {
 impl Job {
     /// A job that has no features, no models and no place to write yet.
     pub fn new(open: Arc<OpenScreen>, config: &Config, resources: &Resources) -> Result<Self> {
-        let design = Arc::new(Design::new(open.screen.clone(), config)?);
+        let design = Arc::new(Design::new(open.screen.clone(), config, &SqlConditions)?);
         Ok(Self {
             budget: Budget::new(&design, config.bins, resources, 1),
             open,

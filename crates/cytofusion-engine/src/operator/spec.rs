@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::budget::Budget;
 use super::job::Job;
 use crate::open_screen::OpenScreen;
-use crate::wire::{from_bytes, sees_other_input};
+use crate::remote::wire::{from_bytes, sees_other_input};
 
 /// What another process needs to open the same [`OpenScreen`].
 #[derive(Clone, Debug, Serialize, Deserialize)]

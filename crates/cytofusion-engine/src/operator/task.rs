@@ -21,7 +21,7 @@ use super::scope::TaskScope;
 use super::spec::JobSpec;
 use super::unit::Unit;
 use super::writing::write_unit;
-use crate::wire::to_bytes;
+use crate::remote::wire::to_bytes;
 
 pub(crate) type TaskExec = ListExec<Task>;
 

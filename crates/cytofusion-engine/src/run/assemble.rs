@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::array::Int64Array;
+use cytofusion_analysis::quality::flags::{FILE_FLAGS, flag_table};
+use cytofusion_analysis::quality::plate_qc::PlateQcStage;
 use cytofusion_analysis::stages::STAGES;
 use cytofusion_analysis::stages::assay::AssayStage;
-use cytofusion_analysis::stages::flags::{FILE_FLAGS, flag_table};
-use cytofusion_analysis::stages::plate_qc::PlateQcStage;
-use cytofusion_analysis::{RunScope, Stage, run_stages};
+use cytofusion_analysis::stages::{RunScope, Stage, run_stages};
 use cytofusion_core::{ErrorKind, PlateId, Result, Warning, first_few};
 use cytofusion_store::tables::{INPUTS, MODELS, PLATES, SCREEN, STABILITY, WellTable, provenance};
 use cytofusion_store::{Manifest, PartRecord, PlateRecord, PlateState, Transaction};

@@ -8,8 +8,8 @@ use cytofusion_store::{Command, Transaction};
 
 use super::enrichment::check_prior;
 use super::other_screens::refuse_a_folder_of_cells;
-use crate::archived::archived_times;
 use crate::open_screen::OpenScreen;
+use crate::open_screen::archived::archived_times;
 use crate::operator::Job;
 
 /// Locks the results folder, and opens the screen with the help of the folder's metadata cache.

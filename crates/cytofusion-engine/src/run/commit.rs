@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use cytofusion_analysis::stages::hits::HITS;
+use cytofusion_analysis::hits::HITS;
 use cytofusion_core::{Cancellation, Result, Warning};
 use cytofusion_io::Screen;
 use cytofusion_store::tables::{RUNS, SCREEN, provenance};

@@ -6,7 +6,7 @@ use std::path::Path;
 use cytofusion_io::{Screen, Source};
 use cytofusion_store::{Manifest, PlateRecord, PlateState, RunRecord};
 
-use crate::archived::exists;
+use crate::open_screen::archived::exists;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fate {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::kernels::zip::zip;
-use cytofusion_analysis::Treatments;
+use cytofusion_analysis::design::Treatments;
 use cytofusion_analysis::phenotypes::{Counts, Model, enrichment_tables};
 use cytofusion_core::{Config, Error, PlateId, PriorFrom, Result};
 use cytofusion_store::tables::{

@@ -1,6 +1,6 @@
 //! What a run found of each plate's files, for the table `plate_flags`.
 
-use cytofusion_analysis::stages::flags::{FlagKind, PlateFlag};
+use cytofusion_analysis::quality::flags::{FlagKind, PlateFlag};
 use cytofusion_core::ErrorKind;
 use cytofusion_io::Screen;
 use cytofusion_store::{Manifest, PlateRecord, PlateState};

@@ -21,9 +21,10 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::stored_wells::{read_wells, stored_plate};
-use crate::design::Design;
+use crate::conditions::on_wells::SqlConditions;
 use crate::operator::Job;
-use crate::well_columns::with_cells;
+use cytofusion_analysis::design::Design;
+use cytofusion_analysis::design::well_columns::with_cells;
 
 pub(super) struct Kept {
     pub plates: Vec<KeptPlate>,
@@ -61,7 +62,8 @@ impl Kept {
             Ok(((record, original), stored))
         };
         let (records, stored): (Vec<_>, Vec<_>) = records.par_iter().map(read).collect::<Result<_>>()?;
-        let design = Arc::new(Design::new(Arc::new(job.design.screen.of_stored(&stored)?), &job.config)?);
+        let design =
+            Arc::new(Design::new(Arc::new(job.design.screen.of_stored(&stored)?), &job.config, &SqlConditions)?);
 
         let mut plates = Vec::new();
         for (((record, original), stored), plate) in records.into_iter().zip(stored).zip(&design.screen.plates) {

@@ -6,7 +6,7 @@ use cytofusion_io::{CellColumns, FeatureChoice, Screen};
 use cytofusion_store::{PartRecord, Transaction};
 use datafusion::logical_expr::Expr;
 
-use crate::predicate::Predicate;
+use crate::conditions::predicate::Predicate;
 
 /// The condition of `--where` on the cells of `screen`; `None` if there is none, or it does not fit them.
 pub(super) fn cell_filter(config: &Config, screen: &Screen) -> Option<Expr> {

@@ -8,7 +8,7 @@ use cytofusion_io::{Inputs, Screen};
 use cytofusion_store::{Manifest, PlateRecord, has_results};
 use itertools::Itertools;
 
-use crate::archived::exists;
+use crate::open_screen::archived::exists;
 use crate::operator::Job;
 
 /// The cells are of the same screen if they share a file or a plate with the results, or lie where lost files did.

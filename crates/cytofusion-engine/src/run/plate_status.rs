@@ -11,8 +11,8 @@ use itertools::Itertools;
 use super::earlier_files::EarlierFiles;
 use super::missing_inputs::emptied_files;
 use super::shrinking::lost_cells;
-use crate::design::Design;
 use crate::operator::Job;
+use cytofusion_analysis::design::Design;
 
 pub(super) struct PlateStatus {
     pub faults: Faults,

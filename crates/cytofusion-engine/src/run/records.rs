@@ -8,7 +8,7 @@ use cytofusion_io::Screen;
 use cytofusion_store::{InputRecord, Manifest, PlateRecord, PlateState, RunRecord};
 use itertools::Itertools;
 
-use crate::design::Design;
+use cytofusion_analysis::design::Design;
 
 /// The cells of a plate, as far as they were counted.
 pub(super) fn cells_on(screen: &Screen, cells: &Int64Array, plate: usize) -> Option<u64> {

@@ -1,7 +1,7 @@
 //! What `run` and `score` return.
 
-use cytofusion_analysis::stages::flags::PlateFlag;
-use cytofusion_analysis::stages::hits::HitSummary;
+use cytofusion_analysis::hits::HitSummary;
+use cytofusion_analysis::quality::flags::PlateFlag;
 use cytofusion_core::{Error, PlateId, Warning};
 use serde::Serialize;
 

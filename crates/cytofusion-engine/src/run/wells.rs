@@ -12,9 +12,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::kept::Kept;
-use crate::design::Design;
 use crate::operator::Job;
-use crate::well_columns::with_cells;
+use cytofusion_analysis::design::Design;
+use cytofusion_analysis::design::well_columns::with_cells;
 
 /// Each well's cells. A table of wells gave its counts to the files of `imaging` among `parts`; without one, a well that
 /// has a row gets NULL.

@@ -15,10 +15,11 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use super::distribution::OnCluster;
 use super::pruning;
-use crate::design::Design;
+use crate::conditions::on_wells::SqlConditions;
 use crate::error::to_datafusion;
 use crate::open_screen::OpenScreen;
 use crate::operator::{CellScan, Opened, Recipe, Selection};
+use cytofusion_analysis::design::Design;
 
 /// The rows that one scan has in memory: in pages, in batches on their way, and with whoever takes them.
 const ROWS_HELD: usize = 150_000;
@@ -61,7 +62,8 @@ pub(super) fn table_of(plan: &LogicalPlan) -> Option<Arc<CellsTable>> {
 impl CellsTable {
     pub fn new(open: Arc<OpenScreen>, config: &Config, resources: &Resources) -> Result<Self, Error> {
         let (screen, columns) = (&open.screen, CellColumns::of(&open.screen));
-        let design = config.exclude_wells.is_some().then(|| Design::new(screen.clone(), config)).transpose()?;
+        let design =
+            config.exclude_wells.is_some().then(|| Design::new(screen.clone(), config, &SqlConditions)).transpose()?;
         let is_excluded = |well: usize| design.as_ref().is_some_and(|design| design.wells[well].is_excluded);
         let wells = (0..screen.wells.len()).filter(|&well| screen.wells[well].cells > 0 && !is_excluded(well));
         Ok(Self {

@@ -12,7 +12,7 @@ use datafusion::logical_expr::{Expr, LogicalPlanBuilder, ident};
 use itertools::Itertools;
 
 use super::cells::FunctionInputs;
-use crate::class_of::class_of;
+use crate::conditions::class_of::class_of;
 use crate::error::to_datafusion;
 
 const CLASS: &str = "class";

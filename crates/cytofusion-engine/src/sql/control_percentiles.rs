@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, ident};
 use itertools::Itertools;
 
 use super::cells::{FunctionInputs, table_of};
-use crate::control_percentiles::{ControlPercentiles, arguments, design_for, is_called_in};
+use crate::conditions::control_percentiles::{ControlPercentiles, arguments, design_for, is_called_in};
 use crate::dialect::mend_expression;
 use crate::error::{from_datafusion, to_datafusion};
 use crate::functions::control_percentile::NAME;

@@ -7,9 +7,9 @@ use datafusion::logical_expr::ScalarUDF;
 use serde::{Deserialize, Serialize};
 
 use super::outlier_scores::ScoreOf;
-use crate::class_of::ClassOf;
+use crate::conditions::class_of::ClassOf;
 use crate::functions::control_percentile::ValueOfWell;
-use crate::wire::{from_bytes, to_bytes};
+use crate::remote::wire::{from_bytes, to_bytes};
 
 #[derive(Serialize, Deserialize)]
 enum Fitted {

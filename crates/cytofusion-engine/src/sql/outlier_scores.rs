@@ -26,7 +26,7 @@ use super::pruning;
 use crate::error::to_datafusion;
 use crate::operator::{Job, TaskScope};
 use crate::outliers::{GroupScales, OutlierModel};
-use crate::wire::{from_bytes, to_bytes};
+use crate::remote::wire::{from_bytes, to_bytes};
 
 const SCORE: &str = "outlier_score";
 

@@ -29,14 +29,15 @@ use super::outlier_scores::OutlierScoresFunction;
 use super::results::register_results;
 use super::rules::context_with_rules;
 use super::stopping::physical_plan;
-use crate::archived::archived_times;
+use crate::conditions::formulas::Formula;
+use crate::conditions::on_wells::SqlConditions;
 use crate::context::{Cluster, RunContext};
 use crate::datafusion_setup::{runtime_env, session_config};
-use crate::design::Design;
 use crate::dialect::{in_time_zone, mend_statement, tokens};
 use crate::error::from_datafusion;
-use crate::formulas::Formula;
 use crate::open_screen::OpenScreen;
+use crate::open_screen::archived::archived_times;
+use cytofusion_analysis::design::Design;
 
 /// Cells, results, or both, as SQL sees them.
 pub struct Session {
@@ -254,8 +255,8 @@ async fn with_percentiles(plan: LogicalPlan, inputs: &FunctionInputs) -> Result<
 
 fn wells_in_memory(screen: &Arc<Screen>, config: &Config) -> Result<Arc<MemTable>> {
     let wells = match config.has_reference() {
-        true => Design::new(screen.clone(), config)?.wells.rows.batch,
-        false => annotated_table(crate::well_columns::own(screen), &screen.well_columns)?.0,
+        true => Design::new(screen.clone(), config, &SqlConditions)?.wells.rows.batch,
+        false => annotated_table(cytofusion_analysis::design::well_columns::own(screen), &screen.well_columns)?.0,
     };
     let (schema, mut columns, _) = wells.into_parts();
     columns[schema.index_of("cells")?] = Arc::new(screen.cell_counts()?);

@@ -1,6 +1,6 @@
 //! Views of the results, shaped for dashboards.
 
-use cytofusion_analysis::stages::hits::{HITS, SELF_CHECK};
+use cytofusion_analysis::hits::{HITS, SELF_CHECK};
 use cytofusion_core::Result;
 use datafusion::prelude::SessionContext;
 

@@ -16,12 +16,12 @@ use cytofusion_core::{Error, Result, Spool, storage, without_panic};
 use itertools::Itertools;
 
 use super::census::ObjectPolicy;
+use super::context::Opener;
 use super::format::{Export, Format, FoundExports, FoundFile};
 use super::memory::plain_fields;
-use super::opener::Opener;
 use super::unread::refuse_unread_format;
-use crate::import_stats::ImportStats;
 use crate::parquet_file::BATCH_ROWS;
+use crate::source::stats::ImportStats;
 use crate::source::{CellSource, RowBatches, Source, SourceInfo};
 
 /// What a file starts with, and a stream does not.

@@ -7,8 +7,8 @@ use cytofusion_core::storage::Stamp;
 use cytofusion_core::{Result, Warning, counted, first_few, storage};
 
 use super::census::{Census, ObjectPolicy};
-use super::opener::Opener;
-use crate::paths::has_extension_unzipped;
+use super::context::Opener;
+use crate::files::paths::has_extension_unzipped;
 use crate::source::Source;
 
 /// A kind of file that holds cells.

@@ -13,10 +13,10 @@ use itertools::Itertools;
 use twox_hash::XxHash64;
 
 use super::census::ObjectPolicy;
+use super::context::Opener;
 use super::format::{Export, Stamps};
-use super::opener::Opener;
-use crate::import_stats::ImportStats;
 use crate::parquet_file::BATCH_ROWS;
+use crate::source::stats::ImportStats;
 use crate::source::{CellSource, FooterMetadata, RowBatches, Source, SourceInfo};
 
 /// A field that has this key in its metadata describes its row, and is never taken for a feature.

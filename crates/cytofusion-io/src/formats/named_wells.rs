@@ -13,9 +13,9 @@ use itertools::Itertools;
 use super::stem;
 use crate::columns::{KNOWN, Kind, as_text, find_name, unused_name};
 use crate::keys::find_usual;
+use crate::keys::well_in_name::{WellInName, dividing_words, image_name, plates_in, shared_start, wells_in};
 use crate::parquet_file::Prefetched;
 use crate::source::{CellSource, Held, RowBatches, Source};
-use crate::well_in_name::{WellInName, dividing_words, image_name, plates_in, shared_start, wells_in};
 
 /// The value of `--well-from` that stands for each file's name, unless the table has such a column.
 const FILE: &str = "file";

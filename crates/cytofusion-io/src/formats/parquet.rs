@@ -9,11 +9,11 @@ use itertools::Itertools;
 use parquet::arrow::arrow_reader::RowSelection;
 
 use super::census::ObjectPolicy;
+use super::context::Opener;
 use super::format::{Export, Format};
-use super::opener::Opener;
-use crate::import_stats::ImportStats;
 use crate::parquet_file::{ParquetFile, Prefetched, open_alone};
-use crate::runs::CodedRows;
+use crate::source::runs::CodedRows;
+use crate::source::stats::ImportStats;
 use crate::source::{CellSource, RowBatches, Rows, Source, SourceInfo};
 
 pub(crate) const PARQUET: Format = Format {

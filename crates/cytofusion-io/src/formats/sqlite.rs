@@ -14,12 +14,12 @@ use rusqlite::types::ValueRef;
 
 use self::connection::{connect, log_of};
 use super::cellprofiler::object_set::group_tables;
+use super::context::Opener;
 use super::format::{Export, Format, FoundExports, FoundFile};
 use super::header::Header;
-use super::opener::Opener;
 use super::spooled::chunks::{ChunkBuilder, Plan, SLOT_BYTES, Spooled};
 use super::spooled::saved::{HEAD_ROWS, RowReader, SavedTable};
-use crate::paths::has_extension;
+use crate::files::paths::has_extension;
 
 const CHUNK_BYTES: usize = 8 << 20;
 

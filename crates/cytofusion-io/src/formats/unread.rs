@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use cytofusion_core::{Error, Result};
 
-use crate::paths::has_extension;
+use crate::files::paths::has_extension;
 
 struct UnreadFormat {
     name: &'static str,

@@ -9,9 +9,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use tempfile::TempPath;
 
+use crate::files::paths::{file_stem_for, walk};
 use crate::formats::parquet::{PARQUET, open_parquet};
 use crate::inputs::Inputs;
-use crate::paths::{file_stem_for, walk};
 use crate::screen::Screen;
 use crate::source::{Provenance, Source};
 

@@ -25,7 +25,7 @@ use super::page_source::PageSource;
 use super::prefetch::{Prefetched, Remote};
 use super::read_ahead::read_ahead;
 use super::run_lengths::CodedChunk;
-use crate::runs::CodedRows;
+use crate::source::runs::CodedRows;
 
 /// Small row groups are decoded together as a slab, of up to about this many rows.
 const SLAB_ROWS: usize = 65_536;

@@ -15,7 +15,7 @@ use parquet::column::page::Page;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use crate::runs::{CodedRows, MIN_MEAN_LENGTH, Run};
+use crate::source::runs::{CodedRows, MIN_MEAN_LENGTH, Run};
 
 /// A dictionary, and its codes.
 pub(super) struct CodedChunk {

@@ -8,9 +8,9 @@ use itertools::Itertools;
 
 use super::choice::MapChoice;
 use crate::columns::KNOWN;
+use crate::files::paths::walk;
 use crate::formats::{format_by_name, stem};
 use crate::keys::{WellColumns, find_usual};
-use crate::paths::walk;
 use crate::sheets::entries::Entries;
 use crate::sheets::plate_titles::KnownPlates;
 use crate::sheets::sheet::{Sheet, TITLE_ROWS};

@@ -1,12 +1,22 @@
 //! Noticing cells that are not what they seem, before they become replicates and hits.
 
+mod behaviour;
+mod copies;
+mod gene_dates;
+pub(crate) mod numbering;
+pub(crate) mod partial_plates;
+mod repeated_files;
+pub(crate) mod repeated_rows;
+mod text_measurements;
+mod thinned_wells;
+
 use std::collections::BTreeMap;
 
 use cytofusion_core::{Error, Result, Severity, Warning, counted, first_few};
 use itertools::Itertools;
 
 use super::Screen;
-use super::file_index::FileIndex;
+use super::opening::file_index::FileIndex;
 use super::well_tables::MIN_WELLS;
 use crate::columns::{Kind, Role};
 use crate::inputs::{CellChecks, Inputs};

@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::{Screen, UnreadableFile};
-use crate::path_plates::mentions;
+use crate::keys::plate_in_path::mentions;
 
 impl Screen {
     /// Marks the plates that an unreadable file is known to be part of, or is named after.

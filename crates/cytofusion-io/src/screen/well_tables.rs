@@ -7,8 +7,8 @@ use cytofusion_core::{Error, Result};
 use itertools::Itertools;
 
 use super::Screen;
+use crate::catalog::feature_choice::readable_as_numbers;
 use crate::columns::{Kind, Role, as_numbers, counts_cells};
-use crate::feature_choice::readable_as_numbers;
 
 /// A plate with fewer wells could really have one cell in each.
 pub(super) const MIN_WELLS: usize = 12;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use cytofusion_core::{Error, Result, counted};
 
-use crate::paths::stem_without;
+use crate::files::paths::stem_without;
 use crate::text::{self, Mark, TEXT_EXTENSIONS};
 
 /// How far down a header is looked for.

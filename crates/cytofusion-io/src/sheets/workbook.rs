@@ -10,7 +10,7 @@ use cytofusion_core::{Error, Result, without_panic};
 use itertools::Itertools;
 
 use super::sheet::{MAX_VALUES, Row, Sheet, too_large};
-use crate::paths::{has_extension, stem_without};
+use crate::files::paths::{has_extension, stem_without};
 
 /// The author of the workbooks that hold results, by which a search for cells knows to pass them over.
 pub const WORKBOOK_AUTHOR: &str = "cytofusion";

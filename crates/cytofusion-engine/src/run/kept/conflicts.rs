@@ -7,10 +7,11 @@ use cytofusion_io::find_name;
 use itertools::Itertools;
 
 use super::{Kept, KeptPlate};
-use crate::design::named_columns;
+use crate::conditions::on_wells::SqlConditions;
 use crate::operator::Job;
 use crate::run::meaning::{cell_filter, choose_the_same_features, have_one_filter, have_one_name};
 use crate::run::plate_status::PlateStatus;
+use cytofusion_analysis::design::named_columns;
 
 /// What would have to be done anew.
 struct Conflict {
@@ -34,7 +35,7 @@ impl Kept {
     /// Refuses what an archived plate cannot follow. A stale one that cannot stays as it was.
     pub fn settle_conflicts(&mut self, job: &Job, status: &PlateStatus) -> Result<()> {
         let (archived, will_publish) = (&status.archived, !status.sound_plates().is_empty());
-        let named = named_columns(&job.config)?;
+        let named = named_columns(&job.config, &SqlConditions)?;
         let counted = self.plates.iter().filter(|plate| plate.was_analysed());
         let of_other_kind =
             counted.clone().find(|plate| !plate.is_excluded() && plate.has_bins() == job.is_table_of_wells);
@@ -170,7 +171,7 @@ impl KeptPlate {
     fn lacking_column(&self, named: &[String]) -> Option<Conflict> {
         let screen = &self.design.screen;
         let is_mapped = !screen.plates_not_in_map.contains(self.id());
-        let named_then = named_columns(&self.config).unwrap_or_default();
+        let named_then = named_columns(&self.config, &SqlConditions).unwrap_or_default();
         let is_lacking = |name: &&String| {
             let place = find_name(screen.well_columns.iter().map(|column| column.name.as_str()), name);
             let was_known = find_name(self.columns.iter().chain(&named_then).map(String::as_str), name).is_some();

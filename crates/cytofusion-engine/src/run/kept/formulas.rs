@@ -11,7 +11,7 @@ use cytofusion_store::{PartRecord, Transaction};
 use itertools::{Itertools, izip};
 
 use super::{Kept, KeptPlate, lacking};
-use crate::formulas::Formula;
+use crate::conditions::formulas::Formula;
 use crate::operator::{Job, derived_table};
 use crate::run::meaning::read_model;
 

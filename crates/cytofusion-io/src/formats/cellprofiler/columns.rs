@@ -11,8 +11,8 @@ use twox_hash::XxHash64;
 use super::join::{Relative, images_without_wells};
 use super::object_set::{IMAGE_NUMBER, OBJECT_NUMBER, TABLE_NUMBER, strip_prefix};
 use crate::columns::{Kind, Role, as_text};
+use crate::formats::context::Opener;
 use crate::formats::layout::Origin;
-use crate::formats::opener::Opener;
 use crate::formats::spooled::view::Member;
 
 /// What is kept of an image besides its metadata. The rest is mostly means of the objects' measurements.

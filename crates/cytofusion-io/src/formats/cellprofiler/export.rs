@@ -11,12 +11,12 @@ use super::join::{Joined, Relative};
 use super::object_set::ObjectSet;
 use crate::columns::as_numbers;
 use crate::formats::census::{Census, ObjectPolicy};
+use crate::formats::context::Opener;
 use crate::formats::format::{Export, Stamps};
-use crate::formats::opener::Opener;
 use crate::formats::spooled::saved::SavedTable;
 use crate::formats::spooled::table::Table;
 use crate::formats::spooled::view::View;
-use crate::import_stats::SEVERAL;
+use crate::source::stats::SEVERAL;
 use crate::source::{FooterMetadata, Source};
 
 struct ObjectExport {

@@ -11,10 +11,10 @@ use rayon::prelude::*;
 use super::object_set::{ObjectSet, TABLE_NUMBER};
 use super::objects::{Images, Object, choose_cells};
 use crate::columns::as_text;
-use crate::formats::opener::Opener;
+use crate::formats::context::Opener;
 use crate::formats::spooled::table::Table;
 use crate::formats::spooled::view::Member;
-use crate::import_stats::{ImportStats, ObjectStats, UNRELATED};
+use crate::source::stats::{ImportStats, ObjectStats, UNRELATED};
 use crate::text::is_missing;
 
 /// For each cell, an instance of some object.

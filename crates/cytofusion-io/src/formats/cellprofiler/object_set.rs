@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use crate::columns::Kind;
+use crate::files::paths::stem_without;
 use crate::formats::spooled::saved::SavedTable;
-use crate::paths::stem_without;
 use crate::text::TEXT_EXTENSIONS;
 
 pub(super) const IMAGE_NUMBER: &str = "ImageNumber";

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::converted::ConvertedText;
 use super::plain_rows;
-use crate::formats::opener::Opener;
+use crate::formats::context::Opener;
 use crate::formats::spooled::chunks::{ChunkBuilder, Plan, Spooled};
 use crate::formats::spooled::saved::{HEAD_ROWS, RowReader, SavedTable};
 use crate::text;

@@ -9,13 +9,13 @@ use rayon::prelude::*;
 
 use super::sniff::sniff;
 use crate::columns::Role;
+use crate::files::paths::has_extension_unzipped;
 use crate::formats::cellprofiler::object_set::{ObjectSet, group_tables, has_image_number};
+use crate::formats::context::Opener;
 use crate::formats::format::{Export, Format, FoundExports, FoundFile};
-use crate::formats::opener::Opener;
 use crate::formats::spooled::saved::SavedTable;
-use crate::import_stats::empty_files;
-use crate::paths::has_extension_unzipped;
 use crate::sheets::workbook::is_workbook;
+use crate::source::stats::empty_files;
 use crate::text::TEXT_EXTENSIONS;
 
 pub(crate) const TEXT: Format =

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::converted::TextWriter;
 use super::header_row::HeaderRow;
-use crate::formats::opener::Opener;
+use crate::formats::context::Opener;
 use crate::keys::KeyChoice;
 use crate::sheets::drawn::{self, Drawing};
 use crate::sheets::grid::{self, Grid};

@@ -9,7 +9,7 @@ use super::converted::TextWriter;
 use super::grids::{self, measured_grids};
 use super::header_row::{HeaderRow, well_columns};
 use crate::columns::{KNOWN, unused_name};
-use crate::formats::opener::Opener;
+use crate::formats::context::Opener;
 use crate::keys::{KeyChoice, find_usual};
 use crate::sheets::sheet::{Row, Sheet, TITLE_ROWS};
 use crate::sheets::workbook;

@@ -9,10 +9,10 @@ use super::saved::SavedTable;
 use super::table::Table;
 use super::view::{Member, View};
 use crate::formats::census::ObjectPolicy;
+use crate::formats::context::Opener;
 use crate::formats::format::{Export, Stamps};
 use crate::formats::layout::Origin;
-use crate::formats::opener::Opener;
-use crate::import_stats::ImportStats;
+use crate::source::stats::ImportStats;
 use crate::source::{FooterMetadata, Source};
 
 impl Export for SavedTable {

@@ -9,9 +9,9 @@ use cytofusion_core::storage::Stamp;
 use cytofusion_core::{Error, Result, storage};
 
 use super::chunks::{ChunkBuilder, Plan, Spooled};
+use crate::formats::context::Opener;
 use crate::formats::format::{Stamps, stamps_of};
 use crate::formats::header::Header;
-use crate::formats::opener::Opener;
 
 /// A text file, or one table of a database.
 #[derive(Clone, Debug)]

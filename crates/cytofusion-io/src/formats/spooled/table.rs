@@ -15,8 +15,8 @@ use super::chunks::{Chunk, ChunkBuilder, ColumnStats, Parse, Plan, Spooled};
 use super::saved::SavedTable;
 use super::types::{Type, types, unclear_numbers};
 use crate::columns::{Role, as_text};
+use crate::formats::context::Opener;
 use crate::formats::header::Header;
-use crate::formats::opener::Opener;
 
 /// So many features are always parsed, since they are what tells a cell from a copy of it.
 const FEATURES_AT_HAND: usize = 8;

@@ -16,10 +16,10 @@ use rayon::prelude::*;
 
 use super::chunks::Plan;
 use super::table::Table;
+use crate::formats::context::Opener;
 use crate::formats::layout::{Layout, Origin};
-use crate::formats::opener::Opener;
-use crate::import_stats::ImportStats;
 use crate::parquet_file::BATCH_ROWS;
+use crate::source::stats::ImportStats;
 use crate::source::{CellSource, FooterMetadata, Held, RowBatches, Source, SourceInfo};
 
 /// A table whose rows for one batch lie further apart than this is in another order than the cells.
