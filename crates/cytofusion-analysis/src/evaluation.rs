@@ -15,7 +15,7 @@ use itertools::Itertools;
 use self::items::Items;
 pub use self::options::EvaluateOptions;
 use self::study::Study;
-use crate::profiles::{Kind, KindOptions, Preparation, Prepared, ProfileSource, Profiles, Purpose};
+use crate::profiles::{Kind, KindOptions, LoadedProfiles, Preparation, PreparedProfiles, ProfileSource, Purpose};
 
 /// The scans take hundreds of fits and searches. Above this many wells, they are run only when asked for.
 const MAX_WELLS_TO_SCAN: usize = 5000;
@@ -74,14 +74,14 @@ pub fn evaluate(
     for kind in &kinds {
         // A search holds the profiles again in single precision, and an L1 fit those of each fold that is under way.
         let copies = if kind.is_l1() { 8 * resources.threads() } else { 0 };
-        Profiles::require_room(source.wells().facts.len(), source.width(kind.base()), 20 + copies, resources)?;
+        LoadedProfiles::require_room(source.wells().facts.len(), source.width(kind.base()), 20 + copies, resources)?;
     }
     let cancellation = &resources.cancellation;
     let (mut outcomes, mut classes) = (Vec::new(), Vec::new());
     let mut best: Option<Best> = None;
     let (mut warnings, mut notes) = (Vec::new(), Vec::new());
     for base in kinds.iter().map(|kind| kind.base()).unique_by(|kind| kind.name()) {
-        let prepared = Prepared::new(
+        let prepared = PreparedProfiles::new(
             source,
             preparation,
             &KindOptions { kind: base, ..KindOptions::default() },
@@ -89,7 +89,7 @@ pub fn evaluate(
             Purpose::Comparing,
             resources,
         )?;
-        let (profiles, account) = (Profiles::load(&prepared.matrix)?, prepared.account()?);
+        let (profiles, account) = (LoadedProfiles::load(&prepared.matrix)?, prepared.account()?);
         warnings.extend(account.warnings);
         notes.extend(account.notes);
         let items = Items::new(source, &profiles, options)?;

@@ -14,7 +14,7 @@ use arrow::array::RecordBatch;
 use cytofusion_core::{Cancellation, Result};
 use cytofusion_store::StoredTables;
 
-pub(super) use self::outcome::Outcome;
+pub(super) use self::outcome::HitTest;
 pub use self::summary::{HitSummary, ReadoutSummary};
 use crate::quality::measures::REPLICATE_AGREEMENT;
 
@@ -34,7 +34,7 @@ pub fn shows_profiles(features: usize, hits: usize) -> bool {
     features > 1 && hits > 0
 }
 
-impl Outcome<'_> {
+impl HitTest<'_> {
     pub(super) fn tables(
         &self,
         stored: &StoredTables,

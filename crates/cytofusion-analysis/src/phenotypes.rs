@@ -10,7 +10,7 @@ mod model;
 mod training;
 
 pub use self::cells::{Cell, CellLocation, Cells, ImagePlane};
-pub use self::counting::{Counts, Pass};
+pub use self::counting::{ClassifyingPass, WellClassCounts};
 pub use self::draw::{Draw, Drawn, Wanted};
 pub use self::enrichment::{WellEnrichment, enrichment_tables};
 pub use self::exemplars::Shift;

@@ -7,22 +7,22 @@ use cytofusion_core::Result;
 use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
 use cytofusion_stats::quality::Separation;
 use cytofusion_stats::{FALSE_DISCOVERY_RATE, median, welch_p};
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use self::axis::{Axis, Place};
-use crate::assay::{Assay, Profiles};
+use self::axis::{Axis, AxisPosition};
+use crate::assay::{Assay, CorrectedProfiles};
 
 pub(super) const TABLES: [&str; 3] = ["well_rescue", "treatment_rescue", "separating_features"];
 
 /// The [`TABLES`]; `None` without enough controls of both kinds.
-pub(super) fn tables(assay: &Assay, profiles: &Profiles) -> Result<Option<[RecordBatch; 3]>> {
+pub(super) fn tables(assay: &Assay, profiles: &CorrectedProfiles) -> Result<Option<[RecordBatch; 3]>> {
     let Some(axis) = Axis::fit(assay, profiles)? else { return Ok(None) };
     let places = axis.places(assay, profiles)?;
 
     let treatments = &assay.layout.treatments;
-    let of_wells = Table::of(&assay.layout.rows)
+    let of_wells = TableBuilder::of(&assay.layout.rows)
         .text("plate", |&well| Some(assay.wells.plate_name(well)))
         .text("well", |&well| Some(assay.wells.names.value(well)))
         .text("treatment", |&well| assay.layout.treatment_name(well))
@@ -32,8 +32,8 @@ pub(super) fn tables(assay: &Assay, profiles: &Profiles) -> Result<Option<[Recor
     let sound = |wells: &Vec<usize>| {
         wells.iter().filter(|&&well| assay.is_sound(well)).filter_map(|&well| places[well]).collect_vec()
     };
-    let sets: Vec<(usize, Vec<Place>)> = treatments.wells.iter().map(sound).enumerate().collect();
-    let of_treatments = Table::of(&sets)
+    let sets: Vec<(usize, Vec<AxisPosition>)> = treatments.wells.iter().map(sound).enumerate().collect();
+    let of_treatments = TableBuilder::of(&sets)
         .text("treatment", |&(treatment, _)| Some(&treatments.names[treatment]))
         .count("wells", |(_, places)| Some(places.len()))
         .number("rescue", |(_, places)| median(places.iter().map(|place| place.along)))
@@ -62,7 +62,7 @@ fn separating_features(axis: &Axis, features: &[String]) -> Result<RecordBatch> 
     let rows = izip!(features, &tests, p_values.clone(), benjamini_hochberg_of_some(p_values));
     let rows =
         rows.sorted_by(|a, b| a.2.unwrap_or(2.0).total_cmp(&b.2.unwrap_or(2.0)).then(a.0.cmp(b.0))).collect_vec();
-    Table::of(&rows)
+    TableBuilder::of(&rows)
         .text("feature", |(feature, ..)| Some(feature))
         .number("shift_ssmd", |(_, own, ..)| Some(own[0]?.0))
         .number("spread_ssmd", |(_, own, ..)| Some(own.get(1)?.as_ref()?.0))

@@ -10,7 +10,7 @@ use cytofusion_analysis::quality::stability::StabilityStage;
 use cytofusion_analysis::stages::{AnyStage, RunScope, Stage, StageInputs, StageOutput, run_stages};
 use cytofusion_core::{Config, Resources, Result};
 use cytofusion_store::tables::{STABILITY, batch, required};
-use cytofusion_store::{Command, Manifest, TableFiles, Transaction};
+use cytofusion_store::{Manifest, RunKind, TableFiles, Transaction};
 
 static RUNS: AtomicUsize = AtomicUsize::new(0);
 
@@ -49,7 +49,7 @@ fn one_well() -> RecordBatch {
 
 /// Runs both stages on one feature that has 10 and 30 control wells on two plates, of which `stable` pass.
 fn run(folder: &Path, config: &Config, stable: [i64; 2]) -> Result<TableFiles> {
-    let transaction = Transaction::begin(folder, Command::Run, &[])?;
+    let transaction = Transaction::begin(folder, RunKind::Run, &[])?;
     let features = batch([
         required("feature", StringArray::from(vec!["size"; 2])),
         required("control_wells", Int64Array::from(vec![10, 30])),

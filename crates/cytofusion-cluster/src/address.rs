@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use cytofusion_core::{Error, Result};
 use url::Url;
 
-use crate::secret::{Pass, Secret, random_text};
+use crate::secret::{ClusterPass, ClusterSecret, random_text};
 
 /// The port of a scheduler whose address names none.
 pub const DEFAULT_PORT: u16 = 50050;
@@ -22,7 +22,7 @@ pub(crate) struct Address {
 /// What a scheduler has told of itself.
 pub(crate) struct Greeting {
     pub executors: usize,
-    pub pass: Pass,
+    pub pass: ClusterPass,
 }
 
 impl Address {
@@ -41,11 +41,11 @@ impl Address {
     }
 
     /// Waits until the scheduler has `at_least` that many executors.
-    pub async fn wait_for(&self, at_least: usize, secret: &Secret) -> Result<Greeting> {
+    pub async fn wait_for(&self, at_least: usize, secret: &ClusterSecret) -> Result<Greeting> {
         let since = Instant::now();
         loop {
             let outcome = self.greet(secret).await.and_then(|greeting| {
-                let greeting = greeting.ok_or_else(|| Secret::is_another(&self.url()))?;
+                let greeting = greeting.ok_or_else(|| ClusterSecret::is_another(&self.url()))?;
                 let none = Error::failed(format!("the cluster at {} has no executors", self.url()))
                     .detail(format!("start some with: cytofusion cluster executor --scheduler {}", self.url()));
                 Some(greeting).filter(|greeting| greeting.executors >= at_least).ok_or(none)
@@ -58,7 +58,7 @@ impl Address {
     }
 
     /// `None` if the scheduler cannot prove that it knows the secret.
-    pub async fn greet(&self, secret: &Secret) -> Result<Option<Greeting>> {
+    pub async fn greet(&self, secret: &ClusterSecret) -> Result<Option<Greeting>> {
         let challenge = random_text()?;
         let unreachable = |cause: &dyn std::fmt::Display| {
             Error::failed(format!("cannot reach the scheduler at {}", self.url()))

@@ -18,7 +18,7 @@ use futures::TryStreamExt;
 
 use crate::address::{Address, Greeting};
 use crate::codec::Codec;
-use crate::secret::{Pass, Secret};
+use crate::secret::{ClusterPass, ClusterSecret};
 
 /// Ballista does not recover the rows of a finished job from an executor that is lost, so a job is tried this often.
 const ATTEMPTS: usize = 3;
@@ -27,24 +27,24 @@ const ATTEMPTS: usize = 3;
 const PARTITIONS_PER_EXECUTOR: usize = 8;
 
 #[derive(Debug)]
-struct Client {
+struct ClusterClient {
     address: Address,
     executors: usize,
     session: String,
-    secret: Secret,
-    pass: Pass,
+    secret: ClusterSecret,
+    pass: ClusterPass,
 }
 
 /// Connects to the scheduler at `url`, and fails if it cannot be reached or has no executors.
 pub async fn connect(url: &str) -> Result<Arc<dyn Cluster>> {
     let address = Address::parse(url)?;
     let session = format!("cytofusion-{}", std::process::id());
-    let secret = Secret::of_user()?;
+    let secret = ClusterSecret::of_user()?;
     let Greeting { executors, pass } = address.wait_for(1, &secret).await?;
-    Ok(Arc::new(Client { executors, address, session, secret, pass }))
+    Ok(Arc::new(ClusterClient { executors, address, session, secret, pass }))
 }
 
-impl Client {
+impl ClusterClient {
     async fn submit(&self, plan: Arc<dyn ExecutionPlan>) -> Result<SendableRecordBatchStream, DataFusionError> {
         // A task for each partition, so that work is shared out evenly and little is lost with an executor.
         let config = self
@@ -68,7 +68,7 @@ impl Client {
 }
 
 #[async_trait]
-impl Cluster for Client {
+impl Cluster for ClusterClient {
     fn configure(&self, config: SessionConfig) -> SessionConfig {
         config.upgrade_for_ballista().with_target_partitions(self.executors * PARTITIONS_PER_EXECUTOR)
     }

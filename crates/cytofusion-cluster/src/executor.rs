@@ -21,7 +21,7 @@ use tonic::service::interceptor::InterceptedService;
 
 use crate::address::Address;
 use crate::codec::Codec;
-use crate::secret::{Pass, Secret};
+use crate::secret::{ClusterPass, ClusterSecret};
 
 /// Works for the `scheduler`, on as many assignments at once as there are threads, until it is told to stop.
 ///
@@ -29,7 +29,7 @@ use crate::secret::{Pass, Secret};
 /// piece of work.
 pub async fn executor(scheduler: &str, bind: IpAddr, resources: Resources, log: fn(String)) -> Result<()> {
     let scheduler = Address::parse(scheduler)?;
-    let secret = Secret::of_user()?;
+    let secret = ClusterSecret::of_user()?;
     let pass = scheduler.wait_for(0, &secret).await?.pass;
     let cannot_listen = |error| Error::failed(format!("cannot listen on {bind}")).detail(error).detail("check --bind");
     let port = TcpListener::bind((bind, 0)).and_then(|free| free.local_addr()).map_err(cannot_listen)?.port();
@@ -91,7 +91,7 @@ async fn serve_rows(
     address: SocketAddr,
     mut shutdown: Shutdown,
     config: GrpcServerConfig,
-    pass: Pass,
+    pass: ClusterPass,
 ) -> Result<(), BallistaError> {
     let service = FlightServiceServer::new(BallistaFlightService::new(folder));
     let mut server = create_grpc_server(&config);

@@ -24,11 +24,11 @@ use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;
 
 use crate::codec::Codec;
-use crate::secret::{Secret, random_text};
+use crate::secret::{ClusterSecret, random_text};
 
 /// Runs a scheduler until the future is dropped. An executor that is silent for `timeout` loses its work to the others.
 pub async fn scheduler(address: SocketAddr, timeout: Duration, on_listening: impl FnOnce(SocketAddr)) -> Result<()> {
-    let secret = Secret::of_user()?;
+    let secret = ClusterSecret::of_user()?;
     let cannot_listen = |error| {
         Error::failed(format!("cannot listen on {address}")).detail(error).detail("use another --port or --bind")
     };

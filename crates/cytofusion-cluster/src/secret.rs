@@ -20,13 +20,13 @@ const VARIABLE: &str = "CYTOFUSION_CLUSTER_SECRET";
 const FILE: &str = ".config/cytofusion/cluster-secret";
 
 #[derive(Clone, Debug)]
-pub(crate) struct Secret(hmac::Key);
+pub(crate) struct ClusterSecret(hmac::Key);
 
 /// It travels as the user agent, the one header that Ballista lets us set on all its connections.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Pass(String);
+pub(crate) struct ClusterPass(String);
 
-impl Secret {
+impl ClusterSecret {
     /// The secret of the environment, or else that of the user's file, which is made if there is none.
     pub fn of_user() -> Result<Self> {
         let text = match (std::env::var(VARIABLE), std::env::home_dir()) {
@@ -49,8 +49,8 @@ impl Secret {
         self.sign(&format!("proof {port} {id} {challenge}"))
     }
 
-    pub fn pass(&self, scheduler_id: &str) -> Pass {
-        Pass(self.sign(&format!("pass {scheduler_id}")))
+    pub fn pass(&self, scheduler_id: &str) -> ClusterPass {
+        ClusterPass(self.sign(&format!("pass {scheduler_id}")))
     }
 
     fn sign(&self, message: &str) -> String {
@@ -64,7 +64,7 @@ impl Secret {
     }
 }
 
-impl Pass {
+impl ClusterPass {
     /// Makes Ballista's connections show the pass.
     pub fn shown(&self) -> EndpointOverrideFn {
         let pass = self.0.clone();
@@ -72,14 +72,14 @@ impl Pass {
     }
 }
 
-impl std::fmt::Debug for Pass {
+impl std::fmt::Debug for ClusterPass {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str("Pass")
     }
 }
 
 /// Refuses every request that does not show the pass.
-impl Interceptor for Pass {
+impl Interceptor for ClusterPass {
     fn call(&mut self, request: Request<()>) -> Result<Request<()>, Status> {
         let agent = request.metadata().get("user-agent").map_or(&[][..], |agent| agent.as_bytes());
         let is_shown = agent.get(..self.0.len()).is_some_and(|shown| shown.ct_eq(self.0.as_bytes()).into());

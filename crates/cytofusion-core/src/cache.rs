@@ -20,10 +20,10 @@ pub fn fingerprint(facts: impl Hash) -> u64 {
 
 /// Values by the [`fingerprint`] of their inputs. Clones share the entries. The default cache stores nothing.
 #[derive(Clone, Debug, Default)]
-pub struct MetadataCache(Option<Arc<Mutex<Entries>>>);
+pub struct MetadataCache(Option<Arc<Mutex<CacheEntries>>>);
 
 #[derive(Debug, Default)]
-struct Entries {
+struct CacheEntries {
     /// Each value as JSON.
     all: BTreeMap<u64, Arc<str>>,
     /// The keys that this run has read or written.
@@ -35,7 +35,7 @@ impl MetadataCache {
     pub fn from_saved(saved: impl IntoIterator<Item = Vec<u8>>) -> Self {
         let parse = |json: Vec<u8>| serde_json::from_slice::<BTreeMap<u64, Arc<str>>>(&json).unwrap_or_default();
         let all = saved.into_iter().flat_map(parse).collect();
-        Self(Some(Arc::new(Mutex::new(Entries { all, used: HashSet::new() }))))
+        Self(Some(Arc::new(Mutex::new(CacheEntries { all, used: HashSet::new() }))))
     }
 
     /// Serialises the entries that this run has read or written; with `unused`, all entries.
@@ -78,7 +78,7 @@ impl MetadataCache {
         self.get(key).map_or_else(|| work().inspect(|value| self.set(key, value)), Ok)
     }
 
-    fn entries(&self) -> Option<MutexGuard<'_, Entries>> {
+    fn entries(&self) -> Option<MutexGuard<'_, CacheEntries>> {
         Some(self.0.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

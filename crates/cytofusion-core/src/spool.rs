@@ -18,11 +18,11 @@ const IN_MEMORY_BYTES: usize = 16 << 20;
 pub struct Spool {
     folder: PathBuf,
     in_memory_bytes: usize,
-    content: RwLock<Content>,
+    content: RwLock<SpoolContent>,
 }
 
 #[derive(Debug)]
-enum Content {
+enum SpoolContent {
     Memory(Vec<u8>),
     File { file: Arc<RandomAccessFile>, bytes: u64 },
 }
@@ -30,7 +30,7 @@ enum Content {
 impl Spool {
     /// A spool that starts in memory, and moves to a file in `folder` when it grows.
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, in_memory_bytes: IN_MEMORY_BYTES, content: RwLock::new(Content::Memory(Vec::new())) }
+        Self { folder, in_memory_bytes: IN_MEMORY_BYTES, content: RwLock::new(SpoolContent::Memory(Vec::new())) }
     }
 
     /// A spool for values that are known to be many, so that they do not fill memory first.
@@ -49,10 +49,10 @@ impl Spool {
         let on_disk = || {
             let file = tempfile::tempfile_in(&spool.folder)?;
             file.set_len(bytes)?;
-            RandomAccessFile::try_new(file).map(|file| Content::File { file: Arc::new(file), bytes })
+            RandomAccessFile::try_new(file).map(|file| SpoolContent::File { file: Arc::new(file), bytes })
         };
         spool.content = RwLock::new(match bytes <= IN_MEMORY_BYTES as u64 {
-            true => Content::Memory(vec![0; bytes as usize]),
+            true => SpoolContent::Memory(vec![0; bytes as usize]),
             false => on_disk().map_err(|error| spool.failure(error))?,
         });
         Ok(spool)
@@ -62,8 +62,8 @@ impl Spool {
     pub fn overwrite<T: Pod>(&self, start: u64, values: &[T]) -> Result<()> {
         let more: &[u8] = bytemuck::cast_slice(values);
         let file = match &mut *self.content.write().unwrap_or_else(PoisonError::into_inner) {
-            Content::File { file, .. } => file.clone(),
-            Content::Memory(held) => {
+            SpoolContent::File { file, .. } => file.clone(),
+            SpoolContent::Memory(held) => {
                 held[start as usize..][..more.len()].copy_from_slice(more);
                 return Ok(());
             }
@@ -75,8 +75,8 @@ impl Spool {
     pub fn read<T: Pod>(&self, start: u64, values: &mut [T]) -> Result<()> {
         let buffer = bytemuck::cast_slice_mut(values);
         let outcome = match &*self.content.read().unwrap_or_else(PoisonError::into_inner) {
-            Content::Memory(bytes) => bytes.read_exact_at(start, buffer),
-            Content::File { file, .. } => file.read_exact_at(start, buffer),
+            SpoolContent::Memory(bytes) => bytes.read_exact_at(start, buffer),
+            SpoolContent::File { file, .. } => file.read_exact_at(start, buffer),
         };
         outcome.map_err(|error| self.failure(error))
     }
@@ -84,26 +84,26 @@ impl Spool {
     /// The size of all that has been appended.
     pub fn bytes(&self) -> u64 {
         match &*self.content.read().unwrap_or_else(PoisonError::into_inner) {
-            Content::Memory(held) => held.len() as u64,
-            Content::File { bytes, .. } => *bytes,
+            SpoolContent::Memory(held) => held.len() as u64,
+            SpoolContent::File { bytes, .. } => *bytes,
         }
     }
 
     fn append_bytes(&self, more: &[u8]) -> io::Result<u64> {
         let mut content = self.content.write().unwrap_or_else(PoisonError::into_inner);
-        if let Content::Memory(held) = &*content
+        if let SpoolContent::Memory(held) = &*content
             && held.len() + more.len() > self.in_memory_bytes
         {
             let mut file = RandomAccessFile::try_new(tempfile::tempfile_in(&self.folder)?)?;
             file.write_all_at(0, held)?;
-            *content = Content::File { file: Arc::new(file), bytes: held.len() as u64 };
+            *content = SpoolContent::File { file: Arc::new(file), bytes: held.len() as u64 };
         }
         match &mut *content {
-            Content::Memory(held) => {
+            SpoolContent::Memory(held) => {
                 held.extend_from_slice(more);
                 Ok((held.len() - more.len()) as u64)
             }
-            Content::File { file, bytes } => {
+            SpoolContent::File { file, bytes } => {
                 // The write itself needs no lock, so threads do not wait for each other's.
                 let (file, start) = (file.clone(), std::mem::replace(bytes, *bytes + more.len() as u64));
                 drop(content);

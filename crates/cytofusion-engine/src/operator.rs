@@ -28,7 +28,8 @@ mod writing;
 
 pub(crate) use self::assignment::Assignment;
 pub(crate) use self::cell_scan::{
-    CELLS_OF_WELL, CellScan, CellScanExec, Formula, Output, Recipe, Selection, Source, Step, replace_columns,
+    CELLS_OF_WELL, CellScan, CellScanExec, Recipe, ScanExpression, ScanOutput, ScanStep, Selection, SlotSource,
+    replace_columns,
 };
 pub(crate) use self::classify::{classes_part, counts_version};
 pub(crate) use self::derived::{Derived, derived_table};
@@ -41,5 +42,5 @@ pub(crate) use self::scales::fit_scales;
 pub(crate) use self::scope::TaskScope;
 pub(crate) use self::spec::{JobSpec, ScreenSpec};
 pub(crate) use self::task::{Task, TaskExec, Work};
-pub(crate) use self::well_aggregate::{Aggregation, Call, Key, Total, WellAggregateExec};
+pub(crate) use self::well_aggregate::{AggregateCall, Aggregation, Key, TotalKind, WellAggregateExec};
 pub(crate) use self::writing::write_group;

@@ -27,14 +27,14 @@ use cytofusion_analysis::design::Doses;
 use cytofusion_core::{Config, Error, Result};
 use cytofusion_io::FeatureChoice;
 use cytofusion_store::tables::CELL_CLASSES;
-use cytofusion_store::{Command, PartRecord, PlateState, Transaction};
+use cytofusion_store::{PartRecord, PlateState, RunKind, Transaction};
 
 use self::begin::begin;
 use self::class_counts::count_classes;
 use self::commit::{RunTotals, commit};
 use self::kept::Kept;
 use self::other_screens::refuse_another_screen;
-use self::plan::Plan;
+use self::plan::RunPlan;
 use self::plate_status::PlateStatus;
 pub use self::score::score;
 pub use self::summary::{ScoreSummary, Summary};
@@ -55,7 +55,7 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
         return Err(Error::usage("--reagent needs the genes that the reagents are of")
             .detail("name their column with --treatment"));
     }
-    let (transaction, job) = begin(Command::Run, config, resources)?;
+    let (transaction, job) = begin(RunKind::Run, config, resources)?;
     let (job, mut status, kept) = resources.install(|| {
         let mut status = PlateStatus::new(&job, &transaction)?;
         if let Some(previous) = transaction.previous.as_ref().filter(|_| !config.prune) {
@@ -122,15 +122,15 @@ fn fit_pooled_controls(
     transaction: &Transaction,
     status: &mut PlateStatus,
     cluster: Option<&dyn Cluster>,
-) -> Result<(Plan, Arc<Job>)> {
-    let fit = |plan: &Plan, plates: &[usize]| {
+) -> Result<(RunPlan, Arc<Job>)> {
+    let fit = |plan: &RunPlan, plates: &[usize]| {
         carry_out(&job, Work::Fit, &plan.fits(&job, plates, cluster.is_some()), cluster)
     };
     let earlier = transaction.previous.iter().flat_map(|manifest| &manifest.plates);
     let failed = earlier.filter(|plate| matches!(plate.state, PlateState::Failed | PlateState::Stale));
     let mut suspects: HashSet<usize> = failed.filter_map(|plate| job.design.screen.find_plate(&plate.plate)).collect();
     loop {
-        let plan = Plan::new(&job, &status.sound_plates(), &Derived::new(&job)?, transaction);
+        let plan = RunPlan::new(&job, &status.sound_plates(), &Derived::new(&job)?, transaction);
         // Plates that failed last time are read first, so that a broken one does not cost a pass over all every night.
         let first = plan.pooled_plates(&job).into_iter().filter(|plate| suspects.contains(plate)).collect::<Vec<_>>();
         suspects.clear();

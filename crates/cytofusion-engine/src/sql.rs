@@ -16,7 +16,7 @@ mod views;
 
 pub(crate) use self::results::register_results;
 pub use self::rules::{context_with_rules, is_switch, is_valid_switch};
-pub use self::session::{Session, parse, stored_models};
+pub use self::session::{SqlSession, parse, stored_models};
 pub use self::stopping::physical_plan;
 pub use crate::datafusion_setup::{context_with, plain_context, pool_bytes, runtime_env, session_config};
 pub use crate::dialect::named_zone;

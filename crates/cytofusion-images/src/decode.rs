@@ -20,7 +20,7 @@ const MAX_DESCRIPTION_BYTES: usize = 256 << 20;
 /// 8-bit values are spread over 16 bits, so that 255 becomes 65,535.
 const BYTE_GAIN: f32 = 257.0;
 
-type Fault = Box<dyn std::error::Error>;
+type DecodeError = Box<dyn std::error::Error>;
 
 pub(crate) fn read_plane(path: &Path, wanted: &ImagePlane) -> Result<Plane> {
     let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format);
@@ -36,7 +36,7 @@ pub(crate) fn read_plane(path: &Path, wanted: &ImagePlane) -> Result<Plane> {
     })
 }
 
-fn from_png(reader: ImageReader<BufReader<File>>, wanted: &ImagePlane) -> Result<Plane, Fault> {
+fn from_png(reader: ImageReader<BufReader<File>>, wanted: &ImagePlane) -> Result<Plane, DecodeError> {
     let image = reader.decode()?;
     let (width, height) = (image.width(), image.height());
     let values = match wanted.sample.filter(|&sample| image.color().has_color() && sample < 3) {
@@ -46,7 +46,7 @@ fn from_png(reader: ImageReader<BufReader<File>>, wanted: &ImagePlane) -> Result
     Ok(Plane { width, height, values, is_16_bit: true })
 }
 
-fn from_tiff(path: &Path, wanted: &ImagePlane) -> Result<Plane, Fault> {
+fn from_tiff(path: &Path, wanted: &ImagePlane) -> Result<Plane, DecodeError> {
     let mut decoder = open_tiff(path)?;
     let description = decoder.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default();
     let mut sample = wanted.sample;
@@ -80,7 +80,7 @@ fn from_tiff(path: &Path, wanted: &ImagePlane) -> Result<Plane, Fault> {
     read_page(&mut decoder, sample)
 }
 
-fn open_tiff(path: &Path) -> Result<Decoder<Patched>, Fault> {
+fn open_tiff(path: &Path) -> Result<Decoder<Patched>, DecodeError> {
     let mut limits = Limits::default();
     limits.ifd_value_size = MAX_DESCRIPTION_BYTES;
     let file = Patched { file: BufReader::new(File::open(path)?), position: 0, patch: None };
@@ -88,7 +88,7 @@ fn open_tiff(path: &Path) -> Result<Decoder<Patched>, Fault> {
 }
 
 /// How many planes the current page holds. The samples of an ordinary colour picture are one.
-fn stacked_samples(decoder: &mut Decoder<Patched>) -> Result<usize, Fault> {
+fn stacked_samples(decoder: &mut Decoder<Patched>) -> Result<usize, DecodeError> {
     Ok(match decoder.colortype() {
         Ok(ColorType::Multiband { num_samples, .. }) => num_samples.into(),
         Ok(_) => decoder.image_buffer_layout()?.planes,
@@ -97,7 +97,7 @@ fn stacked_samples(decoder: &mut Decoder<Patched>) -> Result<usize, Fault> {
 }
 
 /// One sample of the current page; or, if none is named, the mean of its colours.
-fn read_page(decoder: &mut Decoder<Patched>, sample: Option<usize>) -> Result<Plane, Fault> {
+fn read_page(decoder: &mut Decoder<Patched>, sample: Option<usize>) -> Result<Plane, DecodeError> {
     let (width, height) = decoder.dimensions()?;
     let samples = usize::from(decoder.colortype()?.num_samples());
     let mut decoded = DecodingResult::U8(Vec::new());
@@ -139,7 +139,7 @@ fn as_floats(decoded: DecodingResult) -> Vec<f32> {
 /// Has the current page pass for grey when it is next sought.
 ///
 /// The decoder refuses palettes. In microscopy a palette only tints the values, which are the measured ones.
-fn disguise_palette(decoder: &mut Decoder<Patched>) -> Result<(), Fault> {
+fn disguise_palette(decoder: &mut Decoder<Patched>) -> Result<(), DecodeError> {
     const BIG_TIFF_VERSION: u16 = 43;
     let directory = decoder.ifd_pointer().ok_or("it has no page")?.0;
     decoder.goto_offset_u64(2)?;

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use cytofusion_core::{Error, Input, Result, Warning, storage};
 use itertools::Itertools;
 
-use self::earlier::EarlierFiles;
-use self::plate_file::PlateFile;
+use self::earlier::EarlierImports;
+use self::plate_file::ImportTarget;
 use crate::inputs::{CellChecks, Inputs, Reading};
 use crate::screen::Screen;
 use crate::source::stats::ImportStats;
@@ -69,7 +69,7 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
     let _lock = disk.lock(&folder.join(LOCK))?.ok_or_else(|| {
         Error::failed(format!("another import is writing to {}", folder.display())).detail("wait for it to end")
     })?;
-    let mut earlier = EarlierFiles::in_folder(folder)?;
+    let mut earlier = EarlierImports::in_folder(folder)?;
     let mut import = Import {
         sources: screen.files().len(),
         stats: screen.stats(),
@@ -86,7 +86,7 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
     let keys = columns::keys(&screen);
     for unit in screen.units_of(barcodes.into_iter().filter(|plates| fault(plates).is_none()).collect(), u64::MAX) {
         // A file that a killed import left under one of these names is written over.
-        let file = |(index, plates)| PlateFile { plates, path: folder.join(format!("{UNFINISHED}{index}")) };
+        let file = |(index, plates)| ImportTarget { plates, path: folder.join(format!("{UNFINISHED}{index}")) };
         let files = unit.into_iter().enumerate().map(file).collect_vec();
         match plate_file::write(&screen, &keys, &files, &inputs) {
             Err(error) => import.failures.push(error),

@@ -16,7 +16,7 @@ use itertools::Itertools;
 
 use self::choice::MapChoice;
 use crate::keys::BARCODE_JOINT;
-use crate::sheets::entries::Entries;
+use crate::sheets::entries::SheetEntries;
 use crate::sheets::plate_titles::KnownPlates;
 use crate::sheets::wells::JoinedWells;
 pub(crate) use crate::sheets::wells::PlateLayout;
@@ -47,7 +47,7 @@ impl PlateMap {
         Self::new(path, &tables, has_titles)
     }
 
-    fn new(path: &Path, tables: &[Entries], has_titles: bool) -> Result<Self> {
+    fn new(path: &Path, tables: &[SheetEntries], has_titles: bool) -> Result<Self> {
         let joined = JoinedWells::of(path, tables)?;
         let column = |(index, &name): (usize, &&String)| {
             let values = || (0..joined.row_count()).map(|row| joined.value(row, index));

@@ -47,7 +47,7 @@ pub(crate) struct Provenance {
 }
 
 /// Some rows of a source: how many, and the columns asked for.
-pub(crate) type Rows = (usize, Vec<ArrayRef>);
+pub(crate) type SourceRows = (usize, Vec<ArrayRef>);
 
 /// The cells of one table, as its format reads them.
 pub(crate) trait CellSource: Debug + Send + Sync {
@@ -68,7 +68,7 @@ pub(crate) trait CellSource: Debug + Send + Sync {
         _columns: &[usize],
         _row_group: usize,
         _rows: &[Range<usize>],
-    ) -> Result<Option<Rows>> {
+    ) -> Result<Option<SourceRows>> {
         Ok(None)
     }
 
@@ -110,7 +110,7 @@ impl Held {
     }
 }
 
-pub(crate) type RowBatches = Box<dyn Iterator<Item = Result<Rows>> + Send>;
+pub(crate) type RowBatches = Box<dyn Iterator<Item = Result<SourceRows>> + Send>;
 
 /// All that is known of a source without reading its cells again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -141,10 +141,10 @@ pub struct Source {
     pub(crate) version: u64,
     /// Why the source cannot be taken to have arrived whole yet.
     pub(crate) awaited: Option<Error>,
-    cells: Cells,
+    cells: SourceCells,
 }
 
-enum Cells {
+enum SourceCells {
     Open(Arc<dyn CellSource>),
     /// The cells while anything else keeps them open, and how to open them again.
     OnDemand(Mutex<Option<Weak<dyn CellSource>>>, OpenCells),
@@ -155,7 +155,7 @@ pub(crate) type OpenCells = Box<dyn Fn(Option<&Arc<Spool>>) -> Result<Arc<dyn Ce
 
 impl Source {
     pub(crate) fn new(path: &Path, fields: Fields, info: SourceInfo, cells: impl CellSource + 'static) -> Self {
-        Self { path: path.into(), info, fields, version: 0, awaited: None, cells: Cells::Open(Arc::new(cells)) }
+        Self { path: path.into(), info, fields, version: 0, awaited: None, cells: SourceCells::Open(Arc::new(cells)) }
     }
 
     /// A source that has been described, and that is opened whenever its cells are wanted and not at hand.
@@ -166,7 +166,7 @@ impl Source {
         current: Option<&Arc<dyn CellSource>>,
         open: OpenCells,
     ) -> Self {
-        let cells = Cells::OnDemand(Mutex::new(current.map(Arc::downgrade)), open);
+        let cells = SourceCells::OnDemand(Mutex::new(current.map(Arc::downgrade)), open);
         Self { path: path.into(), info, fields, version: 0, awaited: None, cells }
     }
 
@@ -188,8 +188,8 @@ impl Source {
 
     fn cells_in(&self, spool: Option<&Arc<Spool>>) -> Result<Arc<dyn CellSource>> {
         match &self.cells {
-            Cells::Open(cells) => Ok(cells.clone()),
-            Cells::OnDemand(current, open) => {
+            SourceCells::Open(cells) => Ok(cells.clone()),
+            SourceCells::OnDemand(current, open) => {
                 let mut current = current.lock().unwrap_or_else(PoisonError::into_inner);
                 let cells = current.as_ref().and_then(Weak::upgrade).map_or_else(|| open(spool), Ok)?;
                 *current = Some(Arc::downgrade(&cells));
@@ -199,7 +199,7 @@ impl Source {
     }
 }
 
-impl Debug for Cells {
+impl Debug for SourceCells {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("Cells")
     }

@@ -12,13 +12,13 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::session::Session;
+use crate::session::LabelSession;
 
 const MAX_DRAWN: usize = 200;
 
 #[derive(Deserialize)]
 #[serde(tag = "do", rename_all = "snake_case")]
-pub(crate) enum Call {
+pub(crate) enum PageRequest {
     Start,
     AddClass { class: String },
     RenameClass { from: String, to: String },
@@ -32,7 +32,7 @@ pub(crate) enum Call {
 }
 
 pub(crate) struct Api {
-    session: Mutex<Session>,
+    session: Mutex<LabelSession>,
     /// The cells that the page knows, with a lock of their own so that pictures load during training or scoring.
     shown: Mutex<Shown>,
     images: Images,
@@ -49,15 +49,15 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Api {
-    pub fn new(session: Session, images: Images) -> Self {
+    pub fn new(session: LabelSession, images: Images) -> Self {
         Self { session: Mutex::new(session), shown: Mutex::default(), images }
     }
 
-    pub fn answer(&self, call: Call) -> Result<Value> {
+    pub fn answer(&self, call: PageRequest) -> Result<Value> {
         let mut session = locked(&self.session);
         session.refresh()?;
         Ok(match call {
-            Call::Start => {
+            PageRequest::Start => {
                 let labelled = session.label_store.labels().map(|(cell, _)| (cell, None)).collect_vec();
                 let cells = self.show(&session, &labelled)?;
                 json!({
@@ -70,25 +70,25 @@ impl Api {
                     "revision": session.revision,
                 })
             }
-            Call::AddClass { class } => session.add_class(&class).map(|()| Value::Null)?,
-            Call::RenameClass { from, to } => session.rename_class(&from, &to).map(|()| Value::Null)?,
-            Call::Display { display } => session.set_display(display).map(|()| Value::Null)?,
-            Call::Label { cell, class, was } => {
+            PageRequest::AddClass { class } => session.add_class(&class).map(|()| Value::Null)?,
+            PageRequest::RenameClass { from, to } => session.rename_class(&from, &to).map(|()| Value::Null)?,
+            PageRequest::Display { display } => session.set_display(display).map(|()| Value::Null)?,
+            PageRequest::Label { cell, class, was } => {
                 let is_saved = session.label(self.cell(cell)?.0, class.as_deref(), was.as_deref())?;
                 json!({"isSaved": is_saved, "revision": session.revision})
             }
-            Call::Unusual { count, hit } => {
+            PageRequest::Unusual { count, hit } => {
                 self.show(&session, &session.draw_unusual(hit, count.min(MAX_DRAWN))?)?.into()
             }
-            Call::Train => session.train().map(|()| session.describe_model())?,
-            Call::Draw { count, predicted, uncertain } => {
+            PageRequest::Train => session.train().map(|()| session.describe_model())?,
+            PageRequest::Draw { count, predicted, uncertain } => {
                 let wanted =
                     predicted.map_or(if uncertain { Wanted::Uncertain } else { Wanted::Any }, Wanted::Predicted);
                 let drawn = session.draw(wanted, count.min(MAX_DRAWN))?;
                 self.show(&session, &drawn)?.into()
             }
-            Call::Score { class } => session.top_wells(&class)?,
-            Call::Well { well } => self.show(&session, &session.cells_of(well)?)?.into(),
+            PageRequest::Score { class } => session.top_wells(&class)?,
+            PageRequest::Well { well } => self.show(&session, &session.cells_of(well)?)?.into(),
         })
     }
 
@@ -113,7 +113,7 @@ impl Api {
     }
 
     /// Numbers the cells, and describes them in the order given.
-    fn show(&self, session: &Session, cells: &[Drawn]) -> Result<Vec<Value>> {
+    fn show(&self, session: &LabelSession, cells: &[Drawn]) -> Result<Vec<Value>> {
         let is_new = |cell: &Cell| !locked(&self.shown).numbers.contains_key(&cell.id);
         let new = cells.iter().map(|(cell, _)| *cell).filter(is_new).sorted().collect_vec();
         let locations = session.cells.locations(&new)?;

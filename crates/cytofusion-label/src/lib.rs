@@ -13,14 +13,14 @@ use cytofusion_core::{Result, Warning};
 use cytofusion_images::Images;
 
 pub use self::options::{Finder, Hit, LabelOptions};
-use self::session::Session;
+use self::session::LabelSession;
 
 /// The number of cells that are tried in search of images that can be read.
 const TRIED_CELLS: usize = 200;
 
 /// A web page in which cells are sorted by eye and rules are trained on them, ready to be served.
 pub struct LabelPage {
-    session: Session,
+    session: LabelSession,
     images: Images,
     /// What is odd about the cells or the labels, but does not keep the page from working.
     pub warnings: Vec<Warning>,
@@ -43,7 +43,7 @@ impl LabelPage {
         let tried: Vec<_> = cells.draw(&draw)?.into_iter().map(|(cell, _)| cell).collect();
         let images = Images::find(&cells.screen.catalog, options.images.as_deref(), &cells.locations(&tried)?)?;
         let mut warnings = [&cells.screen.warnings[..], &images.warnings].concat();
-        Ok(Self { session: Session::open(cells, options, finder, &mut warnings)?, images, warnings })
+        Ok(Self { session: LabelSession::open(cells, options, finder, &mut warnings)?, images, warnings })
     }
 
     /// Serves the page on `port` of the loopback address, or on a free port if it is 0, and blocks until the process

@@ -12,7 +12,7 @@ use crate::options::{Finder, LabelOptions};
 const MAX_CLASSES: usize = 9;
 const TOP_WELLS: usize = 30;
 
-pub(crate) struct Session {
+pub(crate) struct LabelSession {
     pub cells: Cells,
     pub label_store: LabelStore,
     pub memory: Memory,
@@ -25,7 +25,7 @@ pub(crate) struct Session {
     draws: u64,
 }
 
-impl Session {
+impl LabelSession {
     pub fn open(cells: Cells, options: LabelOptions, finder: Finder, warnings: &mut Vec<Warning>) -> Result<Self> {
         let label_store = LabelStore::open(&options.labels, &cells, warnings)?;
         let (model, mut memory) = (Model::read(&options.rules).ok(), Memory::read(&options.labels));

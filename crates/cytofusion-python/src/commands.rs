@@ -17,14 +17,14 @@ use pyo3::prelude::*;
 use serde_json::Value;
 
 use crate::keywords::{Arguments, Keywords, describe};
-use crate::results::Results;
-use crate::table::Table;
+use crate::results::PyResults;
+use crate::table::PyTable;
 use crate::waiting::Watch;
 
 /// One call of a command.
 struct Call<'a> {
     keywords: &'a Keywords,
-    results: Option<&'a Results>,
+    results: Option<&'a PyResults>,
     watch: Arc<Watch>,
 }
 
@@ -48,16 +48,16 @@ impl Call<'_> {
 
 /// What a command returns, as a dictionary.
 #[derive(Default, IntoPyObject)]
-pub struct Outcome {
-    tables: BTreeMap<&'static str, Table>,
-    results: Option<Results>,
+pub struct Returned {
+    tables: BTreeMap<&'static str, PyTable>,
+    results: Option<PyResults>,
     /// As JSON.
     facts: Option<String>,
     warnings: Vec<String>,
 }
 
-impl Outcome {
-    fn table(mut self, name: &'static str, rows: impl Into<Table>) -> Self {
+impl Returned {
+    fn table(mut self, name: &'static str, rows: impl Into<PyTable>) -> Self {
         self.tables.insert(name, rows.into());
         self
     }
@@ -74,7 +74,7 @@ impl Outcome {
 
 /// A function of the package.
 struct Function {
-    work: fn(&Call) -> Result<Outcome>,
+    work: fn(&Call) -> Result<Returned>,
     command: Command,
     /// Its settings beside those of [`Config`].
     options: Vec<fn(Command) -> Vec<Value>>,
@@ -128,9 +128,9 @@ pub fn call(
     py: Python,
     name: &str,
     keywords: Keywords,
-    results: Option<Py<Results>>,
+    results: Option<Py<PyResults>>,
     show: Option<Py<PyAny>>,
-) -> PyResult<Outcome> {
+) -> PyResult<Returned> {
     let (work, watch) = (function(name)?.work, Arc::new(Watch::default()));
     let call = Call { keywords: &keywords, results: results.as_ref().map(Py::get), watch: watch.clone() };
     watch.wait(py, show.as_ref(), || work(&call))

@@ -8,30 +8,30 @@ use cytofusion::{Config, Error, Input, Result};
 use pyo3::prelude::*;
 use serde_json::{Number, Value, json};
 
-use crate::table::Table;
+use crate::table::PyTable;
 
 /// These say how the command line reports its outcome. A function returns it.
 const OF_THE_COMMAND_LINE: [&str; 2] = ["summary", "log-format"];
 
 /// A path or a data frame.
 #[derive(FromPyObject)]
-pub enum Source {
-    Table(String, Py<Table>),
+pub enum PathOrFrame {
+    Table(String, Py<PyTable>),
     Path(PathBuf),
 }
 
-impl From<&Source> for Input {
-    fn from(source: &Source) -> Self {
+impl From<&PathOrFrame> for Input {
+    fn from(source: &PathOrFrame) -> Self {
         match source {
-            Source::Table(name, table) => Self::Table { name: name.clone(), batches: table.get().kept() },
-            Source::Path(path) => path.into(),
+            PathOrFrame::Table(name, table) => Self::Table { name: name.clone(), batches: table.get().kept() },
+            PathOrFrame::Path(path) => path.into(),
         }
     }
 }
 
 /// One value of a setting. The first that fits is taken: NumPy's texts would pass for numbers, and integers for floats.
 #[derive(FromPyObject)]
-enum Scalar {
+enum KeywordValue {
     Text(PathBuf),
     Bool(bool),
     Unsigned(u64),
@@ -41,17 +41,17 @@ enum Scalar {
     Named(String, String),
 }
 
-impl From<&Scalar> for Given {
-    fn from(value: &Scalar) -> Self {
+impl From<&KeywordValue> for Given {
+    fn from(value: &KeywordValue) -> Self {
         match value {
-            Scalar::Bool(is_on) => Self::Bool(*is_on),
-            Scalar::Unsigned(number) => Self::Number((*number).into()),
-            Scalar::Signed(number) => Self::Number((*number).into()),
-            Scalar::Float(number) => {
+            KeywordValue::Bool(is_on) => Self::Bool(*is_on),
+            KeywordValue::Unsigned(number) => Self::Number((*number).into()),
+            KeywordValue::Signed(number) => Self::Number((*number).into()),
+            KeywordValue::Float(number) => {
                 Number::from_f64(*number).map_or_else(|| Self::Text(number.to_string().into()), Self::Number)
             }
-            Scalar::Text(text) => Self::Text(text.into()),
-            Scalar::Named(name, formula) => Self::Text(format!("{name}: {formula}").into()),
+            KeywordValue::Text(text) => Self::Text(text.into()),
+            KeywordValue::Named(name, formula) => Self::Text(format!("{name}: {formula}").into()),
         }
     }
 }
@@ -79,11 +79,11 @@ pub struct Arguments {
 /// All that a call was given.
 #[derive(FromPyObject)]
 pub struct Keywords {
-    pub sources: Vec<Source>,
-    platemap: Option<Source>,
+    pub sources: Vec<PathOrFrame>,
+    platemap: Option<PathOrFrame>,
     /// Further tables for SQL.
-    pub tables: BTreeMap<String, Py<Table>>,
-    settings: BTreeMap<String, Vec<Scalar>>,
+    pub tables: BTreeMap<String, Py<PyTable>>,
+    settings: BTreeMap<String, Vec<KeywordValue>>,
     pub arguments: Arguments,
 }
 
@@ -113,8 +113,9 @@ impl Keywords {
     }
 
     fn over<T: Settings>(&self, mut settings: T) -> Result<T> {
-        let is_on =
-            |name: &str| self.settings.get(name).is_some_and(|values| !matches!(values[..], [Scalar::Bool(false)]));
+        let is_on = |name: &str| {
+            self.settings.get(name).is_some_and(|values| !matches!(values[..], [KeywordValue::Bool(false)]))
+        };
         for setting in offered::<T>() {
             let name = setting.name();
             if let Some(other) = setting.declaration.replaces.filter(|other| is_on(other) && is_on(&name)) {

@@ -21,9 +21,9 @@ mod _native {
     #[pymodule_export]
     use crate::commands::{call, settings_of};
     #[pymodule_export]
-    use crate::results::Results;
+    use crate::results::PyResults;
     #[pymodule_export]
-    use crate::table::{Batches, Table};
+    use crate::table::{PyBatches, PyTable};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

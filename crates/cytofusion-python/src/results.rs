@@ -8,25 +8,25 @@ use cytofusion::{Config, Session};
 use pyo3::prelude::*;
 
 use crate::errors::raised;
-use crate::table::Table;
+use crate::table::PyTable;
 use crate::waiting::Watch;
 
 /// The tables of one run.
-#[pyclass(frozen, module = "cytofusion._native")]
-pub struct Results {
+#[pyclass(name = "Results", frozen, module = "cytofusion._native")]
+pub struct PyResults {
     pub open: Arc<cytofusion::Results>,
     /// The settings of a run on data frames, whose cells no path leads back to.
     pub in_memory: Option<Config>,
 }
 
-pub fn query(session: Session, statement: String, watch: &Watch) -> cytofusion::Result<Table> {
-    Table::streamed(watch.cancellation.clone(), move |cancellation| {
+pub fn query(session: Session, statement: String, watch: &Watch) -> cytofusion::Result<PyTable> {
+    PyTable::streamed(watch.cancellation.clone(), move |cancellation| {
         session.with_cancellation(cancellation).sql(&statement)
     })
 }
 
 #[pymethods]
-impl Results {
+impl PyResults {
     #[getter]
     fn folder(&self) -> String {
         self.open.folder().to_string_lossy().into()
@@ -53,12 +53,12 @@ impl Results {
         Ok(self.open.config().map_err(raised)?.to_json().to_string())
     }
 
-    fn table(&self, py: Python, name: &str) -> PyResult<Table> {
+    fn table(&self, py: Python, name: &str) -> PyResult<PyTable> {
         let watch = Watch::default();
         watch.wait(py, None, || query(self.open.session()?.clone(), self.open.select_all(name)?, &watch))
     }
 
-    fn sql(&self, py: Python, statement: String) -> PyResult<Table> {
+    fn sql(&self, py: Python, statement: String) -> PyResult<PyTable> {
         let watch = Watch::default();
         watch.wait(py, None, || query(self.open.session()?.clone(), statement, &watch))
     }

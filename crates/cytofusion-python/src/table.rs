@@ -22,8 +22,8 @@ const KEPT_BYTES: usize = 32 << 20;
 type Start = Box<dyn Fn(Cancellation) -> Result<Rows> + Send + Sync>;
 
 /// Rows that can be read any number of times.
-#[pyclass(frozen, module = "cytofusion._native")]
-pub struct Table {
+#[pyclass(name = "Table", frozen, module = "cytofusion._native")]
+pub struct PyTable {
     schema: SchemaRef,
     /// The first rows, or without `start` all of them.
     first: Vec<RecordBatch>,
@@ -32,13 +32,13 @@ pub struct Table {
     start: Option<Start>,
 }
 
-impl From<RecordBatch> for Table {
+impl From<RecordBatch> for PyTable {
     fn from(rows: RecordBatch) -> Self {
         Self::whole(rows.schema(), vec![rows])
     }
 }
 
-impl Table {
+impl PyTable {
     fn whole(schema: SchemaRef, first: Vec<RecordBatch>) -> Self {
         Self { schema, first, rest: Mutex::default(), start: None }
     }
@@ -81,7 +81,7 @@ impl Table {
 }
 
 #[pymethods]
-impl Table {
+impl PyTable {
     /// Takes the rows of anything that has `__arrow_c_stream__`, without copying them.
     #[new]
     fn of_frame(py: Python, frame: &Bound<PyAny>) -> PyResult<Self> {
@@ -126,9 +126,9 @@ impl Table {
         Ok(Self::whole(self.schema.clone(), batches))
     }
 
-    fn batches(&self, py: Python) -> PyResult<Batches> {
+    fn batches(&self, py: Python) -> PyResult<PyBatches> {
         let (rows, cancellation) = self.read(py)?;
-        Ok(Batches { rows: Mutex::new(rows), watch: Watch::of(cancellation) })
+        Ok(PyBatches { rows: Mutex::new(rows), watch: Watch::of(cancellation) })
     }
 
     /// Writes a `.parquet`, `.csv` or `.json` file, unless that is among the `inputs` or a part of any results.
@@ -150,19 +150,19 @@ impl Table {
 }
 
 /// The batches of a table, each as a table.
-#[pyclass(frozen, module = "cytofusion._native")]
-pub struct Batches {
+#[pyclass(name = "Batches", frozen, module = "cytofusion._native")]
+pub struct PyBatches {
     rows: Mutex<Rows>,
     watch: Arc<Watch>,
 }
 
 #[pymethods]
-impl Batches {
+impl PyBatches {
     fn __iter__(this: Py<Self>) -> Py<Self> {
         this
     }
 
-    fn __next__(&self, py: Python) -> PyResult<Option<Table>> {
-        Ok(self.watch.wait(py, None, || locked(&self.rows).next().transpose())?.map(Table::from))
+    fn __next__(&self, py: Python) -> PyResult<Option<PyTable>> {
+        Ok(self.watch.wait(py, None, || locked(&self.rows).next().transpose())?.map(PyTable::from))
     }
 }

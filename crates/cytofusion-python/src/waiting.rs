@@ -18,11 +18,11 @@ const STACK_BYTES: usize = 8 << 20;
 pub struct Watch {
     /// Cancelled by Ctrl-C.
     pub cancellation: Cancellation,
-    step: Mutex<Step>,
+    step: Mutex<ProgressStep>,
 }
 
 #[derive(Clone, Default)]
-struct Step {
+struct ProgressStep {
     name: String,
     done: u64,
     total: Option<u64>,
@@ -34,7 +34,7 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Progress for Watch {
     fn start(&self, stage: &str, values: Option<u64>) {
-        *locked(&self.step) = Step { name: stage.into(), done: 0, total: values };
+        *locked(&self.step) = ProgressStep { name: stage.into(), done: 0, total: values };
     }
 
     fn advance(&self, values: u64) {
@@ -72,7 +72,7 @@ impl Watch {
 
     fn tick(&self, py: Python, show: Option<&Py<PyAny>>) -> PyResult<()> {
         py.check_signals()?;
-        let Step { name, done, total } = locked(&self.step).clone();
+        let ProgressStep { name, done, total } = locked(&self.step).clone();
         let share = total.map(|total| done as f64 / total.max(1) as f64);
         show.map_or(Ok(()), |show| show.call1(py, (name, share)).map(drop))
     }

@@ -23,13 +23,13 @@ use crate::options::ServeOptions;
 pub(crate) struct Access {
     /// If the server has TLS, every client must use it.
     pub tls: Option<TlsAcceptor>,
-    secret: Arc<Secret>,
+    secret: Arc<SaltedPassword>,
     /// The password that was made up, if none was given.
     pub made_up: Option<String>,
 }
 
 /// One password, for any user name.
-struct Secret {
+struct SaltedPassword {
     salt: [u8; 16],
     salted: Vec<u8>,
 }
@@ -55,7 +55,7 @@ impl Access {
         getrandom::fill(random.as_flattened_mut()).map_err(Error::internal)?;
         let [salt, made_up] = random;
         let password = options.password.clone().unwrap_or_else(|| format!("{:032x}", u128::from_ne_bytes(made_up)));
-        let secret = Arc::new(Secret { salt, salted: gen_salted_password(&password, &salt, SCRAM_ITERATIONS) });
+        let secret = Arc::new(SaltedPassword { salt, salted: gen_salted_password(&password, &salt, SCRAM_ITERATIONS) });
         let tls = options.tls.as_ref().map(|(certificate, key)| acceptor(certificate, key)).transpose()?;
         Ok(Self { tls, secret, made_up: options.password.is_none().then_some(password) })
     }
@@ -85,15 +85,15 @@ fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
 }
 
 #[async_trait]
-impl AuthSource for Secret {
+impl AuthSource for SaltedPassword {
     async fn get_password(&self, _: &LoginInfo) -> PgWireResult<Password> {
         Ok(Password::new(Some(self.salt.into()), self.salted.clone()))
     }
 }
 
-impl fmt::Debug for Secret {
+impl fmt::Debug for SaltedPassword {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("Secret")
+        formatter.write_str("SaltedPassword")
     }
 }
 

@@ -25,12 +25,12 @@ const TYPES: [(&str, &str, &str); 14] = [
 ];
 
 pub(crate) fn use_postgres_types(statement: &mut Statement) {
-    let _ = statement.visit(&mut Columns);
+    let _ = statement.visit(&mut ColumnsView);
 }
 
-struct Columns;
+struct ColumnsView;
 
-impl VisitorMut for Columns {
+impl VisitorMut for ColumnsView {
     type Break = ();
 
     fn post_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<()> {

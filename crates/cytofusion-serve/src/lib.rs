@@ -31,7 +31,7 @@ use self::access::Access;
 use self::limits::Limits;
 pub use self::options::ServeOptions;
 use self::server::Server;
-use self::tables::Tables;
+use self::tables::ServedTables;
 
 /// The most clients that may be logging in at once. Further ones are disconnected.
 const MAX_LOGINS: usize = 256;
@@ -47,7 +47,7 @@ pub async fn serve(
     let server = Arc::new(Server {
         access: Access::new(&options)?,
         limits: Limits::new(options.time_limit, resources.memory_limit),
-        tables: Tables::open(config, resources, results, options.warn).await?,
+        tables: ServedTables::open(config, resources, results, options.warn).await?,
         connections: Semaphore::new(options.max_connections),
         cancels: Arc::default(),
     });

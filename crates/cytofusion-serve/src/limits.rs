@@ -43,7 +43,7 @@ impl Limits {
     }
 
     pub fn share_of_memory(&self) -> Arc<dyn MemoryPool> {
-        Arc::new(Share { own: FairSpillPool::new(self.bytes / SHARES), all: self.pool.clone() })
+        Arc::new(ConnectionMemory { own: FairSpillPool::new(self.bytes / SHARES), all: self.pool.clone() })
     }
 
     /// Does `work` on threads of its own, where it cannot hold up other queries even if it never yields,
@@ -73,12 +73,12 @@ impl Limits {
 
 /// A memory pool that counts against both one connection's share and the memory of all queries.
 #[derive(Debug)]
-struct Share {
+struct ConnectionMemory {
     own: FairSpillPool,
     all: Arc<GreedyMemoryPool>,
 }
 
-impl MemoryPool for Share {
+impl MemoryPool for ConnectionMemory {
     fn name(&self) -> &str {
         "share"
     }
@@ -115,7 +115,7 @@ impl MemoryPool for Share {
     }
 }
 
-impl fmt::Display for Share {
+impl fmt::Display for ConnectionMemory {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         self.own.fmt(formatter)
     }

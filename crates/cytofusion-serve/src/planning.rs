@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use cytofusion_engine::from_datafusion;
-use cytofusion_engine::sql::{Session, named_zone, parse};
+use cytofusion_engine::sql::{SqlSession, named_zone, parse};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result as PlanResult;
 use datafusion::execution::{FunctionRegistry, SessionState};
@@ -41,7 +41,7 @@ pub(crate) struct PlanSettings {
 
 /// Plans a query, and refuses one that would write. `declared` has the types that the client gives its parameters.
 pub(crate) async fn plan(
-    session: &Session,
+    session: &SqlSession,
     query: &Query,
     declared: &[Option<Type>],
     settings: &PlanSettings,
@@ -96,7 +96,7 @@ fn answer_schema(plan: &LogicalPlan, parameters: &[DataType], state: &SessionSta
     Ok(wire_schema(&Schema::new(fields.collect::<Vec<_>>())))
 }
 
-fn reads_the_screen(session: &Session, text: &str) -> bool {
+fn reads_the_screen(session: &SqlSession, text: &str) -> bool {
     let statements =
         Parser::parse_sql(&PostgreSqlDialect {}, text).or_else(|_| Parser::parse_sql(&GenericDialect, text));
     let visit = visit_relations(&statements.unwrap_or_default(), |relation| {

@@ -1,4 +1,4 @@
-//! The simple and the extended query protocols, which both lead to [`Client`].
+//! The simple and the extended query protocols, which both lead to [`ClientSession`].
 
 mod client;
 
@@ -15,17 +15,17 @@ use pgwire::api::stmt::QueryParser;
 use pgwire::api::{ClientInfo, Type};
 use pgwire::error::PgWireResult;
 
-use self::client::{Client, Prepared};
+use self::client::{ClientSession, PreparedStatement};
 use crate::encoding::wire_fields;
 use crate::refusal::refusal;
 use crate::server::Server;
 use crate::statement::{TIME_ZONE, split};
 
-pub(crate) struct Handler(Arc<Client>);
+pub(crate) struct Handler(Arc<ClientSession>);
 
 impl Handler {
     pub fn new(server: Arc<Server>) -> Self {
-        Self(Arc::new(Client::new(server)))
+        Self(Arc::new(ClientSession::new(server)))
     }
 
     /// Takes note of the settings that came with the login.
@@ -54,7 +54,7 @@ impl SimpleQueryHandler for Handler {
 
 #[async_trait]
 impl ExtendedQueryHandler for Handler {
-    type Statement = Prepared;
+    type Statement = PreparedStatement;
     type QueryParser = Self;
 
     fn query_parser(&self) -> Arc<Self> {
@@ -64,7 +64,7 @@ impl ExtendedQueryHandler for Handler {
     async fn do_query<C: ClientInfo + Send>(
         &self,
         _: &mut C,
-        portal: &Portal<Prepared>,
+        portal: &Portal<PreparedStatement>,
         _: usize,
     ) -> PgWireResult<Response> {
         self.0.execute(portal.statement.statement.statement.clone(), Some(portal)).await
@@ -73,14 +73,14 @@ impl ExtendedQueryHandler for Handler {
 
 #[async_trait]
 impl QueryParser for Handler {
-    type Statement = Prepared;
+    type Statement = PreparedStatement;
 
     async fn parse_sql<C: ClientInfo + Sync>(
         &self,
         _: &C,
         text: &str,
         types: &[Option<Type>],
-    ) -> PgWireResult<Option<Prepared>> {
+    ) -> PgWireResult<Option<PreparedStatement>> {
         let statement = split(text)?.into_iter().at_most_one();
         match statement.map_err(|_| refusal("42601", "a prepared statement is one statement"))? {
             Some(statement) => self.0.prepare(statement, types.into()).await.map(Some),
@@ -88,11 +88,11 @@ impl QueryParser for Handler {
         }
     }
 
-    fn get_parameter_types(&self, prepared: &Prepared) -> PgWireResult<Vec<Type>> {
+    fn get_parameter_types(&self, prepared: &PreparedStatement) -> PgWireResult<Vec<Type>> {
         prepared.parameters.iter().map(into_pg_type).collect()
     }
 
-    fn get_result_schema(&self, prepared: &Prepared, format: Option<&Format>) -> PgWireResult<Vec<FieldInfo>> {
+    fn get_result_schema(&self, prepared: &PreparedStatement, format: Option<&Format>) -> PgWireResult<Vec<FieldInfo>> {
         wire_fields(&prepared.schema, format.unwrap_or(&Format::UnifiedText))
     }
 }

@@ -7,11 +7,11 @@ use tokio::sync::Semaphore;
 
 use crate::access::Access;
 use crate::limits::Limits;
-use crate::tables::Tables;
+use crate::tables::ServedTables;
 
 pub(crate) struct Server {
     pub access: Access,
-    pub tables: Arc<Tables>,
+    pub tables: Arc<ServedTables>,
     pub limits: Limits,
     pub connections: Semaphore,
     pub cancels: Arc<ConnectionManager>,

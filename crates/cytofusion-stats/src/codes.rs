@@ -16,13 +16,13 @@ const MAX_CODES: u32 = 1 << 16;
 /// assert!(codes::of_f64(&[0.5], &[]).is_none());
 /// ```
 #[derive(Debug)]
-pub struct Codes {
+pub struct RowCodes {
     of_rows: Vec<u32>,
     /// Every code is below this.
     count: u32,
 }
 
-impl Codes {
+impl RowCodes {
     /// Codes for the pairs of this key and the `other`, unless they would be too many.
     pub fn and(mut self, other: &Self) -> Option<Self> {
         self.count = self.count.checked_mul(other.count).filter(|&count| count <= MAX_CODES)?;
@@ -78,7 +78,7 @@ macro_rules! codes_of_integers {
     ($name:ident, $integer:ty) => {
         /// `None` if the values lie too far apart.
         #[multiversion(targets("x86_64+avx2"))]
-        pub fn $name(values: &[$integer]) -> Option<Codes> {
+        pub fn $name(values: &[$integer]) -> Option<RowCodes> {
             let (mut least, mut most) = (<$integer>::MAX, <$integer>::MIN);
             for &value in values {
                 (least, most) = (least.min(value), most.max(value));
@@ -88,7 +88,7 @@ macro_rules! codes_of_integers {
             for (code, value) in of_rows.iter_mut().zip(values) {
                 *code = value.wrapping_sub(least) as u32;
             }
-            Some(Codes { of_rows, count: span + 1 })
+            Some(RowCodes { of_rows, count: span + 1 })
         }
     };
 }
@@ -97,7 +97,7 @@ macro_rules! codes_of_floats {
     ($name:ident, $float:ty) => {
         /// `None` unless all but the `missing` rows are whole numbers that lie close together.
         #[multiversion(targets("x86_64+avx2"))]
-        pub fn $name(values: &[$float], missing: &[usize]) -> Option<Codes> {
+        pub fn $name(values: &[$float], missing: &[usize]) -> Option<RowCodes> {
             // Adding 1.5 times the power of two at which floats are one apart leaves a small whole number in the last
             // bits. Unlike a cast, that vectorises.
             const SHIFT: $float = 1.5 / <$float>::EPSILON;

@@ -25,7 +25,7 @@ pub struct Effect {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Fault {
+pub enum ControlFault {
     /// The control moved the readout clearly, but the other way than on other plates.
     Reversed,
     Weak,
@@ -48,7 +48,7 @@ impl Effect {
 /// let effects: Vec<_> = sizes.map(|(plate, size)| Effect { plate, size, error: 1.0 }).collect();
 /// assert_eq!(faults(&effects), [(2, Fault::Weak, 0.1), (4, Fault::Reversed, -1.0)]);
 /// ```
-pub fn faults(effects: &[Effect]) -> Vec<(usize, Fault, f64)> {
+pub fn faults(effects: &[Effect]) -> Vec<(usize, ControlFault, f64)> {
     let usual_error = median(effects.iter().map(|effect| effect.error)).unwrap_or(f64::NAN);
     let judge = |own: &Effect| {
         let others = effects.iter().filter(|other| other.plate != own.plate).map(|other| other.size).collect_vec();
@@ -57,7 +57,7 @@ pub fn faults(effects: &[Effect]) -> Vec<(usize, Fault, f64)> {
         let share = own.size / usual;
         let is_moved = usual.abs() > CLEAR * usual_error;
         let falls_short = (1.0 - share) * usual.abs() > (CLEAR * own.error).max(UNUSUAL * spread);
-        let fault = if share * usual.abs() < -CLEAR * own.error { Fault::Reversed } else { Fault::Weak };
+        let fault = if share * usual.abs() < -CLEAR * own.error { ControlFault::Reversed } else { ControlFault::Weak };
         (is_moved && falls_short && share < WEAK).then_some((own.plate, fault, share))
     };
     effects.iter().filter_map(judge).collect()

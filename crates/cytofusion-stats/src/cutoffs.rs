@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::bin_count::BinCount;
 use crate::edges::Edges;
-use crate::quantiles::{Rank, Replay, Sample};
+use crate::quantiles::{QuantileSource, Rank, Replay};
 use crate::values::Values;
 
 /// The bounds q₀…q_B of B bins, in ascending order. Ties make some of them equal.
@@ -41,17 +41,17 @@ pub struct Bin {
 impl Cutoffs {
     /// Takes the minimum, the type 6 quantiles and the maximum of `values`. Returns `None` when every value is missing.
     pub fn of(values: &[Values], bins: BinCount) -> Option<Self> {
-        Some(Self::with_quantiles(Sample::new(values)?, bins, []).0)
+        Some(Self::with_quantiles(QuantileSource::new(values)?, bins, []).0)
     }
 
     /// Like [`Self::of`], for more values than fit in memory. They are gone through several times.
     pub fn of_replayed(values: Replay, bins: BinCount) -> Option<Self> {
-        Some(Self::with_quantiles(Sample::replayed(values)?, bins, []).0)
+        Some(Self::with_quantiles(QuantileSource::replayed(values)?, bins, []).0)
     }
 
     /// Finds the cutoffs together with the quantiles at `others`, which is cheaper than two selections.
     pub(crate) fn with_quantiles<const N: usize>(
-        sample: Sample,
+        sample: QuantileSource,
         bins: BinCount,
         others: [Rank; N],
     ) -> (Self, [f64; N]) {

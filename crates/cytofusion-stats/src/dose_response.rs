@@ -17,7 +17,7 @@ mod series;
 use statrs::distribution::{ContinuousCDF, FisherSnedecor};
 
 pub use self::observed::Observed;
-use self::series::{Noise, Series, Sigmoid};
+use self::series::{FittedSeries, Sigmoid, WellVariance};
 pub use self::series::{Plateaus, Point};
 use crate::significance::SIGNIFICANCE_LEVEL;
 use crate::student::half_width;
@@ -98,7 +98,7 @@ impl Curve {
 
     /// Like [`Self::fit`], and finds where the curve falls through `half`, which is half the controls' level.
     pub fn fit_with_ic50(points: &[Point], plateaus: Plateaus, half: Option<f64>) -> Result<Self, Caveat> {
-        let all = Series::new(points, plateaus).ok_or(Caveat::TooFewDoses)?;
+        let all = FittedSeries::new(points, plateaus).ok_or(Caveat::TooFewDoses)?;
         let rising = bad_wells::up_to_peak(&all);
         let (series, sigmoid) = bad_wells::fit_without(rising.as_ref().unwrap_or(&all));
         let mut curve = Self {
@@ -145,7 +145,7 @@ impl Curve {
     }
 
     /// `allowance` is how far the sum of squares may grow within a 95% interval.
-    fn describe_potency(&mut self, series: &Series, allowance: Option<f64>) {
+    fn describe_potency(&mut self, series: &FittedSeries, allowance: Option<f64>) {
         let (sigmoid, (lowest, highest)) = (self.sigmoid, series.log_doses());
         let interval = allowance.map(|allowance| intervals::midpoint_interval(series, &sigmoid, allowance));
         let [low, high] = interval.unwrap_or_default();
@@ -175,7 +175,7 @@ impl Curve {
         }
     }
 
-    fn describe_ic50(&mut self, series: &Series, allowance: Option<f64>, half: f64) {
+    fn describe_ic50(&mut self, series: &FittedSeries, allowance: Option<f64>, half: f64) {
         let Some(dose) = self.dose_for(half - self.sigmoid.at_zero).filter(|_| self.sigmoid.change < 0.0) else {
             return;
         };
@@ -191,7 +191,7 @@ impl Curve {
         }
     }
 
-    fn describe_benchmark(&mut self, series: &Series, noise: Option<Noise>) {
+    fn describe_benchmark(&mut self, series: &FittedSeries, noise: Option<WellVariance>) {
         let Some(noise) = series.control_noise().or(noise) else { return };
         let dose = self.dose_for((BENCHMARK_RESPONSE * noise.variance.sqrt()).copysign(self.sigmoid.change));
         match dose {
@@ -201,7 +201,7 @@ impl Curve {
     }
 }
 
-fn flat_p(series: &Series, sigmoid: &Sigmoid, noise: Noise) -> Option<f64> {
+fn flat_p(series: &FittedSeries, sigmoid: &Sigmoid, noise: WellVariance) -> Option<f64> {
     let explained = (series.flat_residual() - series.residual(sigmoid)).max(0.0);
     match explained / 3.0 / noise.variance {
         ratio if ratio.is_nan() => Some(1.0),

@@ -37,9 +37,9 @@ pub struct ClassPrior {
 
 /// How many samples have each count above zero.
 #[derive(Default)]
-struct Counts(BTreeMap<u64, f64>);
+struct CountFrequencies(BTreeMap<u64, f64>);
 
-impl Counts {
+impl CountFrequencies {
     fn of(counts: impl Iterator<Item = u64>) -> Self {
         let mut all = Self::default();
         counts.filter(|&count| count > 0).for_each(|count| *all.0.entry(count).or_default() += 1.0);
@@ -60,13 +60,14 @@ impl Counts {
 impl Prior {
     /// The maximum-likelihood fit to each sample's count of each class. `None` unless two samples have cells.
     pub fn fit(samples: &[Vec<u64>]) -> Option<Self> {
-        let cells = Counts::of(samples.iter().map(|counts| counts.iter().sum()));
+        let cells = CountFrequencies::of(samples.iter().map(|counts| counts.iter().sum()));
         let count: f64 = cells.0.values().sum();
         if count < 2.0 {
             return None;
         }
-        let classes: Vec<Counts> =
-            (0..samples[0].len()).map(|class| Counts::of(samples.iter().map(|counts| counts[class]))).collect();
+        let classes: Vec<CountFrequencies> = (0..samples[0].len())
+            .map(|class| CountFrequencies::of(samples.iter().map(|counts| counts[class])))
+            .collect();
         let mut shares: Vec<f64> = classes.iter().map(|class| class.total() / cells.total()).collect();
         // At a given Σα, Minka's fixed point finds the shares, and then the likelihood's slope says which way to go.
         let mut rises_at = |precision: f64| {

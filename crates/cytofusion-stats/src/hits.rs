@@ -21,7 +21,7 @@ mod toxicity;
 pub use self::genes::{GeneScore, GeneTest, Reagent};
 pub use self::library_z::library_z;
 pub use self::movement::{Change, Description, Movement};
-pub use self::self_check::{SelfCheck, Verdict};
+pub use self::self_check::{SelfCheck, SelfCheckVerdict};
 pub use self::tester::{MIN_SPARE_WELLS, Score, Tester, Untested};
 pub use self::toxicity::{CellLoss, Toxicity};
 pub use crate::significance::FALSE_DISCOVERY_RATE;

@@ -1,6 +1,6 @@
 //! Centring and scaling of well-level values.
 
-use crate::quantiles::{Sample, median_and_mad};
+use crate::quantiles::{QuantileSource, median_and_mad};
 use crate::spread::Spread;
 use crate::values::Values;
 
@@ -39,7 +39,7 @@ impl Normalisation {
                 Spread::of_measurements(values).map(|z| Spread { sd: z.sd * (1.0 - 1.0 / count).sqrt(), ..z })
             }
             Self::Robustize => {
-                let sample = Sample::new(&[Values::F64(values)])?;
+                let sample = QuantileSource::new(&[Values::F64(values)])?;
                 let ranks = [1, 2, 3].map(|quarter| sample.type_7(quarter, 4));
                 let quartiles = sample.quantiles(&ranks);
                 Spread::new(quartiles[1], quartiles[2] - quartiles[0])

@@ -29,9 +29,9 @@ mod well;
 
 pub use self::corrected::{Corrected, Deviation, LibraryShift};
 pub use self::doubts::PositionDoubt;
-pub use self::method::{Baselines, MIN_LIBRARY_FAMILIES, Method, PositionCorrection};
+pub use self::method::{Baselines, MIN_LIBRARY_FAMILIES, ModelOptions, PositionCorrection};
 pub use self::model::PlateModel;
 pub use self::position::{Pattern, Sides};
 pub use self::sketch::Sketch;
-pub use self::values::{Measure, Storage, StorageError, WellValues};
+pub use self::values::{Measure, StorageError, ValueStorage, WellValues};
 pub use self::well::{Failure, ModelWell, WellRole};

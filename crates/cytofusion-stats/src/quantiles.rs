@@ -20,18 +20,18 @@ pub(crate) struct Rank {
 const BUCKETS: usize = 1024;
 
 /// The values to take quantiles of. There is at least one, and none is missing.
-pub(crate) enum Sample<'a> {
-    InMemory(InMemory),
+pub(crate) enum QuantileSource<'a> {
+    InMemory(HeldValues),
     Replayed(Replayed<'a>),
 }
 
-pub(crate) struct InMemory {
+pub(crate) struct HeldValues {
     values: Vec<f64>,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> QuantileSource<'a> {
     pub(crate) fn new(parts: &[Values]) -> Option<Self> {
-        InMemory::new(parts).map(Self::InMemory)
+        HeldValues::new(parts).map(Self::InMemory)
     }
 
     pub(crate) fn replayed(parts: Replay<'a>) -> Option<Self> {
@@ -76,7 +76,7 @@ impl<'a> Sample<'a> {
     }
 }
 
-impl InMemory {
+impl HeldValues {
     fn new(parts: &[Values]) -> Option<Self> {
         let mut values = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
         for part in parts {
@@ -149,7 +149,7 @@ pub fn median_of(values: Values) -> Option<f64> {
 }
 
 fn select_middle_values(values: Values) -> Option<[f64; 2]> {
-    let mut values = InMemory::new(&[values])?.values;
+    let mut values = HeldValues::new(&[values])?.values;
     let is_even = values.len().is_multiple_of(2);
     let half = values.len() / 2;
     let (below, &mut middle, _) = values.select_nth_unstable_by(half, f64::total_cmp);

@@ -5,7 +5,7 @@ use crate::chi_square::ChiSquare;
 use crate::cutoffs::{Bin, BinCounter, Cutoffs};
 use crate::edges::Edges;
 use crate::outliers::{NormalScale, TailCount};
-use crate::quantiles::{Replay, Sample};
+use crate::quantiles::{QuantileSource, Replay};
 use crate::spread::Spread;
 use crate::stability::Stability;
 use crate::values::Values;
@@ -41,16 +41,16 @@ pub struct ControlBin {
 impl Reference {
     /// Fits the values of each control well. Returns `None` when no control cell has a value.
     pub fn fit(control_wells: &[Values], bins: BinCount) -> Option<Self> {
-        let sample = Sample::new(control_wells)?;
+        let sample = QuantileSource::new(control_wells)?;
         Some(Self::of_sample(sample, &|visit| control_wells.iter().copied().for_each(visit), bins))
     }
 
     /// The same as [`Self::fit`], for controls that are read several times and never held together.
     pub fn fit_replayed(control_wells: Replay, bins: BinCount) -> Option<Self> {
-        Some(Self::of_sample(Sample::replayed(control_wells)?, control_wells, bins))
+        Some(Self::of_sample(QuantileSource::replayed(control_wells)?, control_wells, bins))
     }
 
-    fn of_sample(sample: Sample, control_wells: Replay, bins: BinCount) -> Self {
+    fn of_sample(sample: QuantileSource, control_wells: Replay, bins: BinCount) -> Self {
         let [low_tail, low, high, high_tail] = [3, 20, 80, 97].map(|percent| sample.type_6(percent, 100));
         let others = [sample.type_7(1, 100), low_tail, low, high, high_tail, sample.type_7(99, 100)];
         let (cutoffs, percentiles) = Cutoffs::with_quantiles(sample, bins, others);

@@ -9,7 +9,7 @@ const MAX_NULL_RANKS: usize = 20_000_000;
 
 /// How many profiles a query should retrieve, and how many it should not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Candidates {
+pub struct RetrievalCounts {
     pub positives: usize,
     pub negatives: usize,
 }
@@ -18,7 +18,7 @@ pub struct Candidates {
 #[derive(Clone, Copy, Debug)]
 pub struct Precision {
     pub value: f64,
-    pub candidates: Candidates,
+    pub candidates: RetrievalCounts,
 }
 
 impl Precision {
@@ -33,7 +33,7 @@ impl Precision {
     pub fn of(mut positives: Vec<f32>, negatives: &[f32]) -> Option<Self> {
         // Up to this many, a sweep over the negatives for each positive is quicker than a search for each negative.
         const FEW: usize = 24;
-        let candidates = Candidates { positives: positives.len(), negatives: negatives.len() };
+        let candidates = RetrievalCounts { positives: positives.len(), negatives: negatives.len() };
         positives.sort_unstable_by(|a, b| b.total_cmp(a));
         let before: Vec<usize> = match positives.len() {
             ..FEW => positives.iter().map(|&own| count_above(negatives, own)).collect(),
@@ -65,7 +65,7 @@ fn from_ranks(before: &[usize]) -> f64 {
 pub struct NullDistribution(Vec<f32>);
 
 impl NullDistribution {
-    pub fn new(Candidates { positives, negatives }: Candidates, seed: u64) -> Self {
+    pub fn new(RetrievalCounts { positives, negatives }: RetrievalCounts, seed: u64) -> Self {
         let (mut random, mut ranks) = (ChaCha8Rng::seed_from_u64(seed), Vec::with_capacity(positives));
         let mut is_taken = vec![false; positives + negatives];
         let mut draw = || {

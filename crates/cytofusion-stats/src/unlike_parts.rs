@@ -16,7 +16,7 @@ const MIN_GAP: f64 = 1.0 / 3.0;
 
 /// One well. Lists of them are in order of set, and then of part.
 #[derive(Clone, Copy)]
-pub struct Member {
+pub struct WellInPart {
     /// The set of replicates that the well is in, and the part that a column puts it in.
     pub set: usize,
     pub part: usize,
@@ -26,7 +26,7 @@ pub struct Member {
 }
 
 /// The sums of squares of one set, with their degrees of freedom.
-struct Squares {
+struct SetSquares {
     between: f64,
     between_df: f64,
     within: f64,
@@ -36,20 +36,20 @@ struct Squares {
     effect: f64,
 }
 
-fn mean(members: &[Member]) -> Sketch {
+fn mean(members: &[WellInPart]) -> Sketch {
     Sketch::mean(members.iter().map(|member| (member.change, member.weight))).unwrap_or_default()
 }
 
-fn squares_about(members: &[Member], centre: Sketch) -> f64 {
+fn squares_about(members: &[WellInPart], centre: Sketch) -> f64 {
     members.iter().map(|member| member.weight * (member.change - centre).square()).sum()
 }
 
-impl Squares {
-    fn of_sets(members: &[Member]) -> Vec<Self> {
+impl SetSquares {
+    fn of_sets(members: &[WellInPart]) -> Vec<Self> {
         members.chunk_by(|a, b| a.set == b.set).map(Self::of).collect()
     }
 
-    fn of(set: &[Member]) -> Self {
+    fn of(set: &[WellInPart]) -> Self {
         let (centre, parts) = (mean(set), set.chunk_by(|a, b| a.part == b.part));
         let means = parts.clone().map(mean).collect_vec();
         let within: f64 = parts.zip(&means).map(|(part, &own)| squares_about(part, own)).sum();
@@ -70,25 +70,25 @@ impl Squares {
 }
 
 /// The variance among wells of one set and one part; 0 if there are none to compare.
-pub fn noise(members: &[Member]) -> f64 {
-    let sets = Squares::of_sets(members);
+pub fn noise(members: &[WellInPart]) -> f64 {
+    let sets = SetSquares::of_sets(members);
     sets.iter().map(|set| set.within).sum::<f64>() / sets.iter().map(|set| set.within_df).sum::<f64>().max(1.0)
 }
 
 /// The sum of squares of what each part has in all sets alike, as when one curve lies beside another; and its degrees
 /// of freedom.
-fn of_whole_parts(members: &[Member]) -> (f64, f64) {
+fn of_whole_parts(members: &[WellInPart]) -> (f64, f64) {
     let about_sets = members.chunk_by(|a, b| a.set == b.set).flat_map(|set| {
         let centre = mean(set);
-        set.iter().map(move |&member| Member { set: 0, change: member.change - centre, ..member })
+        set.iter().map(move |&member| WellInPart { set: 0, change: member.change - centre, ..member })
     });
-    let squares = Squares::of(&about_sets.sorted_by_key(|member| member.part).collect_vec());
+    let squares = SetSquares::of(&about_sets.sorted_by_key(|member| member.part).collect_vec());
     (squares.between, squares.between_df)
 }
 
 /// Whether the parts of a `family`, such as a compound's doses, differ. It takes evidence at the significance
 /// `level`, without the one well that shows it best, since that may have failed.
-pub fn are_unlike(family: &[Member], noise_of_controls: f64, level: f64) -> bool {
+pub fn are_unlike(family: &[WellInPart], noise_of_controls: f64, level: f64) -> bool {
     // Parts of one well each only number the wells.
     if family.is_empty() || 2 * family.iter().map(|member| member.part).unique().count() > family.len() {
         return false;
@@ -100,8 +100,8 @@ pub fn are_unlike(family: &[Member], noise_of_controls: f64, level: f64) -> bool
     let mut others = family.to_vec();
     deviations.position_max_by(f64::total_cmp).map(|farthest| others.remove(farthest));
 
-    let sets = Squares::of_sets(&others);
-    let total = |of: fn(&Squares) -> f64| sets.iter().map(of).sum::<f64>();
+    let sets = SetSquares::of_sets(&others);
+    let total = |of: fn(&SetSquares) -> f64| sets.iter().map(of).sum::<f64>();
     let effect = sets.iter().map(|set| set.effect).fold(0.0, f64::max);
     let variance = noise(&others).max(noise_of_controls).max(EFFECT_NOISE.powi(2) * effect);
     let noise_df = PRIOR_DF + total(|set| set.within_df);
@@ -109,7 +109,7 @@ pub fn are_unlike(family: &[Member], noise_of_controls: f64, level: f64) -> bool
         let ratio = Some(between / df / variance).filter(|ratio| ratio.is_finite() && *ratio > 1.0);
         ratio.and_then(|ratio| Some(FisherSnedecor::new(df, noise_df).ok()?.sf(ratio))).unwrap_or(1.0)
     };
-    let of_set = |set: &Squares| p_value(set.between, set.between_df);
+    let of_set = |set: &SetSquares| p_value(set.between, set.between_df);
     let apart = sets.iter().filter(|set| set.gap > MIN_GAP.powi(2) * effect);
     let Some(best) = apart.map(of_set).reduce(f64::min) else { return false };
     let of_family = p_value(total(|set| set.between), total(|set| set.between_df));

@@ -2,7 +2,7 @@
 
 use cytofusion_stats::dose_response::{Curve, Plateaus, Point};
 use cytofusion_stats::plate_model::Sketch;
-use cytofusion_stats::unlike_parts::{Member, are_unlike};
+use cytofusion_stats::unlike_parts::{WellInPart, are_unlike};
 use itertools::{Itertools, iproduct};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -49,7 +49,7 @@ fn parts_are_unlike_where_their_curves_lie_apart_and_not_for_noise_or_a_failed_w
                 let effect = 100.0 / (1.0 + [0.1, 0.1 * shift][part] / DOSES[set]);
                 let noise = (3.0 + 0.1 * effect) * random.sample::<f64, _>(StandardNormal);
                 let value = effect + noise + if set + part == 0 { failure } else { 0.0 };
-                Member { set, part, change: Sketch::of(&[value as f32]), weight: 1.0 }
+                WellInPart { set, part, change: Sketch::of(&[value as f32]), weight: 1.0 }
             };
             are_unlike(&iproduct!(0..DOSES.len(), 0..2).map(member).collect_vec(), 9.0, 0.005)
         };

@@ -8,7 +8,7 @@ use cytofusion_core::{Result, storage};
 use cytofusion_io::{MANIFEST, RESULTS_MARKER};
 use itertools::Itertools;
 
-use crate::manifest::Command;
+use crate::manifest::RunKind;
 use crate::part::PartRecord;
 
 /// A results folder, on a disk or in a bucket.
@@ -53,7 +53,7 @@ impl Folder {
         Ok(self.storage.sizes(&self.manifests())?.keys().filter_map(|name| name.parse().ok()).sorted().collect())
     }
 
-    pub fn cache(&self, command: Command) -> PathBuf {
+    pub fn cache(&self, command: RunKind) -> PathBuf {
         self.private().join(format!("memo-{}", command.name()))
     }
 

@@ -33,8 +33,8 @@ mod transaction;
 
 pub use content_store::{ContentStore, PartWriter};
 pub use folder::{REPORT, has_results, is_reserved};
-pub use manifest::{Command, InputRecord, Manifest, PlateRecord, PlateState, RunRecord};
-pub use originals::{Classified, Originals, RenamedColumns};
+pub use manifest::{InputRecord, Manifest, PlateRecord, PlateState, RunKind, RunRecord};
+pub use originals::{Originals, RenamedColumns, StoredPhenotype};
 pub use part::PartRecord;
 pub use saved_cache::read_cache;
 pub use snapshot::Snapshot;

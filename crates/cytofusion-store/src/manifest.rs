@@ -49,12 +49,12 @@ pub struct Manifest {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Command {
+pub enum RunKind {
     Run,
     Score,
 }
 
-impl Command {
+impl RunKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Run => "run",
@@ -66,7 +66,7 @@ impl Command {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunRecord {
     pub run: u64,
-    pub command: Command,
+    pub command: RunKind,
     pub version: String,
     /// Seconds since 1970.
     pub started: f64,

@@ -21,12 +21,12 @@ pub struct Originals {
     pub map_columns: Option<Vec<String>>,
     /// The files of the plate and of its control groups, and the rules that its formulas could use.
     pub parts: Vec<PartRecord>,
-    pub phenotypes: Vec<Classified>,
+    pub phenotypes: Vec<StoredPhenotype>,
 }
 
 /// What one file of rules made of a plate.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Classified {
+pub struct StoredPhenotype {
     /// The settings that chose the cells.
     pub settings: Value,
     /// The phenotype's file of `models`, the plate's rows of `enrichment`, and perhaps its `cell_classes`.
@@ -47,7 +47,7 @@ impl Originals {
     }
 }
 
-impl Classified {
+impl StoredPhenotype {
     pub fn part(&self, table: &str) -> Option<&PartRecord> {
         self.parts.iter().find(|part| part.table == table)
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use cytofusion_core::{Error, MetadataCache, Result};
 
 use crate::folder::Folder;
-use crate::manifest::Command;
+use crate::manifest::RunKind;
 
 /// Loads the metadata cache of `results`. The cache only saves time, so a damaged one is read as empty.
 pub fn read_cache(results: &Path) -> MetadataCache {
@@ -16,7 +16,7 @@ pub fn read_cache(results: &Path) -> MetadataCache {
         let mut json = Vec::new();
         std::io::copy(&mut snap::read::FrameDecoder::new(&bytes[..]), &mut json).ok().map(|_| json)
     };
-    MetadataCache::from_saved([Command::Run, Command::Score].into_iter().filter_map(read))
+    MetadataCache::from_saved([RunKind::Run, RunKind::Score].into_iter().filter_map(read))
 }
 
 pub(crate) fn compressed(json: &[u8]) -> Result<Vec<u8>> {

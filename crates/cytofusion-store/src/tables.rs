@@ -9,9 +9,9 @@ pub mod provenance;
 mod well_statistics;
 mod wells;
 
-pub use self::by_group::{Fit, GroupTable};
+pub use self::by_group::{ControlFit, GroupTable};
 pub use self::by_well::{WellBatches, WellRows, WellTable, plain_text, test_columns};
-pub use self::columns::{Column, Table, batch, optional, required};
+pub use self::columns::{TableBuilder, TableColumn, batch, optional, required};
 pub use self::imaging::{BadFieldRow, ImagingRow};
 pub use self::names::{
     CELL_CLASSES, DERIVED, ENRICHMENT, IMAGING, INPUTS, MODELS, OF_PHENOTYPES, PLATES, RUNS, SCREEN, STABILITY,

@@ -17,7 +17,7 @@ use cytofusion_core::{Error, MetadataCache, Result, fingerprint};
 use self::repair::repair_and_list;
 use crate::content_store::ContentStore;
 use crate::folder::Folder;
-use crate::manifest::{Command, Manifest};
+use crate::manifest::{Manifest, RunKind};
 use crate::part::PartRecord;
 use crate::saved_cache::{compressed, read_cache};
 use crate::syncer::Syncer;
@@ -25,7 +25,7 @@ use crate::syncer::Syncer;
 /// A transaction holds the folder's lock. Readers see nothing that it writes until it is committed.
 #[derive(Debug)]
 pub struct Transaction {
-    pub command: Command,
+    pub command: RunKind,
     pub run: u64,
     pub started: SystemTime,
     pub previous: Option<Manifest>,
@@ -45,7 +45,7 @@ pub struct Transaction {
 impl Transaction {
     /// Locks the folder, and makes it if need be. `tables` names every table that a run may write; their folders must
     /// be ours or empty.
-    pub fn begin(results: &Path, command: Command, tables: &[&str]) -> Result<Self> {
+    pub fn begin(results: &Path, command: RunKind, tables: &[&str]) -> Result<Self> {
         let started = SystemTime::now();
         let mut store = ContentStore::of(results)?;
         let (folder, storage) = (&store.folder, &store.folder.storage);

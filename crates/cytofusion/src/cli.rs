@@ -27,28 +27,28 @@ use self::status::Status;
 )]
 struct Cli {
     #[command(subcommand)]
-    command: CommandArgs,
+    command: AnyCommand,
 }
 
 #[derive(Subcommand)]
 #[command(defer = true)]
-enum CommandArgs {
-    Run(commands::run::Run),
-    Inspect(commands::inspect::Inspect),
-    Import(commands::import::Import),
-    Sql(commands::sql::Sql),
-    Export(commands::export::Export),
-    Profiles(commands::profiles::Profiles),
-    Activity(commands::activity::Activity),
-    Similar(commands::similar::Similar),
-    Evaluate(commands::evaluate::Evaluate),
-    Curves(commands::curves::Curves),
-    Label(commands::label::Label),
-    Sample(commands::sample::Sample),
-    Train(commands::train::Train),
-    Score(commands::score::Score),
-    Serve(commands::serve::Serve),
-    Cluster(commands::cluster::Cluster),
+enum AnyCommand {
+    Run(commands::run::RunArgs),
+    Inspect(commands::inspect::InspectArgs),
+    Import(commands::import::ImportArgs),
+    Sql(commands::sql::SqlArgs),
+    Export(commands::export::ExportArgs),
+    Profiles(commands::profiles::ProfilesArgs),
+    Activity(commands::activity::ActivityArgs),
+    Similar(commands::similar::SimilarArgs),
+    Evaluate(commands::evaluate::EvaluateArgs),
+    Curves(commands::curves::CurvesArgs),
+    Label(commands::label::LabelArgs),
+    Sample(commands::sample::SampleArgs),
+    Train(commands::train::TrainArgs),
+    Score(commands::score::ScoreArgs),
+    Serve(commands::serve::ServeArgs),
+    Cluster(commands::cluster::ClusterArgs),
     /// Print the script that completes these commands in a shell
     #[command(
         after_help = "Example:\n  cytofusion completions bash > ~/.local/share/bash-completion/completions/cytofusion"
@@ -87,23 +87,23 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     // Without this thread, they are compiled when they are first needed.
     _ = std::thread::Builder::new().spawn(cytofusion_io::compile_known_names);
     let outcome = match parse(arguments).command {
-        CommandArgs::Run(run) => run.execute(),
-        CommandArgs::Inspect(inspect) => inspect.execute(),
-        CommandArgs::Import(import) => import.execute(),
-        CommandArgs::Sql(sql) => sql.execute(),
-        CommandArgs::Profiles(profiles) => profiles.execute(),
-        CommandArgs::Export(export) => export.execute(),
-        CommandArgs::Activity(activity) => activity.execute(),
-        CommandArgs::Similar(similar) => similar.execute(),
-        CommandArgs::Curves(curves) => curves.execute(),
-        CommandArgs::Evaluate(evaluate) => evaluate.execute(),
-        CommandArgs::Label(label) => label.execute(),
-        CommandArgs::Sample(sample) => sample.execute(),
-        CommandArgs::Train(train) => train.execute(),
-        CommandArgs::Score(score) => score.execute(),
-        CommandArgs::Serve(serve) => serve.execute(),
-        CommandArgs::Cluster(cluster) => cluster.execute(),
-        CommandArgs::Completions { shell } => {
+        AnyCommand::Run(run) => run.execute(),
+        AnyCommand::Inspect(inspect) => inspect.execute(),
+        AnyCommand::Import(import) => import.execute(),
+        AnyCommand::Sql(sql) => sql.execute(),
+        AnyCommand::Profiles(profiles) => profiles.execute(),
+        AnyCommand::Export(export) => export.execute(),
+        AnyCommand::Activity(activity) => activity.execute(),
+        AnyCommand::Similar(similar) => similar.execute(),
+        AnyCommand::Curves(curves) => curves.execute(),
+        AnyCommand::Evaluate(evaluate) => evaluate.execute(),
+        AnyCommand::Label(label) => label.execute(),
+        AnyCommand::Sample(sample) => sample.execute(),
+        AnyCommand::Train(train) => train.execute(),
+        AnyCommand::Score(score) => score.execute(),
+        AnyCommand::Serve(serve) => serve.execute(),
+        AnyCommand::Cluster(cluster) => cluster.execute(),
+        AnyCommand::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "cytofusion", &mut output::Stdout);
             Ok(Status::Done)
         }

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use crate::context::Context;
 use crate::format::Format;
 use crate::results::Results;
-use crate::workbook::{self, Sheet};
+use crate::workbook::{self, OutputSheet};
 
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -24,13 +24,13 @@ impl Context {
     /// gets the wide row of each treatment. With a `table`, either gets that table or view alone.
     pub fn export(&self, results: &Results, table: Option<&str>, path: &Path) -> Result<Vec<String>> {
         self.check_output("--out", path, Some(results))?;
-        let of_table = |name: &str| Ok::<_, Error>(Sheet::new(name, results.table(name)?.into_batch()?));
+        let of_table = |name: &str| Ok::<_, Error>(OutputSheet::new(name, results.table(name)?.into_batch()?));
         match (extension(path).as_str(), table) {
             ("xlsx", Some(name)) => workbook::write(&[of_table(name)?], None, path),
-            ("xlsx", None) => workbook::write(&Sheet::all(results)?, Some(results), path),
+            ("xlsx", None) => workbook::write(&OutputSheet::all(results)?, Some(results), path),
             ("csv", Some(name)) => Format::Csv.save(results.table(name)?, path).map(|()| vec![name.into()]),
             ("csv", None) => {
-                let sheet = Sheet::treatments(results)?;
+                let sheet = OutputSheet::treatments(results)?;
                 Format::Csv.save(sheet.rows, path).map(|()| vec![sheet.name])
             }
             _ => Err(Error::usage(format!("the name {} does not show a spreadsheet", path.display()))

@@ -42,7 +42,7 @@ cytofusion_core::choices! {
 }
 
 /// Either our own error, from the rows, or that of a writer.
-type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+type WriteResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 impl Format {
     /// The format that a file's name asks for, when a program is to read the file.
@@ -85,7 +85,7 @@ pub fn aligned(batches: &[RecordBatch]) -> Result<String> {
     Ok(pretty_format_batches_with_options(batches, &FormatOptions::new().with_null("NULL"))?.to_string())
 }
 
-fn table(rows: Rows, mut out: impl Write) -> Outcome {
+fn table(rows: Rows, mut out: impl Write) -> WriteResult {
     // An empty batch gives a table with no rows its header.
     let mut page = vec![RecordBatch::new_empty(rows.schema())];
     for batch in rows {
@@ -128,7 +128,7 @@ impl<W: Write> Write for Marked<W> {
     }
 }
 
-fn csv(mut rows: Rows, out: impl Write, escape: fn(&str) -> Cow<str>) -> Outcome {
+fn csv(mut rows: Rows, out: impl Write, escape: fn(&str) -> Cow<str>) -> WriteResult {
     // The first rows come first, so that a query that fails at once writes nothing.
     let first = rows.next().transpose()?;
     let mut writer = csv::Writer::from_writer(out);
@@ -151,7 +151,7 @@ fn csv(mut rows: Rows, out: impl Write, escape: fn(&str) -> Cow<str>) -> Outcome
     Ok(writer.flush()?)
 }
 
-fn json(rows: Rows, mut out: impl Write) -> Outcome {
+fn json(rows: Rows, mut out: impl Write) -> WriteResult {
     let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, JsonArray>(&mut out);
     for batch in rows {
         writer.write(&batch?)?;

@@ -72,7 +72,7 @@ pub use cytofusion_io::{Import, ImportStats, ObjectStats};
 pub use cytofusion_label::{LabelOptions, LabelPage};
 pub use cytofusion_serve::ServeOptions;
 pub use cytofusion_stats::boosting::Stump;
-pub use cytofusion_stats::hits::{FALSE_DISCOVERY_RATE, SelfCheck, Verdict};
+pub use cytofusion_stats::hits::{FALSE_DISCOVERY_RATE, SelfCheck, SelfCheckVerdict};
 pub use cytofusion_stats::{BinCount, SIGNIFICANCE_LEVEL};
 
 pub use self::context::Context;

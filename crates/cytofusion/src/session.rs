@@ -19,7 +19,7 @@ use crate::rows::Rows;
 /// The tables of a screen, for SQL. Views and settings that statements make last as long as it does.
 #[derive(Clone)]
 pub struct Session {
-    tables: Arc<sql::Session>,
+    tables: Arc<sql::SqlSession>,
     resources: Resources,
 }
 
@@ -30,7 +30,7 @@ impl Session {
                 .detail("add --cells, or query the table wells of --results"));
         }
         let run = context.connect()?;
-        let tables = run.resources.block_on(async || sql::Session::open(&context.config, results, &run).await)?;
+        let tables = run.resources.block_on(async || sql::SqlSession::open(&context.config, results, &run).await)?;
         Ok(Self { tables: Arc::new(tables), resources: run.resources })
     }
 

@@ -12,8 +12,8 @@ use cytofusion_core::{Error, Result, counted};
 use itertools::Itertools;
 use rust_xlsxwriter::{DocProperties, Format, Workbook, Worksheet, XlsxError};
 
-use self::cells::Cells;
-pub(crate) use self::sheets::Sheet;
+use self::cells::SheetColumn;
+pub(crate) use self::sheets::OutputSheet;
 use crate::results::Results;
 
 /// What a sheet holds beneath its header.
@@ -26,7 +26,7 @@ const MAX_WIDTH: usize = 60;
 /// Writes `sheets`, with the plates of `grids_of` before the last, and returns their names.
 ///
 /// Each row goes to a temporary file when the next is begun, so a sheet must be written from the top down.
-pub(crate) fn write(sheets: &[Sheet], grids_of: Option<&Results>, path: &Path) -> Result<Vec<String>> {
+pub(crate) fn write(sheets: &[OutputSheet], grids_of: Option<&Results>, path: &Path) -> Result<Vec<String>> {
     let (mut workbook, failed) = (Workbook::new(), |error: XlsxError| {
         Error::failed(format!("cannot write {}", path.display())).caused_by(error)
     });
@@ -45,21 +45,21 @@ pub(crate) fn write(sheets: &[Sheet], grids_of: Option<&Results>, path: &Path) -
                 .write(workbook.add_worksheet_with_low_memory().map_err(failed)?)
                 .map_err(failed)?;
         }
-        let columns: Vec<Cells> = sheet.rows.columns().iter().map(Cells::of).try_collect()?;
+        let columns: Vec<SheetColumn> = sheet.rows.columns().iter().map(SheetColumn::of).try_collect()?;
         write_table(workbook.add_worksheet_with_low_memory().map_err(failed)?, sheet, &columns).map_err(failed)?;
     }
     replace_file(path, |file| workbook.save_to_writer(file).map_err(|error| Error::cannot_write(path, error)))?;
     Ok(workbook.worksheets().iter().map(Worksheet::name).collect())
 }
 
-fn write_table(out: &mut Worksheet, sheet: &Sheet, columns: &[Cells]) -> Result<(), XlsxError> {
+fn write_table(out: &mut Worksheet, sheet: &OutputSheet, columns: &[SheetColumn]) -> Result<(), XlsxError> {
     out.set_name(sheet.name.chars().take(MAX_NAME).collect::<String>())?.set_freeze_panes(1, 1)?;
     // A column that is formatted as text keeps a name such as SEPT1 even when its cell is edited.
     let (bold, text) = (Format::new().set_bold(), Format::new().set_num_format("@"));
     for ((field, cells), column) in sheet.rows.schema_ref().fields().iter().zip(columns).zip(0..=u16::MAX) {
         out.write_string_with_format(0, column, field.name(), &bold)?;
         out.set_column_width(column, (cells.width().max(field.name().chars().count() + 2).min(MAX_WIDTH) + 2) as f64)?;
-        if let Cells::Texts(_) = cells {
+        if let SheetColumn::Texts(_) = cells {
             out.set_column_format(column, &text)?;
         }
     }

@@ -5,10 +5,10 @@ use std::hash::Hash;
 
 use cytofusion_core::Result;
 use cytofusion_stats::plate_model::{Measure, PlateModel, Sketch, WellRole};
-use cytofusion_stats::unlike_parts::{EFFECT_NOISE, Member, are_unlike, noise};
+use cytofusion_stats::unlike_parts::{EFFECT_NOISE, WellInPart, are_unlike, noise};
 use itertools::Itertools;
 
-use super::layout::Layout;
+use super::layout::AssayLayout;
 use super::profiles::WellProfiles;
 use super::settings::AssaySettings;
 use super::storage::from_storage;
@@ -33,7 +33,7 @@ struct Division {
     name: String,
     /// For each well, the number of its value.
     parts: Vec<usize>,
-    /// For each of [`Layout::units`], whether its wells differ.
+    /// For each of [`AssayLayout::units`], whether its wells differ.
     divides: Vec<bool>,
 }
 
@@ -64,12 +64,12 @@ impl Division {
     }
 }
 
-fn in_order(members: impl IntoIterator<Item = Member>) -> Vec<Member> {
+fn in_order(members: impl IntoIterator<Item = WellInPart>) -> Vec<WellInPart> {
     members.into_iter().sorted_by_key(|member| (member.set, member.part)).collect()
 }
 
 /// The measures of a table of wells that are really conditions. They are taken out of the `profiles`.
-fn take_conditions(layout: &Layout, profiles: &WellProfiles) -> Result<Vec<Division>> {
+fn take_conditions(layout: &AssayLayout, profiles: &WellProfiles) -> Result<Vec<Division>> {
     let (wells, units, measures) = (layout.wells, layout.units(), &profiles.values.measures);
     if !(2..=MAX_MEASURES).contains(&measures.len()) || measures[0] != Measure::Mean {
         return Ok(Vec::new());
@@ -93,7 +93,7 @@ fn take_conditions(layout: &Layout, profiles: &WellProfiles) -> Result<Vec<Divis
 }
 
 impl Divisions {
-    pub fn of(layout: &Layout, settings: &AssaySettings, profiles: &WellProfiles) -> Result<Self> {
+    pub fn of(layout: &AssayLayout, settings: &AssaySettings, profiles: &WellProfiles) -> Result<Self> {
         let (wells, units) = (layout.wells, layout.units());
         let naming = NamingColumn::all(wells, &settings.treatment)?;
         let is_naming = |name: &str| naming.iter().any(|own| own.name == name || own.unit_column() == Some(name));
@@ -125,7 +125,7 @@ impl Divisions {
         let mut followed = Followed::new();
         for division in self.of_replicates() {
             let member = |well: usize, set: usize| {
-                change(well).map(|(change, weight)| Member { set, part: division.parts[well], change, weight })
+                change(well).map(|(change, weight)| WellInPart { set, part: division.parts[well], change, weight })
             };
             let controls = model.blocks_of_wells().enumerate().flat_map(|(block, wells)| {
                 wells.iter().filter(|&&well| model.is_baseline(well)).map(move |&well| (well, block))
@@ -161,7 +161,7 @@ impl Divisions {
                 is_of_a_part(lower) && is_of_a_part(higher) && part(lower) != part(higher) && size(lower) > size(higher)
             });
             let members = reversals.enumerate().flat_map(|(set, (lower, higher))| {
-                lower.iter().chain(higher).map(move |&(well, change, weight)| Member {
+                lower.iter().chain(higher).map(move |&(well, change, weight)| WellInPart {
                     set,
                     part: division.parts[well],
                     change,

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::cell_counts::CellCounts;
 use super::divisions::{Divisions, Followed};
-use super::layout::Layout;
+use super::layout::AssayLayout;
 use super::measured::Measured;
 use super::settings::AssaySettings;
 use super::storage::from_storage;
@@ -17,7 +17,7 @@ use crate::readouts::values::Readout;
 pub(crate) struct Assay<'a> {
     pub wells: &'a Wells,
     pub settings: &'a AssaySettings,
-    pub layout: Layout<'a>,
+    pub layout: AssayLayout<'a>,
     pub model: PlateModel,
     pub divisions: Divisions,
     pub counts: CellCounts,
@@ -26,7 +26,7 @@ pub(crate) struct Assay<'a> {
     pub unusual_shares: Vec<Option<f64>>,
     /// The readouts, of which the last is the cell count if that is known.
     pub readouts: Vec<Readout>,
-    /// For each of [`Layout::units`], the wells that have not failed.
+    /// For each of [`AssayLayout::units`], the wells that have not failed.
     pub sound_units: Vec<Vec<usize>>,
 }
 
@@ -34,7 +34,7 @@ impl<'a> Assay<'a> {
     /// Also gives back the wells' profiles, for the model to correct.
     pub fn fit(wells: &'a Wells, settings: &'a AssaySettings, measured: Measured) -> Result<(Self, WellValues)> {
         let Measured { profiles, counts, mut readouts } = measured;
-        let layout = Layout::new(wells, settings)?;
+        let layout = AssayLayout::new(wells, settings)?;
         let divisions = Divisions::of(&layout, settings, &profiles)?;
         let described = layout.model_wells(settings, &counts.kept, &divisions.descriptions(wells.facts.len()))?;
         let model =
@@ -71,7 +71,7 @@ impl<'a> Assay<'a> {
         (0..self.wells.facts.len()).into_par_iter().map(|well| tester.score(&[well]).map_err(from_storage)).collect()
     }
 
-    /// Tests each of [`Layout::units`].
+    /// Tests each of [`AssayLayout::units`].
     pub fn score_units(&self, tester: &Tester) -> Result<Vec<Score>> {
         self.sound_units.par_iter().map(|wells| tester.score(wells).map_err(from_storage)).collect()
     }

@@ -12,7 +12,7 @@ use super::settings::AssaySettings;
 use crate::design::treatments::Treatments;
 
 /// Wells are numbered by their rows of the table `wells`, here and in the plate model.
-pub(crate) struct Layout<'a> {
+pub(crate) struct AssayLayout<'a> {
     pub wells: &'a Wells,
     /// The wells that have a control group.
     pub rows: Vec<usize>,
@@ -29,7 +29,7 @@ pub(crate) struct Reagents {
     pub of_genes: Vec<Range<usize>>,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> AssayLayout<'a> {
     pub fn new(wells: &'a Wells, settings: &AssaySettings) -> Result<Self> {
         let rows = wells.facts.iter().positions(|well| well.group.is_some()).collect_vec();
         let treated = rows.iter().copied().filter(|&well| role(&wells[well]) != WellRole::Control);

@@ -11,7 +11,7 @@ use super::storage::from_storage;
 const MIN_CELLS: f64 = 5.0;
 
 /// Each well's change in every feature, which is linear in the share of cells that respond.
-pub(crate) struct Profiles<'a> {
+pub(crate) struct CorrectedProfiles<'a> {
     assay: &'a Assay<'a>,
     corrected: &'a Corrected<'a>,
     pub width: usize,
@@ -30,7 +30,7 @@ impl PlateProfiles {
     }
 }
 
-impl<'a> Profiles<'a> {
+impl<'a> CorrectedProfiles<'a> {
     pub fn new(assay: &'a Assay<'a>, corrected: &'a Corrected<'a>) -> Self {
         // The excess of unusual cells comes last, and is not linear.
         let width = corrected.measures().iter().filter(|&&measure| measure != Measure::Unusual).count();

@@ -1,7 +1,7 @@
 //! The settings of the analysis.
 
 use cytofusion_core::{Config, FixedPlateaus, ReferenceWells};
-use cytofusion_stats::plate_model::{Baselines, Method, PositionCorrection};
+use cytofusion_stats::plate_model::{Baselines, ModelOptions, PositionCorrection};
 
 /// The fields of [`Config`] that say what wells are compared with, which are replicates, and what is reported.
 #[derive(Clone, Hash)]
@@ -14,7 +14,7 @@ pub struct AssaySettings {
     pub(crate) readouts: Vec<String>,
     /// Whether any setting asks for the tables of readouts.
     pub(crate) has_readouts: bool,
-    pub(crate) method: Method,
+    pub(crate) method: ModelOptions,
     pub(crate) keeps_bad_fields: bool,
     pub(crate) bins: usize,
 }
@@ -39,7 +39,7 @@ impl AssaySettings {
             plateaus: config.plateaus.unwrap_or_default(),
             readouts: config.readouts.clone(),
             has_readouts: config.has_readouts(),
-            method: Method { baselines, position, keeps_failed_wells: config.no_corrections },
+            method: ModelOptions { baselines, position, keeps_failed_wells: config.no_corrections },
             keeps_bad_fields: config.no_corrections,
             bins: config.bins.get(),
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cytofusion_core::{Cancellation, Error, Resources, Result, Spool};
-use cytofusion_stats::plate_model::{Measure, Storage, StorageError, WellValues};
+use cytofusion_stats::plate_model::{Measure, StorageError, ValueStorage, WellValues};
 
 /// Where profiles are kept, and what may be spent on them.
 pub(crate) struct Room<'a> {
@@ -15,16 +15,19 @@ impl Room<'_> {
     /// A row of zeroed `measures` for each of so many `wells`.
     pub(super) fn values(&self, wells: usize, measures: Vec<Measure>) -> Result<WellValues> {
         let spool = Spool::zeroed(self.scratch.clone(), (wells * measures.len() * size_of::<f32>()) as u64)?;
-        Ok(WellValues::new(measures, Box::new(Spooled { spool, cancellation: self.resources.cancellation.clone() })))
+        Ok(WellValues::new(
+            measures,
+            Box::new(SpooledStorage { spool, cancellation: self.resources.cancellation.clone() }),
+        ))
     }
 }
 
-struct Spooled {
+struct SpooledStorage {
     spool: Spool,
     cancellation: Cancellation,
 }
 
-impl Storage for Spooled {
+impl ValueStorage for SpooledStorage {
     fn read(&self, start: usize, values: &mut [f32]) -> Result<(), StorageError> {
         self.cancellation.check()?;
         Ok(self.spool.read((start * size_of::<f32>()) as u64, values)?)

@@ -6,7 +6,7 @@ use cytofusion_stats::plate_model::Sketch;
 use cytofusion_stats::{FALSE_DISCOVERY_RATE, median};
 use itertools::{Itertools, izip};
 
-use super::layout::Layout;
+use super::layout::AssayLayout;
 use crate::design::treatments::Treatments;
 
 /// What was found of a well, a reagent or a treatment.
@@ -18,7 +18,7 @@ pub(crate) struct Verdict {
 }
 
 pub(crate) struct Verdicts {
-    /// One for each of [`Layout::units`].
+    /// One for each of [`AssayLayout::units`].
     pub units: Vec<Verdict>,
     pub treatments: Vec<Verdict>,
     /// For each treatment that is a gene, what its reagents show.
@@ -29,7 +29,7 @@ pub(crate) struct Verdicts {
 
 /// The part of a screen that a verdict is about. Positive controls have q-values apart, and only the library ranks.
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum VerdictScope {
     Library,
     PositiveControl,
     OtherTreated,
@@ -46,37 +46,38 @@ impl Verdict {
     }
 
     /// A verdict on each well, from its score.
-    pub fn of_wells(layout: &Layout, scores: Vec<Score>) -> Vec<Self> {
+    pub fn of_wells(layout: &AssayLayout, scores: Vec<Score>) -> Vec<Self> {
         let of_treatments = parts(layout, &layout.treatments);
         let part = |(well, treatment): (usize, &Option<usize>)| match treatment {
-            None => Part::Baseline,
-            Some(_) if layout.wells[well].is_positive_control => Part::PositiveControl,
+            None => VerdictScope::Baseline,
+            Some(_) if layout.wells[well].is_positive_control => VerdictScope::PositiveControl,
             Some(treatment) => of_treatments[*treatment],
         };
         Self::all(scores, &layout.treatment_of.iter().enumerate().map(part).collect_vec())
     }
 
-    fn all(scores: Vec<Score>, parts: &[Part]) -> Vec<Self> {
-        let is = |wanted: Part| parts.iter().map(|&part| part == wanted).collect_vec();
-        let p_values = scores.iter().zip(parts).map(|(own, &part)| own.p_value.ok().filter(|_| part != Part::Baseline));
-        let q_values = q_values_apart(&p_values.collect_vec(), &is(Part::PositiveControl));
-        let ranks = library_z(&scores.iter().map(|score| score.size).collect_vec(), &is(Part::Library));
+    fn all(scores: Vec<Score>, parts: &[VerdictScope]) -> Vec<Self> {
+        let is = |wanted: VerdictScope| parts.iter().map(|&part| part == wanted).collect_vec();
+        let p_values =
+            scores.iter().zip(parts).map(|(own, &part)| own.p_value.ok().filter(|_| part != VerdictScope::Baseline));
+        let q_values = q_values_apart(&p_values.collect_vec(), &is(VerdictScope::PositiveControl));
+        let ranks = library_z(&scores.iter().map(|score| score.size).collect_vec(), &is(VerdictScope::Library));
         izip!(scores, q_values, ranks).map(|(score, q_value, library_z)| Self { score, q_value, library_z }).collect()
     }
 }
 
-fn parts(layout: &Layout, sets: &Treatments) -> Vec<Part> {
+fn parts(layout: &AssayLayout, sets: &Treatments) -> Vec<VerdictScope> {
     let part = |(wells, &is_control): (&Vec<usize>, &bool)| match is_control {
-        _ if layout.is_positive_control(wells) => Part::PositiveControl,
-        false if layout.wells[wells[0]].is_listed => Part::Library,
-        _ => Part::OtherTreated,
+        _ if layout.is_positive_control(wells) => VerdictScope::PositiveControl,
+        false if layout.wells[wells[0]].is_listed => VerdictScope::Library,
+        _ => VerdictScope::OtherTreated,
     };
     sets.wells.iter().zip(&sets.is_control).map(part).collect()
 }
 
 impl Verdicts {
     /// `scores` are those of the layout's units, and `direction` says which way one of them moved.
-    pub fn new(layout: &Layout, scores: Vec<Score>, direction: impl Fn(usize, &Score) -> Sketch) -> Self {
+    pub fn new(layout: &AssayLayout, scores: Vec<Score>, direction: impl Fn(usize, &Score) -> Sketch) -> Self {
         let units = Verdict::all(scores, &parts(layout, layout.units()));
         let treatments = 0..layout.treatments.names.len();
         let mut genes = vec![None; treatments.len()];

@@ -42,7 +42,7 @@ pub struct CellExport {
 }
 
 /// Where a column of the file comes from.
-enum Column<'a> {
+enum ExportedColumn<'a> {
     OfWells(&'a ArrayRef),
     /// A column of the catalogue, as it is.
     OfCells(usize),
@@ -51,7 +51,7 @@ enum Column<'a> {
 }
 
 /// The cells of one plate that are read: those to write, and the controls.
-struct PlateCells {
+struct ExportedCells {
     ids: Vec<CellId>,
     /// Places among `ids`.
     written: UInt32Array,
@@ -73,7 +73,7 @@ pub fn export_cells(
     options.check()?;
     let design = checked_design(screen, config, conditions, options)?;
     let features = FeatureChoice::of(config).resolve(&screen.catalog)?;
-    let (fields, columns): (Vec<Field>, Vec<Column>) = columns(&design, models, &features)?.into_iter().unzip();
+    let (fields, columns): (Vec<Field>, Vec<ExportedColumn>) = columns(&design, models, &features)?.into_iter().unzip();
     let encoder = Encoder::new(Arc::new(Schema::new(fields)), Contents::Other)?;
     let plates = design.sound_plates(&Default::default());
     let largest = plates.iter().map(|&plate| screen.cells_of(plate)).max().unwrap_or(0);
@@ -86,17 +86,19 @@ pub fn export_cells(
         for &plate in &plates {
             let all = (0..screen.catalog.columns.len()).collect_vec();
             let (_held, own) =
-                (screen.hold(&screen.parts_of([plate]), &all)?, PlateCells::of(&design, plate, options)?);
+                (screen.hold(&screen.parts_of([plate]), &all)?, ExportedCells::of(&design, plate, options)?);
             writer.append_columns(&encoder, |place| match &columns[place] {
-                Column::OfWells(values) => Ok(take(values, &own.wells, None)?),
-                Column::OfCells(column) => Ok(take(&screen.fetch(&own.ids, &[*column])?[0], &own.written, None)?),
-                Column::Class(model) => {
+                ExportedColumn::OfWells(values) => Ok(take(values, &own.wells, None)?),
+                ExportedColumn::OfCells(column) => {
+                    Ok(take(&screen.fetch(&own.ids, &[*column])?[0], &own.written, None)?)
+                }
+                ExportedColumn::Class(model) => {
                     let votes = model.votes(&screen.fetch(&own.ids, &model.columns(&screen.catalog)?)?)?;
                     let classes =
                         own.written.values().iter().map(|&cell| Some(&model.classes[votes.class(cell as usize)?]));
                     Ok(Arc::new(classes.collect::<StringArray>()))
                 }
-                Column::Feature(column) => {
+                ExportedColumn::Feature(column) => {
                     let scaled = own.scaled(&as_numbers(&screen.fetch(&own.ids, &[*column])?[0])?, options.normalize);
                     if scaled.is_none() {
                         unscaled
@@ -147,15 +149,19 @@ fn checked_design(
 }
 
 /// The keys and what is known of the wells, the cells' own metadata, their classes, and then the features.
-fn columns<'a>(design: &'a Design, models: &'a [Model], features: &[usize]) -> Result<Vec<(Field, Column<'a>)>> {
+fn columns<'a>(
+    design: &'a Design,
+    models: &'a [Model],
+    features: &[usize],
+) -> Result<Vec<(Field, ExportedColumn<'a>)>> {
     let (wells, catalog) = (&design.wells, &design.screen.catalog);
-    let mut columns: Vec<(Field, Column)> = Vec::new();
-    let mut add = |name: &str, data_type: &DataType, column: Column<'a>| {
+    let mut columns: Vec<(Field, ExportedColumn)> = Vec::new();
+    let mut add = |name: &str, data_type: &DataType, column: ExportedColumn<'a>| {
         let name = metadata_name(name, columns.iter().map(|(field, _)| field.name().as_str()));
         columns.push((Field::new(name, data_type.clone(), true), column));
     };
     for (name, values) in wells.metadata()?.into_iter().filter(|(_, values)| values.null_count() < values.len()) {
-        add(name, values.data_type(), Column::OfWells(values));
+        add(name, values.data_type(), ExportedColumn::OfWells(values));
     }
     let is_of_wells = |name: &String| design.screen.well_columns.iter().any(|column| column.name == *name);
     for (place, column) in
@@ -167,21 +173,19 @@ fn columns<'a>(design: &'a Design, models: &'a [Model], features: &[usize]) -> R
             && !is_of_wells(&column.name)
             && !column.data_type.is_null()
         {
-            add(&column.name, &column.data_type, Column::OfCells(place));
+            add(&column.name, &column.data_type, ExportedColumn::OfCells(place));
         }
     }
     for model in models.iter().unique_by(|model| &model.name) {
-        add(&format!("class_{}", model.name), &DataType::Utf8, Column::Class(model));
+        add(&format!("class_{}", model.name), &DataType::Utf8, ExportedColumn::Class(model));
     }
-    columns.extend(
-        features
-            .iter()
-            .map(|&place| (Field::new(&catalog.columns[place].name, DataType::Float32, true), Column::Feature(place))),
-    );
+    columns.extend(features.iter().map(|&place| {
+        (Field::new(&catalog.columns[place].name, DataType::Float32, true), ExportedColumn::Feature(place))
+    }));
     Ok(columns)
 }
 
-impl PlateCells {
+impl ExportedCells {
     fn of(design: &Design, plate: usize, options: &CellExportOptions) -> Result<Self> {
         let (screen, mut all) = (&design.screen, Vec::new());
         let is_wanted = |well: usize| screen.wells[well].plate == plate && !design.wells[well].is_excluded;

@@ -6,11 +6,11 @@ use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::fit::Fit;
+use super::fit::SeriesFit;
 use super::phenotype::projections;
-use super::series::Series;
+use super::series::DoseSeries;
 use crate::assay::fitted::Assay;
-use crate::assay::plate_profiles::Profiles;
+use crate::assay::plate_profiles::CorrectedProfiles;
 use crate::design::doses::Doses;
 use crate::readouts::tested::Tested;
 
@@ -19,23 +19,23 @@ pub(crate) const CURVES: [&str; 2] = ["curves", "curve_points"];
 /// The tables [`CURVES`]. `p_values` has for each of the layout's units that of its whole phenotype.
 pub(crate) fn curve_tables(
     assay: &Assay,
-    profiles: &Profiles,
+    profiles: &CorrectedProfiles,
     p_values: &[Option<f64>],
     readouts: &[Tested],
 ) -> Result<([RecordBatch; 2], Vec<Warning>)> {
     let no_doses = || Error::usage("no doses were named").detail("add --dose COLUMN");
     let doses = Doses::read(assay.wells, assay.settings.dose.as_deref().ok_or_else(no_doses)?)?;
-    let (all, sets) = Series::all(assay, &doses)?;
+    let (all, sets) = DoseSeries::all(assay, &doses)?;
     let places = projections(assay, profiles, &all.iter().map(|series| &series.wells[..]).collect_vec())?;
     let followed = assay.followed_by_profiles();
     let of_phenotype = all
         .par_iter()
         .zip(&places)
-        .map(|(series, places)| Fit::of_phenotype(assay, series, places, p_values, &followed));
+        .map(|(series, places)| SeriesFit::of_phenotype(assay, series, places, p_values, &followed));
     let mut by_readout = vec![of_phenotype.collect::<Vec<_>>()];
     for tested in readouts {
         let limits = tested.limits();
-        by_readout.push(all.par_iter().map(|series| Fit::of_readout(assay, series, tested, limits)).collect());
+        by_readout.push(all.par_iter().map(|series| SeriesFit::of_readout(assay, series, tested, limits)).collect());
     }
     for fits in &mut by_readout {
         let q_values = benjamini_hochberg_of_some(fits.iter().map(|fit| fit.p_value));
@@ -54,7 +54,7 @@ fn no_series() -> Warning {
         .detail("--treatment should name the compound, and no column that differs between its doses")
 }
 
-fn pooled_series(fits: &[&Fit]) -> Option<Warning> {
+fn pooled_series(fits: &[&SeriesFit]) -> Option<Warning> {
     let pooled = fits.iter().filter(|fit| !fit.follows.is_empty());
     let columns = first_few(pooled.clone().flat_map(|fit| &fit.follows).unique());
     let curves = pooled.count();

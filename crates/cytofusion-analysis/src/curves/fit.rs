@@ -11,7 +11,7 @@ use cytofusion_stats::{FALSE_DISCOVERY_RATE, median};
 use itertools::Itertools;
 
 use super::phenotype::PHENOTYPE;
-use super::series::Series;
+use super::series::DoseSeries;
 use crate::assay::divisions::{Followed, columns_followed, pooling_reason};
 use crate::assay::fitted::Assay;
 use crate::readouts::tested::Tested;
@@ -24,8 +24,8 @@ const MAX_MISFIT: f64 = 0.5;
 const MIN_CONTROLS: usize = 3;
 const MAX_FOLD: f64 = 10.0;
 
-pub(super) struct Fit<'a> {
-    pub series: &'a Series,
+pub(super) struct SeriesFit<'a> {
+    pub series: &'a DoseSeries,
     pub readout: &'a str,
     pub points: Vec<Point>,
     pub observed: Observed,
@@ -40,11 +40,11 @@ pub(super) struct Fit<'a> {
     pub q_value: Option<f64>,
 }
 
-impl<'a> Fit<'a> {
+impl<'a> SeriesFit<'a> {
     /// `places` has each well's phenotype, and `p_values` each unit's test of it.
     pub fn of_phenotype(
         assay: &'a Assay,
-        series: &'a Series,
+        series: &'a DoseSeries,
         places: &HashMap<usize, f64>,
         p_values: &[Option<f64>],
         followed: &Followed<'a>,
@@ -56,7 +56,7 @@ impl<'a> Fit<'a> {
     /// The points are as they would be on the series' median plate; for cells, percents of the controls'.
     pub fn of_readout(
         assay: &'a Assay,
-        series: &'a Series,
+        series: &'a DoseSeries,
         tested: &'a Tested,
         [least, most]: [Option<f64>; 2],
     ) -> Self {
@@ -88,7 +88,7 @@ impl<'a> Fit<'a> {
     /// `point` gives a well's value and weight.
     fn new(
         assay: &'a Assay,
-        series: &'a Series,
+        series: &'a DoseSeries,
         readout: &'a str,
         control: f64,
         point: impl Fn(usize) -> Option<(f64, f64)>,

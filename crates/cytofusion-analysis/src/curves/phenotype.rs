@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::assay::fitted::Assay;
-use crate::assay::plate_profiles::{PlateProfiles, Profiles, add};
+use crate::assay::plate_profiles::{CorrectedProfiles, PlateProfiles, add};
 
 pub const PHENOTYPE: &str = "phenotype";
 
@@ -22,7 +22,7 @@ const MAX_VALUES: usize = 8 << 20;
 /// upper doses on the other plates; or, for a series on one plate, in the other wells.
 pub(super) fn projections(
     assay: &Assay,
-    screen: &Profiles,
+    screen: &CorrectedProfiles,
     series: &[&[(usize, f64)]],
 ) -> Result<Vec<HashMap<usize, f64>>> {
     let mut all = Vec::new();
@@ -57,7 +57,7 @@ struct Projection<'a> {
 }
 
 impl<'a> Projection<'a> {
-    fn new(assay: &'a Assay<'a>, screen: &Profiles, wells: &[(usize, f64)]) -> Self {
+    fn new(assay: &'a Assay<'a>, screen: &CorrectedProfiles, wells: &[(usize, f64)]) -> Self {
         let wells = wells.iter().filter(|&&(well, _)| screen.has_profile(well) && assay.is_sound(well));
         let doses = wells.clone().map(|&(_, dose)| dose).sorted_by(f64::total_cmp).dedup().collect_vec();
         Self {

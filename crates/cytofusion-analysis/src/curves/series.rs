@@ -9,7 +9,7 @@ use crate::design::doses::Doses;
 use crate::design::treatments::Treatments;
 
 /// The wells of one compound, or of whatever the other treatment columns name.
-pub(super) struct Series {
+pub(super) struct DoseSeries {
     pub name: String,
     /// Each well with its dose, in order of dose.
     pub wells: Vec<(usize, f64)>,
@@ -23,7 +23,7 @@ pub(super) struct Series {
     pub units: Vec<String>,
 }
 
-impl Series {
+impl DoseSeries {
     /// Also returns the sets of wells that the series were made from, for the columns that name them.
     pub fn all(assay: &Assay, doses: &Doses) -> Result<(Vec<Self>, Treatments)> {
         let wells = assay.wells;

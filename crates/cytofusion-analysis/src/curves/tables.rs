@@ -7,21 +7,21 @@ use cytofusion_core::Result;
 use cytofusion_stats::dose_response::Caveat;
 use cytofusion_stats::median;
 use cytofusion_stats::quality::mean_and_sd;
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 
-use super::fit::Fit;
+use super::fit::SeriesFit;
 use crate::design::treatments::Treatments;
 use crate::readouts::values::CELLS;
 
-pub(super) fn curves(fits: &[&Fit], sets: &Treatments) -> Result<RecordBatch> {
+pub(super) fn curves(fits: &[&SeriesFit], sets: &Treatments) -> Result<RecordBatch> {
     // A dose is toxic where half of the cells are lost.
     let of_cells =
         fits.iter().filter(|fit| fit.readout == CELLS).filter_map(|fit| Some((&*fit.series.name, fit.shown()?)));
     let toxic_doses: HashMap<&str, f64> =
         of_cells.filter_map(|(series, curve)| Some((series, curve.ic50.or(curve.ic50_high)?))).collect();
-    let toxic_dose = |fit: &Fit| toxic_doses.get(&*fit.series.name).copied();
-    Table::of(fits)
+    let toxic_dose = |fit: &SeriesFit| toxic_doses.get(&*fit.series.name).copied();
+    TableBuilder::of(fits)
         .text("series", |fit| Some(&fit.series.name))
         .text("readout", |fit| Some(fit.readout))
         .flag("is_active", |fit| fit.is_active())
@@ -54,14 +54,14 @@ pub(super) fn curves(fits: &[&Fit], sets: &Treatments) -> Result<RecordBatch> {
 }
 
 /// A row for each dose of each curve, with the controls as dose 0.
-pub(super) fn points(fits: &[&Fit]) -> Result<RecordBatch> {
+pub(super) fn points(fits: &[&SeriesFit]) -> Result<RecordBatch> {
     let mut doses = Vec::new();
     for fit in fits {
         for same in fit.points.chunk_by(|a, b| a.dose == b.dose) {
             doses.push((fit, same[0].dose, same.iter().map(|point| point.value).collect_vec()));
         }
     }
-    Table::of(&doses)
+    TableBuilder::of(&doses)
         .text("series", |(fit, ..)| Some(&fit.series.name))
         .text("readout", |(fit, ..)| Some(fit.readout))
         .number("dose", |&(_, dose, _)| Some(dose))

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::all_series::{CURVES, curve_tables};
 use crate::assay::fitted::Assay;
 use crate::assay::measured::Measured;
-use crate::assay::plate_profiles::Profiles;
+use crate::assay::plate_profiles::CorrectedProfiles;
 use crate::assay::settings::AssaySettings;
 use crate::assay::storage::{Room, from_storage};
 use crate::profiles::source::ProfileSource;
@@ -61,7 +61,7 @@ pub fn curves_of_wells(source: &ProfileSource, config: &Config, resources: &Reso
     let corrected = Corrected::new(&assay.model, values).map_err(from_storage)?;
     let tester = Tester::new(&corrected, &assay.sound_units).map_err(from_storage)?;
     let p_values = assay.score_units(&tester)?.iter().map(|score| score.p_value.ok()).collect_vec();
-    let profiles = Profiles::new(&assay, &corrected);
+    let profiles = CorrectedProfiles::new(&assay, &corrected);
     let ([curves, points], warnings) = curve_tables(&assay, &profiles, &p_values, &Tested::all(&assay, false)?)?;
     Ok(Curves { curves, points, warnings: [source.warnings.clone(), warnings].concat() })
 }

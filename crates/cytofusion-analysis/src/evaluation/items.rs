@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::options::EvaluateOptions;
 use crate::design::treatments::Treatments;
 
-use crate::profiles::{KnownClasses, ProfileSource, Profiles};
+use crate::profiles::{KnownClasses, LoadedProfiles, ProfileSource};
 
 pub(super) const FOLDS: usize = 5;
 
@@ -35,7 +35,7 @@ pub(super) const LEVELS: [&str; 2] = ["wells", "treatments"];
 pub(super) struct Items {
     pub labels: KnownClasses,
     /// The wells; then the treatments, if any are named.
-    pub levels: Vec<Level>,
+    pub levels: Vec<ItemLevel>,
     /// The rules of neighbours to test, the strictest last.
     pub rules: Vec<NeighbourRule>,
     /// The treatments of all wells but the negative controls, annotated or not.
@@ -43,7 +43,7 @@ pub(super) struct Items {
 }
 
 #[derive(Default)]
-pub(super) struct Level {
+pub(super) struct ItemLevel {
     /// Each item's row in the columns of [`Self::values`].
     pub rows: Vec<usize>,
     pub classes: Vec<usize>,
@@ -55,7 +55,7 @@ pub(super) struct Level {
     medians: Option<Vec<Vec<f64>>>,
 }
 
-impl Level {
+impl ItemLevel {
     pub fn len(&self) -> usize {
         self.rows.len()
     }
@@ -80,7 +80,7 @@ impl Level {
         self.classes.iter().enumerate().map(of_item).sum()
     }
 
-    pub fn values<'a>(&'a self, profiles: &'a Profiles, columns: &[usize]) -> Vec<&'a [f64]> {
+    pub fn values<'a>(&'a self, profiles: &'a LoadedProfiles, columns: &[usize]) -> Vec<&'a [f64]> {
         match &self.medians {
             Some(medians) => columns.iter().map(|&column| medians[column].as_slice()).collect(),
             None => profiles.values(columns),
@@ -89,7 +89,7 @@ impl Level {
 }
 
 impl Items {
-    pub fn new(source: &ProfileSource, profiles: &Profiles, options: &EvaluateOptions) -> Result<Self> {
+    pub fn new(source: &ProfileSource, profiles: &LoadedProfiles, options: &EvaluateOptions) -> Result<Self> {
         let wells = source.wells();
         let labels = KnownClasses::read(wells, &options.label)?;
         let columns = source.treatment_or(&options.treatment);
@@ -122,7 +122,7 @@ impl Items {
         let compounds = compound_of.values().copied().sorted_by_key(|&first| (labels.of_wells[first], first)).dedup();
         let fold_of: HashMap<usize, usize> = compounds.zip((0..FOLDS).cycle()).collect();
 
-        let level = |items: Vec<(usize, usize)>, medians| Level {
+        let level = |items: Vec<(usize, usize)>, medians| ItemLevel {
             rows: items.iter().map(|&(row, _)| row).collect(),
             classes: items.iter().filter_map(|&(_, well)| labels.of_wells[well]).collect(),
             alike: labels.alike(),

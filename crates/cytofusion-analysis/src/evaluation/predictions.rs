@@ -9,11 +9,11 @@ use rayon::prelude::*;
 
 use super::items::Items;
 use super::search::BLOCK;
-use crate::profiles::Profiles;
+use crate::profiles::LoadedProfiles;
 
 const NEIGHBOURS: usize = 3;
 
-pub(super) fn table(profiles: &Profiles, items: &Items, columns: &[usize]) -> Result<RecordBatch> {
+pub(super) fn table(profiles: &LoadedProfiles, items: &Items, columns: &[usize]) -> Result<RecordBatch> {
     let treatments = &items.treatments;
     let class = |treatment: usize| {
         items.labels.of_wells[treatments.wells[treatment][0]].map(|class| &items.labels.classes[class])

@@ -2,18 +2,18 @@
 
 use arrow::array::{Float64Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_core::Result;
-use cytofusion_store::tables::{Column, Table, batch, optional, required};
+use cytofusion_store::tables::{TableBuilder, TableColumn, batch, optional, required};
 use itertools::Itertools;
 
 use super::confusion::confusion_table;
 use super::items::{Items, LEVELS};
-use super::search::Neighbours;
-use super::study::{KindOutcome, Scan, Step, best_of};
+use super::search::NearestByFold;
+use super::study::{KindOutcome, Scan, TrialScore, best_of};
 
-struct Row<'a> {
+struct EvaluationRow<'a> {
     outcome: &'a KindOutcome,
     scan: &'a Scan,
-    step: &'a Step,
+    step: &'a TrialScore,
 }
 
 fn counts(values: impl Iterator<Item = usize>) -> Int64Array {
@@ -26,7 +26,7 @@ fn scans(outcomes: &[KindOutcome]) -> impl Iterator<Item = (&KindOutcome, &Scan)
     all.sorted_by_key(|(_, scan)| (scan.level, scan.rule as usize))
 }
 
-fn step_columns(rows: &[Row]) -> Vec<Column> {
+fn step_columns(rows: &[EvaluationRow]) -> Vec<TableColumn> {
     vec![
         required("profile", StringArray::from_iter_values(rows.iter().map(|row| row.outcome.kind.name()))),
         required("level", StringArray::from_iter_values(rows.iter().map(|row| LEVELS[row.scan.level]))),
@@ -40,7 +40,7 @@ fn step_columns(rows: &[Row]) -> Vec<Column> {
 
 pub(super) fn table(outcomes: &[KindOutcome]) -> Result<RecordBatch> {
     let rows = scans(outcomes)
-        .map(|(outcome, scan)| Row { outcome, scan, step: best_of(&scan.steps, |step| step.correct) })
+        .map(|(outcome, scan)| EvaluationRow { outcome, scan, step: best_of(&scan.steps, |step| step.correct) })
         .collect_vec();
     let cross_validated = required("cross_validated", counts(rows.iter().map(|row| row.scan.cross_validated)));
     batch(step_columns(&rows).into_iter().chain([cross_validated, chance(&rows)]))
@@ -48,17 +48,17 @@ pub(super) fn table(outcomes: &[KindOutcome]) -> Result<RecordBatch> {
 
 pub(super) fn scan(outcomes: &[KindOutcome]) -> Result<RecordBatch> {
     let rows = scans(outcomes)
-        .flat_map(|(outcome, scan)| scan.steps.iter().map(move |step| Row { outcome, scan, step }))
+        .flat_map(|(outcome, scan)| scan.steps.iter().map(move |step| EvaluationRow { outcome, scan, step }))
         .collect_vec();
     batch(step_columns(&rows).into_iter().chain([chance(&rows)]))
 }
 
-fn chance(rows: &[Row]) -> Column {
+fn chance(rows: &[EvaluationRow]) -> TableColumn {
     required("chance", Float64Array::from_iter_values(rows.iter().map(|row| (row.scan.chance * 10.0).round() / 10.0)))
 }
 
 pub(super) fn summary(outcomes: &[KindOutcome]) -> Result<RecordBatch> {
-    let mut table = Table::of(outcomes).text("profile", |outcome| Some(outcome.kind.name()));
+    let mut table = TableBuilder::of(outcomes).text("profile", |outcome| Some(outcome.kind.name()));
     for (level, name) in LEVELS
         .iter()
         .enumerate()
@@ -89,7 +89,7 @@ pub(super) fn left_out(outcomes: &[KindOutcome], classes: &[String]) -> Result<R
 }
 
 /// The confusion of wells under the strictest rule: a row for each true class, and a column for each predicted one.
-pub(super) fn confusion(items: &Items, neighbours: &Neighbours) -> Result<RecordBatch> {
+pub(super) fn confusion(items: &Items, neighbours: &NearestByFold) -> Result<RecordBatch> {
     let (wells, classes) = (&items.levels[0], &items.labels.classes);
     let rule = items.rules[items.rules.len() - 1];
     // A neighbour that shares a label counts as one of the well's own class.

@@ -3,17 +3,17 @@
 use cytofusion_stats::Directions;
 use rayon::prelude::*;
 
-use super::items::{FOLDS, Level, NeighbourRule};
+use super::items::{FOLDS, ItemLevel, NeighbourRule};
 
 /// The similarities of this many items to all others are in memory on each thread.
 pub(super) const BLOCK: usize = 256;
 
 /// By item, rule and fold: the greatest similarity, and the item that has it.
 #[derive(Clone)]
-pub(super) struct Neighbours(Vec<[[(f32, u32); FOLDS]; 2]>);
+pub(super) struct NearestByFold(Vec<[[(f32, u32); FOLDS]; 2]>);
 
-impl Neighbours {
-    pub fn search(level: &Level, columns: &[&[f64]]) -> Self {
+impl NearestByFold {
+    pub fn search(level: &ItemLevel, columns: &[&[f64]]) -> Self {
         let directions = Directions::new(columns, &level.rows);
         let mut nearest = vec![[[(f32::NEG_INFINITY, 0); FOLDS]; 2]; level.len()];
         nearest.par_chunks_mut(BLOCK).enumerate().for_each(|(block, nearest)| {
@@ -33,7 +33,7 @@ impl Neighbours {
     /// The class of the item's nearest neighbour; `None` for an item that has nothing to be compared with.
     pub fn predicted_class(
         &self,
-        level: &Level,
+        level: &ItemLevel,
         item: usize,
         rule: NeighbourRule,
         without_fold: Option<usize>,
@@ -46,7 +46,7 @@ impl Neighbours {
         Some(level.classes[nearest.1 as usize])
     }
 
-    pub fn is_right(&self, level: &Level, item: usize, rule: NeighbourRule, without_fold: Option<usize>) -> bool {
+    pub fn is_right(&self, level: &ItemLevel, item: usize, rule: NeighbourRule, without_fold: Option<usize>) -> bool {
         self.predicted_class(level, item, rule, without_fold).is_some_and(|class| level.is_right(item, class))
     }
 }

@@ -3,19 +3,19 @@
 use cytofusion_core::Cancellation;
 use itertools::Itertools;
 
-use super::items::{FOLDS, Items, Level, NeighbourRule};
-use super::search::Neighbours;
-use crate::profiles::{Kind, Profiles, l1_columns};
+use super::items::{FOLDS, ItemLevel, Items, NeighbourRule};
+use super::search::NearestByFold;
+use crate::profiles::{Kind, LoadedProfiles, l1_columns};
 
 /// The values of scikit-learn's C that the paper scans.
 const INVERSE_PENALTIES: [f64; 10] = [0.01, 0.05, 0.1, 0.5, 1.0, 2.0, 4.0, 6.0, 8.0, 10.0];
 
 /// One value of a kind's threshold or penalty, and what comes of it.
-pub(super) struct Candidate {
+pub(super) struct ParameterTrial {
     pub parameter: Option<f64>,
     pub columns: Vec<usize>,
     /// The neighbours of the wells, then those of the treatments.
-    pub neighbours: Vec<Neighbours>,
+    pub neighbours: Vec<NearestByFold>,
 }
 
 /// What is reported of one kind.
@@ -36,14 +36,14 @@ pub(super) struct Scan {
     pub level: usize,
     pub rule: NeighbourRule,
     pub total: usize,
-    pub steps: Vec<Step>,
+    pub steps: Vec<TrialScore>,
     pub cross_validated: usize,
     /// How many items a neighbour drawn at random would classify correctly.
     pub chance: f64,
 }
 
 /// How many columns one candidate has, and how many items it classifies correctly.
-pub(super) struct Step {
+pub(super) struct TrialScore {
     pub parameter: Option<f64>,
     pub columns: usize,
     pub correct: usize,
@@ -59,14 +59,14 @@ pub(super) fn best_of<T>(candidates: impl IntoIterator<Item = T>, score: impl Fn
 
 pub(super) struct Study<'a> {
     pub kind: Kind,
-    pub profiles: &'a Profiles,
+    pub profiles: &'a LoadedProfiles,
     pub cancellation: &'a Cancellation,
     pub items: &'a Items,
 }
 
 impl Study<'_> {
     /// A candidate for each threshold or penalty. Only an L1 fit looks at classes: those of the wells that `is_seen`.
-    fn candidates(&self, levels: usize, is_seen: &dyn Fn(usize) -> bool) -> Vec<Candidate> {
+    fn candidates(&self, levels: usize, is_seen: &dyn Fn(usize) -> bool) -> Vec<ParameterTrial> {
         let all = self.profiles.columns_of(self.kind, 0.0);
         let choices = if self.kind.is_l1() {
             let wells = &self.items.levels[0];
@@ -85,7 +85,7 @@ impl Study<'_> {
         } else {
             vec![(None, all)]
         };
-        let mut candidates: Vec<Candidate> = Vec::new();
+        let mut candidates: Vec<ParameterTrial> = Vec::new();
         for (parameter, columns) in choices {
             // The caller discards a study that was cancelled.
             if !candidates.is_empty() && self.cancellation.check().is_err() {
@@ -95,16 +95,16 @@ impl Study<'_> {
                 Some(same) => same.neighbours.clone(),
                 None => self.items.levels[..levels]
                     .iter()
-                    .map(|level| Neighbours::search(level, &level.values(self.profiles, &columns)))
+                    .map(|level| NearestByFold::search(level, &level.values(self.profiles, &columns)))
                     .collect(),
             };
-            candidates.push(Candidate { parameter, columns, neighbours });
+            candidates.push(ParameterTrial { parameter, columns, neighbours });
         }
         candidates
     }
 
     /// Scans the kind. Also returns the candidate that does best on wells, under the strictest rule.
-    pub fn run(&self, leave_classes_out: bool) -> (KindOutcome, Candidate) {
+    pub fn run(&self, leave_classes_out: bool) -> (KindOutcome, ParameterTrial) {
         let (levels, wells) = (&self.items.levels, &self.items.levels[0]);
         let candidates = self.candidates(levels.len(), &|_| true);
         let refit = |levels, is_seen: &dyn Fn(usize) -> bool| {
@@ -112,22 +112,22 @@ impl Study<'_> {
         };
         let folds = (0..FOLDS).map(|fold| refit(levels.len(), &|well| wells.folds[well] != fold)).collect_vec();
 
-        let scan = |((index, level), &rule): ((usize, &Level), &NeighbourRule)| {
-            let correct = |candidate: &Candidate, without: Option<usize>, is_counted: &dyn Fn(usize) -> bool| {
+        let scan = |((index, level), &rule): ((usize, &ItemLevel), &NeighbourRule)| {
+            let correct = |candidate: &ParameterTrial, without: Option<usize>, is_counted: &dyn Fn(usize) -> bool| {
                 (0..level.len())
                     .filter(|&item| {
                         is_counted(item) && candidate.neighbours[index].is_right(level, item, rule, without)
                     })
                     .count()
             };
-            let of_fold = |(fold, refitted): (usize, &Option<Vec<Candidate>>)| {
+            let of_fold = |(fold, refitted): (usize, &Option<Vec<ParameterTrial>>)| {
                 let on_the_rest =
-                    |candidate: &&Candidate| correct(candidate, Some(fold), &|item| level.folds[item] != fold);
+                    |candidate: &&ParameterTrial| correct(candidate, Some(fold), &|item| level.folds[item] != fold);
                 correct(best_of(refitted.as_ref().unwrap_or(&candidates), on_the_rest), None, &|item| {
                     level.folds[item] == fold
                 })
             };
-            let step = |candidate: &Candidate| Step {
+            let step = |candidate: &ParameterTrial| TrialScore {
                 parameter: candidate.parameter,
                 columns: candidate.columns.len(),
                 correct: correct(candidate, None, &|_| true),
@@ -144,7 +144,7 @@ impl Study<'_> {
         let scans = levels.iter().enumerate().cartesian_product(&self.items.rules).map(scan).collect();
 
         let strictest = self.items.rules[self.items.rules.len() - 1];
-        let right = |candidate: &Candidate, is_counted: &dyn Fn(usize) -> bool| {
+        let right = |candidate: &ParameterTrial, is_counted: &dyn Fn(usize) -> bool| {
             (0..wells.len())
                 .filter(|&well| {
                     is_counted(wells.classes[well]) && candidate.neighbours[0].is_right(wells, well, strictest, None)

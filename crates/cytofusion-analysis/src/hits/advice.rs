@@ -2,14 +2,14 @@
 
 use cytofusion_core::{Warning, counted, first_few};
 use cytofusion_stats::SIGNIFICANCE_LEVEL;
-use cytofusion_stats::hits::{FALSE_DISCOVERY_RATE, MIN_SPARE_WELLS, Untested, Verdict};
+use cytofusion_stats::hits::{FALSE_DISCOVERY_RATE, MIN_SPARE_WELLS, SelfCheckVerdict, Untested};
 use cytofusion_stats::plate_model::{MIN_LIBRARY_FAMILIES, WellRole};
 use itertools::Itertools;
 
-use super::calls::Call;
-use super::outcome::Outcome;
+use super::calls::HitCall;
+use super::outcome::HitTest;
 
-impl Outcome<'_> {
+impl HitTest<'_> {
     pub fn warnings(&self) -> Vec<Warning> {
         let of_controls = [self.too_few_controls(), self.atypical_controls(), self.refuted_rate()];
         let of_samples = [self.nearly_all_differ(), self.wells_never_imaged(), self.mixed_replicates()];
@@ -30,7 +30,7 @@ impl Outcome<'_> {
     }
 
     fn too_few_controls(&self) -> Option<Warning> {
-        let is_untested = |call: &Call| call.verdict.score.p_value == Err(Untested::TooFewReferenceWells);
+        let is_untested = |call: &HitCall| call.verdict.score.p_value == Err(Untested::TooFewReferenceWells);
         self.calls.iter().any(is_untested).then(|| {
             Warning::new("too few control wells to call hits, so p-values are NULL")
                 .detail(format!("it takes {MIN_SPARE_WELLS} in the screen beyond the first of each control group; widen --controls or --control-group"))
@@ -51,7 +51,7 @@ impl Outcome<'_> {
     }
 
     fn refuted_rate(&self) -> Option<Warning> {
-        let check = Some(self.self_check).filter(|check| check.verdict == Verdict::Refuted)?;
+        let check = Some(self.self_check).filter(|check| check.verdict == SelfCheckVerdict::Refuted)?;
         let headline = format!(
             "control wells are called too often to bear out a {}% false discovery rate",
             100.0 * FALSE_DISCOVERY_RATE

@@ -14,8 +14,8 @@ use cytofusion_store::{CountsQuery, StoredTables};
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::calls::Call;
-use super::outcome::Outcome;
+use super::calls::HitCall;
+use super::outcome::HitTest;
 use crate::assay::CountReader;
 
 /// The table has only the strongest hits, and their leading features. The table `fine_counts` has all the others.
@@ -34,21 +34,21 @@ struct Pool {
 }
 
 #[derive(Default)]
-struct Share {
+struct BinShare {
     cells: u64,
     expected: f64,
 }
 
-struct Row<'a> {
+struct HitBinRow<'a> {
     treatment: &'a str,
     feature: &'a str,
     bin: usize,
-    share: Share,
+    share: BinShare,
     /// The percent that one cell is.
     unit: f64,
 }
 
-impl Outcome<'_> {
+impl HitTest<'_> {
     pub(super) fn hit_bins(&self, stored: &StoredTables, cancellation: &Cancellation) -> Result<RecordBatch> {
         let hits = self.ranked().filter(|call| !call.movements().is_empty()).take(MAX_HITS).collect_vec();
         let leading = hits.iter().enumerate().map(|(hit, call)| {
@@ -77,7 +77,7 @@ impl Outcome<'_> {
                 let unit = 100.0 / shares.values().map(|share| share.cells).sum::<u64>().max(1) as f64;
                 let treatment = &self.layout.treatments.names[call.treatment];
                 let feature = &stored.features[feature as usize];
-                rows.extend(shares.into_iter().map(|(bin, share)| Row { treatment, feature, bin, share, unit }));
+                rows.extend(shares.into_iter().map(|(bin, share)| HitBinRow { treatment, feature, bin, share, unit }));
             }
         }
         batch([
@@ -96,7 +96,7 @@ impl Outcome<'_> {
         ])
     }
 
-    fn groups_of(&self, call: &Call) -> impl Iterator<Item = usize> {
+    fn groups_of(&self, call: &HitCall) -> impl Iterator<Item = usize> {
         let wells = self.layout.treatments.wells[call.treatment].iter();
         wells.filter_map(|&well| self.assay.wells[well].group).sorted().dedup()
     }
@@ -105,7 +105,7 @@ impl Outcome<'_> {
     fn pool_counts(
         &self,
         stored: &StoredTables,
-        hits: &[&Call],
+        hits: &[&HitCall],
         leading: &[Vec<u32>],
         cancellation: &Cancellation,
     ) -> Result<HashMap<Pool, Vec<u64>>> {
@@ -144,7 +144,7 @@ impl Outcome<'_> {
 
 /// Adds one control group to `shares`. Each group has its own cutoffs and ties, so each of its bins joins the bin in
 /// which its middle lies. The group's reference is weighted by the hit's cells in the group.
-fn add_group(own: &[u64], reference: &[u64], edges: &[f64], shares: &mut BTreeMap<usize, Share>) {
+fn add_group(own: &[u64], reference: &[u64], edges: &[f64], shares: &mut BTreeMap<usize, BinShare>) {
     let (cells, reference_cells) = (own.iter().sum::<u64>() as f64, reference.iter().sum::<u64>().max(1) as f64);
     let expected = reference.iter().map(|&count| count as f64 / reference_cells).collect_vec();
     for (&count, &expected, rank) in izip!(own, &expected, mid_ranks(&expected)) {

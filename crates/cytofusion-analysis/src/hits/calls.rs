@@ -16,7 +16,7 @@ use crate::readouts::tested::Tested;
 const NEARLY_EMPTY: f64 = 0.25;
 
 #[derive(Clone)]
-pub(crate) struct Call<'a> {
+pub(crate) struct HitCall<'a> {
     pub treatment: usize,
     pub verdict: Verdict,
     pub(super) description: Description,
@@ -59,7 +59,7 @@ pub(super) fn of_units<'a>(
     descriptions: Vec<Description>,
     counts: Vec<Option<CellLoss>>,
     readouts: &[Tested<'a>],
-) -> Vec<Call<'a>> {
+) -> Vec<HitCall<'a>> {
     let (facts, units) = (&assay.wells.facts, assay.layout.units());
     let is_positive = units.wells.iter().map(|wells| assay.layout.is_positive_control(wells)).collect_vec();
     let of_counts = q_values_apart(&counts.iter().map(|&count| count?.p_value).collect_vec(), &is_positive);
@@ -76,7 +76,7 @@ pub(super) fn of_units<'a>(
     {
         let (wells, sound) = (&units.wells[unit], &assay.sound_units[unit]);
         let has_fewer_cells = of_counts[unit].is_some_and(|q_value| q_value < FALSE_DISCOVERY_RATE);
-        calls.push(Call {
+        calls.push(HitCall {
             treatment: unit,
             verdict,
             description,
@@ -97,11 +97,11 @@ pub(super) fn of_units<'a>(
     calls
 }
 
-impl Call<'_> {
+impl HitCall<'_> {
     /// Puts the strongest first. The p-values of strong hits level off, so their scores order them.
     pub(super) fn by_strength(&self, other: &Self) -> Ordering {
-        let strength = |call: &Call| call.verdict.score.score.unwrap_or(f64::NEG_INFINITY);
-        let rank = |call: &Call| (!call.is_hit(), !call.has_changed(), !call.is_confirmed());
+        let strength = |call: &HitCall| call.verdict.score.score.unwrap_or(f64::NEG_INFINITY);
+        let rank = |call: &HitCall| (!call.is_hit(), !call.has_changed(), !call.is_confirmed());
         rank(self).cmp(&rank(other)).then(strength(other).total_cmp(&strength(self)))
     }
 

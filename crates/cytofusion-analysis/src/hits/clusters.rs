@@ -6,21 +6,21 @@ use std::sync::Arc;
 use arrow::array::{ListArray, RecordBatch};
 use arrow::datatypes::Float64Type;
 use cytofusion_core::Result;
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 
-use super::calls::Call;
-use super::outcome::Outcome;
-use crate::assay::{Profiles, add};
+use super::calls::HitCall;
+use super::outcome::HitTest;
+use crate::assay::{CorrectedProfiles, add};
 use crate::profiles::clusters::{Clusters, DEFAULT_MIN_SIMILARITY, MAX_MARKERS};
 
 /// So many of the strongest hits are clustered.
 const MAX_HITS: usize = 150;
 
-impl Outcome<'_> {
+impl HitTest<'_> {
     /// The mean profile of a hit's wells; for a gene, of its leading reagents'.
-    fn change_of(&self, call: &Call) -> Result<Vec<f32>> {
-        let profiles = Profiles::new(self.assay, self.corrected);
+    fn change_of(&self, call: &HitCall) -> Result<Vec<f32>> {
+        let profiles = CorrectedProfiles::new(self.assay, self.corrected);
         let units =
             call.gene.as_ref().map_or(self.layout.units_of(call.treatment).collect(), |gene| gene.leading.clone());
         let mut sum = vec![0.0; profiles.width];
@@ -46,13 +46,13 @@ impl Outcome<'_> {
             Some(clusters.order.iter().map(|&other| Some(clusters.similarity(hit, other))).collect_vec())
         };
         let similarities = ListArray::from_iter_primitive::<Float64Type, _, _>(clusters.order.iter().map(similarities));
-        let table = Table::of(&clusters.order).text("treatment", |&hit| Some(self.name(hits[hit])));
+        let table = TableBuilder::of(&clusters.order).text("treatment", |&hit| Some(self.name(hits[hit])));
         let table = clusters.describe(table).text("markers", |&hit| markers.get(&clusters.numbers[hit]));
         table.with("similarities", Arc::new(similarities)).finish().map(Some)
     }
 
     /// The movements that most of some hits have, the commonest and strongest first.
-    fn markers<'b>(&self, hits: impl Iterator<Item = &'b Call<'b>>) -> String {
+    fn markers<'b>(&self, hits: impl Iterator<Item = &'b HitCall<'b>>) -> String {
         let mut totals = BTreeMap::<(&str, &str), (usize, f64)>::new();
         for moved in hits.flat_map(|call| call.movements()) {
             let (count, size) = totals.entry((self.feature(moved), moved.change.name())).or_default();

@@ -2,12 +2,12 @@
 
 use arrow::array::{Float64Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_core::Result;
-use cytofusion_stats::hits::Verdict;
+use cytofusion_stats::hits::SelfCheckVerdict;
 use cytofusion_stats::plate_model::Failure;
-use cytofusion_store::tables::{Table, batch, optional, required};
+use cytofusion_store::tables::{TableBuilder, batch, optional, required};
 use itertools::Itertools;
 
-use super::outcome::Outcome;
+use super::outcome::HitTest;
 
 struct SetAside<'a> {
     well: usize,
@@ -18,7 +18,7 @@ struct SetAside<'a> {
     distance: f64,
 }
 
-impl Outcome<'_> {
+impl HitTest<'_> {
     pub(super) fn set_aside(&self) -> Result<RecordBatch> {
         let (assay, mut rows) = (self.assay, Vec::new());
         for &well in &self.layout.rows {
@@ -38,7 +38,7 @@ impl Outcome<'_> {
                 distance: field.distance,
             }));
         }
-        Table::of(&rows)
+        TableBuilder::of(&rows)
             .text("plate", |row| Some(assay.wells.plate_name(row.well)))
             .text("well", |row| Some(assay.wells.names.value(row.well)))
             .text("field", |row| row.field)
@@ -73,7 +73,7 @@ impl Outcome<'_> {
         let libraries = self.shifted_libraries().into_iter().chain(self.sparse_libraries());
         let libraries = libraries.map(|(plate, description)| (plate, "atypical controls", description));
         let rows = libraries.chain(patterns).unique().sorted_by_key(|&(plate, ..)| plate).collect_vec();
-        Table::of(&rows)
+        TableBuilder::of(&rows)
             .text("plate", |&(plate, ..)| Some(self.layout.plate_name(plate)))
             .text("kind", |(_, kind, _)| Some(kind))
             .text("description", |(.., description)| Some(description))
@@ -84,9 +84,9 @@ impl Outcome<'_> {
         let check = self.self_check;
         let count = |count: usize| Int64Array::from(vec![count as i64]);
         let verdict = match check.verdict {
-            Verdict::BorneOut => "borne out",
-            Verdict::Refuted => "refuted",
-            Verdict::TooFewControls => "too few controls",
+            SelfCheckVerdict::BorneOut => "borne out",
+            SelfCheckVerdict::Refuted => "refuted",
+            SelfCheckVerdict::TooFewControls => "too few controls",
         };
         batch([
             required("mock_treatments", count(check.mock_treatments)),

@@ -6,20 +6,22 @@ use cytofusion_stats::median;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::calls::{Call, GeneCall};
+use super::calls::{GeneCall, HitCall};
 use crate::assay::{Assay, Verdicts};
 
 /// A call for each gene, by its number, from the `calls` of the reagents. `describe` says what some wells show.
 pub(super) fn all<'a>(
     assay: &Assay<'a>,
     verdicts: &Verdicts,
-    calls: &[Call<'a>],
+    calls: &[HitCall<'a>],
     describe: impl Fn(&[usize]) -> Result<Description> + Sync,
-) -> Result<Vec<Call<'a>>> {
+) -> Result<Vec<HitCall<'a>>> {
     let layout = &assay.layout;
     let call = |treatment: usize| {
         let (own, verdict) = (&calls[layout.units_of(treatment)], verdicts.treatments[treatment]);
-        let Some(gene) = &verdicts.genes[treatment] else { return Ok(Call { treatment, verdict, ..own[0].clone() }) };
+        let Some(gene) = &verdicts.genes[treatment] else {
+            return Ok(HitCall { treatment, verdict, ..own[0].clone() });
+        };
 
         let pooled = gene.leading.iter().flat_map(|&reagent| &assay.sound_units[reagent]).copied().sorted();
         let description = Description {
@@ -33,7 +35,7 @@ pub(super) fn all<'a>(
         let second_sparsest = counts.clone().k_smallest_by(2, by_p_value).next_back();
         let relative = median(counts.map(|count| count.relative));
         let toxic_reagents = own.iter().filter(|call| call.is_toxic).count();
-        Ok(Call {
+        Ok(HitCall {
             treatment,
             verdict,
             description,

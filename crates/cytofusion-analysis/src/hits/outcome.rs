@@ -8,30 +8,30 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::calls;
-use super::calls::Call;
+use super::calls::HitCall;
 use super::genes;
-use crate::assay::{Assay, Layout, Verdict, Verdicts, from_storage};
+use crate::assay::{Assay, AssayLayout, Verdict, Verdicts, from_storage};
 use crate::readouts::tested::Tested;
 
 /// All that the test found, from which the tables and messages are made.
-pub(crate) struct Outcome<'a> {
+pub(crate) struct HitTest<'a> {
     pub(super) assay: &'a Assay<'a>,
-    pub(super) layout: &'a Layout<'a>,
+    pub(super) layout: &'a AssayLayout<'a>,
     pub(super) corrected: &'a Corrected<'a>,
     pub(super) toxicity: Toxicity,
     /// A verdict on each well alone.
     pub of_wells: Vec<Verdict>,
     /// A call for each treatment, by its number.
-    pub calls: Vec<Call<'a>>,
+    pub calls: Vec<HitCall<'a>>,
     /// The treatments, the strongest first.
     pub(super) order: Vec<usize>,
     /// With `--reagent`, a call for each reagent, by its number.
-    pub(super) reagent_calls: Vec<Call<'a>>,
+    pub(super) reagent_calls: Vec<HitCall<'a>>,
     pub(super) confirmed_by_chance: f64,
     pub(super) self_check: SelfCheck,
 }
 
-impl<'a> Outcome<'a> {
+impl<'a> HitTest<'a> {
     /// Tests the profiles that are `corrected`. The `readouts` include the cell count, if that is known.
     pub fn new(assay: &'a Assay<'a>, corrected: &'a Corrected<'a>, readouts: &[Tested<'a>]) -> Result<Self> {
         let layout = &assay.layout;
@@ -79,16 +79,16 @@ impl<'a> Outcome<'a> {
     }
 
     /// A call for each set of true replicates, by its number.
-    pub fn units(&self) -> &[Call<'a>] {
+    pub fn units(&self) -> &[HitCall<'a>] {
         if self.layout.reagents.is_some() { &self.reagent_calls } else { &self.calls }
     }
 
     /// The treatments' calls, the strongest first.
-    pub(super) fn ranked(&self) -> impl Iterator<Item = &Call<'a>> + Clone {
+    pub(super) fn ranked(&self) -> impl Iterator<Item = &HitCall<'a>> + Clone {
         self.order.iter().map(|&treatment| &self.calls[treatment])
     }
 
-    pub(super) fn name(&self, call: &Call) -> &'a str {
+    pub(super) fn name(&self, call: &HitCall) -> &'a str {
         &self.layout.treatments.names[call.treatment]
     }
 }

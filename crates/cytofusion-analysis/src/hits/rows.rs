@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Int32Array, RecordBatch};
 use cytofusion_core::Result;
 use cytofusion_stats::hits::{Movement, Score, Untested};
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 
-use super::calls::Call;
-use super::outcome::Outcome;
+use super::calls::HitCall;
+use super::outcome::HitTest;
 
 fn reason(score: &Score) -> Option<&'static str> {
     score.p_value.err().map(|reason| match reason {
@@ -23,11 +23,11 @@ fn unless_empty(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-impl Outcome<'_> {
+impl HitTest<'_> {
     pub(super) fn well_scores(&self) -> Result<RecordBatch> {
         let (assay, found) = (self.assay, &self.of_wells);
         let artefact = |well: usize, when: usize| Some(f64::from(assay.model.artefacts[well]?[when]));
-        Table::of(&self.layout.rows)
+        TableBuilder::of(&self.layout.rows)
             .text("plate", |&well| Some(assay.wells.plate_name(well)))
             .text("well", |&well| Some(assay.wells.names.value(well)))
             .text("treatment", |&well| self.layout.treatment_name(well))
@@ -48,16 +48,17 @@ impl Outcome<'_> {
     }
 
     /// The features that a call moved, in words.
-    fn moved(&self, call: &Call) -> Option<String> {
+    fn moved(&self, call: &HitCall) -> Option<String> {
         let describe = |moved: &Movement| format!("{} {}", self.feature(moved), moved.change.name());
         unless_empty(call.movements().iter().map(describe).join("; "))
     }
 
     pub(super) fn hits(&self) -> Result<RecordBatch> {
         let calls = self.ranked().collect_vec();
-        let wells = |call: &Call| &self.layout.treatments.wells[call.treatment];
-        let cells = |call: &Call| wells(call).iter().map(|&well| self.assay.wells[well].count()).sum::<Option<f64>>();
-        let mut table = Table::of(&calls)
+        let wells = |call: &HitCall| &self.layout.treatments.wells[call.treatment];
+        let cells =
+            |call: &HitCall| wells(call).iter().map(|&well| self.assay.wells[well].count()).sum::<Option<f64>>();
+        let mut table = TableBuilder::of(&calls)
             .text("treatment", |call| Some(self.name(call)))
             .count("wells", |call| Some(wells(call).len()))
             .count("agreeing_wells", |call| Some(call.description.agreeing_wells))
@@ -97,8 +98,9 @@ impl Outcome<'_> {
             self.reagent_calls[self.layout.units_of(gene.treatment)].iter().map(move |call| (gene, call))
         });
         let rows = rows.collect_vec();
-        let agrees = |gene: &Call, call: &Call| gene.gene.iter().any(|gene| gene.agreeing.contains(&call.treatment));
-        let table = Table::of(&rows)
+        let agrees =
+            |gene: &HitCall, call: &HitCall| gene.gene.iter().any(|gene| gene.agreeing.contains(&call.treatment));
+        let table = TableBuilder::of(&rows)
             .text("treatment", |(gene, _)| Some(self.name(gene)))
             .text("reagent", |(_, call)| Some(&reagents.all.names[call.treatment]))
             .count("wells", |(_, call)| Some(reagents.all.wells[call.treatment].len()))
@@ -119,7 +121,7 @@ impl Outcome<'_> {
     pub(super) fn hit_features(&self) -> Result<RecordBatch> {
         let rows = self.ranked().flat_map(|call| call.movements().iter().zip(1..).map(move |moved| (call, moved)));
         let rows = rows.collect_vec();
-        Table::of(&rows)
+        TableBuilder::of(&rows)
             .text("treatment", |(call, _)| Some(self.name(call)))
             .with("rank", Arc::new(Int32Array::from_iter_values(rows.iter().map(|&(_, (_, rank))| rank))))
             .text("feature", |(_, (moved, _))| Some(self.feature(moved)))

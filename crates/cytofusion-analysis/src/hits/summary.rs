@@ -8,9 +8,9 @@ use cytofusion_stats::plate_model::PositionDoubt;
 use cytofusion_store::StoredTables;
 use itertools::Itertools;
 
-use super::calls::Call;
-use super::outcome::Outcome;
-use crate::quality::measures::{Measure, REPLICATE_AGREEMENT, measure_table};
+use super::calls::HitCall;
+use super::outcome::HitTest;
+use crate::quality::measures::{PlateMeasure, REPLICATE_AGREEMENT, measure_table};
 
 /// What the hit test found. Controls are no part of the counts of treatments, nor of the list of hits.
 #[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -60,7 +60,7 @@ pub struct ReadoutSummary {
     pub confirmed_by_chance: Option<f64>,
 }
 
-impl Outcome<'_> {
+impl HitTest<'_> {
     /// For each plate, how alike the wells of hits are to their replicates.
     pub(super) fn replicate_agreement(&self, stored: &StoredTables) -> Result<RecordBatch> {
         let mut plates = vec![Vec::new(); stored.wells.plates.len()];
@@ -69,14 +69,14 @@ impl Outcome<'_> {
                 plates[stored.wells[well].plate].push(similarity);
             }
         }
-        let measures = plates.into_iter().map(|plate| Measure::new(REPLICATE_AGREEMENT, median(plate)));
+        let measures = plates.into_iter().map(|plate| PlateMeasure::new(REPLICATE_AGREEMENT, median(plate)));
         measure_table(stored, &measures.enumerate().collect::<Vec<_>>())
     }
 
     pub fn summary(&self) -> HitSummary {
         let positives = self.calls.iter().filter(|call| call.is_positive_control);
         let others = self.ranked().filter(|call| !call.is_control);
-        let count = |is: fn(&Call) -> bool| others.clone().filter(|call| is(call)).count();
+        let count = |is: fn(&HitCall) -> bool| others.clone().filter(|call| is(call)).count();
         let (model, has_genes) = (&self.assay.model, self.layout.reagents.is_some());
         HitSummary {
             treatments: count(|_| true),

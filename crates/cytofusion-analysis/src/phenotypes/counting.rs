@@ -15,10 +15,10 @@ use super::cells::{kept, keys};
 use super::model::Model;
 
 /// For each of some wells: its cells of each class, and then those on which every rule abstains.
-pub type Counts = Vec<Vec<u64>>;
+pub type WellClassCounts = Vec<Vec<u64>>;
 
 /// The columns that some models need, and the pass over them.
-pub struct Pass<'a> {
+pub struct ClassifyingPass<'a> {
     screen: &'a Screen,
     models: &'a [Model],
     /// The catalogue's columns to read.
@@ -31,7 +31,7 @@ pub struct Pass<'a> {
 
 /// What one model makes of one piece of a file.
 #[derive(Clone, Default)]
-struct Classified {
+struct ClassifiedPiece {
     /// The number of cells for each well and class.
     cells: Vec<((usize, usize), u64)>,
     /// Each plate's rows of `cell_classes`.
@@ -40,7 +40,7 @@ struct Classified {
 
 type IsScored<'a> = &'a (dyn Fn(usize) -> bool + Sync);
 
-impl<'a> Pass<'a> {
+impl<'a> ClassifyingPass<'a> {
     pub fn new(screen: &'a Screen, models: &'a [Model], with_cell_classes: bool) -> Result<Self> {
         let used: Vec<Vec<usize>> = models.iter().map(|model| model.columns(&screen.catalog)).try_collect()?;
         let numbers = if with_cell_classes { screen.catalog.cell_keys().0 } else { Vec::new() };
@@ -67,7 +67,7 @@ impl<'a> Pass<'a> {
         let mut counts = vec![BTreeMap::new(); self.models.len()];
         let at_once = rayon::current_num_threads() * if self.numbers.is_some() { 2 } else { 64 };
         for pieces in pieces.chunks(at_once) {
-            let outcomes: Vec<Result<Vec<Classified>>> =
+            let outcomes: Vec<Result<Vec<ClassifiedPiece>>> =
                 pieces.par_iter().with_max_len(1).map(|piece| self.read(piece, is_scored, progress)).collect();
             for (piece, outcome) in pieces.iter().zip(outcomes) {
                 match outcome {
@@ -81,7 +81,7 @@ impl<'a> Pass<'a> {
                         faults.extend(affected.map(|&plate| (plate, error.clone())));
                     }
                     Ok(found) => {
-                        for (model, Classified { cells, rows }) in found.into_iter().enumerate() {
+                        for (model, ClassifiedPiece { cells, rows }) in found.into_iter().enumerate() {
                             let slots = self.models[model].classes.len() + 1;
                             for ((well, class), cells) in cells {
                                 counts[model].entry(well).or_insert_with(|| vec![0; slots])[class] += cells;
@@ -95,14 +95,16 @@ impl<'a> Pass<'a> {
         Ok(counts)
     }
 
-    fn read(&self, piece: &Part, is_scored: IsScored, progress: &dyn Progress) -> Result<Vec<Classified>> {
-        let mut found = vec![Classified::default(); self.models.len()];
+    fn read(&self, piece: &Part, is_scored: IsScored, progress: &dyn Progress) -> Result<Vec<ClassifiedPiece>> {
+        let mut found = vec![ClassifiedPiece::default(); self.models.len()];
         let _prefetched = self.screen.prefetch([piece].into_iter(), &self.columns)?;
         for batch in self.screen.scan(piece, &self.columns)? {
             let batch = batch?;
             let (first, last) =
                 batch.wells.iter().map(|&well| well as usize).minmax().into_option().unwrap_or_default();
-            for ((model, places), Classified { cells, rows }) in self.models.iter().zip(&self.places).zip(&mut found) {
+            for ((model, places), ClassifiedPiece { cells, rows }) in
+                self.models.iter().zip(&self.places).zip(&mut found)
+            {
                 let votes = model.votes(&places.iter().map(|&place| batch.columns[place].clone()).collect_vec())?;
                 let slots = model.classes.len() + 1;
                 let mut counts = vec![0; (last + 1 - first) * slots];

@@ -3,12 +3,12 @@
 use arrow::array::{Float64Array, Int64Array, RecordBatch, StringArray};
 use cytofusion_core::{PriorFrom, Result};
 use cytofusion_stats::enrichment::{Prior, probability};
-use cytofusion_store::tables::{Column, Wells, batch, optional, required};
+use cytofusion_store::tables::{TableColumn, Wells, batch, optional, required};
 use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 
 use super::cells::Cells;
-use super::counting::{Counts, Pass};
+use super::counting::{ClassifyingPass, WellClassCounts};
 use super::model::Model;
 use crate::design::treatments::Treatments;
 
@@ -23,7 +23,7 @@ const MIN_TREATMENTS: usize = 5;
 
 /// A well or a treatment.
 #[derive(Clone)]
-struct Sample<'a> {
+struct EnrichmentSample<'a> {
     /// The cells of each class, and then those of no class. Empty for a well that these rules have not counted.
     counts: Vec<u64>,
     prior: Option<&'a Prior>,
@@ -32,7 +32,7 @@ struct Sample<'a> {
     substitution: Option<&'static str>,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> EnrichmentSample<'a> {
     fn new(counts: Vec<u64>, prior: Option<&'a Prior>) -> Self {
         let scores = prior.map_or(vec![None; counts.len() - 1], |prior| prior.scores(classified(&counts)));
         Self { counts, prior, scores, substitution: None }
@@ -64,8 +64,8 @@ fn fit<'a>(samples: impl Iterator<Item = &'a Vec<u64>>) -> Option<Prior> {
 /// A row for each class and sample. `keys` makes the columns that name the samples of those rows.
 fn table(
     model: &Model,
-    samples: &[Sample],
-    keys: impl FnOnce(&[(usize, usize)]) -> Vec<Column>,
+    samples: &[EnrichmentSample],
+    keys: impl FnOnce(&[(usize, usize)]) -> Vec<TableColumn>,
 ) -> Result<RecordBatch> {
     let rows = iproduct!(0..model.classes.len(), 0..samples.len()).collect_vec();
     let each = || rows.iter().map(|&(class, sample)| (class, &samples[sample]));
@@ -99,7 +99,7 @@ fn table(
 /// A well that has no counts gets NULL, and is in no treatment.
 pub fn enrichment_tables(
     model: &Model,
-    counts: &Counts,
+    counts: &WellClassCounts,
     wells: &Wells,
     scored: &[usize],
     treatments: &Treatments,
@@ -115,10 +115,10 @@ pub fn enrichment_tables(
         .for_each(|&well| sets[set_of(well)].push(&counts[well]));
     let priors: Vec<Option<Prior>> = sets.into_par_iter().map(|set| fit(set.into_iter())).collect();
     let of_well = |&well: &usize| match is_counted(well) {
-        true => Sample::new(counts[well].clone(), priors[set_of(well)].as_ref()),
-        false => Sample::uncounted(model.classes.len()),
+        true => EnrichmentSample::new(counts[well].clone(), priors[set_of(well)].as_ref()),
+        false => EnrichmentSample::uncounted(model.classes.len()),
     };
-    let of_wells: Vec<Sample> = scored.par_iter().map(of_well).collect();
+    let of_wells: Vec<EnrichmentSample> = scored.par_iter().map(of_well).collect();
     let counted = scored.iter().copied().filter(|&well| is_counted(well)).collect_vec();
 
     let pool = |wells: &Vec<usize>| {
@@ -140,8 +140,10 @@ pub fn enrichment_tables(
     } else {
         (fit(pooled.iter()), None)
     };
-    let of_treatments: Vec<Sample> =
-        pooled.into_par_iter().map(|counts| Sample { substitution, ..Sample::new(counts, prior.as_ref()) }).collect();
+    let of_treatments: Vec<EnrichmentSample> = pooled
+        .into_par_iter()
+        .map(|counts| EnrichmentSample { substitution, ..EnrichmentSample::new(counts, prior.as_ref()) })
+        .collect();
     let agreeing = |&(class, treatment): &(usize, usize)| {
         let side = of_treatments[treatment].scores[class].map_or(0.0, f64::signum);
         let scores = treatments.wells[treatment]
@@ -188,7 +190,7 @@ impl Cells {
 
     fn score_wells(&self, model: &Model) -> Result<Vec<WellEnrichment>> {
         let mut faults = Default::default();
-        let pass = Pass::new(&self.screen, std::slice::from_ref(model), false)?;
+        let pass = ClassifyingPass::new(&self.screen, std::slice::from_ref(model), false)?;
         let plates = (0..self.screen.plates.len()).collect_vec();
         let mut counts = vec![vec![0; model.classes.len() + 1]; self.screen.wells.len()];
         for (well, found) in pass.run(&plates, &|_| true, &mut faults, &(), |_, _, _| Ok(()))?.into_iter().flatten() {
@@ -198,7 +200,7 @@ impl Cells {
             return Err(fault);
         }
         let prior = fit(counts.iter());
-        let samples = counts.into_par_iter().map(|counts| Sample::new(counts, prior.as_ref()));
+        let samples = counts.into_par_iter().map(|counts| EnrichmentSample::new(counts, prior.as_ref()));
         Ok(samples
             .map(|sample| WellEnrichment { counts: classified(&sample.counts).to_vec(), scores: sample.scores })
             .collect())

@@ -9,17 +9,17 @@ use cytofusion_io::as_text;
 use cytofusion_stats::plate_model::PositionDoubt;
 use cytofusion_stats::retrieval::Precision;
 use cytofusion_stats::{median, places_at_random};
-use cytofusion_store::tables::{Table, Wells};
+use cytofusion_store::tables::{TableBuilder, Wells};
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
 use super::consistency::consistency;
-use super::directions::Directions;
+use super::directions::SpooledDirections;
 use super::kind::KindOptions;
 use super::matrix::Matrix;
 use super::options::Preparation;
 use super::position::{position_doubts, position_warning};
-use super::prepared::{Account, Prepared, Purpose};
+use super::prepared::{Account, PreparedProfiles, Purpose};
 use super::retrieval::Retrieval;
 use super::source::ProfileSource;
 use crate::design::treatments::Treatments;
@@ -56,7 +56,7 @@ pub struct Activity {
 
 /// What one treatment's wells show.
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct TreatmentActivity {
     pub queries: Vec<Precision>,
     correlation: Option<f64>,
 }
@@ -65,7 +65,7 @@ pub(super) struct Found {
 pub(super) struct Ranking<'a> {
     wells: &'a Wells,
     matrix: &'a Matrix,
-    directions: Directions,
+    directions: SpooledDirections,
     /// The places of the controls in the matrix, and their rows.
     controls: Vec<usize>,
     control_rows: Vec<f32>,
@@ -95,7 +95,8 @@ pub fn activity(
         return Err(Error::usage("activity compares replicates, and none were named")
             .detail("add --treatment with the columns whose values make them"));
     }
-    let prepared = Prepared::new(source, preparation, kind, source.treatment_or(columns), Purpose::Ranking, resources)?;
+    let prepared =
+        PreparedProfiles::new(source, preparation, kind, source.treatment_or(columns), Purpose::Ranking, resources)?;
     let (wells, matrix, mut account) = (source.wells(), &prepared.matrix, prepared.account()?);
     let treatments = treatments_of(source, matrix, columns)?;
     let ranking = Ranking::new(wells, &prepared, options, resources)?;
@@ -107,7 +108,7 @@ pub fn activity(
     account.warnings.extend(position_warning(&doubts, &is_active));
     let strength = |&treatment: &usize| retrievals[treatment].mean.unwrap_or(-1.0);
     let order = (0..found.len()).sorted_by(|a, b| strength(b).total_cmp(&strength(a))).collect_vec();
-    let table = Table::of(&order)
+    let table = TableBuilder::of(&order)
         .text("treatment", |&one| Some(&treatments.names[one]))
         .count("wells", |&one| Some(treatments.wells[one].len()))
         .number("mean_average_precision", |&one| retrievals[one].mean)
@@ -148,12 +149,12 @@ fn relative_cells(source: &ProfileSource) -> Vec<f64> {
 impl<'a> Ranking<'a> {
     pub fn new(
         wells: &'a Wells,
-        prepared: &'a Prepared,
+        prepared: &'a PreparedProfiles,
         options: &ActivityOptions,
         resources: &Resources,
     ) -> Result<Self> {
         let matrix = &prepared.matrix;
-        let directions = Directions::of(matrix, &resources.cancellation)?;
+        let directions = SpooledDirections::of(matrix, &resources.cancellation)?;
         let is_control = |&place: &usize| wells[matrix.rows[place]].is_reference && directions.has_direction(place);
         let controls = (0..matrix.rows.len())
             .filter(is_control)
@@ -187,7 +188,7 @@ impl<'a> Ranking<'a> {
         self.controls.iter().map(|&place| self.directions.lengths[place])
     }
 
-    pub fn rank(&self, treatments: &Treatments) -> Result<Vec<Found>> {
+    pub fn rank(&self, treatments: &Treatments) -> Result<Vec<TreatmentActivity>> {
         let places = |wells: &Vec<usize>| {
             let places =
                 wells.iter().map(|&well| self.matrix.place(well)).filter(|&place| self.directions.has_direction(place));
@@ -199,13 +200,13 @@ impl<'a> Ranking<'a> {
             taken = if taken + set.len() < BLOCK { taken + set.len() } else { 0 };
             taken > 0 || set.is_empty()
         });
-        let found: Vec<Vec<Found>> =
+        let found: Vec<Vec<TreatmentActivity>> =
             batches.collect_vec().into_par_iter().map(|sets| self.rank_together(sets)).collect::<Result<_>>()?;
         Ok(found.into_iter().flatten().collect())
     }
 
     /// Ranks a few treatments, whose wells are compared with the controls in one product.
-    fn rank_together(&self, sets: &[Vec<usize>]) -> Result<Vec<Found>> {
+    fn rank_together(&self, sets: &[Vec<usize>]) -> Result<Vec<TreatmentActivity>> {
         let (width, rows) = (self.directions.width, self.directions.read(&sets.concat())?);
         let (mut rest, mut own_rows) = (rows.as_slice(), Vec::new());
         own_rows.extend(sets.iter().map(|set| rest.split_off(..set.len() * width).unwrap_or_default()));
@@ -231,7 +232,7 @@ impl<'a> Ranking<'a> {
         rows: &[f32],
         queries: &[usize],
         with_controls: impl Iterator<Item = Vec<f32>>,
-    ) -> Found {
+    ) -> TreatmentActivity {
         let row = |member: usize| &rows[member * self.directions.width..][..self.directions.width];
         let well = |place: usize| &self.wells[self.matrix.rows[place]];
         let members: HashSet<usize> = set.iter().copied().collect();
@@ -240,7 +241,7 @@ impl<'a> Ranking<'a> {
             !members.contains(control) && (!self.own_plates || plates.contains(&well(*control).plate))
         };
 
-        let (mut found, mut correlations) = (Found::default(), Vec::new());
+        let (mut found, mut correlations) = (TreatmentActivity::default(), Vec::new());
         for (&query, mut negatives) in queries.iter().zip(with_controls) {
             let place = set[query];
             if self.own_plates || well(place).is_reference {
@@ -257,7 +258,7 @@ impl<'a> Ranking<'a> {
             }
             found.queries.extend(Precision::of(positives, &negatives));
         }
-        Found { correlation: median(correlations), ..found }
+        TreatmentActivity { correlation: median(correlations), ..found }
     }
 
     fn are_replicates(&self, a: usize, b: usize) -> bool {

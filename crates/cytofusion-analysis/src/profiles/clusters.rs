@@ -1,7 +1,7 @@
 //! Treatments in clusters, as the tables show them.
 
 use cytofusion_stats::clustering::{Dendrogram, cosines, principal_coordinates};
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 
 /// Clusters are joined while their members are at least this similar on average.
 pub(crate) const DEFAULT_MIN_SIMILARITY: f64 = 0.5;
@@ -37,7 +37,7 @@ impl Clusters {
     }
 
     /// Adds the columns `position`, `cluster`, `x` and `y` to a table of [`Self::order`].
-    pub fn describe<'a>(&self, table: Table<'a, usize>) -> Table<'a, usize> {
+    pub fn describe<'a>(&self, table: TableBuilder<'a, usize>) -> TableBuilder<'a, usize> {
         table
             .count("position", |item| Some(self.order.iter().position(|other| other == item)? + 1))
             .count("cluster", |&item| Some(self.numbers[item]))

@@ -4,12 +4,12 @@ use arrow::array::{Array, RecordBatch};
 use cytofusion_core::{Error, Resources, Result, counted};
 use cytofusion_io::as_text;
 use cytofusion_stats::retrieval::Precision;
-use cytofusion_store::tables::{Table, Wells};
+use cytofusion_store::tables::{TableBuilder, Wells};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::classes::labels_in;
-use super::directions::Directions;
+use super::directions::SpooledDirections;
 use super::matrix::Matrix;
 use super::retrieval::Retrieval;
 use crate::design::treatments::Treatments;
@@ -47,7 +47,7 @@ pub(super) fn consistency(
         .map(|own| own.iter().filter_map(|label| names.binary_search(label).ok()).collect_vec())
         .collect_vec();
 
-    let directions = Directions::of(&matrix.medians(&sets)?, &resources.cancellation)?;
+    let directions = SpooledDirections::of(&matrix.medians(&sets)?, &resources.cancellation)?;
     let usable = (0..sets.len()).filter(|&set| directions.has_direction(set)).collect_vec();
     let rows = directions.read(&usable)?;
     let of_block = |(queries, own): (&[usize], &[f32])| {
@@ -79,7 +79,7 @@ pub(super) fn consistency(
     );
     let strength = |&label: &usize| retrievals[label].mean.unwrap_or(-1.0);
     let order = (0..names.len()).sorted_by(|a, b| strength(b).total_cmp(&strength(a))).collect_vec();
-    Table::of(&order)
+    TableBuilder::of(&order)
         .text("label", |&label| Some(names[label]))
         .count("treatments", |label| sizes.get(label).copied())
         .number("mean_average_precision", |&label| retrievals[label].mean)

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::matrix::Matrix;
 
-pub(super) struct Directions {
+pub(super) struct SpooledDirections {
     pub width: usize,
     /// For each row of the matrix, its length, which is 0 if it has no direction.
     pub lengths: Vec<f64>,
@@ -17,7 +17,7 @@ pub(super) struct Directions {
     cancellation: Cancellation,
 }
 
-impl Directions {
+impl SpooledDirections {
     pub fn of(matrix: &Matrix, cancellation: &Cancellation) -> Result<Self> {
         // A tile of this many columns is turned at a time, which stays in the cache.
         const TILE: usize = 16;

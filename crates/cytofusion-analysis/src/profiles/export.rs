@@ -15,7 +15,7 @@ use itertools::Itertools;
 use super::kind::KindOptions;
 use super::matrix::Matrix;
 use super::options::Preparation;
-use super::prepared::{Account, Prepared, Purpose};
+use super::prepared::{Account, PreparedProfiles, Purpose};
 use super::source::ProfileSource;
 use crate::design::treatments::Treatments;
 
@@ -96,7 +96,7 @@ pub fn export(
     let replicates =
         source.treatment_or(if options.replicates.is_empty() { &options.treatment } else { &options.replicates });
     let purpose = if options.keep_missing { Purpose::ExportWithGaps } else { Purpose::Comparing };
-    let prepared = Prepared::new(source, preparation, kind, replicates, purpose, resources)?;
+    let prepared = PreparedProfiles::new(source, preparation, kind, replicates, purpose, resources)?;
     options.save_fit.iter().try_for_each(|path| prepared.fit.save(path))?;
     let (account, treatments) = (
         prepared.account()?,

@@ -14,7 +14,7 @@ use serde_json::Value;
 const FORMAT: u64 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Fit {
+pub(super) struct SavedFit {
     cytofusion_fit_format: u64,
     /// The settings of the kind and of the preparation, under the names of their flags.
     pub kind: Value,
@@ -35,7 +35,7 @@ pub(super) struct ColumnFit {
     pub is_bounded: bool,
 }
 
-impl Fit {
+impl SavedFit {
     pub fn new(kind: Value, preparation: Value) -> Self {
         Self { cytofusion_fit_format: FORMAT, kind, preparation, ..Self::default() }
     }

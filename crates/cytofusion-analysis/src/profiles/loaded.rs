@@ -10,7 +10,7 @@ use super::matrix::{Matrix, ProfileColumn};
 /// What a well takes besides its profile: its row of the table `wells`, and its neighbours.
 const WELL_BYTES: usize = 1000;
 
-pub(crate) struct Profiles {
+pub(crate) struct LoadedProfiles {
     /// The wells that were not set aside, as rows of the table `wells`.
     pub wells: Vec<usize>,
     pub columns: Vec<ProfileColumn>,
@@ -18,7 +18,7 @@ pub(crate) struct Profiles {
     values: Vec<Vec<f64>>,
 }
 
-impl Profiles {
+impl LoadedProfiles {
     /// Refuses so many profiles if they would not fit in memory, at `value_bytes` for each well and column.
     pub fn require_room(wells: usize, columns: usize, value_bytes: usize, resources: &Resources) -> Result<()> {
         let what = format!("profiles of {} by {}", counted(wells, "well"), counted(columns, "column"));

@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use arrow::array::RecordBatch;
 use cytofusion_core::settings::Settings;
 use cytofusion_core::{Error, Resources, Result, Warning, counted, first_few};
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 
 use super::classes::{KnownClasses, l1_columns};
-use super::fit::{ColumnFit, Fit};
+use super::fit::{ColumnFit, SavedFit};
 use super::kind::{Kind, KindOptions};
-use super::loaded::Profiles;
+use super::loaded::LoadedProfiles;
 use super::matrix::Matrix;
 use super::options::Preparation;
 use super::retrieval::ReplicateCheck;
@@ -33,7 +33,7 @@ pub struct Account {
     pub warnings: Vec<Warning>,
 }
 
-struct Step {
+struct PreparationStep {
     name: &'static str,
     columns: usize,
     /// Each column's name, and why it went.
@@ -51,21 +51,21 @@ pub(crate) enum Purpose {
     Ranking,
 }
 
-pub(crate) struct Prepared<'a> {
+pub(crate) struct PreparedProfiles<'a> {
     pub matrix: Matrix,
     /// The ascending places of the controls that are kept from a ranking, since a sphere was fitted to them.
     pub spent_controls: Vec<usize>,
-    pub(super) fit: Fit,
+    pub(super) fit: SavedFit,
     source: &'a ProfileSource,
     /// One for each column of the matrix.
     summaries: Vec<ColumnSummary>,
-    steps: Vec<Step>,
+    steps: Vec<PreparationStep>,
     check: Option<ReplicateCheck>,
     keeps_missing: bool,
     warnings: Vec<Warning>,
 }
 
-impl<'a> Prepared<'a> {
+impl<'a> PreparedProfiles<'a> {
     /// Reads, scales, selects and spheres. With `replicates`, selection and sphering are judged by them.
     pub fn new(
         source: &'a ProfileSource,
@@ -77,7 +77,7 @@ impl<'a> Prepared<'a> {
     ) -> Result<Self> {
         let keeps_missing = purpose == Purpose::ExportWithGaps;
         options.check().and(kind.check())?;
-        let saved = options.fit.as_deref().map(Fit::read).transpose()?;
+        let saved = options.fit.as_deref().map(SavedFit::read).transpose()?;
         let (options, kind) = match &saved {
             Some(fit) => (&Preparation::from_json(&fit.preparation)?, &KindOptions::from_json(&fit.kind)?),
             None => (options, kind),
@@ -88,8 +88,10 @@ impl<'a> Prepared<'a> {
                 Error::usage("selection and sphering need a value in every well").detail("leave out --keep-missing")
             );
         }
-        let (matrix, fit) =
-            (source.read(kind.kind.base(), options.min_cells, resources)?, Fit::new(kind.to_json(), options.to_json()));
+        let (matrix, fit) = (
+            source.read(kind.kind.base(), options.min_cells, resources)?,
+            SavedFit::new(kind.to_json(), options.to_json()),
+        );
         let check = has_steps
             .then(|| ReplicateCheck::new(source.wells(), &matrix, replicates, options.batch.as_deref()))
             .transpose()?;
@@ -179,7 +181,7 @@ impl<'a> Prepared<'a> {
     }
 
     /// Takes the columns, and all that was fitted to them, from `saved`.
-    fn follow(&mut self, saved: Fit, options: &Preparation, base: Kind) -> Result<()> {
+    fn follow(&mut self, saved: SavedFit, options: &Preparation, base: Kind) -> Result<()> {
         let known: HashMap<&str, &ColumnFit> =
             saved.columns.iter().map(|column| (column.name.as_str(), column)).collect();
         self.matrix.columns.retain(|column| known.contains_key(column.name.as_str()));
@@ -240,8 +242,8 @@ impl<'a> Prepared<'a> {
         };
         let labels = KnownClasses::read(self.source.wells(), kind.label.as_ref().ok_or_else(needed)?)?;
         // The values are held once more while the fit scales them.
-        Profiles::require_room(self.matrix.rows.len(), self.matrix.width(), 17, resources)?;
-        let profiles = Profiles::load(&self.matrix)?;
+        LoadedProfiles::require_room(self.matrix.rows.len(), self.matrix.width(), 17, resources)?;
+        let profiles = LoadedProfiles::load(&self.matrix)?;
         let examples =
             profiles.wells.iter().enumerate().filter_map(|(place, &well)| Some((place, labels.of_wells[well]?)));
         let all = (0..self.matrix.width()).collect_vec();
@@ -280,7 +282,7 @@ impl<'a> Prepared<'a> {
             Some(check) if has_changed => check.precision(&self.matrix)?,
             _ => self.steps.last().and_then(|last| last.precision),
         };
-        self.steps.push(Step { name, columns: self.matrix.width(), dropped, precision });
+        self.steps.push(PreparationStep { name, columns: self.matrix.width(), dropped, precision });
         Ok(())
     }
 
@@ -290,12 +292,12 @@ impl<'a> Prepared<'a> {
             .iter()
             .flat_map(|step| step.dropped.iter().map(|(column, reason)| (column, step.name, reason)))
             .collect_vec();
-        let of_steps = Table::of(&steps)
+        let of_steps = TableBuilder::of(&steps)
             .text("step", |step| Some(step.name))
             .count("columns", |step| Some(step.columns))
             .count("dropped", |step| Some(step.dropped.len()))
             .number("mean_average_precision", |step| step.precision);
-        let of_columns = Table::of(&dropped)
+        let of_columns = TableBuilder::of(&dropped)
             .text("column", |row| Some(row.0))
             .text("step", |row| Some(row.1))
             .text("reason", |row| Some(row.2));

@@ -37,7 +37,7 @@ struct Set {
 }
 
 /// Where a set's centre and scale come from.
-enum Method {
+enum ScaleSource {
     AsItIs,
     Wells(Normalisation),
     /// The control cells' 1st percentile, and from there to their 99th, by control group and feature. Scaling the cells
@@ -46,7 +46,7 @@ enum Method {
 }
 
 pub(super) struct Scaler {
-    method: Method,
+    method: ScaleSource,
     sets: Vec<Set>,
     controls: Vec<usize>,
     plates: Vec<Vec<usize>>,
@@ -61,9 +61,9 @@ impl Scaler {
                 return Err(Error::usage("--normalize percentile uses the cells of each group's controls")
                     .detail("leave out --against and --per"));
             }
-            _ if base == Kind::Binned => Method::AsItIs,
-            Normalize::Percentile => Method::Percentiles(percentiles(source)?),
-            other => other.of_wells().map_or(Method::AsItIs, Method::Wells),
+            _ if base == Kind::Binned => ScaleSource::AsItIs,
+            Normalize::Percentile => ScaleSource::Percentiles(percentiles(source)?),
+            other => other.of_wells().map_or(ScaleSource::AsItIs, ScaleSource::Wells),
         };
         let is_control = |place: &usize| wells[matrix.rows[*place]].is_reference;
         let groups = (0..matrix.rows.len())
@@ -96,10 +96,12 @@ impl Scaler {
         let (unmeasured, mut scale) = (lacking(values), None);
         for set in &self.sets {
             scale = match &self.method {
-                Method::AsItIs => continue,
+                ScaleSource::AsItIs => continue,
                 _ if self.is_screen_wide && saved.is_some() => saved.and_then(|saved| saved.scale),
-                Method::Wells(method) => method.fit(&set.fitted.iter().map(|&place| values[place]).collect_vec()),
-                Method::Percentiles(known) => set.group.and_then(|group| known.get(&(group, name.to_owned())).copied()),
+                ScaleSource::Wells(method) => method.fit(&set.fitted.iter().map(|&place| values[place]).collect_vec()),
+                ScaleSource::Percentiles(known) => {
+                    set.group.and_then(|group| known.get(&(group, name.to_owned())).copied())
+                }
             };
             let [centre, spread] = scale.unwrap_or([f64::NAN; 2]);
             set.places.iter().for_each(|&place| values[place] = (values[place] - centre) / spread);
@@ -117,7 +119,7 @@ impl Scaler {
 
         let fit =
             ColumnFit { name: name.into(), scale: scale.filter(|_| self.is_screen_wide), fill, is_bounded: false };
-        let has_changed = !matches!(self.method, Method::AsItIs) || (fills && missing > 0);
+        let has_changed = !matches!(self.method, ScaleSource::AsItIs) || (fills && missing > 0);
         (
             ColumnSummary { missing, unscaled: missing - unmeasured, has_whole_plate, variance, max_size, fit },
             has_changed,

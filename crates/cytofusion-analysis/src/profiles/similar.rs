@@ -6,18 +6,18 @@ use arrow::array::RecordBatch;
 use cytofusion_core::settings::{Settings, value};
 use cytofusion_core::{Resources, Result, Warning, counted};
 use cytofusion_stats::quantile;
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::activity::{ActivityOptions, Ranking, treatments_of};
-use super::directions::Directions;
+use super::directions::SpooledDirections;
 use super::kind::KindOptions;
 use super::matrix::Matrix;
 
 use super::clusters::{Clusters, DEFAULT_MIN_SIMILARITY, MAX_MARKERS, rounded};
 use super::options::Preparation;
-use super::prepared::{Account, Prepared, Purpose};
+use super::prepared::{Account, PreparedProfiles, Purpose};
 use super::retrieval::Retrieval;
 use super::source::ProfileSource;
 use crate::design::treatments::Treatments;
@@ -62,10 +62,11 @@ pub fn similar(
     resources: &Resources,
 ) -> Result<Similar> {
     options.check()?;
-    let prepared = Prepared::new(source, preparation, kind, source.treatment_or(columns), Purpose::Ranking, resources)?;
+    let prepared =
+        PreparedProfiles::new(source, preparation, kind, source.treatment_or(columns), Purpose::Ranking, resources)?;
     let (treatments, mut account) = (treatments_of(source, &prepared.matrix, columns)?, prepared.account()?);
     let medians = prepared.matrix.medians(&treatments.wells)?;
-    let directions = Directions::of(&medians, &resources.cancellation)?;
+    let directions = SpooledDirections::of(&medians, &resources.cancellation)?;
 
     let mut hits = hits(source, &prepared, &treatments, &directions, resources)?;
     hits.retain(|&hit| directions.has_direction(hit));
@@ -96,7 +97,7 @@ pub fn similar(
         .iter()
         .flat_map(|(own, others)| others.iter().zip(1..).map(|(&(cosine, other), rank)| (*own, rank, other, cosine)))
         .collect_vec();
-    let neighbours = Table::of(&rows)
+    let neighbours = TableBuilder::of(&rows)
         .text("treatment", |row| Some(&treatments.names[row.0]))
         .count("rank", |row| Some(row.1))
         .text("neighbour", |row| Some(&treatments.names[row.2]))
@@ -107,10 +108,10 @@ pub fn similar(
 }
 
 /// Cosines with the places of their treatments, the nearest first.
-type Neighbours = Vec<(f32, usize)>;
+type NearestTreatments = Vec<(f32, usize)>;
 
 /// For each treatment that has a direction, its `count` nearest.
-fn nearest(directions: &Directions, count: usize) -> Result<Vec<(usize, Neighbours)>> {
+fn nearest(directions: &SpooledDirections, count: usize) -> Result<Vec<(usize, NearestTreatments)>> {
     let usable = (0..directions.lengths.len()).filter(|&place| directions.has_direction(place)).collect_vec();
     let of_block = |queries: &[usize]| {
         let (own, mut nearest) =
@@ -139,9 +140,9 @@ fn nearest(directions: &Directions, count: usize) -> Result<Vec<(usize, Neighbou
 /// have no replicates and lie farther out than nearly all controls. Without controls, all.
 fn hits(
     source: &ProfileSource,
-    prepared: &Prepared,
+    prepared: &PreparedProfiles,
     treatments: &Treatments,
-    medians: &Directions,
+    medians: &SpooledDirections,
     resources: &Resources,
 ) -> Result<Vec<usize>> {
     let all = 0..treatments.names.len();
@@ -177,7 +178,7 @@ fn hits(
 fn clusters(
     hits: &[usize],
     medians: &Matrix,
-    directions: &Directions,
+    directions: &SpooledDirections,
     treatments: &Treatments,
     min_similarity: f64,
 ) -> Result<(RecordBatch, HashMap<usize, usize>)> {
@@ -198,7 +199,7 @@ fn clusters(
     };
     let markers: HashMap<usize, String> =
         members.iter().map(|(&cluster, members)| (cluster, markers(members))).collect();
-    let table = Table::of(&clusters.order).text("treatment", |&hit| Some(&treatments.names[hits[hit]]));
+    let table = TableBuilder::of(&clusters.order).text("treatment", |&hit| Some(&treatments.names[hits[hit]]));
     let table = clusters.describe(table).text("markers", |&hit| markers.get(&clusters.numbers[hit]));
     let table = table.taken(treatments.own_columns(), |&hit| treatments.wells[hits[hit]][0])?;
     Ok((table.finish()?, hits.iter().copied().zip(clusters.numbers.iter().copied()).collect()))

@@ -26,7 +26,7 @@ const STRIP: usize = 16;
 
 /// The wells whose profiles can be made.
 pub struct ProfileSource {
-    origin: Origin,
+    origin: ProfileOrigin,
     /// The columns whose values make replicates: those of the run, or of the settings that a table was opened with.
     pub treatment: Vec<String>,
     pub warnings: Vec<Warning>,
@@ -36,7 +36,7 @@ pub struct ProfileSource {
     pub has_positions: bool,
 }
 
-enum Origin {
+enum ProfileOrigin {
     Results { stored: StoredTables, config: Box<Config>, _snapshot: Arc<Snapshot> },
     Table { screen: Arc<Screen>, features: Vec<usize>, wells: Wells },
 }
@@ -48,7 +48,7 @@ impl ProfileSource {
         let wells = Arc::new(files.wells()?);
         let cell_counts = wells.rows.numbers("cells")?;
         let (stored, treatment) = (StoredTables::open(files, wells)?, config.replicate_columns());
-        let origin = Origin::Results { stored, config: Box::new(config), _snapshot: snapshot };
+        let origin = ProfileOrigin::Results { stored, config: Box::new(config), _snapshot: snapshot };
         Ok(Self { origin, treatment, warnings, cell_counts, has_positions: true })
     }
 
@@ -70,14 +70,14 @@ impl ProfileSource {
             treatment,
             cell_counts: screen.cell_counts()?,
             has_positions: true,
-            origin: Origin::Table { screen, features, wells },
+            origin: ProfileOrigin::Table { screen, features, wells },
         })
     }
 
     pub(crate) fn wells(&self) -> &Wells {
         match &self.origin {
-            Origin::Results { stored, .. } => &stored.wells,
-            Origin::Table { wells, .. } => wells,
+            ProfileOrigin::Results { stored, .. } => &stored.wells,
+            ProfileOrigin::Table { wells, .. } => wells,
         }
     }
 
@@ -88,22 +88,22 @@ impl ProfileSource {
 
     /// The tables of a run; `None` for a table of wells that is read as it is.
     pub(crate) fn stored(&self) -> Option<&StoredTables> {
-        if let Origin::Results { stored, .. } = &self.origin { Some(stored) } else { None }
+        if let ProfileOrigin::Results { stored, .. } = &self.origin { Some(stored) } else { None }
     }
 
     /// The most columns that a profile of the kind `base` can have.
     pub(crate) fn width(&self, base: Kind) -> usize {
         match &self.origin {
-            Origin::Results { stored, config, .. } => {
+            ProfileOrigin::Results { stored, config, .. } => {
                 stored.features.len() * if base == Kind::Binned { config.bins.get() } else { 1 }
             }
-            Origin::Table { features, .. } => features.len(),
+            ProfileOrigin::Table { features, .. } => features.len(),
         }
     }
 
     /// The numeric columns of a table of wells that their names keep from being features, each with its role.
     pub(super) fn passed_over(&self) -> Vec<(&str, &'static str)> {
-        let Origin::Table { screen, features, .. } = &self.origin else { return Vec::new() };
+        let ProfileOrigin::Table { screen, features, .. } = &self.origin else { return Vec::new() };
         let columns = screen.catalog.columns.iter().enumerate().filter(|(place, column)| {
             let is_unused = matches!(column.role, Role::Identifier | Role::Position | Role::Image)
                 && features.binary_search(place).is_err();
@@ -120,13 +120,13 @@ impl ProfileSource {
 
     /// The name of a table's column of cell counts.
     pub(crate) fn count_column(&self) -> Option<&str> {
-        let Origin::Table { screen, .. } = &self.origin else { return None };
+        let ProfileOrigin::Table { screen, .. } = &self.origin else { return None };
         Some(&screen.catalog.columns[screen.count_column()?].name)
     }
 
     /// The settings of the run that made the results.
     pub(crate) fn run_config(&self) -> Option<&Config> {
-        if let Origin::Results { config, .. } = &self.origin { Some(config) } else { None }
+        if let ProfileOrigin::Results { config, .. } = &self.origin { Some(config) } else { None }
     }
 
     /// The values of the kind `base` as they are. Wells with under `min_cells` are set aside.
@@ -140,8 +140,8 @@ impl ProfileSource {
         resources.require_room("a plate's profiles", matrix.block_bytes() * resources.threads() as u64)?;
         matrix.columns = match &self.origin {
             _ if base != Kind::Mean && self.stored_cells().is_none() => return Err(needs_cells()),
-            Origin::Results { stored, .. } => read_stored(stored, base, self.width(base), &matrix)?,
-            Origin::Table { screen, features, .. } => read_table(screen, features, &matrix)?,
+            ProfileOrigin::Results { stored, .. } => read_stored(stored, base, self.width(base), &matrix)?,
+            ProfileOrigin::Table { screen, features, .. } => read_table(screen, features, &matrix)?,
         };
         Ok(matrix)
     }

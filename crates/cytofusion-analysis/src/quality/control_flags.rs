@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cytofusion_core::{counted, first_few};
-use cytofusion_stats::control_effects::{Effect, Fault, faults};
+use cytofusion_stats::control_effects::{ControlFault, Effect, faults};
 use cytofusion_stats::median;
 use cytofusion_stats::plate_model::Sketch;
 use cytofusion_stats::quality::standard_deviation;
@@ -12,7 +12,7 @@ use itertools::Itertools;
 use super::flags::{FlagKind, PlateFlag};
 use crate::assay::Assay;
 use crate::design::treatments::{CONTROL_SUFFIX, Treatments};
-use crate::hits::Outcome;
+use crate::hits::HitTest;
 use crate::readouts::tested::Tested;
 
 /// A kind of control belongs on every plate if this share of the plates have it.
@@ -21,7 +21,7 @@ const NEARLY_ALL: f64 = 0.8;
 /// One kind's wells on each plate that has any.
 type Plates = BTreeMap<usize, Vec<usize>>;
 
-pub(crate) fn all(assay: &Assay, kinds: &Treatments, readouts: &[Tested], outcome: &Outcome) -> Vec<PlateFlag> {
+pub(crate) fn all(assay: &Assay, kinds: &Treatments, readouts: &[Tested], outcome: &HitTest) -> Vec<PlateFlag> {
     let (layout, mut flags) = (&assay.layout, Vec::new());
     for (name, wells) in kinds.names.iter().zip(&kinds.wells) {
         let name = match name.replace(CONTROL_SUFFIX, "").as_str() {
@@ -61,8 +61,10 @@ pub(crate) fn all(assay: &Assay, kinds: &Treatments, readouts: &[Tested], outcom
         for ((plate, fault), own) in found.into_group_map().into_iter().sorted_by_key(|(key, _)| *key) {
             let readouts = first_few(own.iter().map(|(readout, _)| readout));
             match fault {
-                Fault::Reversed => flag(plate, FlagKind::ReversedControl, format!("moves {readouts} the wrong way")),
-                Fault::Weak => {
+                ControlFault::Reversed => {
+                    flag(plate, FlagKind::ReversedControl, format!("moves {readouts} the wrong way"))
+                }
+                ControlFault::Weak => {
                     let share = 100.0 * own.iter().map(|(_, share)| *share).fold(0.0, f64::max);
                     let others = counted(plates.len() - 1, "other plate");
                     let text = format!("is weak in {readouts}: it has {share:.0}% of its effect on {others}");

@@ -11,14 +11,14 @@ pub(crate) const REPLICATE_AGREEMENT: &str = "replicate_agreement";
 pub(super) const ASSAY_WINDOW: &str = "assay_window";
 
 /// One measure of one plate.
-pub(crate) struct Measure {
+pub(crate) struct PlateMeasure {
     pub name: &'static str,
     pub value: Option<f64>,
     /// The stored feature that the measure is about.
     pub feature: Option<usize>,
 }
 
-impl Measure {
+impl PlateMeasure {
     /// A measure that is about no one feature.
     pub fn new(name: &'static str, value: Option<f64>) -> Self {
         Self { name, value, feature: None }
@@ -26,7 +26,7 @@ impl Measure {
 }
 
 /// `rows` has each measure with its plate.
-pub(crate) fn measure_table(stored: &StoredTables, rows: &[(usize, Measure)]) -> Result<RecordBatch> {
+pub(crate) fn measure_table(stored: &StoredTables, rows: &[(usize, PlateMeasure)]) -> Result<RecordBatch> {
     let measures = || rows.iter().map(|(_, measure)| measure);
     batch([
         required("plate", StringArray::from_iter_values(rows.iter().map(|&(plate, _)| &stored.wells.plates[plate].0))),

@@ -15,7 +15,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::separation::{assay_window, best_kinds, separation_table};
-use super::measures::{ASSAY_WINDOW, Measure, PLATE_PATTERNS, measure_table};
+use super::measures::{ASSAY_WINDOW, PLATE_PATTERNS, PlateMeasure, measure_table};
 use crate::design::positive_controls::{Window, kinds};
 use crate::stages::stage::{Stage, StageInputs, StageOutput};
 
@@ -48,7 +48,7 @@ impl Stage for PlatePatternStage {
         let judge = |plate: usize| {
             inputs.run.resources.cancellation.check()?;
             let wells = &stored.wells.plates[plate].1;
-            let layout = PlateLayout::new(&stored.wells.facts[wells.clone()], &kind_of[wells.clone()]);
+            let layout = PlateWellSets::new(&stored.wells.facts[wells.clone()], &kind_of[wells.clone()]);
             let file = stored.plate_file(WellTable::Means, &["mean"], plate)?;
             let features = file.map(|file| judge_features(&file, wells, &layout)).transpose()?.unwrap_or_default();
             let measures = layout.counts().into_iter().chain(of_features(&features)).map(|measure| (plate, measure));
@@ -70,7 +70,7 @@ impl Stage for PlatePatternStage {
 }
 
 /// A plate's wells, by their part in the measures.
-struct PlateLayout<'a> {
+struct PlateWellSets<'a> {
     all: &'a [WellFacts],
     negative: Vec<usize>,
     /// The wells of each kind of positive control.
@@ -91,7 +91,7 @@ struct FeatureQuality {
     separations: Vec<(usize, Separation)>,
 }
 
-impl<'a> PlateLayout<'a> {
+impl<'a> PlateWellSets<'a> {
     fn new(all: &'a [WellFacts], kinds: &[Option<usize>]) -> Self {
         let wells =
             |is: fn(&WellFacts) -> bool| all.iter().positions(|well| is(well) && !well.is_excluded).collect_vec();
@@ -129,7 +129,7 @@ impl<'a> PlateLayout<'a> {
         }
     }
 
-    fn counts(&self) -> Vec<Measure> {
+    fn counts(&self) -> Vec<PlateMeasure> {
         let cells =
             |wells: &[usize]| wells.iter().map(|&well| self.all[well].count().unwrap_or(f64::NAN)).collect_vec();
         let all = cells(&self.all.iter().positions(|well| !well.is_excluded && !well.is_blank).collect_vec());
@@ -157,11 +157,11 @@ impl<'a> PlateLayout<'a> {
                 on_edge(1).zip(on_edge(0)).map(|(edge, inner)| edge / inner).filter(|ratio| ratio.is_finite()),
             ),
         ];
-        measures.into_iter().map(|(name, value)| Measure::new(name, value)).collect()
+        measures.into_iter().map(|(name, value)| PlateMeasure::new(name, value)).collect()
     }
 }
 
-fn judge_features(file: &PlateFile, wells: &Range<usize>, layout: &PlateLayout) -> Result<Vec<FeatureQuality>> {
+fn judge_features(file: &PlateFile, wells: &Range<usize>, layout: &PlateWellSets) -> Result<Vec<FeatureQuality>> {
     let of_row_group = |row_group| {
         let rows = file.read(row_group)?;
         let means = rows.columns[0].as_primitive::<Float64Type>().values();
@@ -177,18 +177,19 @@ fn judge_features(file: &PlateFile, wells: &Range<usize>, layout: &PlateLayout) 
     Ok(row_groups.into_iter().flatten().sorted_by_key(|quality| quality.feature).collect())
 }
 
-fn of_features(features: &[FeatureQuality]) -> Vec<Measure> {
+fn of_features(features: &[FeatureQuality]) -> Vec<PlateMeasure> {
     let pattern = |(index, name): (usize, &'static str)| {
         let tests =
             features.iter().filter_map(|feature| Some((feature.patterns[index]?, feature.feature))).collect_vec();
         let showing = tests.iter().filter(|(log10_p, _)| *log10_p < ALPHA.log10());
         let worst = showing.clone().min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, feature)| *feature);
-        Measure {
+        PlateMeasure {
             name,
             value: (!tests.is_empty()).then(|| showing.count() as f64 / tests.len() as f64),
             feature: worst,
         }
     };
-    let spread = Measure::new("control_spread", median(features.iter().filter_map(|feature| feature.control_spread)));
+    let spread =
+        PlateMeasure::new("control_spread", median(features.iter().filter_map(|feature| feature.control_spread)));
     [spread].into_iter().chain(PATTERNS.into_iter().enumerate().map(pattern)).collect()
 }

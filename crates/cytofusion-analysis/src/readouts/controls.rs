@@ -7,7 +7,7 @@ use cytofusion_core::Result;
 use cytofusion_stats::hits::Score;
 use cytofusion_stats::median;
 use cytofusion_stats::quality::{Separation, coefficient_of_variation, standard_deviation};
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 
 use crate::assay::Assay;
@@ -144,7 +144,7 @@ pub(super) fn quality_table(assay: &Assay, readouts: &[Compared], kinds: &Treatm
             (plate, readout.name(), controls.kind, Separation::of(&positive, &negative), negative, positive)
         })
     });
-    Table::of(&rows.collect_vec())
+    TableBuilder::of(&rows.collect_vec())
         .text("plate", |&(plate, ..)| Some(assay.layout.plate_name(plate)))
         .text("readout", |(_, readout, ..)| Some(readout))
         .number("negative_median", |(.., negative, _)| median(negative.iter().copied()))

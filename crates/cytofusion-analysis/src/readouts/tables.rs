@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use cytofusion_core::{Result, Warning};
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -67,7 +67,7 @@ pub(crate) fn summary(assay: &Assay, tested: &Tested) -> ReadoutSummary {
 fn well_table(assay: &Assay, readouts: &[Compared], times: &Times) -> Result<RecordBatch> {
     let rows = readouts.iter().cartesian_product(times.order.iter().copied()).collect_vec();
     let verdict = |&(readout, well): &(&Compared, usize)| readout.tested.of_wells[well];
-    Table::of(&rows)
+    TableBuilder::of(&rows)
         .text("plate", |&(_, well)| Some(assay.wells.plate_name(well)))
         .text("well", |&(_, well)| Some(assay.wells.names.value(well)))
         .text("readout", |(readout, _)| Some(readout.name()))

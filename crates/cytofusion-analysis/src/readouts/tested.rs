@@ -19,7 +19,7 @@ const MIN_LEVEL_SDS: f64 = 2.0;
 pub(crate) struct Tested<'a> {
     pub readout: &'a Readout,
     /// One for each row of the table `wells`.
-    pub levels: Vec<Level>,
+    pub levels: Vec<WellReadout>,
     pub verdicts: Verdicts,
     /// A verdict on each well; empty if none was asked for.
     pub of_wells: Vec<Verdict>,
@@ -30,7 +30,7 @@ pub(crate) struct Tested<'a> {
 
 /// One well's readout. What is unknown is NaN.
 #[derive(Clone, Copy)]
-pub(crate) struct Level {
+pub(crate) struct WellReadout {
     /// The value without position.
     pub value: f64,
     /// The median of the negative controls that share the well's plate and group, and whether that is clearly above 0.
@@ -46,7 +46,7 @@ pub(crate) struct Level {
     pub precision: f64,
 }
 
-impl Level {
+impl WellReadout {
     const UNKNOWN: Self = Self {
         value: f64::NAN,
         control: f64::NAN,
@@ -79,14 +79,14 @@ impl<'a> Tested<'a> {
             true => Verdict::of_wells(&assay.layout, assay.score_wells(&tester)?),
             false => Vec::new(),
         };
-        let mut levels = vec![Level::UNKNOWN; readout.values.len()];
+        let mut levels = vec![WellReadout::UNKNOWN; readout.values.len()];
         for wells in assay.model.blocks_of_wells() {
             for (&well, level) in wells.iter().zip(levels_of_block(assay, readout, &corrected, wells)?) {
                 levels[well] = level;
             }
         }
         let followed = assay.divisions.followed_by(&assay.model, |well| {
-            let Level { distance, precision, .. } = levels[well];
+            let WellReadout { distance, precision, .. } = levels[well];
             distance.is_finite().then(|| (Sketch::of(&[distance as f32]), precision))
         });
         Ok(Self { readout, levels, verdicts, of_wells, is_amount: corrected.is_amount(), followed })
@@ -103,7 +103,12 @@ impl<'a> Tested<'a> {
     }
 }
 
-fn levels_of_block(assay: &Assay, readout: &Readout, corrected: &Corrected, wells: &[usize]) -> Result<Vec<Level>> {
+fn levels_of_block(
+    assay: &Assay,
+    readout: &Readout,
+    corrected: &Corrected,
+    wells: &[usize],
+) -> Result<Vec<WellReadout>> {
     let without_position = |&well: &usize| corrected.without_position(well, readout.values[well]);
     let values: Vec<f64> = wells.iter().map(without_position).try_collect().map_err(from_storage)?;
     let negatives = assay.negative_controls(wells);
@@ -125,7 +130,7 @@ fn levels_of_block(assay: &Assay, readout: &Readout, corrected: &Corrected, well
 
     let level = |(&well, value): (&usize, f64)| {
         let is_set_apart = corrected.has_atypical_controls(well) && assay.wells[well].is_sample();
-        Ok(Level {
+        Ok(WellReadout {
             value,
             control,
             is_above_zero: control > 0.0 && lowest > 0.0 && !is_in_noise,

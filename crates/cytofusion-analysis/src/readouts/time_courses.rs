@@ -4,7 +4,7 @@ use arrow::array::{Array, RecordBatch, StringArray};
 use cytofusion_core::Result;
 use cytofusion_stats::median;
 use cytofusion_stats::slope_and_area;
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 
 use crate::assay::Assay;
@@ -76,7 +76,7 @@ impl Times {
                 points,
             });
         }
-        let of_wells = Table::of(&courses)
+        let of_wells = TableBuilder::of(&courses)
             .text("barcode", |course| Some(self.barcodes.value(course.well)))
             .text("well", |course| Some(wells.names.value(course.well)))
             .text("readout", |course| Some(course.readout))
@@ -89,7 +89,7 @@ impl Times {
 
         let sets = courses.iter().into_group_map_by(|course| (course.readout, &course.treatment));
         let sets = sets.into_iter().sorted_by_key(|(key, _)| *key).map(|(_, set)| set).collect_vec();
-        let of_treatments = Table::of(&sets)
+        let of_treatments = TableBuilder::of(&sets)
             .text("treatment", |set| Some(&set[0].treatment))
             .text("readout", |set| Some(set[0].readout))
             .count("wells", |set| Some(set.len()))

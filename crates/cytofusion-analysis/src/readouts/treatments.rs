@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use cytofusion_core::Result;
 use cytofusion_stats::hits::GeneScore;
 use cytofusion_stats::median;
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 
 use super::controls::{Compared, direction};
@@ -12,7 +12,7 @@ use super::time_courses::Times;
 use crate::assay::{Assay, Verdict, columns_followed, pooling_reason};
 
 /// One readout of a treatment or a reagent.
-struct Row<'a> {
+struct ReadoutRow<'a> {
     readout: &'a Compared<'a>,
     treatment: usize,
     /// The place among the treatments or the reagents.
@@ -24,7 +24,7 @@ struct Row<'a> {
     reason: Option<String>,
 }
 
-impl<'a> Row<'a> {
+impl<'a> ReadoutRow<'a> {
     fn of_reagent(assay: &'a Assay, readout: &'a Compared<'a>, treatment: usize, place: usize) -> Self {
         let (wells, verdict) = (&assay.sound_units[place], &readout.tested.verdicts.units[place]);
         let reason = pooling_reason(&columns_followed(&readout.tested.followed, place..place + 1));
@@ -68,10 +68,10 @@ pub(super) fn of_treatments(assay: &Assay, readouts: &[Compared], times: &Times)
     let rows = readouts.iter().cartesian_product(in_time).map(|(readout, treatment)| {
         let verdict = &readout.tested.verdicts.treatments[treatment];
         let reason = pooling_reason(&columns_followed(&readout.tested.followed, layout.units_of(treatment)));
-        Row { readout, treatment, place: treatment, wells: &sound[treatment], verdict, reason }
+        ReadoutRow { readout, treatment, place: treatment, wells: &sound[treatment], verdict, reason }
     });
     let rows = rows.collect_vec();
-    let mut table = describe(Table::of(&rows).text("treatment", |row| Some(&treatments.names[row.treatment])));
+    let mut table = describe(TableBuilder::of(&rows).text("treatment", |row| Some(&treatments.names[row.treatment])));
     if layout.reagents.is_some() {
         table = table
             .count("reagents", |row| row.agreeing().map(|_| layout.units_of(row.treatment).len()))
@@ -80,14 +80,15 @@ pub(super) fn of_treatments(assay: &Assay, readouts: &[Compared], times: &Times)
             .number("second_best_percent", |row| second_best(assay, row)?.percent_of_control())
             .number("second_best_ssmd", |row| second_best(assay, row)?.ssmd());
     }
-    let first_well = |row: &Row| treatments.wells[row.treatment][0];
+    let first_well = |row: &ReadoutRow| treatments.wells[row.treatment][0];
     table.number("time", |row| times.numbers[first_well(row)]).taken(treatments.own_columns(), first_well)?.finish()
 }
 
 /// Of a gene's reagents that agree, the one with the second largest change.
-fn second_best<'a>(assay: &'a Assay, gene: &Row<'a>) -> Option<Row<'a>> {
-    let reagents = gene.agreeing()?.iter().map(|&place| Row::of_reagent(assay, gene.readout, gene.treatment, place));
-    let size = |row: &Row| row.verdict.score.size.map_or(0.0, f64::abs);
+fn second_best<'a>(assay: &'a Assay, gene: &ReadoutRow<'a>) -> Option<ReadoutRow<'a>> {
+    let reagents =
+        gene.agreeing()?.iter().map(|&place| ReadoutRow::of_reagent(assay, gene.readout, gene.treatment, place));
+    let size = |row: &ReadoutRow| row.verdict.score.size.map_or(0.0, f64::abs);
     reagents.k_largest_by(2, |a, b| size(a).total_cmp(&size(b))).nth(1)
 }
 
@@ -97,23 +98,23 @@ pub(super) fn of_reagents(assay: &Assay, readouts: &[Compared]) -> Result<Option
     let Some(reagents) = &layout.reagents else { return Ok(None) };
     let genes = (0..layout.treatments.names.len()).filter(|&treatment| layout.is_gene(treatment));
     let rows = readouts.iter().cartesian_product(genes).flat_map(|(readout, gene)| {
-        layout.units_of(gene).map(move |place| Row::of_reagent(assay, readout, gene, place))
+        layout.units_of(gene).map(move |place| ReadoutRow::of_reagent(assay, readout, gene, place))
     });
     let rows = rows.collect_vec();
-    let table = Table::of(&rows)
+    let table = TableBuilder::of(&rows)
         .text("treatment", |row| Some(&layout.treatments.names[row.treatment]))
         .text("reagent", |row| Some(&reagents.all.names[row.place]));
     describe(table).finish().map(Some)
 }
 
-fn describe<'a, 'b>(table: Table<'a, Row<'b>>) -> Table<'a, Row<'b>> {
+fn describe<'a, 'b>(table: TableBuilder<'a, ReadoutRow<'b>>) -> TableBuilder<'a, ReadoutRow<'b>> {
     table
         .text("readout", |row| Some(row.readout.name()))
         .count("wells", |row| Some(row.wells.iter().filter_map(|&well| row.readout.value(well)).count()))
-        .number("value", Row::value)
-        .number("percent_of_control", Row::percent_of_control)
+        .number("value", ReadoutRow::value)
+        .number("percent_of_control", ReadoutRow::percent_of_control)
         .number("percent_effect", |row| row.median(|well| row.readout.percent_effect(well)))
-        .number("ssmd", Row::ssmd)
+        .number("ssmd", ReadoutRow::ssmd)
         .text("direction", |row| direction(&row.verdict.score))
         .number("p_value", |row| row.verdict.p_value())
         .number("q_value", |row| row.verdict.q_value)

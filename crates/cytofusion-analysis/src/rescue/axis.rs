@@ -8,14 +8,14 @@ use cytofusion_stats::{dot, evenly, median};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::assay::{Assay, Profiles, add};
+use crate::assay::{Assay, CorrectedProfiles, add};
 
 /// Of each kind of control, the profiles of at most this many wells are kept to compare the features.
 const MAX_KEPT: usize = 1000;
 
 /// Where a well lies, in units of the distance between the controls.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct AxisPosition {
     /// 0 at the negative controls, and 1 at the positive ones.
     pub along: f64,
     /// The distance from the line, beyond what noise gives.
@@ -42,7 +42,7 @@ fn kind(assay: &Assay, well: usize) -> Option<usize> {
 
 impl Axis {
     /// `None` with under two wells of either kind, since a well is placed by the others.
-    pub fn fit(assay: &Assay, screen: &Profiles) -> Result<Option<Self>> {
+    pub fn fit(assay: &Assay, screen: &CorrectedProfiles) -> Result<Option<Self>> {
         let of_kind = |wanted| {
             assay
                 .layout
@@ -83,7 +83,7 @@ impl Axis {
     }
 
     /// The place of each row of the table `wells`.
-    pub fn places(&self, assay: &Assay, screen: &Profiles) -> Result<Vec<Option<Place>>> {
+    pub fn places(&self, assay: &Assay, screen: &CorrectedProfiles) -> Result<Vec<Option<AxisPosition>>> {
         let mut found: Vec<Option<(f64, f64)>> = Vec::new();
         for (plate, (_, wells)) in assay.wells.plates.iter().enumerate() {
             let profiles = screen.plate(plate)?;
@@ -103,7 +103,7 @@ impl Axis {
         let place = |(well, &found): (usize, &Option<(f64, f64)>)| {
             // Controls that do not differ give no way to measure along.
             let (along, square) = found.filter(|_| end > start)?;
-            Some(Place {
+            Some(AxisPosition {
                 along: (along - start) / (end - start),
                 off: (square - noise / assay.model.precision(well)).max(0.0).sqrt() / (end - start),
             })

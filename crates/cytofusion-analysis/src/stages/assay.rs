@@ -6,11 +6,11 @@ use cytofusion_store::tables::{DERIVED, IMAGING, STABILITY, WellTable};
 use itertools::Itertools;
 
 use super::stage::{Stage, StageInputs, StageOutput};
-use crate::assay::{Assay, AssaySettings, Measured, Profiles, Room, from_storage};
+use crate::assay::{Assay, AssaySettings, CorrectedProfiles, Measured, Room, from_storage};
 use crate::curves::{CURVES, curve_tables};
 use crate::design::positive_controls;
 use crate::hits;
-use crate::hits::Outcome;
+use crate::hits::HitTest;
 use crate::quality::flags::{ASSAY_FLAGS, flag_table};
 use crate::quality::measures::REPLICATE_AGREEMENT;
 use crate::quality::{control_flags, replicate_flags, signal_flags};
@@ -71,7 +71,7 @@ impl Stage for AssayStage {
         let corrected = Corrected::new(&assay.model, values).map_err(from_storage)?;
         let shows_readouts = settings.has_readouts || stored.features.len() <= MAX_UNNAMED_READOUTS;
         let tested = Tested::all(&assay, shows_readouts)?;
-        let outcome = Outcome::new(&assay, &corrected, &tested)?;
+        let outcome = HitTest::new(&assay, &corrected, &tested)?;
 
         let kinds = positive_controls::kinds(assay.wells, &settings.treatment)?;
         let (of_hits, of_readouts) = rayon::join(
@@ -81,7 +81,7 @@ impl Stage for AssayStage {
         let (mut tables, mut warnings) = ([of_hits?, of_readouts?].concat(), outcome.warnings());
         warnings.extend(readout_tables::warnings(&assay));
 
-        let profiles = Profiles::new(&assay, &corrected);
+        let profiles = CorrectedProfiles::new(&assay, &corrected);
         if settings.dose.is_some() {
             let p_values = outcome.units().iter().map(|call| call.verdict.p_value()).collect_vec();
             let (curves, of_doses) = curve_tables(&assay, &profiles, &p_values, &tested)?;

@@ -8,8 +8,10 @@ use cytofusion_analysis::stages::STAGES;
 use cytofusion_analysis::stages::{RunScope, run_stages};
 use cytofusion_core::{Config, Resources, Result, Well};
 use cytofusion_stats::{Comparer, Reference, Values};
-use cytofusion_store::tables::{BadFieldRow, IMAGING, ImagingRow, Table, WELLS, WellRows, WellTable, plain_text};
-use cytofusion_store::{Command, Manifest, TableFiles, Transaction};
+use cytofusion_store::tables::{
+    BadFieldRow, IMAGING, ImagingRow, TableBuilder, WELLS, WellRows, WellTable, plain_text,
+};
+use cytofusion_store::{Manifest, RunKind, TableFiles, Transaction};
 use itertools::{Itertools, iproduct};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -86,7 +88,7 @@ fn places(plate: usize) -> Vec<Place> {
 fn wells_table(plate: &str, wells: &[(Place, Contents)]) -> Result<arrow::array::RecordBatch> {
     let position =
         |of: fn(Place) -> u8| Arc::new(Int32Array::from_iter_values(wells.iter().map(|well| of(well.0).into())));
-    Table::of(wells)
+    TableBuilder::of(wells)
         .text("plate", |_| Some(plate))
         .text("well", |(place, _)| Some(place.name()))
         .with("well_row", position(|place| place.row))
@@ -155,7 +157,7 @@ fn measure(wells: &[(Place, Contents)], config: &Config, random: &mut ChaCha8Rng
 pub fn analyse(config: Config, contents: impl Fn(Place) -> Contents) -> Result<Results> {
     let config = Config { treatment: vec!["compound".into()], dose: Some("dose".into()), ..config };
     let folder = tempfile::tempdir().unwrap();
-    let transaction = Transaction::begin(folder.path(), Command::Run, &[])?;
+    let transaction = Transaction::begin(folder.path(), RunKind::Run, &[])?;
     let mut manifest = Manifest::new(transaction.run, config.recorded(), Vec::new());
     let mut random = ChaCha8Rng::seed_from_u64(1);
     for plate in 0..PLATES {

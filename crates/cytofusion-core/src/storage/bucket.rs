@@ -15,7 +15,7 @@ use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, coalesce
 use tempfile::TempPath;
 use tokio::io::AsyncWriteExt;
 
-use super::connection::{Object, if_there, of_io};
+use super::connection::{BucketPath, if_there, of_io};
 use super::interface::{Lock, Stamp, Storage};
 use super::lease::Lease;
 use crate::cache::fingerprint;
@@ -30,7 +30,7 @@ pub(super) struct Bucket(Arc<dyn ObjectStore>);
 impl Bucket {
     /// The bucket that holds `url`.
     pub fn of(url: &Path) -> Result<Self> {
-        Ok(Self(Object::at(url)?.store))
+        Ok(Self(BucketPath::at(url)?.store))
     }
 }
 
@@ -44,7 +44,7 @@ impl Storage for Bucket {
     }
 
     fn locate(&self, path: &Path) -> Result<(String, Key)> {
-        let object = Object::at(path)?;
+        let object = BucketPath::at(path)?;
         Ok((format!("s3://{}", object.bucket), object.key))
     }
 
@@ -61,7 +61,7 @@ impl Storage for Bucket {
     }
 
     fn sizes(&self, folder: &Path) -> Result<HashMap<String, u64>> {
-        let folder = Object::at(folder)?;
+        let folder = BucketPath::at(folder)?;
         let objects: Vec<ObjectMeta> =
             folder.request("list", |store, key| async move { store.list(Some(&key)).try_collect().await })?;
         let named = |object: &ObjectMeta| {
@@ -72,18 +72,18 @@ impl Storage for Bucket {
     }
 
     fn entries(&self, folder: &Path) -> Result<Vec<String>> {
-        let listed = Object::at(folder)?
+        let listed = BucketPath::at(folder)?
             .request("list", |store, key| async move { store.list_with_delimiter(Some(&key)).await })?;
         let keys = listed.common_prefixes.iter().chain(listed.objects.iter().map(|object| &object.location));
         Ok(keys.filter_map(Key::filename).map(String::from).collect())
     }
 
     fn read(&self, path: &Path) -> Result<Option<Bytes>> {
-        Ok(Object::at(path)?.read()?.map(|(bytes, _)| bytes))
+        Ok(BucketPath::at(path)?.read()?.map(|(bytes, _)| bytes))
     }
 
     fn read_ranges(&self, path: &Path, ranges: Vec<Range<u64>>, expected: Stamp) -> Result<Vec<Bytes>> {
-        Object::at(path)?.request("read", move |store, key| async move {
+        BucketPath::at(path)?.request("read", move |store, key| async move {
             let fetch = |range: Range<u64>| async {
                 let found = store.get_opts(&key, GetOptions::new().with_range(Some(range))).await?;
                 if stamp_of(&found.meta) != expected {
@@ -98,7 +98,7 @@ impl Storage for Bucket {
 
     fn install(&self, finished: TempPath, path: &Path) -> Result<()> {
         let mut file = File::open(&finished).map_err(|error| Error::cannot_write(path, error))?;
-        Object::at(path)?.request("write", |store, key| async move {
+        BucketPath::at(path)?.request("write", |store, key| async move {
             let mut writer = BufWriter::new(store, key).with_max_concurrency(2);
             let mut piece = vec![0; 1 << 20];
             while let length @ 1.. = file.read(&mut piece).map_err(of_io)? {
@@ -109,22 +109,22 @@ impl Storage for Bucket {
     }
 
     fn link(&self, from: &Path, to: &Path, _: &Path) -> Result<()> {
-        let from = Object::at(from)?.key;
-        Object::at(to)?.request("write", |store, key| async move { store.copy(&from, &key).await })
+        let from = BucketPath::at(from)?.key;
+        BucketPath::at(to)?.request("write", |store, key| async move { store.copy(&from, &key).await })
     }
 
     fn remove(&self, path: &Path) -> Result<()> {
-        Object::at(path)?.remove()
+        BucketPath::at(path)?.remove()
     }
 
     fn lock(&self, path: &Path) -> Result<Option<Box<dyn Lock>>> {
-        Ok(Lease::take(Object::at(path)?)?.map(|lease| Box::new(lease) as _))
+        Ok(Lease::take(BucketPath::at(path)?)?.map(|lease| Box::new(lease) as _))
     }
 }
 
 /// `None` if there is no such object.
 fn head(url: &Path) -> Result<Option<Stamp>> {
-    let object = Object::at(url)?;
+    let object = BucketPath::at(url)?;
     if object.key.as_ref().is_empty() {
         return Ok(None);
     }

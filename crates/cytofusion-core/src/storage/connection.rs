@@ -24,14 +24,14 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| Builder::n
 
 /// An object or a folder that an `s3://` URL names.
 #[derive(Clone, Debug)]
-pub(super) struct Object {
+pub(super) struct BucketPath {
     pub bucket: String,
     pub key: Key,
     pub store: Arc<dyn ObjectStore>,
     url: PathBuf,
 }
 
-impl Object {
+impl BucketPath {
     pub fn at(url: &Path) -> Result<Self> {
         let text = url.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
         let refusal = Error::usage(format!("cannot use {text}"));

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use object_store::{PutMode, UpdateVersion};
 
-use super::connection::Object;
+use super::connection::BucketPath;
 use super::interface::Lock;
 use crate::error::Result;
 
@@ -19,7 +19,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(15);
 /// An object that its holder keeps rewriting, each time on condition that nobody else has.
 #[derive(Debug)]
 pub(super) struct Lease {
-    object: Object,
+    object: BucketPath,
     /// The object's version as last written; `None` once the lease is lost.
     version: Arc<Mutex<Option<UpdateVersion>>>,
     renewer: Option<(Sender<()>, JoinHandle<()>)>,
@@ -27,7 +27,7 @@ pub(super) struct Lease {
 
 impl Lease {
     /// Takes the lease; `None` if a living process holds it.
-    pub fn take(object: Object) -> Result<Option<Self>> {
+    pub fn take(object: BucketPath) -> Result<Option<Self>> {
         let (first, since) = (object.read()?, Instant::now());
         let mode = loop {
             match object.read()? {
@@ -70,7 +70,7 @@ impl Drop for Lease {
 }
 
 /// Rewrites the lease, and says whether it is still held.
-fn renew(object: &Object, version: &Mutex<Option<UpdateVersion>>) -> Result<bool> {
+fn renew(object: &BucketPath, version: &Mutex<Option<UpdateVersion>>) -> Result<bool> {
     let mut version = version.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(held) = version.clone() {
         *version = object.write(content(), PutMode::Update(held))?;

@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use crate::conditions::on_wells::SqlConditions;
 use crate::datafusion_setup::plain_context;
 use crate::error::{from_datafusion, to_datafusion};
-use crate::functions::control_percentile::{ControlPercentile, NAME, ValueOfWell, WellNumbers};
+use crate::functions::control_percentile::{ControlPercentile, NAME, PercentilesByWell, ValueOfWell};
 use cytofusion_analysis::design::{ControlGroup, Design};
 
 /// The value and the percent, if `expr` is a call of `control_percentile`.
@@ -103,7 +103,7 @@ impl<'a> ControlPercentiles<'a> {
         let of_groups: Vec<Option<u64>> = design.groups.par_iter().map(of_group).collect::<Result<_>>()?;
         let of_wells = design.wells.facts.iter().map(|well| of_groups[well.group?]).collect_vec();
 
-        let mut named = WellNumbers::new();
+        let mut named = PercentilesByWell::new();
         for (plate, wells) in &design.wells.plates {
             let number = |well: usize| Some((design.wells.names.value(well).into(), f64::from_bits(of_wells[well]?)));
             named.insert(plate.clone(), wells.clone().filter_map(number).collect());

@@ -25,7 +25,7 @@ pub(super) enum Number {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Wells {
+pub(super) enum WellSpelling {
     #[default]
     No,
     /// Wells that are spelled `A01`.
@@ -37,12 +37,12 @@ pub(super) enum Wells {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Meaning {
     pub number: Number,
-    pub wells: Wells,
+    pub wells: WellSpelling,
 }
 
 impl Meaning {
-    fn of_field(field: &Field, wells: Wells) -> Self {
-        let wells = if field.name() == "well" { wells } else { Wells::No };
+    fn of_field(field: &Field, wells: WellSpelling) -> Self {
+        let wells = if field.name() == "well" { wells } else { WellSpelling::No };
         Self { number: Number::of_type(field.data_type()), wells }
     }
 
@@ -103,7 +103,7 @@ impl<'a> Scope<'a> {
         });
         in_input.or_else(|| {
             let field = self.schema.field(self.schema.maybe_index_of_column(column)?);
-            Some((&**field, Meaning::of_field(field, Wells::Usual)))
+            Some((&**field, Meaning::of_field(field, WellSpelling::Usual)))
         })
     }
 
@@ -115,18 +115,18 @@ impl<'a> Scope<'a> {
         let of_all = |values: &mut dyn Iterator<Item = &Expr>| {
             values.map(|value| self.meaning(value)).fold(Meaning::default(), Meaning::or)
         };
-        let only = |number: Number| Meaning { number, wells: Wells::No };
+        let only = |number: Number| Meaning { number, wells: WellSpelling::No };
         match expr {
             Expr::Column(column) => self.column(column).map(|(_, meaning)| meaning).unwrap_or_default(),
-            Expr::OuterReferenceColumn(field, column) => {
-                self.outer_column(column).map_or(Meaning::of_field(field, Wells::AnySpelling), |(_, meaning)| meaning)
-            }
+            Expr::OuterReferenceColumn(field, column) => self
+                .outer_column(column)
+                .map_or(Meaning::of_field(field, WellSpelling::AnySpelling), |(_, meaning)| meaning),
             Expr::ScalarSubquery(query) => self.of_subquery(&query.subquery).first().copied().unwrap_or_default(),
             Expr::Literal(value, _) => only(Number::of_type(&value.data_type()).min(Number::Numeric)),
             Expr::Alias(alias) => self.meaning(&alias.expr),
             Expr::Negative(value) => self.meaning(value),
             Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field }) => {
-                let wells = if field.data_type().is_string() { self.meaning(value).wells } else { Wells::No };
+                let wells = if field.data_type().is_string() { self.meaning(value).wells } else { WellSpelling::No };
                 Meaning { number: Number::of_type(field.data_type()), wells }
             }
             Expr::Case(case) => {
@@ -178,7 +178,7 @@ impl<'a> Scope<'a> {
             }
             _ => Number::of_type(&self.type_of(call)),
         };
-        Meaning { number, wells: Wells::No }
+        Meaning { number, wells: WellSpelling::No }
     }
 
     fn of_subquery(&self, plan: &LogicalPlan) -> Vec<Meaning> {
@@ -191,14 +191,14 @@ impl<'a> Scope<'a> {
     pub fn columns_of(&self, node: &LogicalPlan) -> Vec<Meaning> {
         let fields = node.schema().fields();
         let of_each = |values: &[Expr]| values.iter().map(|value| self.meaning(value)).collect::<Vec<_>>();
-        let of_fields = |wells: Wells| fields.iter().map(|field| Meaning::of_field(field, wells)).collect();
+        let of_fields = |wells: WellSpelling| fields.iter().map(|field| Meaning::of_field(field, wells)).collect();
         let side_by_side = |rows: &mut dyn Iterator<Item = Vec<Meaning>>| {
             rows.reduce(|a, b| a.into_iter().zip(b).map(|(a, b)| a.or(b)).collect()).unwrap_or_default()
         };
         let mut of_inputs = self.inputs.iter().map(|(_, meanings)| meanings.clone());
         let mut columns: Vec<Meaning> = match node {
             LogicalPlan::TableScan(scan) => {
-                of_fields(if is_users_own(scan) { Wells::AnySpelling } else { Wells::Usual })
+                of_fields(if is_users_own(scan) { WellSpelling::AnySpelling } else { WellSpelling::Usual })
             }
             LogicalPlan::Projection(projection) => of_each(&projection.expr),
             LogicalPlan::Distinct(Distinct::On(distinct)) => of_each(&distinct.select_expr),
@@ -227,7 +227,7 @@ impl<'a> Scope<'a> {
             _ => {
                 let passed_on = |(column, field): (Column, &Field)| match self.column(&column) {
                     Some((own, meaning)) if own.data_type() == field.data_type() => meaning,
-                    _ => Meaning::of_field(field, Wells::AnySpelling),
+                    _ => Meaning::of_field(field, WellSpelling::AnySpelling),
                 };
                 match of_inputs.next().filter(|_| self.inputs.len() == 1 && self.inputs[0].0 == *node.schema()) {
                     Some(same) => same,
@@ -242,8 +242,9 @@ impl<'a> Scope<'a> {
             }
         };
         columns.resize(fields.len(), Meaning::default());
-        for (meaning, field) in columns.iter_mut().zip(fields).filter(|(meaning, _)| meaning.wells == Wells::No) {
-            meaning.wells = Meaning::of_field(field, Wells::AnySpelling).wells;
+        for (meaning, field) in columns.iter_mut().zip(fields).filter(|(meaning, _)| meaning.wells == WellSpelling::No)
+        {
+            meaning.wells = Meaning::of_field(field, WellSpelling::AnySpelling).wells;
         }
         columns
     }

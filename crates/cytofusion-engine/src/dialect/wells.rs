@@ -4,7 +4,7 @@ use cytofusion_core::Well;
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator, lit};
 
-use super::scope::{Scope, Wells};
+use super::scope::{Scope, WellSpelling};
 
 /// An equality takes both spellings, since a user's own table may have the other. A pattern is never changed.
 pub(super) fn respell(mut expr: Expr, scope: &Scope) -> Transformed<Expr> {
@@ -13,27 +13,29 @@ pub(super) fn respell(mut expr: Expr, scope: &Scope) -> Transformed<Expr> {
     match &mut expr {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
             let (well, other) = if usual(right).is_some() { (left, right) } else { (right, left) };
-            let Some(usual) = usual(other).filter(|_| wells(well) != Wells::No) else { return Transformed::no(expr) };
+            let Some(usual) = usual(other).filter(|_| wells(well) != WellSpelling::No) else {
+                return Transformed::no(expr);
+            };
             let is_either = || well.clone().in_list(vec![usual.clone(), Expr::clone(other)], false);
             match op {
                 Operator::Eq => expr = is_either(),
                 Operator::NotEq => expr = !is_either(),
                 Operator::IsNotDistinctFrom => expr = is_either().is_true(),
                 Operator::IsDistinctFrom => expr = is_either().is_not_true(),
-                Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq if wells(well) == Wells::Usual => {
+                Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq if wells(well) == WellSpelling::Usual => {
                     as_usual(other)
                 }
                 _ => return Transformed::no(expr),
             }
         }
-        Expr::InList(list) if wells(&list.expr) != Wells::No => {
+        Expr::InList(list) if wells(&list.expr) != WellSpelling::No => {
             let more: Vec<Expr> = list.list.iter().filter_map(usual).filter(|well| !list.list.contains(well)).collect();
             list.list.extend(more);
         }
-        Expr::Between(range) if wells(&range.expr) == Wells::Usual => {
+        Expr::Between(range) if wells(&range.expr) == WellSpelling::Usual => {
             [&mut *range.low, &mut *range.high].into_iter().for_each(as_usual);
         }
-        Expr::Case(case) if case.expr.as_deref().is_some_and(|well| wells(well) != Wells::No) => {
+        Expr::Case(case) if case.expr.as_deref().is_some_and(|well| wells(well) != WellSpelling::No) => {
             let respelled = |(well, value): &(Box<Expr>, Box<Expr>)| Some((Box::new(usual(well)?), value.clone()));
             let with_both = |branch| [respelled(&branch), Some(branch)].into_iter().flatten();
             case.when_then_expr = case.when_then_expr.drain(..).flat_map(with_both).collect();

@@ -58,13 +58,13 @@ impl AggregateUDFImpl for BinCounts {
 /// It also takes floats, and cutoffs that are coded as a dictionary.
 #[derive(Clone, Debug, Default)]
 struct GroupCounts {
-    groups: Vec<Option<Box<Counts>>>,
+    groups: Vec<Option<Box<GroupBinCounts>>>,
     /// The size of the largest group's counts.
     group_bytes: usize,
 }
 
 #[derive(Clone, Debug)]
-struct Counts {
+struct GroupBinCounts {
     cutoffs: Cutoffs,
     counter: BinCounter,
     counts: Vec<Option<u64>>,
@@ -103,11 +103,11 @@ impl<'a> CutoffLists<'a> {
 
 impl GroupCounts {
     /// The counts of `group`, after checking that every list at `rows` is the group's cutoffs.
-    fn under(&mut self, group: usize, lists: &CutoffLists, rows: Range<usize>) -> Result<&mut Counts> {
+    fn under(&mut self, group: usize, lists: &CutoffLists, rows: Range<usize>) -> Result<&mut GroupBinCounts> {
         let counts = match &mut self.groups[group] {
             Some(counts) => counts,
             none => {
-                let counts = Counts::new(lists.at(rows.start)?)?;
+                let counts = GroupBinCounts::new(lists.at(rows.start)?)?;
                 self.group_bytes = self.group_bytes.max(counts.size());
                 none.insert(Box::new(counts))
             }
@@ -125,14 +125,14 @@ impl GroupCounts {
         Ok(counts)
     }
 
-    fn take(&mut self, emit_to: EmitTo) -> Vec<Option<Box<Counts>>> {
+    fn take(&mut self, emit_to: EmitTo) -> Vec<Option<Box<GroupBinCounts>>> {
         let mut groups = emit_to.take_needed(&mut self.groups);
         groups.iter_mut().flatten().for_each(|counts| counts.count_waiting());
         groups
     }
 }
 
-impl Counts {
+impl GroupBinCounts {
     fn new(cutoffs: &[f64]) -> Result<Self> {
         let cutoffs = Cutoffs::try_from(cutoffs.to_vec()).map_err(|error| bad_argument(NAME, error))?;
         let counter = cutoffs.counter();
@@ -167,8 +167,9 @@ fn with_nulls_as_nan(values: &ArrayRef) -> ArrayRef {
     Arc::new(Float64Array::from_iter_values(filled))
 }
 
-fn lists_of_counts(groups: &[Option<Box<Counts>>]) -> ArrayRef {
-    let list = |own: &Counts| own.counts.iter().map(|count| count.map(|count| count as i64)).collect::<Vec<_>>();
+fn lists_of_counts(groups: &[Option<Box<GroupBinCounts>>]) -> ArrayRef {
+    let list =
+        |own: &GroupBinCounts| own.counts.iter().map(|count| count.map(|count| count as i64)).collect::<Vec<_>>();
     Arc::new(ListArray::from_iter_primitive::<Int64Type, _, _>(groups.iter().map(|own| own.as_deref().map(list))))
 }
 

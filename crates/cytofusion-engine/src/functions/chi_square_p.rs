@@ -12,7 +12,7 @@ use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::{AggregateUDFImpl, Signature};
 
 use super::arguments::{self, Argument, SIGNATURE, observed_and_expected};
-use super::grouped_rows::{Method, holds_rows};
+use super::grouped_rows::{RowAggregate, holds_rows};
 
 const NAME: &str = "chi_square_p";
 
@@ -41,7 +41,7 @@ impl AggregateUDFImpl for ChiSquareP {
         Ok(DataType::Float64)
     }
 
-    holds_rows!(Method {
+    holds_rows!(RowAggregate {
         read: |arguments| Ok(observed_and_expected(NAME, &arguments[0], &arguments[1])?
             .into_iter()
             .map(|pair| pair.map(Into::into))

@@ -54,12 +54,12 @@ impl ScalarUDFImpl for ControlPercentile {
 }
 
 /// By plate and then by well, a number.
-pub(crate) type WellNumbers = BTreeMap<String, BTreeMap<String, f64>>;
+pub(crate) type PercentilesByWell = BTreeMap<String, BTreeMap<String, f64>>;
 
 /// A number that is known for each well, as a function of a cell's plate and well.
 #[derive(Debug)]
 pub(crate) struct ValueOfWell {
-    values: WellNumbers,
+    values: PercentilesByWell,
     /// The values as they are sent to executors.
     pub bytes: Vec<u8>,
     /// A hash of `bytes`, so that DataFusion compares functions cheaply.
@@ -68,7 +68,7 @@ pub(crate) struct ValueOfWell {
 }
 
 impl ValueOfWell {
-    pub fn function(values: &WellNumbers) -> OwnResult<ScalarUDF> {
+    pub fn function(values: &PercentilesByWell) -> OwnResult<ScalarUDF> {
         Self::decode(to_bytes(values)?)
     }
 

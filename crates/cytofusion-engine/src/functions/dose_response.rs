@@ -8,20 +8,20 @@ use arrow::array::{Array, ArrayRef, AsArray, StructArray};
 use arrow::datatypes::DataType;
 use cytofusion_analysis::design::dose_in_micromolar;
 use cytofusion_stats::dose_response::{Caveat, Curve, Plateaus, Point};
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use datafusion::error::Result;
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::{AggregateUDFImpl, Signature};
 use itertools::Itertools;
 
 use super::arguments::{self, Argument, SIGNATURE, bad_argument, numbers};
-use super::grouped_rows::{Method, holds_rows};
+use super::grouped_rows::{RowAggregate, holds_rows};
 use crate::error::to_datafusion;
 
 const NAME: &str = "dose_response";
 
 /// A dose, a value, and the two plateaus, which are infinite where they are to be fitted.
-type Row = [f64; 4];
+type DoseRow = [f64; 4];
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct DoseResponse;
@@ -50,10 +50,10 @@ impl AggregateUDFImpl for DoseResponse {
         Ok(fit(&[])?.data_type().clone())
     }
 
-    holds_rows!(Method { read, finish: fit });
+    holds_rows!(RowAggregate { read, finish: fit });
 }
 
-fn read(arguments: &[ArrayRef]) -> Result<Vec<Option<Row>>> {
+fn read(arguments: &[ArrayRef]) -> Result<Vec<Option<DoseRow>>> {
     let parse = |text: &str| {
         dose_in_micromolar(text)
             .ok_or_else(|| bad_argument(NAME, format!("'{text}' is not a dose, such as 0.5 or 10 uM")))
@@ -81,8 +81,8 @@ fn read(arguments: &[ArrayRef]) -> Result<Vec<Option<Row>>> {
     Ok(doses.into_iter().enumerate().map(row).collect())
 }
 
-fn fit(groups: &[Vec<Row>]) -> Result<ArrayRef> {
-    let fit = |rows: &Vec<Row>| {
+fn fit(groups: &[Vec<DoseRow>]) -> Result<ArrayRef> {
+    let fit = |rows: &Vec<DoseRow>| {
         let points = rows.iter().map(|&[dose, value, ..]| Point { dose, value, weight: 1.0 }).collect_vec();
         let plateau = |column: usize| rows.first().map(|row| row[column]);
         Curve::fit(&points, Plateaus { at_zero: plateau(2), at_infinity: plateau(3), ..Plateaus::default() })
@@ -93,7 +93,7 @@ fn fit(groups: &[Vec<Row>]) -> Result<ArrayRef> {
         Caveat::describe(caveats)
     };
     let number = |of: fn(&Curve) -> Option<f64>| move |curve: &Result<Curve, Caveat>| of(curve.as_ref().ok()?);
-    let table = Table::of(&curves)
+    let table = TableBuilder::of(&curves)
         .number("ec50", number(|curve| curve.ec50))
         .number("ec50_low", number(|curve| curve.ec50_low))
         .number("ec50_high", number(|curve| curve.ec50_high))

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, StructArray};
 use arrow::datatypes::DataType;
 use cytofusion_stats::enrichment::{ClassPrior, Prior};
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 
 use datafusion::error::Result;
 use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::{AggregateUDFImpl, Signature};
 
 use super::arguments::{self, Argument, SIGNATURE, bad_argument, numbers};
-use super::grouped_rows::{Method, holds_rows};
+use super::grouped_rows::{RowAggregate, holds_rows};
 use crate::error::to_datafusion;
 
 /// A count of cells, and the cells that it is of.
@@ -47,7 +47,7 @@ impl AggregateUDFImpl for EnrichmentPrior {
         Ok(as_struct(&[])?.data_type().clone())
     }
 
-    holds_rows!(Method {
+    holds_rows!(RowAggregate {
         read: |arguments| samples(NAME, &arguments[0], &arguments[1]),
         finish: |groups| as_struct(&groups.iter().map(|samples| fit(samples)).collect::<Vec<_>>()),
     });
@@ -74,7 +74,8 @@ pub(super) fn fit(samples: &[Pair]) -> Option<ClassPrior> {
 }
 
 fn as_struct(priors: &[Option<ClassPrior>]) -> Result<ArrayRef> {
-    let table =
-        Table::of(priors).number("alpha", |&prior| Some(prior?.alpha)).number("beta", |&prior| Some(prior?.beta));
+    let table = TableBuilder::of(priors)
+        .number("alpha", |&prior| Some(prior?.alpha))
+        .number("beta", |&prior| Some(prior?.beta));
     Ok(Arc::new(StructArray::from(table.finish().map_err(to_datafusion)?)))
 }

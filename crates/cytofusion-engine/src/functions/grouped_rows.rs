@@ -11,13 +11,13 @@ use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 use super::arguments::numbers;
 use super::groups::Resizable;
 
-type Row<const N: usize> = Option<[f64; N]>;
+type NumberRow<const N: usize> = Option<[f64; N]>;
 
 /// How an aggregate reads its arguments, and what it makes of each group's rows.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Method<const N: usize> {
+pub(super) struct RowAggregate<const N: usize> {
     /// Checks some rows. One with a missing number is `None`.
-    pub read: fn(&[ArrayRef]) -> Result<Vec<Row<N>>>,
+    pub read: fn(&[ArrayRef]) -> Result<Vec<NumberRow<N>>>,
     /// A value for each group. A group's rows are sorted, so that sums are the same in whatever order they came.
     pub finish: fn(&[Vec<[f64; N]>]) -> Result<ArrayRef>,
 }
@@ -25,13 +25,13 @@ pub(super) struct Method<const N: usize> {
 /// The rows of each group. Its state is one list for a group, with the numbers of each row side by side.
 #[derive(Clone, Debug)]
 pub(super) struct GroupedRows<const N: usize> {
-    method: Method<N>,
+    method: RowAggregate<N>,
     groups: Vec<Vec<[f64; N]>>,
     rows: usize,
 }
 
 impl<const N: usize> GroupedRows<N> {
-    pub fn new(method: Method<N>) -> Self {
+    pub fn new(method: RowAggregate<N>) -> Self {
         Self { method, groups: Vec::new(), rows: 0 }
     }
 

@@ -74,7 +74,7 @@ fn bins_of(call: &AccumulatorArgs) -> Result<BinCount> {
 #[derive(Clone, Debug)]
 struct Collector {
     bins: BinCount,
-    groups: Vec<Group>,
+    groups: Vec<CutoffValues>,
     /// The number of values in memory.
     held: usize,
     next_spill: usize,
@@ -82,7 +82,7 @@ struct Collector {
 }
 
 #[derive(Clone, Debug, Default)]
-struct Group {
+struct CutoffValues {
     values: Vec<f64>,
     /// Where in the spool more values are, and how many.
     spilled: Vec<(u64, usize)>,
@@ -104,14 +104,14 @@ impl Collector {
         Ok(())
     }
 
-    fn take(&mut self, emit_to: EmitTo) -> Vec<Group> {
+    fn take(&mut self, emit_to: EmitTo) -> Vec<CutoffValues> {
         let groups = emit_to.take_needed(&mut self.groups);
         self.held -= groups.iter().map(|group| group.values.len()).sum::<usize>();
         groups
     }
 
     /// Hands all the values of `group` to `visit`, some at a time.
-    fn replay(&self, group: &Group, mut visit: impl FnMut(&[f64])) -> Result<()> {
+    fn replay(&self, group: &CutoffValues, mut visit: impl FnMut(&[f64])) -> Result<()> {
         let mut values = Vec::new();
         for &(start, count) in &group.spilled {
             values.resize(count, 0.0);
@@ -122,7 +122,7 @@ impl Collector {
         Ok(())
     }
 
-    fn cutoffs(&self, group: &Group) -> Result<Option<Cutoffs>> {
+    fn cutoffs(&self, group: &CutoffValues) -> Result<Option<Cutoffs>> {
         if group.spilled.is_empty() {
             return Ok(Cutoffs::of(&[Values::F64(&group.values)], self.bins));
         }
@@ -137,7 +137,7 @@ impl Collector {
 
 impl Resizable for Collector {
     fn resize(&mut self, groups: usize) {
-        self.groups.resize(groups, Group::default());
+        self.groups.resize(groups, CutoffValues::default());
     }
 }
 

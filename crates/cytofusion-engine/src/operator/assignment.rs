@@ -3,10 +3,10 @@
 use std::fmt;
 use std::ops::Range;
 
-use cytofusion_analysis::phenotypes::Counts;
+use cytofusion_analysis::phenotypes::WellClassCounts;
 use cytofusion_core::{Error, PlateId, Result, first_few};
 use cytofusion_io::Faults;
-use cytofusion_store::tables::Fit;
+use cytofusion_store::tables::ControlFit;
 use itertools::{Either, Itertools};
 use serde::{Deserialize, Serialize};
 
@@ -29,13 +29,13 @@ pub(crate) struct Assignment {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Outcome {
+pub(crate) struct TaskOutcome {
     /// The plates that could not be read.
     pub faults: Vec<(PlateId, Error)>,
     /// Each pooled control group's name, with a fit for each of the assignment's features.
-    pub fits: Vec<(String, Vec<Fit>)>,
+    pub fits: Vec<(String, Vec<ControlFit>)>,
     /// Each plate's counts of classes, under each of the job's models.
-    pub counts: Vec<(PlateId, Vec<Counts>)>,
+    pub counts: Vec<(PlateId, Vec<WellClassCounts>)>,
 }
 
 impl Assignment {
@@ -51,7 +51,7 @@ impl Assignment {
     }
 
     /// The assigned plates that this process sees as the client did, and an outcome with a fault for each other plate.
-    pub(super) fn find_plates(&self, design: &Design) -> (Vec<usize>, Outcome) {
+    pub(super) fn find_plates(&self, design: &Design) -> (Vec<usize>, TaskOutcome) {
         let find = |(id, version): &(PlateId, u64)| match design.screen.find_plate(id) {
             Some(plate) if design.version_of(plate) == *version => Either::Left(plate),
             _ => {
@@ -61,7 +61,7 @@ impl Assignment {
             }
         };
         let (plates, faults) = self.plates.iter().partition_map(find);
-        (plates, Outcome { faults, ..Outcome::default() })
+        (plates, TaskOutcome { faults, ..TaskOutcome::default() })
     }
 
     /// The number of values to read, for showing progress.
@@ -78,7 +78,7 @@ impl fmt::Display for Assignment {
     }
 }
 
-impl Outcome {
+impl TaskOutcome {
     pub(super) fn add_faults(&mut self, design: &Design, faults: impl IntoIterator<Item = (usize, Error)>) {
         self.faults.extend(faults.into_iter().map(|(plate, fault)| (design.screen.plates[plate].id.clone(), fault)));
     }

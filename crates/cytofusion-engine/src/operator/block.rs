@@ -6,16 +6,16 @@ use arrow::array::StringArray;
 use cytofusion_core::Result;
 use cytofusion_io::FeatureBuffer;
 use cytofusion_stats::{Comparer, Reference, Values};
-use cytofusion_store::tables::{Fit, WELL_STATISTICS, WellBatches, WellRows};
+use cytofusion_store::tables::{ControlFit, WELL_STATISTICS, WellBatches, WellRows};
 use itertools::Itertools;
 
 use super::unit::Unit;
 
-pub(super) struct Block {
+pub(super) struct FeatureBlock {
     /// The rows of each plate, in the unit's order.
     pub plates: Vec<WellBatches>,
     /// For each control group that lies within one of the plates, a fit for each feature.
-    pub fits: BTreeMap<usize, Vec<Fit>>,
+    pub fits: BTreeMap<usize, Vec<ControlFit>>,
 }
 
 /// One feature's values in a unit, and what the controls of each group say of it.
@@ -49,9 +49,9 @@ impl Unit {
         &self,
         features: &[usize],
         mut visit: impl FnMut(&Feature) -> Result<()>,
-    ) -> Result<BTreeMap<usize, Vec<Fit>>> {
+    ) -> Result<BTreeMap<usize, Vec<ControlFit>>> {
         let (job, design) = (&self.job, &self.job.design);
-        let (mut pooled, mut fits) = (Vec::new(), BTreeMap::<usize, Vec<Fit>>::new());
+        let (mut pooled, mut fits) = (Vec::new(), BTreeMap::<usize, Vec<ControlFit>>::new());
         for group in self.plates.iter().flat_map(|&plate| job.binned_groups(plate)) {
             match job.pooled.get().and_then(|fits| fits.get(&design.groups[group].name)) {
                 Some(of_features) => pooled.push((group, of_features)),
@@ -64,7 +64,7 @@ impl Unit {
             for (&group, fits) in &mut fits {
                 let controls = design.groups[group].controls.iter().map(|&well| self.order.well(&buffer, well));
                 let reference = Reference::fit(&controls.collect_vec(), job.pass.bins);
-                fits.push(Fit { feature: job.feature_name(number).into(), reference, missing: 0 });
+                fits.push(ControlFit { feature: job.feature_name(number).into(), reference, missing: 0 });
             }
             let own = fits.iter().filter_map(|(&group, fits)| Some((group, fits.last()?)));
             let all = own.chain(pooled.iter().map(|&(group, fits)| (group, &fits[number])));
@@ -80,7 +80,7 @@ impl Unit {
         &self,
         features: &[usize],
         mut also: impl FnMut(&Feature, u16, &mut [WellRows]) -> Result<()>,
-    ) -> Result<Block> {
+    ) -> Result<FeatureBlock> {
         let (job, design, screen) = (&self.job, &self.job.design, &self.job.design.screen);
         let plates = || self.plates.iter().map(|&plate| &screen.plates[plate]);
         let mut rows = plates()
@@ -115,7 +115,7 @@ impl Unit {
                 fits[usize::from(in_block)].missing = cells;
             }
         }
-        Ok(Block { plates: self.finish_rows(rows, features)?, fits })
+        Ok(FeatureBlock { plates: self.finish_rows(rows, features)?, fits })
     }
 
     /// Turns the `rows` of each of the unit's plates into batches.

@@ -22,13 +22,13 @@ use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, stream};
 use itertools::Itertools;
 
-pub(crate) use self::formula::{Formula, replace_columns};
-use self::reading::Reading;
-pub(crate) use self::recipe::{CELLS_OF_WELL, Output, Recipe, Selection, Source};
-pub(crate) use self::step::Step;
+pub(crate) use self::formula::{ScanExpression, replace_columns};
+use self::reading::ScanReader;
+pub(crate) use self::recipe::{CELLS_OF_WELL, Recipe, ScanOutput, Selection, SlotSource};
+pub(crate) use self::step::ScanStep;
 pub(crate) use self::stepper::true_rows;
-use self::well_rows::WellRows;
-use super::exec::{Batches, ItemWork, ListExec};
+use self::well_rows::ScannedWells;
+use super::exec::{BatchStream, ItemWork, ListExec};
 use super::executor::Opened;
 use super::scope::TaskScope;
 use super::spec::ScreenSpec;
@@ -51,7 +51,7 @@ pub(crate) struct CellScan {
 #[derive(Clone, Debug, Default)]
 struct GatheredWells(Arc<OnceLock<Shared<Gathering>>>);
 
-type Gathering = BoxFuture<'static, Result<Arc<WellRows>>>;
+type Gathering = BoxFuture<'static, Result<Arc<ScannedWells>>>;
 
 impl CellScan {
     pub fn new(screen: Opened<Arc<OpenScreen>, ScreenSpec>, selection: Selection, recipe: Option<Recipe>) -> Self {
@@ -85,16 +85,16 @@ impl ItemWork for CellScan {
 
     type Item = usize;
 
-    async fn execute(self, share: usize, scope: TaskScope) -> Result<Batches> {
+    async fn execute(self, share: usize, scope: TaskScope) -> Result<BatchStream> {
         let screen = self.open(share).await?;
         let recipe = match self.recipe {
             Some(recipe) => recipe,
             None => Arc::new(Recipe::plain(&screen, &CellColumns::of(&screen), &self.selection)?),
         };
-        let gather = || WellRows::gather(screen.clone(), recipe.wells.clone(), scope.clone()).boxed().shared();
+        let gather = || ScannedWells::gather(screen.clone(), recipe.wells.clone(), scope.clone()).boxed().shared();
         let wells = self.wells.0.get_or_init(gather).clone().await?;
         let pieces = wells.pieces(share, self.selection.shares, &recipe);
-        let reading = Reading::new(wells, recipe, pieces, scope);
+        let reading = ScanReader::new(wells, recipe, pieces, scope);
         Ok(stream::try_unfold(Box::new(reading), next_rows).boxed())
     }
 
@@ -110,12 +110,12 @@ impl ItemWork for CellScan {
     }
 
     fn expressions(&self) -> Vec<&Arc<dyn PhysicalExpr>> {
-        self.recipe.iter().flat_map(|recipe| &recipe.steps).filter_map(Step::expression).collect()
+        self.recipe.iter().flat_map(|recipe| &recipe.steps).filter_map(ScanStep::expression).collect()
     }
 }
 
 /// Decodes on the query's own thread, so that the rows are still in its cache when they are used.
-async fn next_rows(mut reading: Box<Reading>) -> Result<Option<(RecordBatch, Box<Reading>)>> {
+async fn next_rows(mut reading: Box<ScanReader>) -> Result<Option<(RecordBatch, Box<ScanReader>)>> {
     loop {
         // A condition may pass nothing for a long time, and the query must still stop when it is dropped.
         tokio::task::yield_now().await;

@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use cytofusion_analysis::phenotypes::{Counts, Model, Pass};
+use cytofusion_analysis::phenotypes::{ClassifyingPass, Model, WellClassCounts};
 use cytofusion_core::{PlateId, Result, fingerprint};
 use cytofusion_io::Faults;
 use cytofusion_io::parquet_file::{Contents, Encoder};
@@ -13,12 +13,12 @@ use cytofusion_store::tables::CELL_CLASSES;
 use cytofusion_store::{PartRecord, PartWriter};
 use itertools::Itertools;
 
-use super::assignment::Outcome;
+use super::assignment::TaskOutcome;
 use super::job::Job;
 use cytofusion_analysis::design::Design;
 
 /// Adds the counts of `plates` to the outcome, with a fault for each plate that cannot be read.
-pub(super) async fn classify_unit(job: &Arc<Job>, plates: Vec<usize>, outcome: &mut Outcome) -> Result<()> {
+pub(super) async fn classify_unit(job: &Arc<Job>, plates: Vec<usize>, outcome: &mut TaskOutcome) -> Result<()> {
     let own = job.clone();
     let (counts, faults) = job.resources.spawn(move || classify(&own, &plates)).await??;
     outcome.counts = counts;
@@ -27,7 +27,7 @@ pub(super) async fn classify_unit(job: &Arc<Job>, plates: Vec<usize>, outcome: &
 }
 
 /// For each plate and then each model, the counts of the plate's wells that have cells.
-type OfPlates = Vec<(PlateId, Vec<Counts>)>;
+type OfPlates = Vec<(PlateId, Vec<WellClassCounts>)>;
 
 /// Applies the job's models to `plates`. If `cell_classes` is wanted, its files are put in the content store.
 fn classify(job: &Job, plates: &[usize]) -> Result<(OfPlates, Faults)> {
@@ -45,7 +45,7 @@ fn classify(job: &Job, plates: &[usize]) -> Result<(OfPlates, Faults)> {
         writer.append(encoder.encode(rows)?)
     };
     let is_scored = |well: usize| !design.wells[well].is_excluded && plates.contains(&screen.wells[well].plate);
-    let pass = Pass::new(screen, &job.models, job.config.cell_classes)?;
+    let pass = ClassifyingPass::new(screen, &job.models, job.config.cell_classes)?;
     let mut counts = pass.run(plates, &is_scored, &mut faults, &*job.resources.progress, write)?;
     for ((model, plate), (_, writer)) in writers.into_iter().filter(|((_, plate), _)| !faults.contains_key(plate)) {
         store.finish(writer, &classes_part(design, &job.models[model], plate))?;

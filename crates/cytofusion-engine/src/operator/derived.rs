@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Float64Type};
 use cytofusion_analysis::readouts::CELLS;
 use cytofusion_core::{Error, PlateId, Result, fingerprint};
 use cytofusion_io::{CellColumns, Role, Screen, pick_names};
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use datafusion::common::DFSchema;
 use datafusion::physical_plan::PhysicalExpr;
 use itertools::{Itertools, izip};
@@ -30,7 +30,7 @@ pub(crate) struct Derived<'a> {
 
 /// One formula in the cells of a well.
 #[derive(Clone, Copy, Default)]
-struct Total {
+struct FormulaTotal {
     sum: f64,
     /// The well's cells, and those for which the formula is not NULL.
     cells: u64,
@@ -90,13 +90,13 @@ impl<'a> Derived<'a> {
     }
 
     /// For each formula, a total for each of the screen's wells.
-    fn add_up(&self, unit: &Unit, bad_fields: &BadFields) -> Result<Vec<Vec<Total>>> {
+    fn add_up(&self, unit: &Unit, bad_fields: &BadFields) -> Result<Vec<Vec<FormulaTotal>>> {
         let (screen, read) = (&self.job.design.screen, self.columns.in_files());
         let mut is_sound = vec![true; unit.order.cells()];
         for (field, _) in bad_fields.fields().filter(|_| !self.job.config.no_corrections) {
             is_sound[field.cells.clone()].fill(false);
         }
-        let mut totals = vec![vec![Total::default(); screen.wells.len()]; self.formulas.len()];
+        let mut totals = vec![vec![FormulaTotal::default(); screen.wells.len()]; self.formulas.len()];
         let _prefetched = unit.order.prefetch(screen, &read)?;
         unit.order.scan(screen, &read, |batch, places| {
             let rows = self.columns.rows(&batch.wells, &batch.columns)?;
@@ -120,13 +120,13 @@ impl<'a> Derived<'a> {
         Ok(totals)
     }
 
-    fn rows_of(&self, plate: usize, totals: &[Vec<Total>]) -> Result<RecordBatch> {
+    fn rows_of(&self, plate: usize, totals: &[Vec<FormulaTotal>]) -> Result<RecordBatch> {
         let screen = &self.job.design.screen;
         let mut rows = Vec::new();
         for ((formula, _), totals) in self.formulas.iter().zip(totals) {
             // A cell without a value is outside a gate, as with --where; but a plate with none was not measured.
             let is_measured = screen.wells_with_cells(plate).any(|well| totals[well].defined > 0);
-            let value = |total: Total| match formula.is_gate {
+            let value = |total: FormulaTotal| match formula.is_gate {
                 true => 100.0 * total.sum / total.cells as f64,
                 false => total.sum / total.defined as f64,
             };
@@ -144,7 +144,7 @@ pub(crate) fn derived_table(
     screen: &Screen,
     rows: &[(&Formula, usize, Option<f64>)],
 ) -> Result<RecordBatch> {
-    Table::of(rows)
+    TableBuilder::of(rows)
         .text("plate", |_| Some(plate.as_str()))
         .text("well", |&(_, well, _)| Some(screen.wells[well].well?.to_string()))
         .text("readout", |(formula, ..)| Some(&formula.name))

@@ -10,7 +10,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::physical_plan::execute_stream;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::assignment::{Assignment, Outcome};
+use super::assignment::{Assignment, TaskOutcome};
 use super::job::Job;
 use super::task::{Task, Work};
 use crate::context::Cluster;
@@ -27,8 +27,8 @@ pub(crate) fn carry_out(
     work: Work,
     assignments: &[Assignment],
     cluster: Option<&dyn Cluster>,
-) -> Result<Outcome> {
-    let mut all = Outcome::default();
+) -> Result<TaskOutcome> {
+    let mut all = TaskOutcome::default();
     if assignments.is_empty() {
         return Ok(all);
     }
@@ -38,7 +38,7 @@ pub(crate) fn carry_out(
         None => locally(job, work, assignments).await,
         Some(cluster) => on_cluster(job, work, assignments, cluster).await,
     })?;
-    for Outcome { faults, fits, counts } in outcomes {
+    for TaskOutcome { faults, fits, counts } in outcomes {
         all.faults.extend(faults);
         all.fits.extend(fits);
         all.counts.extend(counts);
@@ -46,7 +46,7 @@ pub(crate) fn carry_out(
     Ok(all)
 }
 
-async fn locally(job: &Arc<Job>, work: Work, assignments: &[Assignment]) -> Result<Vec<Outcome>> {
+async fn locally(job: &Arc<Job>, work: Work, assignments: &[Assignment]) -> Result<Vec<TaskOutcome>> {
     let partitions = match work {
         Work::Fit => 1,
         Work::Classify => job.resources.threads() + 1,
@@ -66,7 +66,7 @@ async fn on_cluster(
     work: Work,
     assignments: &[Assignment],
     cluster: &dyn Cluster,
-) -> Result<Vec<Outcome>> {
+) -> Result<Vec<TaskOutcome>> {
     let submit = async |(index, assignment): (usize, &Assignment)| {
         let rows = cluster.collect(Task::plan(job, work, std::slice::from_ref(assignment), 1)?).await?;
         job.resources.progress.advance(assignment.values(job));
@@ -78,7 +78,7 @@ async fn on_cluster(
     Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
 }
 
-fn outcome(batches: &[RecordBatch]) -> Result<Outcome> {
+fn outcome(batches: &[RecordBatch]) -> Result<TaskOutcome> {
     let mut rows = batches.iter().flat_map(|rows| rows.column(0).as_binary::<i32>().iter().flatten());
     match (rows.next(), rows.next()) {
         (Some(row), None) => from_bytes(row)?,

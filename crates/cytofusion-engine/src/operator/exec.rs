@@ -31,7 +31,7 @@ use super::scope::TaskScope;
 use crate::error::to_datafusion;
 use crate::remote::wire::{from_bytes, to_bytes};
 
-pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
+pub(crate) type BatchStream = BoxStream<'static, Result<RecordBatch>>;
 
 /// What an operator does with each item of its list. `EXPLAIN` shows its `Display` form.
 pub(crate) trait ItemWork: Clone + Debug + Display + Send + Sync + 'static {
@@ -39,7 +39,7 @@ pub(crate) trait ItemWork: Clone + Debug + Display + Send + Sync + 'static {
 
     type Item: Serialize + DeserializeOwned + Send;
 
-    fn execute(self, item: Self::Item, scope: TaskScope) -> impl Future<Output = Result<Batches>> + Send;
+    fn execute(self, item: Self::Item, scope: TaskScope) -> impl Future<Output = Result<BatchStream>> + Send;
 
     /// A second input, of which every item needs all the rows.
     fn input(&self) -> Option<&Arc<dyn ExecutionPlan>> {

@@ -14,7 +14,7 @@ use super::block::Feature;
 use super::unit::Unit;
 
 /// The fields of a unit that can be judged, and a spool that keeps their counts until the bad ones are known.
-pub(super) struct Candidates {
+pub(super) struct JudgedFields {
     /// Places among the unit's fields, in order of well.
     fields: Vec<usize>,
     /// Each well that has candidates, with the range of each candidate's cells within the well.
@@ -52,7 +52,7 @@ struct FoundField {
     distance: f64,
 }
 
-impl Candidates {
+impl JudgedFields {
     pub fn of(unit: &Unit) -> Self {
         let all = unit.order.fields();
         let is_usable = |field: &Field| {
@@ -75,7 +75,7 @@ impl Candidates {
 }
 
 impl Evidence {
-    pub fn add(&mut self, unit: &Unit, candidates: &Candidates, feature: &Feature) -> Result<()> {
+    pub fn add(&mut self, unit: &Unit, candidates: &JudgedFields, feature: &Feature) -> Result<()> {
         let counters: BTreeMap<usize, FieldCounter> =
             feature.references.iter().map(|(&group, reference)| (group, FieldCounter::new(reference))).collect();
         let (mut counts, mut ranks) = (Vec::new(), Vec::with_capacity(candidates.fields.len()));
@@ -97,7 +97,7 @@ impl Evidence {
         self.features.extend(next.features);
     }
 
-    pub fn bad_fields(&self, unit: &Unit, candidates: &Candidates) -> BadFields {
+    pub fn bad_fields(&self, unit: &Unit, candidates: &JudgedFields) -> BadFields {
         let all = candidates.all(unit).collect_vec();
         let mut found = Vec::new();
         for (plate, &number) in unit.plates.iter().enumerate().sorted_by_key(|&(_, number)| number) {
@@ -115,7 +115,7 @@ impl Evidence {
     }
 
     /// The counts of the evidence's features in the bad fields, for each plate of the unit.
-    pub fn bad_field_rows(&self, unit: &Unit, candidates: &Candidates, bad: &BadFields) -> Result<Vec<WellRows>> {
+    pub fn bad_field_rows(&self, unit: &Unit, candidates: &JudgedFields, bad: &BadFields) -> Result<Vec<WellRows>> {
         let mut rows = unit.plates.iter().map(|_| WellRows::default()).collect_vec();
         for (feature, in_block) in self.features.iter().zip(0..).filter(|_| !bad.0.is_empty()) {
             let bins =

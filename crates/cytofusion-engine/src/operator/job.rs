@@ -9,7 +9,7 @@ use cytofusion_analysis::phenotypes::Model;
 use cytofusion_core::{Config, Error, Resources, Result};
 use cytofusion_io::CellColumns;
 use cytofusion_stats::BinCount;
-use cytofusion_store::tables::{Fit, WELL_STATISTICS, WellTable};
+use cytofusion_store::tables::{ControlFit, WELL_STATISTICS, WellTable};
 use cytofusion_store::{ContentStore, PartRecord};
 use tokio::sync::OnceCell;
 
@@ -21,7 +21,7 @@ use crate::open_screen::OpenScreen;
 use cytofusion_analysis::design::Design;
 
 /// Every feature's fit, by the name of each control group that spans plates.
-pub(crate) type PooledFits = HashMap<String, Vec<Fit>>;
+pub(crate) type PooledFits = HashMap<String, Vec<ControlFit>>;
 
 /// A screen with its design, the features and models to apply, and the resources to do so.
 #[derive(Clone)]

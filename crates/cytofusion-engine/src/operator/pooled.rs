@@ -15,21 +15,21 @@ use cytofusion_stats::Values;
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use self::piece::{Piece, Record};
-use super::assignment::{Assignment, Outcome};
+use self::piece::{PooledCells, Record};
+use super::assignment::{Assignment, TaskOutcome};
 use super::job::{Job, PooledFits};
 use super::scope::TaskScope;
 use super::unit::Unit;
 
 /// A group, a plate, and the group's wells on the plate.
-type Member = (usize, usize, Vec<usize>);
+type GroupOnPlate = (usize, usize, Vec<usize>);
 
 /// Fits the assignment's groups and features. With any fault in the outcome, the fits are incomplete.
 pub(super) async fn fit_pooled(
     job: &Arc<Job>,
     plates: &[usize],
     assignment: &Assignment,
-    outcome: &mut Outcome,
+    outcome: &mut TaskOutcome,
     scope: &TaskScope,
 ) -> Result<()> {
     let (design, features) = (&job.design, &assignment.features);
@@ -62,7 +62,7 @@ pub(super) async fn fit_pooled(
 
 /// Fits every pooled group, for a query, in which no plate may fail.
 pub(super) async fn fit_all_pooled(job: &Arc<Job>, scope: &TaskScope) -> Result<PooledFits> {
-    let (design, mut outcome) = (&job.design, Outcome::default());
+    let (design, mut outcome) = (&job.design, TaskOutcome::default());
     let mut plates = design.sound_plates(&Faults::new());
     plates.retain(|&plate| design.groups_on(plate).any(|group| design.groups[group].is_pooled()));
     if !plates.is_empty() {
@@ -82,7 +82,7 @@ async fn spill_unit(
     (is_wanted, features): (&[bool], Range<usize>),
     spool: &Spool,
     scope: &TaskScope,
-) -> Result<Result<BTreeMap<(usize, usize), Piece>>> {
+) -> Result<Result<BTreeMap<(usize, usize), PooledCells>>> {
     let unit = match Unit::open(job.clone(), plates, features.clone(), Vec::new(), scope).await? {
         Ok(unit) => unit,
         Err(fault) => return Ok(Err(fault)),
@@ -92,11 +92,11 @@ async fn spill_unit(
         let group = design.wells[well].group.filter(|&group| is_wanted[group])?;
         Some(((group, screen.wells[well].plate), well))
     });
-    let members: Arc<[Member]> =
+    let members: Arc<[GroupOnPlate]> =
         pooled.into_group_map().into_iter().map(|((group, plate), wells)| (group, plate, wells)).collect();
-    let piece = |(_, _, wells): &Member| {
+    let piece = |(_, _, wells): &GroupOnPlate| {
         let controls = wells.iter().filter(|&&well| design.wells[well].is_reference);
-        Piece { wells: controls.map(|&well| screen.wells[well].cells as usize).collect(), records: Vec::new() }
+        PooledCells { wells: controls.map(|&well| screen.wells[well].cells as usize).collect(), records: Vec::new() }
     };
     let mut pieces = members.iter().map(piece).collect_vec();
 
@@ -118,7 +118,7 @@ async fn spill_unit(
 }
 
 /// The control cells of some features as bytes, with a record for each feature and, within that, each member.
-fn control_cells(unit: &Unit, features: &[usize], members: &[Member]) -> Result<(Vec<u8>, Vec<Record>)> {
+fn control_cells(unit: &Unit, features: &[usize], members: &[GroupOnPlate]) -> Result<(Vec<u8>, Vec<Record>)> {
     let design = &unit.job.design;
     let (mut bytes, mut records) = (Vec::new(), Vec::new());
     let mut buffer = FeatureBuffer::default();

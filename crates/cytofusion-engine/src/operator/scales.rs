@@ -5,10 +5,10 @@ use std::sync::Arc;
 use cytofusion_core::Result;
 use cytofusion_io::Field;
 use cytofusion_stats::outliers::NormalScale;
-use cytofusion_store::tables::Fit;
+use cytofusion_store::tables::ControlFit;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::field_check::{Candidates, Evidence};
+use super::field_check::{Evidence, JudgedFields};
 use super::job::Job;
 use super::pooled::fit_all_pooled;
 use super::probes::Probes;
@@ -16,18 +16,20 @@ use super::scope::TaskScope;
 use super::unit::Unit;
 
 #[derive(Default)]
-pub(crate) struct Scales {
+pub(crate) struct OutlierScales {
     /// For each control group, the scale of each of the job's features. A group that was not fitted has none.
     pub groups: Vec<Vec<Option<NormalScale>>>,
     pub bad_fields: Vec<Field>,
 }
 
 /// Fits the control groups of `plates` to the job's features, which are the probes. No plate may fail.
-pub(crate) async fn fit_scales(job: &Arc<Job>, plates: &[usize], scope: &TaskScope) -> Result<Scales> {
+pub(crate) async fn fit_scales(job: &Arc<Job>, plates: &[usize], scope: &TaskScope) -> Result<OutlierScales> {
     let pooled = job.pooled.get_or_try_init(|| fit_all_pooled(job, scope)).await?;
     let of_group = |name: &String| pooled.get(name).map_or(Vec::new(), |fits| fits.iter().map(scale_of).collect());
-    let mut scales =
-        Scales { groups: job.design.groups.iter().map(|group| of_group(&group.name)).collect(), ..Scales::default() };
+    let mut scales = OutlierScales {
+        groups: job.design.groups.iter().map(|group| of_group(&group.name)).collect(),
+        ..OutlierScales::default()
+    };
 
     let units = job.design.screen.units(plates, job.budget.shared_cells());
     let mut units = stream::iter(units).map(|plates| fit_unit(job.clone(), plates, scope)).buffered(job.budget.units);
@@ -38,14 +40,14 @@ pub(crate) async fn fit_scales(job: &Arc<Job>, plates: &[usize], scope: &TaskSco
     Ok(scales)
 }
 
-fn scale_of(fit: &Fit) -> Option<NormalScale> {
+fn scale_of(fit: &ControlFit) -> Option<NormalScale> {
     fit.reference.as_ref()?.scale.clone()
 }
 
-async fn fit_unit(job: Arc<Job>, plates: Vec<usize>, scope: &TaskScope) -> Result<Scales> {
+async fn fit_unit(job: Arc<Job>, plates: Vec<usize>, scope: &TaskScope) -> Result<OutlierScales> {
     let unit = Unit::open(job.clone(), plates, 0..job.features.len(), job.design.screen.catalog.field_columns(), scope)
         .await??;
-    let (candidates, mut all) = (Arc::new(Candidates::of(&unit)), Evidence::default());
+    let (candidates, mut all) = (Arc::new(JudgedFields::of(&unit)), Evidence::default());
     let (for_blocks, of_fields) = (candidates.clone(), Probes::among(job.feature_names()).of_fields);
     let mut blocks = unit.clone().map_blocks((0..job.features.len()).collect(), move |unit, features| {
         let mut evidence = Evidence::default();
@@ -64,5 +66,5 @@ async fn fit_unit(job: Arc<Job>, plates: Vec<usize>, scope: &TaskScope) -> Resul
         .resources
         .spawn(move || all.bad_fields(&unit, &candidates).fields().map(|(field, _)| field.clone()).collect())
         .await?;
-    Ok(Scales { groups, bad_fields })
+    Ok(OutlierScales { groups, bad_fields })
 }

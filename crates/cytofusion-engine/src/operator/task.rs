@@ -10,10 +10,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::assignment::{Assignment, Outcome};
-use super::block::Block;
+use super::assignment::{Assignment, TaskOutcome};
+use super::block::FeatureBlock;
 use super::classify::classify_unit;
-use super::exec::{Batches, ItemWork, ListExec};
+use super::exec::{BatchStream, ItemWork, ListExec};
 use super::executor::Opened;
 use super::job::Job;
 use super::pooled::{fit_all_pooled, fit_pooled};
@@ -32,7 +32,7 @@ pub(crate) struct Task {
     pub work: Work,
 }
 
-/// What is done with an assignment. Every kind but `Rows` gives one row, which holds the assignment's [`Outcome`].
+/// What is done with an assignment. Every kind but `Rows` gives one row, which holds the assignment's [`TaskOutcome`].
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Work {
     /// Gives a unit's rows of one table, and fails on a plate that cannot be read.
@@ -62,7 +62,7 @@ impl Task {
     pub fn plan(job: &Arc<Job>, work: Work, assignments: &[Assignment], partitions: usize) -> Result<Arc<TaskExec>> {
         let schema = match work {
             Work::Rows(table) => table.schema()?,
-            _ => outcome_row(&Ok(Outcome::default()))?.schema(),
+            _ => outcome_row(&Ok(TaskOutcome::default()))?.schema(),
         };
         TaskExec::new(Self { job: Opened::Here(job.clone()), work }, schema, assignments, partitions).map(Arc::new)
     }
@@ -77,7 +77,7 @@ impl Task {
         }
     }
 
-    async fn outcome(&self, assignment: Assignment, scope: &TaskScope) -> Result<Outcome> {
+    async fn outcome(&self, assignment: Assignment, scope: &TaskScope) -> Result<TaskOutcome> {
         let job = self.open(&assignment).await?;
         let (plates, mut outcome) = assignment.find_plates(&job.design);
         match self.work {
@@ -90,13 +90,14 @@ impl Task {
         job.resources.cancellation.check().map(|()| outcome)
     }
 
-    async fn rows(&self, table: WellTable, assignment: Assignment, scope: &TaskScope) -> Result<Batches> {
+    async fn rows(&self, table: WellTable, assignment: Assignment, scope: &TaskScope) -> Result<BatchStream> {
         let job = self.open(&assignment).await?;
         let (plates, outcome) = assignment.find_plates(&job.design);
         outcome.require_no_fault()?;
         job.pooled.get_or_try_init(|| fit_all_pooled(&job, scope)).await?;
-        let to_rows =
-            move |block: Block| block.plates.iter().map(|tables| plain_text(&tables[table as usize])).collect_vec();
+        let to_rows = move |block: FeatureBlock| {
+            block.plates.iter().map(|tables| plain_text(&tables[table as usize])).collect_vec()
+        };
         let features = (0..job.features.len()).collect();
         let unit = Unit::open(job.clone(), plates, 0..job.features.len(), Vec::new(), scope).await??;
         let blocks =
@@ -110,7 +111,7 @@ impl ItemWork for Task {
 
     type Item = Assignment;
 
-    async fn execute(self, assignment: Assignment, scope: TaskScope) -> Result<Batches> {
+    async fn execute(self, assignment: Assignment, scope: TaskScope) -> Result<BatchStream> {
         match self.work {
             Work::Rows(table) => self.rows(table, assignment, &scope).await,
             // An error goes in the row, so that it keeps its kind and its words on the way from an executor.
@@ -125,6 +126,6 @@ impl Display for Task {
     }
 }
 
-fn outcome_row(outcome: &Result<Outcome>) -> Result<RecordBatch> {
+fn outcome_row(outcome: &Result<TaskOutcome>) -> Result<RecordBatch> {
     batch([required("outcome", BinaryArray::from_iter_values([to_bytes(outcome)?]))])
 }

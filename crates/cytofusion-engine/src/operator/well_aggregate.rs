@@ -28,10 +28,10 @@ use futures::{TryStreamExt, stream};
 use itertools::Itertools;
 
 use self::accumulators::Accumulators;
-pub(crate) use self::accumulators::Call;
+pub(crate) use self::accumulators::AggregateCall;
+use self::numbering::GroupNumbers;
 pub(crate) use self::numbering::Key;
-use self::numbering::Numbering;
-pub(crate) use self::totals::Total;
+pub(crate) use self::totals::TotalKind;
 use super::scope::TaskScope;
 
 const OPERATOR: &str = "WellAggregateExec";
@@ -45,7 +45,7 @@ const MAX_GROUPS: usize = 1 << 18;
 #[derive(Debug)]
 pub(crate) struct Aggregation {
     pub keys: Vec<Key>,
-    pub calls: Vec<Call>,
+    pub calls: Vec<AggregateCall>,
     pub schema: SchemaRef,
     /// The input's column `plate`, if the groups are finished here as each plate ends.
     pub plate: Option<usize>,
@@ -141,7 +141,7 @@ impl ExecutionPlan for WellAggregateExec {
 
 /// The groups that have not been handed on.
 struct OpenGroups {
-    numbering: Numbering,
+    numbering: GroupNumbers,
     accumulators: Vec<Accumulators>,
 }
 
@@ -149,7 +149,7 @@ impl OpenGroups {
     fn new(aggregation: &Aggregation) -> Result<Self> {
         let has_keys = !aggregation.keys.is_empty();
         let accumulators = aggregation.calls.iter().map(|call| Accumulators::new(call, has_keys)).try_collect()?;
-        Ok(Self { numbering: Numbering::new(&aggregation.keys)?, accumulators })
+        Ok(Self { numbering: GroupNumbers::new(&aggregation.keys)?, accumulators })
     }
 }
 

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use cytofusion_core::{Error, ErrorKind, PlateId, Result};
 use cytofusion_io::parquet_file::{Contents, Encoder, RowGroup};
-use cytofusion_store::tables::{DERIVED, Fit, GroupTable, IMAGING, WellBatches, WellRows, WellTable};
+use cytofusion_store::tables::{ControlFit, DERIVED, GroupTable, IMAGING, WellBatches, WellRows, WellTable};
 use cytofusion_store::{PartRecord, PartWriter};
 use futures::TryStreamExt;
 use itertools::{Itertools, iproduct};
 
-use super::assignment::{Assignment, Outcome};
-use super::block::Block;
+use super::assignment::{Assignment, TaskOutcome};
+use super::block::FeatureBlock;
 use super::derived::Derived;
-use super::field_check::{BadFields, Candidates, Evidence};
+use super::field_check::{BadFields, Evidence, JudgedFields};
 use super::imaging::{CellScores, counted_wells};
 use super::job::Job;
 use super::probes::Probes;
@@ -22,24 +22,24 @@ use super::scope::TaskScope;
 use super::unit::Unit;
 
 /// The files of a unit while they are written.
-struct Output {
+struct UnitFiles {
     /// The tables that are written, each with its encoder.
     encoders: Arc<[(WellTable, Encoder)]>,
     /// A writer for each plate and, within that, each of those tables.
     writers: Vec<PartWriter>,
     /// For each control group, the fit of each feature by its place in the job's list.
-    fits: BTreeMap<usize, BTreeMap<usize, Fit>>,
+    fits: BTreeMap<usize, BTreeMap<usize, ControlFit>>,
     scores: CellScores,
     /// Each plate's rows of `imaging` and of `derived`, where those are wanted.
     imaging: Vec<RecordBatch>,
     derived: Vec<RecordBatch>,
 }
 
-/// A [`Block`] that is ready to be written.
+/// A [`FeatureBlock`] that is ready to be written.
 struct Encoded {
     features: Vec<usize>,
     row_groups: Result<Vec<RowGroup>>,
-    fits: BTreeMap<usize, Vec<Fit>>,
+    fits: BTreeMap<usize, Vec<ControlFit>>,
     scores: CellScores,
 }
 
@@ -48,12 +48,12 @@ pub(super) async fn write_unit(
     job: &Arc<Job>,
     plates: Vec<usize>,
     assignment: Assignment,
-    outcome: &mut Outcome,
+    outcome: &mut TaskOutcome,
     scope: &TaskScope,
 ) -> Result<()> {
     let fields = job.design.screen.catalog.field_columns().into_iter().filter(|_| !job.is_table_of_wells).collect();
     let output = match Unit::open(job.clone(), plates.clone(), 0..job.features.len(), fields, scope).await? {
-        Ok(unit) => Output::of(unit, &assignment).await?,
+        Ok(unit) => UnitFiles::of(unit, &assignment).await?,
         Err(fault) => Err(fault),
     };
     match output {
@@ -74,7 +74,7 @@ pub(super) async fn write_unit(
 impl Encoded {
     /// Encoding costs more than counting, so it too is done on the thread that analysed the block.
     fn of(
-        Block { plates, fits }: Block,
+        FeatureBlock { plates, fits }: FeatureBlock,
         features: &[usize],
         scores: CellScores,
         encoders: &[(WellTable, Encoder)],
@@ -87,7 +87,7 @@ fn encode(plates: &[WellBatches], encoders: &[(WellTable, Encoder)]) -> Result<V
     iproduct!(plates, encoders).map(|(tables, (table, encoder))| encoder.encode(&tables[*table as usize])).collect()
 }
 
-impl Output {
+impl UnitFiles {
     /// Makes what the `assignment` asks of a unit. The inner error is a fault of the plates' files.
     async fn of(unit: Arc<Unit>, assignment: &Assignment) -> Result<Result<Self>> {
         let (job, has_tables) = (unit.job.clone(), !assignment.plate_versions.is_empty());
@@ -146,7 +146,7 @@ impl Output {
         if features.is_empty() {
             return Ok(Ok(BadFields::default()));
         }
-        let (candidates, mut all) = (Arc::new(Candidates::of(&unit)), Evidence::default());
+        let (candidates, mut all) = (Arc::new(JudgedFields::of(&unit)), Evidence::default());
         let (encoders, for_blocks) = (self.encoders.clone(), candidates.clone());
         let mut blocks = unit.clone().map_blocks(features.clone(), move |unit, features| {
             let (mut evidence, mut scores) = (Evidence::default(), CellScores::default());
@@ -169,7 +169,7 @@ impl Output {
         let judge = move || {
             let bad_fields = all.bad_fields(&unit, &candidates);
             let plates = unit.finish_rows(all.bad_field_rows(&unit, &candidates, &bad_fields)?, &features)?;
-            let block = Block { plates, fits: BTreeMap::new() };
+            let block = FeatureBlock { plates, fits: BTreeMap::new() };
             Ok::<_, Error>((Encoded::of(block, &features, CellScores::default(), &encoders), bad_fields))
         };
         let (counts, bad_fields) = resources.spawn(judge).await??;
@@ -205,7 +205,7 @@ impl Output {
     }
 }
 
-pub(crate) fn write_group(job: &Job, group: &str, version: u64, fits: &[Fit]) -> Result<()> {
+pub(crate) fn write_group(job: &Job, group: &str, version: u64, fits: &[ControlFit]) -> Result<()> {
     GroupTable::ALL.into_iter().try_for_each(|table| {
         let rows = table.rows(group, fits, job.pass.bins)?;
         job.store()?.write_as(&PartRecord::new(table.name(), group, version), &rows)

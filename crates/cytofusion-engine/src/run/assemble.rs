@@ -18,7 +18,7 @@ use super::class_counts::ClassCounts;
 use super::enrichment::{Scoring, other_phenotypes, write_model};
 use super::file_flags::file_flags;
 use super::kept::Kept;
-use super::plan::Plan;
+use super::plan::RunPlan;
 use super::plate_status::PlateStatus;
 use super::records::{archived_plate, cells_on, done_plate, failed_plate, inputs};
 use super::summary::Summary;
@@ -31,7 +31,7 @@ pub(super) fn manifest(
     transaction: &Transaction,
     status: &mut PlateStatus,
     mut kept: Kept,
-    plan: &Plan,
+    plan: &RunPlan,
     counted: ClassCounts,
 ) -> Result<(Option<Manifest>, Summary)> {
     let (design, done, store) = (&job.design, status.sound_plates(), &transaction.store);

@@ -4,7 +4,7 @@ use cytofusion_analysis::phenotypes::Model;
 use cytofusion_analysis::stages::table_names;
 use cytofusion_core::{Config, Resources, Result};
 use cytofusion_io::{CellChecks, Inputs, Reading};
-use cytofusion_store::{Command, Transaction};
+use cytofusion_store::{RunKind, Transaction};
 
 use super::enrichment::check_prior;
 use super::other_screens::refuse_a_folder_of_cells;
@@ -13,7 +13,7 @@ use crate::open_screen::archived::archived_times;
 use crate::operator::Job;
 
 /// Locks the results folder, and opens the screen with the help of the folder's metadata cache.
-pub(super) fn begin(command: Command, config: &Config, resources: &Resources) -> Result<(Transaction, Job)> {
+pub(super) fn begin(command: RunKind, config: &Config, resources: &Resources) -> Result<(Transaction, Job)> {
     let results = config.require_out()?;
     let models = Model::read_all(&config.rules)?;
     resources.progress.start("reading the sources", None);
@@ -27,14 +27,14 @@ pub(super) fn begin(command: Command, config: &Config, resources: &Resources) ->
         inputs.archived_times =
             transaction.previous.iter().filter(|_| !config.prune).flat_map(archived_times).collect();
         inputs.checks = CellChecks::Enforced;
-        inputs.may_be_wells = command == Command::Run;
-        if command == Command::Run && config.features.is_empty() && config.cluster.is_none() {
+        inputs.may_be_wells = command == RunKind::Run;
+        if command == RunKind::Run && config.features.is_empty() && config.cluster.is_none() {
             inputs.reading = Reading::AllFeatures;
         }
         let open = OpenScreen::new(inputs, Some(results))?;
         transaction.save_cache(true)?;
         let needs_cells = [
-            ("score", command == Command::Score),
+            ("score", command == RunKind::Score),
             ("--rules", !config.rules.is_empty()),
             ("--gate", !config.gate.is_empty()),
             ("--clean-cells", config.clean_cells),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cytofusion_analysis::phenotypes::{Counts, Model};
+use cytofusion_analysis::phenotypes::{Model, WellClassCounts};
 use cytofusion_core::Result;
 use cytofusion_io::Faults;
 use cytofusion_store::Transaction;
@@ -13,7 +13,7 @@ use crate::operator::{Assignment, Job, Work, carry_out, classes_part, counts_ver
 
 pub(super) struct ClassCounts {
     /// For each model, the counts of all the screen's wells.
-    pub counts: Vec<Counts>,
+    pub counts: Vec<WellClassCounts>,
     pub faults: Faults,
     /// The plates that had to be read.
     pub read: Vec<usize>,
@@ -28,7 +28,7 @@ pub(super) fn count_classes(
     let (design, screen, models) = (&job.design, &job.design.screen, &job.models);
     let cached = |model: &Model, plate: usize| {
         let has_classes = !job.config.cell_classes || transaction.has(&classes_part(design, model, plate));
-        transaction.cache.get::<Counts>(counts_version(design, model, plate)).filter(|_| has_classes)
+        transaction.cache.get::<WellClassCounts>(counts_version(design, model, plate)).filter(|_| has_classes)
     };
     let read =
         plates.iter().copied().filter(|&plate| models.iter().any(|model| cached(model, plate).is_none())).collect_vec();
@@ -47,7 +47,8 @@ pub(super) fn count_classes(
     let of_model = |model: &Model| {
         let mut all = vec![vec![0; model.classes.len() + 1]; screen.wells.len()];
         for &plate in plates {
-            let counts: Counts = transaction.cache.get(counts_version(design, model, plate)).unwrap_or_default();
+            let counts: WellClassCounts =
+                transaction.cache.get(counts_version(design, model, plate)).unwrap_or_default();
             let counts = screen.wells_with_cells(plate).zip(counts).filter(|(_, counts)| !counts.is_empty());
             counts.for_each(|(well, counts)| all[well] = counts);
         }

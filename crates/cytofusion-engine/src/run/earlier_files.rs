@@ -29,7 +29,7 @@ fn looks_of(file: &Source) -> Looks {
     looks(Some(file.info.stamp.bytes), file.info.stamp.modified.map(RunRecord::time))
 }
 
-pub(super) struct EarlierFiles<'a> {
+pub(super) struct EarlierInputs<'a> {
     screen: &'a Screen,
     before: HashMap<&'a Path, Looks>,
     /// The files of the screen; `None` for one that cannot be read.
@@ -40,7 +40,7 @@ pub(super) struct EarlierFiles<'a> {
     has_moved: bool,
 }
 
-impl<'a> EarlierFiles<'a> {
+impl<'a> EarlierInputs<'a> {
     pub fn new(previous: &'a Manifest, screen: &'a Screen) -> Self {
         let before: HashMap<&Path, Looks> =
             previous.inputs.iter().map(|input| (Path::new(&input.path), looks(input.bytes, input.modified))).collect();

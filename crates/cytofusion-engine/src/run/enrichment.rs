@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use arrow::array::{AsArray, BooleanArray, RecordBatch, StringArray};
 use arrow::compute::kernels::zip::zip;
 use cytofusion_analysis::design::Treatments;
-use cytofusion_analysis::phenotypes::{Counts, Model, enrichment_tables};
+use cytofusion_analysis::phenotypes::{Model, WellClassCounts, enrichment_tables};
 use cytofusion_core::{Config, Error, PlateId, PriorFrom, Result};
 use cytofusion_store::tables::{
     CELL_CLASSES, ENRICHMENT, MODELS, OF_PHENOTYPES, TREATMENT_ENRICHMENT, WELLS, Wells, batch, required,
@@ -50,7 +50,7 @@ pub(super) struct Scoring<'a> {
 
 /// One model's counts of every well.
 struct Gathered<'a> {
-    counts: Counts,
+    counts: WellClassCounts,
     /// The wells that get rows.
     scored: Vec<usize>,
     classes: Vec<PartRecord>,

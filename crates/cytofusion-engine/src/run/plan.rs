@@ -15,7 +15,7 @@ const SPILL_BYTES: u64 = 2 << 30;
 /// The fewest features in a slice, since each slice reads the wells' names again.
 const MIN_FEATURES: usize = 32;
 
-pub(super) struct Plan {
+pub(super) struct RunPlan {
     /// The version of the files of each plate that has no fault.
     plates: BTreeMap<usize, u64>,
     /// The version of the files of each control group on those plates.
@@ -29,7 +29,7 @@ pub(super) struct Plan {
     pooled: BTreeSet<usize>,
 }
 
-impl Plan {
+impl RunPlan {
     pub fn new(job: &Job, sound: &[usize], derived: &Derived, transaction: &Transaction) -> Self {
         let (design, screen) = (&job.design, &job.design.screen);
         let method = fingerprint((job.feature_names().collect_vec(), &job.pass));

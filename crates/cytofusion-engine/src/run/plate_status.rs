@@ -8,7 +8,7 @@ use cytofusion_io::{Faults, PartialPlates, UnreadableFile, mentions};
 use cytofusion_store::{Manifest, PlateRecord, PlateState, Transaction};
 use itertools::Itertools;
 
-use super::earlier_files::EarlierFiles;
+use super::earlier_files::EarlierInputs;
 use super::missing_inputs::emptied_files;
 use super::shrinking::lost_cells;
 use crate::operator::Job;
@@ -48,7 +48,7 @@ impl PlateStatus {
             let plates = previous.stored_plates().filter(|plate| is_whole || transaction.with_originals(plate).is_ok());
             status.previous = plates.map(|plate| (plate.plate.clone(), plate.clone())).collect();
             screen.unreadable.iter().chain(&emptied_files(transaction, job)?).for_each(|file| status.lose(file));
-            let files = EarlierFiles::new(previous, screen);
+            let files = EarlierInputs::new(previous, screen);
             if !job.config.prune {
                 status.find_archived(previous, &files, transaction)?;
             }
@@ -76,7 +76,7 @@ impl PlateStatus {
         }
     }
 
-    fn find_archived(&mut self, previous: &Manifest, files: &EarlierFiles, transaction: &Transaction) -> Result<()> {
+    fn find_archived(&mut self, previous: &Manifest, files: &EarlierInputs, transaction: &Transaction) -> Result<()> {
         for plate in previous.stored_plates().filter(|plate| !self.missing.contains_key(&plate.plate)) {
             if self.design.screen.find_plate(&plate.plate).is_none() && files.is_archived(plate, previous) {
                 if !self.previous.contains_key(&plate.plate) {
@@ -88,7 +88,7 @@ impl PlateStatus {
         Ok(())
     }
 
-    fn find_shrunken(&mut self, files: &EarlierFiles, transaction: &Transaction) {
+    fn find_shrunken(&mut self, files: &EarlierInputs, transaction: &Transaction) {
         let screen = &self.design.screen;
         for (plate, own) in screen.plates.iter().enumerate() {
             let earlier = self.previous.get(&own.id).filter(|_| !self.faults.contains_key(&plate));

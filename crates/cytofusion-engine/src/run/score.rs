@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cytofusion_core::{Config, Error, ErrorKind, Result, Warning};
 use cytofusion_store::tables::OF_PHENOTYPES;
-use cytofusion_store::{Command, Manifest, PlateRecord, Transaction};
+use cytofusion_store::{Manifest, PlateRecord, RunKind, Transaction};
 use itertools::Itertools;
 
 use super::begin::begin;
@@ -25,7 +25,7 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
         return Err(Error::usage("no rules were named")
             .detail("add --rules FILE; cytofusion train and cytofusion label make such files"));
     }
-    let (transaction, job) = begin(Command::Score, config, &context.resources)?;
+    let (transaction, job) = begin(RunKind::Score, config, &context.resources)?;
     let job = Arc::new(job);
     let (design, screen) = (&job.design, &job.design.screen);
     let status = context.resources.install(|| PlateStatus::new(&job, &transaction))?;

@@ -8,7 +8,7 @@ use cytofusion_store::tables::{IMAGING, ImagingRow, WELLS, WellTable, Wells};
 use cytofusion_store::{PlateRecord, Transaction};
 use itertools::Itertools;
 
-use super::earlier_files::{EarlierFiles, Fate};
+use super::earlier_files::{EarlierInputs, Fate};
 
 /// A plate that is segmented again gains cells in some wells and loses them in others, and keeps about this share.
 const MIN_SHARE_KEPT: f64 = 0.9;
@@ -21,7 +21,7 @@ pub(super) fn lost_cells(
     earlier: &PlateRecord,
     screen: &Screen,
     plate: usize,
-    files: &EarlierFiles,
+    files: &EarlierInputs,
     transaction: &Transaction,
 ) -> Option<Error> {
     let fates = earlier.inputs.iter().map(|path| files.fate(path)).collect_vec();

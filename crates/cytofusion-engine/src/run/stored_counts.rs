@@ -7,7 +7,7 @@ use cytofusion_analysis::phenotypes::Model;
 use cytofusion_core::settings::Settings;
 use cytofusion_core::{Config, Result};
 use cytofusion_store::tables::{ENRICHMENT, MODELS};
-use cytofusion_store::{Classified, PlateRecord, Transaction};
+use cytofusion_store::{PlateRecord, StoredPhenotype, Transaction};
 use itertools::izip;
 
 use super::meaning::{keep_the_same_cells, read_model};
@@ -27,7 +27,7 @@ impl<'a> StoredCounts<'a> {
         Self { job, model, transaction, are_present: HashMap::new() }
     }
 
-    pub fn find<'b>(&mut self, plate: &'b PlateRecord) -> Result<Option<&'b Classified>> {
+    pub fn find<'b>(&mut self, plate: &'b PlateRecord) -> Result<Option<&'b StoredPhenotype>> {
         for classified in plate.originals.iter().flat_map(|kept| &kept.phenotypes) {
             let Some(rules) = classified.part(MODELS) else { continue };
             let key = (rules.stored.clone(), classified.settings.to_string());
@@ -45,7 +45,7 @@ impl<'a> StoredCounts<'a> {
     }
 
     /// By well, the cells of each class and then those of none.
-    pub fn counts(&self, classified: &Classified) -> Result<HashMap<String, Vec<u64>>> {
+    pub fn counts(&self, classified: &StoredPhenotype) -> Result<HashMap<String, Vec<u64>>> {
         let (classes, mut counts) = (&self.model.classes, HashMap::new());
         let Some(part) = classified.part(ENRICHMENT) else { return Ok(counts) };
         let rows = self.transaction.store.read(part)?;

@@ -40,7 +40,7 @@ use crate::open_screen::archived::archived_times;
 use cytofusion_analysis::design::Design;
 
 /// Cells, results, or both, as SQL sees them.
-pub struct Session {
+pub struct SqlSession {
     pub context: SessionContext,
     screen: Option<Arc<Screen>>,
     snapshot: Option<Arc<Snapshot>>,
@@ -65,7 +65,7 @@ pub fn parse(script: &str) -> Result<Vec<Statement>> {
     Ok(statements.into())
 }
 
-impl Session {
+impl SqlSession {
     /// A session with the tables of `results`, and with `cells` if `config` names any.
     ///
     /// Without results, `wells` is made from the cells and the plate map.

@@ -21,7 +21,7 @@ pub fn compile_known_names() {
 pub(crate) struct KnownNames {
     pub keys: KeyNames,
     pub dispensers: KeyNames,
-    pub patterns: Patterns,
+    pub patterns: NamePatterns,
     pub coordinates: CoordinateWords,
     rules: Vec<Rule>,
 }
@@ -41,7 +41,7 @@ pub(crate) struct KeyNames {
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Patterns {
+pub(crate) struct NamePatterns {
     cell_count: String,
     may_count: String,
 }

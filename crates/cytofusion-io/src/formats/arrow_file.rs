@@ -16,7 +16,7 @@ use cytofusion_core::{Error, Result, Spool, storage, without_panic};
 use itertools::Itertools;
 
 use super::census::ObjectPolicy;
-use super::context::Opener;
+use super::context::FormatContext;
 use super::format::{Export, Format, FoundExports, FoundFile};
 use super::memory::plain_fields;
 use super::unread::refuse_unread_format;
@@ -35,7 +35,7 @@ pub(crate) const ARROW: Format = Format {
 };
 
 /// Beside Parquet or SQLite in a folder, a Feather file is likely to be made from them.
-fn find(files: Vec<FoundFile>, _: &Opener, found: &mut FoundExports) -> Result<()> {
+fn find(files: Vec<FoundFile>, _: &FormatContext, found: &mut FoundExports) -> Result<()> {
     let (taken, others): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| file.is_named || !found.recognised.contains(&file.argument));
     found.pass_over(&others.into_iter().map(|file| file.path).collect_vec());
@@ -46,8 +46,8 @@ fn find(files: Vec<FoundFile>, _: &Opener, found: &mut FoundExports) -> Result<(
 struct ArrowExport;
 
 impl Export for ArrowExport {
-    fn open(&self, path: &Path, _: &ObjectPolicy, opener: &Opener) -> Result<Source> {
-        open_arrow(path, opener.spool.clone())
+    fn open(&self, path: &Path, _: &ObjectPolicy, context: &FormatContext) -> Result<Source> {
+        open_arrow(path, context.spool.clone())
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use cytofusion_core::Spool;
 
 use super::header::Header;
-use super::layout::Layout;
+use super::layout::JoinLayout;
 use super::stray_words::StrayWords;
 use crate::inputs::Inputs;
 use crate::parquet_file::Footers;
@@ -28,13 +28,13 @@ impl<T: Eq + Hash> Interner<T> {
 
 /// The settings, the spool and the shared descriptions with which a format opens its exports.
 #[derive(Clone)]
-pub(crate) struct Opener {
+pub(crate) struct FormatContext {
     pub inputs: Arc<Inputs>,
     pub spool: Arc<Spool>,
     pub parsing: Parsing,
     pub footers: Arc<Footers>,
     pub headers: Arc<Interner<Header>>,
-    pub layouts: Arc<Interner<Layout>>,
+    pub layouts: Arc<Interner<JoinLayout>>,
     pub stray_words: StrayWords,
     /// The plates that the plate map names, once it has been read.
     pub mapped_plates: Arc<OnceLock<Vec<String>>>,
@@ -48,7 +48,7 @@ pub(crate) enum Parsing {
     WhenWanted,
 }
 
-impl Opener {
+impl FormatContext {
     pub fn new(inputs: &Inputs) -> Self {
         let spool = Arc::new(Spool::new(inputs.scratch.clone()));
         Self {

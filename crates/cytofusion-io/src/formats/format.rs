@@ -7,7 +7,7 @@ use cytofusion_core::storage::Stamp;
 use cytofusion_core::{Result, Warning, counted, first_few, storage};
 
 use super::census::{Census, ObjectPolicy};
-use super::context::Opener;
+use super::context::FormatContext;
 use crate::files::paths::has_extension_unzipped;
 use crate::source::Source;
 
@@ -19,7 +19,7 @@ pub(crate) struct Format {
     /// Whether a file with this path and these first bytes has the format. Only asked if no format knows the extension.
     pub recognises: fn(&Path, &[u8]) -> bool,
     /// Adds the exports that some files of this format make.
-    pub find: fn(Vec<FoundFile>, &Opener, &mut FoundExports) -> Result<()>,
+    pub find: fn(Vec<FoundFile>, &FormatContext, &mut FoundExports) -> Result<()>,
 }
 
 impl Format {
@@ -46,7 +46,7 @@ pub(crate) fn stamps_of(file: &Path) -> Result<Stamps> {
 /// One or more files that together make one table of cells, found but not yet read.
 pub(crate) trait Export: Send + Sync {
     /// Reads as much of the export as shows its columns and rows. `path` is the one under which it was found.
-    fn open(&self, path: &Path, policy: &ObjectPolicy, opener: &Opener) -> Result<Source>;
+    fn open(&self, path: &Path, policy: &ObjectPolicy, context: &FormatContext) -> Result<Source>;
 
     /// The files that the export is read from, as they are now. A change to any of them has it read again.
     fn stamps(&self, path: &Path) -> Result<Stamps> {
@@ -69,7 +69,7 @@ pub(crate) trait Export: Send + Sync {
     }
 
     /// Counts the export's objects, from which the policy for the whole screen is made.
-    fn census(&self, _path: &Path, _opener: &Opener) -> Result<Census> {
+    fn census(&self, _path: &Path, _opener: &FormatContext) -> Result<Census> {
         Ok(Census::default())
     }
 }

@@ -3,13 +3,13 @@
 use arrow::datatypes::Fields;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Layout {
+pub(crate) struct JoinLayout {
     pub fields: Fields,
-    pub origins: Vec<Origin>,
+    pub origins: Vec<JoinedColumn>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Origin {
+pub(crate) enum JoinedColumn {
     Constant(usize),
     Column { member: usize, column: usize },
 }

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use twox_hash::XxHash64;
 
 use super::census::ObjectPolicy;
-use super::context::Opener;
+use super::context::FormatContext;
 use super::format::{Export, Stamps};
 use crate::parquet_file::BATCH_ROWS;
 use crate::source::stats::ImportStats;
@@ -66,7 +66,7 @@ impl MemoryTable {
 }
 
 impl Export for MemoryTable {
-    fn open(&self, path: &Path, _: &ObjectPolicy, _: &Opener) -> Result<Source> {
+    fn open(&self, path: &Path, _: &ObjectPolicy, _: &FormatContext) -> Result<Source> {
         Ok(self.clone().into_source(path))
     }
 

@@ -9,12 +9,12 @@ use itertools::Itertools;
 use parquet::arrow::arrow_reader::RowSelection;
 
 use super::census::ObjectPolicy;
-use super::context::Opener;
+use super::context::FormatContext;
 use super::format::{Export, Format};
 use crate::parquet_file::{ParquetFile, Prefetched, open_alone};
 use crate::source::runs::CodedRows;
 use crate::source::stats::ImportStats;
-use crate::source::{CellSource, RowBatches, Rows, Source, SourceInfo};
+use crate::source::{CellSource, RowBatches, Source, SourceInfo, SourceRows};
 
 pub(crate) const PARQUET: Format = Format {
     name: "Parquet",
@@ -30,8 +30,8 @@ pub(crate) const PARQUET: Format = Format {
 struct ParquetExport;
 
 impl Export for ParquetExport {
-    fn open(&self, path: &Path, _: &ObjectPolicy, opener: &Opener) -> Result<Source> {
-        source(opener.footers.open(path)?)
+    fn open(&self, path: &Path, _: &ObjectPolicy, context: &FormatContext) -> Result<Source> {
+        source(context.footers.open(path)?)
     }
 
     fn is_parsed(&self) -> bool {
@@ -68,7 +68,12 @@ impl CellSource for ParquetFile {
         ParquetFile::coded(&self, columns, row_groups)
     }
 
-    fn read_rows(self: Arc<Self>, columns: &[usize], row_group: usize, rows: &[Range<usize>]) -> Result<Option<Rows>> {
+    fn read_rows(
+        self: Arc<Self>,
+        columns: &[usize],
+        row_group: usize,
+        rows: &[Range<usize>],
+    ) -> Result<Option<SourceRows>> {
         let selection = RowSelection::from_consecutive_ranges(rows.iter().cloned(), self.row_group_rows[row_group]);
         let batch = self.read_row_group(columns, &[], row_group, Some(selection))?;
         Ok(batch.map(|batch| (batch.num_rows(), batch.into_parts().1)))

@@ -24,21 +24,21 @@ const MAX_LIST_LENGTH: usize = 16_384;
 struct Reshaped {
     base: Arc<dyn CellSource>,
     path: PathBuf,
-    columns: Vec<Column>,
+    columns: Vec<ReshapedColumn>,
     held: Mutex<Vec<Weak<Unpacked>>>,
 }
 
 #[derive(Debug)]
-struct Column {
+struct ReshapedColumn {
     field: Field,
     /// The column of the base that it is, or that it is in.
     stored: usize,
     /// The way from there to the number; empty if it is that column itself.
-    steps: Vec<Step>,
+    steps: Vec<NestingStep>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Step {
+enum NestingStep {
     Member(usize),
     Item { place: usize, length: usize },
 }
@@ -75,7 +75,8 @@ pub(crate) fn reshape(source: Source) -> Result<Source> {
             }
         }
     }
-    let whole = |stored: usize| Column { field: Field::clone(&source.fields[stored]), stored, steps: Vec::new() };
+    let whole =
+        |stored: usize| ReshapedColumn { field: Field::clone(&source.fields[stored]), stored, steps: Vec::new() };
     let mut columns = firsts.iter().copied().unique().map(whole).collect_vec();
     let stored_columns = columns.len();
     for stored in nested {
@@ -83,7 +84,7 @@ pub(crate) fn reshape(source: Source) -> Result<Source> {
         let mut inside = Vec::new();
         numbers_in(&head[0], name(stored), &[], &mut inside);
         if inside.first().is_some_and(|(field, _)| source.fields.find(field.name()).is_none()) {
-            columns.extend(inside.into_iter().map(|(field, steps)| Column { field, stored, steps }));
+            columns.extend(inside.into_iter().map(|(field, steps)| ReshapedColumn { field, stored, steps }));
         }
     }
 
@@ -101,16 +102,26 @@ pub(crate) fn reshape(source: Source) -> Result<Source> {
 }
 
 /// Adds a column for each number within `values`. A list counts only if all of these rows have one length.
-fn numbers_in(values: &ArrayRef, name: &str, steps: &[Step], found: &mut Vec<(Field, Vec<Step>)>) {
+fn numbers_in(values: &ArrayRef, name: &str, steps: &[NestingStep], found: &mut Vec<(Field, Vec<NestingStep>)>) {
     if let Some(members) = values.as_struct_opt() {
         for (place, (member, values)) in members.fields().iter().zip(members.columns()).enumerate() {
-            numbers_in(values, &format!("{name}_{}", member.name()), &[steps, &[Step::Member(place)]].concat(), found);
+            numbers_in(
+                values,
+                &format!("{name}_{}", member.name()),
+                &[steps, &[NestingStep::Member(place)]].concat(),
+                found,
+            );
         }
     } else if let Some((lengths, items)) = as_lists(values).filter(|(_, items)| items.data_type().is_numeric()) {
         let length =
             lengths.iter().map(|items| items.len()).filter(|&length| length > 0).all_equal_value().unwrap_or(0);
         for place in (0..length).filter(|_| length <= MAX_LIST_LENGTH) {
-            numbers_in(&items, &format!("{name}_{place}"), &[steps, &[Step::Item { place, length }]].concat(), found);
+            numbers_in(
+                &items,
+                &format!("{name}_{place}"),
+                &[steps, &[NestingStep::Item { place, length }]].concat(),
+                found,
+            );
         }
     } else if values.data_type().is_numeric() {
         let data_type = if *values.data_type() == DataType::Float32 { DataType::Float32 } else { DataType::Float64 };
@@ -142,15 +153,15 @@ impl Reshaped {
         // The items of a list are converted once, for all the columns that come from it.
         let mut lists: HashMap<(usize, Vec<usize>), _> = HashMap::new();
         let mut unpacked = Vec::new();
-        for Column { field, stored: own, steps } in columns.iter().map(|&column| &self.columns[column]) {
+        for ReshapedColumn { field, stored: own, steps } in columns.iter().map(|&column| &self.columns[column]) {
             let (mut values, mut way) = (arrays[stored.partition_point(|other| other < own)].clone(), Vec::new());
             for &step in steps {
                 values = match step {
-                    Step::Member(place) => {
+                    NestingStep::Member(place) => {
                         way.push(place);
                         values.as_struct().flatten().1.swap_remove(place)
                     }
-                    Step::Item { place, length } => {
+                    NestingStep::Item { place, length } => {
                         let (rows, items) = match lists.entry((*own, way.clone())) {
                             Entry::Occupied(known) => known.into_mut(),
                             Entry::Vacant(new) => new.insert(self.items(&values, length, field.name())?),

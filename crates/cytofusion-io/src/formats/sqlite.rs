@@ -14,10 +14,10 @@ use rusqlite::types::ValueRef;
 
 use self::connection::{connect, log_of};
 use super::cellprofiler::object_set::group_tables;
-use super::context::Opener;
+use super::context::FormatContext;
 use super::format::{Export, Format, FoundExports, FoundFile};
 use super::header::Header;
-use super::spooled::chunks::{ChunkBuilder, Plan, SLOT_BYTES, Spooled};
+use super::spooled::chunks::{ChunkBuilder, ParsePlan, SLOT_BYTES, SpooledRows};
 use super::spooled::saved::{HEAD_ROWS, RowReader, SavedTable};
 use crate::files::paths::has_extension;
 
@@ -30,23 +30,23 @@ pub(crate) const SQLITE: Format = Format {
     find,
 };
 
-fn find(files: Vec<FoundFile>, opener: &Opener, found: &mut FoundExports) -> Result<()> {
+fn find(files: Vec<FoundFile>, context: &FormatContext, found: &mut FoundExports) -> Result<()> {
     for FoundFile { mut path, argument, .. } in files {
         if has_extension(&path, &["properties"]) {
             path = database_of(&path)?;
         }
-        let export = export_in(&path, opener);
+        let export = export_in(&path, context);
         found.add(argument, path, export);
     }
     Ok(())
 }
 
 /// The table of cells in a database, or its set of CellProfiler tables.
-fn export_in(path: &Path, opener: &Opener) -> Result<Box<dyn Export>> {
-    let tables = tables(path, opener)?;
+fn export_in(path: &Path, context: &FormatContext) -> Result<Box<dyn Export>> {
+    let tables = tables(path, context)?;
     let names = first_few(tables.iter().map(|table| table.name.clone()));
     let is_asked = |table: &SavedTable| {
-        opener.inputs.config.object.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(&table.name))
+        context.inputs.config.object.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(&table.name))
     };
     let (mut sets, mut others) = group_tables(tables);
     if sets.iter().any(|set| set.tables().any(is_asked)) {
@@ -80,7 +80,7 @@ fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-fn tables(path: &Path, opener: &Opener) -> Result<Vec<SavedTable>> {
+fn tables(path: &Path, context: &FormatContext) -> Result<Vec<SavedTable>> {
     let list = || {
         let database = connect(path)?;
         let mut tables = database.prepare(
@@ -95,7 +95,7 @@ fn tables(path: &Path, opener: &Opener) -> Result<Vec<SavedTable>> {
                 path: path.into(),
                 label: format!("table {name} of {}", path.display()),
                 name,
-                header: opener.headers.intern(header),
+                header: context.headers.intern(header),
                 facts: Vec::new(),
                 combines_objects: false,
                 rows: Some(Arc::new(SqliteTable {
@@ -137,27 +137,27 @@ impl RowReader for SqliteTable {
         })
     }
 
-    fn read(&self, saved: &SavedTable, plan: &Plan, opener: &Opener) -> Result<Spooled> {
+    fn read(&self, saved: &SavedTable, plan: &ParsePlan, context: &FormatContext) -> Result<SpooledRows> {
         // A chunk is sized by all the table's columns, since the rest may be parsed for the same rows later.
         let chunk_rows = (CHUNK_BYTES / SLOT_BYTES / saved.header.names.len()).max(1);
         let read_share = |share: &String| {
-            let (mut spooled, mut chunk, mut row_ids) = (Spooled::default(), ChunkBuilder::new(plan), 0..0);
+            let (mut spooled, mut chunk, mut row_ids) = (SpooledRows::default(), ChunkBuilder::new(plan), 0..0);
             self.each_row(saved, plan, share, |row_id, row| {
                 if chunk.rows() >= chunk_rows || chunk.text_bytes() >= CHUNK_BYTES {
-                    opener.inputs.resources.cancellation.check()?;
+                    context.inputs.resources.cancellation.check()?;
                     spooled.append(
                         std::mem::replace(&mut chunk, ChunkBuilder::new(plan))
-                            .finish(row_ids.clone(), &opener.spool)?,
+                            .finish(row_ids.clone(), &context.spool)?,
                     );
                 }
                 row_ids = if chunk.rows() == 0 { row_id } else { row_ids.start }..row_id + 1;
                 push_row(saved, row, &mut chunk)
             })?;
-            spooled.append(chunk.finish(row_ids, &opener.spool)?);
+            spooled.append(chunk.finish(row_ids, &context.spool)?);
             Ok(spooled)
         };
         let shares = self.shares(saved).map_err(|error| damaged(&saved.path, &error))?;
-        let mut all = Spooled::default();
+        let mut all = SpooledRows::default();
         shares.par_iter().map(read_share).collect::<Result<Vec<_>>>()?.into_iter().for_each(|share| all.append(share));
         Ok(all)
     }
@@ -198,7 +198,7 @@ impl SqliteTable {
     fn each_row(
         &self,
         saved: &SavedTable,
-        plan: &Plan,
+        plan: &ParsePlan,
         clause: &str,
         mut visit: impl FnMut(i128, &Row) -> Result<()>,
     ) -> Result<()> {

@@ -16,7 +16,7 @@ use crate::source::{FooterMetadata, Provenance};
 
 const TIME_POINT: &str = "time_point";
 
-pub(super) enum Content {
+pub(super) enum ColumnOrigin {
     /// A value for each of the screen's wells.
     OfWells(ArrayRef),
     /// A column of the catalogue.
@@ -24,9 +24,9 @@ pub(super) enum Content {
 }
 
 /// The keys, as they were understood, then the columns that the plates' sources have.
-pub(super) struct Columns {
+pub(super) struct ImportedColumns {
     pub schema: Arc<Schema>,
-    pub contents: Vec<Content>,
+    pub contents: Vec<ColumnOrigin>,
 }
 
 /// The columns `plate`, `well` and `time_point`, with a value for each of the screen's wells.
@@ -40,14 +40,14 @@ pub(super) fn keys(screen: &Screen) -> [(&'static str, ArrayRef); 3] {
     ]
 }
 
-impl Columns {
+impl ImportedColumns {
     /// The columns for `plates`, whose cells are in `parts`.
     pub fn of(screen: &Screen, keys: &[(&str, ArrayRef)], plates: &[usize], parts: &[Part]) -> Self {
         let wells = || plates.iter().flat_map(|&plate| screen.plates[plate].wells.clone());
         let keys = keys.iter().filter(|(_, values)| wells().any(|well| values.is_valid(well))).collect_vec();
         let mut columns = keys
             .iter()
-            .map(|(name, values)| (Field::new(*name, DataType::Utf8, true), Content::OfWells(values.clone())))
+            .map(|(name, values)| (Field::new(*name, DataType::Utf8, true), ColumnOrigin::OfWells(values.clone())))
             .collect_vec();
         for (index, column) in screen.catalog.columns.iter().enumerate() {
             // The numbers within a list are written as that list.
@@ -65,8 +65,10 @@ impl Columns {
                 // A column that a flag made a key must not come back as a feature.
                 let is_label = column.role == Role::Key && column.kind == Kind::Measurement;
                 let data_type = if is_label { DataType::Utf8 } else { column.data_type.clone() };
-                columns
-                    .push((Field::new(unused_name(&column.name, is_taken), data_type, true), Content::OfCells(index)));
+                columns.push((
+                    Field::new(unused_name(&column.name, is_taken), data_type, true),
+                    ColumnOrigin::OfCells(index),
+                ));
             }
         }
         let (fields, contents): (Vec<Field>, _) = columns.into_iter().unzip();
@@ -77,7 +79,7 @@ impl Columns {
     pub fn of_cells(&self) -> Vec<usize> {
         self.contents
             .iter()
-            .filter_map(|content| if let Content::OfCells(column) = content { Some(*column) } else { None })
+            .filter_map(|content| if let ColumnOrigin::OfCells(column) = content { Some(*column) } else { None })
             .collect()
     }
 
@@ -91,10 +93,10 @@ impl Columns {
     ) -> Result<Encoder> {
         let names = |is_wanted: fn(Role, Kind) -> bool| {
             let columns = self.schema.fields().iter().zip(&self.contents).filter(|(_, content)| match content {
-                Content::OfCells(column) => {
+                ColumnOrigin::OfCells(column) => {
                     is_wanted(screen.catalog.columns[*column].role, screen.catalog.columns[*column].kind)
                 }
-                Content::OfWells(_) => false,
+                ColumnOrigin::OfWells(_) => false,
             });
             columns.map(|(field, _)| field.name().clone()).collect_vec()
         };
@@ -132,15 +134,15 @@ fn images_without_cells(
     screen: &Screen,
     plates: &[usize],
     fields: &[Arc<Field>],
-    contents: &[Content],
+    contents: &[ColumnOrigin],
 ) -> Result<Vec<BTreeMap<String, String>>> {
     let wells = plates
         .iter()
         .flat_map(|&plate| screen.plates[plate].wells.clone())
         .flat_map(|well| std::iter::repeat_n(well, screen.wells[well].empty_fields as usize));
     let keys = fields.iter().zip(contents).filter_map(|(field, content)| match content {
-        Content::OfWells(values) => Some((field.name(), values)),
-        Content::OfCells(_) => None,
+        ColumnOrigin::OfWells(values) => Some((field.name(), values)),
+        ColumnOrigin::OfCells(_) => None,
     });
     let columns = keys.chain(screen.well_columns.iter().map(|column| (&column.name, &column.values)));
     let describe = |well: usize| {

@@ -15,7 +15,7 @@ use crate::inputs::Inputs;
 use crate::screen::Screen;
 use crate::source::{Provenance, Source};
 
-pub(super) struct EarlierFiles {
+pub(super) struct EarlierImports {
     folder: PathBuf,
     /// The files that an import wrote. No other file is ever touched.
     files: Vec<(PathBuf, Provenance)>,
@@ -31,7 +31,7 @@ pub(super) fn identity(source: &Source) -> String {
     }
 }
 
-impl EarlierFiles {
+impl EarlierImports {
     pub fn in_folder(folder: &Path) -> Result<Self> {
         let paths = walk(folder, 1)?.into_iter().filter(|path| PARQUET.is_named_like(path)).sorted();
         let imported = |path: PathBuf| Some((path.clone(), open_parquet(&path).ok()?.info.footer.imported?));

@@ -13,7 +13,7 @@ use cytofusion_core::{Error, Result};
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::columns::{Columns, Content};
+use super::columns::{ColumnOrigin, ImportedColumns};
 use crate::columns::convert;
 use crate::inputs::Inputs;
 use crate::parquet_file::{ColumnEncoder, EncodedChunk, Encoder, ParquetWriter};
@@ -37,7 +37,7 @@ const BUFFER_BYTES: usize = 1 << 20;
 const SYNC_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The time points of one barcode, and where to write them.
-pub(super) struct PlateFile<'a> {
+pub(super) struct ImportTarget<'a> {
     pub plates: &'a [usize],
     pub path: PathBuf,
 }
@@ -56,17 +56,17 @@ struct Batch {
 pub(super) fn write(
     screen: &Screen,
     keys: &[(&str, ArrayRef)],
-    files: &[PlateFile],
+    files: &[ImportTarget],
     inputs: &Inputs,
 ) -> Result<Vec<Provenance>> {
     let plates = files.iter().flat_map(|file| file.plates).copied().collect_vec();
     let parts = screen.parts_of(plates.iter().copied());
-    let columns = Columns::of(screen, keys, &plates, &parts);
+    let columns = ImportedColumns::of(screen, keys, &plates, &parts);
     let provenances = files.iter().map(|file| provenance(screen, file.plates)).collect_vec();
     let encoders: Vec<Encoder> = izip!(files, &provenances)
         .map(|(file, provenance)| columns.encoder(screen, file.plates, provenance, inputs))
         .try_collect()?;
-    let create = |(file, encoder): (&PlateFile, &Encoder)| {
+    let create = |(file, encoder): (&ImportTarget, &Encoder)| {
         let out = File::create(&file.path).map_err(|error| Error::cannot_write(&file.path, error))?;
         ParquetWriter::new(BufWriter::with_capacity(BUFFER_BYTES / files.len(), out), &file.path, encoder)
     };
@@ -92,10 +92,10 @@ pub(super) fn write(
 }
 
 /// Sends `files` to the disk while `write` adds to them, so that little is left to wait for at the end.
-fn while_syncing(files: &[PlateFile], write: impl FnOnce() -> Result<()>) -> Result<()> {
+fn while_syncing(files: &[ImportTarget], write: impl FnOnce() -> Result<()>) -> Result<()> {
     let (is_writing, has_ended) = channel::<()>();
     let sync = move || {
-        for PlateFile { path, .. } in files.iter().cycle() {
+        for ImportTarget { path, .. } in files.iter().cycle() {
             if has_ended.recv_timeout(SYNC_INTERVAL) != Err(RecvTimeoutError::Timeout) {
                 break;
             }
@@ -139,7 +139,7 @@ fn write_slab(
     screen: &Screen,
     slab: &[Part],
     batches: &[Vec<Batch>],
-    columns: &Columns,
+    columns: &ImportedColumns,
     encoders: &[Encoder],
     writers: &mut [ParquetWriter<BufWriter<File>>],
 ) -> Result<()> {
@@ -185,15 +185,16 @@ fn values<'a>(
     part: &Part,
     batches: &'a [Batch],
     field: &'a Field,
-    content: &'a Content,
+    content: &'a ColumnOrigin,
 ) -> Result<impl Iterator<Item = Result<ArrayRef>> + use<'a>> {
     let file = screen.cell_file(part.file);
-    let place = if let Content::OfCells(column) = content { screen.catalog.place(part.file, *column) } else { None };
+    let place =
+        if let ColumnOrigin::OfCells(column) = content { screen.catalog.place(part.file, *column) } else { None };
     let mut stored = place.map(|place| file.read(vec![place], &part.row_groups)).transpose()?.into_iter().flatten();
     Ok(batches.iter().map(move |batch| match (content, stored.next().transpose()?) {
-        (Content::OfWells(values), _) => Ok(take(values, &batch.wells, None)?),
-        (Content::OfCells(_), None) => Ok(new_null_array(field.data_type(), batch.wells.len())),
-        (Content::OfCells(_), Some((_, arrays))) => {
+        (ColumnOrigin::OfWells(values), _) => Ok(take(values, &batch.wells, None)?),
+        (ColumnOrigin::OfCells(_), None) => Ok(new_null_array(field.data_type(), batch.wells.len())),
+        (ColumnOrigin::OfCells(_), Some((_, arrays))) => {
             let values =
                 convert(&arrays[0], field.data_type()).map_err(|error| Error::cannot_read(file.path(), error))?;
             Ok(batch.rows.as_ref().map_or(Ok(values.clone()), |rows| take(&values, rows, None))?)

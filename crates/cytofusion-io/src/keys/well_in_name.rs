@@ -20,7 +20,7 @@ pub(crate) struct WellInName {
 }
 
 /// A part of a name that could be its well. `P1`, `F02` and `C01` may as well be a plate, a field and a channel.
-struct Candidate {
+struct PossibleWell {
     well: Well,
     span: Range<usize>,
     /// Whether it is written `WellB02` or `r02c03`, which nothing else is.
@@ -44,7 +44,7 @@ pub(crate) fn wells_in(names: &[&str]) -> Vec<Result<WellInName, String>> {
     let by_count = all.iter().into_group_map_by(|candidates| candidates.len());
     let best: HashMap<usize, Vec<usize>> =
         by_count.into_iter().map(|(count, alike)| (count, likeliest_places(&alike))).collect();
-    let choose = |(name, candidates): (&&str, &Vec<Candidate>)| {
+    let choose = |(name, candidates): (&&str, &Vec<PossibleWell>)| {
         let best = best[&candidates.len()].iter().map(|&place| &candidates[place]);
         match best.unique_by(|candidate| candidate.well).collect_vec().as_slice() {
             [] => Err(format!("{name:?} has no well in it, such as B02 or r02c03")),
@@ -56,7 +56,7 @@ pub(crate) fn wells_in(names: &[&str]) -> Vec<Result<WellInName, String>> {
 }
 
 /// The places of the best candidates, in names that all have equally many.
-fn likeliest_places(names: &[&Vec<Candidate>]) -> Vec<usize> {
+fn likeliest_places(names: &[&Vec<PossibleWell>]) -> Vec<usize> {
     (0..names[0].len()).max_set_by_key(|&place| {
         let own = || names.iter().map(|candidates| &candidates[place]);
         let rows = own().map(|candidate| candidate.well.row()).unique().count();
@@ -65,7 +65,7 @@ fn likeliest_places(names: &[&Vec<Candidate>]) -> Vec<usize> {
     })
 }
 
-fn candidates(name: &str) -> Vec<Candidate> {
+fn candidates(name: &str) -> Vec<PossibleWell> {
     /// From the row P on, a letter more often stands for a plate, a site or a time.
     const ROW_P: u8 = 16;
     static WELL: LazyLock<Regex> = LazyLock::new(|| {
@@ -78,7 +78,7 @@ fn candidates(name: &str) -> Vec<Candidate> {
     });
     let is_word_start =
         |&(at, letter): &(usize, char)| letter.is_ascii_alphabetic() && !name[..at].ends_with(char::is_alphanumeric);
-    let mut found: Vec<Candidate> = Vec::new();
+    let mut found: Vec<PossibleWell> = Vec::new();
     for (start, _) in name.char_indices().filter(is_word_start) {
         let is_new = found.last().is_none_or(|last| last.span.end <= start);
         let Some(parts) = WELL.captures(&name[start..]).filter(|_| is_new) else { continue };
@@ -92,13 +92,13 @@ fn candidates(name: &str) -> Vec<Candidate> {
         let likeness = 2 * i32::from(column.len() == 2) + i32::from(row.starts_with(char::is_uppercase))
             - i32::from(parts.name("gap").is_some())
             - 4 * i32::from(well.row() >= ROW_P || may_be_field_or_channel);
-        found.push(Candidate { well, span: start..start + parts["all"].len(), is_certain, likeness });
+        found.push(PossibleWell { well, span: start..start + parts["all"].len(), is_certain, likeness });
     }
     found
 }
 
 impl WellInName {
-    fn around(name: &str, candidate: &Candidate) -> Self {
+    fn around(name: &str, candidate: &PossibleWell) -> Self {
         static SITES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
             let named =
                 "(?i-u)(?:^|[-_ .(0-9])(?<all>(?:site|field|fld|fov|tile|position|pos|s|f)[-_ ]?(?<site>[0-9]{1,5}))";

@@ -8,7 +8,7 @@ use parquet::basic::Compression;
 const RECORD_BYTES: usize = 18;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Chunk {
+pub(super) struct ColumnChunk {
     pub start: u64,
     pub bytes: u64,
     pub compression: Compression,
@@ -25,7 +25,7 @@ pub(super) struct ChunkIndex {
 
 impl ChunkIndex {
     /// Keeps `chunks`, which come by leaf column and then by row group, in the spool.
-    pub fn new(spool: Arc<Spool>, chunks: &[Chunk], row_groups: usize) -> Result<Self> {
+    pub fn new(spool: Arc<Spool>, chunks: &[ColumnChunk], row_groups: usize) -> Result<Self> {
         let mut codecs = Vec::new();
         let mut records = Vec::with_capacity(chunks.len() * RECORD_BYTES);
         for chunk in chunks {
@@ -40,7 +40,7 @@ impl ChunkIndex {
     }
 
     /// The chunks of one leaf column in the ascending `row_groups`.
-    pub fn of_leaf(&self, leaf: usize, row_groups: &[usize]) -> Result<Vec<Chunk>> {
+    pub fn of_leaf(&self, leaf: usize, row_groups: &[usize]) -> Result<Vec<ColumnChunk>> {
         let (Some(first), Some(last)) = (row_groups.first(), row_groups.last()) else { return Ok(Vec::new()) };
         let mut records = vec![[0; RECORD_BYTES]; last - first + 1];
         let start = self.offset + ((leaf * self.row_groups + first) * RECORD_BYTES) as u64;
@@ -49,7 +49,7 @@ impl ChunkIndex {
         let chunk = |row_group: &usize| {
             let [range @ .., codec, has_dictionary] = records[row_group - first];
             let range = u128::from_le_bytes(range);
-            Chunk {
+            ColumnChunk {
                 start: (range >> 64) as u64,
                 bytes: range as u64,
                 compression: self.codecs[usize::from(codec)],

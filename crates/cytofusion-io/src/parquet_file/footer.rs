@@ -19,7 +19,7 @@ use parquet::file::metadata::{
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::chunks::{Chunk, ChunkIndex};
+use super::chunks::{ChunkIndex, ColumnChunk};
 use super::prefetch::Remote;
 use super::reader::{FOOTER_JSON_KEY, FileSchema, ParquetFile, damaged, decode};
 
@@ -181,7 +181,7 @@ fn fractional_columns(footer: &ParquetMetaData) -> Vec<usize> {
     chunks.iter().positions(has_fraction).map(column_of).collect()
 }
 
-fn chunks(footer: &ParquetMetaData, file_bytes: u64) -> Result<Vec<Chunk>, ParquetError> {
+fn chunks(footer: &ParquetMetaData, file_bytes: u64) -> Result<Vec<ColumnChunk>, ParquetError> {
     let leaves = 0..footer.file_metadata().schema_descr().num_columns();
     let columns = leaves.flat_map(|leaf| footer.row_groups().iter().map(move |row_group| row_group.column(leaf)));
     let chunk = |column: &ColumnChunkMetaData| {
@@ -192,7 +192,7 @@ fn chunks(footer: &ParquetMetaData, file_bytes: u64) -> Result<Vec<Chunk>, Parqu
         if start.saturating_add(bytes) > file_bytes {
             return Err(ParquetError::General("its footer describes data past its end".into()));
         }
-        Ok(Chunk { start, bytes, compression: column.compression(), has_dictionary: dictionary.is_some() })
+        Ok(ColumnChunk { start, bytes, compression: column.compression(), has_dictionary: dictionary.is_some() })
     };
     columns.map(chunk).collect()
 }

@@ -9,7 +9,7 @@ use cytofusion_core::Result;
 use cytofusion_core::storage::{Stamp, Storage};
 use itertools::Itertools;
 
-use super::chunks::Chunk;
+use super::chunks::ColumnChunk;
 
 /// The bytes of some column chunks, by their start and length in the file.
 type Chunks = HashMap<(u64, u64), Bytes>;
@@ -37,7 +37,7 @@ impl Remote {
     }
 
     /// The bytes of `chunks`. Only chunks that no living [`Prefetched`] holds are requested.
-    pub fn fetch<'a>(&self, chunks: impl Iterator<Item = &'a Chunk>, stamp: Stamp) -> Result<Prefetched> {
+    pub fn fetch<'a>(&self, chunks: impl Iterator<Item = &'a ColumnChunk>, stamp: Stamp) -> Result<Prefetched> {
         let lock = || self.held.lock().unwrap_or_else(PoisonError::into_inner);
         let wanted = chunks.filter(|chunk| chunk.bytes > 0).map(|chunk| (chunk.start, chunk.bytes)).collect_vec();
         let is_useful = |held: &Arc<Chunks>| wanted.iter().any(|chunk| held.contains_key(chunk));

@@ -9,13 +9,13 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::chunks::Chunk;
+use super::chunks::ColumnChunk;
 
 /// Linux takes advice for no more than a device reads at once, and this is the usual least.
 const PIECE_BYTES: u64 = 128 << 10;
 
 /// This is only advice, so whatever is wrong with the file is left for its reading to report.
-pub(super) fn read_ahead<'a>(path: &Path, file_bytes: u64, chunks: impl Iterator<Item = &'a Chunk>) {
+pub(super) fn read_ahead<'a>(path: &Path, file_bytes: u64, chunks: impl Iterator<Item = &'a ColumnChunk>) {
     let Ok(file) = File::open(path) else { return };
     let ranges = chunks.map(|chunk| chunk.start..chunk.start.saturating_add(chunk.bytes).min(file_bytes));
     let join = |first: Range<u64>, next: Range<u64>| match next.start.saturating_sub(first.end) < PIECE_BYTES / 8 {

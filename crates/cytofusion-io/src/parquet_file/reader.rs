@@ -20,7 +20,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, FileMetaData, ParquetMetaData
 use parquet::file::reader::ChunkReader;
 use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 
-use super::chunks::{Chunk, ChunkIndex};
+use super::chunks::{ChunkIndex, ColumnChunk};
 use super::page_source::PageSource;
 use super::prefetch::{Prefetched, Remote};
 use super::read_ahead::read_ahead;
@@ -118,7 +118,7 @@ impl ParquetFile {
         columns: &[usize],
         as_codes: &[usize],
         row_groups: &[usize],
-    ) -> Result<Batches> {
+    ) -> Result<ParquetBatches> {
         let open = || File::open(&self.path).map_err(|error| Error::cannot_open(&self.path, error));
         let file = self.remote.is_none().then(open).transpose()?;
         if file.is_some() && storage::stamp(&self.path)? != self.stamp {
@@ -126,7 +126,7 @@ impl ParquetFile {
         }
         let fields = columns.iter().map(|&column| self.schema.root.get_fields()[column].clone()).collect();
         let root = Type::group_type_builder("cells").with_fields(fields).build();
-        Ok(Batches {
+        Ok(ParquetBatches {
             schema: Arc::new(SchemaDescriptor::new(Arc::new(root.map_err(|error| damaged(&self.path, error))?))),
             chunks: self.chunks_of(columns, row_groups)?,
             rows: row_groups.iter().map(|&row_group| self.row_group_rows[row_group]).collect(),
@@ -183,19 +183,19 @@ impl ParquetFile {
     }
 
     /// The chunks to read, by leaf column and then by row group.
-    fn chunks_of(&self, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Vec<Chunk>>> {
+    fn chunks_of(&self, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Vec<ColumnChunk>>> {
         let leaves = columns.iter().flat_map(|&column| self.schema.leaves[column].clone());
         leaves.map(|leaf| self.chunks.of_leaf(leaf, row_groups)).collect()
     }
 }
 
-pub(crate) struct Batches {
+pub(crate) struct ParquetBatches {
     parquet: Arc<ParquetFile>,
     /// `None` for a file in a bucket.
     file: Option<File>,
     schema: SchemaDescPtr,
     /// The chunks to read, by leaf column and then by row group.
-    chunks: Vec<Vec<Chunk>>,
+    chunks: Vec<Vec<ColumnChunk>>,
     fields: Vec<Arc<Field>>,
     /// For each column, whether its text may come as a dictionary.
     may_be_coded: Vec<bool>,
@@ -205,7 +205,7 @@ pub(crate) struct Batches {
     rows_left: usize,
 }
 
-impl Batches {
+impl ParquetBatches {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>, ParquetError> {
         while self.rows_left == 0 {
             let first = self.next_row_group;
@@ -254,7 +254,12 @@ impl Batches {
     }
 
     /// Appends the bytes of `chunk`, from the disk or from what has been fetched from a bucket.
-    fn fetch(&self, chunk: Chunk, from_bucket: Option<&Prefetched>, bytes: &mut Vec<u8>) -> Result<(), ParquetError> {
+    fn fetch(
+        &self,
+        chunk: ColumnChunk,
+        from_bucket: Option<&Prefetched>,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), ParquetError> {
         let end = bytes.len() as u64 + chunk.bytes;
         if let Some(mut file) = self.file.as_ref() {
             file.seek(SeekFrom::Start(chunk.start))?;
@@ -266,7 +271,7 @@ impl Batches {
         (bytes.len() as u64 == end).then_some(()).ok_or_else(|| ParquetError::EOF("a column ends early".into()))
     }
 
-    fn describe(&self, leaf: usize, chunk: Chunk, start: u64) -> Result<ColumnChunkMetaData, ParquetError> {
+    fn describe(&self, leaf: usize, chunk: ColumnChunk, start: u64) -> Result<ColumnChunkMetaData, ParquetError> {
         ColumnChunkMetaData::builder(self.schema.column(leaf))
             .set_compression(chunk.compression)
             .set_data_page_offset(start as i64)
@@ -327,7 +332,7 @@ fn reader(
     selection.into_iter().fold(builder, |builder, rows| builder.with_row_selection(rows)).build()
 }
 
-impl Iterator for Batches {
+impl Iterator for ParquetBatches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {

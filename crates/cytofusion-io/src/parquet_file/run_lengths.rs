@@ -20,17 +20,17 @@ use crate::source::runs::{CodedRows, MIN_MEAN_LENGTH, Run};
 /// A dictionary, and its codes.
 pub(super) struct CodedChunk {
     values: ArrayRef,
-    codes: Codes,
+    codes: RunsThenCodes,
 }
 
 /// Runs for as long as they are long, and then a code for each row.
-struct Codes {
+struct RunsThenCodes {
     runs: Vec<Run>,
     each: Option<Vec<u32>>,
     max_runs: usize,
 }
 
-impl Codes {
+impl RunsThenCodes {
     fn new(rows: usize) -> Self {
         Self { runs: Vec::new(), each: None, max_runs: rows / MIN_MEAN_LENGTH + 1 }
     }
@@ -58,7 +58,7 @@ impl CodedChunk {
     /// `None` unless every row has a code. Damage is left for the ordinary reader to report.
     pub fn of(chunk: Bytes, column: &ColumnChunkMetaData, data_type: &DataType, rows: usize) -> Option<Self> {
         let is_optional = column.column_descr().max_def_level() > 0;
-        let (mut values, mut codes, mut rows_left) = (None, Codes::new(rows), rows);
+        let (mut values, mut codes, mut rows_left) = (None, RunsThenCodes::new(rows), rows);
         for page in SerializedPageReader::new(Arc::new(chunk), column, rows, None).ok()? {
             let page = page.ok()?;
             let (mut bytes, count) = (&page.buffer()[..], page.num_values() as usize);
@@ -69,7 +69,7 @@ impl CodedChunk {
                 }
                 Page::DataPage { .. } if !is_optional => {}
                 Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
-                    let (length, mut levels) = (bytes.try_get_u32_le().ok()?, Codes::new(count));
+                    let (length, mut levels) = (bytes.try_get_u32_le().ok()?, RunsThenCodes::new(count));
                     decode_hybrid(bytes.split_off(..length as usize)?, 1, count, &mut levels)?;
                     (levels.each.is_none() && levels.runs.iter().all(|level| level.value == 1)).then_some(())?;
                 }
@@ -144,7 +144,7 @@ fn dictionary(mut bytes: &[u8], count: usize, data_type: &DataType) -> Option<Ar
 }
 
 /// Adds `count` values of `width` bits, in Parquet's hybrid of repeated and bit-packed runs.
-fn decode_hybrid(mut bytes: &[u8], width: usize, mut count: usize, codes: &mut Codes) -> Option<()> {
+fn decode_hybrid(mut bytes: &[u8], width: usize, mut count: usize, codes: &mut RunsThenCodes) -> Option<()> {
     while count > 0 {
         let header = bytes.split_off(..=bytes.iter().take(5).position(|&byte| byte < 0x80)?)?;
         let header = header.iter().rev().fold(0, |bits, &byte| bits << 7 | usize::from(byte & 0x7F));

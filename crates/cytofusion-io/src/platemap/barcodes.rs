@@ -11,7 +11,7 @@ use crate::columns::KNOWN;
 use crate::files::paths::walk;
 use crate::formats::{format_by_name, stem};
 use crate::keys::{WellColumns, find_usual};
-use crate::sheets::entries::Entries;
+use crate::sheets::entries::SheetEntries;
 use crate::sheets::plate_titles::KnownPlates;
 use crate::sheets::sheet::{Sheet, TITLE_ROWS};
 
@@ -38,7 +38,7 @@ impl<'a> Listing<'a> {
     }
 
     /// Each plate's map, with the list's other columns added to every well.
-    pub fn entries(&self, path: &Path, choice: &MapChoice) -> Result<Vec<Entries>> {
+    pub fn entries(&self, path: &Path, choice: &MapChoice) -> Result<Vec<SheetEntries>> {
         self.sheet.check_formulas(path)?;
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let mut files = walk(folder, DEPTH)?;

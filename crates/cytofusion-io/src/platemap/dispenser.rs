@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::columns::plain_name;
 use crate::sheets::entries::Entry;
-use crate::sheets::sheet::{Row, Sheet};
+use crate::sheets::sheet::{Sheet, SheetRow};
 use crate::text::{Mark, Spellings};
 
 /// Where to look for the header. An Echo's report lists the transfers that failed before those that were made.
@@ -13,7 +13,7 @@ pub(super) fn first_row(sheet: &Sheet) -> usize {
 }
 
 /// Whether a row, in a table of `width` columns, is a name and a value such as `Instrument Model, Echo 650`.
-pub(super) fn is_footnote(row: &Row, width: usize) -> bool {
+pub(super) fn is_footnote(row: &SheetRow, width: usize) -> bool {
     row.cells().len() <= 2 && width > 3
 }
 

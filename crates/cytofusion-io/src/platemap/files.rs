@@ -13,7 +13,7 @@ use crate::formats::memory::MemoryTable;
 use crate::formats::parquet::{PARQUET, open_parquet};
 use crate::formats::unread::refuse_unread_format;
 use crate::formats::{format_of, stem};
-use crate::sheets::sheet::{MAX_VALUES, Row, Sheet, too_large};
+use crate::sheets::sheet::{MAX_VALUES, Sheet, SheetRow, too_large};
 use crate::sheets::workbook;
 use crate::source::Source;
 
@@ -40,20 +40,20 @@ pub(super) fn read(path: &Path, choice: &MapChoice) -> Result<Vec<Sheet>> {
     Ok(vec![Sheet { rows: table_rows(&table)?, file: stem(path), ..Sheet::default() }])
 }
 
-fn table_rows(file: &Source) -> Result<Vec<Row>> {
+fn table_rows(file: &Source) -> Result<Vec<SheetRow>> {
     let path = &file.path;
     if file.info.row_group_rows.iter().sum::<usize>().saturating_mul(file.fields.len()) > MAX_VALUES {
         return Err(too_large(path));
     }
     let columns = file.fields.iter().positions(|field| !field.name().starts_with("__index_level_")).collect_vec();
-    let mut rows = Vec::from_iter(Row::new(1, columns.iter().map(|&column| file.fields[column].name().as_str())));
+    let mut rows = Vec::from_iter(SheetRow::new(1, columns.iter().map(|&column| file.fields[column].name().as_str())));
     for batch in file.cells()?.read(&columns, &[], &(0..file.info.row_group_rows.len()).collect_vec())? {
         let (count, arrays) = batch?;
         let texts: Vec<_> =
             arrays.iter().map(|array| as_text(array)).try_collect().map_err(|error| Error::cannot_read(path, error))?;
         let mut values = texts.iter().map(|text| text.iter()).collect_vec();
         for _ in 0..count {
-            rows.extend(Row::new(
+            rows.extend(SheetRow::new(
                 rows.len() + 1,
                 values.iter_mut().map(|column| column.next().flatten().unwrap_or("")),
             ));

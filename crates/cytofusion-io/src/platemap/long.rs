@@ -7,12 +7,12 @@ use super::choice::MapChoice;
 use super::dispenser;
 use crate::columns::KNOWN;
 use crate::keys::{WellColumns, find_chosen, find_usual, joined_barcode};
-use crate::sheets::entries::{Entries, Entry};
-use crate::sheets::sheet::{Row, Sheet, TITLE_ROWS};
+use crate::sheets::entries::{Entry, SheetEntries};
+use crate::sheets::sheet::{Sheet, SheetRow, TITLE_ROWS};
 use crate::sheets::units::unit_rows;
 use crate::text::is_number;
 
-pub(super) struct Header {
+pub(super) struct MapHeader {
     row: usize,
     /// The row after the header and any units.
     first_well: usize,
@@ -25,7 +25,7 @@ pub(super) struct Header {
     is_of_transfers: bool,
 }
 
-impl Header {
+impl MapHeader {
     pub fn find(sheet: &Sheet, choice: &MapChoice) -> Option<Self> {
         let rows = (dispenser::first_row(sheet)..sheet.rows.len()).take(TITLE_ROWS);
         rows.filter_map(|row| Self::on_row(sheet, row, choice)).find_or_first(|header| header.is_above_a_well)
@@ -42,7 +42,7 @@ impl Header {
                 .or_else(|| WellColumns::usual(names.clone(), &KNOWN.keys, size))?,
         };
         // A row with a word in a column of words is a well whose name is misspelled.
-        let is_only_units = |units: &&Row| {
+        let is_only_units = |units: &&SheetRow| {
             let has_numbers =
                 |column| sheet.rows[row + 1..].iter().take(TITLE_ROWS).any(|row| is_number(row.cell(column)));
             units.cells().positions(|unit| !unit.is_empty()).all(has_numbers)
@@ -76,11 +76,11 @@ impl Header {
 
     /// Whether any row below has a well, or may have one in a formula that was saved without its value.
     pub fn has_wells(&self, sheet: &Sheet) -> bool {
-        let has_well = |row: &Row| self.well.parse(|column| row.cell(column)).is_ok();
+        let has_well = |row: &SheetRow| self.well.parse(|column| row.cell(column)).is_ok();
         sheet.formulas_without_values > 0 || sheet.rows[self.row + 1..].iter().any(has_well)
     }
 
-    pub fn entries(&self, sheet: &Sheet, choice: &MapChoice) -> Result<Entries, String> {
+    pub fn entries(&self, sheet: &Sheet, choice: &MapChoice) -> Result<SheetEntries, String> {
         let header = &sheet.rows[self.row];
         if let Some(Err(name)) = choice.plate.as_ref().map(|name| find_chosen(header.cells(), name)) {
             return Err(format!("it has no column {name}\ngive --platemap-plate one of {}", first_few(header.cells())));
@@ -95,7 +95,7 @@ impl Header {
             return Err(format!("it has two columns named {name}\nrename or remove one"));
         }
 
-        let entry = |row: &Row| {
+        let entry = |row: &SheetRow| {
             let fault = |cause: &str| format!("line {}: {cause}", row.line);
             if row.cells().len() > self.width {
                 return Err(fault(
@@ -120,6 +120,6 @@ impl Header {
         if self.is_of_transfers {
             rows = dispenser::merge_transfers(&names, rows, sheet.mark);
         }
-        Ok(Entries { names, rows, mark: sheet.mark, origin: sheet.origin() })
+        Ok(SheetEntries { names, rows, mark: sheet.mark, origin: sheet.origin() })
     }
 }

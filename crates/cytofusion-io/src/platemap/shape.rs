@@ -7,21 +7,21 @@ use cytofusion_core::{Error, Result, first_few};
 use itertools::Itertools;
 
 use super::choice::MapChoice;
-use super::long::Header;
+use super::long::MapHeader;
 use crate::sheets::drawn::{self, Drawing};
-use crate::sheets::entries::{Entries, Entry};
+use crate::sheets::entries::{Entry, SheetEntries};
 use crate::sheets::grid::{self, Grid};
 use crate::sheets::plate_titles::KnownPlates;
 use crate::sheets::sheet::{Sheet, TITLE_ROWS};
 
-enum Shape<'a> {
+enum MapShape<'a> {
     Grids(Vec<Grid<'a>>),
-    Table(&'a Sheet, Header),
+    Table(&'a Sheet, MapHeader),
 }
 
-impl<'a> Shape<'a> {
+impl<'a> MapShape<'a> {
     fn of(sheet: &'a Sheet, choice: &MapChoice) -> Option<Self> {
-        let header = Header::find(sheet, choice);
+        let header = MapHeader::find(sheet, choice);
         let is_table = header.as_ref().is_some_and(|header| header.is_above_a_well);
         let grids = if is_table { Vec::new() } else { grid::find(sheet) };
         if grids.is_empty() { header.map(|header| Self::Table(sheet, header)) } else { Some(Self::Grids(grids)) }
@@ -50,21 +50,21 @@ pub(super) fn entries(
     sheets: &[Sheet],
     choice: &MapChoice,
     plates: &KnownPlates,
-) -> Result<(Vec<Entries>, bool)> {
-    let mut shapes = sheets.iter().filter_map(|sheet| Shape::of(sheet, choice)).collect_vec();
-    if sheets.iter().any(|sheet| sheet.tab.is_some()) && shapes.iter().any(Shape::has_wells) {
-        shapes.retain(Shape::has_wells);
+) -> Result<(Vec<SheetEntries>, bool)> {
+    let mut shapes = sheets.iter().filter_map(|sheet| MapShape::of(sheet, choice)).collect_vec();
+    if sheets.iter().any(|sheet| sheet.tab.is_some()) && shapes.iter().any(MapShape::has_wells) {
+        shapes.retain(MapShape::has_wells);
     } else {
         let best = shapes.into_iter().min_by_key(|shape| Reverse((shape.has_wells(), shape.size())));
         shapes = vec![best.ok_or_else(|| no_wells(path, sheets, choice))?];
     }
 
-    let has_titles = !matches!(shapes.as_slice(), [Shape::Table(..)]);
+    let has_titles = !matches!(shapes.as_slice(), [MapShape::Table(..)]);
     let (mut grids, mut tables) = (Vec::new(), Vec::new());
     for shape in shapes {
         match shape {
-            Shape::Grids(of_sheet) => grids.push(of_sheet),
-            Shape::Table(sheet, header) => {
+            MapShape::Grids(of_sheet) => grids.push(of_sheet),
+            MapShape::Table(sheet, header) => {
                 sheet.check_formulas(path)?;
                 tables.push((sheet, header.entries(sheet, choice).map_err(|cause| sheet.fault(path, cause))?));
             }
@@ -78,7 +78,7 @@ pub(super) fn entries(
 }
 
 /// A grid is named by its corner; by its sheet, if it is its plate's only one there; by its title; or by its file.
-fn grid_entries(path: &Path, grids: &[Vec<Grid>], plates: &KnownPlates) -> Result<Vec<Entries>> {
+fn grid_entries(path: &Path, grids: &[Vec<Grid>], plates: &KnownPlates) -> Result<Vec<SheetEntries>> {
     let drawings = drawn::drawings(path, grids, plates)?;
     let on_sheet = drawings.iter().map(|drawing| (drawing.sheet.tab.clone(), drawing.plates.clone())).into_group_map();
     let name_of = |drawing: &Drawing| {
@@ -93,8 +93,8 @@ fn grid_entries(path: &Path, grids: &[Vec<Grid>], plates: &KnownPlates) -> Resul
 }
 
 /// A sheet without a plate column is of one plate if it is named after one, or says the same of wells as another.
-fn name_plates_after_sheets(tables: &mut [(&Sheet, Entries)], plates: &KnownPlates) {
-    let has_no_plate = |table: &Entries| table.rows.iter().all(|entry| entry.plate.is_none());
+fn name_plates_after_sheets(tables: &mut [(&Sheet, SheetEntries)], plates: &KnownPlates) {
+    let has_no_plate = |table: &SheetEntries| table.rows.iter().all(|entry| entry.plate.is_none());
     let names = tables.iter().flat_map(|(_, table)| &table.names).map(|name| name.to_lowercase());
     let say_the_same = !names.collect_vec().iter().all_unique();
     for (sheet, table) in tables.iter_mut().filter(|(_, table)| has_no_plate(table)) {

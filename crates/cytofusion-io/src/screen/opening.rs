@@ -25,7 +25,7 @@ use super::{Screen, UnreadableFile};
 use crate::catalog::Catalog;
 use crate::catalog::feature_choice::FeatureChoice;
 use crate::columns::{Role, find_name};
-use crate::formats::context::Opener;
+use crate::formats::context::FormatContext;
 use crate::inputs::Inputs;
 use crate::platemap::PlateMap;
 use crate::source::Source;
@@ -60,17 +60,17 @@ impl Screen {
         let (mut inputs, platemap) = (inputs.clone(), PendingMap::new());
         inputs.keys.is_time_in_map = inputs.config.time_point.is_some()
             && platemap.get_or_init(read).as_ref().is_ok_and(|map| time_column(map.as_ref(), &inputs).is_some());
-        let (inputs, opener) = (&inputs, Opener::new(&inputs));
+        let (inputs, context) = (&inputs, FormatContext::new(&inputs));
         // Otherwise the plate map is read meanwhile, since most files can be opened without knowing its columns.
         let opened = std::thread::scope(|scope| {
             let stopped = || Err(Error::internal("the reading of the plate map stopped"));
-            let (platemap, mapped_plates) = (&platemap, &opener.mapped_plates);
+            let (platemap, mapped_plates) = (&platemap, &context.mapped_plates);
             scope.spawn(move || {
                 let map = platemap.get_or_init(|| without_panic(read).unwrap_or_else(stopped));
                 mapped_plates
                     .get_or_init(|| map.iter().flatten().flat_map(PlateMap::plates).map(String::from).collect());
             });
-            open_all(&opener, |source| visit(source, &opener, platemap))
+            open_all(&context, |source| visit(source, &context, platemap))
         });
         let mut platemap = platemap.into_inner().unwrap_or(Ok(None))?;
         let OpenedSources { sources, mut warnings, file_names } = opened?;
@@ -115,7 +115,7 @@ impl Screen {
             refuse_a_plate_for_each_well(&files, &file_indexes, inputs)?;
         }
 
-        let mut screen = assemble::screen(files, catalog, &file_indexes, &described, platemap.as_ref(), &opener)?;
+        let mut screen = assemble::screen(files, catalog, &file_indexes, &described, platemap.as_ref(), &context)?;
         screen.time_column = time_column(platemap.as_ref(), inputs);
         screen.map = platemap.map(Arc::new);
         let sources = |count: fn(&ImportStats) -> u64| {
@@ -205,12 +205,12 @@ fn columns_that_describe_wells(catalog: &mut Catalog, platemap: Option<&PlateMap
 }
 
 /// All that the screen needs of one source, made while its cells are at hand.
-fn visit(source: Source, opener: &Opener, platemap: &PendingMap) -> Result<(CellFile, Result<FileIndex>)> {
-    let inputs = &opener.inputs;
+fn visit(source: Source, context: &FormatContext, platemap: &PendingMap) -> Result<(CellFile, Result<FileIndex>)> {
+    let inputs = &context.inputs;
     if let Some(Err(error)) = platemap.get() {
         return Err(error.clone());
     }
-    let mut file = CellFile::new(source, opener)?;
+    let mut file = CellFile::new(source, context)?;
     if is_named_after_path(&file, inputs) {
         // The name depends on the other files, and is filled in when all are known.
         file.keys.plate_from_path = Some("?".into());

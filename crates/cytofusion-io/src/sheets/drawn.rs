@@ -6,8 +6,8 @@ use std::path::Path;
 use cytofusion_core::Result;
 use itertools::Itertools;
 
-use super::entries::{Entries, Entry};
-use super::grid::{Grid, Layer};
+use super::entries::{Entry, SheetEntries};
+use super::grid::{Grid, GridLayer};
 use super::plate_titles::{KnownPlates, PlateTitle};
 use super::sheet::Sheet;
 use crate::columns::plain_name;
@@ -24,7 +24,7 @@ pub(crate) struct Drawing<'a> {
     pub tab: String,
     /// None, if it is for all.
     pub plates: Vec<String>,
-    pub layers: Vec<Layer>,
+    pub layers: Vec<GridLayer>,
 }
 
 /// The grids of each sheet of the file at `path`, each with its plate if it has one.
@@ -114,7 +114,7 @@ impl Drawing<'_> {
     /// A name for each layer, given the grid's own: its label, its part of `drug/dose`, or else `drug`, `drug_2`.
     fn layer_names(&self, name: &str) -> Vec<String> {
         let parts = name.split(['/', ',', '\n']).map(str::trim).collect_vec();
-        let of_layer = |(place, layer): (usize, &Layer)| match &layer.label {
+        let of_layer = |(place, layer): (usize, &GridLayer)| match &layer.label {
             Some(label) => label.clone(),
             None if parts.len() == self.layers.len() && !parts.contains(&"") => parts[place].into(),
             None if place == 0 => name.into(),
@@ -134,7 +134,7 @@ pub(crate) fn entries(
     mut drawings: Vec<Drawing>,
     name_of: impl Fn(&Drawing) -> Option<String>,
     fallback: &str,
-) -> Result<Vec<Entries>> {
+) -> Result<Vec<SheetEntries>> {
     let mut own_names = drawings.iter().map(name_of).collect_vec();
     // A title such as `dose` stands over the grids of all the plates that follow it.
     for (place, (before, drawing)) in drawings.iter().tuple_windows().enumerate() {
@@ -168,7 +168,7 @@ pub(crate) fn entries(
             } else {
                 drawing.plates.iter().flat_map(of_plate).collect()
             };
-            tables.push(Entries {
+            tables.push(SheetEntries {
                 origin: drawing.sheet.origin(),
                 names: vec![name.clone()],
                 rows,

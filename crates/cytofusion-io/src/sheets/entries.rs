@@ -6,7 +6,7 @@ use crate::text::Mark;
 
 /// One table or grid as it was written.
 #[derive(Clone)]
-pub(crate) struct Entries {
+pub(crate) struct SheetEntries {
     /// What follows a line's number in a message: nothing, or such as ` of sheet Doses`.
     pub origin: String,
     pub names: Vec<String>,

@@ -6,7 +6,7 @@ use cytofusion_core::Well;
 use itertools::Itertools;
 
 use super::entries::Entry;
-use super::sheet::{Row, Sheet};
+use super::sheet::{Sheet, SheetRow};
 use crate::text::Mark;
 
 /// A grid lies within another's rows only if they are side by side, so only the latest need be looked at.
@@ -27,11 +27,11 @@ pub(crate) struct Grid<'a> {
     /// The sheet's columns that have the plate's.
     columns: Vec<usize>,
     /// The sheet's rows for each row of the plate. The first of them has its letter.
-    plate_rows: Vec<&'a [Row]>,
+    plate_rows: Vec<&'a [SheetRow]>,
 }
 
 /// What one line of each of a grid's rows says of the wells.
-pub(crate) struct Layer {
+pub(crate) struct GridLayer {
     /// The text beside those lines, if a row has several.
     pub label: Option<String>,
     pub entries: Vec<Entry>,
@@ -52,18 +52,18 @@ pub(crate) fn find(sheet: &Sheet) -> Vec<Grid<'_>> {
     grids
 }
 
-fn column_number(row: &Row, column: usize) -> Option<u8> {
+fn column_number(row: &SheetRow, column: usize) -> Option<u8> {
     let number = Mark::Comma.parse(row.cell(column))?;
     Some(number as u8).filter(|&whole| f64::from(whole) == number)
 }
 
-fn row_number(row: &Row, side: usize) -> Option<u8> {
+fn row_number(row: &SheetRow, side: usize) -> Option<u8> {
     let letters = Some(row.cell(side)).filter(|letters| letters.starts_with(char::is_alphabetic))?;
     Well::from_row_and_column(letters, "1").ok().map(Well::row)
 }
 
 /// The columns from `first` on whose numbers rise as a plate's do, with any blanks between. `None` for other numbers.
-fn numbered_columns(row: &Row, first: usize) -> Option<Vec<usize>> {
+fn numbered_columns(row: &SheetRow, first: usize) -> Option<Vec<usize>> {
     let (mut columns, mut last, mut leaps) = (vec![first], column_number(row, first)?, 0);
     for column in (first + 1..row.cells().len()).filter(|&column| !row.cell(column).is_empty()) {
         let Some(number) = column_number(row, column).filter(|&number| number > last) else { break };
@@ -93,7 +93,7 @@ impl<'a> Grid<'a> {
         readings.max_by_key(|(rank, _)| *rank).map(|(_, grid)| grid)
     }
 
-    fn next_plate_row(&self) -> Option<&'a [Row]> {
+    fn next_plate_row(&self) -> Option<&'a [SheetRow]> {
         let (rows, start) = (&self.sheet.rows, self.end());
         let number = row_number(rows.get(start)?, self.side).filter(|&number| !self.has_row(number))?;
         let last = self.plate_rows.last().and_then(|lines| row_number(&lines[0], self.side));
@@ -113,9 +113,9 @@ impl<'a> Grid<'a> {
     }
 
     /// Whether a line has, in place of a letter, a word such as `dose` that other rows of the grid repeat.
-    fn has_label_for_letter(&self, row: &Row) -> bool {
+    fn has_label_for_letter(&self, row: &SheetRow) -> bool {
         let own = &self.sheet.rows[self.header];
-        let is_next_header = |row: &&Row| self.columns.iter().all(|&column| row.cell(column) == own.cell(column));
+        let is_next_header = |row: &&SheetRow| self.columns.iter().all(|&column| row.cell(column) == own.cell(column));
         let lines = self.sheet.rows[self.header + 1..].iter().take(MAX_LINES).take_while(|row| !is_next_header(row));
         let alike = lines.filter(|other| other.cell(self.side) == row.cell(self.side) && self.values_in(other) > 0);
         row_number(row, self.side).is_none() && alike.count() > 1
@@ -134,7 +134,7 @@ impl<'a> Grid<'a> {
         };
         // A plate may be drawn in two halves, but doses of 1, 2, 3 under every row are no header.
         let own = &self.sheet.rows[self.header];
-        let repeats_own = |row: &Row| self.columns.iter().all(|&column| row.cell(column) == own.cell(column));
+        let repeats_own = |row: &SheetRow| self.columns.iter().all(|&column| row.cell(column) == own.cell(column));
         let is_second_half = self.plate_rows.first().is_some_and(|first| !first.iter().any(repeats_own));
         next == current && row_number(row, self.side) != Some(current)
             || self.has_row(next)
@@ -150,7 +150,7 @@ impl<'a> Grid<'a> {
         self.plate_rows.push(&last[..lines]);
     }
 
-    fn values_in(&self, row: &Row) -> usize {
+    fn values_in(&self, row: &SheetRow) -> usize {
         self.columns.iter().filter(|&&column| !row.cell(column).is_empty()).count()
     }
 
@@ -194,7 +194,7 @@ impl<'a> Grid<'a> {
         let is_leftmost = !grids.iter().any(|other| other.header == self.header && other.side < self.side);
         let columns = if is_leftmost { 0 } else { self.side }..=self.last_column();
         // A title in merged cells is repeated in each.
-        let title = |row: &Row| {
+        let title = |row: &SheetRow| {
             columns.clone().map(|column| row.cell(column)).filter(|cell| !cell.is_empty()).dedup().join(" ")
         };
         let titles = self.sheet.rows[start..self.header].iter().rev().map(title);
@@ -202,20 +202,20 @@ impl<'a> Grid<'a> {
     }
 
     /// The grid's values, with a layer for each line that its rows have. The error says what would go unread.
-    pub fn layers(&self, grids: &[Self]) -> Result<Vec<Layer>, String> {
+    pub fn layers(&self, grids: &[Self]) -> Result<Vec<GridLayer>, String> {
         let fullest = self.plate_rows.iter().rev().max_by_key(|lines| lines.len()).copied().unwrap_or_default();
         let label_column = self.label_column(fullest);
         self.check_whole(grids, label_column)?;
-        let label = |row: &'a Row| {
+        let label = |row: &'a SheetRow| {
             let column = label_column.or(row_number(row, self.side).is_none().then_some(self.side));
             column.map(|column| row.cell(column)).filter(|label| !label.is_empty())
         };
-        let layer = |row| Layer { label: label(row).map(String::from), entries: Vec::new() };
+        let layer = |row| GridLayer { label: label(row).map(String::from), entries: Vec::new() };
         let mut layers = fullest.iter().map(layer).collect_vec();
         for lines in &self.plate_rows {
             for (place, row) in lines.iter().enumerate() {
                 // Blank lines are gone, so a row that has fewer than the others is placed by its distances.
-                let is_alike = |other: &'a Row| match label(row) {
+                let is_alike = |other: &'a SheetRow| match label(row) {
                     Some(own) => label(other) == Some(own),
                     None => other.line - fullest[0].line == row.line - lines[0].line,
                 };
@@ -234,7 +234,7 @@ impl<'a> Grid<'a> {
         Ok(layers)
     }
 
-    fn entries(&self, lettered: &Row, row: &Row) -> Result<Vec<Entry>, String> {
+    fn entries(&self, lettered: &SheetRow, row: &SheetRow) -> Result<Vec<Entry>, String> {
         let header = &self.sheet.rows[self.header];
         let entry = |&column: &usize| {
             let number = column_number(header, column).unwrap_or_default().to_string();
@@ -246,7 +246,7 @@ impl<'a> Grid<'a> {
     }
 
     /// The column beside the grid that says what each of a row's `lines` shows.
-    fn label_column(&self, lines: &[Row]) -> Option<usize> {
+    fn label_column(&self, lines: &[SheetRow]) -> Option<usize> {
         let between = Some(self.side + 1).filter(|&column| column < self.columns[0]);
         let beside = between.into_iter().chain([self.last_column() + 1]).chain(self.side.checked_sub(1));
         beside.filter(|_| lines.len() > 1).find(|&column| {

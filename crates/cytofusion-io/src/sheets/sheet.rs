@@ -17,7 +17,7 @@ pub(crate) const MAX_VALUES: usize = 20_000_000;
 #[derive(Default)]
 pub(crate) struct Sheet {
     /// The rows that are not blank.
-    pub rows: Vec<Row>,
+    pub rows: Vec<SheetRow>,
     /// The file's name without its extension.
     pub file: String,
     /// The sheet's name, if it is in a workbook.
@@ -28,7 +28,7 @@ pub(crate) struct Sheet {
     pub formulas_without_values: usize,
 }
 
-pub(crate) struct Row {
+pub(crate) struct SheetRow {
     pub line: usize,
     /// The values end to end, which takes a quarter of the memory that a string for each would.
     text: String,
@@ -45,7 +45,7 @@ impl Sheet {
             for record in text::rows(content.as_bytes(), separator).into_records() {
                 let record = record.map_err(|error| Error::cannot_read(path, error))?;
                 let line = text::line_of(record.as_byte_record(), content.as_bytes());
-                rows.extend(Row::new(line as usize, record.iter()));
+                rows.extend(SheetRow::new(line as usize, record.iter()));
             }
             let mark = (separator == b';').then_some(Mark::Comma);
             Ok(Self { rows, file: stem_without(path, TEXT_EXTENSIONS), mark, ..Self::default() })
@@ -76,7 +76,7 @@ impl Sheet {
     }
 }
 
-impl Row {
+impl SheetRow {
     /// `None` if all the values are blank.
     pub fn new<'a>(line: usize, cells: impl Iterator<Item = &'a str>) -> Option<Self> {
         let mut row = Self { line, text: String::new(), ends: Vec::new() };

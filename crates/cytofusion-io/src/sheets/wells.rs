@@ -6,24 +6,24 @@ use std::path::Path;
 use cytofusion_core::{Error, Result, Well};
 use itertools::Itertools;
 
-use super::entries::{Entries, Entry};
+use super::entries::{Entry, SheetEntries};
 
 /// The row that describes each well of one plate.
 pub(crate) type PlateLayout = BTreeMap<Well, u32>;
 
 /// A value, its line, and the origin of its table.
-type Given<'a> = (&'a str, usize, &'a str);
+type ValueInMap<'a> = (&'a str, usize, &'a str);
 
 pub(crate) struct JoinedWells<'a> {
     pub names: Vec<&'a String>,
     /// The layout of each plate that is named; or, under `None`, one layout for every plate.
     pub layouts: BTreeMap<Option<String>, PlateLayout>,
-    rows: Vec<Vec<Option<Given<'a>>>>,
+    rows: Vec<Vec<Option<ValueInMap<'a>>>>,
 }
 
 impl<'a> JoinedWells<'a> {
     /// Where some of the `tables` name plates, the others hold for each of those.
-    pub fn of(path: &Path, tables: &'a [Entries]) -> Result<Self> {
+    pub fn of(path: &Path, tables: &'a [SheetEntries]) -> Result<Self> {
         let names = tables.iter().flat_map(|table| &table.names).unique_by(|name| name.to_lowercase()).collect_vec();
         let mut joined = Self { names, layouts: BTreeMap::new(), rows: Vec::new() };
         let plates = tables.iter().flat_map(|table| &table.rows).map(|entry| &entry.plate).dedup();
@@ -42,7 +42,13 @@ impl<'a> JoinedWells<'a> {
         Ok(joined)
     }
 
-    fn add(&mut self, path: &Path, plate: &Option<String>, table: &'a Entries, entries: &'a [Entry]) -> Result<()> {
+    fn add(
+        &mut self,
+        path: &Path,
+        plate: &Option<String>,
+        table: &'a SheetEntries,
+        entries: &'a [Entry],
+    ) -> Result<()> {
         let Self { names, layouts, rows } = self;
         let place_of = |own: &String| names.iter().position(|name| name.to_lowercase() == own.to_lowercase());
         let columns = table.names.iter().filter_map(place_of).collect_vec();
@@ -73,7 +79,7 @@ impl<'a> JoinedWells<'a> {
 }
 
 /// A table without a plate, beside others that say the same of named plates, may be of a plate whose name was forgotten.
-fn refuse_if_said_by_plate(path: &Path, table: &Entries, tables: &[Entries]) -> Result<()> {
+fn refuse_if_said_by_plate(path: &Path, table: &SheetEntries, tables: &[SheetEntries]) -> Result<()> {
     let by_plate = tables.iter().filter(|other| other.rows.iter().any(|entry| entry.plate.is_some()));
     let mut names = by_plate.flat_map(|other| &other.names);
     let Some(name) = names.find(|name| table.names.iter().any(|own| own.eq_ignore_ascii_case(name))) else {
@@ -84,7 +90,7 @@ fn refuse_if_said_by_plate(path: &Path, table: &Entries, tables: &[Entries]) -> 
     Err(Error::cannot_read(path, cause).detail("give each table a plate column, and write its plate above each grid"))
 }
 
-fn listed_twice(path: &Path, entry: &Entry, column: &str, values: [Given; 2]) -> Error {
+fn listed_twice(path: &Path, entry: &Entry, column: &str, values: [ValueInMap; 2]) -> Error {
     let of_plate = entry.plate.as_ref().map_or(String::new(), |plate| format!(" of plate {plate}"));
     let [first, second] = values.map(|(value, line, origin)| format!("{value:?} on line {line}{origin}"));
     Error::failed(format!("{} lists well {}{of_plate} twice", path.display(), entry.well))

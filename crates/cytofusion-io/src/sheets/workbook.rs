@@ -9,7 +9,7 @@ use calamine::{Data, DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxError, 
 use cytofusion_core::{Error, Result, without_panic};
 use itertools::Itertools;
 
-use super::sheet::{MAX_VALUES, Row, Sheet, too_large};
+use super::sheet::{MAX_VALUES, Sheet, SheetRow, too_large};
 use crate::files::paths::{has_extension, stem_without};
 
 /// The author of the workbooks that hold results, by which a search for cells knows to pass them over.
@@ -94,7 +94,7 @@ fn read_cells(workbook: &mut Workbook, name: &str, rows: &mut GrowingRows) -> Re
 /// The rows of a sheet while it is read. All but the one that is being changed are packed.
 #[derive(Default)]
 struct GrowingRows {
-    packed: BTreeMap<u32, Row>,
+    packed: BTreeMap<u32, SheetRow>,
     current: u32,
     cells: Vec<String>,
     /// How many more values the workbook may have, counting the blanks before them.
@@ -112,7 +112,7 @@ impl GrowingRows {
     }
 
     fn pack(&mut self) {
-        let row = Row::new(self.current as usize + 1, self.cells.iter().map(String::as_str));
+        let row = SheetRow::new(self.current as usize + 1, self.cells.iter().map(String::as_str));
         self.packed.extend(row.map(|row| (self.current, row)));
         self.cells.clear();
     }
@@ -126,7 +126,7 @@ impl GrowingRows {
         Some(())
     }
 
-    fn take(&mut self) -> Vec<Row> {
+    fn take(&mut self) -> Vec<SheetRow> {
         self.pack();
         std::mem::take(&mut self.packed).into_values().collect()
     }

@@ -14,9 +14,9 @@ use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 
 use super::runs::{CodedRows, Run};
-use super::{Held, RowBatches, Rows, Source};
+use super::{Held, RowBatches, Source, SourceRows};
 use crate::columns::{KNOWN, Kind, Naming, Role, as_text, find_name, short_names};
-use crate::formats::context::Opener;
+use crate::formats::context::FormatContext;
 use crate::formats::header::Header;
 use crate::inputs::Inputs;
 use crate::keys::reader::{KeyFault, KeyReader};
@@ -39,7 +39,7 @@ pub(crate) struct CellFile {
 }
 
 impl CellFile {
-    pub fn new(source: Source, opener: &Opener) -> Result<Self> {
+    pub fn new(source: Source, context: &FormatContext) -> Result<Self> {
         if source.fields.len() > MAX_COLUMNS {
             let cause = format!("it has over {}, the limit", counted(MAX_COLUMNS, "column"));
             return Err(Error::cannot_read(&source.path, cause)
@@ -61,7 +61,7 @@ impl CellFile {
             .enumerate()
             .map(|(column, name)| if holds_values(column) { name.as_str() } else { "" })
             .collect_vec();
-        let choice = &opener.inputs.keys;
+        let choice = &context.inputs.keys;
         let time_point = choice.time_point.clone().or_else(|| source.info.footer.time_point.clone());
         let keys =
             KeyColumns::find(&filled, &KeyChoice { time_point, ..choice.clone() }, &source.path.to_string_lossy())?;
@@ -76,10 +76,10 @@ impl CellFile {
             (key, text_type.read([value.as_str()].into_iter()))
         };
         let folder_values = folders.into_iter().zip(source.fields.len()..).map(typed).collect();
-        let header = opener.headers.intern(Header::new(names));
-        let mut file = Self { source: Arc::new(source), keys, header, inputs: opener.inputs.clone(), folder_values };
+        let header = context.headers.intern(Header::new(names));
+        let mut file = Self { source: Arc::new(source), keys, header, inputs: context.inputs.clone(), folder_values };
         if let Some((name, pair)) = file.keys.well.zip(pair)
-            && opener
+            && context
                 .inputs
                 .cache
                 .recall(("wells by row and column", file.version()), || file.spells_out(name, pair))?
@@ -182,7 +182,7 @@ impl CellFile {
         &self,
         columns: Vec<usize>,
         row_groups: &[usize],
-    ) -> Result<impl Iterator<Item = Result<Rows>> + use<>> {
+    ) -> Result<impl Iterator<Item = Result<SourceRows>> + use<>> {
         self.read_as_codes(columns, &[], row_groups)
     }
 
@@ -191,7 +191,7 @@ impl CellFile {
         columns: Vec<usize>,
         as_codes: &[usize],
         row_groups: &[usize],
-    ) -> Result<impl Iterator<Item = Result<Rows>> + use<>> {
+    ) -> Result<impl Iterator<Item = Result<SourceRows>> + use<>> {
         let (choice, cancellation) = (self.choose(columns), self.inputs.resources.cancellation.clone());
         let batches = self.source.cells()?.read(&choice.stored, as_codes, row_groups)?;
         // Every scan of cells passes here, so this one check makes them all cancellable.
@@ -221,7 +221,12 @@ impl CellFile {
     }
 
     /// Like [`Self::read`], for a few ascending `rows` of one row group. `None` if the others would be read too.
-    pub fn read_rows(&self, columns: Vec<usize>, row_group: usize, rows: &[Range<usize>]) -> Result<Option<Rows>> {
+    pub fn read_rows(
+        &self,
+        columns: Vec<usize>,
+        row_group: usize,
+        rows: &[Range<usize>],
+    ) -> Result<Option<SourceRows>> {
         self.inputs.resources.cancellation.check()?;
         let choice = self.choose(columns);
         if choice.stored.is_empty() {
@@ -231,7 +236,7 @@ impl CellFile {
     }
 
     /// The first batch that [`Self::read`] gives.
-    pub fn first_batch(&self, column: usize, row_groups: &[usize]) -> Result<Option<Rows>> {
+    pub fn first_batch(&self, column: usize, row_groups: &[usize]) -> Result<Option<SourceRows>> {
         if let Some(&first) = row_groups.first().filter(|&&first| self.source.info.row_group_rows[first] > BATCH_ROWS)
             && let Some(rows) = self.read_rows(vec![column], first, std::slice::from_ref(&(0..BATCH_ROWS)))?
         {
@@ -246,10 +251,10 @@ impl CellFile {
         Ok(!is_parsed && self.source.cells()?.has_fractions(column))
     }
 
-    fn choose(&self, columns: Vec<usize>) -> Choice {
+    fn choose(&self, columns: Vec<usize>) -> ColumnChoice {
         let own = self.source.fields.len();
         let stored = columns.iter().copied().filter(|&column| column < own).sorted().dedup().collect();
-        Choice { columns, stored, own, folder_values: self.folder_values.clone() }
+        ColumnChoice { columns, stored, own, folder_values: self.folder_values.clone() }
     }
 
     /// Like [`Self::read`], with the key columns first, for [`Self::take_wells`].
@@ -260,11 +265,11 @@ impl CellFile {
     }
 
     /// Like [`Self::read_with_keys`], but a row for each image or well that has no cells.
-    pub fn read_without_cells(&self, columns: impl IntoIterator<Item = usize>) -> Rows {
+    pub fn read_without_cells(&self, columns: impl IntoIterator<Item = usize>) -> SourceRows {
         self.without_cells(self.keys.columns().into_iter().chain(columns).collect())
     }
 
-    fn without_cells(&self, columns: Vec<usize>) -> Rows {
+    fn without_cells(&self, columns: Vec<usize>) -> SourceRows {
         let (rows, own) = (&self.source.info.footer.without_cells, &self.source.fields);
         let array = |column: usize| -> ArrayRef {
             Arc::new(match own.get(column) {
@@ -279,7 +284,11 @@ impl CellFile {
     }
 
     /// Replaces the key columns of some rows with `reader`'s number for each row's well.
-    pub fn take_wells(&self, reader: &mut KeyReader, (rows, mut arrays): Rows) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
+    pub fn take_wells(
+        &self,
+        reader: &mut KeyReader,
+        (rows, mut arrays): SourceRows,
+    ) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
         let others = arrays.split_off(self.keys.columns().len());
         let wells = reader.read(&arrays, rows).map_err(|KeyFault { cause, place }| {
             let place = place.map(|(columns, row)| {
@@ -292,7 +301,7 @@ impl CellFile {
 }
 
 /// Some columns of a [`CellFile`], in any order.
-struct Choice {
+struct ColumnChoice {
     columns: Vec<usize>,
     /// Those that the source has, ascending. It has `own` in all.
     stored: Vec<usize>,
@@ -300,9 +309,9 @@ struct Choice {
     folder_values: Vec<(String, ArrayRef)>,
 }
 
-impl Choice {
+impl ColumnChoice {
     /// The chosen columns, from the stored ones.
-    fn arrange(&self, (rows, arrays): Rows) -> Result<Rows> {
+    fn arrange(&self, (rows, arrays): SourceRows) -> Result<SourceRows> {
         let array = |column: &usize| match self.stored.binary_search(column) {
             Ok(position) => Ok(arrays[position].clone()),
             Err(_) => Run::repeat(&self.folder_values[column - self.own].1, &[Run { value: 0, length: rows as u32 }]),

@@ -5,9 +5,9 @@ use cytofusion::{
 };
 use serde_json::json;
 
-use super::{Call, Outcome};
-use crate::keywords::Source;
-use crate::table::Table;
+use super::{Call, Returned};
+use crate::keywords::PathOrFrame;
+use crate::table::PyTable;
 
 /// Does `work` with the results, unless the sources are tables of wells.
 fn on_wells<T>(call: &Call, work: impl FnOnce(&Context, Option<&Results>) -> Result<T>) -> Result<T> {
@@ -16,7 +16,7 @@ fn on_wells<T>(call: &Call, work: impl FnOnce(&Context, Option<&Results>) -> Res
     let folder = match call.keywords.sources.as_slice() {
         [] if call.results.is_some() => None,
         [] => Some(config.out.clone().ok_or_else(no_results)?),
-        [Source::Path(folder)] if Results::exist_in(folder) => Some(folder.clone()),
+        [PathOrFrame::Path(folder)] if Results::exist_in(folder) => Some(folder.clone()),
         _ => return work(&call.context(config)?, None),
     };
     Results::refuse_settings(call.keywords.config_names().iter().map(String::as_str))?;
@@ -25,16 +25,16 @@ fn on_wells<T>(call: &Call, work: impl FnOnce(&Context, Option<&Results>) -> Res
     work(&context, opened.as_ref().or(call.results()))
 }
 
-fn accounted(account: Account, features: Option<usize>) -> Outcome {
+fn accounted(account: Account, features: Option<usize>) -> Returned {
     let facts = json!({"notes": account.notes, "features": features});
-    Outcome::default()
+    Returned::default()
         .table("steps", account.steps)
         .table("dropped", account.dropped)
         .facts(facts)
         .warn(&account.warnings)
 }
 
-pub fn profiles(call: &Call) -> Result<Outcome> {
+pub fn profiles(call: &Call) -> Result<Returned> {
     let (keywords, out) = (call.keywords, call.arguments().out.clone());
     let format = out.as_deref().map(Format::of_file).transpose()?;
     let ProfileTable { rows, account } = on_wells(call, |context, results| {
@@ -52,10 +52,10 @@ pub fn profiles(call: &Call) -> Result<Outcome> {
         format.save(rows.clone(), &path)?;
     }
     let outcome = accounted(account, Some(rows.shape().1));
-    Ok(outcome.table("rows", Table::streamed(call.watch.cancellation.clone(), move |_| Ok(rows.clone().into()))?))
+    Ok(outcome.table("rows", PyTable::streamed(call.watch.cancellation.clone(), move |_| Ok(rows.clone().into()))?))
 }
 
-pub fn activity(call: &Call) -> Result<Outcome> {
+pub fn activity(call: &Call) -> Result<Returned> {
     let keywords = call.keywords;
     let found = on_wells(call, |context, results| {
         context.activity(results, &keywords.options()?, &keywords.options()?, &keywords.options()?)
@@ -64,7 +64,7 @@ pub fn activity(call: &Call) -> Result<Outcome> {
     Ok(found.labels.into_iter().fold(outcome, |outcome, labels| outcome.table("labels", labels)))
 }
 
-pub fn similar(call: &Call) -> Result<Outcome> {
+pub fn similar(call: &Call) -> Result<Returned> {
     let keywords = call.keywords;
     let found = on_wells(call, |context, results| {
         context.similar(results, &keywords.options()?, &keywords.options()?, &keywords.options()?)
@@ -72,7 +72,7 @@ pub fn similar(call: &Call) -> Result<Outcome> {
     Ok(accounted(found.account, None).table("rows", found.neighbours).table("clusters", found.clusters))
 }
 
-pub fn evaluate(call: &Call) -> Result<Outcome> {
+pub fn evaluate(call: &Call) -> Result<Returned> {
     let keywords = call.keywords;
     let found = on_wells(call, |context, results| {
         let (treatment, leave_classes_out) = (context.config().replicate_columns(), call.arguments().left_out);
@@ -82,7 +82,7 @@ pub fn evaluate(call: &Call) -> Result<Outcome> {
             &EvaluateOptions { treatment, leave_classes_out, ..keywords.options()? },
         )
     })?;
-    Ok(Outcome::default()
+    Ok(Returned::default()
         .table("rows", found.table)
         .table("summary", found.summary)
         .table("scan", found.scan)
@@ -93,7 +93,7 @@ pub fn evaluate(call: &Call) -> Result<Outcome> {
         .warn(&found.warnings))
 }
 
-pub fn curves(call: &Call) -> Result<Outcome> {
+pub fn curves(call: &Call) -> Result<Returned> {
     let found = on_wells(call, Context::curves)?;
-    Ok(Outcome::default().table("rows", found.curves).table("points", found.points).warn(&found.warnings))
+    Ok(Returned::default().table("rows", found.curves).table("points", found.points).warn(&found.warnings))
 }

@@ -9,9 +9,9 @@ use cytofusion::{Config, Context, Error, Result, Rows};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::json;
 
-use super::{Call, Outcome};
-use crate::results::{Results, query};
-use crate::table::Table;
+use super::{Call, Returned};
+use crate::results::{PyResults, query};
+use crate::table::PyTable;
 
 /// The results in the folder that `results` names, or else in that of the configuration, if it has any yet.
 fn named_results(call: &Call, context: &Context) -> Result<Option<cytofusion::Results>> {
@@ -24,14 +24,14 @@ fn no_results() -> Error {
     Error::usage("no results were named").detail("give results, their folder, or the config of their run")
 }
 
-pub fn open(call: &Call) -> Result<Outcome> {
+pub fn open(call: &Call) -> Result<Returned> {
     let open = named_results(call, &call.context(call.config()?)?)?.ok_or_else(no_results)?;
     let warnings = open.session()?.warnings();
-    Ok(Outcome { results: Some(Results { open: Arc::new(open), in_memory: None }), ..Outcome::default() }
+    Ok(Returned { results: Some(PyResults { open: Arc::new(open), in_memory: None }), ..Returned::default() }
         .warn(&warnings))
 }
 
-pub fn sql(call: &Call) -> Result<Outcome> {
+pub fn sql(call: &Call) -> Result<Returned> {
     let context = call.context(call.config()?)?;
     let named = named_results(call, &context)?;
     let session = context.session(named.as_ref().or(call.results()))?;
@@ -39,10 +39,10 @@ pub fn sql(call: &Call) -> Result<Outcome> {
         session.register(name, table.get().kept())?;
     }
     let rows = query(session.clone(), call.arguments().query.clone().unwrap_or_default(), &call.watch)?;
-    Ok(Outcome::default().table("rows", rows).warn(&session.warnings()))
+    Ok(Returned::default().table("rows", rows).warn(&session.warnings()))
 }
 
-pub fn export(call: &Call) -> Result<Outcome> {
+pub fn export(call: &Call) -> Result<Returned> {
     let (keywords, context) = (call.keywords, call.context(call.config()?)?);
     let (named, out) = (named_results(call, &context)?, call.arguments().out.clone().unwrap_or_default());
     let results = named.as_ref().or(call.results());
@@ -52,18 +52,18 @@ pub fn export(call: &Call) -> Result<Outcome> {
         }
         cytofusion::Results::refuse_settings(keywords.config_names().iter().map(String::as_str))?;
         context.export(results.ok_or_else(no_results)?, call.arguments().table.as_deref(), &out)?;
-        return Ok(Outcome::default());
+        return Ok(Returned::default());
     }
     let of_run = match call.results.and_then(|results| results.in_memory.clone()) {
         Some(config) => Config { rules: Vec::new(), ..config },
         None => results.map(cytofusion::Results::config_of_cells).transpose()?.unwrap_or_default(),
     };
     let written = call.context(keywords.config(of_run)?)?.export_cells(results, &keywords.options()?, &out)?;
-    let outcome = Outcome::default().facts(json!({"features": written.features})).warn(&written.warnings);
+    let outcome = Returned::default().facts(json!({"features": written.features})).warn(&written.warnings);
     if !call.arguments().read_back {
         return Ok(outcome);
     }
-    Ok(outcome.table("rows", Table::streamed(call.watch.cancellation.clone(), move |_| read_parquet(&out))?))
+    Ok(outcome.table("rows", PyTable::streamed(call.watch.cancellation.clone(), move |_| read_parquet(&out))?))
 }
 
 fn read_parquet(path: &Path) -> Result<Rows> {

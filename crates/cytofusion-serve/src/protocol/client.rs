@@ -30,14 +30,14 @@ use crate::statement::{Query, Statement, TIME_ZONE, default_setting};
 
 /// A statement that has only been described. It is planned again each time, against the latest run.
 #[derive(Clone, Debug)]
-pub(crate) struct Prepared {
+pub(crate) struct PreparedStatement {
     pub statement: Statement,
     /// The type of each parameter: what it is compared with or used as, or else text.
     pub parameters: Vec<DataType>,
     pub schema: SchemaRef,
 }
 
-pub(super) struct Client {
+pub(super) struct ClientSession {
     server: Arc<Server>,
     memory: Arc<dyn MemoryPool>,
     /// The time zone that the client named as it logged in.
@@ -46,7 +46,7 @@ pub(super) struct Client {
     settings: Mutex<HashMap<String, String>>,
 }
 
-impl Client {
+impl ClientSession {
     pub fn new(server: Arc<Server>) -> Self {
         Self {
             memory: server.limits.share_of_memory(),
@@ -60,7 +60,7 @@ impl Client {
         self.first_zone.get_or_init(|| zone.into());
     }
 
-    pub async fn prepare(&self, statement: Statement, declared: Vec<Option<Type>>) -> PgWireResult<Prepared> {
+    pub async fn prepare(&self, statement: Statement, declared: Vec<Option<Type>>) -> PgWireResult<PreparedStatement> {
         let (schema, parameters) = match statement.clone() {
             Statement::Query(query) => {
                 let session = self.server.tables.current().await.map_err(failure)?;
@@ -74,10 +74,14 @@ impl Client {
             Statement::Show(name) => (setting_schema(&name), Vec::new()),
             _ => (Arc::new(Schema::empty()), Vec::new()),
         };
-        Ok(Prepared { statement, parameters, schema })
+        Ok(PreparedStatement { statement, parameters, schema })
     }
 
-    pub async fn execute(&self, statement: Statement, portal: Option<&Portal<Prepared>>) -> PgWireResult<Response> {
+    pub async fn execute(
+        &self,
+        statement: Statement,
+        portal: Option<&Portal<PreparedStatement>>,
+    ) -> PgWireResult<Response> {
         let format = portal.map_or(Format::UnifiedText, |portal| portal.result_column_format.clone());
         Ok(match statement {
             Statement::Query(query) => self.answer(query, portal, &format).await?,
@@ -95,7 +99,12 @@ impl Client {
     }
 
     /// The whole answer is made before any of it is sent, so that the time limit and a cancel cover all the work.
-    async fn answer(&self, query: Query, portal: Option<&Portal<Prepared>>, format: &Format) -> PgWireResult<Response> {
+    async fn answer(
+        &self,
+        query: Query,
+        portal: Option<&Portal<PreparedStatement>>,
+        format: &Format,
+    ) -> PgWireResult<Response> {
         let session = self.server.tables.current().await.map_err(failure)?;
         let memory = self.memory.clone();
         let settings = self.plan_settings();
@@ -103,7 +112,7 @@ impl Client {
         let _stop = cancellation.on_drop();
         let declared = portal.map_or(Vec::new(), |portal| portal.statement.parameter_types.clone());
         let bound = portal.map(|portal| {
-            let Prepared { parameters, schema, .. } = &portal.statement.statement;
+            let PreparedStatement { parameters, schema, .. } = &portal.statement.statement;
             parameters::values(portal, parameters).map(|values| (values, schema.clone()))
         });
         let bound = bound.transpose()?;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::least_squares::fit;
-use super::series::{Point, Series, Sigmoid};
+use super::series::{FittedSeries, Point, Sigmoid};
 use crate::quantiles::median;
 use crate::student::two_sided_p;
 
@@ -17,7 +17,7 @@ const FALL: f64 = 0.6;
 const MIN_BELL_Z: f64 = 4.5;
 
 /// Fits `series` without the wells that lie far from the curve through the others: one, and one more for each ten.
-pub(super) fn fit_without(series: &Series) -> (Series, Sigmoid) {
+pub(super) fn fit_without(series: &FittedSeries) -> (FittedSeries, Sigmoid) {
     let mut kept = (series.clone(), fit(series));
     for _ in 0..(1 + series.split().1.len() / 10).min(4) {
         match without_worst(&kept.0, &kept.1) {
@@ -28,7 +28,7 @@ pub(super) fn fit_without(series: &Series) -> (Series, Sigmoid) {
     kept
 }
 
-fn without_worst(series: &Series, sigmoid: &Sigmoid) -> Option<(Series, Sigmoid)> {
+fn without_worst(series: &FittedSeries, sigmoid: &Sigmoid) -> Option<(FittedSeries, Sigmoid)> {
     let (controls, dosed) = series.split();
     let square = |point: &Point| point.weight * (point.value - sigmoid.at(point.dose.ln())).powi(2);
     let squares = dosed.iter().map(square).collect_vec();
@@ -51,7 +51,7 @@ fn without_worst(series: &Series, sigmoid: &Sigmoid) -> Option<(Series, Sigmoid)
 }
 
 /// The doses up to the peak, if the response rises and then falls.
-pub(super) fn up_to_peak(series: &Series) -> Option<Series> {
+pub(super) fn up_to_peak(series: &FittedSeries) -> Option<FittedSeries> {
     let (start, last) = (series.levels[0], series.dosed_levels().next_back()?);
     let peak =
         series.dosed_levels().max_by(|a, b| (a.mean - start.mean).abs().total_cmp(&(b.mean - start.mean).abs()))?;
@@ -76,7 +76,7 @@ pub(super) fn up_to_peak(series: &Series) -> Option<Series> {
 }
 
 /// A well's standard deviation: among replicates, or else from how rough the line through the doses is.
-fn noise_without_a_model(series: &Series) -> Option<f64> {
+fn noise_without_a_model(series: &FittedSeries) -> Option<f64> {
     if let Some(noise) = series.replicate_noise().filter(|noise| noise.df >= 3.0) {
         return Some(noise.variance.sqrt());
     }

@@ -1,7 +1,7 @@
 //! Intervals of doses by profile likelihood.
 
-use super::least_squares::Search;
-use super::series::{Level, Series, Sigmoid};
+use super::least_squares::CurveSearch;
+use super::series::{DoseLevel, FittedSeries, Sigmoid};
 
 /// The search for an interval ends when a step lowers the sum of squares by less than this share.
 const ROUGH_TOLERANCE: f64 = 1e-3;
@@ -15,8 +15,8 @@ const ANCHOR_WEIGHT: f64 = 100.0;
 const ANCHORED_TOLERANCE: f64 = 1e-6;
 
 /// The ends of the midpoint's interval: where the least sum of squares has grown by `allowance`. `None` if it never does.
-pub(super) fn midpoint_interval(series: &Series, fitted: &Sigmoid, allowance: f64) -> [Option<f64>; 2] {
-    let mut search = Search::new(series, &series.levels);
+pub(super) fn midpoint_interval(series: &FittedSeries, fitted: &Sigmoid, allowance: f64) -> [Option<f64>; 2] {
+    let mut search = CurveSearch::new(series, &series.levels);
     let slope = fitted.slope.min(MAX_START_STEP / search.min_gap);
     let profile = Profile::new(&search, fitted, allowance);
     profile.ends(fitted.midpoint, |midpoint| {
@@ -25,15 +25,20 @@ pub(super) fn midpoint_interval(series: &Series, fitted: &Sigmoid, allowance: f6
 }
 
 /// The same for the logarithm of the dose at which the curve has the value that `fitted` has at `log_dose`.
-pub(super) fn crossing_interval(series: &Series, fitted: &Sigmoid, allowance: f64, log_dose: f64) -> [Option<f64>; 2] {
-    let search = Search::new(series, &series.levels);
+pub(super) fn crossing_interval(
+    series: &FittedSeries,
+    fitted: &Sigmoid,
+    allowance: f64,
+    log_dose: f64,
+) -> [Option<f64>; 2] {
+    let search = CurveSearch::new(series, &series.levels);
     let slope = fitted.slope.min(MAX_START_STEP / search.min_gap);
     let (weight, mean) = (ANCHOR_WEIGHT * series.weight(), fitted.at(log_dose));
     Profile::new(&search, fitted, allowance).ends(log_dose, |crossing| {
-        let levels = [&series.levels[..], &[Level { log_dose: crossing, weight, mean }]].concat();
+        let levels = [&series.levels[..], &[DoseLevel { log_dose: crossing, weight, mean }]].concat();
         let midpoint = crossing + (fitted.midpoint - log_dose) * fitted.slope / slope;
         let start = Sigmoid { midpoint, slope, ..*fitted };
-        Search::new(series, &levels).least_squares(series, start, true, ANCHORED_TOLERANCE)
+        CurveSearch::new(series, &levels).least_squares(series, start, true, ANCHORED_TOLERANCE)
     })
 }
 
@@ -46,8 +51,8 @@ struct Profile {
 }
 
 impl Profile {
-    fn new(search: &Search, fitted: &Sigmoid, allowance: f64) -> Self {
-        let square = |level: &Level| level.weight * (level.mean - fitted.at(level.log_dose)).powi(2);
+    fn new(search: &CurveSearch, fitted: &Sigmoid, allowance: f64) -> Self {
+        let square = |level: &DoseLevel| level.weight * (level.mean - fitted.at(level.log_dose)).powi(2);
         let least = search.levels.iter().map(square).sum();
         Self { least, allowance, first_step: search.span / 32.0, limits: search.midpoints }
     }

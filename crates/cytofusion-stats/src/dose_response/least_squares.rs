@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 
-use super::series::{Level, Series, Sigmoid};
+use super::series::{DoseLevel, FittedSeries, Sigmoid};
 use crate::subsample::evenly;
 
 /// The slopes from which the search starts, times the range of the log doses: gentle ones, and steep ones.
@@ -25,8 +25,8 @@ struct Trial {
     squares: f64,
 }
 
-pub(super) struct Search<'a> {
-    pub levels: &'a [Level],
+pub(super) struct CurveSearch<'a> {
+    pub levels: &'a [DoseLevel],
     /// The shares of the change at each level, under the last trial.
     shares: Vec<f64>,
     weight: f64,
@@ -38,14 +38,14 @@ pub(super) struct Search<'a> {
 }
 
 /// The best sigmoid that ends within the series' limits.
-pub(super) fn fit(series: &Series) -> Sigmoid {
+pub(super) fn fit(series: &FittedSeries) -> Sigmoid {
     let free = fit_levels(series, &series.levels);
     series.limit_passed_by(&free).map_or(free, |limit| fit_levels(series, &[&series.levels[..], &[limit]].concat()))
 }
 
 /// One start finds local optima, so the search starts from the best points of a grid.
-fn fit_levels(series: &Series, levels: &[Level]) -> Sigmoid {
-    let mut search = Search::new(series, levels);
+fn fit_levels(series: &FittedSeries, levels: &[DoseLevel]) -> Sigmoid {
+    let mut search = CurveSearch::new(series, levels);
     let doses = series.dosed_levels().map(|level| level.log_dose);
     let among = doses.tuple_windows().flat_map(|(low, high)| [low, low.midpoint(high)]).collect_vec();
     let (lowest, highest) = series.log_doses();
@@ -63,9 +63,9 @@ fn fit_levels(series: &Series, levels: &[Level]) -> Sigmoid {
     best.map(|best| search.descend(best.sigmoid, true, TOLERANCE).sigmoid).unwrap_or_default()
 }
 
-impl<'a> Search<'a> {
+impl<'a> CurveSearch<'a> {
     /// `levels` are those of the `series`, and any that the curve is held to.
-    pub fn new(series: &Series, levels: &'a [Level]) -> Self {
+    pub fn new(series: &FittedSeries, levels: &'a [DoseLevel]) -> Self {
         let (lowest, highest) = series.log_doses();
         let gaps = series.dosed_levels().tuple_windows().map(|(low, high)| high.log_dose - low.log_dose);
         let (span, weight) = (highest - lowest, levels.iter().map(|level| level.weight).sum());
@@ -82,10 +82,16 @@ impl<'a> Search<'a> {
     }
 
     /// The least sum of squares that a descent from `start` finds among the curves that end within the limits.
-    pub fn least_squares(&mut self, series: &Series, start: Sigmoid, moves_midpoint: bool, tolerance: f64) -> f64 {
+    pub fn least_squares(
+        &mut self,
+        series: &FittedSeries,
+        start: Sigmoid,
+        moves_midpoint: bool,
+        tolerance: f64,
+    ) -> f64 {
         let free = self.descend(start, moves_midpoint, tolerance);
         let Some(limit) = series.limit_passed_by(&free.sigmoid) else { return free.squares };
-        Search::new(series, &[self.levels, &[limit]].concat()).descend(start, moves_midpoint, tolerance).squares
+        CurveSearch::new(series, &[self.levels, &[limit]].concat()).descend(start, moves_midpoint, tolerance).squares
     }
 
     /// The best sigmoid with this slope and one of `midpoints`.
@@ -127,7 +133,7 @@ impl<'a> Search<'a> {
             sigmoid.change = product / spread;
             sigmoid.at_zero -= sigmoid.change * mean_share;
         }
-        let square = |(share, level): (&f64, &Level)| {
+        let square = |(share, level): (&f64, &DoseLevel)| {
             level.weight * (level.mean - sigmoid.at_zero - sigmoid.change * share).powi(2)
         };
         Trial { sigmoid, squares: self.shares.iter().zip(self.levels).map(square).sum() }
@@ -160,7 +166,7 @@ impl<'a> Search<'a> {
     /// The equations of a step from `sigmoid`, which must be that of the last trial.
     fn normal_equations(&self, sigmoid: &Sigmoid) -> NormalEquations {
         // The columns are the share, the derivatives by the midpoint and by the log slope, and the residual.
-        let columns = |(&share, level): (&f64, &Level)| {
+        let columns = |(&share, level): (&f64, &DoseLevel)| {
             let rise = sigmoid.change * sigmoid.slope * share * (1.0 - share);
             let offset = if level.log_dose.is_finite() { level.log_dose - sigmoid.midpoint } else { 0.0 };
             (level.weight, [share, -rise, rise * offset, level.mean - sigmoid.at_zero - sigmoid.change * share])

@@ -32,7 +32,7 @@ impl Plateaus {
 
 /// The wells of one dose. Least squares need no more of them than this.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Level {
+pub(super) struct DoseLevel {
     pub log_dose: f64,
     pub weight: f64,
     pub mean: f64,
@@ -62,27 +62,27 @@ impl Sigmoid {
 
 /// The variance of a well of weight 1, and the degrees of freedom of that estimate.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Noise {
+pub(super) struct WellVariance {
     pub variance: f64,
     pub df: f64,
 }
 
-impl Noise {
+impl WellVariance {
     fn of(squares: f64, df: f64) -> Option<Self> {
         (df > 0.0).then(|| Self { variance: squares / df, df })
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Series {
+pub(super) struct FittedSeries {
     /// In order of dose.
     pub points: Vec<Point>,
     /// A level for each dose, in order, and then one for each known plateau.
-    pub levels: Vec<Level>,
+    pub levels: Vec<DoseLevel>,
     plateaus: Plateaus,
 }
 
-impl Series {
+impl FittedSeries {
     /// `None` if the doses are too few to determine a curve.
     pub fn new(points: &[Point], plateaus: Plateaus) -> Option<Self> {
         let is_usable =
@@ -90,11 +90,11 @@ impl Series {
         let mut points: Vec<Point> = points.iter().filter(is_usable).copied().collect();
         // The order decides how sums round, so it must not be that of the rows.
         points.sort_by(|a, b| a.dose.total_cmp(&b.dose).then(a.value.total_cmp(&b.value)));
-        let mut levels: Vec<Level> = points.chunk_by(|a, b| a.dose.ln() == b.dose.ln()).map(level_of).collect();
+        let mut levels: Vec<DoseLevel> = points.chunk_by(|a, b| a.dose.ln() == b.dose.ln()).map(level_of).collect();
 
         let weight = FIXED_WEIGHT * levels.iter().map(|level| level.weight).sum::<f64>();
         for (log_dose, mean) in [(f64::NEG_INFINITY, plateaus.at_zero), (f64::INFINITY, plateaus.at_infinity)] {
-            levels.extend(mean.filter(|mean| mean.is_finite()).map(|mean| Level { log_dose, weight, mean }));
+            levels.extend(mean.filter(|mean| mean.is_finite()).map(|mean| DoseLevel { log_dose, weight, mean }));
         }
         let series = Self { points, levels, plateaus };
         let has_zero = series.levels.iter().any(|level| level.log_dose == f64::NEG_INFINITY);
@@ -108,10 +108,10 @@ impl Series {
     }
 
     /// The level that holds a curve at the limit which `sigmoid` ends beyond, if it does.
-    pub fn limit_passed_by(&self, sigmoid: &Sigmoid) -> Option<Level> {
+    pub fn limit_passed_by(&self, sigmoid: &Sigmoid) -> Option<DoseLevel> {
         let end = sigmoid.at_zero + sigmoid.change;
         let mean = self.plateaus.limited(end);
-        (mean != end && !self.fixes_top()).then(|| Level {
+        (mean != end && !self.fixes_top()).then(|| DoseLevel {
             log_dose: f64::INFINITY,
             weight: FIXED_WEIGHT * self.weight(),
             mean,
@@ -128,13 +128,13 @@ impl Series {
     }
 
     /// The levels of the doses above zero.
-    pub fn dosed_levels(&self) -> impl DoubleEndedIterator<Item = &Level> + Clone {
+    pub fn dosed_levels(&self) -> impl DoubleEndedIterator<Item = &DoseLevel> + Clone {
         self.levels.iter().filter(|level| level.log_dose.is_finite())
     }
 
     /// The logarithms of the lowest dose above zero and of the highest.
     pub fn log_doses(&self) -> (f64, f64) {
-        let log_dose = |level: Option<&Level>| level.map_or(0.0, |level| level.log_dose);
+        let log_dose = |level: Option<&DoseLevel>| level.map_or(0.0, |level| level.log_dose);
         (log_dose(self.dosed_levels().next()), log_dose(self.dosed_levels().next_back()))
     }
 
@@ -152,46 +152,49 @@ impl Series {
     }
 
     /// The scatter of the controls, if there are enough to tell it.
-    pub fn control_noise(&self) -> Option<Noise> {
+    pub fn control_noise(&self) -> Option<WellVariance> {
         let (controls, _) = self.split();
-        Noise::of(squares_within(controls), controls.len() as f64 - 1.0).filter(|noise| noise.df >= 2.0)
+        WellVariance::of(squares_within(controls), controls.len() as f64 - 1.0).filter(|noise| noise.df >= 2.0)
     }
 
     /// The scatter of wells that have the same dose.
-    pub fn replicate_noise(&self) -> Option<Noise> {
+    pub fn replicate_noise(&self) -> Option<WellVariance> {
         let levels = self.points.chunk_by(|a, b| a.dose == b.dose);
-        Noise::of(levels.clone().map(squares_within).sum(), (self.points.len() - levels.count()) as f64)
+        WellVariance::of(levels.clone().map(squares_within).sum(), (self.points.len() - levels.count()) as f64)
     }
 
     /// The scatter about a curve. Treated wells are often noisier than controls, which may be many more, so the two
     /// are not pooled, and the larger counts.
-    pub fn noise(&self, sigmoid: &Sigmoid) -> Option<Noise> {
+    pub fn noise(&self, sigmoid: &Sigmoid) -> Option<WellVariance> {
         let known = self.levels.iter().filter(|level| level.log_dose.is_infinite()).count();
         let (controls, dosed) = self.split();
         let fitted = 4.0 - (known - usize::from(!controls.is_empty())) as f64;
         let Some(of_controls) = self.control_noise() else {
-            return Noise::of(self.residual(sigmoid), self.points.len() as f64 - fitted);
+            return WellVariance::of(self.residual(sigmoid), self.points.len() as f64 - fitted);
         };
-        Some(match Noise::of(squares_about(dosed, sigmoid), dosed.len() as f64 - (fitted - 1.0)) {
+        Some(match WellVariance::of(squares_about(dosed, sigmoid), dosed.len() as f64 - (fitted - 1.0)) {
             // Among a few wells a larger scatter may be chance, and the controls still say something of it.
-            Some(own) if own.variance > of_controls.variance => Noise { df: own.df + of_controls.df.min(3.0), ..own },
-            own => Noise { df: of_controls.df + own.map_or(0.0, |own| own.df), ..of_controls },
+            Some(own) if own.variance > of_controls.variance => {
+                WellVariance { df: own.df + of_controls.df.min(3.0), ..own }
+            }
+            own => WellVariance { df: of_controls.df + own.map_or(0.0, |own| own.df), ..of_controls },
         })
     }
 
     /// The scatter about a curve of the wells that respond. It is often the largest, since wells differ in how many of
     /// their cells do, and it is what the midpoint's error comes from.
-    pub fn responding_noise(&self, sigmoid: &Sigmoid) -> Option<Noise> {
+    pub fn responding_noise(&self, sigmoid: &Sigmoid) -> Option<WellVariance> {
         let responding = &self.points[self.points.partition_point(|point| sigmoid.share(point.dose.ln()) < 0.1)..];
-        Noise::of(squares_about(responding, sigmoid), responding.len() as f64 - 3.0).filter(|noise| noise.df >= 5.0)
+        WellVariance::of(squares_about(responding, sigmoid), responding.len() as f64 - 3.0)
+            .filter(|noise| noise.df >= 5.0)
     }
 }
 
-fn level_of(points: &[Point]) -> Level {
+fn level_of(points: &[Point]) -> DoseLevel {
     let weight: f64 = points.iter().map(|point| point.weight).sum();
     // Summed from the first value, so that equal values have exactly their mean.
     let excess = points.iter().map(|point| point.weight * (point.value - points[0].value)).sum::<f64>();
-    Level { log_dose: points[0].dose.ln(), weight, mean: points[0].value + excess / weight }
+    DoseLevel { log_dose: points[0].dose.ln(), weight, mean: points[0].value + excess / weight }
 }
 
 fn squares_within(points: &[Point]) -> f64 {

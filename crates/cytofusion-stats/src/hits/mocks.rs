@@ -19,7 +19,7 @@ const CONTROLS_FOR_A_MOCK: usize = 3;
 
 /// How the wells of a treatment lie, as far as that changes their null distribution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Layout {
+pub(super) struct ReplicateLayout {
     pub wells: usize,
     pub positions: usize,
     /// Whether the positions are neighbours, which share more of their noise.
@@ -29,7 +29,7 @@ pub(super) struct Layout {
 /// For each of a treatment's wells: its block, and which of the treatment's positions it has.
 type Template = Vec<(usize, usize)>;
 
-impl Layout {
+impl ReplicateLayout {
     pub const SINGLE: Self = Self { wells: 1, positions: 1, is_side_by_side: true };
 
     pub fn of(model: &PlateModel, wells: &[usize]) -> Self {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::contrast::{Contrast, WELL_DF};
-use super::mocks::Layout;
+use super::mocks::ReplicateLayout;
 use crate::plate_model::{Corrected, Measure};
 use crate::quantiles::{median, quantile};
 use crate::student::two_sided_p;
@@ -63,14 +63,14 @@ pub(super) struct Statistics {
 
 /// The centre of a statistic among inactive wells, and its standard deviation above that.
 #[derive(Clone, Copy)]
-struct Spread {
+struct NullSpread {
     centre: f64,
     sd: f64,
 }
 
 pub(super) struct Null {
     /// For each of the three statistics, unless its tail is not taken from the mocks.
-    spreads: [Option<Spread>; 3],
+    spreads: [Option<NullSpread>; 3],
     /// The power that makes a square nearly symmetric: a root for one dimension, and nearly a logarithm for many.
     power: f64,
     /// The number of features' measures that can be tested.
@@ -98,7 +98,7 @@ impl Null {
     /// says which of them share none. `treatments` are some real ones of that layout.
     pub fn fit(
         corrected: &Corrected,
-        layout: Layout,
+        layout: ReplicateLayout,
         mocks: &[Statistics],
         controls: usize,
         independent: &[usize],
@@ -124,7 +124,9 @@ impl Null {
         let excess = corrected.replicate_excess();
         let factors = [if layout.wells == 1 { excess } else { 1.0 }, excess, excess.sqrt()];
         let measured = [0, 1, 2].map(|kind| {
-            Spread::of(&mocks.iter().map(|mock| null.symmetric(kind, mock.values[kind] * factors[kind])).collect_vec())
+            NullSpread::of(
+                &mocks.iter().map(|mock| null.symmetric(kind, mock.values[kind] * factors[kind])).collect_vec(),
+            )
         });
         let trust = |positions: usize| {
             let evidence = (positions * PLATES_FOR_A_POSITION).min(controls) as f64;
@@ -134,21 +136,23 @@ impl Null {
         // Replicates are measured against their own scatter, so even atypical controls show how that ratio spreads.
         let of_ratio = if layout.wells > 1 { [typical[0], trust(corrected.control_positions())] } else { typical };
         let widest = [0, 1, 2].map(|kind| {
-            Spread::of_treatments(&treatments.iter().map(|own| null.symmetric(kind, own.values[kind])).collect_vec())
+            NullSpread::of_treatments(
+                &treatments.iter().map(|own| null.symmetric(kind, own.values[kind])).collect_vec(),
+            )
         });
         if null.measures > 1 {
             let sd = power * (REAL_SPREADS[0].powi(2) / (wells * layout.positions as f64) + 2.0 / dimensions).sqrt();
-            null.spreads[0] = Some(Spread { centre: 1.0, sd }.updated(measured[0], of_ratio, widest[0]));
+            null.spreads[0] = Some(NullSpread { centre: 1.0, sd }.updated(measured[0], of_ratio, widest[0]));
         }
         let can_vouch = layout.wells > 1 && typical[0] >= 0.5;
         let is_as_readouts = null.measures <= 1 || null.measures <= MAX_FEW_MEASURES && !can_vouch;
         if let Some(own) = measured[1].filter(|_| !is_as_readouts) {
             let sd = power * own.centre * REAL_SPREADS[1] / wells.sqrt();
-            null.spreads[1] = Some(Spread { sd, ..own }.updated(measured[1], typical, widest[1]));
+            null.spreads[1] = Some(NullSpread { sd, ..own }.updated(measured[1], typical, widest[1]));
         }
         if !unusual.is_empty() {
-            let spread = Spread { centre: 0.0, sd: 1.0 }.updated(measured[2], typical, widest[2]);
-            null.spreads[2] = Some(Spread { sd: spread.sd.max(MIN_UNUSUAL_SD), ..spread });
+            let spread = NullSpread { centre: 0.0, sd: 1.0 }.updated(measured[2], typical, widest[2]);
+            null.spreads[2] = Some(NullSpread { sd: spread.sd.max(MIN_UNUSUAL_SD), ..spread });
         }
         null.mock_tails = independent.iter().map(|&mock| null.tail(&mocks[mock])).sorted_by(f64::total_cmp).collect();
         null
@@ -162,7 +166,7 @@ impl Null {
     fn tail(&self, statistics: &Statistics) -> f64 {
         let student = StudentsT::new(0.0, 1.0, self.tail_df).expect("the degrees of freedom are above zero");
         let [together, largest, unusual] = [0, 1, 2].map(|kind| {
-            let Spread { centre, sd } = self.spreads[kind]?;
+            let NullSpread { centre, sd } = self.spreads[kind]?;
             Some((self.symmetric(kind, statistics.values[kind]) - centre) / sd)
                 .filter(|z| !z.is_nan())
                 .map(|z| student.sf(z))
@@ -195,7 +199,7 @@ impl Null {
     }
 }
 
-impl Spread {
+impl NullSpread {
     /// Goes by the upper half of `values` alone, since only that tail makes hits.
     fn of(values: &[f64]) -> Option<Self> {
         let centre = median(values.iter().copied()).filter(|_| values.len() >= MIN_MOCKS)?;

@@ -14,7 +14,7 @@ const REFUTING_P: f64 = 0.01;
 /// Whether the mock treatments support the nominal false discovery rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum SelfCheckVerdict {
     BorneOut,
     Refuted,
     TooFewControls,
@@ -30,7 +30,7 @@ pub struct SelfCheck {
     pub threshold: f64,
     /// The mock treatments whose p-value is below `threshold`.
     pub called: usize,
-    pub verdict: Verdict,
+    pub verdict: SelfCheckVerdict,
     /// The nominal rate if that is borne out, or the rate that the mock treatments suggest.
     pub false_discovery_rate: Option<f64>,
 }
@@ -52,9 +52,9 @@ impl SelfCheck {
             .map(inflation)
             .reduce(f64::max);
         let (verdict, false_discovery_rate) = match excess {
-            Some(inflation) => (Verdict::Refuted, Some((FALSE_DISCOVERY_RATE * inflation).min(1.0))),
-            None if mocks < MIN_MOCKS => (Verdict::TooFewControls, None),
-            None => (Verdict::BorneOut, Some(FALSE_DISCOVERY_RATE)),
+            Some(inflation) => (SelfCheckVerdict::Refuted, Some((FALSE_DISCOVERY_RATE * inflation).min(1.0))),
+            None if mocks < MIN_MOCKS => (SelfCheckVerdict::TooFewControls, None),
+            None => (SelfCheckVerdict::BorneOut, Some(FALSE_DISCOVERY_RATE)),
         };
         let (significant, called) = (reaching(SIGNIFICANCE_LEVEL), reaching(threshold));
         Self { mock_treatments: mocks, significant, threshold, called, verdict, false_discovery_rate }

@@ -6,7 +6,7 @@ use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
 use super::contrast::Contrast;
-use super::mocks::{Layout, disjoint};
+use super::mocks::{ReplicateLayout, disjoint};
 use super::movement::Description;
 use super::null::{Null, Statistics};
 use crate::plate_model::{Corrected, Deviation, Sketch, StorageError};
@@ -53,9 +53,9 @@ pub struct Score {
 /// Tests sets of wells in some corrected measures.
 pub struct Tester<'a> {
     corrected: &'a Corrected<'a>,
-    nulls: BTreeMap<Layout, Null>,
+    nulls: BTreeMap<ReplicateLayout, Null>,
     /// The layout that most treatments have.
-    usual: Layout,
+    usual: ReplicateLayout,
 }
 
 impl<'a> Tester<'a> {
@@ -65,12 +65,14 @@ impl<'a> Tester<'a> {
         let with_values =
             |wells: &Vec<usize>| wells.iter().copied().filter(|&well| model.changes[well].is_some()).collect_vec();
         let treatments = treatments.iter().map(with_values).filter(|wells| !wells.is_empty()).collect_vec();
-        let mut by_layout = BTreeMap::from([(Layout::SINGLE, Vec::new())]);
-        treatments.iter().for_each(|wells| by_layout.entry(Layout::of(model, wells)).or_default().push(&wells[..]));
+        let mut by_layout = BTreeMap::from([(ReplicateLayout::SINGLE, Vec::new())]);
+        treatments
+            .iter()
+            .for_each(|wells| by_layout.entry(ReplicateLayout::of(model, wells)).or_default().push(&wells[..]));
         let usual = by_layout
             .iter()
             .max_by_key(|(_, treatments)| treatments.len())
-            .map_or(Layout::SINGLE, |(layout, _)| *layout);
+            .map_or(ReplicateLayout::SINGLE, |(layout, _)| *layout);
 
         let mut tester = Self { corrected, nulls: BTreeMap::new(), usual };
         for (layout, treatments) in by_layout {
@@ -80,7 +82,7 @@ impl<'a> Tester<'a> {
         Ok(tester)
     }
 
-    fn measure_null(&self, layout: Layout, treatments: &[&[usize]]) -> Result<Null, StorageError> {
+    fn measure_null(&self, layout: ReplicateLayout, treatments: &[&[usize]]) -> Result<Null, StorageError> {
         let test = |wells: Vec<usize>| {
             let deviations = self.deviations(&wells)?;
             let contrast = (!deviations.is_empty()).then(|| Contrast::new(self.corrected, &deviations));
@@ -152,7 +154,10 @@ impl<'a> Tester<'a> {
         };
         let wells = contrast.wells.iter().map(|well| well.well).collect_vec();
         // A layout that has no null lost wells that lack this measure, and a single well's is the most cautious.
-        let null = self.nulls.get(&Layout::of(self.corrected.model, &wells)).unwrap_or(&self.nulls[&Layout::SINGLE]);
+        let null = self
+            .nulls
+            .get(&ReplicateLayout::of(self.corrected.model, &wells))
+            .unwrap_or(&self.nulls[&ReplicateLayout::SINGLE]);
         let p_value = self.has_enough_wells().then(|| null.p_value(&Statistics::of(contrast, t_values)));
         Ok(Score {
             score: Some(f64::from(squares.sum::<f32>()) / measures),

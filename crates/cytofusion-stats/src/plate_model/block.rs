@@ -3,18 +3,18 @@
 use itertools::Itertools;
 use ndarray::ArrayView1;
 
-use super::method::{Baselines, MIN_LIBRARY_FAMILIES, Method};
+use super::method::{Baselines, MIN_LIBRARY_FAMILIES, ModelOptions};
 use super::well::{ModelWell, WellRole};
 use crate::quantiles::median;
 
 /// Fewer controls than this are a poor baseline, since one that failed cannot be told from the others.
 pub(super) const MIN_OWN_CONTROLS: usize = 3;
 
-/// The levels that every block has, as numbered in [`Block::levels`].
+/// The levels that every block has, as numbered in [`WellBlock::levels`].
 pub(super) const CONTROLS: usize = 0;
 pub(super) const LIBRARY: usize = 1;
 
-pub(crate) struct Block {
+pub(crate) struct WellBlock {
     pub plate: usize,
     pub group: usize,
     pub wells: Vec<usize>,
@@ -29,14 +29,14 @@ pub(crate) struct Block {
     pub(super) usual_cells: f64,
 }
 
-impl Block {
+impl WellBlock {
     /// Divides `wells` into blocks. `replicates_of` has each well's set of replicates.
-    pub(super) fn all(wells: &[ModelWell], replicates_of: &[Option<usize>], method: Method) -> Vec<Self> {
+    pub(super) fn all(wells: &[ModelWell], replicates_of: &[Option<usize>], method: ModelOptions) -> Vec<Self> {
         let members = (0..wells.len()).into_group_map_by(|&well| (wells[well].plate, wells[well].group));
         members.into_values().sorted().map(|members| Self::new(wells, members, replicates_of, method)).collect()
     }
 
-    fn new(all: &[ModelWell], wells: Vec<usize>, replicates_of: &[Option<usize>], method: Method) -> Self {
+    fn new(all: &[ModelWell], wells: Vec<usize>, replicates_of: &[Option<usize>], method: ModelOptions) -> Self {
         let in_role = |role: WellRole| wells.iter().copied().filter(move |&well| all[well].role == role);
         let families = in_role(WellRole::Sample).map(|well| all[well].family).unique().count();
         let has_library = families >= MIN_LIBRARY_FAMILIES || method.baselines == Baselines::Samples;

@@ -4,12 +4,12 @@ use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
 use super::baselines::{Baseline, BaselineError, baseline_errors, baselines};
-use super::block::Block;
+use super::block::WellBlock;
 use super::correction::{Levels, correct, finite_or_zero};
 use super::model::PlateModel;
 use super::noise::Noise;
 use super::position::PositionFit;
-use super::scale::{Scale, Scales};
+use super::scale::{MeasureScales, Scale};
 use super::values::{Measure, StorageError, WellValues};
 use super::well::WellRole;
 use crate::bin_scores::widening;
@@ -28,7 +28,7 @@ pub struct Corrected<'a> {
     pub model: &'a PlateModel,
     /// The values on their scales, less the part that is due to position.
     pub(super) values: WellValues,
-    pub(super) scales: Scales,
+    pub(super) scales: MeasureScales,
     pub(super) baselines: Vec<Baseline>,
     pub(super) errors: Vec<BaselineError>,
     pub(super) noise: Noise,
@@ -66,9 +66,9 @@ pub struct LibraryShift {
 impl<'a> Corrected<'a> {
     /// Corrects `values` in place, and estimates their noise.
     pub fn new(model: &'a PlateModel, values: WellValues) -> Result<Self, StorageError> {
-        let scales = Scales::fit(model, &values)?;
+        let scales = MeasureScales::fit(model, &values)?;
         let correct =
-            |(block, fit): (&Block, &PositionFit)| correct(block, fit, scales.of_groups.get(block.group), &values);
+            |(block, fit): (&WellBlock, &PositionFit)| correct(block, fit, scales.of_groups.get(block.group), &values);
         let levels: Vec<Levels> =
             (&model.blocks, &model.fits).into_par_iter().map(correct).collect::<Result<_, _>>()?;
         let baselines = baselines(model, &levels);

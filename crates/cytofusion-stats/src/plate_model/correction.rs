@@ -2,7 +2,7 @@
 
 use ndarray::Array1;
 
-use super::block::{Block, CONTROLS, LIBRARY};
+use super::block::{CONTROLS, LIBRARY, WellBlock};
 use super::position::PositionFit;
 use super::scale::Scale;
 use super::values::{StorageError, WellValues};
@@ -26,7 +26,7 @@ pub(super) fn finite_or_zero(value: f32) -> f32 {
 
 /// Puts a block's values on their scales and takes position out of them.
 pub(super) fn correct(
-    block: &Block,
+    block: &WellBlock,
     fit: &PositionFit,
     scales: Option<&Vec<Scale>>,
     values: &WellValues,

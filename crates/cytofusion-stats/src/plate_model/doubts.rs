@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::block::Block;
+use super::block::WellBlock;
 use super::method::Baselines;
 use super::model::PlateModel;
-use super::position::{Pattern, Patterns};
+use super::position::{Pattern, PositionPatterns};
 use super::sketch::Sketch;
 use super::survey::Survey;
 use super::well::WellRole;
@@ -56,7 +56,7 @@ impl PositionDoubt {
 impl PlateModel {
     /// Records how much of its block's main artefact each well shows, and the corrections that no control confirms.
     pub(super) fn describe_corrections(&mut self, survey: &Survey) {
-        let patterns = Patterns::new(&self.wells, &self.blocks);
+        let patterns = PositionPatterns::new(&self.wells, &self.blocks);
         let blocks = itertools::izip!(&self.blocks, &self.fits, &survey.blocks);
         for (block, fit, values) in blocks.filter(|(_, fit, _)| !fit.patterns.is_empty()) {
             let before = values.outer_iter().map(|row| survey.sketch(row)).collect_vec();
@@ -103,7 +103,7 @@ impl PlateModel {
         }
     }
 
-    fn block(&self, well: usize) -> &Block {
+    fn block(&self, well: usize) -> &WellBlock {
         &self.blocks[self.block_of[well]]
     }
 

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::block::Block;
+use super::block::WellBlock;
 use super::inactive::Inactive;
-use super::method::Method;
+use super::method::ModelOptions;
 use super::model::PlateModel;
 use super::survey::Survey;
 use super::values::{StorageError, WellValues};
@@ -16,13 +16,13 @@ impl PlateModel {
         wells: Vec<ModelWell>,
         profiles: &WellValues,
         cell_counts: &[f64],
-        method: Method,
+        method: ModelOptions,
     ) -> Result<Self, StorageError> {
         let treated = (0..wells.len()).filter(|&well| wells[well].treatment.is_some());
         let replicates = treated.into_group_map_by(|&well| (wells[well].treatment, wells[well].family));
         let replicates = replicates.into_values().sorted().collect_vec();
         let replicates_of = places_in(replicates.iter().map(Vec::as_slice), wells.len());
-        let blocks = Block::all(&wells, &replicates_of, method);
+        let blocks = WellBlock::all(&wells, &replicates_of, method);
         let block_of = places_in(blocks.iter().map(|block| &block.wells[..]), wells.len());
         let block_of = block_of.into_iter().flatten().collect_vec();
 

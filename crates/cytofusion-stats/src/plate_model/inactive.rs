@@ -8,9 +8,9 @@ use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
-use super::block::{Block, CONTROLS, LIBRARY, MIN_OWN_CONTROLS};
+use super::block::{CONTROLS, LIBRARY, MIN_OWN_CONTROLS, WellBlock};
 use super::method::PositionCorrection;
-use super::position::{Patterns, PositionFit, Search};
+use super::position::{PatternSearch, PositionFit, PositionPatterns};
 use super::sketch::Sketch;
 use super::survey::Survey;
 use super::well::{FAR, ModelWell, WellRole};
@@ -51,7 +51,7 @@ pub(super) struct Inactive {
 
 struct Rounds<'a> {
     wells: &'a [ModelWell],
-    blocks: &'a [Block],
+    blocks: &'a [WellBlock],
     replicates: &'a [Vec<usize>],
     survey: &'a Survey,
     /// Each well's precision, or 0 if it has neither values nor cells.
@@ -75,14 +75,14 @@ struct Distance {
 impl Inactive {
     pub fn find(
         wells: &[ModelWell],
-        blocks: &[Block],
+        blocks: &[WellBlock],
         block_of: &[usize],
         replicates: &[Vec<usize>],
         survey: &Survey,
         correction: PositionCorrection,
     ) -> Self {
         let mut rounds = Rounds::start(wells, blocks, replicates, survey);
-        let patterns = Patterns::new(wells, blocks);
+        let patterns = PositionPatterns::new(wells, blocks);
         let mut fits = Vec::new();
         for round in 1..=ROUNDS {
             let distances = rounds.distances();
@@ -128,7 +128,12 @@ impl Inactive {
 
 impl<'a> Rounds<'a> {
     /// A library starts out measured from the controls, and other treatments from their own medians.
-    fn start(wells: &'a [ModelWell], blocks: &'a [Block], replicates: &'a [Vec<usize>], survey: &'a Survey) -> Self {
+    fn start(
+        wells: &'a [ModelWell],
+        blocks: &'a [WellBlock],
+        replicates: &'a [Vec<usize>],
+        survey: &'a Survey,
+    ) -> Self {
         let mut precisions = vec![0.0; wells.len()];
         for block in blocks {
             for &well in block.wells.iter().filter(|&&well| survey.has_values[well] || wells[well].cells > 0.0) {
@@ -137,7 +142,7 @@ impl<'a> Rounds<'a> {
         }
         let residuals = vec![Sketch::default(); wells.len()];
         let mut rounds = Self { wells, blocks, replicates, survey, precisions, residuals, dimensions: 1.0 };
-        let first = |(block, values): (&Block, &Array2<f32>)| {
+        let first = |(block, values): (&WellBlock, &Array2<f32>)| {
             if block.has_library { values.clone() } else { about_medians(values, &block.levels) }
         };
         rounds.keep(&blocks.iter().zip(&survey.blocks).map(first).collect_vec());
@@ -215,7 +220,7 @@ impl<'a> Rounds<'a> {
     fn fit(
         &self,
         number: usize,
-        patterns: &Patterns,
+        patterns: &PositionPatterns,
         distances: &[Distance],
         correction: PositionCorrection,
         is_last: bool,
@@ -237,8 +242,14 @@ impl<'a> Rounds<'a> {
         let mut weights = block.wells.iter().map(precision).collect::<Array1<f32>>() * &nearnesses;
 
         let matrix = &patterns.of(self.wells, block);
-        let search =
-            Search { wells: self.wells, block, survey: self.survey, values, matrix, dimensions: self.dimensions };
+        let search = PatternSearch {
+            wells: self.wells,
+            block,
+            survey: self.survey,
+            values,
+            matrix,
+            dimensions: self.dimensions,
+        };
         // The search weighs each well by itself, since the replicates of a well in a stripe lie in it too.
         let own =
             |&well: &usize| precision(&well) * (self.square(well) / distances[well].limit).max(1.0).recip() as f32;

@@ -28,7 +28,7 @@ pub enum PositionCorrection {
 
 /// The options of the plate model.
 #[derive(Clone, Copy, Debug, Default, Hash)]
-pub struct Method {
+pub struct ModelOptions {
     pub baselines: Baselines,
     pub position: PositionCorrection,
     /// Whether wells that look failed count like any other.

@@ -1,7 +1,7 @@
 //! The fitted model.
 
-use super::block::Block;
-use super::method::{Baselines, Method};
+use super::block::WellBlock;
+use super::method::{Baselines, ModelOptions};
 use super::position::{Pattern, PositionFit};
 use super::sketch::Sketch;
 use super::well::{FAR, Failure, ModelWell, WellRole};
@@ -9,7 +9,7 @@ use super::well::{FAR, Failure, ModelWell, WellRole};
 /// What a screen's wells show of its plates.
 pub struct PlateModel {
     pub wells: Vec<ModelWell>,
-    pub method: Method,
+    pub method: ModelOptions,
     /// For each well, why it was set aside.
     pub failures: Vec<Option<Failure>>,
     /// For each well that has values, its distance from the inactive wells of its block, corrected for position.
@@ -19,7 +19,7 @@ pub struct PlateModel {
     pub artefacts: Vec<Option<[f32; 2]>>,
     /// How many independent measures the noise of a profile amounts to.
     pub dimensions: f64,
-    pub(crate) blocks: Vec<Block>,
+    pub(crate) blocks: Vec<WellBlock>,
     pub(crate) block_of: Vec<usize>,
     pub(super) fits: Vec<PositionFit>,
     /// The sets of wells that are alike in treatment and family, and each well's set.

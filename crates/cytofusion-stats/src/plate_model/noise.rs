@@ -25,7 +25,7 @@ pub(super) struct Noise {
     pub replicate_excess: f64,
     pub spare_wells: f64,
     /// The screen's controls, and the variance of each measure between replicates, which is NaN without any.
-    controls: Squares,
+    controls: WeightedSquares,
     of_replicates: Array1<f32>,
 }
 
@@ -35,19 +35,19 @@ pub(super) struct BlockNoise {
     /// How noisy the block is, as a multiple of the screen.
     pub factor: f64,
     /// The block's evidence, with each square as a multiple of the screen's variance.
-    relative: Squares,
+    relative: WeightedSquares,
     /// The part of each variance that comes from sampling the cells, where that is known.
     sampling: Option<Vec<f32>>,
 }
 
 /// For each measure, a weighted sum of squares and the sum of the weights, which is their degrees of freedom.
 #[derive(Clone, Default)]
-struct Squares {
+struct WeightedSquares {
     sums: Array1<f32>,
     df: Array1<f32>,
 }
 
-impl Squares {
+impl WeightedSquares {
     fn new(width: usize) -> Self {
         Self { sums: Array1::zeros(width), df: Array1::zeros(width) }
     }

@@ -5,6 +5,6 @@ mod pattern;
 mod search;
 
 pub(super) use self::fit::PositionFit;
-pub(super) use self::pattern::Patterns;
+pub(super) use self::pattern::PositionPatterns;
 pub use self::pattern::{Pattern, Sides};
-pub(super) use self::search::Search;
+pub(super) use self::search::PatternSearch;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ndarray::{ArrayView1, Axis};
 use rayon::prelude::*;
 
-use super::block::Block;
+use super::block::WellBlock;
 use super::model::PlateModel;
 use super::values::{Measure, StorageError, WellValues};
 use crate::quantiles::median_and_mad;
@@ -36,7 +36,7 @@ pub(super) enum Scale {
 
 /// The scales of a screen's measures. The lists are empty if all are scores, which need none.
 #[derive(Default)]
-pub(super) struct Scales {
+pub(super) struct MeasureScales {
     /// For each control group, the scale of each measure.
     pub of_groups: Vec<Vec<Scale>>,
     /// For each measure, the variance that its ties give it at least.
@@ -46,7 +46,7 @@ pub(super) struct Scales {
 
 /// What one block shows of one measure.
 #[derive(Clone, Copy)]
-struct Level {
+struct BlockLevel {
     centre: f64,
     sd: f64,
     /// The lowest value of any well, and the farthest from the centre.
@@ -67,8 +67,8 @@ struct Ties {
     stray_distance: f64,
 }
 
-impl Level {
-    fn of(block: &Block, column: ArrayView1<f32>) -> Option<Self> {
+impl BlockLevel {
+    fn of(block: &WellBlock, column: ArrayView1<f32>) -> Option<Self> {
         let (centre, sd) = median_and_mad(&block.usual_values(column))?;
         let all = column.iter().map(|&value| f64::from(value)).filter(|value| value.is_finite());
         let (least, most) = all.minmax().into_option()?;
@@ -87,7 +87,7 @@ impl Level {
 }
 
 impl Ties {
-    fn of(block: &Block, column: ArrayView1<f32>, centre: f64) -> Option<Self> {
+    fn of(block: &WellBlock, column: ArrayView1<f32>, centre: f64) -> Option<Self> {
         let values = column.iter().map(|&value| f64::from(value)).filter(|value| value.is_finite()).collect_vec();
         let untied = |values: &[f64]| {
             let distances = values.iter().map(|value| (value - centre).abs()).filter(|&distance| distance > 0.0);
@@ -112,16 +112,16 @@ impl Ties {
     }
 }
 
-impl Scales {
+impl MeasureScales {
     pub fn fit(model: &PlateModel, values: &WellValues) -> Result<Self, StorageError> {
         let is_score = |measure: &Measure| matches!(measure, Measure::Shift | Measure::Spread | Measure::Unusual);
         if values.measures.iter().all(is_score) {
             return Ok(Self::default());
         }
-        let of_block = |block: &Block| {
-            Ok(values.read(&block.wells)?.axis_iter(Axis(1)).map(|column| Level::of(block, column)).collect_vec())
+        let of_block = |block: &WellBlock| {
+            Ok(values.read(&block.wells)?.axis_iter(Axis(1)).map(|column| BlockLevel::of(block, column)).collect_vec())
         };
-        let levels: Vec<Vec<Option<Level>>> =
+        let levels: Vec<Vec<Option<BlockLevel>>> =
             model.blocks.par_iter().map(of_block).collect::<Result<_, StorageError>>()?;
 
         let groups = model.blocks.iter().map(|block| block.group + 1).max().unwrap_or(0);
@@ -134,7 +134,7 @@ impl Scales {
     }
 
     /// Adds the scale of a `measure`, given the control group and the level of each block that has it.
-    fn add(&mut self, measure: Measure, blocks: &[(usize, Level)]) {
+    fn add(&mut self, measure: Measure, blocks: &[(usize, BlockLevel)]) {
         let levels = || blocks.iter().map(|(_, level)| level);
         let is_never_negative = levels().all(|level| level.least >= 0.0);
         let clear = levels().filter(|level| level.centre > MIN_AMOUNT_Z * level.sd).count();
@@ -142,7 +142,7 @@ impl Scales {
             && (2 * clear >= blocks.len() || measure == Measure::Count);
         self.has_amounts |= is_amount && measure != Measure::Percent;
 
-        let usual = |of: fn(&Level) -> f64| crate::median(levels().map(of).filter(|&size| size > 0.0));
+        let usual = |of: fn(&BlockLevel) -> f64| crate::median(levels().map(of).filter(|&size| size > 0.0));
         let unit = usual(|level| level.sd).or_else(|| usual(|level| level.reach)).unwrap_or(1.0);
         let is_positive = is_amount || levels().all(|level| level.least > 0.0);
         let mut centres = vec![1.0; self.of_groups.len()];

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, Axis, s};
 use rayon::prelude::*;
 
-use super::block::Block;
+use super::block::WellBlock;
 use super::sketch::{Sketch, WIDTH};
 use super::values::{Measure, StorageError, WellValues};
 use super::well::{ModelWell, WellRole};
@@ -35,11 +35,11 @@ pub(super) struct Survey {
 impl Survey {
     pub fn take(
         wells: &[ModelWell],
-        blocks: &[Block],
+        blocks: &[WellBlock],
         profiles: &WellValues,
         cell_counts: &[f64],
     ) -> Result<Self, StorageError> {
-        let of_block = |block: &Block| {
+        let of_block = |block: &WellBlock| {
             let values = profiles.read(&block.wells)?;
             let has_values = values.outer_iter().map(|row| row.iter().any(|value| value.is_finite())).collect_vec();
             let roots = |(place, _): (usize, usize)| cell_counts[block.wells[place]].sqrt() as f32;
@@ -68,7 +68,7 @@ impl Survey {
 
 fn summarise(
     wells: &[ModelWell],
-    block: &Block,
+    block: &WellBlock,
     measures: &[Measure],
     mut values: Array2<f32>,
     mut counts: Array2<f32>,
@@ -97,7 +97,7 @@ fn summarise(
 
 /// Turns each column into distances from the block's usual wells, with 0 for a missing value. Their unit, which is
 /// returned, is the mean difference from one of the `fitted` wells to the next: that is little changed by position.
-fn standardise(block: &Block, fitted: &[usize], values: &mut Array2<f32>) -> Vec<f32> {
+fn standardise(block: &WellBlock, fitted: &[usize], values: &mut Array2<f32>) -> Vec<f32> {
     let centre = |column| median(block.usual_values(column)).unwrap_or(f64::NAN) as f32;
     let centres = values.map_axis(Axis(0), centre);
     *values -= &centres;

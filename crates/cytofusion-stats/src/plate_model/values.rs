@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use ndarray::Array2;
 
-/// An error from a [`Storage`], which the statistics pass on unchanged.
+/// An error from a [`ValueStorage`], which the statistics pass on unchanged.
 pub type StorageError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Room for a number of values, which several threads read and write at different places.
-pub trait Storage: Send + Sync {
+pub trait ValueStorage: Send + Sync {
     /// Fills `values` with those from the place `start` on.
     fn read(&self, start: usize, values: &mut [f32]) -> Result<(), StorageError>;
 
@@ -40,19 +40,19 @@ pub struct WellValues {
     pub cell_variances: HashMap<(usize, usize), Vec<f32>>,
     /// Where there are cells, a row for each well with each feature's skew. That only describes a change.
     pub skews: Option<Box<WellValues>>,
-    storage: Box<dyn Storage>,
+    storage: Box<dyn ValueStorage>,
 }
 
 impl WellValues {
     /// `storage` has the rows one after another.
-    pub fn new(measures: Vec<Measure>, storage: Box<dyn Storage>) -> Self {
+    pub fn new(measures: Vec<Measure>, storage: Box<dyn ValueStorage>) -> Self {
         Self { measures, cell_variances: HashMap::new(), skews: None, storage }
     }
 
     /// Holds the `rows`, which come one after another, in memory.
     pub fn in_memory(measures: Vec<Measure>, rows: impl Iterator<Item = f64>) -> Self {
         let held = rows.map(|value| AtomicU32::new((value as f32).to_bits()));
-        Self::new(measures, Box::new(InMemory(held.collect())))
+        Self::new(measures, Box::new(MemoryStorage(held.collect())))
     }
 
     pub fn width(&self) -> usize {
@@ -86,9 +86,9 @@ impl WellValues {
 }
 
 /// The bits of each value. Atomics let threads share them without a lock.
-struct InMemory(Vec<AtomicU32>);
+struct MemoryStorage(Vec<AtomicU32>);
 
-impl Storage for InMemory {
+impl ValueStorage for MemoryStorage {
     fn read(&self, start: usize, values: &mut [f32]) -> Result<(), StorageError> {
         for (value, held) in values.iter_mut().zip(&self.0[start..]) {
             *value = f32::from_bits(held.load(Ordering::Relaxed));

@@ -10,7 +10,7 @@ use crate::kernel::{Float, LANES, fold_lanes};
 const MAX_SWEEPS: usize = 12;
 
 /// The values on the two sides of a threshold. NaN is on neither.
-struct Split<T> {
+struct ThresholdSides<T> {
     below: usize,
     greatest_below: T,
     least_above: T,
@@ -87,7 +87,7 @@ fn range<T: Float>(whole: &[[T; LANES]], last: &[T; LANES]) -> Range<T> {
 }
 
 #[inline(always)]
-fn split<T: Float>(whole: &[[T; LANES]], last: &[T; LANES], threshold: T) -> Split<T> {
+fn split<T: Float>(whole: &[[T; LANES]], last: &[T; LANES], threshold: T) -> ThresholdSides<T> {
     let mut counts = [T::Count::from(false); LANES];
     let (mut greatest, mut least) = ([T::MIN; LANES], [T::INFINITY; LANES]);
     for part in [whole, std::slice::from_ref(last)] {
@@ -100,7 +100,7 @@ fn split<T: Float>(whole: &[[T; LANES]], last: &[T; LANES], threshold: T) -> Spl
             }
         }
     }
-    Split {
+    ThresholdSides {
         below: total::<T>(counts),
         greatest_below: fold_lanes(greatest, greater),
         least_above: fold_lanes(least, lesser),

@@ -1,6 +1,6 @@
 //! Whether p-values and the self-check say what they claim.
 
-use cytofusion_stats::hits::{SelfCheck, Untested, Verdict};
+use cytofusion_stats::hits::{SelfCheck, SelfCheckVerdict, Untested};
 use itertools::Itertools;
 
 use crate::simulation::{Contents, INACTIVE, Place, Screen};
@@ -53,14 +53,18 @@ fn a_plate_with_hardly_any_control_cells_gets_no_p_values() {
 #[test]
 fn mock_treatments_are_made_as_the_real_ones_are_and_keep_a_fault_of_some_positions_from_making_hits() {
     let sound = Screen::new(1, 3, 12, |_| INACTIVE).test().mock_p_values;
-    assert_eq!((sound.len(), SelfCheck::of(&sound, 352, 40).verdict), (32, Verdict::BorneOut));
+    assert_eq!((sound.len(), SelfCheck::of(&sound, 352, 40).verdict), (32, SelfCheckVerdict::BorneOut));
 
     // Scattered positions go wrong on every plate, which no replicate and no pattern can show.
     let is_spoilt = |place: Place| (7 * place.row + 3 * place.column).is_multiple_of(9);
     let spoilt =
         Screen::new(1, 3, 12, |place| Contents { artefact: 2.0 * f64::from(is_spoilt(place)), ..INACTIVE }).test();
     let check = SelfCheck::of(&spoilt.mock_p_values, 352, spoilt.hits.len());
-    assert!(spoilt.hits.is_empty() || check.verdict == Verdict::Refuted, "{} hits, {check:?}", spoilt.hits.len());
+    assert!(
+        spoilt.hits.is_empty() || check.verdict == SelfCheckVerdict::Refuted,
+        "{} hits, {check:?}",
+        spoilt.hits.len()
+    );
 }
 
 #[test]
@@ -69,9 +73,9 @@ fn the_verdict_follows_the_binomial_distribution() {
     let check = |called: usize, mocks: usize| {
         SelfCheck::of(&(0..mocks).map(|mock| if mock < called { 0.001 } else { 0.5 }).collect_vec(), 400, 40)
     };
-    assert_eq!((check(2, 40).verdict, check(2, 40).false_discovery_rate), (Verdict::BorneOut, Some(0.05)));
-    assert_eq!(check(3, 40).verdict, Verdict::Refuted);
+    assert_eq!((check(2, 40).verdict, check(2, 40).false_discovery_rate), (SelfCheckVerdict::BorneOut, Some(0.05)));
+    assert_eq!(check(3, 40).verdict, SelfCheckVerdict::Refuted);
     // 3 in 40 of 400 treatments are 30 of the 40 hits.
     assert!((check(3, 40).false_discovery_rate.unwrap() - 0.75).abs() < 1e-9);
-    assert_eq!((check(0, 4).verdict, check(0, 4).false_discovery_rate), (Verdict::TooFewControls, None));
+    assert_eq!((check(0, 4).verdict, check(0, 4).false_discovery_rate), (SelfCheckVerdict::TooFewControls, None));
 }

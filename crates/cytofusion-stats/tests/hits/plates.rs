@@ -1,6 +1,6 @@
 //! Position effects, failed wells and atypical controls, as real plates have them.
 
-use cytofusion_stats::plate_model::{Baselines, Failure, Method, Pattern, PositionCorrection, PositionDoubt};
+use cytofusion_stats::plate_model::{Baselines, Failure, ModelOptions, Pattern, PositionCorrection, PositionDoubt};
 use itertools::Itertools;
 
 use crate::simulation::{ACTIVE, Contents, INACTIVE, Outcome, Place, Position, Screen, is_planted, treatments};
@@ -37,7 +37,7 @@ fn edges_gradients_stripes_and_patches_are_removed() {
         assert_eq!(outcome.model.patterns().map(|(plate, _)| plate).dedup().count(), 3);
         assert!(
             screen
-                .test_by(Method { position: PositionCorrection::Never, ..Method::default() })
+                .test_by(ModelOptions { position: PositionCorrection::Never, ..ModelOptions::default() })
                 .model
                 .patterns()
                 .next()
@@ -58,7 +58,7 @@ fn a_row_of_actives_stays_unless_the_correction_is_insisted_on() {
     let is_active = |position: Position| position.0 == 5 || is_planted(position);
     let screen = screen(is_active, |_| 0.0);
     screen.test().assert_finds(is_active);
-    let levelled = screen.test_by(Method { position: PositionCorrection::Always, ..Method::default() });
+    let levelled = screen.test_by(ModelOptions { position: PositionCorrection::Always, ..ModelOptions::default() });
     assert!(levelled.hits.iter().filter(|hit| hit.0 == 5).count() < 3);
 }
 
@@ -94,7 +94,10 @@ fn a_difference_that_the_whole_library_shares_is_a_fact_about_the_controls() {
     outcome.assert_finds(is_planted);
     let shifts = outcome.library_shifts.iter().map(|shift| (shift.plate, shift.measure / 2 % 2, shift.is_higher));
     assert_eq!(shifts.collect_vec(), [(0, 0, false), (1, 0, false), (2, 0, false)]);
-    assert_eq!(screen.test_by(Method { baselines: Baselines::Controls, ..Method::default() }).hits.len(), 352);
+    assert_eq!(
+        screen.test_by(ModelOptions { baselines: Baselines::Controls, ..ModelOptions::default() }).hits.len(),
+        352
+    );
 }
 
 #[test]
@@ -123,7 +126,9 @@ fn one_failed_well_neither_makes_a_hit_nor_hides_one() {
         Some((well.plate, (well.row, well.column), matches!(failure?, Failure::UnlikeControls { .. })))
     });
     assert_eq!(set_aside.collect_vec(), [(0, (3, 4), false), (0, (3, 11), false), (0, (9, 2), true)]);
-    assert!(!screen.test_by(Method { keeps_failed_wells: true, ..Method::default() }).hits.contains(&(3, 4)));
+    assert!(
+        !screen.test_by(ModelOptions { keeps_failed_wells: true, ..ModelOptions::default() }).hits.contains(&(3, 4))
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use cytofusion_stats::hits::{Description, Score, Tester};
 use cytofusion_stats::multiple_testing::benjamini_hochberg_of_some;
 use cytofusion_stats::outliers::{HISTOGRAM_BINS, Histogram, MAX_PROBES, OutlierScores};
 use cytofusion_stats::plate_model::{
-    Corrected, LibraryShift, Measure, Method, ModelWell, PlateModel, WellRole, WellValues,
+    Corrected, LibraryShift, Measure, ModelOptions, ModelWell, PlateModel, WellRole, WellValues,
 };
 use cytofusion_stats::{BinCount, BinScores, RareCells, Reference, Values};
 use itertools::{Itertools, iproduct};
@@ -168,10 +168,10 @@ impl Screen {
     }
 
     pub fn test(&self) -> Outcome {
-        self.test_by(Method::default())
+        self.test_by(ModelOptions::default())
     }
 
-    pub fn test_by(&self, method: Method) -> Outcome {
+    pub fn test_by(&self, method: ModelOptions) -> Outcome {
         let measures = [[Measure::Shift, Measure::Spread].repeat(self.means[0].len()), vec![Measure::Unusual]].concat();
         let mut values = WellValues::in_memory(measures, self.profiles.concat().into_iter());
         let skews = WellValues::in_memory(vec![Measure::Mean; self.means[0].len()], self.skews.iter().copied());
@@ -184,10 +184,10 @@ impl Screen {
     /// Tests the table of the wells' means in the first so many `features`.
     pub fn test_means(&self, features: usize) -> Outcome {
         let means = self.means.iter().flat_map(|well| &well[..features]).copied();
-        self.test_values(WellValues::in_memory(vec![Measure::Mean; features], means), Method::default())
+        self.test_values(WellValues::in_memory(vec![Measure::Mean; features], means), ModelOptions::default())
     }
 
-    fn test_values(&self, values: WellValues, method: Method) -> Outcome {
+    fn test_values(&self, values: WellValues, method: ModelOptions) -> Outcome {
         let counts = self.wells.iter().map(|well| well.cells).collect_vec();
         let model = PlateModel::fit(self.wells.clone(), &values, &counts, method).unwrap();
         let corrected = Corrected::new(&model, values).unwrap();

@@ -9,7 +9,7 @@ use super::columns::{batch, optional, required};
 
 /// One feature in one control group.
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
-pub struct Fit {
+pub struct ControlFit {
     pub feature: String,
     /// `None` when no control cell has a value.
     pub reference: Option<Reference>,
@@ -35,7 +35,7 @@ impl GroupTable {
         }
     }
 
-    pub fn rows(self, group: &str, fits: &[Fit], asked: BinCount) -> Result<RecordBatch> {
+    pub fn rows(self, group: &str, fits: &[ControlFit], asked: BinCount) -> Result<RecordBatch> {
         let fitted = || fits.iter().filter_map(|fit| Some((&fit.feature, fit.reference.as_ref()?)));
         let (features, values): (Vec<&String>, _) = match self {
             Self::Features => {

@@ -13,7 +13,7 @@ use cytofusion_core::Result;
 use cytofusion_stats::{ChiSquare, Comparison};
 use itertools::Itertools;
 
-use super::columns::{Column, batch, optional, required};
+use super::columns::{TableColumn, batch, optional, required};
 use super::well_statistics::WELL_STATISTICS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -138,7 +138,7 @@ impl WellRows {
 
     pub fn finish(self, plate: &str, wells: StringArray, features: StringArray) -> Result<WellBatches> {
         let texts = [StringArray::from(vec![plate]), wells, features].map(|texts| Arc::new(texts) as ArrayRef);
-        let table = |keys: &[Column; 3], values: Vec<Column>| batch(keys.iter().cloned().chain(values));
+        let table = |keys: &[TableColumn; 3], values: Vec<TableColumn>| batch(keys.iter().cloned().chain(values));
         let keys = self.keys.columns(&texts)?;
         let bins = vec![
             required("bin", Int32Array::from(self.bins)),
@@ -193,7 +193,7 @@ impl Keys {
         self.features.extend(repeat_n(feature, rows));
     }
 
-    fn columns(self, [plate, wells, features]: &[ArrayRef; 3]) -> Result<[Column; 3]> {
+    fn columns(self, [plate, wells, features]: &[ArrayRef; 3]) -> Result<[TableColumn; 3]> {
         let column = |name, codes: Vec<u16>, texts: &ArrayRef| {
             DictionaryArray::try_new(UInt16Array::from(codes), texts.clone()).map(|values| required(name, values))
         };
@@ -205,7 +205,7 @@ impl Keys {
     }
 }
 
-pub fn test_columns(tests: &[Option<ChiSquare>]) -> [Column; 4] {
+pub fn test_columns(tests: &[Option<ChiSquare>]) -> [TableColumn; 4] {
     let number = |of: fn(ChiSquare) -> f64| null_for_nan(tests.iter().map(|test| test.map_or(f64::NAN, of)).collect());
     [
         optional("chi2", number(|test| test.statistic)),

@@ -8,27 +8,27 @@ use cytofusion_core::{Error, Result};
 use cytofusion_io::unused_name;
 
 /// A column's name and values, and whether it may hold NULL.
-pub type Column = (&'static str, ArrayRef, bool);
+pub type TableColumn = (&'static str, ArrayRef, bool);
 
-pub fn required(name: &'static str, values: impl arrow::array::Array + 'static) -> Column {
+pub fn required(name: &'static str, values: impl arrow::array::Array + 'static) -> TableColumn {
     (name, Arc::new(values), false)
 }
 
-pub fn optional(name: &'static str, values: impl arrow::array::Array + 'static) -> Column {
+pub fn optional(name: &'static str, values: impl arrow::array::Array + 'static) -> TableColumn {
     (name, Arc::new(values), true)
 }
 
-pub fn batch(columns: impl IntoIterator<Item = Column>) -> Result<RecordBatch> {
+pub fn batch(columns: impl IntoIterator<Item = TableColumn>) -> Result<RecordBatch> {
     RecordBatch::try_from_iter_with_nullable(columns).map_err(Error::internal)
 }
 
 /// Makes the columns of a table from a list with an item for each row.
-pub struct Table<'a, T> {
+pub struct TableBuilder<'a, T> {
     rows: &'a [T],
     columns: Vec<(String, ArrayRef, bool)>,
 }
 
-impl<'a, T> Table<'a, T> {
+impl<'a, T> TableBuilder<'a, T> {
     pub fn of(rows: &'a [T]) -> Self {
         Self { rows, columns: Vec::new() }
     }

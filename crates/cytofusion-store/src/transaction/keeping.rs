@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Transaction;
 use crate::manifest::{Manifest, PlateRecord};
-use crate::originals::{Classified, Originals};
+use crate::originals::{Originals, StoredPhenotype};
 use crate::part::PartRecord;
 use crate::tables::{CELL_CLASSES, ENRICHMENT, GroupTable, MODELS, is_by_plate};
 
@@ -83,7 +83,7 @@ impl Transaction {
                 continue;
             };
             let settings = previous.filter_of(&model.key);
-            let is_this = |known: &Classified| {
+            let is_this = |known: &StoredPhenotype| {
                 known.settings == settings && known.part(MODELS).is_some_and(|own| own.stored == model.stored)
             };
             let lacks_it =
@@ -107,7 +107,7 @@ impl Transaction {
                 let path = PartRecord::of_pair(CELL_CLASSES, &model.key, Some(&plate.plate), 0).path;
                 let classes = published().find(|part| part.table == CELL_CLASSES && part.plain_path() == path);
                 let parts = [model.clone(), own].into_iter().chain(classes.cloned()).collect();
-                let classified = Classified { settings: settings.clone(), parts };
+                let classified = StoredPhenotype { settings: settings.clone(), parts };
                 plate.originals.iter_mut().for_each(|kept| kept.phenotypes.push(classified.clone()));
             }
         }

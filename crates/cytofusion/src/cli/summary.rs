@@ -6,7 +6,7 @@ use std::time::Duration;
 use cytofusion_core::{counted, first_few};
 use itertools::Itertools;
 
-use crate::{Config, FlagKind, HitSummary, PlateFlag, ReadoutSummary, Result, ScoreSummary, Summary, Verdict};
+use crate::{Config, FlagKind, HitSummary, PlateFlag, ReadoutSummary, Result, ScoreSummary, SelfCheckVerdict, Summary};
 use crate::{FALSE_DISCOVERY_RATE, SIGNIFICANCE_LEVEL};
 
 /// So many flags, and so many readouts, get a line of their own.
@@ -138,9 +138,9 @@ fn hits(hits: &HitSummary, unit: &str) -> Vec<String> {
 
     let percent = 100.0 * check.false_discovery_rate.unwrap_or(FALSE_DISCOVERY_RATE);
     let mut lines = vec![match check.verdict {
-        Verdict::BorneOut => format!("Hits at a {percent:.0}% false discovery rate: {found}"),
-        Verdict::Refuted => format!("Hits, of which up to {percent:.0}% may be false: {found}"),
-        Verdict::TooFewControls => format!("Hits at q < {FALSE_DISCOVERY_RATE}: {found}"),
+        SelfCheckVerdict::BorneOut => format!("Hits at a {percent:.0}% false discovery rate: {found}"),
+        SelfCheckVerdict::Refuted => format!("Hits, of which up to {percent:.0}% may be false: {found}"),
+        SelfCheckVerdict::TooFewControls => format!("Hits at q < {FALSE_DISCOVERY_RATE}: {found}"),
     }];
     if !hits.hits.is_empty() {
         lines.push(format!("Strongest: {}", first_few(&hits.hits)));
@@ -150,7 +150,7 @@ fn hits(hits: &HitSummary, unit: &str) -> Vec<String> {
     }
     let mocks = counted(check.mock_treatments, "mock treatment");
     lines.push(match check.verdict {
-        Verdict::TooFewControls => {
+        SelfCheckVerdict::TooFewControls => {
             format!("Self-check: {mocks} made of controls cannot confirm a false discovery rate")
         }
         _ => format!(

@@ -7,13 +7,13 @@ use cytofusion_io::as_numbers;
 use rust_xlsxwriter::{Worksheet, XlsxError};
 
 /// A column, as one of the kinds of value that a sheet has.
-pub(super) enum Cells {
+pub(super) enum SheetColumn {
     Numbers(Vec<f64>),
     Flags(BooleanArray),
     Texts(StringArray),
 }
 
-impl Cells {
+impl SheetColumn {
     pub fn of(values: &ArrayRef) -> Result<Self> {
         // A spreadsheet keeps fifteen digits, so longer identifiers stay text.
         let numbers = values.data_type().is_numeric().then(|| as_numbers(values)).transpose()?;

@@ -8,7 +8,7 @@ use cytofusion_store::tables::Wells;
 use itertools::Itertools;
 use rust_xlsxwriter::{ConditionalFormat2ColorScale, Format, Worksheet, XlsxError};
 
-use super::cells::Cells;
+use super::cells::SheetColumn;
 use super::sheets::stored;
 use crate::results::Results;
 
@@ -16,16 +16,16 @@ use crate::results::Results;
 const MAX_READOUTS: usize = 12;
 
 /// One value for each well.
-struct Layer {
+struct GridValues {
     name: String,
-    cells: Cells,
+    cells: SheetColumn,
     /// For each row of the table `wells`, its place among `cells`.
     places: Vec<Option<usize>>,
 }
 
 pub(super) struct Grids {
     wells: Wells,
-    layers: Vec<Layer>,
+    layers: Vec<GridValues>,
 }
 
 impl Grids {
@@ -38,7 +38,7 @@ impl Grids {
             let places = (0..wells.facts.len())
                 .map(|well| known.get(&(wells.plate_name(well), wells.names.value(well))).copied())
                 .collect();
-            Cells::of(rows.column(column)?).map(|cells| Layer { name: name.into(), cells, places })
+            SheetColumn::of(rows.column(column)?).map(|cells| GridValues { name: name.into(), cells, places })
         };
         let mut layers = Vec::new();
         if let Some(scores) = stored(results, "well_scores")? {
@@ -80,7 +80,7 @@ impl Grids {
                 for (layer, left) in layers() {
                     let column = left + u16::from(facts.column);
                     sheet.write_string_with_format(row, left, letters, &bold)?;
-                    if facts.is_control && matches!(layer.cells, Cells::Texts(_)) {
+                    if facts.is_control && matches!(layer.cells, SheetColumn::Texts(_)) {
                         sheet.write_string(row, column, "(control)")?;
                     }
                     layer.places[well].iter().try_for_each(|&place| layer.cells.write(place, sheet, row, column))?;

@@ -9,7 +9,7 @@ use cytofusion_analysis::curves::PHENOTYPE;
 use cytofusion_analysis::hits::shows_profiles;
 use cytofusion_core::Result;
 use cytofusion_store::StoredRows;
-use cytofusion_store::tables::Table;
+use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -46,7 +46,7 @@ const GENES: &str = "Genes";
 /// More rows of wells would make the workbook slow to open. Their grids are in it anyway.
 const MAX_WELL_ROWS: usize = 200_000;
 
-pub(crate) struct Sheet {
+pub(crate) struct OutputSheet {
     pub name: String,
     pub rows: RecordBatch,
 }
@@ -80,7 +80,7 @@ fn shown_rows(results: &Results, table: &str) -> Result<Option<RecordBatch>> {
     })
 }
 
-impl Sheet {
+impl OutputSheet {
     pub fn new(name: &str, rows: RecordBatch) -> Self {
         Self { name: name.into(), rows }
     }
@@ -148,7 +148,7 @@ impl Sheet {
         rows.extend(texts[1].as_array().into_iter().flatten().map(|warning| ("warning", text(warning))));
         Ok(Self::new(
             "Settings",
-            Table::of(&rows).text("setting", |row| Some(row.0)).text("value", |row| Some(&row.1)).finish()?,
+            TableBuilder::of(&rows).text("setting", |row| Some(row.0)).text("value", |row| Some(&row.1)).finish()?,
         ))
     }
 }
@@ -207,6 +207,8 @@ impl Wide {
             .iter()
             .map(|field| field.name().clone())
             .zip(self.base.batch.columns().to_vec());
-        own.chain(self.more).fold(Table::<()>::of(&[]), |table, (name, values)| table.with(&name, values)).finish()
+        own.chain(self.more)
+            .fold(TableBuilder::<()>::of(&[]), |table, (name, values)| table.with(&name, values))
+            .finish()
     }
 }

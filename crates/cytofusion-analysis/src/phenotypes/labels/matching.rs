@@ -12,7 +12,7 @@ use super::{LabelFile, LabelRow, Labels, classes_spelled_alike};
 use crate::phenotypes::cells::{Cell, Cells, SOURCE_ROW, kept};
 
 /// Which of a label file's columns name a cell.
-struct KeyColumns {
+struct LabelKeys {
     plate: Option<usize>,
     well: Option<usize>,
     source_row: Option<usize>,
@@ -31,7 +31,7 @@ fn hash<'a>(numbers: impl Iterator<Item = &'a str>) -> u64 {
     hasher.finish()
 }
 
-impl KeyColumns {
+impl LabelKeys {
     fn of(file: &LabelFile, screen: &Screen) -> Result<Self> {
         let catalog = &screen.catalog;
         let (numbers, _) = catalog.cell_keys();
@@ -85,7 +85,7 @@ impl KeyColumns {
 impl Cells {
     /// Finds each row's cell. Refuses a label that fits several cells, and a cell that has two classes.
     pub fn find(&self, file: &LabelFile) -> Result<Labels> {
-        let keys = KeyColumns::of(file, &self.screen)?;
+        let keys = LabelKeys::of(file, &self.screen)?;
         // A row number changes when a file is written again, so it counts only where nothing better does.
         let wanted = |row: &LabelRow| match keys.numbers.is_empty() {
             true => keys.source_row(row).map_or(u64::MAX, |row| row as u64),

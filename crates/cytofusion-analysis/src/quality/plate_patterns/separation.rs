@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use crate::design::positive_controls::{Window, best_windows};
 use crate::design::treatments::Treatments;
-use crate::quality::measures::Measure;
+use crate::quality::measures::PlateMeasure;
 
 /// The window of one stored feature on one plate.
 pub(super) struct SeparationRow {
@@ -30,7 +30,7 @@ pub(super) fn best_kinds(windows: Vec<(usize, Window)>) -> Vec<SeparationRow> {
 }
 
 /// Each plate's Z′ and SSMD, in one feature for the whole screen: a plate's own best of a thousand would flatter it.
-pub(super) fn assay_window(wells: &Wells, rows: &[SeparationRow]) -> Vec<(usize, Measure)> {
+pub(super) fn assay_window(wells: &Wells, rows: &[SeparationRow]) -> Vec<(usize, PlateMeasure)> {
     if !wells.facts.iter().any(|well| well.is_positive_control) {
         return Vec::new();
     }
@@ -47,7 +47,7 @@ pub(super) fn assay_window(wells: &Wells, rows: &[SeparationRow]) -> Vec<(usize,
     let of_plate = |plate: usize| {
         let own = of_best.get(&plate);
         let measures = [("z_prime", own.map(|own| own.z_prime)), ("ssmd", own.map(|own| own.ssmd))];
-        measures.map(|(name, value)| (plate, Measure { name, value, feature: best }))
+        measures.map(|(name, value)| (plate, PlateMeasure { name, value, feature: best }))
     };
     (0..wells.plates.len()).flat_map(of_plate).collect()
 }

@@ -12,14 +12,14 @@ use datafusion::physical_expr::expressions::Column;
 use itertools::Itertools;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Formula {
+pub(crate) struct ScanExpression {
     pub expr: PhysicalExprRef,
     /// The places that the expression's columns have among the `fields` that it was made with.
     pub inputs: Vec<usize>,
     pub schema: SchemaRef,
 }
 
-impl Formula {
+impl ScanExpression {
     pub fn new(expr: &PhysicalExprRef, fields: &[FieldRef]) -> Result<Self> {
         let mut inputs = Vec::new();
         let expr = replace_columns(expr, |column| {
@@ -44,7 +44,7 @@ impl Formula {
     }
 }
 
-impl Display for Formula {
+impl Display for ScanExpression {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         self.expr.fmt_sql(formatter)
     }

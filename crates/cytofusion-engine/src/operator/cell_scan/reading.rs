@@ -13,8 +13,8 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use itertools::Itertools;
 
 use super::recipe::Recipe;
-use super::stepper::{Cells, Stepper};
-use super::well_rows::{Piece, WellRows};
+use super::stepper::{ScannedCells, Stepper};
+use super::well_rows::{ScanPiece, ScannedWells};
 use crate::error::from_datafusion;
 use crate::operator::scope::TaskScope;
 
@@ -25,22 +25,22 @@ const BATCHES_HELD: usize = 2;
 
 type CellBatches = Box<dyn Iterator<Item = Result<CellBatch>> + Send>;
 
-pub(super) struct Reading {
-    wells: Arc<WellRows>,
+pub(super) struct ScanReader {
+    wells: Arc<ScannedWells>,
     recipe: Arc<Recipe>,
     stepper: Stepper,
-    pieces: VecDeque<Piece>,
+    pieces: VecDeque<ScanPiece>,
     /// The batches of the first piece, once it has been opened.
     batches: Option<CellBatches>,
     /// Cells that must come again, because their wells have more rows.
-    repeated: Option<Cells>,
+    repeated: Option<ScannedCells>,
     has_repeated_wells: bool,
     scope: TaskScope,
     memory: MemoryReservation,
 }
 
-impl Reading {
-    pub fn new(wells: Arc<WellRows>, recipe: Arc<Recipe>, pieces: Vec<Piece>, scope: TaskScope) -> Self {
+impl ScanReader {
+    pub fn new(wells: Arc<ScannedWells>, recipe: Arc<Recipe>, pieces: Vec<ScanPiece>, scope: TaskScope) -> Self {
         Self {
             stepper: Stepper::new(wells.clone(), recipe.clone()),
             has_repeated_wells: wells.places.iter().tuple_windows().any(|(a, b)| a == b),
@@ -82,7 +82,7 @@ impl Reading {
         self.rows_of(cells).map(Some).map_err(failed)
     }
 
-    fn open(&self, piece: &Piece) -> Result<CellBatches> {
+    fn open(&self, piece: &ScanPiece) -> Result<CellBatches> {
         let (screen, columns) = (&self.wells.screen, self.recipe.read().map(|(_, column)| column).collect_vec());
         let Some(part) = &piece.part else { return Ok(self.without_columns(&piece.rows)) };
         let is_wanted = |well: u32| piece.rows.contains(&self.wells.first_rows[well as usize]);
@@ -111,7 +111,11 @@ impl Reading {
     }
 
     /// The cells of a batch that the screen's filter keeps, and whose wells are at `rows`.
-    fn wanted(&self, CellBatch { mut wells, columns, kept, .. }: CellBatch, rows: &Range<u32>) -> PlanResult<Cells> {
+    fn wanted(
+        &self,
+        CellBatch { mut wells, columns, kept, .. }: CellBatch,
+        rows: &Range<u32>,
+    ) -> PlanResult<ScannedCells> {
         let first_rows = &self.wells.first_rows;
         let is_wanted = if Run::are_short(&wells) {
             wells.iter_mut().for_each(|well| *well = first_rows[*well as usize]);
@@ -122,7 +126,7 @@ impl Reading {
             runs.iter().for_each(|run| wells.resize(wells.len() + run.length as usize, first_rows[run.value as usize]));
             Run::mask(&runs, |well| rows.contains(&first_rows[well]))
         };
-        let mut cells = Cells { well_rows: wells.into(), slots: vec![None; self.recipe.sources.len()] };
+        let mut cells = ScannedCells { well_rows: wells.into(), slots: vec![None; self.recipe.sources.len()] };
         self.recipe.read().zip(columns).for_each(|((slot, _), values)| cells.slots[slot] = Some(values));
 
         // A scan cannot make do with less memory, so it takes what it needs; operators that can spill make way.
@@ -133,7 +137,7 @@ impl Reading {
         Ok(cells)
     }
 
-    fn rows_of(&mut self, cells: Cells) -> PlanResult<RecordBatch> {
+    fn rows_of(&mut self, cells: ScannedCells) -> PlanResult<RecordBatch> {
         if self.has_repeated_wells {
             let next_rows = cells.well_rows.values().iter().map(|&row| self.wells.next_row(row)).collect_vec();
             let mut again = cells.clone();

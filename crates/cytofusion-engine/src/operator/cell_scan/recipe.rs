@@ -13,7 +13,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::step::Step;
+use super::step::ScanStep;
 
 /// The column of [`Recipe::wells`] that holds a well's place in the screen.
 pub(super) const PLACE_OF_WELL: usize = 0;
@@ -43,9 +43,9 @@ pub(crate) struct Recipe {
     /// The name and type of each slot.
     pub fields: Vec<FieldRef>,
     /// Where the values of each slot come from.
-    pub sources: Vec<Source>,
-    pub steps: Vec<Step>,
-    pub outputs: Vec<Output>,
+    pub sources: Vec<SlotSource>,
+    pub steps: Vec<ScanStep>,
+    pub outputs: Vec<ScanOutput>,
     /// The schema of the outputs.
     pub schema: SchemaRef,
     /// The slot of the column `plate`, if the query has it.
@@ -55,17 +55,17 @@ pub(crate) struct Recipe {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Source {
+pub(crate) enum SlotSource {
     /// A column of [`Recipe::wells`].
     Well(usize),
     /// A column of the screen's catalogue.
     File(usize),
-    /// A [`Step::Compute`].
+    /// A [`ScanStep::Compute`].
     Computed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Output {
+pub(crate) enum ScanOutput {
     Values(usize),
     /// A slot of the wells as a dictionary, so that its values are not copied for each cell.
     Coded(usize),
@@ -73,7 +73,7 @@ pub(crate) enum Output {
     WellRow,
 }
 
-impl Output {
+impl ScanOutput {
     pub fn slot(self) -> Option<usize> {
         match self {
             Self::Values(slot) | Self::Coded(slot) => Some(slot),
@@ -92,10 +92,10 @@ impl Recipe {
         let mut sources = Vec::new();
         for &column in &selection.columns {
             sources.push(match table.source(column) {
-                ColumnSource::File(place) => Source::File(*place),
+                ColumnSource::File(place) => SlotSource::File(*place),
                 ColumnSource::Well(values) => {
                     of_wells.push((table.schema.field(column).name(), take(values, &places, None)?));
-                    Source::Well(of_wells.len() - 1)
+                    SlotSource::Well(of_wells.len() - 1)
                 }
             });
         }
@@ -106,7 +106,7 @@ impl Recipe {
         Ok(Self {
             wells: wells.map_err(Error::internal)?,
             fields: schema.fields().to_vec(),
-            outputs: (0..sources.len()).map(Output::Values).collect(),
+            outputs: (0..sources.len()).map(ScanOutput::Values).collect(),
             plate: schema.index_of("plate").ok(),
             schema,
             sources,
@@ -120,21 +120,21 @@ impl Recipe {
         format!("{name}#{place}")
     }
 
-    pub fn add_slot(&mut self, field: FieldRef, source: Source) -> usize {
+    pub fn add_slot(&mut self, field: FieldRef, source: SlotSource) -> usize {
         self.fields.push(field);
         self.sources.push(source);
         self.sources.len() - 1
     }
 
     /// Makes `outputs` the columns of the scan, under the names of their slots.
-    pub fn give(&mut self, outputs: Vec<Output>) {
-        let field = |output: &Output| match *output {
-            Output::Values(slot) => self.fields[slot].clone(),
-            Output::Coded(slot) => {
+    pub fn give(&mut self, outputs: Vec<ScanOutput>) {
+        let field = |output: &ScanOutput| match *output {
+            ScanOutput::Values(slot) => self.fields[slot].clone(),
+            ScanOutput::Coded(slot) => {
                 let own = &self.fields[slot];
                 Field::new_dictionary(own.name(), DataType::UInt32, own.data_type().clone(), true).into()
             }
-            Output::WellRow => Field::new("well_row", DataType::UInt32, false).into(),
+            ScanOutput::WellRow => Field::new("well_row", DataType::UInt32, false).into(),
         };
         self.schema = Arc::new(Schema::new(outputs.iter().map(field).collect_vec()));
         self.outputs = outputs;
@@ -142,8 +142,8 @@ impl Recipe {
 
     /// The slots that are read from the files, each with its column of the catalogue.
     pub fn read(&self) -> impl Iterator<Item = (usize, usize)> {
-        let in_file = |(slot, source): (usize, &Source)| match *source {
-            Source::File(column) => Some((slot, column)),
+        let in_file = |(slot, source): (usize, &SlotSource)| match *source {
+            SlotSource::File(column) => Some((slot, column)),
             _ => None,
         };
         self.sources.iter().enumerate().filter_map(in_file)

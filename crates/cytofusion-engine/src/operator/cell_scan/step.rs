@@ -4,19 +4,19 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::FieldRef;
 use datafusion::physical_expr::PhysicalExprRef;
 
-use super::formula::Formula;
+use super::formula::ScanExpression;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Step {
+pub(crate) enum ScanStep {
     /// Fills a slot.
-    Compute(usize, Formula),
+    Compute(usize, ScanExpression),
     /// Keeps the cells that meet a condition.
-    Keep(Formula),
+    Keep(ScanExpression),
     /// Drops cells that come after `count` others, when they are sorted by `slot`.
     KeepFirst { slot: usize, order: SortOptions, count: usize },
 }
 
-impl Step {
+impl ScanStep {
     pub fn expression(&self) -> Option<&PhysicalExprRef> {
         match self {
             Self::Compute(_, formula) | Self::Keep(formula) => Some(&formula.expr),

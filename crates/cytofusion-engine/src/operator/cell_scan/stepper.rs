@@ -12,20 +12,20 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{ColumnarValue, Operator};
 use datafusion::physical_expr_common::datum::apply_cmp;
 
-use super::recipe::{Output, Recipe, Source};
-use super::step::Step;
-use super::well_rows::WellRows;
+use super::recipe::{Recipe, ScanOutput, SlotSource};
+use super::step::ScanStep;
+use super::well_rows::ScannedWells;
 
 /// Some cells of a scan.
 #[derive(Clone)]
-pub(super) struct Cells {
+pub(super) struct ScannedCells {
     /// Each cell's row of the wells.
     pub well_rows: UInt32Array,
     /// The values of each slot that is not of the wells, for as long as they are needed.
     pub slots: Vec<Option<ArrayRef>>,
 }
 
-impl Cells {
+impl ScannedCells {
     pub fn keep(&mut self, kept: BooleanBuffer) -> Result<()> {
         if kept.count_set_bits() == kept.len() {
             return Ok(());
@@ -41,22 +41,22 @@ impl Cells {
 
 /// One partition's taking of a recipe's steps.
 pub(super) struct Stepper {
-    wells: Arc<WellRows>,
+    wells: Arc<ScannedWells>,
     recipe: Arc<Recipe>,
     /// For each slot, the last step that needs it; the outputs count as one more step.
     last_uses: Vec<Option<usize>>,
-    /// The values that come first so far, for a [`Step::KeepFirst`].
+    /// The values that come first so far, for a [`ScanStep::KeepFirst`].
     first_values: Option<ArrayRef>,
 }
 
 impl Stepper {
-    pub fn new(wells: Arc<WellRows>, recipe: Arc<Recipe>) -> Self {
+    pub fn new(wells: Arc<ScannedWells>, recipe: Arc<Recipe>) -> Self {
         let mut last_uses = vec![None; recipe.sources.len()];
         for slot in recipe.outputs.iter().filter_map(|output| output.slot()) {
             last_uses[slot] = Some(recipe.steps.len());
         }
         for (place, step) in recipe.steps.iter().enumerate().rev() {
-            if !matches!(step, Step::Compute(slot, _) if last_uses[*slot].is_none()) {
+            if !matches!(step, ScanStep::Compute(slot, _) if last_uses[*slot].is_none()) {
                 step.inputs().iter().for_each(|&slot| _ = last_uses[slot].get_or_insert(place));
             }
         }
@@ -64,18 +64,18 @@ impl Stepper {
     }
 
     /// Takes the steps, and returns the number of cells that are left and the recipe's outputs for them.
-    pub fn outputs(&mut self, mut cells: Cells) -> Result<(usize, Vec<ArrayRef>)> {
+    pub fn outputs(&mut self, mut cells: ScannedCells) -> Result<(usize, Vec<ArrayRef>)> {
         for (place, step) in self.recipe.clone().steps.iter().enumerate() {
             let rows = cells.well_rows.len();
             let kept = match step {
                 _ if rows == 0 => return Ok((0, Vec::new())),
-                Step::Compute(slot, _) if self.last_uses[*slot].is_none() => continue,
-                Step::Compute(slot, formula) => {
+                ScanStep::Compute(slot, _) if self.last_uses[*slot].is_none() => continue,
+                ScanStep::Compute(slot, formula) => {
                     cells.slots[*slot] = Some(formula.evaluate(rows, |slot| self.values(&cells, slot))?);
                     continue;
                 }
-                Step::Keep(condition) => true_rows(&condition.evaluate(rows, |slot| self.values(&cells, slot))?),
-                Step::KeepFirst { slot, order, count } => {
+                ScanStep::Keep(condition) => true_rows(&condition.evaluate(rows, |slot| self.values(&cells, slot))?),
+                ScanStep::KeepFirst { slot, order, count } => {
                     self.among_first(self.values(&cells, *slot)?, *order, *count)?
                 }
             };
@@ -86,18 +86,18 @@ impl Stepper {
         }
         // Making a dictionary checks every key, so that is done once for all of them.
         let coded = LazyCell::new(|| DictionaryArray::new(cells.well_rows.clone(), self.wells.rows.column(0).clone()));
-        let output = |output: &Output| match (*output, output.slot().map(|slot| self.recipe.sources[slot])) {
-            (Output::Coded(_), Some(Source::Well(column))) => {
+        let output = |output: &ScanOutput| match (*output, output.slot().map(|slot| self.recipe.sources[slot])) {
+            (ScanOutput::Coded(_), Some(SlotSource::Well(column))) => {
                 Ok(Arc::new(coded.with_values(self.wells.rows.column(column).clone())) as ArrayRef)
             }
-            (Output::Values(slot) | Output::Coded(slot), _) => self.values(&cells, slot),
-            (Output::WellRow, _) => Ok(Arc::new(cells.well_rows.clone()) as ArrayRef),
+            (ScanOutput::Values(slot) | ScanOutput::Coded(slot), _) => self.values(&cells, slot),
+            (ScanOutput::WellRow, _) => Ok(Arc::new(cells.well_rows.clone()) as ArrayRef),
         };
         Ok((cells.well_rows.len(), self.recipe.outputs.iter().map(output).collect::<Result<_>>()?))
     }
 
-    fn values(&self, cells: &Cells, slot: usize) -> Result<ArrayRef> {
-        let Source::Well(column) = self.recipe.sources[slot] else {
+    fn values(&self, cells: &ScannedCells, slot: usize) -> Result<ArrayRef> {
+        let SlotSource::Well(column) = self.recipe.sources[slot] else {
             return cells.slots[slot].clone().ok_or_else(|| internal_datafusion_err!("a slot was dropped too soon"));
         };
         let (values, rows) = (self.wells.rows.column(column), &cells.well_rows);

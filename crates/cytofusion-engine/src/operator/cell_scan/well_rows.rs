@@ -20,7 +20,7 @@ use crate::operator::scope::TaskScope;
 
 /// The rows of a scan's wells, in the screen's order.
 #[derive(Debug)]
-pub(super) struct WellRows {
+pub(super) struct ScannedWells {
     pub screen: Arc<Screen>,
     pub rows: RecordBatch,
     /// The well of each row.
@@ -32,14 +32,14 @@ pub(super) struct WellRows {
 
 /// Something to read in one go.
 #[derive(Debug)]
-pub(super) struct Piece {
+pub(super) struct ScanPiece {
     /// `None` where no column is read, so that the wells' counts can stand for their cells.
     pub part: Option<Part>,
     /// The rows of the wells whose cells are taken from it.
     pub rows: Range<u32>,
 }
 
-impl WellRows {
+impl ScannedWells {
     pub async fn gather(screen: Arc<Screen>, plan: Arc<dyn ExecutionPlan>, scope: TaskScope) -> Result<Arc<Self>> {
         let memory = scope.reservation();
         let rows = in_order(plan, &scope, &memory).await.map_err(|error| from_datafusion("the query failed", error))?;
@@ -57,12 +57,12 @@ impl WellRows {
     }
 
     /// The pieces of one of some `shares`, which have about as many cells each.
-    pub fn pieces(&self, share: usize, shares: usize, recipe: &Recipe) -> Vec<Piece> {
+    pub fn pieces(&self, share: usize, shares: usize, recipe: &Recipe) -> Vec<ScanPiece> {
         let reads_files = recipe.read().next().is_some();
         if reads_files && !recipe.is_by_plate {
             let rows = 0..self.places.len() as u32;
             let parts = self.screen.divide(&self.screen.parts_of_wells(&self.places), shares).swap_remove(share);
-            return parts.into_iter().map(|part| Piece { part: Some(part), rows: rows.clone() }).collect();
+            return parts.into_iter().map(|part| ScanPiece { part: Some(part), rows: rows.clone() }).collect();
         }
 
         let well = |place: &u32| &self.screen.wells[*place as usize];
@@ -80,7 +80,7 @@ impl WellRows {
                 true => self.screen.parts_of_wells(plate).into_iter().map(Some).collect_vec(),
                 false => vec![None],
             };
-            pieces.extend(parts.into_iter().map(|part| Piece { part, rows: rows.clone() }));
+            pieces.extend(parts.into_iter().map(|part| ScanPiece { part, rows: rows.clone() }));
         }
         pieces
     }

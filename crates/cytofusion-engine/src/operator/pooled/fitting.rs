@@ -7,18 +7,18 @@ use std::ops::Range;
 use arrow::buffer::MutableBuffer;
 use cytofusion_core::{Result, Spool};
 use cytofusion_stats::{Reference, Values};
-use cytofusion_store::tables::Fit;
+use cytofusion_store::tables::ControlFit;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::piece::Piece;
+use super::piece::PooledCells;
 use crate::operator::job::Job;
 
 /// A feature with more control cells than this is never held in memory. It is read several times, which takes longer.
 const MAX_HELD_CELLS: usize = 1 << 20;
 
 /// About the most that fitting one feature holds: its control cells as doubles, and a copy to sort.
-pub(super) fn bytes_held(pieces: &BTreeMap<(usize, usize), Piece>) -> usize {
+pub(super) fn bytes_held(pieces: &BTreeMap<(usize, usize), PooledCells>) -> usize {
     let cells: usize = pieces.values().flat_map(|piece| &piece.wells).sum();
     2 * size_of::<f64>() * cells.min(MAX_HELD_CELLS)
 }
@@ -26,15 +26,19 @@ pub(super) fn bytes_held(pieces: &BTreeMap<(usize, usize), Piece>) -> usize {
 /// Fits `features` for each group. The keys of `pieces` are a group and a plate.
 pub(super) fn fit_groups(
     job: &Job,
-    pieces: &BTreeMap<(usize, usize), Piece>,
+    pieces: &BTreeMap<(usize, usize), PooledCells>,
     spool: &Spool,
     features: Range<usize>,
-) -> Result<Vec<(String, Vec<Fit>)>> {
+) -> Result<Vec<(String, Vec<ControlFit>)>> {
     let groups = pieces.iter().map(|(&(group, _), piece)| (group, piece)).into_group_map();
-    let fit_group = |(group, pieces): (usize, Vec<&Piece>)| {
+    let fit_group = |(group, pieces): (usize, Vec<&PooledCells>)| {
         let fit = |(record, feature): (usize, usize)| {
             let missing = pieces.iter().map(|piece| piece.records[record].missing).sum();
-            Ok(Fit { feature: job.feature_name(feature).into(), reference: fit(job, &pieces, spool, record)?, missing })
+            Ok(ControlFit {
+                feature: job.feature_name(feature).into(),
+                reference: fit(job, &pieces, spool, record)?,
+                missing,
+            })
         };
         let fits = features.clone().into_par_iter().enumerate().map(fit).collect::<Result<_>>()?;
         Ok((job.design.groups[group].name.clone(), fits))
@@ -42,7 +46,7 @@ pub(super) fn fit_groups(
     groups.into_iter().map(fit_group).collect()
 }
 
-fn fit(job: &Job, pieces: &[&Piece], spool: &Spool, record: usize) -> Result<Option<Reference>> {
+fn fit(job: &Job, pieces: &[&PooledCells], spool: &Spool, record: usize) -> Result<Option<Reference>> {
     job.resources.cancellation.check()?;
     if pieces.iter().flat_map(|piece| &piece.wells).sum::<usize>() <= MAX_HELD_CELLS {
         let cells: Vec<MutableBuffer> = pieces.iter().map(|piece| piece.read(record, spool)).try_collect()?;

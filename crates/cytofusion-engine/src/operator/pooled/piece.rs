@@ -7,7 +7,7 @@ use cytofusion_core::{Result, Spool};
 use cytofusion_stats::Values;
 
 /// One group's cells on one plate.
-pub(super) struct Piece {
+pub(super) struct PooledCells {
     /// The number of cells in each control well.
     pub wells: Vec<usize>,
     /// A record for each feature of the assignment.
@@ -22,7 +22,7 @@ pub(super) struct Record {
     pub missing: u64,
 }
 
-impl Piece {
+impl PooledCells {
     /// The control cells of one feature.
     pub fn read(&self, record: usize, spool: &Spool) -> Result<MutableBuffer> {
         let Range { start, end } = self.records[record].bytes;

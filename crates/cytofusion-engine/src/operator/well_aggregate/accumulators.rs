@@ -12,18 +12,18 @@ use datafusion::physical_expr::{GroupsAccumulatorAdapter, PhysicalExprRef};
 use itertools::Itertools;
 
 use super::numbering::Groups;
-use super::totals::{Total, Totals};
+use super::totals::{TotalKind, Totals};
 use crate::operator::cell_scan::true_rows;
 
 /// A call of an aggregate function, with its expressions on the operator's input.
 #[derive(Debug)]
-pub(crate) struct Call {
+pub(crate) struct AggregateCall {
     pub function: Arc<AggregateFunctionExpr>,
     pub arguments: Vec<PhysicalExprRef>,
     /// That of `FILTER (WHERE …)`.
     pub condition: Option<PhysicalExprRef>,
     /// Set if the function is one that [`Totals`] works out.
-    pub total: Option<Total>,
+    pub total: Option<TotalKind>,
     /// Whether its state may grow with the cells.
     pub holds_values: bool,
 }
@@ -36,7 +36,7 @@ pub(super) enum Accumulators {
 }
 
 impl Accumulators {
-    pub fn new(call: &Call, has_keys: bool) -> Result<Self> {
+    pub fn new(call: &AggregateCall, has_keys: bool) -> Result<Self> {
         Ok(match call.total {
             Some(total) => Self::Totals(Totals::new(total)),
             None if has_keys => Self::Groups(for_groups(&call.function)?),
@@ -44,7 +44,7 @@ impl Accumulators {
         })
     }
 
-    pub fn add(&mut self, call: &Call, cells: &RecordBatch, groups: &Groups) -> Result<()> {
+    pub fn add(&mut self, call: &AggregateCall, cells: &RecordBatch, groups: &Groups) -> Result<()> {
         let evaluate = |expr: &PhysicalExprRef| expr.evaluate(cells)?.into_array(cells.num_rows());
         let passing = call.condition.as_ref().map(evaluate).transpose()?;
         let passing = passing.map(|passing| BooleanArray::new(true_rows(&passing), None));
@@ -78,7 +78,7 @@ impl Accumulators {
         }
     }
 
-    pub fn into_results(self, call: &Call, count: usize) -> Result<ArrayRef> {
+    pub fn into_results(self, call: &AggregateCall, count: usize) -> Result<ArrayRef> {
         if let Self::Groups(mut own) = self {
             return own.evaluate(EmitTo::All);
         }

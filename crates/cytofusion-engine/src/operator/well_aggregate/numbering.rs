@@ -7,18 +7,18 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Float32Type, Float64Type, Int32Type, Int64Type, Schema, UInt32Type};
 use cytofusion_io::Run;
-use cytofusion_stats::codes::{self, Codes, Lookup};
+use cytofusion_stats::codes::{self, Lookup, RowCodes};
 use datafusion::error::Result;
 use datafusion::logical_expr::EmitTo;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
 use itertools::Itertools;
 
-use crate::operator::cell_scan::Formula;
+use crate::operator::cell_scan::ScanExpression;
 
 #[derive(Debug)]
 pub(crate) struct Key {
-    pub formula: Formula,
+    pub formula: ScanExpression,
     /// Whether it is the same throughout a well. Its inputs are then coded.
     pub is_of_wells: bool,
 }
@@ -57,14 +57,14 @@ impl Groups {
     }
 }
 
-pub(super) struct Numbering {
+pub(super) struct GroupNumbers {
     /// The keys of the groups so far, or `None` for a query without keys, which has one group.
     known: Option<Box<dyn GroupValues>>,
     /// The group of each row of the wells so far, if all the keys are of wells.
     of_well_rows: Lookup<usize>,
 }
 
-impl Numbering {
+impl GroupNumbers {
     pub fn new(keys: &[Key]) -> Result<Self> {
         let field = |key: &Key| key.formula.field().map(|field| Field::new("key", field.data_type().clone(), true));
         let schema = Arc::new(Schema::new(keys.iter().map(field).collect::<Result<Vec<_>>>()?));
@@ -135,7 +135,7 @@ fn keys_at(rows: &UInt32Array, keys: &[Key], cell_keys: &[ArrayRef], cells: &Rec
 }
 
 /// Codes for flags, and for whole numbers that lie close together, as the bins of a histogram do.
-fn codes_of(key: &ArrayRef) -> Option<Codes> {
+fn codes_of(key: &ArrayRef) -> Option<RowCodes> {
     let missing = key.nulls().map_or(Vec::new(), |present| (!present.inner()).set_indices().collect());
     match key.data_type() {
         DataType::Boolean => codes::of_u32(&key.as_boolean().values().iter().map(u32::from).collect_vec()),

@@ -12,7 +12,7 @@ use super::numbering::Groups;
 use crate::functions::{counted_rows, floats};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Total {
+pub(crate) enum TotalKind {
     /// Of one argument, or of none for all the rows.
     Count,
     /// Of floats, as a double.
@@ -22,13 +22,13 @@ pub(crate) enum Total {
 }
 
 pub(super) struct Totals {
-    total: Total,
+    total: TotalKind,
     counts: Vec<u64>,
     sums: Vec<f64>,
 }
 
 impl Totals {
-    pub fn new(total: Total) -> Self {
+    pub fn new(total: TotalKind) -> Self {
         Self { total, counts: Vec::new(), sums: Vec::new() }
     }
 
@@ -36,7 +36,7 @@ impl Totals {
         self.counts.resize(groups.count, 0);
         self.sums.resize(groups.count, 0.0);
         let counted = counted_rows(argument, passing);
-        let summed = argument.filter(|_| self.total != Total::Count);
+        let summed = argument.filter(|_| self.total != TotalKind::Count);
         let Some(runs) = &groups.runs else {
             self.add_each(summed.map(floats), counted.as_ref(), groups);
             return Ok(());
@@ -89,9 +89,11 @@ impl Totals {
         let has_values = || Some(self.counts.iter().map(|&count| count > 0).collect());
         let sums = Arc::new(Float64Array::new(self.sums.into(), has_values()));
         match self.total {
-            Total::Count => vec![Arc::new(Int64Array::from_iter_values(self.counts.iter().map(|&count| count as i64)))],
-            Total::Sum => vec![sums],
-            Total::Mean => vec![Arc::new(UInt64Array::new(self.counts.clone().into(), has_values())), sums],
+            TotalKind::Count => {
+                vec![Arc::new(Int64Array::from_iter_values(self.counts.iter().map(|&count| count as i64)))]
+            }
+            TotalKind::Sum => vec![sums],
+            TotalKind::Mean => vec![Arc::new(UInt64Array::new(self.counts.clone().into(), has_values())), sums],
         }
     }
 }

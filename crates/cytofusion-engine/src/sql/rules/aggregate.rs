@@ -20,19 +20,19 @@ use itertools::Itertools;
 
 use super::expressions::has_lambda;
 use super::is_on;
+use super::rewriting::Plan;
 use super::rewriting::{Rewriting, column_of};
 use crate::datafusion_setup::pool_bytes;
 use crate::functions::{takes_coded, takes_single_floats};
 use crate::operator::{
-    Aggregation, CELLS_OF_WELL, Call, Formula, Key, Output, Total, WellAggregateExec, replace_columns,
+    AggregateCall, Aggregation, CELLS_OF_WELL, Key, ScanExpression, ScanOutput, TotalKind, WellAggregateExec,
+    replace_columns,
 };
 
 /// What a function that holds its values takes for each, with its copies.
 const HELD_BYTES: u64 = 24;
 /// Plates that share row groups are read one by one only if that decodes at most this many times the rows.
 const MAX_REREADING: f64 = 1.25;
-
-type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Debug)]
 pub(super) struct WellAggregate;
@@ -67,13 +67,13 @@ fn rewrite(plan: Plan) -> Result<Transformed<Plan>> {
         // DataFusion's own DISTINCT can stop at a LIMIT.
         return Ok(Transformed::no(plan));
     } else {
-        let mut columns = Columns { scan, outputs: vec![Output::WellRow] };
+        let mut columns = ScanColumns { scan, outputs: vec![ScanOutput::WellRow] };
         let mut aggregation = columns.aggregation(partial, &keys)?;
         if let Some(plate) = columns.scan.recipe.plate.filter(|_| are_of_wells)
             && keys.iter().any(|key| key.downcast_ref::<Column>().is_some_and(|key| key.index() == plate))
             && pays_by_plate(&columns.scan, &aggregation)
         {
-            (aggregation.plate, aggregation.schema) = (Some(columns.place_of(Output::Coded(plate))), plan.schema());
+            (aggregation.plate, aggregation.schema) = (Some(columns.place_of(ScanOutput::Coded(plate))), plan.schema());
             columns.scan.recipe.is_by_plate = true;
             return Ok(Transformed::yes(columns.plan(aggregation)?));
         }
@@ -113,7 +113,7 @@ fn is_plain(partial: &AggregateExec) -> bool {
 
 fn only_counts_rows(partial: &AggregateExec) -> bool {
     let counts_rows = |function: &Arc<AggregateFunctionExpr>| {
-        total_of(function) == Some(Total::Count) && function.expressions().iter().all(is_never_null)
+        total_of(function) == Some(TotalKind::Count) && function.expressions().iter().all(is_never_null)
     };
     partial.aggr_expr().iter().all(counts_rows) && partial.filter_expr().iter().all(Option::is_none)
 }
@@ -131,16 +131,16 @@ fn counts_of_wells(partial: &AggregateExec, keys: &[PhysicalExprRef], scan: &Rew
     Ok(Arc::new(ProjectionExec::try_new_with_schema_metadata(named, wells.clone(), &schema)?))
 }
 
-fn total_of(function: &AggregateFunctionExpr) -> Option<Total> {
+fn total_of(function: &AggregateFunctionExpr) -> Option<TotalKind> {
     let (own, is_double) = (function.fun().inner(), *function.field().data_type() == DataType::Float64);
     if function.is_distinct() || function.expressions().len() != 1 {
         None
     } else if own.is::<Count>() {
-        Some(Total::Count)
+        Some(TotalKind::Count)
     } else if own.is::<Sum>() && is_double {
-        Some(Total::Sum)
+        Some(TotalKind::Sum)
     } else {
-        (own.is::<Avg>() && is_double).then_some(Total::Mean)
+        (own.is::<Avg>() && is_double).then_some(TotalKind::Mean)
     }
 }
 
@@ -158,13 +158,13 @@ fn pays_by_plate(scan: &Rewriting, aggregation: &Aggregation) -> bool {
 }
 
 /// The columns that the scan is to give the aggregate.
-struct Columns<'a> {
+struct ScanColumns<'a> {
     scan: Rewriting<'a>,
-    outputs: Vec<Output>,
+    outputs: Vec<ScanOutput>,
 }
 
-impl Columns<'_> {
-    fn place_of(&mut self, output: Output) -> usize {
+impl ScanColumns<'_> {
+    fn place_of(&mut self, output: ScanOutput) -> usize {
         self.outputs.iter().position(|&known| known == output).unwrap_or_else(|| {
             self.outputs.push(output);
             self.outputs.len() - 1
@@ -172,7 +172,7 @@ impl Columns<'_> {
     }
 
     /// An expression on slots, as one on the columns that give those slots in some `form`.
-    fn on_columns(&mut self, expr: &PhysicalExprRef, form: fn(usize) -> Output) -> Result<PhysicalExprRef> {
+    fn on_columns(&mut self, expr: &PhysicalExprRef, form: fn(usize) -> ScanOutput) -> Result<PhysicalExprRef> {
         replace_columns(expr, |slot| {
             let place = self.place_of(form(slot));
             Arc::new(Column::new(self.scan.recipe.fields[slot].name(), place))
@@ -181,7 +181,7 @@ impl Columns<'_> {
 
     fn for_cells(&mut self, expr: &PhysicalExprRef) -> Result<PhysicalExprRef> {
         let expr = self.scan.for_cells(expr)?;
-        self.on_columns(&expr, Output::Values)
+        self.on_columns(&expr, ScanOutput::Values)
     }
 
     fn aggregation(&mut self, partial: &AggregateExec, keys: &[PhysicalExprRef]) -> Result<Aggregation> {
@@ -193,20 +193,24 @@ impl Columns<'_> {
 
     fn key(&mut self, key: &PhysicalExprRef) -> Result<Key> {
         let is_of_wells = self.scan.is_of_wells(key);
-        let key = if is_of_wells { self.on_columns(key, Output::Coded)? } else { self.for_cells(key)? };
-        let decoded = |output: &Output| match output.slot() {
+        let key = if is_of_wells { self.on_columns(key, ScanOutput::Coded)? } else { self.for_cells(key)? };
+        let decoded = |output: &ScanOutput| match output.slot() {
             Some(slot) => self.scan.recipe.fields[slot].clone(),
             None => FieldRef::from(Field::new("well_row", DataType::UInt32, false)),
         };
-        Ok(Key { formula: Formula::new(&key, &self.outputs.iter().map(decoded).collect_vec())?, is_of_wells })
+        Ok(Key { formula: ScanExpression::new(&key, &self.outputs.iter().map(decoded).collect_vec())?, is_of_wells })
     }
 
-    fn call(&mut self, function: &Arc<AggregateFunctionExpr>, condition: Option<&PhysicalExprRef>) -> Result<Call> {
+    fn call(
+        &mut self,
+        function: &Arc<AggregateFunctionExpr>,
+        condition: Option<&PhysicalExprRef>,
+    ) -> Result<AggregateCall> {
         let total = total_of(function);
         let mut arguments = Vec::new();
         for (place, argument) in function.expressions().iter().enumerate() {
             let mut argument = self.scan.on_slots(argument)?;
-            if total == Some(Total::Count) && is_never_null(&argument) {
+            if total == Some(TotalKind::Count) && is_never_null(&argument) {
                 continue;
             }
             if total.is_some() || takes_single_floats(function) {
@@ -216,20 +220,20 @@ impl Columns<'_> {
             arguments.push(match is_coded && (argument.is::<Column>() || !self.scan.may_fail(&argument)) {
                 true => {
                     let slot = self.scan.slot_of(&argument, "argument")?;
-                    self.on_columns(&self.scan.column(slot), Output::Coded)?
+                    self.on_columns(&self.scan.column(slot), ScanOutput::Coded)?
                 }
                 false => self.for_cells(&argument)?,
             });
         }
         let condition = condition.map(|condition| self.for_cells(&self.scan.on_slots(condition)?)).transpose()?;
         let holds_values = function.state_fields()?.iter().any(|state| state.data_type().is_nested());
-        Ok(Call { function: function.clone(), arguments, condition, total, holds_values })
+        Ok(AggregateCall { function: function.clone(), arguments, condition, total, holds_values })
     }
 
     /// The floats of which `argument` only makes doubles, or else the argument itself.
     fn before_widening(&self, argument: PhysicalExprRef) -> Result<PhysicalExprRef> {
         let Some(cast) = argument.downcast_ref::<CastExpr>() else { return Ok(argument) };
-        let from = Formula::new(cast.expr(), &self.scan.recipe.fields)?.field()?;
+        let from = ScanExpression::new(cast.expr(), &self.scan.recipe.fields)?.field()?;
         let is_widening = *from.data_type() == DataType::Float32 && *cast.cast_type() == DataType::Float64;
         Ok(if is_widening { cast.expr().clone() } else { argument })
     }

@@ -6,7 +6,6 @@ use datafusion::common::{JoinSide, JoinType};
 use datafusion::error::Result;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{PhysicalExprRef, conjunction_opt, split_conjunction};
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
@@ -14,14 +13,13 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use itertools::Itertools;
 
 use super::expressions::{has_lambda, is_volatile, may_fail};
+use super::rewriting::Plan;
 use super::rewriting::{Rewriting, column_of};
-use crate::operator::{CellScanExec, Recipe, Source, Step, replace_columns};
+use crate::operator::{CellScanExec, Recipe, ScanStep, SlotSource, replace_columns};
 use crate::sql::stopping::is_check_for_cancellation;
 
 /// The joined wells are held in memory, which pays only if each of their rows stands for several cells.
 const MIN_CELLS_PER_WELL: u64 = 8;
-
-type Plan = Arc<dyn ExecutionPlan>;
 
 /// What the three operators that join have in common.
 #[derive(Clone, Copy)]
@@ -119,7 +117,7 @@ fn gives_cells(plan: &Plan) -> bool {
 /// A cell that comes twice takes the scan's steps twice, so those must give the same both times.
 fn can_repeat_cells(scan: &Rewriting) -> bool {
     scan.cells() >= MIN_CELLS_PER_WELL * scan.scan.selection.wells.len() as u64
-        && !scan.recipe.steps.iter().filter_map(Step::expression).any(is_volatile)
+        && !scan.recipe.steps.iter().filter_map(ScanStep::expression).any(is_volatile)
 }
 
 fn join_wells(join: &Join, side: JoinSide, mut scan: Rewriting, other: &Plan, whole: &Plan) -> Result<Option<Plan>> {
@@ -163,7 +161,7 @@ fn join_wells(join: &Join, side: JoinSide, mut scan: Rewriting, other: &Plan, wh
     let mut columns = own.collect_vec();
     let mut added_slots = Vec::new();
     for place in added_start..added_start + added {
-        added_slots.push(scan.recipe.add_slot(schema.fields()[place].clone(), Source::Well(columns.len())));
+        added_slots.push(scan.recipe.add_slot(schema.fields()[place].clone(), SlotSource::Well(columns.len())));
         columns.push((column_of(&schema, place), Recipe::name_in_wells(schema.field(place).name(), columns.len())));
     }
     scan.recipe.wells = Arc::new(ProjectionExec::try_new(columns, joined)?);

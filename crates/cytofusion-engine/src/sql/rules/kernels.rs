@@ -17,7 +17,7 @@ use datafusion::physical_expr::{PhysicalExprRef, ScalarFunctionExpr};
 use super::expressions::may_fail;
 use crate::functions::floats;
 
-type Kernel = fn(&[ArrayRef]) -> Result<ArrayRef>;
+type ArrayFunction = fn(&[ArrayRef]) -> Result<ArrayRef>;
 
 pub(super) fn quickened(expr: PhysicalExprRef, schema: &Schema) -> Result<PhysicalExprRef> {
     let replace = |part: PhysicalExprRef| {
@@ -33,7 +33,7 @@ pub(super) fn quickened(expr: PhysicalExprRef, schema: &Schema) -> Result<Physic
     Ok(expr.transform_down(replace)?.data)
 }
 
-fn kernel_for(part: &PhysicalExprRef, schema: &Schema) -> Result<Option<(&'static str, Kernel)>> {
+fn kernel_for(part: &PhysicalExprRef, schema: &Schema) -> Result<Option<(&'static str, ArrayFunction)>> {
     let has_columns = || !datafusion::physical_expr::utils::collect_columns(part).is_empty();
     if ScalarFunctionExpr::try_downcast_func::<FloorFunc>(&**part).is_some() && has_columns() {
         let is_float = matches!(part.children()[0].data_type(schema)?, DataType::Float32 | DataType::Float64);

@@ -16,7 +16,7 @@ use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
-type Plan = Arc<dyn ExecutionPlan>;
+use super::rewriting::Plan;
 
 #[derive(Debug)]
 pub(super) struct PaddedRows;

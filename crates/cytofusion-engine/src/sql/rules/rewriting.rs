@@ -16,7 +16,11 @@ use super::expressions::{is_volatile, may_fail};
 use super::kernels::quickened;
 use crate::error::to_datafusion;
 use crate::open_screen::OpenScreen;
-use crate::operator::{CellScan, CellScanExec, Formula, Opened, Output, Recipe, Source, Step, replace_columns};
+use crate::operator::{
+    CellScan, CellScanExec, Opened, Recipe, ScanExpression, ScanOutput, ScanStep, SlotSource, replace_columns,
+};
+
+pub(super) type Plan = Arc<dyn ExecutionPlan>;
 
 /// A scan while a rule changes it. The columns of every expression here are the recipe's slots.
 pub(super) struct Rewriting<'a> {
@@ -27,20 +31,20 @@ pub(super) struct Rewriting<'a> {
 
 impl<'a> Rewriting<'a> {
     /// `None` unless `plan` is a scan of cells in this process.
-    pub fn of(plan: &'a Arc<dyn ExecutionPlan>) -> Option<Self> {
+    pub fn of(plan: &'a Plan) -> Option<Self> {
         let scan = &plan.downcast_ref::<CellScanExec>()?.work;
         let Opened::Here(open) = &scan.screen else { return None };
         Some(Self { scan, open, recipe: Recipe::clone(scan.recipe.as_ref()?) })
     }
 
-    pub fn into_plan(self) -> Result<Arc<dyn ExecutionPlan>> {
+    pub fn into_plan(self) -> Result<Plan> {
         let schema = self.recipe.schema.clone();
         self.scan.with_recipe(self.recipe).plan(schema).map_err(to_datafusion)
     }
 
     /// A scan that gives `slots` as the columns of `schema`.
-    pub fn giving(mut self, slots: Vec<usize>, schema: SchemaRef) -> Result<Arc<dyn ExecutionPlan>> {
-        self.recipe.outputs = slots.into_iter().map(Output::Values).collect();
+    pub fn giving(mut self, slots: Vec<usize>, schema: SchemaRef) -> Result<Plan> {
+        self.recipe.outputs = slots.into_iter().map(ScanOutput::Values).collect();
         self.recipe.schema = schema;
         self.into_plan()
     }
@@ -65,7 +69,7 @@ impl<'a> Rewriting<'a> {
     }
 
     pub fn column_of_wells(&self, slot: usize) -> Option<usize> {
-        if let Source::Well(column) = self.recipe.sources[slot] { Some(column) } else { None }
+        if let SlotSource::Well(column) = self.recipe.sources[slot] { Some(column) } else { None }
     }
 
     /// Whether `expr` is the same for all the cells of a well.
@@ -75,7 +79,7 @@ impl<'a> Rewriting<'a> {
 
     /// The schema of just the slots of `expr` is enough for its types, and is quick to make on a wide table.
     pub fn may_fail(&self, expr: &PhysicalExprRef) -> bool {
-        Formula::new(expr, &self.recipe.fields).map_or(true, |formula| may_fail(&formula.expr, &formula.schema))
+        ScanExpression::new(expr, &self.recipe.fields).map_or(true, |formula| may_fail(&formula.expr, &formula.schema))
     }
 
     /// Whether `expr` may be worked out on the wells. A condition on the cells may leave none of some well, and must
@@ -85,7 +89,7 @@ impl<'a> Rewriting<'a> {
     }
 
     pub fn drops_cells(&self) -> bool {
-        self.recipe.steps.iter().any(|step| !matches!(step, Step::Compute(..)))
+        self.recipe.steps.iter().any(|step| !matches!(step, ScanStep::Compute(..)))
     }
 
     /// An expression that [is of the wells](Self::is_of_wells), as one on their plan.
@@ -103,8 +107,8 @@ impl<'a> Rewriting<'a> {
             return self.add_to_wells(expr, name);
         }
         let formula = self.formula(expr)?;
-        let slot = self.recipe.add_slot(Field::clone(&*formula.field()?).with_name(name).into(), Source::Computed);
-        self.recipe.steps.push(Step::Compute(slot, formula));
+        let slot = self.recipe.add_slot(Field::clone(&*formula.field()?).with_name(name).into(), SlotSource::Computed);
+        self.recipe.steps.push(ScanStep::Compute(slot, formula));
         Ok(slot)
     }
 
@@ -115,11 +119,11 @@ impl<'a> Rewriting<'a> {
         let columns = own.chain([(self.on_wells(expr)?, Recipe::name_in_wells(name, place))]);
         self.recipe.wells = Arc::new(ProjectionExec::try_new(columns, self.recipe.wells.clone())?);
         let field = self.recipe.wells.schema().field(place).clone().with_name(name);
-        Ok(self.recipe.add_slot(field.into(), Source::Well(place)))
+        Ok(self.recipe.add_slot(field.into(), SlotSource::Well(place)))
     }
 
-    fn formula(&mut self, expr: &PhysicalExprRef) -> Result<Formula> {
-        Formula::new(&self.for_cells(expr)?, &self.recipe.fields)
+    fn formula(&mut self, expr: &PhysicalExprRef) -> Result<ScanExpression> {
+        ScanExpression::new(&self.for_cells(expr)?, &self.recipe.fields)
     }
 
     /// `expr`, made quick to work out for each cell. Its parts that are the same throughout a well move to the wells,
@@ -134,7 +138,7 @@ impl<'a> Rewriting<'a> {
             Ok(Transformed::new(self.column(slot), true, TreeNodeRecursion::Jump))
         };
         let expr = expr.clone().transform_down(move_part)?.data;
-        let formula = Formula::new(&expr, &self.recipe.fields)?;
+        let formula = ScanExpression::new(&expr, &self.recipe.fields)?;
         replace_columns(&quickened(formula.expr, &formula.schema)?, |input| self.column(formula.inputs[input]))
     }
 
@@ -160,7 +164,7 @@ impl<'a> Rewriting<'a> {
         }
         for terms in of_cells {
             let condition = self.formula(&conjunction(terms))?;
-            self.recipe.steps.push(Step::Keep(condition));
+            self.recipe.steps.push(ScanStep::Keep(condition));
         }
         Ok(())
     }

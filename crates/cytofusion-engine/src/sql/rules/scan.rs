@@ -1,7 +1,5 @@
 //! The rule `well_scan`, which moves filters, projections and joins into the scan of cells that is their input.
 
-use std::sync::Arc;
-
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
@@ -15,14 +13,13 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use itertools::Itertools;
 
 use super::expressions::{has_lambda, is_volatile};
+use super::rewriting::Plan;
 use super::rewriting::Rewriting;
 use super::{is_on, join};
-use crate::operator::Step;
+use crate::operator::ScanStep;
 
 /// For more first rows than this, keeping their values in the scan costs about what it saves.
 const MAX_FIRST_ROWS: usize = 4096;
-
-type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Debug)]
 pub(super) struct WellScan;
@@ -85,6 +82,6 @@ fn with_first_rows(sort: &SortExec) -> Result<Option<Plan>> {
     let is_plain = is_number && !is_volatile(&key.expr) && !has_lambda(&key.expr);
     let Some((mut scan, count)) = Rewriting::of(sort.input()).filter(|_| is_plain).zip(count) else { return Ok(None) };
     let slot = scan.slot_of(&scan.on_slots(&key.expr)?, "sort_key")?;
-    scan.recipe.steps.push(Step::KeepFirst { slot, order: key.options, count });
+    scan.recipe.steps.push(ScanStep::KeepFirst { slot, order: key.options, count });
     scan.into_plan().map(Some)
 }

@@ -11,9 +11,9 @@ use twox_hash::XxHash64;
 use super::join::{Relative, images_without_wells};
 use super::object_set::{IMAGE_NUMBER, OBJECT_NUMBER, TABLE_NUMBER, strip_prefix};
 use crate::columns::{Kind, Role, as_text};
-use crate::formats::context::Opener;
-use crate::formats::layout::Origin;
-use crate::formats::spooled::view::Member;
+use crate::formats::context::FormatContext;
+use crate::formats::layout::JoinedColumn;
+use crate::formats::spooled::view::JoinedTable;
 
 /// What is kept of an image besides its metadata. The rest is mostly means of the objects' measurements.
 const OF_IMAGES: [&str; 9] =
@@ -42,29 +42,32 @@ fn image_column(name: &str, role: Role) -> Option<String> {
 pub(crate) fn choose(
     objects: &[Relative],
     all_names: &[&str],
-    image: Option<&Member>,
-    opener: &Opener,
-) -> Vec<(String, Origin)> {
-    fn described<'a>(member: &'a Member, opener: &Opener) -> impl Iterator<Item = (usize, (&'a str, Role))> + use<'a> {
+    image: Option<&JoinedTable>,
+    context: &FormatContext,
+) -> Vec<(String, JoinedColumn)> {
+    fn described<'a>(
+        member: &'a JoinedTable,
+        context: &FormatContext,
+    ) -> impl Iterator<Item = (usize, (&'a str, Role))> + use<'a> {
         let header = &member.table.header;
-        header.names().zip(header.meanings(&opener.inputs.keys).roles.iter().copied()).enumerate()
+        header.names().zip(header.meanings(&context.inputs.keys).roles.iter().copied()).enumerate()
     }
     let mut columns = Vec::new();
     // Object tables may repeat the image's metadata, and without an image table are all there is of it.
     let image_member = image.map(|image| (objects.len(), image));
     let cells_member = objects.first().map(|cells| (0, &cells.member));
     for (member, table) in image_member.into_iter().chain(cells_member) {
-        for (column, (name, role)) in described(table, opener) {
+        for (column, (name, role)) in described(table, context) {
             let is_annotation = member == objects.len() && role == Role::Metadata;
             let name = image_column(name, role).or_else(|| is_annotation.then(|| name.into()));
-            columns.extend(name.map(|name| (name, Origin::Column { member, column })));
+            columns.extend(name.map(|name| (name, JoinedColumn::Column { member, column })));
         }
     }
     let number = objects.first().and_then(|cells| cells.number);
-    columns.extend(number.map(|column| (OBJECT_NUMBER.into(), Origin::Column { member: 0, column })));
+    columns.extend(number.map(|column| (OBJECT_NUMBER.into(), JoinedColumn::Column { member: 0, column })));
 
     for (member, object) in objects.iter().enumerate() {
-        for (column, (name, role)) in described(&object.member, opener) {
+        for (column, (name, role)) in described(&object.member, context) {
             let starts_with = |owner: &&&str| strip_prefix(name, owner).is_some_and(|rest| rest.starts_with('_'));
             let name = match all_names.iter().filter(starts_with).max_by_key(|owner| owner.len()) {
                 Some(owner) if object.shares_table && *owner != object.name => continue,
@@ -74,7 +77,7 @@ pub(crate) fn choose(
                 _ if object.shares_table || starts_with(&&object.name.as_str()) => name.into(),
                 _ => format!("{}_{name}", object.name),
             };
-            columns.push((name, Origin::Column { member, column }));
+            columns.push((name, JoinedColumn::Column { member, column }));
         }
     }
     let identity = |name: &str| if is_metadata(name) { without_image(name) } else { name }.to_lowercase();
@@ -87,9 +90,9 @@ pub(crate) fn choose(
 /// or failing that of some measurements, so a copy of the export has the same one.
 pub(crate) fn table_number(
     objects: &[Relative],
-    image: Option<&Member>,
-    columns: &[(String, Origin)],
-    opener: &Opener,
+    image: Option<&JoinedTable>,
+    columns: &[(String, JoinedColumn)],
+    context: &FormatContext,
 ) -> Result<Vec<(String, String)>> {
     if columns.iter().any(|(name, _)| name == TABLE_NUMBER || (is_metadata(name) && Kind::of(name) == Kind::Site)) {
         return Ok(Vec::new());
@@ -100,7 +103,7 @@ pub(crate) fn table_number(
         image.table.header.names().positions(is_file).map(move |column| (&image.table, column))
     });
     let measurements = objects.iter().flat_map(|object| {
-        let roles = &object.member.table.header.meanings(&opener.inputs.keys).roles;
+        let roles = &object.member.table.header.meanings(&context.inputs.keys).roles;
         roles.iter().positions(|&role| role == Role::Feature).take(2).map(|column| (&object.member.table, column))
     });
     let mut hashed = files.collect_vec();
@@ -118,19 +121,20 @@ pub(crate) fn table_number(
 ///
 /// An image whose `counts` say that it has cells is not empty: its cells are missing from the export.
 pub(crate) fn images_without_cells(
-    image: &Member,
+    image: &JoinedTable,
     counts: &[f64],
-    opener: &Opener,
+    context: &FormatContext,
 ) -> Result<Vec<BTreeMap<String, String>>> {
     let mut is_empty =
         (0..image.table.rows).map(|row| !counts.get(row).is_some_and(|&count| count > 0.0)).collect_vec();
-    images_without_wells(&image.table, opener)?.into_iter().for_each(|row| is_empty[row] = false);
+    images_without_wells(&image.table, context)?.into_iter().for_each(|row| is_empty[row] = false);
     image.rows.iter().flat_map(|rows| rows.values()).for_each(|&row| is_empty[row as usize] = false);
     let mut empty = is_empty.into_iter().positions(|is_empty| is_empty).map(|row| (row, BTreeMap::new())).collect_vec();
     let header = &image.table.header;
-    for (column, (name, &role)) in header.names().zip(&header.meanings(&opener.inputs.keys).roles).enumerate() {
-        let is_well_from =
-            |name: &String| opener.inputs.config.well_from.as_ref().is_some_and(|from| from.eq_ignore_ascii_case(name));
+    for (column, (name, &role)) in header.names().zip(&header.meanings(&context.inputs.keys).roles).enumerate() {
+        let is_well_from = |name: &String| {
+            context.inputs.config.well_from.as_ref().is_some_and(|from| from.eq_ignore_ascii_case(name))
+        };
         let is_fact = is_metadata(name) || matches!(role, Role::Key | Role::Metadata);
         let name = image_column(name, role).filter(is_well_from).or(is_fact.then(|| name.into()));
         if let Some(name) = name.filter(|_| !empty.is_empty()) {

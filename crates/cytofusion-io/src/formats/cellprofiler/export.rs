@@ -11,10 +11,10 @@ use super::join::{Joined, Relative};
 use super::object_set::ObjectSet;
 use crate::columns::as_numbers;
 use crate::formats::census::{Census, ObjectPolicy};
-use crate::formats::context::Opener;
+use crate::formats::context::FormatContext;
 use crate::formats::format::{Export, Stamps};
 use crate::formats::spooled::saved::SavedTable;
-use crate::formats::spooled::table::Table;
+use crate::formats::spooled::table::ParsedTable;
 use crate::formats::spooled::view::View;
 use crate::source::stats::SEVERAL;
 use crate::source::{FooterMetadata, Source};
@@ -32,9 +32,9 @@ impl ObjectSet {
 }
 
 impl Export for ObjectExport {
-    fn open(&self, path: &Path, policy: &ObjectPolicy, opener: &Opener) -> Result<Source> {
+    fn open(&self, path: &Path, policy: &ObjectPolicy, context: &FormatContext) -> Result<Source> {
         let joined = self.joined.lock().unwrap_or_else(PoisonError::into_inner).take();
-        joined.map_or_else(|| self.set.join(path, opener), Ok)?.into_source(path, policy, opener)
+        joined.map_or_else(|| self.set.join(path, context), Ok)?.into_source(path, policy, context)
     }
 
     fn stamps(&self, _: &Path) -> Result<Stamps> {
@@ -45,8 +45,8 @@ impl Export for ObjectExport {
         true
     }
 
-    fn census(&self, path: &Path, opener: &Opener) -> Result<Census> {
-        let joined = self.set.join(path, opener)?;
+    fn census(&self, path: &Path, context: &FormatContext) -> Result<Census> {
+        let joined = self.set.join(path, context)?;
         Ok(self.joined.lock().unwrap_or_else(PoisonError::into_inner).insert(joined).census())
     }
 }
@@ -61,7 +61,7 @@ impl Joined {
         }
     }
 
-    fn into_source(self, path: &Path, policy: &ObjectPolicy, opener: &Opener) -> Result<Source> {
+    fn into_source(self, path: &Path, policy: &ObjectPolicy, context: &FormatContext) -> Result<Source> {
         let Self { mut stats, rows, image, relatives } = self;
         let own_cells = relatives.first().map(|cells| &cells.name);
         let counts = match (&image, own_cells.or(policy.cells.as_ref())) {
@@ -97,20 +97,20 @@ impl Joined {
             }
         }
         let names = stats.cell_objects.iter().chain(stats.other_objects.keys()).map(String::as_str).collect_vec();
-        let columns = columns::choose(&kept, &names, image.as_ref(), opener);
-        let constants = columns::table_number(&kept, image.as_ref(), &columns, opener)?;
+        let columns = columns::choose(&kept, &names, image.as_ref(), context);
+        let constants = columns::table_number(&kept, image.as_ref(), &columns, context)?;
         // A table of cells that has not even a header was never written, and does not show that an image is empty.
         let is_unwritten = stats.cells_read == 0 && !stats.empty_files.is_empty();
         let listed = image.as_ref().filter(|_| !is_unwritten);
-        let without_cells = listed.map(|image| columns::images_without_cells(image, &counts, opener)).transpose()?;
+        let without_cells = listed.map(|image| columns::images_without_cells(image, &counts, context)).transpose()?;
         let footer = FooterMetadata { without_cells: without_cells.unwrap_or_default(), ..FooterMetadata::default() };
         let members = kept.into_iter().map(|object| object.member).chain(image).collect();
-        Ok(View::new(rows, constants, members, columns, opener).into_source(path, stats, footer))
+        Ok(View::new(rows, constants, members, columns, context).into_source(path, stats, footer))
     }
 }
 
 /// The number of cells in each image, as the image table gives it. Empty if that table has no such column.
-fn counted_cells(image: &Table, cells: &str) -> Result<Vec<f64>> {
+fn counted_cells(image: &ParsedTable, cells: &str) -> Result<Vec<f64>> {
     let column = ["", "Image_"].iter().find_map(|prefix| image.header.find(&format!("{prefix}Count_{cells}")));
     column.map_or(Ok(Vec::new()), |column| Ok(as_numbers(&image.whole_column(column)?)?))
 }

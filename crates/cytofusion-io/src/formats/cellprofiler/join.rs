@@ -9,11 +9,11 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::object_set::{ObjectSet, TABLE_NUMBER};
-use super::objects::{Images, Object, choose_cells};
+use super::objects::{ImageNumbers, ObjectTable, choose_cells};
 use crate::columns::as_text;
-use crate::formats::context::Opener;
-use crate::formats::spooled::table::Table;
-use crate::formats::spooled::view::Member;
+use crate::formats::context::FormatContext;
+use crate::formats::spooled::table::ParsedTable;
+use crate::formats::spooled::view::JoinedTable;
 use crate::source::stats::{ImportStats, ObjectStats, UNRELATED};
 use crate::text::is_missing;
 
@@ -24,14 +24,14 @@ type Matches = Vec<Option<u32>>;
 pub(crate) struct Joined {
     pub stats: ImportStats,
     pub rows: usize,
-    pub image: Option<Member>,
+    pub image: Option<JoinedTable>,
     /// The cells, then the other objects in the order in which they were matched.
     pub relatives: Vec<Relative>,
 }
 
 pub(crate) struct Relative {
     pub name: String,
-    pub member: Member,
+    pub member: JoinedTable,
     pub shares_table: bool,
     pub number: Option<usize>,
     /// The object that links this one to the cells.
@@ -41,18 +41,19 @@ pub(crate) struct Relative {
 }
 
 impl ObjectSet {
-    pub fn join(&self, path: &Path, opener: &Opener) -> Result<Joined> {
+    pub fn join(&self, path: &Path, context: &FormatContext) -> Result<Joined> {
         let saved = self.tables().collect_vec();
         let image = self
             .image
             .as_ref()
-            .map(|saved| Table::read(saved, opener, opener.parses_all(false)))
+            .map(|saved| ParsedTable::read(saved, context, context.parses_all(false)))
             .transpose()?
             .map(Arc::new);
-        let is_one_plate = image.as_ref().map_or(Ok(false), |image| image.is_of_one_plate(opener))?;
-        let tables = self.objects.par_iter().map(|saved| Table::read(saved, opener, opener.parses_all(is_one_plate)));
+        let is_one_plate = image.as_ref().map_or(Ok(false), |image| image.is_of_one_plate(context))?;
+        let tables =
+            self.objects.par_iter().map(|saved| ParsedTable::read(saved, context, context.parses_all(is_one_plate)));
         let tables = tables.collect::<Result<Vec<_>>>()?;
-        let mut images = Images::default();
+        let mut images = ImageNumbers::default();
         images.has_table_numbers =
             saved.iter().all(|table| table.header.names.is_empty() || table.header.find(TABLE_NUMBER).is_some());
 
@@ -65,7 +66,7 @@ impl ObjectSet {
         }
         let mut objects = Vec::new();
         for (saved, table) in self.objects.iter().zip(tables) {
-            objects.extend(Object::all_in(saved, &saved.name[self.prefix.len()..], table, &mut images)?);
+            objects.extend(ObjectTable::all_in(saved, &saved.name[self.prefix.len()..], table, &mut images)?);
         }
         // A database may hold an object both in a table of its own and in one of all objects.
         objects.sort_by_key(|object| object.shares_table);
@@ -77,15 +78,15 @@ impl ObjectSet {
             .empty_files
             .extend(saved.iter().filter(|table| table.is_blank()).map(|table| table.path.display().to_string()));
         if objects.is_empty() {
-            let image = image.map(|table| Member { table, rows: Some(UInt32Array::new_null(0)) });
+            let image = image.map(|table| JoinedTable { table, rows: Some(UInt32Array::new_null(0)) });
             return Ok(Joined { stats, rows: 0, image, relatives: Vec::new() });
         }
-        let cells = choose_cells(&objects, opener.inputs.config.object.as_deref(), &self.prefix)
+        let cells = choose_cells(&objects, context.inputs.config.object.as_deref(), &self.prefix)
             .map_err(|error| error.detail(format!("those are the objects of {}", path.display())))?;
         objects[..=cells].rotate_right(1);
 
         let cells = &objects[0];
-        let without_wells = image.as_ref().map_or(Ok(Vec::new()), |table| images_without_wells(table, opener))?;
+        let without_wells = image.as_ref().map_or(Ok(Vec::new()), |table| images_without_wells(table, context))?;
         let has_image = |place: &u32| {
             let row = cells.instances[*place as usize].image as usize;
             image.as_ref().is_none_or(|table| row < table.rows && without_wells.binary_search(&row).is_err())
@@ -99,21 +100,21 @@ impl ObjectSet {
         Ok(Joined {
             stats,
             rows: kept.len(),
-            image: image.map(|table| Member { table, rows: Some(image_rows) }),
+            image: image.map(|table| JoinedTable { table, rows: Some(image_rows) }),
             relatives,
         })
     }
 }
 
 /// The ascending rows of the images whose well is `nan` or blank, as CellProfiler writes where it could not tell.
-pub(super) fn images_without_wells(images: &Table, opener: &Opener) -> Result<Vec<usize>> {
-    let Some(well) = images.header.meanings(&opener.inputs.keys).keys.well else { return Ok(Vec::new()) };
+pub(super) fn images_without_wells(images: &ParsedTable, context: &FormatContext) -> Result<Vec<usize>> {
+    let Some(well) = images.header.meanings(&context.inputs.keys).keys.well else { return Ok(Vec::new()) };
     let wells = as_text(&images.whole_column(well.columns()[0])?)?;
     Ok(wells.iter().positions(|well| well.is_none_or(is_missing)).collect())
 }
 
 /// An object that has been matched to the cells. Objects go by their index.
-struct Step {
+struct JoinStep {
     object: usize,
     /// The object that links this one to the cells.
     via: usize,
@@ -123,15 +124,15 @@ struct Step {
 }
 
 /// Walks outward from the cells, which are the first of `objects`.
-fn match_objects(objects: &[Object], cells: Matches, stats: &mut ImportStats) -> Result<Vec<Relative>> {
-    let mut steps = vec![Step { object: 0, via: 0, matches: cells, surplus: 0 }];
+fn match_objects(objects: &[ObjectTable], cells: Matches, stats: &mut ImportStats) -> Result<Vec<Relative>> {
+    let mut steps = vec![JoinStep { object: 0, via: 0, matches: cells, surplus: 0 }];
     while let Some(step) = next_step(objects, &steps)? {
         steps.push(step);
     }
     for (index, object) in objects.iter().enumerate().skip(1) {
         let rows = object.instances.len() as u64;
         let entry = match steps.iter().find(|step| step.object == index) {
-            Some(Step { matches, .. }) => ObjectStats {
+            Some(JoinStep { matches, .. }) => ObjectStats {
                 rows,
                 left_out: None,
                 unused: rows - matches.iter().flatten().sorted().dedup().count() as u64,
@@ -142,14 +143,14 @@ fn match_objects(objects: &[Object], cells: Matches, stats: &mut ImportStats) ->
         };
         stats.other_objects.insert(object.name.clone(), entry);
     }
-    let relative = |Step { object, via, matches, surplus }| {
+    let relative = |JoinStep { object, via, matches, surplus }| {
         let object = &objects[object];
         let rows: UInt32Array =
             matches.iter().map(|place| place.map(|place| object.instances[place as usize].row)).collect();
         let is_row_for_row = rows.iter().eq((0..rows.len() as u32).map(Some));
         Relative {
             name: object.name.clone(),
-            member: Member { table: object.table.clone(), rows: Some(rows).filter(|_| !is_row_for_row) },
+            member: JoinedTable { table: object.table.clone(), rows: Some(rows).filter(|_| !is_row_for_row) },
             shares_table: object.shares_table,
             number: object.number,
             via: objects[via].name.clone(),
@@ -161,14 +162,14 @@ fn match_objects(objects: &[Object], cells: Matches, stats: &mut ImportStats) ->
 
 /// The next object to match: a parent of a matched object; or else the child with the least surplus; or else
 /// an object that is numbered as the cells are.
-fn next_step(objects: &[Object], steps: &[Step]) -> Result<Option<Step>> {
+fn next_step(objects: &[ObjectTable], steps: &[JoinStep]) -> Result<Option<JoinStep>> {
     let others = (0..objects.len()).filter(|index| !steps.iter().any(|step| step.object == *index));
     let pairs = steps.iter().cartesian_product(others.clone());
     let follow = |matches: &Matches, links: &Matches| matches.iter().map(|place| links[(*place)? as usize]).collect();
 
     if let Some((from, to)) = pairs.clone().find(|(from, to)| objects[from.object].is_child_of(&objects[*to])) {
         let matches = follow(&from.matches, &objects[from.object].parents_in(&objects[to])?);
-        return Ok(Some(Step { object: to, via: from.object, matches, surplus: 0 }));
+        return Ok(Some(JoinStep { object: to, via: from.object, matches, surplus: 0 }));
     }
     let mut children = Vec::new();
     let to_children = pairs.filter(|(from, to)| objects[*to].is_child_of(&objects[from.object]));
@@ -181,7 +182,7 @@ fn next_step(objects: &[Object], steps: &[Step]) -> Result<Option<Step>> {
                 surplus += u64::from(*first_child[parent as usize].get_or_insert(child) != child);
             }
         }
-        children.push(Step { object: to, via: from.object, matches: follow(&from.matches, &first_child), surplus });
+        children.push(JoinStep { object: to, via: from.object, matches: follow(&from.matches, &first_child), surplus });
     }
     if let Some(child) = children.into_iter().min_by_key(|step| step.surplus) {
         return Ok(Some(child));
@@ -191,7 +192,7 @@ fn next_step(objects: &[Object], steps: &[Step]) -> Result<Option<Step>> {
         let other = &objects[to];
         let twins: Matches = cells.instances.iter().map(|cell| other.find(cell.image, cell.number)).collect();
         let is_alike = other.instances.len() == twins.len() && twins.iter().all(Option::is_some);
-        let step = || Step { object: to, via: 0, matches: follow(&steps[0].matches, &twins), surplus: 0 };
+        let step = || JoinStep { object: to, via: 0, matches: follow(&steps[0].matches, &twins), surplus: 0 };
         (is_alike && other.number.is_some()).then(step)
     }))
 }

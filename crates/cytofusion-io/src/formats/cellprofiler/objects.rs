@@ -13,18 +13,18 @@ use super::object_set::{
 };
 use crate::columns::{as_text, convert};
 use crate::formats::spooled::saved::SavedTable;
-use crate::formats::spooled::table::Table;
+use crate::formats::spooled::table::ParsedTable;
 
 /// Numbers the images of one export. Those of the image table come first, in its order.
 #[derive(Default)]
-pub(crate) struct Images {
+pub(crate) struct ImageNumbers {
     numbers: HashMap<(String, String), u32>,
     pub has_table_numbers: bool,
 }
 
-impl Images {
+impl ImageNumbers {
     /// The image of each row.
-    pub fn of_rows(&mut self, table: &Table) -> Result<Vec<u32>> {
+    pub fn of_rows(&mut self, table: &ParsedTable) -> Result<Vec<u32>> {
         let text = |column: Option<usize>| match column {
             Some(column) => Ok::<_, Error>(as_text(&table.whole_column(column)?)?),
             None => Ok(StringArray::new_null(table.rows)),
@@ -45,9 +45,9 @@ impl Images {
     }
 }
 
-pub(crate) struct Object {
+pub(crate) struct ObjectTable {
     pub name: String,
-    pub table: Arc<Table>,
+    pub table: Arc<ParsedTable>,
     /// Whether the table has other objects' columns too.
     pub shares_table: bool,
     /// The table's column that numbers the instances.
@@ -66,16 +66,16 @@ pub(crate) struct Instance {
 }
 
 /// CellProfiler's numbers start at 1, and 0 means none.
-fn object_numbers(table: &Table, column: Option<usize>) -> Result<Vec<u32>> {
+fn object_numbers(table: &ParsedTable, column: Option<usize>) -> Result<Vec<u32>> {
     let Some(column) = column else { return Ok(vec![0; table.rows]) };
     let numbers = convert(&table.whole_column(column)?, &DataType::Float64)?;
     let numbers: &Float64Array = numbers.as_primitive::<Float64Type>();
     Ok((0..numbers.len()).map(|row| if numbers.is_valid(row) { numbers.value(row) as u32 } else { 0 }).collect())
 }
 
-impl Object {
+impl ObjectTable {
     /// The objects of one table. A table is named after its object, unless its columns name several.
-    pub fn all_in(saved: &SavedTable, name: &str, table: Table, images: &mut Images) -> Result<Vec<Self>> {
+    pub fn all_in(saved: &SavedTable, name: &str, table: ParsedTable, images: &mut ImageNumbers) -> Result<Vec<Self>> {
         if u32::try_from(table.rows).is_err() {
             return Err(saved.cannot_read(format!("it has over {} rows", u32::MAX)).detail("export it plate by plate"));
         }
@@ -131,7 +131,7 @@ impl Object {
 }
 
 /// Which of `objects` are the cells. Only their names and columns decide, so that every site agrees.
-pub(crate) fn choose_cells(objects: &[Object], asked: Option<&str>, prefix: &str) -> Result<usize> {
+pub(crate) fn choose_cells(objects: &[ObjectTable], asked: Option<&str>, prefix: &str) -> Result<usize> {
     let names = || first_few(objects.iter().map(|object| &object.name));
     let named = |name: &str| objects.iter().position(|object| object.name.eq_ignore_ascii_case(name));
     if let Some(asked) = asked {
@@ -144,7 +144,7 @@ pub(crate) fn choose_cells(objects: &[Object], asked: Option<&str>, prefix: &str
         }
     }
     // A secondary object grows from a primary one, and a tertiary one is the difference of the two.
-    let is_secondary = |object: &Object| {
+    let is_secondary = |object: &ObjectTable| {
         let mut primaries = objects.iter().filter(|primary| object.is_child_of(primary));
         primaries
             .any(|primary| objects.iter().any(|tertiary| tertiary.is_child_of(primary) && tertiary.is_child_of(object)))

@@ -13,8 +13,8 @@ use rayon::prelude::*;
 
 use super::converted::ConvertedText;
 use super::plain_rows;
-use crate::formats::context::Opener;
-use crate::formats::spooled::chunks::{ChunkBuilder, Plan, Spooled};
+use crate::formats::context::FormatContext;
+use crate::formats::spooled::chunks::{ChunkBuilder, ParsePlan, SpooledRows};
 use crate::formats::spooled::saved::{HEAD_ROWS, RowReader, SavedTable};
 use crate::text;
 
@@ -43,7 +43,7 @@ pub(crate) struct TextLayout {
 }
 
 /// Whole rows.
-struct Block {
+struct TextBlock {
     text: Vec<u8>,
     /// Where it starts in the text of its file.
     start: u64,
@@ -79,21 +79,21 @@ impl RowReader for TextLayout {
             .take(bytes as u64)
             .read_to_end(&mut text)
             .map_err(|error| unreadable_text(&saved.path, &error))?;
-        self.parse(saved, &Block { text, start }, chunk)
+        self.parse(saved, &TextBlock { text, start }, chunk)
     }
 
-    fn read(&self, saved: &SavedTable, plan: &Plan, opener: &Opener) -> Result<Spooled> {
-        let spool_block = |block: Block| {
-            opener.inputs.resources.cancellation.check()?;
+    fn read(&self, saved: &SavedTable, plan: &ParsePlan, context: &FormatContext) -> Result<SpooledRows> {
+        let spool_block = |block: TextBlock| {
+            context.inputs.resources.cancellation.check()?;
             let mut chunk = ChunkBuilder::new(plan);
             self.parse(saved, &block, &mut chunk)?;
             let origin = i128::from(block.start)..i128::from(block.start) + block.text.len() as i128;
             drop(block);
-            chunk.finish(origin, &opener.spool)
+            chunk.finish(origin, &context.spool)
         };
         let blocks = self.blocks(&saved.path, BLOCK_BYTES)?.enumerate().par_bridge();
         let chunks: Vec<_> = blocks.map(|(index, block)| Ok((index, spool_block(block?)?))).collect::<Result<_>>()?;
-        let mut all = Spooled::default();
+        let mut all = SpooledRows::default();
         chunks.into_iter().sorted_by_key(|(index, _)| *index).for_each(|(_, chunk)| all.append(chunk));
         Ok(all)
     }
@@ -142,7 +142,7 @@ impl TextLayout {
     }
 
     /// Blocks of about `size`, or larger where a row is.
-    fn blocks(&self, path: &Path, size: usize) -> Result<impl Iterator<Item = Result<Block>> + Send> {
+    fn blocks(&self, path: &Path, size: usize) -> Result<impl Iterator<Item = Result<TextBlock>> + Send> {
         let (mut file, mut rest, mut start) =
             (Some(self.open_at(path, self.header_bytes)?), Vec::new(), self.header_bytes);
         let room = size.min(path.metadata().map_or(0, |file| file.len() as usize));
@@ -152,13 +152,13 @@ impl TextLayout {
             loop {
                 match reader.by_ref().take(size as u64).read_to_end(&mut text) {
                     Err(error) => return Some(Err(unreadable_text(path, &error))),
-                    Ok(bytes) if bytes < size => return Some(Ok(Block { text, start })),
+                    Ok(bytes) if bytes < size => return Some(Ok(TextBlock { text, start })),
                     Ok(_) => {}
                 }
                 if let Some(end) = self.end_of_whole_rows(&text) {
                     (file, rest) = (Some(reader), text.split_off(end));
                     start += end as u64;
-                    return Some(Ok(Block { text, start: start - end as u64 }));
+                    return Some(Ok(TextBlock { text, start: start - end as u64 }));
                 } else if text.len() >= MAX_ROW_BYTES {
                     let cause = format!(
                         "line {} starts a row of over {} MB",
@@ -188,7 +188,7 @@ impl TextLayout {
     }
 
     /// Pushes a block's rows into a `chunk` that is empty: the quick way if all are plain.
-    fn parse(&self, saved: &SavedTable, block: &Block, chunk: &mut ChunkBuilder) -> Result<()> {
+    fn parse(&self, saved: &SavedTable, block: &TextBlock, chunk: &mut ChunkBuilder) -> Result<()> {
         if plain_rows::parse(&block.text, self.separator, &saved.header.names, chunk).is_some() {
             return Ok(());
         }
@@ -199,7 +199,7 @@ impl TextLayout {
     fn parse_any_rows(
         &self,
         saved: &SavedTable,
-        Block { text: block, start }: &Block,
+        TextBlock { text: block, start }: &TextBlock,
         chunk: &mut ChunkBuilder,
     ) -> Result<()> {
         let (plan, lines) = (chunk.plan.clone(), || self.lines_before(&saved.path, *start));
@@ -266,7 +266,7 @@ mod tests {
             let layout = TextLayout { separator, mark_bytes: (case % 3 > 0).then_some(0), ..TextLayout::default() };
             let (mut found, mut bytes) = (Vec::new(), 0);
             for block in layout.blocks(file.path(), random.random_range(1..120)).unwrap() {
-                let Block { text, start } = block.unwrap();
+                let TextBlock { text, start } = block.unwrap();
                 assert_eq!(start, bytes, "case {case}");
                 bytes += text.len() as u64;
                 let records = text::rows(text.as_slice(), separator).into_records();

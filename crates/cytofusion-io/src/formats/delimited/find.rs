@@ -11,7 +11,7 @@ use super::sniff::sniff;
 use crate::columns::Role;
 use crate::files::paths::has_extension_unzipped;
 use crate::formats::cellprofiler::object_set::{ObjectSet, group_tables, has_image_number};
-use crate::formats::context::Opener;
+use crate::formats::context::FormatContext;
 use crate::formats::format::{Export, Format, FoundExports, FoundFile};
 use crate::formats::spooled::saved::SavedTable;
 use crate::sheets::workbook::is_workbook;
@@ -22,7 +22,7 @@ pub(crate) const TEXT: Format =
     Format { name: "text", extensions: &["csv", "tsv", "tab", "txt", "xlsx", "xlsm"], recognises: |_, _| false, find };
 
 /// Tables by their paths.
-type Tables = Vec<(PathBuf, Result<SavedTable>)>;
+type TablesByPath = Vec<(PathBuf, Result<SavedTable>)>;
 
 /// A text file that is no part of a CellProfiler export, and the table that was found in it.
 type Loose = (FoundFile, Result<SavedTable>);
@@ -30,7 +30,7 @@ type Loose = (FoundFile, Result<SavedTable>);
 /// A CellProfiler export, with the argument that led to it and its path.
 type FoundSet = (usize, PathBuf, Result<ObjectSet>);
 
-fn find(files: Vec<FoundFile>, opener: &Opener, found: &mut FoundExports) -> Result<()> {
+fn find(files: Vec<FoundFile>, context: &FormatContext, found: &mut FoundExports) -> Result<()> {
     let mut folders = BTreeMap::<PathBuf, Vec<FoundFile>>::new();
     // Workbooks in a folder are slow to read and are mostly notes, so they wait until the text has been seen.
     let (workbooks, files): (Vec<_>, Vec<_>) =
@@ -38,12 +38,12 @@ fn find(files: Vec<FoundFile>, opener: &Opener, found: &mut FoundExports) -> Res
     for file in files {
         folders.entry(file.path.parent().unwrap_or(Path::new("")).into()).or_default().push(file);
     }
-    let folders: Vec<_> = folders.into_par_iter().map(|(path, files)| folder(opener, &path, files)).collect();
+    let folders: Vec<_> = folders.into_par_iter().map(|(path, files)| folder(context, &path, files)).collect();
     let (mut loose, mut empty_images) = (Vec::new(), Vec::new());
     for (sets, others) in folders {
         for (argument, path, mut set) in sets {
             let empty_image = set.as_mut().ok().and_then(|set| set.image.take_if(|image| image.is_blank()));
-            let has_wells = |table: &SavedTable| table.header.meanings(&opener.inputs.keys).keys.well.is_some();
+            let has_wells = |table: &SavedTable| table.header.meanings(&context.inputs.keys).keys.well.is_some();
             if empty_image.is_none() || set.as_ref().is_ok_and(|set| set.tables().any(has_wells)) {
                 found.add(argument, path, set.map(ObjectSet::into_export));
             } else {
@@ -61,9 +61,9 @@ fn find(files: Vec<FoundFile>, opener: &Opener, found: &mut FoundExports) -> Res
     }
     let from_instruments = loose.iter().filter(|(_, table)| is_from_instrument(table));
     found.recognised.extend(from_instruments.map(|(file, _)| file.argument));
-    loose.extend(workbooks_like(&loose, workbooks, opener, &found.recognised));
+    loose.extend(workbooks_like(&loose, workbooks, context, &found.recognised));
 
-    let (tables, passed_over) = choose_tables(opener, loose, &found.recognised)?;
+    let (tables, passed_over) = choose_tables(context, loose, &found.recognised)?;
     found.exports.extend(tables.into_iter().map(|(path, table)| (path, table.and_then(into_export))));
     found.pass_over(&passed_over);
     Ok(())
@@ -73,14 +73,14 @@ fn find(files: Vec<FoundFile>, opener: &Opener, found: &mut FoundExports) -> Res
 fn workbooks_like(
     texts: &[Loose],
     workbooks: Vec<FoundFile>,
-    opener: &Opener,
+    context: &FormatContext,
     recognised: &BTreeSet<usize>,
 ) -> Vec<Loose> {
-    let has_wells = |table: &SavedTable| table.header.meanings(&opener.inputs.keys).keys.well.is_some();
+    let has_wells = |table: &SavedTable| table.header.meanings(&context.inputs.keys).keys.well.is_some();
     let taken = |file: FoundFile| {
         let beside = texts.iter().filter(|(text, _)| text.argument == file.argument);
         let beside = beside.filter_map(|(_, table)| table.as_ref().ok()).collect_vec();
-        let table = sniff(&file.path, opener);
+        let table = sniff(&file.path, context);
         let is_alike = table.as_ref().is_ok_and(|table| {
             beside.iter().any(|text| text.header == table.header)
                 || (has_wells(table) && !beside.iter().any(|text| has_wells(text)))
@@ -104,8 +104,8 @@ fn into_export(table: SavedTable) -> Result<Box<dyn Export>> {
 }
 
 /// The CellProfiler exports that `files` of one folder are part of, and the other files.
-fn folder(opener: &Opener, folder: &Path, files: Vec<FoundFile>) -> (Vec<FoundSet>, Vec<Loose>) {
-    let look_at = |path: &PathBuf| sniff(path, opener);
+fn folder(context: &FormatContext, folder: &Path, files: Vec<FoundFile>) -> (Vec<FoundSet>, Vec<Loose>) {
+    let look_at = |path: &PathBuf| sniff(path, context);
     let mut paths = files.iter().map(|file| file.path.clone()).collect_vec();
     let mut tables: Vec<Result<SavedTable>> = paths.par_iter().map(look_at).collect();
     if files.iter().all(|file| file.is_named) && tables.iter().flatten().any(has_image_number) {
@@ -148,10 +148,14 @@ fn folder(opener: &Opener, folder: &Path, files: Vec<FoundFile>) -> (Vec<FoundSe
 ///
 /// Folders hold plate maps, well means and notes too. So a plain table is taken from one only
 /// if it looks like cells and the folder has nothing surer.
-fn choose_tables(opener: &Opener, loose: Vec<Loose>, recognised: &BTreeSet<usize>) -> Result<(Tables, Vec<PathBuf>)> {
+fn choose_tables(
+    context: &FormatContext,
+    loose: Vec<Loose>,
+    recognised: &BTreeSet<usize>,
+) -> Result<(TablesByPath, Vec<PathBuf>)> {
     let mut looks: Vec<bool> = loose
         .par_iter()
-        .map(|(file, table)| table.as_ref().is_ok_and(|table| !file.is_named && looks_like_cells(opener, table)))
+        .map(|(file, table)| table.as_ref().is_ok_and(|table| !file.is_named && looks_like_cells(context, table)))
         .collect();
     // One table of wells that repeats a well must not displace the many that have its columns.
     let tables = loose.iter().enumerate().filter_map(|(place, (file, table))| {
@@ -173,7 +177,7 @@ fn choose_tables(opener: &Opener, loose: Vec<Loose>, recognised: &BTreeSet<usize
         let is_among_text = !recognised.contains(&file.argument) || with_instrument.contains(&file.argument);
         let (is_taken, is_worth_naming) = match &table {
             // Instruments put their tables of wells beside those of cells.
-            Ok(table) if table.instrument().is_some() => (is_instruments_cells(opener, table) || is_alone, false),
+            Ok(table) if table.instrument().is_some() => (is_instruments_cells(context, table) || is_alone, false),
             _ if file.is_named => (true, false),
             Err(_) => (is_among_text, false),
             Ok(table) if table.is_blank() => (false, is_among_text),
@@ -185,26 +189,26 @@ fn choose_tables(opener: &Opener, loose: Vec<Loose>, recognised: &BTreeSet<usize
             false => passed_over.extend(is_worth_naming.then_some(file.path)),
         }
     }
-    keep_one_population(opener, &mut taken)?;
+    keep_one_population(context, &mut taken)?;
     Ok((taken, passed_over))
 }
 
-fn looks_like_cells(opener: &Opener, table: &SavedTable) -> bool {
-    let meanings = table.header.meanings(&opener.inputs.keys);
+fn looks_like_cells(context: &FormatContext, table: &SavedTable) -> bool {
+    let meanings = table.header.meanings(&context.inputs.keys);
     let has_a_well_twice =
         || table.rows.as_ref().is_some_and(|rows| rows.repeats_values(table, &meanings.keys.columns()));
     meanings.roles.contains(&Role::Feature)
         && if meanings.keys.well.is_some() { has_a_well_twice() } else { meanings.has_object_numbers() }
 }
 
-fn is_instruments_cells(opener: &Opener, table: &SavedTable) -> bool {
+fn is_instruments_cells(context: &FormatContext, table: &SavedTable) -> bool {
     let is_of_wells =
         |name: &str| name.eq_ignore_ascii_case("Number of Analyzed Fields") || name.ends_with(" per Well");
-    table.header.meanings(&opener.inputs.keys).has_object_numbers() && !table.header.names().any(is_of_wells)
+    table.header.meanings(&context.inputs.keys).has_object_numbers() && !table.header.names().any(is_of_wells)
 }
 
 /// Harmony and Columbus write a file for each population of objects in the same wells.
-fn keep_one_population(opener: &Opener, tables: &mut Tables) -> Result<()> {
+fn keep_one_population(context: &FormatContext, tables: &mut TablesByPath) -> Result<()> {
     let named = tables.iter().filter_map(|(path, table)| Some((path, table.as_ref().ok()?)));
     let named =
         named.filter_map(|(path, table)| Some(((path.parent(), table.fact("Plate Name")), table.population()?)));
@@ -212,7 +216,7 @@ fn keep_one_population(opener: &Opener, tables: &mut Tables) -> Result<()> {
     let refuse = |headline: String, populations: Vec<&String>| {
         Err(Error::usage(headline).detail(format!("choose one with --object: {}", first_few(populations))))
     };
-    let Some(asked) = &opener.inputs.config.object else {
+    let Some(asked) = &context.inputs.config.object else {
         return match plates.iter().filter(|(_, populations)| populations.len() > 1).min() {
             Some(((folder, _), populations)) => refuse(
                 format!("{} holds several populations of one plate", folder.unwrap_or(Path::new(".")).display()),

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::converted::TextWriter;
 use super::header_row::HeaderRow;
-use crate::formats::context::Opener;
+use crate::formats::context::FormatContext;
 use crate::keys::KeyChoice;
 use crate::sheets::drawn::{self, Drawing};
 use crate::sheets::grid::{self, Grid};
@@ -39,8 +39,8 @@ pub(super) fn measured_grids<'a>(sheet: &'a Sheet, keys: &KeyChoice) -> Option<V
 }
 
 /// The table of wells that the grids of a file's `sheets` make.
-pub(super) fn as_text(path: &Path, sheets: &[Vec<Grid>], opener: &Opener) -> Result<Vec<u8>> {
-    let mapped = opener.mapped_plates.wait().iter().map(String::as_str).collect_vec();
+pub(super) fn as_text(path: &Path, sheets: &[Vec<Grid>], context: &FormatContext) -> Result<Vec<u8>> {
+    let mapped = context.mapped_plates.wait().iter().map(String::as_str).collect_vec();
     let mut drawings = drawn::drawings(path, sheets, &KnownPlates::new(&mapped))?;
     // A measurement must have one name on every plate, so titles count only where they tell several apart.
     let is_alone = drawings.iter().map(|drawing| &drawing.plates).all_unique();

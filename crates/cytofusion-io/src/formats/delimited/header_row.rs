@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use crate::columns::KNOWN;
 use crate::keys::{KeyChoice, WellColumns, find_chosen};
-use crate::sheets::sheet::{Row, TITLE_ROWS};
+use crate::sheets::sheet::{SheetRow, TITLE_ROWS};
 use crate::sheets::units::unit_rows;
 use crate::text::is_number;
 
@@ -17,10 +17,10 @@ pub(super) struct HeaderRow {
 }
 
 impl HeaderRow {
-    pub fn find(rows: &[Row], keys: &KeyChoice) -> Option<Self> {
+    pub fn find(rows: &[SheetRow], keys: &KeyChoice) -> Option<Self> {
         let rows = &rows[..rows.len().min(TITLE_ROWS)];
-        let fullest = rows.iter().map(Row::filled).max()?;
-        let candidate = |(place, row): (usize, &Row)| {
+        let fullest = rows.iter().map(SheetRow::filled).max()?;
+        let candidate = |(place, row): (usize, &SheetRow)| {
             let words = row.cells().filter(|cell| !cell.is_empty() && !is_number(cell));
             let names_key = words.clone().any(|cell| cell.eq_ignore_ascii_case("ImageNumber"))
                 || well_columns(words.clone(), keys).is_some();
@@ -35,7 +35,7 @@ impl HeaderRow {
     }
 
     /// The place of the header's last row, counting those of units.
-    pub fn last_place(self, rows: &[Row], keys: &KeyChoice) -> usize {
+    pub fn last_place(self, rows: &[SheetRow], keys: &KeyChoice) -> usize {
         let well = well_columns(rows[self.place()].cells(), keys);
         self.place() + unit_rows(&rows[self.place() + 1..], well)
     }

@@ -24,7 +24,7 @@ pub(super) fn parse(block: &[u8], separator: u8, names: &[String], chunk: &mut C
         }
 
         let quotes_end = memrchr(b'"', line).map_or(0, |last| last + 1);
-        let mut row = Row { block, line_start, line, separator, at: 0, quotes_end };
+        let mut row = LineCursor { block, line_start, line, separator, at: 0, quotes_end };
         let mut next_column = 0;
         for (place, &(column, parse)) in plan.iter().enumerate() {
             if column > next_column {
@@ -68,7 +68,7 @@ fn may_be_no_row(line: &[u8], separator: u8, names: &[String]) -> bool {
 }
 
 /// A line, and how far it has been read.
-struct Row<'a> {
+struct LineCursor<'a> {
     /// The text around the line, and where the line starts in it.
     block: &'a [u8],
     line_start: usize,
@@ -80,7 +80,7 @@ struct Row<'a> {
     quotes_end: usize,
 }
 
-impl<'a> Row<'a> {
+impl<'a> LineCursor<'a> {
     /// Takes the next field if it is a number and nothing else.
     #[inline(always)]
     fn number(&mut self) -> Option<f64> {
@@ -152,7 +152,7 @@ mod tests {
     use rand_chacha::ChaCha8Rng;
 
     use super::*;
-    use crate::formats::spooled::chunks::Plan;
+    use crate::formats::spooled::chunks::ParsePlan;
 
     #[test]
     fn what_is_parsed_quickly_is_what_the_csv_crate_reads() {
@@ -179,7 +179,7 @@ mod tests {
             let (width, fields) = (random.random_range(1..50), &fields[..random.random_range(1..=fields.len())]);
             let mut row = |_| format!("1,{}", (1..=width).map(|_| fields.choose(&mut random).unwrap()).join(","));
             let text = (0..2).map(&mut row).join(["\n", "\r\n", "\n\n"][case % 3]);
-            let plan: Plan = (0..=width)
+            let plan: ParsePlan = (0..=width)
                 .filter(|&column| column == 0 || random.random_bool(0.2))
                 .map(|column| (column, Parse::Measurements))
                 .collect();

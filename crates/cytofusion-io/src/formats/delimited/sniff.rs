@@ -14,11 +14,11 @@ use super::grids::{self, measured_grids};
 use super::header_row::HeaderRow;
 use super::workbook_tables;
 use crate::files::paths::{has_extension, stem_without};
-use crate::formats::context::Opener;
+use crate::formats::context::FormatContext;
 use crate::formats::header::Header;
 use crate::formats::spooled::saved::SavedTable;
 use crate::formats::unread::refuse_unread_format;
-use crate::sheets::sheet::{Row, Sheet, TITLE_ROWS};
+use crate::sheets::sheet::{Sheet, SheetRow, TITLE_ROWS};
 use crate::sheets::workbook::is_workbook;
 use crate::text::{self, TEXT_EXTENSIONS};
 
@@ -26,44 +26,44 @@ use crate::text::{self, TEXT_EXTENSIONS};
 const FACTS: [&str; 4] = ["Plate Name", "Measurement", "Evaluation", "Population"];
 
 /// The first rows that are not blank, if a text has this separator.
-struct Reading {
+struct SeparatorTrial {
     separator: u8,
     sheet: Sheet,
     /// The byte at which each row ends.
     ends: Vec<u64>,
 }
 
-pub(crate) fn sniff(path: &Path, opener: &Opener) -> Result<SavedTable> {
+pub(crate) fn sniff(path: &Path, context: &FormatContext) -> Result<SavedTable> {
     if is_workbook(path) {
-        return converted_table(path, &workbook_tables::as_text(path, opener)?, opener);
+        return converted_table(path, &workbook_tables::as_text(path, context)?, context);
     } else if !has_extension(path, TEXT_EXTENSIONS) {
         refuse_unread_format(path)?;
     }
-    let (encoding, keys) = (opener.inputs.config.encoding, &opener.inputs.keys);
+    let (encoding, keys) = (context.inputs.config.encoding, &context.inputs.keys);
     let head = head(path, open_text(path, encoding)?)?;
-    let readings = text::separators_in(&head).map(|separator| Reading::of(&head, separator)).collect_vec();
+    let readings = text::separators_in(&head).map(|separator| SeparatorTrial::of(&head, separator)).collect_vec();
     if readings.iter().any(|reading| measured_grids(&reading.sheet, keys).is_some()) {
         let sheets = Sheet::readings(path, &read_text_in(path, encoding)?)?;
         let grids = sheets.iter().filter_map(|sheet| measured_grids(sheet, keys)).max_by_key(Vec::len);
-        return converted_table(path, &grids::as_text(path, grids.as_slice(), opener)?, opener);
+        return converted_table(path, &grids::as_text(path, grids.as_slice(), context)?, context);
     }
     let layout = TextLayout { encoding, mark_bytes: mark_bytes(path, encoding, &head), ..TextLayout::default() };
-    table(path, &readings, layout, opener)
+    table(path, &readings, layout, context)
 }
 
-fn converted_table(path: &Path, text: &[u8], opener: &Opener) -> Result<SavedTable> {
-    let reading = Reading::of(&head(path, text)?, TextWriter::SEPARATOR);
-    let converted = Some(ConvertedText::new(text, &opener.spool)?);
-    table(path, &[reading], TextLayout { converted, ..TextLayout::default() }, opener)
+fn converted_table(path: &Path, text: &[u8], context: &FormatContext) -> Result<SavedTable> {
+    let reading = SeparatorTrial::of(&head(path, text)?, TextWriter::SEPARATOR);
+    let converted = Some(ConvertedText::new(text, &context.spool)?);
+    table(path, &[reading], TextLayout { converted, ..TextLayout::default() }, context)
 }
 
 /// The table under the likeliest header of any of the `readings`, which completes its `layout`.
-fn table(path: &Path, readings: &[Reading], layout: TextLayout, opener: &Opener) -> Result<SavedTable> {
+fn table(path: &Path, readings: &[SeparatorTrial], layout: TextLayout, context: &FormatContext) -> Result<SavedTable> {
     let table = |names, facts, rows| SavedTable {
         path: path.into(),
         name: stem_without(path, TEXT_EXTENSIONS),
         label: path.display().to_string(),
-        header: opener.headers.intern(Header::new(names)),
+        header: context.headers.intern(Header::new(names)),
         facts,
         rows,
         combines_objects: false,
@@ -72,7 +72,7 @@ fn table(path: &Path, readings: &[Reading], layout: TextLayout, opener: &Opener)
         return Ok(table(Vec::new(), Vec::new(), None));
     }
 
-    let keys = &opener.inputs.keys;
+    let keys = &context.inputs.keys;
     let found = readings.iter().filter_map(|reading| Some((HeaderRow::find(&reading.sheet.rows, keys)?, reading)));
     let Some((header, reading)) = found.max_by_key(|(header, _)| *header) else {
         return Err(
@@ -126,13 +126,13 @@ fn not_a_table(path: &Path) -> Error {
     })
 }
 
-impl Reading {
+impl SeparatorTrial {
     fn of(head: &str, separator: u8) -> Self {
         let mut reader = text::rows(head.as_bytes(), separator);
         let mut record = csv::StringRecord::new();
         let mut reading = Self { separator, sheet: Sheet::default(), ends: Vec::new() };
         while reading.ends.len() < TITLE_ROWS && reader.read_record(&mut record).unwrap_or(false) {
-            if let Some(row) = Row::new(reader.position().record() as usize, record.iter()) {
+            if let Some(row) = SheetRow::new(reader.position().record() as usize, record.iter()) {
                 reading.sheet.rows.push(row);
                 reading.ends.push(reader.position().byte());
             }
@@ -141,7 +141,7 @@ impl Reading {
     }
 }
 
-fn facts(preamble: &[Row]) -> Vec<(String, String)> {
+fn facts(preamble: &[SheetRow]) -> Vec<(String, String)> {
     let fact = |name: &&str| {
         let row = preamble.iter().find(|row| row.cell(0).eq_ignore_ascii_case(name))?;
         Some((name.to_string(), row.cells().nth(1)?.to_owned()))
@@ -150,7 +150,7 @@ fn facts(preamble: &[Row]) -> Vec<(String, String)> {
 }
 
 /// CellProfiler heads a table of several objects with two rows: the object, then the measurement.
-fn object_row<'a>(above: Option<&'a Row>, header: &Row) -> Option<&'a Row> {
+fn object_row<'a>(above: Option<&'a SheetRow>, header: &SheetRow) -> Option<&'a SheetRow> {
     above.filter(|objects| {
         objects.cells().len() == header.cells().len() && !objects.cells().all_unique() && header.cells().any(is_key)
     })
@@ -161,7 +161,7 @@ fn is_key(name: &str) -> bool {
 }
 
 /// The columns' names, each after that of its object if the table has a row of `objects`.
-fn names(objects: Option<&Row>, header: &Row) -> Vec<String> {
+fn names(objects: Option<&SheetRow>, header: &SheetRow) -> Vec<String> {
     let mut has_object_number = false;
     let name = |(column, name): (usize, &str)| match objects.map(|objects| objects.cell(column)) {
         _ if name.is_empty() => format!("{UNNAMED}{column}"),

@@ -9,9 +9,9 @@ use super::converted::TextWriter;
 use super::grids::{self, measured_grids};
 use super::header_row::{HeaderRow, well_columns};
 use crate::columns::{KNOWN, unused_name};
-use crate::formats::context::Opener;
+use crate::formats::context::FormatContext;
 use crate::keys::{KeyChoice, find_usual};
-use crate::sheets::sheet::{Row, Sheet, TITLE_ROWS};
+use crate::sheets::sheet::{Sheet, SheetRow, TITLE_ROWS};
 use crate::sheets::workbook;
 use crate::text::is_number;
 
@@ -22,14 +22,14 @@ struct SheetTable<'a> {
 }
 
 /// The workbook's table as text, which is empty if it has no values.
-pub(super) fn as_text(path: &Path, opener: &Opener) -> Result<Vec<u8>> {
-    let keys = &opener.inputs.keys;
+pub(super) fn as_text(path: &Path, context: &FormatContext) -> Result<Vec<u8>> {
+    let keys = &context.inputs.keys;
     let mut sheets = workbook::read(path)?;
     let is_chosen = |sheet: &Sheet| {
         sheet
             .tab
             .as_ref()
-            .zip(opener.inputs.config.object.as_ref())
+            .zip(context.inputs.config.object.as_ref())
             .is_some_and(|(tab, name)| tab.eq_ignore_ascii_case(name))
     };
     if sheets.iter().any(is_chosen) {
@@ -46,7 +46,7 @@ pub(super) fn as_text(path: &Path, opener: &Opener) -> Result<Vec<u8>> {
         tables.retain(|table| table.header.names_key);
     }
     if tables.is_empty() && !drawn.is_empty() {
-        return grids::as_text(path, &drawn, opener);
+        return grids::as_text(path, &drawn, context);
     }
     if !drawn.is_empty() || !tables.iter().map(SheetTable::names).all_equal() {
         let sheets = tables.iter().map(|table| table.sheet).chain(drawn.iter().map(|grids| grids[0].sheet));
@@ -71,7 +71,7 @@ impl<'a> SheetTable<'a> {
         has_numbers.then_some(Self { sheet, header })
     }
 
-    fn header_row(&self) -> &Row {
+    fn header_row(&self) -> &SheetRow {
         &self.sheet.rows[self.header.place()]
     }
 

@@ -28,12 +28,12 @@ pub(crate) enum Parse {
 }
 
 /// The ascending columns of a table that one reading parses, and how.
-pub(crate) type Plan = Arc<[(usize, Parse)]>;
+pub(crate) type ParsePlan = Arc<[(usize, Parse)]>;
 
 /// Some consecutive rows of some columns, in a spool.
 #[derive(Debug)]
-pub(crate) struct Chunk {
-    pub plan: Plan,
+pub(crate) struct SpooledChunk {
+    pub plan: ParsePlan,
     pub rows: usize,
     /// Where the rows are saved: their bytes in a text file, or their row IDs in a database.
     pub origin: Range<i128>,
@@ -41,7 +41,7 @@ pub(crate) struct Chunk {
     spool: Arc<Spool>,
 }
 
-impl Chunk {
+impl SpooledChunk {
     /// The place of one of the table's columns in this chunk.
     pub fn place_of(&self, column: usize) -> Option<usize> {
         self.plan.binary_search_by_key(&column, |(column, _)| *column).ok()
@@ -84,12 +84,12 @@ impl ColumnStats {
 
 /// Consecutive rows that are in the spool.
 #[derive(Default)]
-pub(crate) struct Spooled {
-    pub chunks: Vec<Chunk>,
+pub(crate) struct SpooledRows {
+    pub chunks: Vec<SpooledChunk>,
     pub columns: Vec<ColumnStats>,
 }
 
-impl Spooled {
+impl SpooledRows {
     pub fn append(&mut self, later: Self) {
         self.chunks.extend(later.chunks);
         if self.columns.is_empty() {
@@ -102,7 +102,7 @@ impl Spooled {
 
 /// Takes the values of a plan's columns, row after row. Columns go by their place in the plan.
 pub(crate) struct ChunkBuilder {
-    pub plan: Plan,
+    pub plan: ParsePlan,
     /// A slot for each value, row after row.
     slots: Vec<u64>,
     /// The text of each column that is parsed as text.
@@ -112,7 +112,7 @@ pub(crate) struct ChunkBuilder {
 }
 
 impl ChunkBuilder {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &ParsePlan) -> Self {
         let stats = |&(_, parse): &(usize, Parse)| ColumnStats {
             spellings: (parse == Parse::Text).then(Box::default),
             ..ColumnStats::default()
@@ -215,7 +215,7 @@ impl ChunkBuilder {
             && numbers.clone().any(|number| number.fract() != 0.0)
     }
 
-    pub fn finish(mut self, origin: Range<i128>, spool: &Arc<Spool>) -> Result<Spooled> {
+    pub fn finish(mut self, origin: Range<i128>, spool: &Arc<Spool>) -> Result<SpooledRows> {
         let rows = self.rows();
         let mut slots = transposed(&self.slots, rows, self.text_bytes / SLOT_BYTES + 1);
         let mut all_text = String::with_capacity(self.text_bytes + SLOT_BYTES);
@@ -234,8 +234,8 @@ impl ChunkBuilder {
         }
         all_text.push_str("        ");
         slots.extend(all_text.as_bytes().as_chunks().0.iter().map(|&bytes| u64::from_ne_bytes(bytes)));
-        let chunk = Chunk { plan: self.plan, rows, origin, start: spool.append(&slots)?, spool: spool.clone() };
-        Ok(Spooled { chunks: Some(chunk).filter(|_| rows > 0).into_iter().collect(), columns: self.stats })
+        let chunk = SpooledChunk { plan: self.plan, rows, origin, start: spool.append(&slots)?, spool: spool.clone() };
+        Ok(SpooledRows { chunks: Some(chunk).filter(|_| rows > 0).into_iter().collect(), columns: self.stats })
     }
 }
 

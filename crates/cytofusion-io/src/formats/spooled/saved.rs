@@ -8,8 +8,8 @@ use std::sync::Arc;
 use cytofusion_core::storage::Stamp;
 use cytofusion_core::{Error, Result, storage};
 
-use super::chunks::{ChunkBuilder, Plan, Spooled};
-use crate::formats::context::Opener;
+use super::chunks::{ChunkBuilder, ParsePlan, SpooledRows};
+use crate::formats::context::FormatContext;
 use crate::formats::format::{Stamps, stamps_of};
 use crate::formats::header::Header;
 
@@ -48,8 +48,8 @@ pub(crate) trait RowReader: Debug + Send + Sync {
     /// Pushes the first few rows, which show what columns hold text.
     fn read_head(&self, saved: &SavedTable, chunk: &mut ChunkBuilder) -> Result<()>;
 
-    /// Parses every row into the opener's spool, on all threads.
-    fn read(&self, saved: &SavedTable, plan: &Plan, opener: &Opener) -> Result<Spooled>;
+    /// Parses every row into the context's spool, on all threads.
+    fn read(&self, saved: &SavedTable, plan: &ParsePlan, context: &FormatContext) -> Result<SpooledRows>;
 
     /// Whether [`Self::read_again`] can go straight to some rows.
     fn can_seek(&self) -> bool;

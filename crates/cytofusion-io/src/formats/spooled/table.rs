@@ -11,17 +11,17 @@ use cytofusion_core::storage::Stamp;
 use cytofusion_core::{Error, Result, Spool};
 use itertools::Itertools;
 
-use super::chunks::{Chunk, ChunkBuilder, ColumnStats, Parse, Plan, Spooled};
+use super::chunks::{ChunkBuilder, ColumnStats, Parse, ParsePlan, SpooledChunk, SpooledRows};
 use super::saved::SavedTable;
 use super::types::{Type, types, unclear_numbers};
 use crate::columns::{Role, as_text};
-use crate::formats::context::Opener;
+use crate::formats::context::FormatContext;
 use crate::formats::header::Header;
 
 /// So many features are always parsed, since they are what tells a cell from a copy of it.
 const FEATURES_AT_HAND: usize = 8;
 
-pub(crate) struct Table {
+pub(crate) struct ParsedTable {
     pub header: Arc<Header>,
     pub rows: usize,
     pub stamp: Stamp,
@@ -29,40 +29,40 @@ pub(crate) struct Table {
     /// For each column, whether it is a double that has only whole values.
     is_whole: Vec<bool>,
     parses: Vec<Parse>,
-    blocks: Vec<Block>,
+    blocks: Vec<RowRange>,
     saved: SavedTable,
-    opener: Opener,
+    context: FormatContext,
 }
 
 /// Consecutive rows.
-struct Block {
+struct RowRange {
     first_row: usize,
     /// The columns that were parsed when the table was read.
-    chunk: Arc<Chunk>,
+    chunk: Arc<SpooledChunk>,
     /// Measurements that have been parsed since, while anything holds them.
-    later: Mutex<Vec<Weak<Chunk>>>,
+    later: Mutex<Vec<Weak<SpooledChunk>>>,
 }
 
-impl Table {
+impl ParsedTable {
     /// Parses all columns, or without `parses_all` leaves the measurements for later where the format allows.
     ///
     /// Columns that start with numbers are parsed as numbers, which is the quick way. If one that is no measurement
     /// turns out to hold other things too, the table is read once more.
-    pub fn read(saved: &SavedTable, opener: &Opener, parses_all: bool) -> Result<Self> {
+    pub fn read(saved: &SavedTable, context: &FormatContext, parses_all: bool) -> Result<Self> {
         let stamp = saved.stamp()?;
-        let roles = &saved.header.meanings(&opener.inputs.keys).roles;
+        let roles = &saved.header.meanings(&context.inputs.keys).roles;
         let mut parses = parses_from_head(saved, roles)?;
         let skips_measurements = !parses_all && saved.rows.as_ref().is_some_and(|rows| rows.can_seek());
         let (plan, spooled) = loop {
-            let plan: Plan = parses
+            let plan: ParsePlan = parses
                 .iter()
                 .copied()
                 .enumerate()
                 .filter(|&(_, parse)| !skips_measurements || parse != Parse::Measurements)
                 .collect();
-            let mut spooled = ChunkBuilder::new(&plan).finish(0..0, &opener.spool)?;
+            let mut spooled = ChunkBuilder::new(&plan).finish(0..0, &context.spool)?;
             if let Some(rows) = &saved.rows {
-                spooled.append(rows.read(saved, &plan, opener)?);
+                spooled.append(rows.read(saved, &plan, context)?);
             }
             if saved.stamp()? != stamp {
                 return Err(Error::changed(&saved.path));
@@ -75,7 +75,7 @@ impl Table {
             }
             misread.into_iter().for_each(|(&(column, _), _)| parses[column] = Parse::Text);
         };
-        report_stray_words(saved, &plan, &spooled, opener)?;
+        report_stray_words(saved, &plan, &spooled, context)?;
 
         let mut stats =
             vec![ColumnStats { has_values: true, has_fractions: true, ..ColumnStats::default() }; parses.len()];
@@ -94,7 +94,7 @@ impl Table {
         for chunk in spooled.chunks {
             let first_row = rows;
             rows += chunk.rows;
-            blocks.push(Block { first_row, chunk: Arc::new(chunk), later: Mutex::default() });
+            blocks.push(RowRange { first_row, chunk: Arc::new(chunk), later: Mutex::default() });
         }
         Ok(Self {
             header: saved.header.clone(),
@@ -105,7 +105,7 @@ impl Table {
             parses,
             blocks,
             saved: saved.clone(),
-            opener: opener.clone(),
+            context: context.clone(),
         })
     }
 
@@ -126,8 +126,8 @@ impl Table {
         self.parses[column] != Parse::Measurements
     }
 
-    pub fn is_of_one_plate(&self, opener: &Opener) -> Result<bool> {
-        for &column in &self.header.meanings(&opener.inputs.keys).keys.plate {
+    pub fn is_of_one_plate(&self, context: &FormatContext) -> Result<bool> {
+        for &column in &self.header.meanings(&context.inputs.keys).keys.plate {
             if !as_text(&self.whole_column(column)?)?.iter().all_equal() {
                 return Ok(false);
             }
@@ -136,7 +136,7 @@ impl Table {
     }
 
     pub fn new_spool(&self) -> Arc<Spool> {
-        self.opener.new_spool()
+        self.context.new_spool()
     }
 
     /// The places of the blocks that hold any of `rows`.
@@ -146,9 +146,9 @@ impl Table {
     }
 
     /// Those of the ascending `columns` that were left for later, as a plan; `None` if there are none.
-    pub fn unparsed(&self, columns: &[usize]) -> Option<Plan> {
+    pub fn unparsed(&self, columns: &[usize]) -> Option<ParsePlan> {
         let first = &self.blocks.first()?.chunk;
-        let plan: Plan = columns
+        let plan: ParsePlan = columns
             .iter()
             .filter(|&&column| first.place_of(column).is_none())
             .map(|&column| (column, Parse::Measurements))
@@ -157,15 +157,20 @@ impl Table {
     }
 
     /// One block's values of the measurements in `plan`. They are parsed into `spool` unless they are at hand.
-    pub fn measurements(&self, block: usize, plan: &Plan, spool: impl FnOnce() -> Arc<Spool>) -> Result<Arc<Chunk>> {
-        let Block { chunk: first, later, .. } = &self.blocks[block];
+    pub fn measurements(
+        &self,
+        block: usize,
+        plan: &ParsePlan,
+        spool: impl FnOnce() -> Arc<Spool>,
+    ) -> Result<Arc<SpooledChunk>> {
+        let RowRange { chunk: first, later, .. } = &self.blocks[block];
         let mut later = later.lock().unwrap_or_else(PoisonError::into_inner);
-        let has_all = |chunk: &Arc<Chunk>| plan.iter().all(|&(column, _)| chunk.place_of(column).is_some());
+        let has_all = |chunk: &Arc<SpooledChunk>| plan.iter().all(|&(column, _)| chunk.place_of(column).is_some());
         if let Some(chunk) = later.iter().filter_map(Weak::upgrade).find(has_all) {
             return Ok(chunk);
         }
 
-        self.opener.inputs.resources.cancellation.check()?;
+        self.context.inputs.resources.cancellation.check()?;
         let mut builder = ChunkBuilder::new(plan);
         let outcome =
             self.saved.rows.iter().try_for_each(|rows| rows.read_again(&self.saved, &first.origin, &mut builder));
@@ -173,7 +178,7 @@ impl Table {
             return Err(Error::changed(&self.saved.path));
         }
         let mut spooled = outcome.and_then(|()| builder.finish(first.origin.clone(), &spool()))?;
-        report_stray_words(&self.saved, plan, &spooled, &self.opener)?;
+        report_stray_words(&self.saved, plan, &spooled, &self.context)?;
         let chunk = spooled.chunks.pop().filter(|chunk| chunk.rows == first.rows).map(Arc::new);
         let chunk = chunk.ok_or_else(|| Error::changed(&self.saved.path))?;
         later.retain(|chunk| chunk.strong_count() > 0);
@@ -189,7 +194,7 @@ impl Table {
         let (mut slots, mut texts) = (vec![0_u64; rows.len()], Vec::new());
         let unparsed = self.unparsed(&[column]);
         for index in self.blocks_of(&rows) {
-            let Block { first_row, chunk, .. } = &self.blocks[index];
+            let RowRange { first_row, chunk, .. } = &self.blocks[index];
             let chunk = unparsed
                 .as_ref()
                 .map_or(Ok(chunk.clone()), |plan| self.measurements(index, plan, || self.new_spool()))?;
@@ -215,7 +220,7 @@ impl Table {
     }
 }
 
-impl std::fmt::Debug for Table {
+impl std::fmt::Debug for ParsedTable {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str(&self.saved.label)
     }
@@ -240,7 +245,12 @@ fn parses_from_head(saved: &SavedTable, roles: &[Role]) -> Result<Vec<Parse>> {
 }
 
 /// Passes on the words that were found among measurements. A decimal comma there is refused.
-fn report_stray_words(saved: &SavedTable, plan: &Plan, spooled: &Spooled, opener: &Opener) -> Result<()> {
+fn report_stray_words(
+    saved: &SavedTable,
+    plan: &ParsePlan,
+    spooled: &SpooledRows,
+    context: &FormatContext,
+) -> Result<()> {
     let measurements = plan.iter().zip(&spooled.columns).filter(|((_, parse), _)| *parse == Parse::Measurements);
     for (column, strays) in measurements.filter_map(|((column, _), stats)| Some((column, stats.spellings.as_ref()?))) {
         let name = &saved.header.names[*column];
@@ -250,7 +260,7 @@ fn report_stray_words(saved: &SavedTable, plan: &Plan, spooled: &Spooled, opener
                 format!("{name} has {example}, with a decimal comma, but starts with decimal points"),
             ));
         }
-        opener.stray_words.add(name, &saved.label, strays.words.example.as_deref().unwrap_or("true"));
+        context.stray_words.add(name, &saved.label, strays.words.example.as_deref().unwrap_or("true"));
     }
     Ok(())
 }

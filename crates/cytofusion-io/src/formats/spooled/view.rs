@@ -14,10 +14,10 @@ use cytofusion_core::{Result, Spool};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::chunks::Plan;
-use super::table::Table;
-use crate::formats::context::Opener;
-use crate::formats::layout::{Layout, Origin};
+use super::chunks::ParsePlan;
+use super::table::ParsedTable;
+use crate::formats::context::FormatContext;
+use crate::formats::layout::{JoinLayout, JoinedColumn};
 use crate::parquet_file::BATCH_ROWS;
 use crate::source::stats::ImportStats;
 use crate::source::{CellSource, FooterMetadata, Held, RowBatches, Source, SourceInfo};
@@ -28,14 +28,14 @@ const MAX_SPAN: usize = 8 * BATCH_ROWS;
 #[derive(Debug)]
 pub(crate) struct View {
     pub rows: usize,
-    pub layout: Arc<Layout>,
-    members: Vec<Member>,
+    pub layout: Arc<JoinLayout>,
+    members: Vec<JoinedTable>,
     constants: Vec<String>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Member {
-    pub table: Arc<Table>,
+pub(crate) struct JoinedTable {
+    pub table: Arc<ParsedTable>,
     /// The table's row for each cell, NULL for a cell that has none. `None` if the table's rows are the cells.
     pub rows: Option<UInt32Array>,
 }
@@ -45,28 +45,28 @@ impl View {
     pub fn new(
         rows: usize,
         constants: Vec<(String, String)>,
-        members: Vec<Member>,
-        columns: Vec<(String, Origin)>,
-        opener: &Opener,
+        members: Vec<JoinedTable>,
+        columns: Vec<(String, JoinedColumn)>,
+        context: &FormatContext,
     ) -> Self {
         let (names, constants): (Vec<String>, _) = constants.into_iter().unzip();
-        let columns = names.into_iter().zip((0..).map(Origin::Constant)).chain(columns);
-        let describe = |(name, origin): (String, Origin)| {
+        let columns = names.into_iter().zip((0..).map(JoinedColumn::Constant)).chain(columns);
+        let describe = |(name, origin): (String, JoinedColumn)| {
             let data_type = match origin {
-                Origin::Constant(_) => DataType::Utf8,
-                Origin::Column { member, column } => members[member].table.data_type(column),
+                JoinedColumn::Constant(_) => DataType::Utf8,
+                JoinedColumn::Column { member, column } => members[member].table.data_type(column),
             };
             (Field::new(name, data_type, true), origin)
         };
         let (fields, origins): (Vec<Field>, _) = columns.map(describe).unzip();
-        Self { rows, layout: opener.layouts.intern(Layout { fields: fields.into(), origins }), members, constants }
+        Self { rows, layout: context.layouts.intern(JoinLayout { fields: fields.into(), origins }), members, constants }
     }
 
     /// The view as the source that `path` stands for.
     pub fn into_source(self, path: &Path, stats: ImportStats, footer: FooterMetadata) -> Source {
         // The tables of a database all have its stamp.
         let stamp = self.members.iter().map(|member| member.table.stamp).dedup().fold(Stamp::default(), Stamp::and);
-        let is_whole = |origin: &Origin| matches!(*origin, Origin::Column { member, column } if self.members[member].table.has_only_whole_doubles(column));
+        let is_whole = |origin: &JoinedColumn| matches!(*origin, JoinedColumn::Column { member, column } if self.members[member].table.has_only_whole_doubles(column));
         let whole_columns = Some(self.layout.origins.iter().positions(is_whole).collect());
         let info = SourceInfo {
             stamp,
@@ -80,11 +80,11 @@ impl View {
     }
 
     /// The blocks that lack some of `columns` for the cells of `row_groups`: each one's table, place and missing columns.
-    fn unparsed(&self, columns: &[usize], row_groups: &[usize]) -> Vec<(&Table, usize, Plan)> {
+    fn unparsed(&self, columns: &[usize], row_groups: &[usize]) -> Vec<(&ParsedTable, usize, ParsePlan)> {
         let mut blocks = Vec::new();
         for (index, member) in self.members.iter().enumerate() {
             let own = columns.iter().filter_map(|&column| match self.layout.origins[column] {
-                Origin::Column { member, column } if member == index => Some(column),
+                JoinedColumn::Column { member, column } if member == index => Some(column),
                 _ => None,
             });
             let Some(plan) = member.table.unparsed(&own.sorted().dedup().collect_vec()) else { continue };
@@ -100,8 +100,8 @@ impl View {
 impl CellSource for View {
     fn may_repeat(&self, column: usize) -> bool {
         match self.layout.origins[column] {
-            Origin::Constant(_) => true,
-            Origin::Column { member, column } => self.members[member].table.may_repeat(column),
+            JoinedColumn::Constant(_) => true,
+            JoinedColumn::Column { member, column } => self.members[member].table.may_repeat(column),
         }
     }
 
@@ -117,23 +117,23 @@ impl CellSource for View {
         Ok(Box::new(Vec::from(row_groups).into_iter().map(move |row_group| {
             // The last batch's blocks are held until this one's are, since some are in both.
             let (rows, spool) = (batch_range(row_group, self.rows), OnceCell::new());
-            let parse = |(table, block, plan): (&Table, usize, Plan)| {
+            let parse = |(table, block, plan): (&ParsedTable, usize, ParsePlan)| {
                 table.measurements(block, &plan, || spool.get_or_init(|| table.new_spool()).clone())
             };
             let blocks: Vec<_> = self.unparsed(&wanted, &[row_group]).into_iter().map(parse).try_collect()?;
             drop(std::mem::replace(&mut held, blocks));
             let arrays = columns.iter_mut().map(|(origin, whole)| match *origin {
-                Origin::Constant(index) => {
+                JoinedColumn::Constant(index) => {
                     Ok(Arc::new(StringArray::new_repeated(&self.constants[index], rows.len())) as _)
                 }
-                Origin::Column { member, column } => self.members[member].read(column, rows.clone(), whole),
+                JoinedColumn::Column { member, column } => self.members[member].read(column, rows.clone(), whole),
             });
             Ok((rows.len(), arrays.collect::<Result<_>>()?))
         })))
     }
 }
 
-impl Member {
+impl JoinedTable {
     /// The rows of the table among which are those of `cells`.
     fn span(&self, cells: Range<usize>) -> Range<usize> {
         let Some(rows) = &self.rows else { return cells };

@@ -8,7 +8,7 @@ mod sample;
 use cytofusion_core::{Result, Warning, first_few};
 use itertools::Itertools;
 
-use self::sample::Sample;
+use self::sample::ScreenSample;
 use crate::columns::{Role, find_name};
 use crate::inputs::Inputs;
 use crate::screen::opening::file_index::FileIndex;
@@ -23,7 +23,7 @@ impl Screen {
         inputs: &Inputs,
     ) -> Result<()> {
         let mut features = self.catalog.columns.iter().positions(|column| column.role == Role::Feature).collect_vec();
-        let sample = Sample::of(self, file_indexes);
+        let sample = ScreenSample::of(self, file_indexes);
         let of_wells = design_columns::find(self, file_indexes, &features)?;
         let kinds = [
             (Role::Metadata, "one value in each well", of_wells.iter().map(|(column, _)| *column).collect_vec()),

@@ -23,7 +23,7 @@ const PROBES: usize = 4;
 const MIN_CELLS: u64 = 50;
 
 /// The cells that one file has of one plate.
-struct Piece<'a> {
+struct PlateInFile<'a> {
     file: usize,
     plate: usize,
     index: &'a FileIndex,
@@ -34,7 +34,7 @@ struct Piece<'a> {
 /// Of each of a file's wells: a sum of hashes of its cells, and how many of them differ from the row before.
 type Sums = Vec<(u64, u64)>;
 
-impl Piece<'_> {
+impl PlateInFile<'_> {
     fn counts(&self) -> Vec<(Option<Well>, u64)> {
         self.wells.iter().map(|&well| (self.index.keys[well].well, self.index.cells[well])).collect()
     }
@@ -84,11 +84,11 @@ impl Screen {
         2 * shared.len() >= wells && telling.map(|(_, varied)| varied).sum::<u64>() >= MIN_CELLS
     }
 
-    fn pieces_of<'a>(&self, file: usize, index: &'a FileIndex) -> impl Iterator<Item = Piece<'a>> {
+    fn pieces_of<'a>(&self, file: usize, index: &'a FileIndex) -> impl Iterator<Item = PlateInFile<'a>> {
         let number = |&well: &usize| self.well_numbers[&index.keys[well]] as usize;
         let wells = index.cells.iter().positions(|&cells| cells > 0).sorted_by_key(number);
         let plates = wells.into_group_map_by(|well| self.wells[number(well)].plate).into_iter().sorted();
-        plates.filter(|(plate, _)| !self.is_arriving(*plate)).map(move |(plate, wells)| Piece {
+        plates.filter(|(plate, _)| !self.is_arriving(*plate)).map(move |(plate, wells)| PlateInFile {
             file,
             plate,
             index,
@@ -147,11 +147,11 @@ impl Screen {
     }
 
     /// Tables that have the same cells in each well and mostly other features, unless their columns name other plates.
-    fn split_tables(&self, pieces: &[Piece]) -> Vec<Error> {
+    fn split_tables(&self, pieces: &[PlateInFile]) -> Vec<Error> {
         let features = self.catalog.columns.iter().positions(|column| column.role == Role::Feature).collect_vec();
-        let has = |piece: &Piece, feature: usize| self.catalog.place(piece.file, feature).is_some();
-        let is_split = |(a, b): &(&Piece, &Piece)| {
-            let is_named = |piece: &Piece| self.files[piece.file].keys.plate_from_path.is_none();
+        let has = |piece: &PlateInFile, feature: usize| self.catalog.place(piece.file, feature).is_some();
+        let is_split = |(a, b): &(&PlateInFile, &PlateInFile)| {
+            let is_named = |piece: &PlateInFile| self.files[piece.file].keys.plate_from_path.is_none();
             let may_be_one_plate = a.plate == b.plate || !is_named(a) || !is_named(b);
             let count = |test: &dyn Fn(usize) -> bool| features.iter().filter(|&&feature| test(feature)).count();
             let has_few_in_common = || {

@@ -23,7 +23,7 @@ const MAX_ROWS_OF_A_TEXT: usize = 4;
 
 /// What the numbers of a file's cells show.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Numbering {
+pub(crate) struct CellNumbering {
     /// The wells, by their number in the file, in which two cells have the same site and number.
     pub wells_with_repeats: BTreeSet<u32>,
     /// By each well's number in the file, the highest number that a cell has there. Empty if the numbers are text.
@@ -32,7 +32,7 @@ pub(crate) struct Numbering {
     fields: Option<BTreeSet<(u32, u64)>>,
 }
 
-impl Numbering {
+impl CellNumbering {
     pub fn fields_of(&self, well: u32) -> Option<impl Iterator<Item = u64>> {
         Some(self.fields.as_ref()?.range((well, 0)..=(well, u64::MAX)).map(|(_, key)| *key))
     }
@@ -43,7 +43,7 @@ pub(crate) struct NumberCheck {
     columns: Vec<usize>,
     /// By well, field and number divided by 64: a bit for each number that has been seen.
     seen: HashMap<(u32, FieldKey, u64), u64, RandomState>,
-    found: Numbering,
+    found: CellNumbering,
     /// How many rows have had a text for a number, and how many of those were new.
     texts: usize,
     new_texts: usize,
@@ -55,7 +55,7 @@ impl NumberCheck {
         let numbers = of_kinds(file, &[Kind::ObjectNumber]);
         let number = numbers.iter().find_or_first(|&&column| plain_name(file.name(column)) == "objectnumber")?;
         let found =
-            Numbering { wells_with_repeats: BTreeSet::new(), highest: Vec::new(), fields: Some(BTreeSet::new()) };
+            CellNumbering { wells_with_repeats: BTreeSet::new(), highest: Vec::new(), fields: Some(BTreeSet::new()) };
         let columns = [vec![*number], site_columns(file)].concat();
         Some(Self { columns, seen: HashMap::default(), found, texts: 0, new_texts: 0 })
     }
@@ -105,7 +105,7 @@ impl NumberCheck {
     }
 
     /// `None` if the column turned out to name images or classes, as ImageJ's `Label` does.
-    pub fn finish(self) -> Option<Numbering> {
+    pub fn finish(self) -> Option<CellNumbering> {
         (self.texts <= MAX_ROWS_OF_A_TEXT * self.new_texts).then_some(self.found)
     }
 }

@@ -7,7 +7,7 @@ use cytofusion_core::{Error, Result};
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
-use super::numbering::{Numbering, of_kinds, site_columns};
+use super::numbering::{CellNumbering, of_kinds, site_columns};
 use crate::columns::{Kind, Role, as_numbers};
 use crate::keys::reader::KeyReader;
 use crate::screen::reading::fields::FieldKey;
@@ -42,7 +42,7 @@ pub(crate) struct Repeats {
 
 impl Repeats {
     /// `cells` has the number of rows of each of the file's wells.
-    pub fn of(file: &CellFile, numbering: Option<&Numbering>, cells: &[u64]) -> Result<Self> {
+    pub fn of(file: &CellFile, numbering: Option<&CellNumbering>, cells: &[u64]) -> Result<Self> {
         let suspects = numbering.map(|numbering| &numbering.wells_with_repeats);
         if suspects.is_some_and(BTreeSet::is_empty) || cells.iter().all(|&rows| rows <= 1) {
             return Ok(Self::default());

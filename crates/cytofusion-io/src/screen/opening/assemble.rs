@@ -12,7 +12,7 @@ use itertools::Itertools;
 use super::file_index::{FileIndex, Metadata};
 use crate::catalog::Catalog;
 use crate::columns::convert;
-use crate::formats::context::Opener;
+use crate::formats::context::FormatContext;
 use crate::keys::reader::{MAX_WELLS, WellKey, WellNumbers};
 use crate::platemap::PlateMap;
 use crate::screen::{KeptWells, Part, Plate, PlateWell, Screen, WellColumn};
@@ -21,7 +21,7 @@ use crate::source::runs::Run;
 
 /// What the files hold of one plate.
 #[derive(Default)]
-struct PlateCells {
+struct PlateContents {
     cells: BTreeMap<Option<Well>, u64>,
     parts: Vec<Part>,
 }
@@ -36,21 +36,21 @@ pub(super) fn screen(
     file_indexes: &[(usize, FileIndex)],
     described: &[usize],
     platemap: Option<&PlateMap>,
-    opener: &Opener,
+    context: &FormatContext,
 ) -> Result<Screen> {
-    let archived = &opener.inputs.archived_times;
+    let archived = &context.inputs.archived_times;
     let mut screen = Screen {
         catalog,
         platemap: platemap.map(|map| map.path.clone()),
-        expects_wells: opener.inputs.expects_wells,
-        stray_words: opener.stray_words.clone(),
+        expects_wells: context.inputs.expects_wells,
+        stray_words: context.stray_words.clone(),
         other_times: archived.iter().map(|(_, time_point)| Some(time_point.as_str().into())).collect(),
-        scratch: opener.inputs.scratch.clone(),
+        scratch: context.inputs.scratch.clone(),
         runs: vec![None; files.len()],
         kept_wells: vec![None; files.len()],
         coded_files: vec![false; files.len()],
         files,
-        cache: opener.inputs.cache.clone(),
+        cache: context.inputs.cache.clone(),
         ..Screen::default()
     };
     let platemap_rows = screen.add_plates(found_plates(file_indexes), platemap, archived)?;
@@ -84,8 +84,8 @@ pub(super) fn screen(
     Ok(screen)
 }
 
-fn found_plates(file_indexes: &[(usize, FileIndex)]) -> Vec<(PlateKey, PlateCells)> {
-    let mut plates: HashMap<PlateKey, PlateCells> = HashMap::new();
+fn found_plates(file_indexes: &[(usize, FileIndex)]) -> Vec<(PlateKey, PlateContents)> {
+    let mut plates: HashMap<PlateKey, PlateContents> = HashMap::new();
     let plate_of = |key: &WellKey| (key.barcode.clone(), key.time_point.clone());
     for (file, file_index) in file_indexes {
         let mut cells = file_index.cells.iter();
@@ -104,7 +104,7 @@ fn found_plates(file_indexes: &[(usize, FileIndex)]) -> Vec<(PlateKey, PlateCell
         }
     }
     let number = |time: &Option<Arc<str>>| time.as_deref().and_then(time_as_number).unwrap_or(f64::INFINITY);
-    let order = |((a, at), _): &(PlateKey, PlateCells), ((b, bt), _): &(PlateKey, PlateCells)| {
+    let order = |((a, at), _): &(PlateKey, PlateContents), ((b, bt), _): &(PlateKey, PlateContents)| {
         a.cmp(b).then(number(at).total_cmp(&number(bt))).then(at.cmp(bt))
     };
     plates.into_iter().sorted_by(order).collect()
@@ -119,7 +119,7 @@ impl Screen {
     /// Adds the plates and their wells, and returns the plate map's row for each well.
     fn add_plates(
         &mut self,
-        found: Vec<(PlateKey, PlateCells)>,
+        found: Vec<(PlateKey, PlateContents)>,
         platemap: Option<&PlateMap>,
         archived: &[(String, String)],
     ) -> Result<UInt32Array> {
@@ -136,7 +136,7 @@ impl Screen {
             Default::default(),
         );
         let mut platemap_rows = Vec::new();
-        for ((barcode, time_point), PlateCells { mut cells, parts }) in found {
+        for ((barcode, time_point), PlateContents { mut cells, parts }) in found {
             let layout = layouts.get(&*barcode).copied().flatten();
             for &well in layout.iter().flat_map(|layout| layout.keys()) {
                 cells.entry(Some(well)).or_default();

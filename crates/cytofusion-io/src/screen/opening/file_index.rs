@@ -18,7 +18,7 @@ use super::wells_seen::WellsSeen;
 use crate::columns::{Role, as_text};
 use crate::inputs::{CellChecks, Inputs};
 use crate::keys::reader::{KeyReader, WellKey};
-use crate::screen::checks::numbering::{NumberCheck, Numbering};
+use crate::screen::checks::numbering::{CellNumbering, NumberCheck};
 use crate::screen::checks::repeated_rows::Repeats;
 use crate::source::cell_file::CellFile;
 use crate::source::runs::{Run, WellReader};
@@ -47,7 +47,7 @@ pub(crate) struct FileIndex {
     /// How the values are spelled in the columns of text that have a feature's name and differ within wells.
     pub spellings: BTreeMap<usize, Spellings>,
     /// What the cells' numbers show, if the cells were checked and have any.
-    pub numbering: Option<Numbering>,
+    pub numbering: Option<CellNumbering>,
     pub repeats: Repeats,
 }
 

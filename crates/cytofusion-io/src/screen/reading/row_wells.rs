@@ -10,7 +10,7 @@ use crate::keys::reader::{KeyReader, WellNumbers};
 use crate::screen::{KeptWells, Part, Screen};
 use crate::source::cell_file::CellFile;
 use crate::source::runs::WellReader;
-use crate::source::{RowBatches, Rows};
+use crate::source::{RowBatches, SourceRows};
 
 /// The keys of about this many rows are decoded together.
 const ROWS_AT_ONCE: usize = 1 << 16;
@@ -53,7 +53,7 @@ impl RowWells {
     }
 
     /// Each row's place among the screen's wells, and the columns that were asked for.
-    pub fn take(&mut self, (rows, columns): Rows) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
+    pub fn take(&mut self, (rows, columns): SourceRows) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
         let Some(mut ahead) = self.ahead.take() else { return self.of_keys((rows, columns)) };
         let mut wells = Vec::with_capacity(rows);
         while wells.len() < rows {
@@ -99,7 +99,7 @@ impl RowWells {
         Ok(ahead)
     }
 
-    fn of_keys(&mut self, rows: Rows) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
+    fn of_keys(&mut self, rows: SourceRows) -> Result<(Vec<u32>, Vec<ArrayRef>)> {
         let (mut wells, columns) = self.file.take_wells(&mut self.reader, rows)?;
         for key in &self.reader.keys[self.known.len()..] {
             self.known.push(*self.numbers.get(key).ok_or_else(|| Error::changed(self.file.path()))?);

@@ -4,8 +4,8 @@ use itertools::{Itertools, izip};
 use ndarray::{Array1, aview1};
 use rayon::prelude::*;
 
-use super::{BlockNoise, MIN_VARIANCE, Noise, Squares};
-use crate::plate_model::block::Block;
+use super::{BlockNoise, MIN_VARIANCE, Noise, WeightedSquares};
+use crate::plate_model::block::WellBlock;
 use crate::plate_model::corrected::Corrected;
 use crate::plate_model::method::Baselines;
 use crate::plate_model::values::{Measure, StorageError};
@@ -28,9 +28,9 @@ const MAX_REPLICATES: usize = 8;
 impl Noise {
     pub fn fit(corrected: &Corrected) -> Result<Self, StorageError> {
         let (model, width) = (corrected.model, corrected.values.width());
-        let total = |blocks: &[Squares]| blocks.iter().fold(Squares::new(width), Squares::plus);
-        let between = |block: &Block| replicate_squares(corrected, block);
-        let of_replicates: Vec<Squares> = model.blocks.par_iter().map(between).collect::<Result<_, _>>()?;
+        let total = |blocks: &[WeightedSquares]| blocks.iter().fold(WeightedSquares::new(width), WeightedSquares::plus);
+        let between = |block: &WellBlock| replicate_squares(corrected, block);
+        let of_replicates: Vec<WeightedSquares> = model.blocks.par_iter().map(between).collect::<Result<_, _>>()?;
         let replicates = total(&of_replicates);
 
         let has_replicates = replicates.df.iter().any(|&df| df >= PRIOR_REPLICATES);
@@ -47,14 +47,15 @@ impl Noise {
             WellRole::Bystander => false,
         };
         let is_yardstick = (0..model.wells.len()).map(is_yardstick).collect_vec();
-        let among = |block: &Block| {
-            let mut squares = Squares::new(width);
+        let among = |block: &WellBlock| {
+            let mut squares = WeightedSquares::new(width);
             for well in model.sound(&block.wells).into_iter().filter(|&well| is_yardstick[well]) {
                 add_control(corrected, well, &corrected.distances(well)?, &mut squares);
             }
             Ok(squares)
         };
-        let of_controls: Vec<Squares> = model.blocks.par_iter().map(among).collect::<Result<_, StorageError>>()?;
+        let of_controls: Vec<WeightedSquares> =
+            model.blocks.par_iter().map(among).collect::<Result<_, StorageError>>()?;
         let controls = total(&of_controls);
 
         let (control_variances, replicate_variances) = (controls.variances(), replicates.variances());
@@ -62,7 +63,7 @@ impl Noise {
         let drawn = (&replicates.sums + &prior * control_variances.mapv(|variance| variance.max(0.0)))
             / (&replicates.df + &prior);
         let totals = izip!(&control_variances, &drawn).map(|(of_controls, own)| of_controls.max(*own)).collect_vec();
-        let of_block = |(block, controls, replicates): (&Block, &Squares, &Squares)| {
+        let of_block = |(block, controls, replicates): (&WellBlock, &WeightedSquares, &WeightedSquares)| {
             let relative = controls.relative_to(&control_variances).plus(&replicates.relative_to(&replicate_variances));
             let sampling = sampling_variances(corrected, block);
             let variances = block_variances(corrected, &totals, &relative, sampling.as_deref());
@@ -112,9 +113,9 @@ impl Noise {
     /// A block's variances as they would be without one of its controls, which is then judged as a sample would be.
     fn without(&self, corrected: &Corrected, well: usize, distances: &[f32]) -> Vec<f32> {
         let block = &self.blocks[corrected.model.block_of[well]];
-        let mut own = Squares::new(distances.len());
+        let mut own = WeightedSquares::new(distances.len());
         add_control(corrected, well, distances, &mut own);
-        let less = Squares { sums: -own.sums, df: -own.df };
+        let less = WeightedSquares { sums: -own.sums, df: -own.df };
         let relative = less.relative_to(&self.controls.variances()).plus(&block.relative);
         let of_others = less.plus(&self.controls).variances();
         let totals = of_others.iter().zip(&self.of_replicates).map(|(others, own)| others.max(*own)).collect_vec();
@@ -122,13 +123,13 @@ impl Noise {
     }
 }
 
-fn add_control(corrected: &Corrected, well: usize, distances: &[f32], squares: &mut Squares) {
+fn add_control(corrected: &Corrected, well: usize, distances: &[f32], squares: &mut WeightedSquares) {
     let added = corrected.errors[well].variance;
     squares.add(distances, corrected.precision(well).recip() + added, (1.0 + added).recip());
 }
 
 /// The squares of the distances of a block's quiet wells from their replicates, wherever those lie.
-fn replicate_squares(corrected: &Corrected, block: &Block) -> Result<Squares, StorageError> {
+fn replicate_squares(corrected: &Corrected, block: &WellBlock) -> Result<WeightedSquares, StorageError> {
     let model = corrected.model;
     let shows_noise =
         |&well: &usize| model.shows_noise[well] && model.failures[well].is_none() && model.changes[well].is_some();
@@ -138,7 +139,7 @@ fn replicate_squares(corrected: &Corrected, block: &Block) -> Result<Squares, St
     };
     let has_replicates = |&well: &usize| model.replicates_of[well].is_some_and(|set| model.replicates[set].len() > 1);
     let wells = block.wells.iter().copied().filter(shows_noise).filter(has_replicates).collect_vec();
-    let mut squares = Squares::new(corrected.values.width());
+    let mut squares = WeightedSquares::new(corrected.values.width());
     for well in evenly(&wells, MAX_COMPARED_WELLS) {
         let set = model.replicates_of[well].map_or(&[][..], |set| &model.replicates[set]);
         let others =
@@ -159,7 +160,7 @@ fn replicate_squares(corrected: &Corrected, block: &Block) -> Result<Squares, St
 }
 
 /// The variance that sampling the cells of a usual well gives each measure, if that is known.
-fn sampling_variances(corrected: &Corrected, block: &Block) -> Option<Vec<f32>> {
+fn sampling_variances(corrected: &Corrected, block: &WellBlock) -> Option<Vec<f32>> {
     let of_cells = match corrected.measures() {
         // On their scales, each has a variance of about 1/n.
         [Measure::Percent] => &[1.0][..],
@@ -170,7 +171,12 @@ fn sampling_variances(corrected: &Corrected, block: &Block) -> Option<Vec<f32>> 
 }
 
 /// A block's variances, from the screen's `totals` and its own `relative` evidence. None is below that of `sampling`.
-fn block_variances(corrected: &Corrected, totals: &[f32], relative: &Squares, sampling: Option<&[f32]>) -> Vec<f32> {
+fn block_variances(
+    corrected: &Corrected,
+    totals: &[f32],
+    relative: &WeightedSquares,
+    sampling: Option<&[f32]>,
+) -> Vec<f32> {
     let factor = relative.factor();
     let of_measures = izip!(totals, &relative.sums, &relative.df);
     let mut variances =

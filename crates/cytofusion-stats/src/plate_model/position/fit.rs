@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use super::pattern::Pattern;
-use crate::plate_model::block::Block;
+use crate::plate_model::block::WellBlock;
 
 /// A pattern is rejected if less than this share of its square is new to the fit, since it would add only noise.
 pub(super) const MIN_NEW_SHARE: f32 = 0.02;
@@ -34,7 +34,7 @@ pub(super) struct Term {
 
 impl PositionFit {
     /// The fit of a block's levels alone.
-    pub fn new(block: &Block, weights: Array1<f32>) -> Self {
+    pub fn new(block: &WellBlock, weights: Array1<f32>) -> Self {
         let mut level_weights = vec![0.0; block.level_count()];
         block.levels.iter().zip(&weights).for_each(|(&level, weight)| level_weights[level] += weight);
         let empty = Array2::zeros((0, weights.len()));

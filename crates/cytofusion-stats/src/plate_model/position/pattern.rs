@@ -7,7 +7,7 @@ use std::fmt;
 use itertools::{Itertools, iproduct};
 use ndarray::Array2;
 
-use crate::plate_model::block::{Block, CONTROLS};
+use crate::plate_model::block::{CONTROLS, WellBlock};
 use crate::plate_model::well::ModelWell;
 
 /// Each ring of wells has this share of the edge effect of the one outside it.
@@ -60,7 +60,7 @@ pub enum Sides {
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct WellPosition {
     row: u8,
     column: u8,
 }
@@ -73,7 +73,7 @@ struct Extent {
 }
 
 impl Extent {
-    fn of(wells: &[ModelWell], block: &Block) -> Self {
+    fn of(wells: &[ModelWell], block: &WellBlock) -> Self {
         let ends = |of: fn(&ModelWell) -> u8| {
             block.wells.iter().map(|&well| of(&wells[well])).minmax().into_option().map_or([0; 2], <[u8; 2]>::from)
         };
@@ -98,7 +98,7 @@ impl Pattern {
         }
     }
 
-    fn value(self, well: Place, Extent { rows, columns }: Extent) -> f32 {
+    fn value(self, well: WellPosition, Extent { rows, columns }: Extent) -> f32 {
         // Cannot overflow: `rows` and `columns` are the first and last that the plate's wells have.
         let from_ends = |place: u8, [first, last]: [u8; 2]| place.wrapping_sub(first).min(last.wrapping_sub(place));
         let depth = |sides: Sides| match sides {
@@ -155,7 +155,7 @@ impl fmt::Display for Pattern {
 }
 
 /// Every pattern's value at each position of the screen's plates, worked out once for each size of plate.
-pub(crate) struct Patterns(HashMap<Extent, PatternMatrix>);
+pub(crate) struct PositionPatterns(HashMap<Extent, PatternMatrix>);
 
 /// Every pattern's value in some wells.
 #[derive(Clone)]
@@ -165,13 +165,13 @@ pub(crate) struct PatternMatrix {
     pub(super) values: Array2<f32>,
 }
 
-impl Patterns {
-    pub fn new(wells: &[ModelWell], blocks: &[Block]) -> Self {
+impl PositionPatterns {
+    pub fn new(wells: &[ModelWell], blocks: &[WellBlock]) -> Self {
         let extents = blocks.iter().map(|block| Extent::of(wells, block)).unique();
         Self(extents.map(|extent| (extent, PatternMatrix::new(extent))).collect())
     }
 
-    pub fn of(&self, wells: &[ModelWell], block: &Block) -> Cow<'_, PatternMatrix> {
+    pub fn of(&self, wells: &[ModelWell], block: &WellBlock) -> Cow<'_, PatternMatrix> {
         let extent = Extent::of(wells, block);
         let whole = &self.0[&extent];
         if block.wells.len() == whole.values.ncols() {
@@ -210,7 +210,8 @@ impl PatternMatrix {
             let centres = iproduct!(places(rows), places(columns));
             patterns.extend(centres.map(|(row, column)| Pattern::Patch { row, column, diameter }));
         }
-        let places = iproduct!(rows[0]..=rows[1], columns[0]..=columns[1]).map(|(row, column)| Place { row, column });
+        let places =
+            iproduct!(rows[0]..=rows[1], columns[0]..=columns[1]).map(|(row, column)| WellPosition { row, column });
         let places = places.collect_vec();
         let value = |(pattern, place): (usize, usize)| patterns[pattern].value(places[place], extent);
         Self { values: Array2::from_shape_fn((patterns.len(), places.len()), value), patterns }
@@ -218,7 +219,7 @@ impl PatternMatrix {
 
     /// The wells in which the pattern of a `row` has at least half of its strength, if it is so local that a series of
     /// related compounds could produce it too, and no control lies in it to tell the two apart.
-    pub fn unconfirmed_wells(&self, row: usize, block: &Block) -> Option<Vec<usize>> {
+    pub fn unconfirmed_wells(&self, row: usize, block: &WellBlock) -> Option<Vec<usize>> {
         let wells = self.values.row(row).iter().positions(|&value| value >= 0.5).collect_vec();
         let is_local =
             self.patterns[row].is_local() && wells.len() as f64 <= MAX_LOCAL_SHARE * block.wells.len() as f64;

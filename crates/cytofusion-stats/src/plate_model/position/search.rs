@@ -6,7 +6,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::fit::{MIN_NEW_SHARE, PositionFit, Term};
 use super::pattern::PatternMatrix;
-use crate::plate_model::block::{Block, CONTROLS, LIBRARY, MIN_OWN_CONTROLS};
+use crate::plate_model::block::{CONTROLS, LIBRARY, MIN_OWN_CONTROLS, WellBlock};
 use crate::plate_model::survey::Survey;
 use crate::plate_model::well::{ModelWell, WellRole};
 
@@ -33,9 +33,9 @@ const FEW_SAMPLES: f32 = 32.0;
 const MIN_WIDENING: f32 = 0.3;
 
 /// What the search for a block's patterns goes by.
-pub(crate) struct Search<'a> {
+pub(crate) struct PatternSearch<'a> {
     pub wells: &'a [ModelWell],
-    pub block: &'a Block,
+    pub block: &'a WellBlock,
     pub survey: &'a Survey,
     /// The block's rows of the survey.
     pub values: &'a Array2<f32>,
@@ -52,7 +52,7 @@ struct Remainder {
     new_squares: Array1<f32>,
 }
 
-impl Search<'_> {
+impl PatternSearch<'_> {
     /// The patterns that the wells show under `weights`, as rows of the matrix. Wells that form a pattern by their own
     /// biology lose their weight.
     pub fn run(&self, weights: &mut Array1<f32>) -> Vec<usize> {
@@ -200,7 +200,7 @@ impl Search<'_> {
 
 impl Remainder {
     /// What the levels of `fit` leave. Also returns each pattern's whole weighted square.
-    fn new(search: &Search, fit: &PositionFit) -> (Self, Array1<f32>) {
+    fn new(search: &PatternSearch, fit: &PositionFit) -> (Self, Array1<f32>) {
         let (shapes, levels) = (&search.matrix.values, &search.block.levels);
         let residuals = fit.about_levels(search.values.clone());
         let products = shapes.dot(&(&residuals * &fit.weights.view().insert_axis(Axis(1))));

@@ -16,14 +16,14 @@ use crate::{ActivityOptions, Error, KindOptions, Preparation, Result};
     mut_args = on_results_for(Command::Profiles, FOR_TABLES_OF_WELLS),
     after_help = "Example:\n  cytofusion activity results --replicates-differ-in plate"
 )]
-pub struct Activity {
+pub struct ActivityArgs {
     #[command(flatten)]
     sources: WellSources,
     #[command(flatten)]
     options: Flags<ActivityOptions>,
     /// What a row is [default: with --label the labels, and otherwise the treatments]
     #[arg(long, value_enum, value_name = "PART")]
-    show: Option<Part>,
+    show: Option<ActivityPart>,
     #[command(flatten)]
     output: FormatFlag,
     #[command(flatten)]
@@ -35,23 +35,23 @@ pub struct Activity {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Part {
+enum ActivityPart {
     Treatments,
     Labels,
 }
 
-impl Activity {
+impl ActivityArgs {
     pub fn execute(self) -> Result<Status> {
         let (preparation, kind, options) =
             (self.preparation.settings()?, self.kind.settings()?, self.options.settings()?);
-        if self.show == Some(Part::Labels) && kind.label.is_none() {
+        if self.show == Some(ActivityPart::Labels) && kind.label.is_none() {
             return Err(Error::usage("--show labels needs their column").detail("name it with --label"));
         }
         let found = self
             .sources
             .work(&self.settings, |context, results| context.activity(results, &preparation, &kind, &options))?;
         tell(&found.account);
-        let labels = found.labels.filter(|_| self.show != Some(Part::Treatments));
+        let labels = found.labels.filter(|_| self.show != Some(ActivityPart::Treatments));
         output::print(labels.unwrap_or(found.treatments), self.output.format).map(|()| Status::Done)
     }
 }

@@ -16,13 +16,13 @@ use crate::cli::{messages, output};
 #[derive(Args)]
 #[command(after_help = "Example:\n  cytofusion cluster scheduler --port 50050\n  \
     cytofusion cluster executor --scheduler http://127.0.0.1:50050 --threads 4")]
-pub struct Cluster {
+pub struct ClusterArgs {
     #[command(subcommand)]
-    part: Part,
+    part: ClusterProcess,
 }
 
 #[derive(Subcommand)]
-enum Part {
+enum ClusterProcess {
     /// Share out the work among executors
     Scheduler {
         /// The address to listen on
@@ -57,14 +57,14 @@ enum Part {
     },
 }
 
-impl Cluster {
+impl ClusterArgs {
     pub fn execute(self) -> Result<Status> {
         match self.part {
-            Part::Scheduler { bind, port, executor_timeout } => {
+            ClusterProcess::Scheduler { bind, port, executor_timeout } => {
                 let announce = |address| output::report(&[format!("http://{address}")]);
                 scheduler(&Context::new(Config::default())?, SocketAddr::new(bind, port), executor_timeout, announce)
             }
-            Part::Executor { scheduler, bind, threads, memory_limit } => {
+            ClusterProcess::Executor { scheduler, bind, threads, memory_limit } => {
                 let context = Context::new(Config { threads, memory_limit, ..Config::default() })?;
                 executor(&context, &scheduler, bind, messages::note)
             }

@@ -16,7 +16,7 @@ use crate::{Context, Result};
     mut_args = on_results_for(Command::Curves, FOR_TABLES_OF_WELLS),
     after_help = "Example:\n  cytofusion curves wells.csv --controls \"compound = 'DMSO'\" --treatment compound --dose concentration"
 )]
-pub struct Curves {
+pub struct CurvesArgs {
     #[command(flatten)]
     sources: WellSources,
     /// Print each dose's wells and fitted value, in place of the curves
@@ -28,7 +28,7 @@ pub struct Curves {
     settings: ConfigFlags,
 }
 
-impl Curves {
+impl CurvesArgs {
     pub fn execute(self) -> Result<Status> {
         let found = self.sources.work(&self.settings, Context::curves)?;
         messages::warnings(&found.warnings);

@@ -19,7 +19,7 @@ use crate::{CellExportOptions, Error, Input, Result, Results};
     mut_args = on_results_for(Command::Export, "With --cells, to read them otherwise than the run did"),
     after_help = "Example:\n  cytofusion export results --out hits.xlsx\n  cytofusion export results --cells --per-well 100 --out cells.parquet"
 )]
-pub struct Export {
+pub struct ExportArgs {
     /// The folder that `run` wrote
     #[arg(value_name = "RESULTS")]
     results: Option<PathBuf>,
@@ -38,7 +38,7 @@ pub struct Export {
     settings: ConfigFlags,
 }
 
-impl Export {
+impl ExportArgs {
     pub fn execute(self) -> Result<Status> {
         let line = match self.cells.clone() {
             Some(cells) => self.write_cells(cells)?,

@@ -18,7 +18,7 @@ use crate::cli::{messages, output};
     mut_args = only_for(Command::Import),
     after_help = "Example:\n  cytofusion import plate1.sqlite exports/plate2/ --out cells"
 )]
-pub struct Import {
+pub struct ImportArgs {
     /// CellProfiler CSV or SQLite, Harmony, Columbus, IN Carta or plain tables: files, folders or globs
     sources: Vec<PathBuf>,
 
@@ -30,7 +30,7 @@ pub struct Import {
     settings: ConfigFlags,
 }
 
-impl Import {
+impl ImportArgs {
     pub fn execute(self) -> Result<Status> {
         let import = with_bar(self.settings.config(&self.sources)?, |context| context.import(&self.out))?;
 

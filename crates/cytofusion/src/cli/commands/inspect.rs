@@ -18,7 +18,7 @@ use crate::settings::Command;
     mut_args = only_for(Command::Inspect),
     after_help = "Example:\n  cytofusion inspect plates/ --platemap map.csv"
 )]
-pub struct Inspect {
+pub struct InspectArgs {
     /// Tables of cells or of wells, exports or databases: files, folders or globs
     cells: Vec<PathBuf>,
 
@@ -26,7 +26,7 @@ pub struct Inspect {
     settings: ConfigFlags,
 }
 
-impl Inspect {
+impl InspectArgs {
     pub fn execute(self) -> Result<Status> {
         let config = self.settings.config(&self.cells)?;
         let has_controls = config.controls.is_some();

@@ -16,7 +16,7 @@ use crate::cli::{messages, output};
     mut_args = only_for(Command::Label),
     after_help = "Example:\n  cytofusion label plates/ --images images/ --labels mitotic.csv --classes mitotic,other"
 )]
-pub struct Label {
+pub struct LabelArgs {
     /// Per-cell tables, exports or databases: files, folders or globs
     cells: Vec<PathBuf>,
 
@@ -48,7 +48,7 @@ pub struct Label {
     settings: ConfigFlags,
 }
 
-impl Label {
+impl LabelArgs {
     pub fn execute(self) -> Result<Status> {
         let context = Context::new(self.settings.config(&self.cells)?)?;
         let rules = self.out.unwrap_or_else(|| self.labels.with_extension("rules.txt"));

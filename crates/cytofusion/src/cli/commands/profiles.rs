@@ -19,7 +19,7 @@ use crate::{ExportOptions, Format, KindOptions, Preparation, ProfileTable, Resul
     mut_args = on_results_for(Command::Profiles, FOR_TABLES_OF_WELLS),
     after_help = "Example:\n  cytofusion profiles results --kind mean --normalize mad-robustize --out profiles.parquet"
 )]
-pub struct Profiles {
+pub struct ProfilesArgs {
     #[command(flatten)]
     sources: WellSources,
     /// A .parquet, .csv or .json file
@@ -38,7 +38,7 @@ pub struct Profiles {
     settings: ConfigFlags,
 }
 
-impl Profiles {
+impl ProfilesArgs {
     pub fn execute(self) -> Result<Status> {
         let (format, dropped_format) =
             (Format::of_file(&self.out)?, self.dropped.as_deref().map(Format::of_file).transpose()?);

@@ -16,7 +16,7 @@ use crate::{Context, Error, Result};
 #[command(
     after_help = "Example:\n  cytofusion run plates/ --platemap map.csv --controls \"compound = 'DMSO'\" --out results"
 )]
-pub struct Run {
+pub struct RunArgs {
     /// Tables of cells or of wells, exports or databases: files, folders, globs or s3:// URLs
     cells: Vec<PathBuf>,
 
@@ -28,7 +28,7 @@ pub struct Run {
     settings: ConfigFlags,
 }
 
-impl Run {
+impl RunArgs {
     pub fn execute(self) -> Result<Status> {
         let started = Instant::now();
         super::scheduled::carry_out(&self.settings, &self.cells, self.out, Context::run, |summary, config| {

@@ -18,7 +18,7 @@ use crate::cli::{messages, output};
     mut_args = only_for(Command::Sample),
     after_help = "Example:\n  cytofusion sample plates/ --rules mitotic.txt --predicted mitotic --labels labels.csv --format csv"
 )]
-pub struct Sample {
+pub struct SampleArgs {
     /// Per-cell tables, exports or databases: files, folders or globs
     cells: Vec<PathBuf>,
 
@@ -32,7 +32,7 @@ pub struct Sample {
     settings: ConfigFlags,
 }
 
-impl Sample {
+impl SampleArgs {
     pub fn execute(self) -> Result<Status> {
         let (options, mut config) = (self.options.settings()?, self.settings.config(&self.cells)?);
         if !options.needs_rules() && !self.settings.has("rules") {

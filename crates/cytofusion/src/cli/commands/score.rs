@@ -16,7 +16,7 @@ use crate::cli::{messages, output, summary};
     mut_args = only_for(Command::Score),
     after_help = "Example:\n  cytofusion score plates/ --rules mitotic.txt --platemap map.csv --treatment gene --out results"
 )]
-pub struct Score {
+pub struct ScoreArgs {
     /// Per-cell tables, exports or databases: files, folders or globs
     cells: Vec<PathBuf>,
 
@@ -28,7 +28,7 @@ pub struct Score {
     settings: ConfigFlags,
 }
 
-impl Score {
+impl ScoreArgs {
     pub fn execute(self) -> Result<Status> {
         super::scheduled::carry_out(&self.settings, &self.cells, self.out, Context::score, |summary, config| {
             let (out, is_by_well) = (config.require_out()?, config.treatment.is_empty());

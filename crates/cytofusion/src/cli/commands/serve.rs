@@ -21,7 +21,7 @@ use crate::cli::{messages, output};
     mut_args = only_for(Command::Serve),
     after_help = "Example:\n  cytofusion serve --results results --port 5433\n  psql -h 127.0.0.1 -p 5433 -c \"SELECT * FROM hit_list\""
 )]
-pub struct Serve {
+pub struct ServeArgs {
     /// The folder that `run` writes; each new run is shown as soon as it ends
     #[arg(long, value_name = "FOLDER")]
     results: Option<PathBuf>,
@@ -62,7 +62,7 @@ pub struct Serve {
     settings: ConfigFlags,
 }
 
-impl Serve {
+impl ServeArgs {
     pub fn execute(self) -> Result<Status> {
         let config = self.settings.config(&self.cells)?;
         let results = self.results.or(config.out.clone());

@@ -16,14 +16,14 @@ use crate::{KindOptions, Preparation, Result, SimilarOptions};
     mut_args = on_results_for(Command::Profiles, FOR_TABLES_OF_WELLS),
     after_help = "Example:\n  cytofusion similar results --show clusters"
 )]
-pub struct Similar {
+pub struct SimilarArgs {
     #[command(flatten)]
     sources: WellSources,
     #[command(flatten)]
     options: Flags<SimilarOptions>,
     /// The part to print
     #[arg(long, value_enum, value_name = "PART", default_value = "neighbours")]
-    show: Part,
+    show: SimilarPart,
     #[command(flatten)]
     output: FormatFlag,
     #[command(flatten)]
@@ -35,7 +35,7 @@ pub struct Similar {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Part {
+enum SimilarPart {
     /// Each treatment's nearest others, with their similarity
     #[value(alias = "neighbors")]
     Neighbours,
@@ -43,7 +43,7 @@ enum Part {
     Clusters,
 }
 
-impl Similar {
+impl SimilarArgs {
     pub fn execute(self) -> Result<Status> {
         let (preparation, kind, options) =
             (self.preparation.settings()?, self.kind.settings()?, self.options.settings()?);
@@ -52,8 +52,8 @@ impl Similar {
             .work(&self.settings, |context, results| context.similar(results, &preparation, &kind, &options))?;
         tell(&found.account);
         let rows = match self.show {
-            Part::Neighbours => found.neighbours,
-            Part::Clusters => found.clusters,
+            SimilarPart::Neighbours => found.neighbours,
+            SimilarPart::Clusters => found.clusters,
         };
         output::print(rows, self.output.format).map(|()| Status::Done)
     }

@@ -21,7 +21,7 @@ use crate::cli::{messages, output, signals};
     mut_args = only_for(Command::Sql),
     after_help = "Example:\n  cytofusion sql --results results \"SELECT * FROM stability ORDER BY stable_fraction DESC\""
 )]
-pub struct Sql {
+pub struct SqlArgs {
     /// One or more statements
     #[arg(conflicts_with = "file", allow_hyphen_values = true)]
     query: Option<String>,
@@ -45,7 +45,7 @@ pub struct Sql {
     settings: ConfigFlags,
 }
 
-impl Sql {
+impl SqlArgs {
     pub fn execute(self) -> Result<Status> {
         let context = Context::new(self.settings.config(&self.cells)?)?;
         let script = match (self.query, self.file) {

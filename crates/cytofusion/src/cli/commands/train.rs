@@ -19,7 +19,7 @@ use crate::cli::{messages, output};
     mut_args = only_for(Command::Train),
     after_help = "Example:\n  cytofusion train plates/ --labels labels.csv --out mitotic.txt"
 )]
-pub struct Train {
+pub struct TrainArgs {
     /// Per-cell tables, exports or databases: files, folders or globs
     cells: Vec<PathBuf>,
 
@@ -30,7 +30,7 @@ pub struct Train {
     settings: ConfigFlags,
 }
 
-impl Train {
+impl TrainArgs {
     pub fn execute(self) -> Result<Status> {
         let options = self.options.settings()?;
         let Trained { training, warnings } = Context::new(self.settings.config(&self.cells)?)?.train(&options)?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::sample::Sample;
+use super::sample::ScreenSample;
 use crate::columns::{KNOWN, words_of};
 
 /// Fewer cells do not show the shape of a distribution.
@@ -21,7 +21,7 @@ const MAX_CORRELATION: f64 = 0.3;
 const MIN_DISTINCT_VALUES: usize = 20;
 
 /// Those of the `features` that are coordinates. The cells are looked at only if it `may_read`.
-pub(super) fn find(sample: &Sample, features: &[usize], may_read: bool) -> Vec<usize> {
+pub(super) fn find(sample: &ScreenSample, features: &[usize], may_read: bool) -> Vec<usize> {
     let name = |column: usize| sample.screen.catalog.columns[column].name.as_str();
     let (mut found, others): (Vec<usize>, Vec<usize>) =
         features.iter().partition(|&&column| is_named_as_coordinate(name(column)));

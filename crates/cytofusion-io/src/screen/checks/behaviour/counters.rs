@@ -7,7 +7,7 @@ use cytofusion_core::Result;
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::sample::{Sample, SampledRows};
+use super::sample::{SampledRows, ScreenSample};
 use crate::columns::may_count;
 
 /// Less than this is no evidence, and may be an example typed by hand.
@@ -18,7 +18,7 @@ const MIN_FIELDS: usize = 6;
 const FEW_FEATURES: usize = 16;
 
 /// Those of the `features` that only count up.
-pub(super) fn find(sample: &Sample, features: &[usize]) -> Vec<usize> {
+pub(super) fn find(sample: &ScreenSample, features: &[usize]) -> Vec<usize> {
     if sample.rows < MIN_ROWS || features.len() < 2 {
         return Vec::new();
     }
@@ -43,7 +43,7 @@ pub(super) fn find(sample: &Sample, features: &[usize]) -> Vec<usize> {
 }
 
 /// Whether each of `candidates` counts up in the sample.
-fn judge(sample: &Sample, candidates: &[usize]) -> Result<Vec<bool>> {
+fn judge(sample: &ScreenSample, candidates: &[usize]) -> Result<Vec<bool>> {
     let (screen, mut whole) = (sample.screen, candidates.to_vec());
     for (&file, &column) in sample.files.iter().cartesian_product(candidates) {
         let has_fractions = screen.catalog.place(file, column).map(|place| screen.files[file].has_fractions(place));

@@ -13,7 +13,7 @@ use crate::screen::{Part, Screen};
 const SAMPLE_ROWS: usize = 4000;
 const SAMPLE_FILES: usize = 30;
 
-pub(super) struct Sample<'a> {
+pub(super) struct ScreenSample<'a> {
     pub screen: &'a Screen,
     pub files: Vec<usize>,
     /// The rows that those files have in all.
@@ -27,7 +27,7 @@ pub(super) struct SampledRows {
     pub values: Vec<Vec<f64>>,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> ScreenSample<'a> {
     pub fn of(screen: &'a Screen, file_indexes: &[(usize, FileIndex)]) -> Self {
         let mut sample = Self { screen, files: Vec::new(), rows: 0 };
         for (file, index) in file_indexes.iter().rev().filter(|(file, _)| screen.file(*file).awaited.is_none()) {
