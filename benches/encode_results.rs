@@ -21,7 +21,8 @@ const ROW_GROUPS: usize = 40;
 
 /// The columns of the table `bins` that are not floating point.
 fn row_group() -> Result<RecordBatch, Box<dyn Error>> {
-    let (rows, mut random) = (0..FEATURES * WELLS * BINS, ChaCha8Rng::seed_from_u64(1));
+    let rows = 0..FEATURES * WELLS * BINS;
+    let mut random = ChaCha8Rng::seed_from_u64(1);
     let keys = |prefix: &str, count: usize, run: usize| -> ArrayRef {
         let codes = UInt16Array::from_iter_values(rows.clone().map(|row| (row / run % count) as u16));
         let names = StringArray::from_iter_values((0..count).map(|number| format!("{prefix}{number:03}")));
@@ -40,9 +41,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let rows = row_group()?;
     let encoder = Encoder::new(rows.schema(), Contents::Results)?;
     for (name, is_ours) in [("cytofusion", true), ("parquet", false)] {
-        let (mut least, mut bytes) = (Duration::MAX, 0);
+        let mut least = Duration::MAX;
+        let mut bytes = 0;
         for _ in 0..9 {
-            let (started, mut writer) = (Instant::now(), ParquetWriter::new(Vec::new(), name.as_ref(), &encoder)?);
+            let started = Instant::now();
+            let mut writer = ParquetWriter::new(Vec::new(), name.as_ref(), &encoder)?;
             for _ in 0..ROW_GROUPS {
                 match is_ours {
                     true => writer.append(encoder.encode(&rows)?)?,

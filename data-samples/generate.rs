@@ -158,7 +158,9 @@ impl Feature {
 }
 
 fn cells(plate: &str, layout: &[(String, Treatment)], random: &mut ChaCha8Rng) -> Result<RecordBatch, Box<dyn Error>> {
-    let (mut wells, mut images, mut objects) = (Vec::new(), Vec::new(), Vec::new());
+    let mut wells = Vec::new();
+    let mut images = Vec::new();
+    let mut objects = Vec::new();
     let mut features = vec![Vec::new(); FEATURES.len()];
     let plate_shifts = FEATURES.each_ref().map(|_| 0.4 * normal(random));
     for ((well, treatment), image) in layout.iter().zip(1..) {

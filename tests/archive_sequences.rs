@@ -100,7 +100,8 @@ impl Screen {
 fn no_sequence_of_changes_loses_what_cannot_be_made_again() {
     let seeds = std::env::var("CYTOFUSION_SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
-        let (lab, mut random) = (small_plates(0), ChaCha8Rng::seed_from_u64(seed));
+        let lab = small_plates(0);
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
         lab.write("other.txt", "IF (shade > 0.0, [1.0, -1.0], [-1.0, 1.0])");
         let mut screen = Screen { map: lab.text("map.csv"), lab, folder: "screen".into(), plates: BTreeMap::new() };
         (1..=3).for_each(|plate| screen.write(plate, 0));

@@ -301,7 +301,8 @@ fn scoring_alone_keeps_a_plate_whose_files_are_gone() {
     let lab = small_plates(3);
     let score = "score cells --platemap map.csv --treatment compound --rules big.txt --cell-classes --out results";
     lab.succeeds(score);
-    let (before, rules) = (lab.tables("results"), lab.text("big.txt"));
+    let before = lab.tables("results");
+    let rules = lab.text("big.txt");
     fs::remove_file(lab.path("cells/P01.parquet")).unwrap();
     lab.write("big.txt", rules.replace("1.0, [", "0.5, ["));
     lab.succeeds(score).says(0, &["no values of the phenotype big on P01"]);

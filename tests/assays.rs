@@ -84,7 +84,8 @@ fn there_is_no_percent_effect_where_the_positive_controls_are_like_the_negative(
     // The negative controls have a deviation of 1, so three standard errors are 3·√(1/3 + 1/2) = 2.74.
     for (positive, expected) in [([11, 14], ""), ([12, 14], "100.0"), ([6, 8], "100.0")] {
         let mut wells = WELLS;
-        (wells[3].2, wells[4].2) = (positive[0], positive[1]);
+        wells[3].2 = positive[0];
+        wells[4].2 = positive[1];
         let lab = two_cells_a_well(&wells, &[0]);
         lab.succeeds(&format!(
             "{RUN} --treatment compound --positive-controls \"compound = 'full'\" --readouts 'area*'"
@@ -186,8 +187,8 @@ fn doses_with_units_along_a_row_give_their_ec50() {
         3,
         |_| 150,
         |place, cell, random| {
-            let (dose, is_spoilt) =
-                (dose(place.column).unwrap_or(0.0), (place.plate, place.well().as_str()) == (1, "B04"));
+            let dose = dose(place.column).unwrap_or(0.0);
+            let is_spoilt = (place.plate, place.well().as_str()) == (1, "B04");
             let share = match place.row {
                 _ if is_spoilt => 1.0,
                 'B' | 'C' => 0.8 * dose / (dose + 0.2),

@@ -128,7 +128,8 @@ fn site_folders_that_all_number_their_image_1() {
         [",FileName_DNA; 1,P,A1,a", ",FileName_DNA; 1,P,A1,b"],
         ["; 1,P,A1"; 2],
     ] {
-        let (lab, header) = (Lab::new(), "ImageNumber,Metadata_Plate,Metadata_Well");
+        let lab = Lab::new();
+        let header = "ImageNumber,Metadata_Plate,Metadata_Well";
         site(&lab, "e/1", &format!("{header}{first}"), 100);
         site(&lab, "e/2", &format!("{header}{second}"), 200);
         assert_eq!(query(&lab, "e", "SELECT count(*), max(abs(Cells_Area + Nuclei_Area)) FROM cells"), "20,0.0");
@@ -139,7 +140,8 @@ fn site_folders_that_all_number_their_image_1() {
 
 #[test]
 fn empty_sites_add_nothing_and_broken_ones_are_named() {
-    let (lab, header) = (Lab::new(), "ImageNumber,Metadata_Plate,Metadata_Well,Count_Cells");
+    let lab = Lab::new();
+    let header = "ImageNumber,Metadata_Plate,Metadata_Well,Count_Cells";
     site(&lab, "e/1", &format!("{header}; 1,P,A1,10"), 0);
     export(
         &lab,
@@ -163,7 +165,8 @@ fn a_file_of_no_bytes_among_the_sites_is_named_and_the_others_are_read() {
     for (emptied, cells) in
         [(&["Image"][..], 10), (&["Cells"], 10), (&["Nuclei"], 20), (&["Image", "Cells", "Nuclei"], 10)]
     {
-        let (lab, header) = (Lab::new(), "ImageNumber,Metadata_Plate,Metadata_Well");
+        let lab = Lab::new();
+        let header = "ImageNumber,Metadata_Plate,Metadata_Well";
         site(&lab, "e/1", &format!("{header}; 1,P,A1"), 0);
         site(&lab, "e/2", &format!("{header}; 1,P,A2"), 0);
         emptied.iter().for_each(|name| lab.write(&format!("e/2/{name}.csv"), ""));

@@ -23,10 +23,11 @@ fn cluster(lab: &Lab, executors: usize) -> Cluster {
     let url = scheduler.first_line();
     let start =
         |number| lab.start(&format!("cluster executor --scheduler {url} --threads 1"), &format!("{number}.log"));
-    let (count, executors) = (executors, (0..executors).map(start).collect());
+    let count = executors;
+    let executors = (0..executors).map(start).collect();
     let is_ready = || {
-        let (mut socket, mut answer) =
-            (std::net::TcpStream::connect(url.trim_start_matches("http://")).unwrap(), String::new());
+        let mut socket = std::net::TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+        let mut answer = String::new();
         socket.write_all(b"GET /readyz HTTP/1.0\r\n\r\n").and_then(|()| socket.read_to_string(&mut answer)).unwrap();
         count == 0 || answer.contains(&format!("ready: {count} executors"))
     };
@@ -172,7 +173,8 @@ fn joins_of_every_type_and_the_specified_queries_give_the_local_rows() {
 
 #[test]
 fn only_those_who_know_the_secret_are_served() {
-    let (lab, stranger) = (small_plates(1), small_plates(1));
+    let lab = small_plates(1);
+    let stranger = small_plates(1);
     let cluster = cluster(&lab, 1);
     let url = cluster.flag.trim_start_matches("--cluster ");
     stranger.cytofusion(&format!("{SMALL_RUN} {} --out results", cluster.flag)).says(1, &["another secret"]);
@@ -237,7 +239,8 @@ fn a_cluster_that_cannot_work_is_named() {
 #[test]
 #[cfg(target_os = "linux")]
 fn an_executor_that_cannot_see_the_input_says_so() {
-    let (lab, elsewhere) = (small_plates(2), Lab::new());
+    let lab = small_plates(2);
+    let elsewhere = Lab::new();
     let cluster = cluster(&elsewhere, 1);
     fs::create_dir(lab.path(".config")).unwrap();
     std::os::unix::fs::symlink(elsewhere.path(".config/cytofusion"), lab.path(".config/cytofusion")).unwrap();

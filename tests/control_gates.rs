@@ -49,7 +49,8 @@ fn a_new_plate_moves_the_threshold_of_the_group_that_it_joins() {
     for options in
         ["--gate 'positive: CD4 > control_percentile(CD4, 50)'", "--where 'CD4 > control_percentile(CD4, 20)'"]
     {
-        let (lab, run) = (screen(), format!("{RUN} --control-group screen {options}"));
+        let lab = screen();
+        let run = format!("{RUN} --control-group screen {options}");
         lab.succeeds(&run);
         write_plate(&lab, "P3", 5);
         lab.succeeds(&run);
@@ -59,7 +60,8 @@ fn a_new_plate_moves_the_threshold_of_the_group_that_it_joins() {
 
 #[test]
 fn queries_have_the_same_thresholds() {
-    let (lab, tables) = (screen(), format!("--cells cells {CONTROLS}"));
+    let lab = screen();
+    let tables = format!("--cells cells {CONTROLS}");
     let queries = [
         "SELECT count(*) FROM cells WHERE CD4 > control_percentile(CD4, 90) GROUP BY plate, well ORDER BY plate, well",
         "SELECT sum((CD4 > control_percentile(CD4, 90))::int) FROM cells GROUP BY plate, well ORDER BY plate, well",

@@ -11,7 +11,8 @@ const WHOLE: &str = "SELECT * FROM (SELECT min(bins), max(bins) FROM features), 
 
 /// With results of 4 bins and of 5, as `bins4` and `bins5`.
 fn two_versions(options: &str) -> (Lab, impl Fn(usize) -> String) {
-    let (lab, run) = (small_plates(6), format!("{SMALL_RUN} {options}"));
+    let lab = small_plates(6);
+    let run = format!("{SMALL_RUN} {options}");
     for bins in [4, 5] {
         lab.succeeds(&format!("{run} --bins {bins} --out bins{bins}"));
     }
@@ -29,13 +30,15 @@ fn assert_readable(lab: &Lab) {
 #[test]
 fn a_run_may_be_killed_at_any_moment() {
     for options in ["", "--control-group screen --cell-classes"] {
-        let ((lab, run), started) = (two_versions(options), Instant::now());
+        let (lab, run) = two_versions(options);
+        let started = Instant::now();
         lab.succeeds(&run(4));
         let took = started.elapsed();
         let count =
             |folder: &str| fs::read_dir(lab.path("results/.cytofusion").join(folder)).map_or(0, Iterator::count);
         for (moment, bins) in (0..16).zip([5, 4].into_iter().cycle()) {
-            let (files, mut killed) = (count("files"), lab.start(&run(bins), "log"));
+            let files = count("files");
+            let mut killed = lab.start(&run(bins), "log");
             match moment {
                 // While publishing, while binning, and by the clock.
                 0..4 => wait_until(|| count("manifests") > 1 || killed.has_ended()),
@@ -56,7 +59,8 @@ fn a_run_may_be_killed_at_any_moment() {
 
 #[test]
 fn plates_that_were_finished_before_a_failure_are_not_read_again() {
-    let (lab, run) = (small_plates(3), "run cells --controls true --out results");
+    let lab = small_plates(3);
+    let run = "run cells --controls true --out results";
     lab.write("results/report.html", "in the way");
     lab.cytofusion(run).says(1, &["in the way"]);
     fs::remove_file(lab.path("results/report.html")).unwrap();
@@ -80,7 +84,8 @@ fn a_write_that_fails_loses_nothing() {
 #[ignore = "needs the right to mount a small disk"]
 fn a_disk_that_fills_loses_nothing() {
     let (lab, run) = two_versions("--control-group screen");
-    let (old, new) = (run(4).replace("--out ", "--out disk/"), run(5).replace("--out ", "--out disk/"));
+    let old = run(4).replace("--out ", "--out disk/");
+    let new = run(5).replace("--out ", "--out disk/");
     for kilobytes in [0, 8, 40, 100, 160, 400] {
         let script = format!(
             "rm -rf results full; mkdir -p disk && mount -t tmpfs -o size=8m small disk && cytofusion {old} || exit 9

@@ -49,7 +49,8 @@ fn wells(seed: u64, rows: usize) -> Vec<Well> {
 
 /// A lab with `wells.csv`, whose columns after `plate` and `well` are those of `header`.
 fn table(header: &str, wells: &[Well], row: impl Fn(&Well) -> String) -> Lab {
-    let (lab, rows) = (Lab::new(), wells.iter().map(|well| format!("P1,{},{}", well.name, row(well))));
+    let lab = Lab::new();
+    let rows = wells.iter().map(|well| format!("P1,{},{}", well.name, row(well)));
     lab.write("wells.csv", format!("plate,well,{header}\n{}", rows.format("\n")));
     lab
 }
@@ -103,7 +104,8 @@ fn no_spelling_or_order_of_the_doses_changes_a_result() {
     let expected = analyse(typed(&wells(1, 3), &|well| format!("{} µM", well.dose / 3.0)));
     assert!(expected[0].starts_with("-2.0,3,") && expected[0].matches(';').count() == 8, "{expected:?}");
     for seed in 0..6 {
-        let (mut random, mut wells) = (ChaCha8Rng::seed_from_u64(seed), wells(1, 3));
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let mut wells = wells(1, 3);
         wells.shuffle(&mut random);
         let doses: std::collections::HashMap<_, _> =
             wells.iter().map(|well| (well.name.clone(), spell(well.dose, &mut random))).collect();
@@ -201,7 +203,8 @@ fn unlike_wells_are_noticed_without_replicates_or_shared_doses_and_by_a_column_o
 
 #[test]
 fn a_number_that_is_the_same_all_over_each_plate_may_be_a_condition() {
-    let (lab, wells) = (Lab::new(), wells(9, 6));
+    let lab = Lab::new();
+    let wells = wells(9, 6);
     let rows = wells.iter().map(|well| {
         let (hours, ec50) = if well.row < 3 { (24, 3.0) } else { (72, 0.03) };
         format!("P{hours},{},{},{},{hours},{}", well.name, well.compound(), well.dose, well.signal(ec50, 0.0))
@@ -273,8 +276,10 @@ fn the_plate_map_may_give_the_time_points() {
 
 #[test]
 fn two_screens_that_share_a_plate_number_are_not_averaged() {
-    let (lab, other) = (plain_table(0.1, 20.0), plain_table(10.0, 20.0));
-    let (first, second) = (lab.text("wells.csv"), other.text("wells.csv"));
+    let lab = plain_table(0.1, 20.0);
+    let other = plain_table(10.0, 20.0);
+    let first = lab.text("wells.csv");
+    let second = other.text("wells.csv");
     lab.write("a/wells.csv", &first);
     lab.write("b/wells.csv", &second);
     lab.cytofusion(&format!("curves a b {DESIGN}")).says(2, &["the same wells of plate P1", "--plate-from path"]);

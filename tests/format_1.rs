@@ -13,7 +13,8 @@ fn lab() -> Lab {
 }
 
 fn with_stored(results: &str) -> Lab {
-    let (lab, stored) = (small_plates(2), repository().join("tests/format_1").join(results));
+    let lab = small_plates(2);
+    let stored = repository().join("tests/format_1").join(results);
     for file in
         walkdir::WalkDir::new(&stored).into_iter().map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file())
     {

@@ -39,7 +39,8 @@ fn random_queries_give_the_same_with_the_rules_on_and_off() {
     let reference = session(Config::default(), &["datafusion.execution.target_partitions = 1"]);
     reference.register("cells", vec![rows]).unwrap();
     let on_files = |layout: &str, partitions: usize, switch: &str| {
-        let (cells, platemap) = (vec![lab.path(layout).into()], Some(lab.path("map.csv").into()));
+        let cells = vec![lab.path(layout).into()];
+        let platemap = Some(lab.path("map.csv").into());
         let partitions = format!("datafusion.execution.target_partitions = {partitions}");
         let session = session(Config { cells, platemap, ..Config::default() }, &[&partitions, switch]);
         (format!("{layout}, {partitions}, {switch}"), session)

@@ -25,7 +25,8 @@ fn edit(lab: &Lab, file: &str, from: &str, to: &str) {
 
 #[test]
 fn a_plate_added_to_twenty_is_the_only_one_read() {
-    let (lab, options) = (small_plates(21), "--where 'shade < 2' --cell-classes");
+    let lab = small_plates(21);
+    let options = "--where 'shade < 2' --cell-classes";
     lab.succeeds(&format!("{SMALL_RUN} {options} --out all"));
     fs::rename(lab.path("cells/P21.parquet"), lab.path("P21")).unwrap();
     assert_eq!(run(&lab, options), "20,20");
@@ -99,7 +100,8 @@ fn a_plate_map_entry_redoes_what_depends_on_it() {
 
 #[test]
 fn pooled_controls_follow_their_plates_and_no_others() {
-    let (lab, options) = (small_plates(5), "--control-group batch");
+    let lab = small_plates(5);
+    let options = "--control-group batch";
     let batch = |line: &str| {
         format!(
             "{line},{}\n",
@@ -127,7 +129,8 @@ fn pooled_controls_follow_their_plates_and_no_others() {
 #[test]
 fn a_corrupt_plate_fails_alone_and_is_tried_again() {
     for options in ["", "--control-group screen"] {
-        let (lab, command) = (small_plates(3), format!("{SMALL_RUN} {options} --out results"));
+        let lab = small_plates(3);
+        let command = format!("{SMALL_RUN} {options} --out results");
         spoil(&lab, "cells/P02.parquet");
         for read in ["2,2", "2,0"] {
             lab.cytofusion(&command).says(3, &["P02.parquet", "damaged"]);
@@ -175,7 +178,8 @@ fn an_emptied_folder_is_a_lost_share_unless_its_plates_moved_or_it_is_their_own(
 
 #[test]
 fn a_plate_whose_file_is_being_replaced_keeps_its_rows() {
-    let (lab, command) = (small_plates(0), format!("{SMALL_RUN} --cell-classes --out results"));
+    let lab = small_plates(0);
+    let command = format!("{SMALL_RUN} --cell-classes --out results");
     (1..=3).for_each(|plate| lab.csv(&format!("cells/P0{plate}.csv"), &small_plate(plate, 0)));
     lab.succeeds(&command);
     fs::remove_file(lab.path("cells/P03.csv")).unwrap();
@@ -209,7 +213,8 @@ fn any_sequence_of_changes_ends_as_a_new_run_would() {
         "--no-corrections",
     ];
     for seed in 0..3 {
-        let (lab, mut random) = (small_plates(3), ChaCha8Rng::seed_from_u64(seed));
+        let lab = small_plates(3);
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
         let mut is_given = [false; OPTIONS.len()];
         for step in 1..=10 {
             let plate = random.random_range(2..=4);

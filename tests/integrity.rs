@@ -18,7 +18,8 @@ fn flip_a_bit(lab: &Lab, file: &str) {
 
 #[test]
 fn a_flipped_bit_is_refused_by_readers_and_mended_by_the_next_run() {
-    let (lab, run) = (small_plates(2), format!("{SMALL_RUN} --out results"));
+    let lab = small_plates(2);
+    let run = format!("{SMALL_RUN} --out results");
     lab.succeeds(&run);
     for file in ["tests/P01", "fine_counts/P02", "means/P01", "wells/P02", "hits/screen", "enrichment/big"] {
         flip_a_bit(&lab, &format!("results/{file}.parquet"));
@@ -58,7 +59,8 @@ fn an_input_that_is_replaced_by_one_of_the_same_size_and_time_is_read_again() {
 fn new_permissions_and_links_are_no_change_but_an_edit_between_the_samples_is() {
     use std::os::unix::fs::PermissionsExt;
 
-    let (lab, run) = (Lab::new(), "run a.csv --controls true --allow-repeated-ids --out results");
+    let lab = Lab::new();
+    let run = "run a.csv --controls true --allow-repeated-ids --out results";
     let lines = |changed: u32| (0..30_000).map(move |row| format!("A1,{}\n", if row == changed { 7 } else { 1 }));
     lab.write("a.csv", format!("well,area\n{}", lines(u32::MAX).join("")));
     let time = lab.path("a.csv").metadata().unwrap().modified().unwrap();
@@ -97,7 +99,8 @@ fn the_report_tells_of_no_folder() {
     lab.write("cells/empty.csv", "");
     let cells = shlex::try_quote(lab.path("cells").to_str().unwrap()).unwrap().into_owned();
     lab.cytofusion(&format!("{} --out results", SMALL_RUN.replace("cells", &cells))).says(3, &[]);
-    let (report, folder) = (lab.text("results/report.html"), lab.path(""));
+    let report = lab.text("results/report.html");
+    let folder = lab.path("");
     assert!(report.contains("P03.parquet") && report.contains("map.csv"));
     assert!(!report.contains(folder.file_name().unwrap().to_str().unwrap()) && !report.contains("private folder"));
 }

@@ -19,7 +19,8 @@ fn send(signal: i32, process: &Background) {
 
 #[test]
 fn a_summary_never_outlives_its_run() {
-    let (lab, run) = (small_plates(2), format!("{SMALL_RUN} --out results --summary summary.json"));
+    let lab = small_plates(2);
+    let run = format!("{SMALL_RUN} --out results --summary summary.json");
     let summary = || serde_json::from_str::<Value>(&lab.text("summary.json")).unwrap();
     assert!(Command::new("mkfifo").arg(lab.path("pipe.csv")).status().unwrap().success());
     for (signal, status) in [(15, Value::from(143)), (2, 130.into()), (9, Value::Null)] {
@@ -63,7 +64,8 @@ fn a_cancelled_join_gives_its_thread_back() {
         "JOIN t b ON a.k = b.k",
         "JOIN t b ON a.k = b.k AND a.x + b.x < 0",
     ] {
-        let (cancellation, (sender, receiver)) = (Cancellation::default(), mpsc::channel());
+        let cancellation = Cancellation::default();
+        let (sender, receiver) = mpsc::channel();
         let rows = session
             .with_cancellation(cancellation.clone())
             .sql(&format!("SELECT sum(a.x - b.x) FROM t a {join}"))

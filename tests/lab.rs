@@ -77,7 +77,8 @@ impl Lab {
 
     /// With a copy of the sample screen and its `screen.toml`.
     pub fn with_sample() -> Self {
-        let (lab, samples) = (Self::new(), repository().join("data-samples"));
+        let lab = Self::new();
+        let samples = repository().join("data-samples");
         let plates = (1..=4).map(|plate| format!("cells/SIM0{plate}.parquet"));
         for name in plates.chain(["platemap.csv".into(), "screen.toml".into(), "mitotic.txt".into()]) {
             lab.write(&name, fs::read(samples.join(&name)).unwrap());

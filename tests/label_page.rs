@@ -119,7 +119,8 @@ fn a_label_is_on_the_disk_at_once_and_is_found_after_a_kill() {
 fn only_the_page_can_drive_it_and_only_the_screens_images_are_served() {
     let lab = screen();
     let server = Server::start(&lab);
-    let (own, api) = (format!("Host: {}", server.host), format!("POST {}api", server.root));
+    let own = format!("Host: {}", server.host);
+    let api = format!("POST {}api", server.root);
     server.draw();
     let label = r#"{"do": "label", "cell": 0, "class": "positive"}"#;
     for (line, headers) in [

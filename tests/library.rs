@@ -41,9 +41,12 @@ impl<F: Fn(u64) + Send + Sync> Progress for OnAdvance<F> {
 
 #[test]
 fn two_runs_work_at_once_each_on_its_own_threads() {
-    let (lab, both_reading) = (small_plates(3), Arc::new(Barrier::new(2)));
+    let lab = small_plates(3);
+    let both_reading = Arc::new(Barrier::new(2));
     let run = |threads: u16| {
-        let (once, barrier, pools) = (Once::new(), both_reading.clone(), Arc::new(Mutex::new(Vec::new())));
+        let once = Once::new();
+        let barrier = both_reading.clone();
+        let pools = Arc::new(Mutex::new(Vec::new()));
         let seen = pools.clone();
         let progress = OnAdvance(move |_| {
             once.call_once(|| _ = barrier.wait());
@@ -65,10 +68,12 @@ fn two_runs_work_at_once_each_on_its_own_threads() {
 fn a_cancelled_run_stops_reading_and_leaves_the_results_whole() {
     let lab = small_plates(30);
     lab.succeeds(&format!("{SMALL_RUN} --bins 3 --out results"));
-    let (before, read) = (lab.tables("results"), Arc::new(AtomicU64::new(0)));
+    let before = lab.tables("results");
+    let read = Arc::new(AtomicU64::new(0));
     let other = Context::new(small_run(&lab, "other")).unwrap();
     let context = Context::new(Config { threads: NonZero::new(1), ..small_run(&lab, "results") }).unwrap();
-    let (cancellation, counter) = (context.cancellation(), read.clone());
+    let cancellation = context.cancellation();
+    let counter = read.clone();
     let context = context.with_progress(Arc::new(OnAdvance(move |values| {
         counter.fetch_add(values, Ordering::Relaxed);
         cancellation.cancel();
@@ -85,8 +90,8 @@ fn a_cancelled_run_stops_reading_and_leaves_the_results_whole() {
 
 #[test]
 fn a_cancelled_query_ends_with_an_error_and_its_session_goes_on() {
-    let (session, cancellation) =
-        (Context::new(Config::default()).unwrap().session(None).unwrap(), Cancellation::default());
+    let session = Context::new(Config::default()).unwrap().session(None).unwrap();
+    let cancellation = Cancellation::default();
     let endless = "SELECT * FROM generate_series(1, 1000000000000000)";
     let mut rows = session.with_cancellation(cancellation.clone()).sql(endless).unwrap();
     assert!(rows.next().unwrap().is_ok());
@@ -149,7 +154,8 @@ fn no_operation_uses_the_threads_of_the_process() {
     lab.csv("text/P01.csv", &small_plate(1, 0));
     let context = Context::new(Config { control_group: vec!["screen".into()], ..small_run(&lab, "results") }).unwrap();
     context.inspect().and(context.run()).and(context.score()).unwrap();
-    let (results, preparation) = (context.results().unwrap(), Preparation::default());
+    let results = context.results().unwrap();
+    let preparation = Preparation::default();
     context.profiles(Some(&results), &preparation, &KindOptions::default(), &ExportOptions::default()).unwrap();
     context
         .evaluate(

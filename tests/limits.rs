@@ -41,7 +41,8 @@ fn controls_too_many_to_hold_get_the_cutoffs_of_sql() {
 
 #[test]
 fn a_query_spills_or_stops_at_the_memory_limit() {
-    let (lab, numbers) = (Lab::new(), "FROM generate_series(1, 6000000)");
+    let lab = Lab::new();
+    let numbers = "FROM generate_series(1, 6000000)";
     let groups = format!("SELECT count(*) FROM (SELECT DISTINCT value * 7 {numbers})");
     assert_eq!(lab.query("--memory-limit 160MB", &groups), "6000000");
     let whole = format!("sql --memory-limit 160MB 'SELECT percentile_cutoffs(value, 2) {numbers}'");

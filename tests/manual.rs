@@ -44,7 +44,8 @@ fn the_command_reference_is_the_help() {
     let row =
         |found: &regex::Captures| format!("| `{}{}` | {} |\n", &found[1], &found[2], found[3].replace('|', "\\|"));
     let uses = helps.iter().flat_map(|(help, _)| flag.captures_iter(help)).map(|found| row(&found)).collect_vec();
-    let (counts, header) = (uses.iter().counts(), "| Flag | Meaning |\n|---|---|\n");
+    let counts = uses.iter().counts();
+    let header = "| Flag | Meaning |\n|---|---|\n";
     let is_shared = |row: &String| counts[row] > 2;
     let mut reference = String::new();
     for (help, name) in &helps {

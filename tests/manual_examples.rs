@@ -34,7 +34,8 @@ fn scripts(page: &str) -> Vec<String> {
         r"^ExecStart=\S*/(cytofusion .*)",
         r#"^ +shell: "(.*)""#,
     ];
-    let (page, forms) = (page.replace("\\\n", ""), Regex::new(&format!("(?m){}", forms.join("|"))).unwrap());
+    let page = page.replace("\\\n", "");
+    let forms = Regex::new(&format!("(?m){}", forms.join("|"))).unwrap();
     let found = forms.captures_iter(&page).map(|found| found.extract::<1>().1[0].to_owned());
     found.filter(|script| !script.contains("pip install")).collect()
 }
@@ -82,7 +83,8 @@ impl Drop for Processes {
 
 /// Runs a script until it succeeds or, if it is a server, until it gives an address.
 pub fn run(lab: &Lab, script: &str, port: u16, variables: &[(&str, &str)]) -> Processes {
-    let (port, here) = (port.to_string(), lab.path("").display().to_string());
+    let port = port.to_string();
+    let here = lab.path("").display().to_string();
     let places = [("50050", &*port), ("5433", &port), ("0.0.0.0", "127.0.0.1"), ("/screens/a", ".")];
     let wildcards = [("{input.config:q}", "screen.toml"), ("{threads}", "2"), ("{output:q}", "summary.json")];
     let placed = places.iter().chain(&wildcards).fold(script.to_owned(), |text, (from, to)| text.replace(from, to));
@@ -105,7 +107,8 @@ pub fn run(lab: &Lab, script: &str, port: u16, variables: &[(&str, &str)]) -> Pr
 
 fn walk_through(need: Need) {
     for walk in needing(need) {
-        let (lab, port) = (lab_for(&walk[0]), free_port());
+        let lab = lab_for(&walk[0]);
+        let port = free_port();
         // Servers stay for the commands that follow them.
         let _running = walk.iter().map(|script| run(&lab, script, port, &[])).collect_vec();
     }

@@ -42,7 +42,8 @@ fn plates_with_the_same_counts_and_other_values_are_no_copies() {
 fn repeated_rows_fail_their_plate_with_or_without_numbers() {
     let unnumbered = |_, cell: &Cell| format!("{},{}", cell.well(), cell.values());
     for (header, line, repeated) in [(NUMBERED, numbered as fn(_, &_) -> _, 1), ("well,area,shade", unnumbered, 30)] {
-        let (lab, once) = (lab(), table(header, &[1], line));
+        let lab = lab();
+        let once = table(header, &[1], line);
         lab.write("cells/P1.csv", format!("{once}{}", once.lines().skip(1).take(repeated).join("\n")));
         lab.write("cells/P2.csv", table(header, &[2], line));
         let rows = format!("rows 1 and {} are the same cell of P1 B02", cells(1).len() + 1);
@@ -64,10 +65,9 @@ fn coarse_measurements_are_no_repeats() {
 fn a_column_that_divides_the_wells_is_named_with_its_flags() {
     // A known name needs no numbers to show it, and an unknown one is found by them.
     for (name, has_numbers) in [("replicate", false), ("t_idx", false), ("Metadata_Passage", true), ("round", true)] {
-        let (lab, header) = (
-            lab(),
-            format!("plate,{name},well,site,{},area,shade", if has_numbers { "cell_id" } else { "Metadata_x" }),
-        );
+        let lab = lab();
+        let header =
+            format!("plate,{name},well,site,{},area,shade", if has_numbers { "cell_id" } else { "Metadata_x" });
         lab.write("cells/all.csv", table(&header, &[1, 2], |seed, cell| format!("P1,{seed},{}", numbered(seed, cell))));
         lab.cytofusion(RUN).says(
             2,
@@ -116,7 +116,8 @@ fn the_suffixes_of_a_join_hide_no_plate() {
 #[test]
 fn two_tables_of_the_same_cells_are_refused() {
     for plate in ["", "P1,"] {
-        let (lab, keys) = (lab(), if plate.is_empty() { "well" } else { "plate,well" });
+        let lab = lab();
+        let keys = if plate.is_empty() { "well" } else { "plate,well" };
         lab.write(
             "cells/nucleus.csv",
             table(&format!("{keys},area"), &[1], |_, cell| format!("{plate}{},{}", cell.well(), cell.area)),

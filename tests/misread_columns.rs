@@ -37,7 +37,8 @@ fn a_column_that_counts_up_is_no_feature_in_any_order_or_format() {
 
 #[test]
 fn numbers_in_lists_and_structs_are_features_and_bytes_are_not() {
-    let (lab, cells) = (lab(), cells(1));
+    let lab = lab();
+    let cells = cells(1);
     lab.parquet(
         "flat/P1.parquet",
         &table("well,area,shade", &[1], |_, cell| format!("{},{}", cell.well(), cell.values()))
@@ -158,7 +159,8 @@ fn doses_and_coordinates_are_no_features_whatever_they_are_called() {
     let line = |_, cell: &Cell| {
         let dose = if cell.row == 2 { 0 } else { cell.column };
         // Digits far behind the point are unrelated to the values themselves.
-        let (across, down) = ((cell.area * 1e4).fract() * 512.0, (cell.shade * 1e4).fract() * 512.0);
+        let across = (cell.area * 1e4).fract() * 512.0;
+        let down = (cell.shade * 1e4).fract() * 512.0;
         format!("{},{},{dose},{across:.1},{down:.1},{:.1}", cell.well(), cell.values(), across + 1.0)
     };
     let text = table("well,area,shade,olaparib,SchwerpunktX,SchwerpunktY,nuc_x_pos", &[1], line);

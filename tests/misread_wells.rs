@@ -52,7 +52,8 @@ fn a_dispensers_transfers_become_wells_by_their_destination() {
     let made = (2..=7)
         .flat_map(|column| [transfer(&format!("C{column}"), "drug", 10), transfer(&format!("B{column}"), "DMSO", 25)]);
     let more = [transfer("C2", "DMSO", 15), transfer("C3", "drug", 15), transfer("C4", "other", 15)];
-    let (failed, made) = (transfer("B2", "drug", 0), made.chain(more).join("\n"));
+    let failed = transfer("B2", "drug", 0);
+    let made = made.chain(more).join("\n");
     lab.write(
         "map.csv",
         format!("Run ID,7\n\n[EXCEPTIONS]\n{header}\n{failed}\n\n[DETAILS]\n{header}\n{made}\n\nInstrument Name,E1\n"),

@@ -121,10 +121,8 @@ fn wells_and_treatments_are_counted_and_abstentions_apart() {
 fn run_and_score_keep_each_others_tables() {
     let lab = small_screen();
     lab.write("second.txt", LARGE);
-    let (run, phenotypes) = (
-        "run cells.parquet --controls \"well = 'A01'\" --out results",
-        "SELECT DISTINCT phenotype FROM enrichment ORDER BY 1",
-    );
+    let run = "run cells.parquet --controls \"well = 'A01'\" --out results";
+    let phenotypes = "SELECT DISTINCT phenotype FROM enrichment ORDER BY 1";
     lab.succeeds("score cells.parquet --rules large.txt --out results");
     lab.succeeds(run);
     assert_eq!(lab.results(phenotypes), "large");
@@ -139,7 +137,8 @@ fn run_and_score_keep_each_others_tables() {
 #[test]
 fn a_plate_that_now_fails_keeps_its_scores_as_stale() {
     for command in ["run", "score"] {
-        let (lab, command) = (Lab::with_sample(), format!("{command} --config screen.toml"));
+        let lab = Lab::with_sample();
+        let command = format!("{command} --config screen.toml");
         lab.succeeds(&command);
         let counts = "SELECT plate, sum(count) FROM enrichment WHERE class = 'mitotic' GROUP BY 1 ORDER BY 1";
         let before = lab.results(counts);
@@ -225,8 +224,9 @@ fn learn(lab: &Lab, seed: u64, is_guided: bool) -> f64 {
         return 0.0;
     }
     let count = |condition: &str| format!("count(*) FILTER (WHERE {condition})");
-    let (right, called, real) =
-        (count("class = truth AND class = 'positive'"), count("class = 'positive'"), count("truth = 'positive'"));
+    let right = count("class = truth AND class = 'positive'");
+    let called = count("class = 'positive'");
+    let real = count("truth = 'positive'");
     lab.query(
         "--cells cells.parquet --rules model.txt",
         &format!("SELECT 2.0 * {right} / ({called} + {real}) FROM classify('model')"),

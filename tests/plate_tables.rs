@@ -42,7 +42,8 @@ impl Cell {
 
 /// Wells B02 to C07, each with two sites of 15 to 29 cells.
 pub fn cells(seed: u64) -> Vec<Cell> {
-    let (mut random, mut cells) = (ChaCha8Rng::seed_from_u64(seed), Vec::new());
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let mut cells = Vec::new();
     for (row, column, site) in iproduct!(2..=3, 2..=7, 1..=2) {
         for number in 1..=random.random_range(15..30) {
             cells.push(Cell {
@@ -76,7 +77,8 @@ pub fn table(header: &str, seeds: &[u64], line: impl Fn(u64, &Cell) -> String) -
 
 /// With `map.csv`, in which row B is DMSO and row C is a drug.
 pub fn lab() -> Lab {
-    let (lab, wells) = (Lab::new(), iproduct!([('B', "DMSO"), ('C', "drug")], 2..=7));
+    let lab = Lab::new();
+    let wells = iproduct!([('B', "DMSO"), ('C', "drug")], 2..=7);
     lab.write(
         "map.csv",
         format!("well,compound\n{}", wells.map(|((row, name), column)| format!("{row}{column},{name}")).join("\n")),

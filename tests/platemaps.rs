@@ -64,7 +64,8 @@ fn however_a_map_is_saved_it_has_the_same_wells() {
 #[test]
 fn workbooks_and_parquet() {
     let lab = lab();
-    let (drug, dose) = (",1,2\nA,DMSO,taxol\nB,taxol", "Doses in nM\n,1,2\nA,0,0.5\nB,1250");
+    let drug = ",1,2\nA,DMSO,taxol\nB,taxol";
+    let dose = "Doses in nM\n,1,2\nA,0,0.5\nB,1250";
     for sheets in [
         &[("Notes", "made on Monday"), ("Map", LONG)][..],
         &[("Sheet1", GRIDS)],
@@ -190,8 +191,11 @@ fn a_grid_that_is_titled_with_a_plate_is_that_plates() {
         [["Plate 1", "Plate 2", "Plate 3"], ["BR00117", "BR00118", "BR00119"], ["north", "south", "east"]]
     {
         let lab = lab_of_plates(&[one, two]);
-        let (a, b, c) = (grid("", "a"), grid("", "b"), grid("", "c"));
-        let (named_a, named_b) = (grid("drug", "a"), grid("drug", "b"));
+        let a = grid("", "a");
+        let b = grid("", "b");
+        let c = grid("", "c");
+        let named_a = grid("drug", "a");
+        let named_b = grid("drug", "b");
         let bare_doses = doses.replace("dose", "");
         let books = [
             vec![("drug", format!("{one}\n{a}\n{two}\n{b}\n{absent}\n{c}")), ("dose", bare_doses.clone())],
@@ -329,7 +333,8 @@ fn formulas_are_read_by_their_values_and_refused_without() {
 fn genes_that_became_dates_are_named() {
     let lab = lab();
     let mut book = workbook(&[("Map", "well,gene,seeded\nA1,NT,2024-01-02\nA2,,2024-01-02")]);
-    let (date, format) = (ExcelDateTime::from_ymd(2021, 9, 2).unwrap(), Format::new().set_num_format("d-mmm"));
+    let date = ExcelDateTime::from_ymd(2021, 9, 2).unwrap();
+    let format = Format::new().set_num_format("d-mmm");
     book.worksheet_from_index(0).unwrap().write_datetime_with_format(3, 2, date, &format).unwrap();
     book.save(lab.path("map.xlsx")).unwrap();
     lab.csv("map.csv", "well,gene,seeded; A1,NT,2024-01-02; A2,2-Sep,2024-01-02");

@@ -47,10 +47,8 @@ fn the_wells_that_stand_for_a_huge_treatment_are_not_all_from_one_column() {
 fn no_column_goes_without_a_word_and_a_sparse_plate_costs_none() {
     let lab = Lab::new();
     let line = |(plate, well): (u32, u32)| {
-        let (drug, sparse) = (
-            if well < 5 { "DMSO" } else { "a" },
-            if plate == 2 { String::new() } else { (well * well % 7).to_string() },
-        );
+        let drug = if well < 5 { "DMSO" } else { "a" };
+        let sparse = if plate == 2 { String::new() } else { (well * well % 7).to_string() };
         format!("P{plate},A{well},{drug},{well},{},3,{sparse},{}", 2 * well, well * 7 % 5)
     };
     let header = "Metadata_Plate,Metadata_Well,Metadata_drug,size,twice,flat,sparse,Nuclei_Location_Center_X";
@@ -67,11 +65,14 @@ fn no_column_goes_without_a_word_and_a_sparse_plate_costs_none() {
 
 /// Two batches of two plates. Each batch's wells wander along a direction of its own, by more than any drug moves them.
 fn batches() -> Lab {
-    let (lab, mut random) = (Lab::new(), ChaCha8Rng::seed_from_u64(1));
+    let lab = Lab::new();
+    let mut random = ChaCha8Rng::seed_from_u64(1);
     let mut normal = || [(); 12].map(|()| random.sample::<f64, _>(StandardNormal));
-    let (drugs, wanderings) = ([(); 24].map(|()| normal()), [normal(), normal()]);
+    let drugs = [(); 24].map(|()| normal());
+    let wanderings = [normal(), normal()];
     let line = |(plate, well): (usize, usize)| {
-        let (noise, wandered) = (normal(), 8.0 * normal()[0]);
+        let noise = normal();
+        let wandered = 8.0 * normal()[0];
         let change = |feature: usize| drugs.get(well).map_or(0.0, |drug| 2.0 * drug[feature]);
         let values =
             (0..12).map(|feature| change(feature) + noise[feature] + wandered * wanderings[plate / 2][feature]);
@@ -180,7 +181,8 @@ fn mis_segmented_cells_are_left_out_only_when_asked() {
 
 #[test]
 fn sphering_makes_no_inactive_treatment_active() {
-    let (lab, mut random) = (Lab::new(), ChaCha8Rng::seed_from_u64(2));
+    let lab = Lab::new();
+    let mut random = ChaCha8Rng::seed_from_u64(2);
     let line = |(plate, well): (u8, u8)| {
         let traits = [(); 10].map(|()| random.sample::<f64, _>(StandardNormal));
         let values = (0..150).map(|feature| traits[feature % 10] + random.sample::<f64, _>(StandardNormal)).join(",");

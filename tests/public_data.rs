@@ -30,7 +30,9 @@ fn golden(name: &str) -> serde_json::Value {
 
 /// With the siRNA screen analysed into `results`.
 fn sirna(options: &str) -> Lab {
-    let (lab, cells, platemap) = (Lab::new(), data("sirna-lamin/cells.parquet"), data("sirna-lamin/platemap.csv"));
+    let lab = Lab::new();
+    let cells = data("sirna-lamin/cells.parquet");
+    let platemap = data("sirna-lamin/platemap.csv");
     lab.succeeds(&format!(
         "run {cells} --platemap {platemap} --controls \"treatment = 'negative'\" --out results {options}"
     ));

@@ -110,7 +110,8 @@ fn boosting_in_plain_sql_gives_the_rules_of_train() {
          --class \"compound = 'positive'\" --out rules.txt \
          --features Nuclei_AreaShape_Area,Nuclei_Intensity_MeanIntensity_DNA,Cells_AreaShape_FormFactor",
     );
-    let (rules, parts) = (lab.text("rules.txt"), Regex::new(r"IF \((\w+) > (\S+), \[(\S+), \S+\], \[(\S+),").unwrap());
+    let rules = lab.text("rules.txt");
+    let parts = Regex::new(r"IF \((\w+) > (\S+), \[(\S+), \S+\], \[(\S+),").unwrap();
     let trained = parts.captures_iter(&rules).zip(1..=5).map(|(rule, number)| {
         let [threshold, above, not] = [2, 3, 4].map(|part| rule[part].parse::<f64>().unwrap());
         json!({"rule": number, "feature": rule[1], "threshold": threshold, "if_above": above, "if_not": not})

@@ -17,7 +17,8 @@ fn age(lab: &Lab, file: &str) {
 
 #[test]
 fn a_plate_waits_until_all_its_files_have_settled() {
-    let (lab, run) = (small_plates(2), format!("{SMALL_RUN} --settle 1h --out results"));
+    let lab = small_plates(2);
+    let run = format!("{SMALL_RUN} --settle 1h --out results");
     lab.cytofusion(&run).says(0, &["P01 is still arriving"]);
     assert!(!lab.path("results/manifest.json").exists());
 
@@ -38,7 +39,8 @@ fn a_plate_waits_until_all_its_files_have_settled() {
 
 #[test]
 fn a_plate_waits_for_its_marker() {
-    let (lab, run) = (small_plates(2), format!("{SMALL_RUN} --marker done --out results"));
+    let lab = small_plates(2);
+    let run = format!("{SMALL_RUN} --marker done --out results");
     lab.parquet("cells/later/P03.parquet", &small_plate(3, 0));
     lab.write("cells/P01.done", "");
     lab.write("cells/later/done", "");

@@ -33,8 +33,11 @@ pub fn simulate(
     cells: impl Fn(&Place) -> usize,
     affect: impl Fn(&Place, &mut [f64], &mut ChaCha8Rng) -> bool,
 ) -> Lab {
-    let (lab, mut random) = (Lab::new(), ChaCha8Rng::seed_from_u64(seed));
-    let (mut keys, mut numbers, mut features) = (vec![Vec::new(); 3], Vec::new(), vec![Vec::new(); FEATURES + 1]);
+    let lab = Lab::new();
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let mut keys = vec![Vec::new(); 3];
+    let mut numbers = Vec::new();
+    let mut features = vec![Vec::new(); FEATURES + 1];
     let mut map = vec!["plate,well,compound".to_owned()];
     for (plate, row, column) in iproduct!(1..=plates, 'A'..='H', 1..=12) {
         let place = Place { plate, row, column };
@@ -85,7 +88,8 @@ pub const SOUND: Field = Field { cells: 30, shift: 0.0, moved_cells: usize::MAX 
 
 /// Like [`simulate`], with four sites in a well and 30 features. `field` describes a site of a well.
 pub fn imaged_plates(plates: usize, field: impl Fn(&Place, usize) -> Field) -> Lab {
-    let (lab, mut random) = (simulate(1, plates, |_| 1, |_, _, _| false), ChaCha8Rng::seed_from_u64(1));
+    let lab = simulate(1, plates, |_| 1, |_, _, _| false);
+    let mut random = ChaCha8Rng::seed_from_u64(1);
     let mut lines =
         vec![format!("plate,well,site,ObjectNumber,{}", (0..30).map(|feature| format!("f{feature}")).join(","))];
     for (plate, row, column, site) in iproduct!(1..=plates, 'A'..='H', 1..=12, 1..=4) {

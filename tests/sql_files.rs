@@ -18,7 +18,8 @@ impl DB for Database {
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Error> {
         let batches = self.0.sql(sql)?;
         let types = vec![DefaultColumnType::Any; batches.schema().fields().len()];
-        let (options, mut rows) = (FormatOptions::new().with_null("NULL"), Vec::new());
+        let options = FormatOptions::new().with_null("NULL");
+        let mut rows = Vec::new();
         for batch in batches {
             let batch = batch?;
             let columns = batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options).unwrap());

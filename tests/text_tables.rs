@@ -87,7 +87,8 @@ fn what_cannot_be_read_one_way_is_refused() {
 /// Several blocks long, with quoted line breaks for a block to end in.
 #[test]
 fn a_long_table_keeps_every_value_whatever_turns_up_late() {
-    let (lab, rows) = (Lab::new(), 120_000);
+    let lab = Lab::new();
+    let rows = 120_000;
     let mut random = ChaCha8Rng::seed_from_u64(1);
     let values = (0..rows).map(|_| f64::from_bits(random.random::<u64>() >> 2)).collect_vec();
     let note = "two\n\"\"lines\"\" ".repeat(20);

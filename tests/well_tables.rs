@@ -104,7 +104,8 @@ fn a_table_of_wells_gets_hits_readouts_and_a_report() {
 #[test]
 fn plates_of_wells_arrive_and_are_archived_one_by_one() {
     const HITS: &str = "SELECT treatment, round(score, 3), q_value FROM hits ORDER BY 1";
-    let (lab, at_once) = (screen(2), screen(3));
+    let lab = screen(2);
+    let at_once = screen(3);
     let run = format!("{RUN} --cell-count seen");
     lab.succeeds(&run);
     write_plate(&lab, 3, effect);

@@ -38,7 +38,8 @@ impl Server {
         let log = File::create(lab.path("s3/log")).unwrap();
         let process = Background(weed.current_dir(lab.path("s3")).stdout(Stdio::null()).stderr(log).spawn().unwrap());
 
-        let (requests, bytes) = (Arc::default(), Arc::default());
+        let requests = Arc::default();
+        let bytes = Arc::default();
         let mut server = Self { process, endpoint: relay(ports[0], &requests, &bytes), requests, bytes };
         for bucket in ["open", "closed"] {
             // A request that failed may still have made the bucket, which then cannot be made again.
@@ -86,13 +87,16 @@ fn relay(server: SocketAddr, requests: &Arc<AtomicUsize>, bytes: &Arc<AtomicUsiz
             let _ = to.shutdown(std::net::Shutdown::Both);
         });
     }
-    let (listener, requests, bytes) = (TcpListener::bind("127.0.0.1:0").unwrap(), requests.clone(), bytes.clone());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let requests = requests.clone();
+    let bytes = bytes.clone();
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for (client, server) in
             listener.incoming().flatten().filter_map(|client| Some((client, TcpStream::connect(server).ok()?)))
         {
-            let (requests, bytes) = (requests.clone(), bytes.clone());
+            let requests = requests.clone();
+            let bytes = bytes.clone();
             pass(client.try_clone().unwrap(), server.try_clone().unwrap(), move |sent| {
                 _ = requests.fetch_add(sent.starts_with(b"GET ").into(), SeqCst)
             });
@@ -108,7 +112,8 @@ fn only_the_columns_needed_are_fetched_and_public_buckets_need_no_keys() {
     let lab = simulate(1, 2, |place| 2000 - place.plate, |_, _, _| false);
     fs::rename(lab.path("cells.parquet"), lab.new_path("in/cells.parquet")).unwrap();
     lab.write_rows("big.parquet", &lab.read_rows("in"), 48_000);
-    let (server, size) = (Server::start(&lab), lab.path("big.parquet").metadata().unwrap().len() as usize);
+    let server = Server::start(&lab);
+    let size = lab.path("big.parquet").metadata().unwrap().len() as usize;
     for path in ["open/screen/big.parquet", "closed/big.parquet"] {
         server.upload(&lab, "big.parquet", path);
     }
@@ -184,10 +189,14 @@ fn results_in_a_bucket_are_incremental_locked_and_safe_from_a_kill() {
 /// A relay that takes one request at a time. `meddle` hears its head, and says whether the server is to get it and
 /// whether the client is to be told 503 all the same.
 fn meddling(server: &Server, meddle: impl Fn(&str) -> (bool, bool) + Send + Sync + 'static) -> String {
-    let (listener, meddle) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(meddle));
-    let (endpoint, behind) = (format!("http://{}", listener.local_addr().unwrap()), server.endpoint[7..].to_owned());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let meddle = Arc::new(meddle);
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    let behind = server.endpoint[7..].to_owned();
     let serve = move |mut client: TcpStream| -> std::io::Result<()> {
-        let (mut reader, mut head, mut answer) = (BufReader::new(&client), String::new(), Vec::new());
+        let mut reader = BufReader::new(&client);
+        let mut head = String::new();
+        let mut answer = Vec::new();
         while reader.read_line(&mut head)? > 2 {}
         let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         let mut body = vec![0; length.unwrap_or(0)];
@@ -226,12 +235,13 @@ fn a_bucket_that_stumbles_is_waited_for_and_is_asked_little() {
         assert!(server.curl(&lab, &["-X", "PUT"], &format!("closed/screen/{plate}/cells.parquet/")));
     }
     let heads = Arc::new(Mutex::new(Vec::<String>::new()));
-    let (heard, lease_writes) = (heads.clone(), AtomicUsize::new(0));
+    let heard = heads.clone();
+    let lease_writes = AtomicUsize::new(0);
     let endpoint = meddling(&server, move |head| {
         let mut heard = heard.lock().unwrap();
         heard.push(head.lines().next().unwrap_or("").into());
         let is_lease = head.starts_with("PUT") && head.contains("writer.lock");
-        (heard.len() > 6, heard.len() <= 6 || (is_lease && lease_writes.fetch_add(1, SeqCst) % 3 == 0))
+        (heard.len() > 6, heard.len() <= 6 || (is_lease && lease_writes.fetch_add(1, SeqCst).is_multiple_of(3)))
     });
     let through = |arguments: &str| {
         let mut command = server.command(&lab, arguments);

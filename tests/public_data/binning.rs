@@ -95,7 +95,8 @@ fn items(list: &Value) -> &[Value] {
 
 /// Runs `(well, is_control, value)` rows, and compares the tables with a case of HCS-Tools.
 fn assert_case<'a>(case: &Value, cells: impl Iterator<Item = (&'a Value, &'a Value, &'a Value)>) -> Lab {
-    let (lab, bins) = (Lab::new(), case["n_bins"].as_f64().unwrap());
+    let lab = Lab::new();
+    let bins = case["n_bins"].as_f64().unwrap();
     // Some cases name a well by one letter.
     let well = |name: &Value| format!("{:1<2}", name.as_str().unwrap()).parse::<cytofusion::Well>().unwrap();
     let rows = cells.map(|(name, is_control, value)| {

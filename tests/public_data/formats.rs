@@ -26,7 +26,8 @@ fn every_sample_imports_with_its_known_counts() {
         ("formats/cytotable/example.parquet", wells, "289,0"),
         ("example-human", "count(*) FILTER (WHERE Nuclei_Children_PH3_Count > 0)", "289,19"),
     ] {
-        let (lab, sql) = (Lab::new(), format!("SELECT count(*), {measure} FROM cells"));
+        let lab = Lab::new();
+        let sql = format!("SELECT count(*), {measure} FROM cells");
         lab.succeeds(&format!("import {} --out imported", data(source))).prints(&["0 cells orphaned"]);
         assert_eq!(lab.query("--cells imported", &sql), expected, "{source}");
         assert_eq!(lab.query(&format!("--cells {}", data(source)), &sql), expected, "{source}");
@@ -64,12 +65,14 @@ fn every_plate_map_loads() {
 #[test]
 #[ignore = "needs the shared folder"]
 fn one_command_goes_from_an_export_to_results() {
-    let (lab, folder) = (Lab::new(), data("formats/cellprofiler-sqlite"));
+    let lab = Lab::new();
+    let folder = data("formats/cellprofiler-sqlite");
     lab.succeeds(&format!(
         "run {folder} --platemap {folder}/barcode_platemap.csv --controls \"genotype = 'WT'\" --out results"
     ))
     .prints(&["1 plate: 8 wells (4 controls), 242 cells"]);
-    let (cells, map) = (data("formats/columbus"), data("sirna-lamin/platemap.csv"));
+    let cells = data("formats/columbus");
+    let map = data("sirna-lamin/platemap.csv");
     lab.succeeds(&format!("run {cells} --platemap {map} --controls true --out other"))
         .prints(&["3,613 cells, 7 features"]);
 }
@@ -88,7 +91,8 @@ fn smaller_programs_exports_give_their_one_hit() {
         ("other-formats", "cells.feather", "map.csv", "", "area; signal", "cpdA"),
         ("grid-per-plate", "cells.csv", "map.xlsx", "", "area; signal", "cpdF"),
     ] {
-        let (lab, folder) = (Lab::new(), data(&format!("../cases/{case}")));
+        let lab = Lab::new();
+        let folder = data(&format!("../cases/{case}"));
         let design = "--controls \"compound = 'DMSO'\" --treatment compound --out results";
         lab.succeeds(&format!("run {folder}/{cells} --platemap {folder}/{map} {flags} {design}"));
         assert_eq!(lab.results("SELECT DISTINCT feature FROM stability ORDER BY 1"), features, "{case}");

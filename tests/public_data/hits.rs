@@ -40,7 +40,8 @@ fn each_lamin_sirna_lowers_its_own_stain() {
 #[test]
 #[ignore = "needs the shared folder"]
 fn real_controls_relabelled_as_treatments_are_no_hits() {
-    let (lab, map) = (Lab::new(), fs::read_to_string(shared("data/sirna-lamin/platemap.csv")).unwrap());
+    let lab = Lab::new();
+    let map = fs::read_to_string(shared("data/sirna-lamin/platemap.csv")).unwrap();
     let negatives = map.lines().filter(|line| line.contains(",negative,")).collect_vec();
     for (index, lines) in
         [1, 2, 4].into_iter().flat_map(|size| negatives.iter().combinations(size).step_by(size * size)).enumerate()
@@ -83,7 +84,8 @@ fn the_sirna_library_is_judged_by_its_own_inactive_members() {
 #[test]
 #[ignore = "needs the shared folder"]
 fn most_non_targeting_duplicates_are_no_hits_however_the_positive_controls_are_named() {
-    let (lab, cells) = (sirna(""), data("sirna-lamin/cells.parquet"));
+    let lab = sirna("");
+    let cells = data("sirna-lamin/cells.parquet");
     for name in ["well", "CASE treatment WHEN 'sample' THEN well ELSE treatment END"] {
         let map = format!("SELECT DISTINCT well, treatment, concat(gene_symbol, '_', {name}) AS name FROM wells");
         lab.csv("map.csv", &format!("well,treatment,name;{}", lab.results(&map).replace("; ", ";")));
@@ -103,9 +105,11 @@ fn most_non_targeting_duplicates_are_no_hits_however_the_positive_controls_are_n
 #[test]
 #[ignore = "needs the shared folder"]
 fn dmso_wells_of_few_organoids_are_no_hits_against_each_other() {
-    let (lab, map) = (Lab::new(), data("organoids/platemap.csv"));
+    let lab = Lab::new();
+    let map = data("organoids/platemap.csv");
     for (file, size) in ["organoids", "cells"].into_iter().cartesian_product([1, 2]) {
-        let (cells, mut p_values) = (data(&format!("organoids/{file}.parquet")), Vec::new());
+        let cells = data(&format!("organoids/{file}.parquet"));
+        let mut p_values = Vec::new();
         for wells in ["C04", "D04", "E04", "F04", "D09", "E09", "F09", "G09"].into_iter().combinations(size) {
             let controls = format!("--controls \"compound = 'DMSO' AND well NOT IN ('{}')\"", wells.join("', '"));
             let design = "--exclude-wells \"compound <> 'DMSO'\" --treatment plate,compound";
@@ -127,7 +131,9 @@ fn dmso_wells_of_few_organoids_are_no_hits_against_each_other() {
 #[test]
 #[ignore = "needs the shared folder"]
 fn a_small_experiment_in_which_everything_responds_keeps_its_hit() {
-    let (lab, cells, map) = (Lab::new(), data("cardiac/cells.parquet"), data("cardiac/platemap.csv"));
+    let lab = Lab::new();
+    let cells = data("cardiac/cells.parquet");
+    let map = data("cardiac/platemap.csv");
     lab.succeeds(&format!(
         "run {cells} --platemap {map} --controls \"cell_type = 'failing'\" --treatment cell_type --out results"
     ));
@@ -137,7 +143,8 @@ fn a_small_experiment_in_which_everything_responds_keeps_its_hit() {
 #[test]
 #[ignore = "needs the shared folder"]
 fn a_well_with_missing_sites_is_not_toxic() {
-    let (lab, case) = (Lab::new(), data("../cases/missing-sites-called-toxic"));
+    let lab = Lab::new();
+    let case = data("../cases/missing-sites-called-toxic");
     lab.succeeds(&format!("run {case}/cp --platemap {case}/map.csv --controls \"compound = 'DMSO'\" --out results"));
     assert_eq!(lab.results("SELECT count(*) FROM hits WHERE is_hit"), "0");
     // Its one site has 11 cells, and the controls' median has 14.9.

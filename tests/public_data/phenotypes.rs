@@ -20,7 +20,8 @@ fn columns(rows: &Value) -> Vec<Vec<f64>> {
 #[ignore = "needs the shared folder"]
 fn the_rules_are_those_of_cellprofiler_analyst() {
     for case in &list::<Value>(&golden("boosting.json")["cases"])[..4] {
-        let (values, classes) = (columns(&case["values"]), case["n_classes"].as_u64().unwrap() as usize);
+        let values = columns(&case["values"]);
+        let classes = case["n_classes"].as_u64().unwrap() as usize;
         let labels = list::<usize>(&case["labels"]).iter().map(|label| Some(label - 1)).collect_vec();
         let stumps = train(
             &values.iter().map(Vec::as_slice).collect_vec(),
@@ -92,7 +93,8 @@ fn priors_and_scores_are_those_of_exact_arithmetic() {
 #[test]
 #[ignore = "needs the shared folder"]
 fn fifty_rules_tell_well_from_poorly_segmented_cells() {
-    let (lab, cells) = (Lab::new(), data("segmentation-labels/cells.csv"));
+    let lab = Lab::new();
+    let cells = data("segmentation-labels/cells.csv");
     let printed = lab
         .succeeds(&format!(
             "train {cells} --class class --where \"\\\"case\\\" = 'Train'\" --max-rules 50 --out model.txt"
@@ -113,7 +115,8 @@ fn fifty_rules_tell_well_from_poorly_segmented_cells() {
 #[ignore = "needs the shared folder"]
 fn cellprofiler_analysts_rules_are_read_and_written_alike() {
     let path = shared("data/formats/cpa-rules/neuron_rules.txt");
-    let (model, lab) = (cytofusion::Model::read(&path).unwrap(), Lab::new());
+    let model = cytofusion::Model::read(&path).unwrap();
+    let lab = Lab::new();
     assert_eq!((model.stumps.len(), model.stumps[0].threshold), (20, 0.127625));
     model.save(&lab.path("neuron_rules.txt")).unwrap();
     assert_eq!(cytofusion::Model::read(&lab.path("neuron_rules.txt")).unwrap(), model);
@@ -124,7 +127,8 @@ fn cellprofiler_analysts_rules_are_read_and_written_alike() {
 fn rules_from_one_plate_find_the_lmna_wells_of_the_other() {
     let screen = format!("{} --platemap {}", data("sirna-lamin/cells.parquet"), data("sirna-lamin/platemap.csv"));
     for (trained, tested) in [("HTIF00177", "HTIF00183"), ("HTIF00183", "HTIF00177")] {
-        let (lab, cells) = (Lab::new(), format!("plate = '{trained}' AND treatment IN ('LMNA', 'sample', 'negative')"));
+        let lab = Lab::new();
+        let cells = format!("plate = '{trained}' AND treatment IN ('LMNA', 'sample', 'negative')");
         lab.succeeds(&format!("train {screen} --where \"{cells}\" --class \"treatment = 'LMNA'\" --out lmna.txt"));
         lab.succeeds(&format!("score {screen} --where \"plate = '{tested}'\" --rules lmna.txt --out results"));
         let top = "SELECT treatment FROM enrichment JOIN wells USING (plate, well) WHERE class = 'positive' ORDER BY score DESC LIMIT 12";

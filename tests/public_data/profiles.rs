@@ -48,7 +48,8 @@ fn the_l1_fit_keeps_scikit_learns_columns_and_other_tools_take_the_export() {
 #[test]
 #[ignore = "needs the shared folder"]
 fn normalisations_and_consensus_are_pycytominers() {
-    let (lab, golden) = (Lab::new(), golden("profiling.json"));
+    let lab = Lab::new();
+    let golden = golden("profiling.json");
     let list = |value: &Value| value.as_array().unwrap().clone();
     let features = list(&golden["features"]);
     let rows = list(&golden["treatment"]).into_iter().zip(list(&golden["values"])).zip(1..);

@@ -27,7 +27,8 @@ pub fn dot_products_f32(left: &[f32], right: &[f32], width: usize, products: &mu
 
 /// Sets `product` to `left` times `right`, where `right` has `inner` rows.
 pub fn multiply(left: &[f64], right: &[f64], inner: usize, product: &mut [f64]) {
-    let (left, right) = (rows_of(left, inner), rows_of(right, right.len() / inner));
+    let left = rows_of(left, inner);
+    let right = rows_of(right, right.len() / inner);
     let product = MatMut::from_row_major_slice_mut(product, left.nrows(), right.ncols());
     matmul(product, Accum::Replace, left, right, 1.0, Par::Seq);
 }

@@ -77,9 +77,11 @@ pub fn evaluate(
         LoadedProfiles::require_room(source.wells().facts.len(), source.width(kind.base()), 20 + copies, resources)?;
     }
     let cancellation = &resources.cancellation;
-    let (mut outcomes, mut classes) = (Vec::new(), Vec::new());
+    let mut outcomes = Vec::new();
+    let mut classes = Vec::new();
     let mut best: Option<Best> = None;
-    let (mut warnings, mut notes) = (Vec::new(), Vec::new());
+    let mut warnings = Vec::new();
+    let mut notes = Vec::new();
     for base in kinds.iter().map(|kind| kind.base()).unique_by(|kind| kind.name()) {
         let prepared = PreparedProfiles::new(
             source,
@@ -89,7 +91,8 @@ pub fn evaluate(
             Purpose::Comparing,
             resources,
         )?;
-        let (profiles, account) = (LoadedProfiles::load(&prepared.matrix)?, prepared.account()?);
+        let profiles = LoadedProfiles::load(&prepared.matrix)?;
+        let account = prepared.account()?;
         warnings.extend(account.warnings);
         notes.extend(account.notes);
         let items = Items::new(source, &profiles, options)?;

@@ -51,7 +51,9 @@ impl ClusterClient {
             .configure(session_config(self.executors))
             .with_ballista_override_create_grpc_client_endpoint(self.pass.shown())
             .set_u64(ballista_core::config::BALLISTA_SCHEDULER_MAX_PARTITIONS_PER_TASK, 1);
-        let (url, settings, codec) = (self.address.url(), config.ballista_config(), Codec::default());
+        let url = self.address.url();
+        let settings = config.ballista_config();
+        let codec = Codec::default();
         execute_physical_plan::<PhysicalPlanNode>(url, &settings, plan, &codec, self.session.clone(), config).await
     }
 

@@ -35,7 +35,8 @@ pub async fn executor(scheduler: &str, bind: IpAddr, resources: Resources, log: 
     let port = TcpListener::bind((bind, 0)).and_then(|free| free.local_addr()).map_err(cannot_listen)?.port();
     let folder = private_folder().map_err(|error| Error::cannot_write(&std::env::temp_dir(), error))?;
 
-    let (for_config, for_rows) = (pass.shown(), pass.clone());
+    let for_config = pass.shown();
+    let for_rows = pass.clone();
     let runtime = sql::runtime_env(None)?;
     let host = if bind.is_ipv6() { format!("[{bind}]") } else { bind.to_string() };
     let threads = resources.threads();

@@ -55,7 +55,8 @@ pub async fn scheduler(address: SocketAddr, timeout: Duration, on_listening: imp
     });
     let stopped = |error: &dyn Display| Error::failed("the scheduler stopped").detail(error);
     let cluster = BallistaCluster::new_from_config(&config).await.map_err(|error| stopped(&error))?;
-    let (executors, id) = (cluster.cluster_state(), random_text()?);
+    let executors = cluster.cluster_state();
+    let id = random_text()?;
     let scheduler = create_scheduler::<LogicalPlanNode, PhysicalPlanNode>(cluster, config.clone()).await;
     let service = SchedulerGrpcServer::new(scheduler.map_err(|error| stopped(&error))?)
         .max_encoding_message_size(config.grpc_server_max_encoding_message_size as usize)

@@ -100,7 +100,8 @@ fn hexadecimal(bytes: &[u8]) -> String {
 /// Processes that start together all end up with the first one's file.
 fn read_or_make(path: &Path) -> Result<String> {
     if !path.exists() {
-        let (secret, folder) = (random_text()?, path.parent().unwrap_or(path));
+        let secret = random_text()?;
+        let folder = path.parent().unwrap_or(path);
         let make = || {
             std::fs::create_dir_all(folder)?;
             // Only its owner may read a file of `tempfile`.

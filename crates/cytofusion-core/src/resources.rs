@@ -151,7 +151,8 @@ fn worker_stopped() -> Error {
 
 /// The least of the machine's memory, the container's, and that of the job that systemd or Slurm runs this in.
 fn available_memory() -> Option<u64> {
-    let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    let mut system = System::new().ok()?;
+    let own = sysinfo::get_current_pid().ok()?;
     system.refresh_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
     let groups = [system.cgroup_limits(), system.process(own).and_then(|process| process.cgroup_limits())];

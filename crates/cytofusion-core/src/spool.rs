@@ -105,7 +105,8 @@ impl Spool {
             }
             SpoolContent::File { file, bytes } => {
                 // The write itself needs no lock, so threads do not wait for each other's.
-                let (file, start) = (file.clone(), std::mem::replace(bytes, *bytes + more.len() as u64));
+                let file = file.clone();
+                let start = std::mem::replace(bytes, *bytes + more.len() as u64);
                 drop(content);
                 (&*file).write_all_at(start, more).map(|()| start)
             }

@@ -205,8 +205,10 @@ mod tests {
         let letters: Vec<String> =
             ('A'..='Z').map(String::from).chain(('A'..='V').map(|letter| format!("A{letter}"))).collect();
         for _ in 0..20_000 {
-            let (row, column) = (random.random_range(1..=ROWS), random.random_range(1..=COLUMNS));
-            let (width, gap) = (random.random_range(1..=3), ["", " ", "-", "_", " - "].choose(&mut random).unwrap());
+            let row = random.random_range(1..=ROWS);
+            let column = random.random_range(1..=COLUMNS);
+            let width = random.random_range(1..=3);
+            let gap = ["", " ", "-", "_", " - "].choose(&mut random).unwrap();
             let text = match random.random() {
                 true => format!("{}{gap}{column:0width$}", letters[usize::from(row) - 1]),
                 false => format!("R{row:0width$}{gap}C{column:0width$}"),

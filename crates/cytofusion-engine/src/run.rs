@@ -46,7 +46,8 @@ use crate::remote::wire::to_bytes;
 ///
 /// A plate that fails does not stop the others; see [`Summary::failures`].
 pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
-    let (resources, cluster) = (&context.resources, context.cluster.as_deref());
+    let resources = &context.resources;
+    let cluster = context.cluster.as_deref();
     config.require_out().and(config.require_reference())?;
     if let Some(folder) = &config.images {
         folder.read_dir().map_err(|error| Error::cannot_open(folder, error))?;
@@ -104,7 +105,8 @@ fn kept_plates(job: &Job, transaction: &Transaction, status: &mut PlateStatus) -
 
 /// The columns of the catalogue that are analysed. A table's cell count is a readout, and may be all that it has.
 fn features_of(job: &Job) -> Result<Vec<usize>> {
-    let (catalog, count) = (&job.design.screen.catalog, job.count_column());
+    let catalog = &job.design.screen.catalog;
+    let count = job.count_column();
     let mut choice = FeatureChoice::of(&job.config);
     choice.may_be_empty = count.is_some();
     let mut features = choice.resolve(catalog)?;

@@ -61,7 +61,8 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
     }
     inputs.skipped.push(folder.into());
     inputs.resources.progress.start("reading the sources", None);
-    (inputs.checks, inputs.reading) = (CellChecks::Enforced, Reading::AllFeatures);
+    inputs.checks = CellChecks::Enforced;
+    inputs.reading = Reading::AllFeatures;
     let screen = Screen::open(&inputs)?;
 
     let disk = storage::of(folder)?;

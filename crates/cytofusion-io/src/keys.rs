@@ -155,7 +155,8 @@ pub(crate) struct KeyColumns {
 impl KeyColumns {
     /// Finds the keys among `names`: the file's columns, with an empty name for a column that holds nothing.
     pub fn find(names: &[&str], choice: &KeyChoice, file: &str) -> Result<Self> {
-        let (names, usual) = (|| names.iter().copied(), &KNOWN.keys);
+        let names = || names.iter().copied();
+        let usual = &KNOWN.keys;
         let chosen = |flag: &str, name: &str| {
             find_chosen(names(), name).map_err(|name| Error::unknown_column(flag, name, file, names()))
         };

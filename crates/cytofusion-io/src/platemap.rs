@@ -35,7 +35,8 @@ pub(crate) struct PlateMap {
 impl PlateMap {
     /// Reads a map. A title in it that names one of the cells' `plates` makes what follows that plate's.
     pub fn read(input: &Input, config: &Config, plates: &[&str]) -> Result<Self> {
-        let (path, choice) = (input.path(), &MapChoice::of(config));
+        let path = input.path();
+        let choice = &MapChoice::of(config);
         let sheets = files::read_input(input, choice)?;
         let (tables, has_titles) = match barcodes::Listing::find(&sheets) {
             Some(listing) => (listing.entries(path, choice)?, false),

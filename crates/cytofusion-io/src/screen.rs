@@ -211,7 +211,8 @@ impl Screen {
 
     /// The place of a well, by its plate's and its own name in results.
     pub fn find_well(&self, plate: &str, well: &str) -> Option<u32> {
-        let (plate, well) = (self.plates.iter().find(|own| own.id.as_str() == plate)?, well.parse().ok()?);
+        let plate = self.plates.iter().find(|own| own.id.as_str() == plate)?;
+        let well = well.parse().ok()?;
         plate.wells.clone().find(|&place| self.wells[place].well == Some(well)).map(|place| place as u32)
     }
 

@@ -125,7 +125,8 @@ impl LabelStore {
             near_misses: Vec::new(),
         };
         file.save()?;
-        (self.saved, self.file) = (contents(path)?, file);
+        self.saved = contents(path)?;
+        self.file = file;
         Ok(())
     }
 }

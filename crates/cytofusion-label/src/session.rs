@@ -28,8 +28,10 @@ pub(crate) struct LabelSession {
 impl LabelSession {
     pub fn open(cells: Cells, options: LabelOptions, finder: Finder, warnings: &mut Vec<Warning>) -> Result<Self> {
         let label_store = LabelStore::open(&options.labels, &cells, warnings)?;
-        let (model, mut memory) = (Model::read(&options.rules).ok(), Memory::read(&options.labels));
-        let (known, of_rules) = (std::mem::take(&mut memory.classes), model.iter().flat_map(|model| &model.classes));
+        let model = Model::read(&options.rules).ok();
+        let mut memory = Memory::read(&options.labels);
+        let known = std::mem::take(&mut memory.classes);
+        let of_rules = model.iter().flat_map(|model| &model.classes);
         // The labels' own spelling of a class wins.
         let as_labelled = |class| {
             label_store.classes().iter().find(|own| class_key(own) == class_key(class)).map_or(class, String::as_str)
@@ -143,7 +145,8 @@ impl LabelSession {
     pub fn draw_unusual(&self, hit: Option<usize>, count: usize) -> Result<Vec<Drawn>> {
         let wells =
             hit.map(|hit| self.finder.hits.get(hit).ok_or_else(|| Error::usage("there is no such hit"))).transpose()?;
-        let (labelled, wells) = (self.label_store.labelled(), wells.map(|hit| hit.wells.clone()));
+        let labelled = self.label_store.labelled();
+        let wells = wells.map(|hit| hit.wells.clone());
         let draw = Draw { wanted: Wanted::Any, count, seed: self.draws, model: None, labelled, wells };
         Ok((self.finder.unusual)(&self.cells, &draw)?.into_iter().map(|cell| (cell, None)).collect())
     }
@@ -191,7 +194,8 @@ impl LabelSession {
         let best =
             wells.sorted_by(|(_, a), (_, b)| b.scores[class].unwrap_or(0.0).total_cmp(&a.scores[class].unwrap_or(0.0)));
         let describe = |(index, well): (usize, WellEnrichment)| {
-            let (name, cells) = (self.cells.screen.well_name(index), well.counts.iter().sum::<u64>());
+            let name = self.cells.screen.well_name(index);
+            let cells = well.counts.iter().sum::<u64>();
             json!({"well": index, "name": name, "cells": cells, "count": well.counts[class], "score": well.scores[class]})
         };
         Ok(best.take(TOP_WELLS).map(describe).collect())

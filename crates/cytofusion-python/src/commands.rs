@@ -131,7 +131,8 @@ pub fn call(
     results: Option<Py<PyResults>>,
     show: Option<Py<PyAny>>,
 ) -> PyResult<Returned> {
-    let (work, watch) = (function(name)?.work, Arc::new(Watch::default()));
+    let work = function(name)?.work;
+    let watch = Arc::new(Watch::default());
     let call = Call { keywords: &keywords, results: results.as_ref().map(Py::get), watch: watch.clone() };
     watch.wait(py, show.as_ref(), || work(&call))
 }

@@ -49,7 +49,9 @@ impl PyTable {
         start: impl Fn(Cancellation) -> Result<Rows> + Send + Sync + 'static,
     ) -> Result<Self> {
         let mut rows = start(cancellation.clone())?;
-        let (schema, mut first, mut bytes) = (rows.schema(), Vec::new(), 0);
+        let schema = rows.schema();
+        let mut first = Vec::new();
+        let mut bytes = 0;
         while bytes < KEPT_BYTES {
             let Some(batch) = rows.next().transpose()? else { return Ok(Self::whole(schema, first)) };
             for column in batch.columns() {

@@ -35,7 +35,8 @@ pub(crate) async fn if_there(context: &SessionContext, source: &str, sql: &str) 
 pub(crate) async fn rows(query: datafusion::error::Result<DataFrame>) -> Result<RecordBatch> {
     let failed = |error| from_datafusion("a query of the report failed", error);
     let query = query.map_err(failed)?;
-    let (planned, batches) = (query.schema().inner().clone(), query.collect().await.map_err(failed)?);
+    let planned = query.schema().inner().clone();
+    let batches = query.collect().await.map_err(failed)?;
     Ok(concat_batches(batches.first().map_or(&planned, RecordBatch::schema_ref), &batches)?)
 }
 
@@ -58,7 +59,9 @@ pub(crate) fn column(values: &ArrayRef) -> Result<Value> {
             arrow::compute::cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().iter().collect()
         }
         _ => {
-            let (texts, mut levels, mut known) = (as_text(values)?, Vec::new(), HashMap::new());
+            let texts = as_text(values)?;
+            let mut levels = Vec::new();
+            let mut known = HashMap::new();
             let mut code = |text| {
                 *known.entry(text).or_insert_with(|| {
                     levels.push(text);

@@ -31,7 +31,8 @@ pub(crate) async fn gather(context: &SessionContext, settings: &Value) -> Result
     let mut left_out = vec![format!(
         "wells can be coloured by up to {MAX_LAYERS} each of features, readouts and classes of cells; the tables means, well_readouts and enrichment have all"
     )];
-    let (plates, names) = (as_text(wells.column(0))?, as_text(wells.column(1))?);
+    let plates = as_text(wells.column(0))?;
+    let names = as_text(wells.column(1))?;
     if wells.num_rows() > MAX_WELLS {
         let whole = plates.iter().take_while(|plate| *plate != Some(plates.value(MAX_WELLS))).count();
         left_out
@@ -47,7 +48,9 @@ pub(crate) async fn gather(context: &SessionContext, settings: &Value) -> Result
         .filter_map(|(kind, rows)| Some((kind, rows?)))
     {
         let [names, plates, of_wells] = [0, 1, 2].map(|index| as_text(rows.column(index)));
-        let (names, plates, of_wells) = (names?, plates?, of_wells?);
+        let names = names?;
+        let plates = plates?;
+        let of_wells = of_wells?;
         let mut values: HashMap<&str, Vec<Option<f64>>> = HashMap::new();
         for (name, plate, well, value) in
             izip!(names.iter().flatten(), &plates, &of_wells, rows.column(3).as_primitive::<Float64Type>())

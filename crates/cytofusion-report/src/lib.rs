@@ -33,10 +33,12 @@ const SCRIPTS: [&str; 13] = [
 /// The text of `report.html` for `results`, and a warning of any pictures that it lacks.
 pub fn page(results: PendingResults) -> BoxFuture<'static, Result<(String, Vec<Warning>)>> {
     async move {
-        let (mut data, (pictures, warnings)) = (contents::gather(&results).await?, pictures::gather(&results).await?);
+        let mut data = contents::gather(&results).await?;
+let (pictures, warnings) = pictures::gather(&results).await?;
 let mut lacks: serde_json::Value = warnings.iter().map(ToString::to_string).collect();
 Paths::new(results.inputs.iter().map(String::as_str), &results.settings).shorten(&mut lacks);
-(data["pictures"], data["pictureWarnings"]) = (pictures, lacks);
+data["pictures"] = pictures;
+data["pictureWarnings"] = lacks;
 // Escaping `<` keeps a name in the data from ending the script that holds it.
 let data = data.to_string().replace('<', "\\u003c");
         let scripts: String = SCRIPTS.iter().flat_map(|script| ["<script>\n", script, "</script>\n"]).collect();

@@ -61,8 +61,9 @@ async fn subjects(results: &PendingResults) -> Result<Vec<Subject>> {
          WHERE NOT s.is_set_aside AND (w.is_control OR s.treatment IN ({hits}))
          ORDER BY bad.fields IS NULL DESC, s.score DESC NULLS LAST, s.plate, s.well"
     );
-    let (screen, moved, wells) =
-        (&results.screen, texts::<3>(results, &moved).await?, texts::<4>(results, &wells).await?);
+    let screen = &results.screen;
+    let moved = texts::<3>(results, &moved).await?;
+    let wells = texts::<4>(results, &wells).await?;
     let wells = wells.iter().into_group_map_by(|[treatment, ..]| treatment.as_str());
     let on_plate = |treatment: &str, plate: &str| {
         let own = wells.get(treatment).into_iter().flatten().filter(|[_, own, ..]| own == plate).collect_vec();

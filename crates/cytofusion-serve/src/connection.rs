@@ -40,7 +40,8 @@ pub(crate) async fn serve_client(
     socket: TcpStream,
     login_permit: OwnedSemaphorePermit,
 ) -> io::Result<()> {
-    let (client, own) = (socket.peer_addr()?, socket.local_addr()?);
+    let client = socket.peer_addr()?;
+    let own = socket.local_addr()?;
     let cancels = server.cancels.clone();
     if server.access.made_up.is_some() && spawn_blocking(move || is_owner(client, own)).await? {
         exchange_messages(&server, socket, Arc::new(NoPassword(cancels)), login_permit).await
@@ -70,7 +71,8 @@ async fn exchange_messages(
     let mut _connection_permit = None;
     // pgwire holds the socket while a query runs, so a second handle watches for the client to leave.
     let socket = socket.into_std()?;
-    let (watched, socket) = (TcpStream::from_std(socket.try_clone()?)?, TcpStream::from_std(socket)?);
+    let watched = TcpStream::from_std(socket.try_clone()?)?;
+    let socket = TcpStream::from_std(socket)?;
     let Some(mut socket) = timeout_at(deadline, negotiate_tls(socket, server.access.tls.clone())).await?? else {
         return Ok(());
     };
@@ -93,7 +95,9 @@ async fn exchange_messages(
                 Err(refusal("53300", "too many connections; close some, or raise --max-connections"))
             }
             message => {
-                let (simple, extended, copy) = (handler.clone(), handler.clone(), Arc::new(NoopHandler));
+                let simple = handler.clone();
+                let extended = handler.clone();
+                let copy = Arc::new(NoopHandler);
                 let work =
                     process_message(message, &mut socket, login.clone(), simple, extended, copy, cancels.clone());
                 tokio::select! {

@@ -65,7 +65,8 @@ impl Limits {
         let threads = tokio::runtime::Handle::current().metrics().num_workers();
         let runtime =
             Builder::new_multi_thread().worker_threads(threads).thread_stack_size(STACK_BYTES).enable_time().build()?;
-        let (task, _threads) = (runtime.spawn(work), Threads(Some(runtime)));
+        let task = runtime.spawn(work);
+        let _threads = Threads(Some(runtime));
         let outcome = timeout(limit.saturating_sub(since.elapsed()), task).await.map_err(stopped)?;
         outcome.unwrap_or_else(|_| Err(refusal("XX000", "the query stopped on an internal error")))
     }

@@ -7,7 +7,8 @@ pub(crate) fn is_owner(client: SocketAddr, server: SocketAddr) -> bool {
     // Java reaches an IPv4 address through an IPv6 socket.
     let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default());
     let owner = |own: SocketAddr, other: SocketAddr| {
-        let (own, other) = (spellings(own), spellings(other));
+        let own = spellings(own);
+        let other = spellings(other);
         tables.iter().flat_map(|table| table.lines()).find_map(|line| {
             const ESTABLISHED: &str = "01";
             // A socket that has been closed is listed as root's, with no inode.

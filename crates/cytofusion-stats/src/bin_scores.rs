@@ -97,7 +97,8 @@ impl BinScores {
 
     /// The three scores of a well that has these `counts` of its `cells`; NaN if under two have a value.
     pub fn measure(&self, counts: &[u32], cells: f64) -> [f32; 3] {
-        let (mut present, mut sums) = (0.0, [0.0; 3]);
+        let mut present = 0.0;
+        let mut sums = [0.0; 3];
         for (&count, score) in counts.iter().zip(&self.scores) {
             present += f64::from(count);
             sums = [0, 1, 2].map(|kind| sums[kind] + f64::from(count) * score[kind]);
@@ -112,7 +113,8 @@ impl BinScores {
 fn raw_scores(rank: f64, cells: f64) -> [f64; 3] {
     let end = (END_CELLS / cells).max(MIN_END_SHARE);
     let normal = Normal::standard().inverse_cdf(rank.clamp(end, 1.0 - end));
-    let (shift, tail) = (rank * RANK_SCALE, f64::from(rank > 1.0 - TAIL) - f64::from(rank < TAIL));
+    let shift = rank * RANK_SCALE;
+    let tail = f64::from(rank > 1.0 - TAIL) - f64::from(rank < TAIL);
     [shift, normal * normal / SPREAD_SCALE, tail - TAILS_OF_SHIFT * shift]
 }
 

@@ -43,7 +43,8 @@ impl ChiSquare {
 
     /// The upper tail of the chi-square distribution; `df` is at least 1.
     pub(crate) fn from_statistic(statistic: f64, df: u64) -> Self {
-        let (shape, x) = (df as f64 / 2.0, statistic / 2.0);
+        let shape = df as f64 / 2.0;
+        let x = statistic / 2.0;
         if let Some(ln_p) = ln_tail_for_even_df(df, x) {
             return Self { statistic, df, p_value: ln_p.exp(), log10_p: ln_p / LN_10 };
         }
@@ -70,7 +71,9 @@ fn ln_tail_for_even_df(df: u64, x: f64) -> Option<f64> {
 /// ln Q(shape, x) by its asymptotic series, for use where Q underflows. There x is well above `shape`, so the terms
 /// fall fast.
 fn ln_far_tail(shape: f64, x: f64) -> f64 {
-    let (mut term, mut sum, mut factor) = (1.0_f64, 1.0, shape - 1.0);
+    let mut term = 1.0_f64;
+    let mut sum = 1.0;
+    let mut factor = shape - 1.0;
     while term.abs() > f64::EPSILON * sum {
         term *= factor / x;
         sum += term;

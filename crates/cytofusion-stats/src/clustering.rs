@@ -40,7 +40,8 @@ impl Dendrogram {
 
     /// The items under a node, from left to right. Nodes below `count` are items, and the others are steps.
     fn under(&self, node: usize) -> Vec<usize> {
-        let (mut items, mut pending) = (Vec::new(), vec![node]);
+        let mut items = Vec::new();
+        let mut pending = vec![node];
         while let Some(node) = pending.pop() {
             match node.checked_sub(self.count).map(|step| &self.steps[step]) {
                 Some(step) => pending.extend([step.cluster2, step.cluster1]),
@@ -90,7 +91,9 @@ pub fn principal_coordinates(similarities: &[f32], count: usize) -> Vec<[f64; 2]
     let axes = AXES.min(count);
     let mut basis =
         (0..axes).cartesian_product(0..count).map(|(axis, other)| centred(axis * count / axes, other)).collect_vec();
-    let (mut next, mut products, mut variances) = (basis.clone(), vec![0.0; axes * axes], Vec::new());
+    let mut next = basis.clone();
+    let mut products = vec![0.0; axes * axes];
+    let mut variances = Vec::new();
     for _ in 0..ROUNDS {
         // The axes have a mean of zero, so centring the product stands for centring the similarities.
         let narrow = basis.iter().map(|&value| value as f32).collect_vec();

@@ -42,7 +42,8 @@ impl Comparer {
         bins.clear();
         let Some(reference) = reference else {
             (*cells, *mean) = Edges::default().tally(well, fine_counts)?;
-            (*mean_z, *well_test) = (None, None);
+            *mean_z = None;
+            *well_test = None;
             fine_counts.clear();
             return Some(&self.0);
         };

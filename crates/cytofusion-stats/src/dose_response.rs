@@ -146,7 +146,8 @@ impl Curve {
 
     /// `allowance` is how far the sum of squares may grow within a 95% interval.
     fn describe_potency(&mut self, series: &FittedSeries, allowance: Option<f64>) {
-        let (sigmoid, (lowest, highest)) = (self.sigmoid, series.log_doses());
+        let sigmoid = self.sigmoid;
+        let (lowest, highest) = series.log_doses();
         let interval = allowance.map(|allowance| intervals::midpoint_interval(series, &sigmoid, allowance));
         let [low, high] = interval.unwrap_or_default();
         let has_plateau = series.fixes_top() || sigmoid.share(highest) >= PLATEAU;

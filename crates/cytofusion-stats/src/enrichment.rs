@@ -131,8 +131,8 @@ impl ClassPrior {
 
     /// The log₁₀ odds that the sample's true share is above one drawn from the prior. Always finite.
     pub fn score(self, count: u64, cells: u64) -> f64 {
-        let (prior, posterior) =
-            ((self.alpha, self.beta), (self.alpha + count as f64, self.beta + (cells - count) as f64));
+        let prior = (self.alpha, self.beta);
+        let posterior = (self.alpha + count as f64, self.beta + (cells - count) as f64);
         let mean = |(a, b): (f64, f64)| a / (a + b);
         match cells {
             0 => 0.0,
@@ -151,7 +151,8 @@ pub fn probability(score: f64) -> f64 {
 /// does not, so nothing cancels however strong the hit.
 fn log_odds_above((a, mut b): (f64, f64), (mut c, d): (f64, f64)) -> f64 {
     let scale = ln_beta(a + c, b + d) - ln_beta(a, b) - ln_beta(c, d);
-    let (mut term, mut sum) = (1.0, 0.0);
+    let mut term = 1.0;
+    let mut sum = 0.0;
     loop {
         let mut step = term / c;
         term *= (a + c) * (c + d) / ((a + b + c + d) * c);

@@ -101,7 +101,9 @@ pub fn find_bad(ranks: &[&[f32]], cells: &[usize], wells: &[Range<usize>]) -> Ve
 
 /// For each of a well's fields, the squared difference from the median field, averaged over the features.
 fn mean_squares(ranks: &[&[f32]], fields: Range<usize>) -> Vec<f64> {
-    let (mut sums, mut present, mut features) = (vec![0.0; fields.len()], Vec::new(), 0.0);
+    let mut sums = vec![0.0; fields.len()];
+    let mut present = Vec::new();
+    let mut features = 0.0;
     for row in ranks {
         let row = &row[fields.clone()];
         present.clear();

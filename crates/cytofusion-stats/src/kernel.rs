@@ -58,10 +58,13 @@ float!(f64, u64);
 /// them that reach `thresholds[i]`.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512bw+avx512dq", "x86_64+avx2"))]
 pub(crate) fn tally<T: Float>(values: &[T], thresholds: &[T], at_least: &mut [u64]) -> (u64, f64) {
-    let (mut present, mut sum) = (0_u64, 0.0);
+    let mut present = 0_u64;
+    let mut sum = 0.0;
     for tile in values.chunks(TILE) {
         // A finite sum shows that nothing is missing, which is the usual case.
-        let (mut tile_sum, mut at_least_min, mut infinite) = (sum_of::<T, false>(tile), tile.len() as u64, 0);
+        let mut tile_sum = sum_of::<T, false>(tile);
+        let mut at_least_min = tile.len() as u64;
+        let mut infinite = 0;
         if !tile_sum.is_finite() {
             tile_sum = sum_of::<T, true>(tile);
             [at_least_min, infinite] = sweep(tile, [T::MIN, T::INFINITY]);

@@ -32,7 +32,8 @@ impl L1Logistic {
     /// The columns' coefficients at each of the ascending `inverse_penalties` (scikit-learn's C).
     pub fn path(&self, is_positive: &[bool], inverse_penalties: &[f64]) -> Vec<Vec<f64>> {
         let signs: Vec<f64> = is_positive.iter().map(|&is_positive| if is_positive { 1.0 } else { -1.0 }).collect();
-        let (mut weights, mut scores) = (vec![0.0; self.columns.len()], vec![0.0; signs.len()]);
+        let mut weights = vec![0.0; self.columns.len()];
+        let mut scores = vec![0.0; signs.len()];
         let fit = |&c: &f64| {
             (0..MAX_STEPS).all(|_| self.step(c, &signs, &mut weights, &mut scores));
             weights[..weights.len() - 1].to_vec()
@@ -76,7 +77,8 @@ impl L1Logistic {
             }
         }
 
-        let (mut changes, ones) = (vec![0.0; scores.len()], vec![1.0; scores.len()]);
+        let mut changes = vec![0.0; scores.len()];
+        let ones = vec![1.0; scores.len()];
         active.iter().for_each(|&(j, _)| add_scaled(&mut changes, target[j] - weights[j], &self.columns[j], &ones));
         let objective = |share: f64| {
             let margins =
@@ -97,7 +99,8 @@ impl L1Logistic {
 #[multiversion(targets("x86_64+avx2"))]
 fn dot(column: &[f32], values: &[f64]) -> f64 {
     const LANES: usize = 16;
-    let ((whole, rest), (whole_values, rest_values)) = (column.as_chunks::<LANES>(), values.as_chunks::<LANES>());
+    let (whole, rest) = column.as_chunks::<LANES>();
+    let (whole_values, rest_values) = values.as_chunks::<LANES>();
     let mut sums = [0.0; LANES];
     for (column, values) in whole.iter().zip(whole_values) {
         for lane in 0..LANES {

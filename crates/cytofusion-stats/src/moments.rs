@@ -126,7 +126,8 @@ fn sums<X: Copy + Into<f64>, Y: Copy + Into<f64>, const N: usize>(
     ys: &[Y],
     terms: impl Fn(f64, f64) -> [f64; N],
 ) -> [f64; N] {
-    let ((xs, last_xs), (ys, last_ys)) = (xs.as_chunks::<LANES>(), ys.as_chunks::<LANES>());
+    let (xs, last_xs) = xs.as_chunks::<LANES>();
+    let (ys, last_ys) = ys.as_chunks::<LANES>();
     let mut sums = [[0.0; LANES]; N];
     for (xs, ys) in xs.iter().zip(ys) {
         for lane in 0..LANES {
@@ -165,7 +166,8 @@ mod tests {
             let about_means =
                 |products: i128, a: i128, b: i128| (products * count as i128 - a * b) as f64 / count as f64;
             let (x, y): (Vec<f32>, Vec<f64>) = pairs.iter().map(|&(x, y)| (x as f32, y as f64)).unzip();
-            let (mut moments, step) = (Moments::default(), random.random_range(1..40));
+            let mut moments = Moments::default();
+            let step = random.random_range(1..40);
             x.chunks(step)
                 .zip(y.chunks(step))
                 .for_each(|(x, y)| moments.merge(Moments::of_pairs(Values::F32(x), Values::F64(y))));

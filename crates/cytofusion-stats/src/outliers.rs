@@ -85,7 +85,8 @@ impl NormalScale {
     /// Fits the scale to the controls' 3rd, 20th, 80th and 97th `percentiles`. `tails` has each control well's cells
     /// below the first and above the last. Returns `None` if the inner two percentiles are equal.
     pub(crate) fn new(percentiles: [f64; 4], tails: [&[TailCount]; 2]) -> Option<Self> {
-        let (centre, scale) = (percentiles[1].midpoint(percentiles[2]), (percentiles[2] - percentiles[1]).recip());
+        let centre = percentiles[1].midpoint(percentiles[2]);
+        let scale = (percentiles[2] - percentiles[1]).recip();
         let slope = 2.0 * INNER_Z;
         let bend = |percentile: f64, tail: &[TailCount]| {
             let beyond = ((percentile - centre) * scale).abs().min(1e4) - 0.5;

@@ -22,7 +22,8 @@ pub fn mean_and_sd(values: &[f64]) -> Option<(f64, f64)> {
 impl Separation {
     /// Returns `None` unless there are two wells of each kind, some spread, and a difference between the means.
     pub fn of(positive: &[f64], negative: &[f64]) -> Option<Self> {
-        let ((positive, positive_sd), (negative, negative_sd)) = (mean_and_sd(positive)?, mean_and_sd(negative)?);
+        let (positive, positive_sd) = mean_and_sd(positive)?;
+        let (negative, negative_sd) = mean_and_sd(negative)?;
         let z_prime = 1.0 - 3.0 * (positive_sd + negative_sd) / (positive - negative).abs();
         let ssmd = (positive - negative) / positive_sd.hypot(negative_sd);
         (z_prime.is_finite() && ssmd.is_finite()).then_some(Self { z_prime, ssmd })

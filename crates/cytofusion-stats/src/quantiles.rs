@@ -114,7 +114,8 @@ impl HeldValues {
 
         let mut is_wanted = [false; BUCKETS];
         let mut places = Vec::with_capacity(indices.len());
-        let (mut end, mut skipped) = (0_usize, 0_usize);
+        let mut end = 0_usize;
+        let mut skipped = 0_usize;
         for (count, is_wanted) in counts.into_iter().zip(&mut is_wanted) {
             end = end.wrapping_add(count);
             while let Some(index) = indices.get(places.len()).filter(|&&index| index < end) {

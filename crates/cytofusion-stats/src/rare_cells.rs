@@ -56,7 +56,10 @@ impl RareCells {
 
     /// The excess of unusual cells, on a scale on which a well of n cells has a variance of about 1/n.
     pub fn excess(&self, counts: &[u32]) -> f64 {
-        let (mut seen, mut mean, mut square, mut weight) = (0.0, 0.0, 0.0, 0.0);
+        let mut seen = 0.0;
+        let mut mean = 0.0;
+        let mut square = 0.0;
+        let mut weight = 0.0;
         for ((start, share), gain) in self.starts.into_iter().zip(self.shares).zip(WEIGHTS) {
             seen += gain * cells_from(counts, start);
             mean += gain * share;
@@ -65,7 +68,8 @@ impl RareCells {
         }
         // Weights add more to the variance than to the mean, so the count is scaled until the two are equal.
         let cells = cells_from(counts, 0);
-        let (seen, expected) = (seen * mean / square, cells * mean * mean / square);
+        let seen = seen * mean / square;
+        let expected = cells * mean * mean / square;
         // Anscombe's root of a Poisson count, less its mean.
         let centre = (expected + 0.125 + 0.25 * (-expected * 1.5).exp()).sqrt();
         2.0 * ((seen + 0.375).sqrt() - centre) / cells.max(1.0).sqrt()

@@ -122,7 +122,8 @@ fn count_controls(cutoffs: &Cutoffs, tails: [f64; 2], control_wells: Replay) -> 
     let around_every_cut =
         BinCounter::new(cutoffs, Edges::new(cuts.iter().flat_map(|&cut| [cut, cut.next_up()]).collect()));
     let edges = around_every_cut.edges();
-    let (mut counts, mut pooled) = (Vec::new(), vec![0; edges.as_slice().len() + 1]);
+    let mut counts = Vec::new();
+    let mut pooled = vec![0; edges.as_slice().len() + 1];
     let at_tails = tails.map(|tail| edges.interval_of(tail));
     let mut count = |well: Values| {
         let (cells, mean) = edges.tally(well, &mut counts)?;

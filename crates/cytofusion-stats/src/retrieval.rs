@@ -66,7 +66,8 @@ pub struct NullDistribution(Vec<f32>);
 
 impl NullDistribution {
     pub fn new(RetrievalCounts { positives, negatives }: RetrievalCounts, seed: u64) -> Self {
-        let (mut random, mut ranks) = (ChaCha8Rng::seed_from_u64(seed), Vec::with_capacity(positives));
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let mut ranks = Vec::with_capacity(positives);
         let mut is_taken = vec![false; positives + negatives];
         let mut draw = || {
             // Floyd's way to draw without replacement.

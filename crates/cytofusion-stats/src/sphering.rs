@@ -79,7 +79,8 @@ impl Sphere {
 
     /// Spheres some wells, whose values are given and returned column by column.
     pub fn apply(&self, mut columns: Vec<f64>) -> Vec<f64> {
-        let (width, wells) = (self.means.len(), columns.len() / self.means.len());
+        let width = self.means.len();
+        let wells = columns.len() / self.means.len();
         for (values, mean, scale) in izip!(columns.chunks_mut(wells), &self.means, &self.scales) {
             values.iter_mut().for_each(|value| *value = (*value - mean) * scale);
         }
@@ -99,7 +100,9 @@ impl Sphere {
 
 /// Centres each column and gives it a population variance of 1. Returns the means and the factors.
 fn standardise(rows: &mut [f64], width: usize) -> (Vec<f64>, Vec<f64>) {
-    let (count, mut means, mut squares) = ((rows.len() / width) as f64, vec![0.0; width], vec![0.0; width]);
+    let count = (rows.len() / width) as f64;
+    let mut means = vec![0.0; width];
+    let mut squares = vec![0.0; width];
     rows.chunks(width).for_each(|row| means.iter_mut().zip(row).for_each(|(mean, value)| *mean += value / count));
     for row in rows.chunks_mut(width) {
         for (value, mean, square) in izip!(row, &means, &mut squares) {
@@ -118,7 +121,8 @@ fn standardise(rows: &mut [f64], width: usize) -> (Vec<f64>, Vec<f64>) {
 /// The squared singular values of `rows` that are above zero, largest first, and a row with the axis of each.
 fn principal_axes(rows: &[f64], width: usize) -> Option<(Vec<f64>, Vec<f64>)> {
     // The products of the rows and those of the columns have the same eigenvalues, so the smaller is decomposed.
-    let (count, size) = (rows.len() / width, width.min(rows.len() / width));
+    let count = rows.len() / width;
+    let size = width.min(rows.len() / width);
     let mut products = vec![0.0; size * size];
     if count > width {
         add_column_products(rows, width, &mut products)
@@ -142,7 +146,7 @@ fn principal_axes(rows: &[f64], width: usize) -> Option<(Vec<f64>, Vec<f64>)> {
 
 /// The oracle approximating shrinkage of Chen et al. 2010, from the eigenvalues of a covariance matrix.
 fn oracle_shrinkage(eigenvalues: &[f64], wells: usize, width: usize) -> f64 {
-    let (trace, squares) =
-        (eigenvalues.iter().sum::<f64>(), eigenvalues.iter().map(|value| value * value).sum::<f64>());
+    let trace = eigenvalues.iter().sum::<f64>();
+    let squares = eigenvalues.iter().map(|value| value * value).sum::<f64>();
     ((squares + trace * trace) / (wells as f64 * (squares - trace * trace / width as f64))).abs().min(1.0)
 }

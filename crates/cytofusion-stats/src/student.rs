@@ -26,7 +26,8 @@ pub fn welch_p(one: &[f64], other: &[f64]) -> Option<f64> {
         let count = values.iter().filter(|value| value.is_finite()).count() as f64;
         mean_and_sd(values).map(|(mean, sd)| (mean, sd * sd / count, count - 1.0))
     };
-    let ((mean, variance, df), (other_mean, other_variance, other_df)) = (summary(one)?, summary(other)?);
+    let (mean, variance, df) = summary(one)?;
+    let (other_mean, other_variance, other_df) = summary(other)?;
     let both = variance + other_variance;
     two_sided_p(
         (mean - other_mean) / both.sqrt(),

@@ -50,7 +50,8 @@ impl SetSquares {
     }
 
     fn of(set: &[WellInPart]) -> Self {
-        let (centre, parts) = (mean(set), set.chunk_by(|a, b| a.part == b.part));
+        let centre = mean(set);
+        let parts = set.chunk_by(|a, b| a.part == b.part);
         let means = parts.clone().map(mean).collect_vec();
         let within: f64 = parts.zip(&means).map(|(part, &own)| squares_about(part, own)).sum();
         let farthest_from = |place: Sketch| {

@@ -70,7 +70,8 @@ fn fields_are_counted_as_comparing_each_value_with_each_edge_would() {
             }
             counts
         });
-        let (expected, narrow) = (expected.collect_vec(), values.iter().map(|&value| value as f32).collect_vec());
+        let expected = expected.collect_vec();
+        let narrow = values.iter().map(|&value| value as f32).collect_vec();
         for values in [Values::F64(&values), Values::F32(&narrow)] {
             let mut counts = Vec::new();
             FieldCounter::new(&reference).count(values, &fields, &mut counts, &mut Vec::new());
@@ -81,7 +82,10 @@ fn fields_are_counted_as_comparing_each_value_with_each_edge_would() {
 
 #[test]
 fn a_blurred_field_is_found_and_a_phenotype_of_all_fields_is_left() {
-    let (mut random, wells, fields, cells) = (ChaCha8Rng::seed_from_u64(3), 200, 4, 30);
+    let mut random = ChaCha8Rng::seed_from_u64(3);
+    let wells = 200;
+    let fields = 4;
+    let cells = 30;
     let reference = fit(&[normal(&mut random, 5000)], 5);
     let runs = (0..fields).map(|field| field * cells..(field + 1) * cells).collect_vec();
     let mut ranks = vec![Vec::new(); 12];

@@ -18,7 +18,8 @@ fn the_interval_of_an_ic50_holds_the_truth_and_no_curve_ends_below_its_limit() {
     for (plateaus, bottoms) in
         [(free, 0.0..=35.0), (Plateaus { at_zero: Some(100.0), at_infinity: Some(0.0), ..free }, 0.0..=0.0)]
     {
-        let (mut covered, mut widths) = (0, Vec::new());
+        let mut covered = 0;
+        let mut widths = Vec::new();
         for _ in 0..SERIES {
             let (bottom, slope): (f64, f64) = (random.random_range(bottoms.clone()), random.random_range(0.7..2.0));
             let ec50 = random.random_range(-2.0..1.5_f64).exp();
@@ -29,7 +30,8 @@ fn the_interval_of_an_ic50_holds_the_truth_and_no_curve_ends_below_its_limit() {
             let points = DOSES.into_iter().chain([0.0; 4]).flat_map(|dose| [dose; 2]).map(point).collect_vec();
             let curve = Curve::fit_with_ic50(&points, plateaus, Some(50.0)).unwrap();
             let truth = ec50 * (50.0 / (50.0 - bottom)).powf(slope.recip());
-            let (low, high) = (curve.ic50_low.unwrap_or(0.0), curve.ic50_high.unwrap_or(f64::INFINITY));
+            let low = curve.ic50_low.unwrap_or(0.0);
+            let high = curve.ic50_high.unwrap_or(f64::INFINITY);
             covered += usize::from((low..high).contains(&truth));
             widths.push(high / low);
             assert!(curve.bottom.is_none_or(|bottom| bottom >= 0.0), "{curve:?}");

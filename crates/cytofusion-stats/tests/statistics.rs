@@ -67,7 +67,8 @@ fn selection_and_kernel_agree_with_sorting_and_scalar_counting_at_both_widths() 
     let mut rng = ChaCha8Rng::seed_from_u64(1);
     for case in 0..600 {
         let count = rng.random_range(2..=[7, 100][case as usize / 4 % 2]);
-        let (controls, well) = (awkward_values(&mut rng, case % 4), awkward_values(&mut rng, case % 4));
+        let controls = awkward_values(&mut rng, case % 4);
+        let well = awkward_values(&mut rng, case % 4);
         let cutoffs = Cutoffs::of(&[Values::F32(&controls)], bins(count));
         let want = cutoffs_by_sorting(&widen(&controls), count as usize);
         assert_eq!(cutoffs.as_ref().map(Cutoffs::as_slice), want.as_deref());

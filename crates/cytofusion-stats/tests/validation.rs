@@ -75,7 +75,8 @@ fn a_bin_count_is_checked_when_parsed() {
 #[test]
 fn a_bin_counter_is_checked_when_deserialised() {
     let read = |exact: &[f64], narrow: &[f64], span: [u64; 2]| {
-        let (edges, spans) = (List(vec![floats(exact), floats(narrow)]), List(vec![List(span.map(Integer).into())]));
+        let edges = List(vec![floats(exact), floats(narrow)]);
+        let spans = List(vec![List(span.map(Integer).into())]);
         let counter = BinCounter::deserialize(List(vec![edges, spans]));
         counter.ok().map(|counter| counter.count(Values::F64(&[0.0, 1.5, 2.5])))
     };

@@ -12,7 +12,8 @@ pub(crate) fn checksum(path: &Path) -> Result<Option<u32>> {
         return Ok(None);
     }
     let read = || {
-        let (mut file, mut sum) = (BufReader::with_capacity(1 << 18, File::open(path)?), crc32fast::Hasher::new());
+        let mut file = BufReader::with_capacity(1 << 18, File::open(path)?);
+        let mut sum = crc32fast::Hasher::new();
         while let bytes @ [_, ..] = file.fill_buf()? {
             sum.update(bytes);
             let length = bytes.len();

@@ -37,7 +37,8 @@ impl PartRecord {
         let stem = file_stem_for(key) + &plate;
         // Some disks take `p1` for `P1`, and the version keeps such files apart in the store.
         let version = fingerprint((version, &stem));
-        let (path, stored) = (format!("{table}/{stem}.parquet"), format!("{table}.{stem}.{version:016x}.parquet"));
+        let path = format!("{table}/{stem}.parquet");
+        let stored = format!("{table}.{stem}.{version:016x}.parquet");
         Self { table: table.into(), key: key.into(), path, stored, bytes: 0, crc32: None }
     }
 

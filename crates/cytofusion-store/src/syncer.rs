@@ -94,7 +94,8 @@ mod tests {
     #[test]
     fn a_file_that_may_not_have_reached_the_disk_is_removed_unless_it_is_published() {
         let folder = tempfile::tempdir().unwrap();
-        let (store, marks) = (folder.path(), folder.path().join("marks"));
+        let store = folder.path();
+        let marks = folder.path().join("marks");
         let syncer = Syncer::start(marks.clone(), store, |_| false).unwrap();
         for name in ["synced", "cut", "published"] {
             let file = tempfile::NamedTempFile::new_in(store).unwrap();

@@ -66,7 +66,9 @@ impl TableFiles {
     ) -> Self {
         let mut tables = BTreeMap::<String, Vec<TableFile>>::new();
         for part in parts.into_iter().filter(|part| part.is_table()) {
-            let (key, path, checked) = (part.key.clone(), place(part), Arc::default());
+            let key = part.key.clone();
+            let path = place(part);
+            let checked = Arc::default();
             let file = TableFile { key, path, bytes: part.bytes, crc32: part.crc32, checked };
             tables.entry(part.table.clone()).or_default().push(file);
         }

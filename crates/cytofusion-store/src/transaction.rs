@@ -48,7 +48,8 @@ impl Transaction {
     pub fn begin(results: &Path, command: RunKind, tables: &[&str]) -> Result<Self> {
         let started = SystemTime::now();
         let mut store = ContentStore::of(results)?;
-        let (folder, storage) = (&store.folder, &store.folder.storage);
+        let folder = &store.folder;
+        let storage = &store.folder.storage;
         // A bucket has no folder to make, and may refuse a request for the key that is only the results' prefix.
         let is_new = !storage.is_remote() && storage.size(results)?.is_none();
         let is_first = Manifest::read(&folder.manifest())?.is_none() && folder.runs()?.is_empty();

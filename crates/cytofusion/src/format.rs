@@ -136,7 +136,8 @@ fn csv(mut rows: Rows, out: impl Write, escape: fn(&str) -> Cow<str>) -> WriteRe
     let mut text = String::new();
     for batch in first.map(Ok).into_iter().chain(rows) {
         // Arrow's own CSV writer refuses lists.
-        let (batch, options) = (batch?, FormatOptions::new());
+        let batch = batch?;
+        let options = FormatOptions::new();
         let columns: Vec<_> =
             batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options)).try_collect()?;
         for row in 0..batch.num_rows() {

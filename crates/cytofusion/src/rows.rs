@@ -39,7 +39,8 @@ impl Rows {
         cancellation: Cancellation,
         resources: &Resources,
     ) -> Self {
-        let (schema, stop) = (stream.schema(), Box::new(cancellation.on_drop()));
+        let schema = stream.schema();
+        let stop = Box::new(cancellation.on_drop());
         let (sender, receiver) = mpsc::channel();
         let room = Arc::new(Semaphore::new(2));
         let turns = room.clone();

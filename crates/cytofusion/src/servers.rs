@@ -30,7 +30,8 @@ impl Context {
         options: ServeOptions,
         on_listening: impl FnOnce(SocketAddr) + Send,
     ) -> Result<()> {
-        let (config, resources) = (self.config.clone(), self.resources.clone());
+        let config = self.config.clone();
+        let resources = self.resources.clone();
         self.resources.block_on(async || serve(config, resources, results.into(), options, on_listening).await)
     }
 
@@ -64,7 +65,9 @@ fn hits_in(results: &Results, screen: &Screen) -> Result<Vec<Hit>> {
          ORDER BY rank DESC NULLS LAST, treatment",
     );
     let rows = rows?.into_batch()?;
-    let (names, plates, wells) = (as_text(rows.column(0))?, as_text(rows.column(1))?, as_text(rows.column(2))?);
+    let names = as_text(rows.column(0))?;
+    let plates = as_text(rows.column(1))?;
+    let wells = as_text(rows.column(2))?;
     let found = izip!(&names, &plates, &wells)
         .filter_map(|(name, plate, well)| Some((name?, screen.find_well(plate?, well?)?)));
     Ok(found

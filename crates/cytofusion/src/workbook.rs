@@ -27,9 +27,8 @@ const MAX_WIDTH: usize = 60;
 ///
 /// Each row goes to a temporary file when the next is begun, so a sheet must be written from the top down.
 pub(crate) fn write(sheets: &[OutputSheet], grids_of: Option<&Results>, path: &Path) -> Result<Vec<String>> {
-    let (mut workbook, failed) = (Workbook::new(), |error: XlsxError| {
-        Error::failed(format!("cannot write {}", path.display())).caused_by(error)
-    });
+    let mut workbook = Workbook::new();
+    let failed = |error: XlsxError| Error::failed(format!("cannot write {}", path.display())).caused_by(error);
     workbook.set_properties(&DocProperties::new().set_author(cytofusion_io::WORKBOOK_AUTHOR));
     for (place, sheet) in sheets.iter().enumerate() {
         if sheet.rows.num_rows() > MAX_ROWS {
@@ -55,7 +54,8 @@ pub(crate) fn write(sheets: &[OutputSheet], grids_of: Option<&Results>, path: &P
 fn write_table(out: &mut Worksheet, sheet: &OutputSheet, columns: &[SheetColumn]) -> Result<(), XlsxError> {
     out.set_name(sheet.name.chars().take(MAX_NAME).collect::<String>())?.set_freeze_panes(1, 1)?;
     // A column that is formatted as text keeps a name such as SEPT1 even when its cell is edited.
-    let (bold, text) = (Format::new().set_bold(), Format::new().set_num_format("@"));
+    let bold = Format::new().set_bold();
+    let text = Format::new().set_num_format("@");
     for ((field, cells), column) in sheet.rows.schema_ref().fields().iter().zip(columns).zip(0..=u16::MAX) {
         out.write_string_with_format(0, column, field.name(), &bold)?;
         out.set_column_width(column, (cells.width().max(field.name().chars().count() + 2).min(MAX_WIDTH) + 2) as f64)?;

@@ -27,7 +27,8 @@ impl CellCounts {
         let in_bad_fields =
             |well: usize| imaging[well].bad_outlier_counts.iter().map(|&cells| f64::from(cells)).sum::<f64>();
         let kept = (0..count).map(|well| cells[well] - in_bad_fields(well)).collect_vec();
-        let (mut imaged, mut margins) = (vec![f64::NAN; count], vec![1.0; count]);
+        let mut imaged = vec![f64::NAN; count];
+        let mut margins = vec![1.0; count];
 
         let is_counted = |&well: &usize| imaging[well].fields > 0 && !cells[well].is_nan() && !wells[well].is_thinned;
         let grouped = (0..count).filter(is_counted).filter_map(|well| Some((wells[well].group?, well)));
@@ -37,7 +38,8 @@ impl CellCounts {
             let usual = |of: &dyn Fn(usize) -> f64| {
                 median(group.iter().filter(|&&well| wells[well].is_reference).map(|&well| of(well))).unwrap_or(f64::NAN)
             };
-            let (usual_fields, usual_density) = (usual(&fields), usual(&density));
+            let usual_fields = usual(&fields);
+            let usual_density = usual(&density);
             let lists_empty_fields = group.iter().any(|&well| imaging[well].empty_fields > 0);
             for &well in &group {
                 // Fields that are missing from a sparse well may have been empty.

@@ -23,7 +23,8 @@ impl<'a> CountReader<'a> {
     }
 
     pub fn query(&self, plate: usize) -> CountsQuery<'_> {
-        let (wells, keeps_bad_fields) = (self.stored.wells.plates[plate].1.len(), self.keeps_bad_fields);
+        let wells = self.stored.wells.plates[plate].1.len();
+        let keeps_bad_fields = self.keeps_bad_fields;
         CountsQuery { plate, places: &self.places, wells, features: None, keeps_bad_fields }
     }
 
@@ -39,7 +40,8 @@ impl<'a> CountReader<'a> {
 
     /// The summed counts of the reference wells among some `wells` of a plate.
     pub fn reference(&self, plate: usize, wells: &[usize], counts: &FeatureCounts) -> Vec<u64> {
-        let (first, mut totals) = (self.stored.wells.plates[plate].1.start, Vec::new());
+        let first = self.stored.wells.plates[plate].1.start;
+        let mut totals = Vec::new();
         counts.add_up(wells.iter().copied().filter(|&well| self.stored.wells[first + well].is_reference), &mut totals);
         totals
     }

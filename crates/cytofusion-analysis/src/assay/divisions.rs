@@ -70,12 +70,15 @@ fn in_order(members: impl IntoIterator<Item = WellInPart>) -> Vec<WellInPart> {
 
 /// The measures of a table of wells that are really conditions. They are taken out of the `profiles`.
 fn take_conditions(layout: &AssayLayout, profiles: &WellProfiles) -> Result<Vec<Division>> {
-    let (wells, units, measures) = (layout.wells, layout.units(), &profiles.values.measures);
+    let wells = layout.wells;
+    let units = layout.units();
+    let measures = &profiles.values.measures;
     if !(2..=MAX_MEASURES).contains(&measures.len()) || measures[0] != Measure::Mean {
         return Ok(Vec::new());
     }
     let rows = (0..wells.facts.len()).collect_vec();
-    let (mut values, mut conditions) = (profiles.values.read(&rows).map_err(from_storage)?, Vec::new());
+    let mut values = profiles.values.read(&rows).map_err(from_storage)?;
+    let mut conditions = Vec::new();
     for (measure, name) in profiles.features.iter().enumerate() {
         let value =
             |&well: &usize| *profiles.flat.get(&(wells[well].plate, measure)).unwrap_or(&values[[well, measure]]);
@@ -94,7 +97,8 @@ fn take_conditions(layout: &AssayLayout, profiles: &WellProfiles) -> Result<Vec<
 
 impl Divisions {
     pub fn of(layout: &AssayLayout, settings: &AssaySettings, profiles: &WellProfiles) -> Result<Self> {
-        let (wells, units) = (layout.wells, layout.units());
+        let wells = layout.wells;
+        let units = layout.units();
         let naming = NamingColumn::all(wells, &settings.treatment)?;
         let is_naming = |name: &str| naming.iter().any(|own| own.name == name || own.unit_column() == Some(name));
         let mut divisions = Vec::new();
@@ -115,7 +119,8 @@ impl Divisions {
 
     /// For each of so many `wells`, a number that is the same for those that agree in every such column.
     pub fn descriptions(&self, wells: usize) -> Vec<usize> {
-        let (mut numbers, divisions) = (HashMap::new(), self.of_replicates().collect_vec());
+        let mut numbers = HashMap::new();
+        let divisions = self.of_replicates().collect_vec();
         let parts = |well: usize| divisions.iter().map(|division| division.parts[well]).collect_vec();
         (0..wells).map(|well| *numbers.entry(parts(well)).or_insert(well)).collect()
     }

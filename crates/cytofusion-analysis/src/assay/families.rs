@@ -19,7 +19,8 @@ pub(super) fn families(wells: &Wells, treatments: &Treatments) -> Result<Vec<usi
     let described: Vec<StringArray> = wells.annotations().map(|(_, values)| as_text(values)).try_collect()?;
     let described = described.iter().filter(|texts| !texts.iter().all_equal()).collect_vec();
     let numbered = |values: &ArrayRef| {
-        let (names, mut firsts) = (as_text(values)?, HashMap::new());
+        let names = as_text(values)?;
+        let mut firsts = HashMap::new();
         let mut families = Vec::with_capacity(facts.len());
         for (row, name) in names.iter().enumerate() {
             let description =

@@ -43,7 +43,8 @@ impl<'a> Assay<'a> {
             readouts.push(Readout::cell_count(&counts));
         }
         let sound_units = layout.units().wells.iter().map(|wells| model.sound(wells)).collect();
-        let (features, unusual_shares) = (profiles.features, profiles.unusual_shares);
+        let features = profiles.features;
+        let unusual_shares = profiles.unusual_shares;
         let assay =
             Self { wells, settings, layout, model, divisions, counts, features, unusual_shares, readouts, sound_units };
         Ok((assay, profiles.values))

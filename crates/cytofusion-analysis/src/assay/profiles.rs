@@ -116,7 +116,8 @@ impl WellProfiles {
             matrix.blocks().map(|block| (wells[matrix.rows_of(block)[0]].plate, block)).collect();
         Self::by_plate(wells, measures, room, |plate, rows| {
             let Some(&block) = blocks.get(&plate) else { return Ok(()) };
-            let (own, first) = (matrix.rows_of(block), wells.plates[plate].1.start);
+            let own = matrix.rows_of(block);
+            let first = wells.plates[plate].1.start;
             for (column, &rank) in matrix.read(block)?.chunks(own.len()).zip(&ranks) {
                 for (&well, &value) in own.iter().zip(column) {
                     rows[(well - first) * names.len() + rank] = value as f32;
@@ -128,7 +129,8 @@ impl WellProfiles {
 
     /// The profiles of cells, from their fine counts and their outlier scores.
     pub fn of_cells(stored: &StoredTables, counts: &CellCounts, keeps_bad_fields: bool, room: &Room) -> Result<Self> {
-        let (wells, names) = (&*stored.wells, stored.features.iter().map(String::as_str).collect_vec());
+        let wells = &*stored.wells;
+        let names = stored.features.iter().map(String::as_str).collect_vec();
         let (order, ranks) = in_order(&names);
         let of_features = order.iter().flat_map(|&one| [(Measure::Shift, names[one]), (Measure::Spread, names[one])]);
         let measures = of_features.chain([(Measure::Unusual, "unusual cells")]).collect_vec();
@@ -140,7 +142,8 @@ impl WellProfiles {
         let variances = Mutex::new(HashMap::new());
         let skews = room.values(wells.facts.len(), vec![Measure::Mean; names.len()])?;
         let mut profiles = Self::by_plate(wells, measures, room, |plate, rows| {
-            let (of_plate, first) = (wells.plates[plate].1.clone().collect_vec(), wells.plates[plate].1.start);
+            let of_plate = wells.plates[plate].1.clone().collect_vec();
+            let first = wells.plates[plate].1.start;
             for (row, unusual) in rows.chunks_mut(width).zip(&unusual[first..]) {
                 row[width - 1] = unusual.map_or(f32::NAN, |(_, excess)| excess as f32);
             }

@@ -80,13 +80,14 @@ pub fn export_cells(
     resources.require_room("a plate's cells", largest * (48 + 64 * resources.threads() as u64))?;
     resources.progress.start("writing the cells", Some(plates.iter().map(|&plate| screen.cells_of(plate)).sum()));
 
-    let (mut cells, unscaled) = (0, Mutex::new(BTreeSet::new()));
+    let mut cells = 0;
+    let unscaled = Mutex::new(BTreeSet::new());
     replace_file(path, |file| {
         let mut writer = ParquetWriter::new(std::io::BufWriter::new(file), path, &encoder)?;
         for &plate in &plates {
             let all = (0..screen.catalog.columns.len()).collect_vec();
-            let (_held, own) =
-                (screen.hold(&screen.parts_of([plate]), &all)?, ExportedCells::of(&design, plate, options)?);
+            let _held = screen.hold(&screen.parts_of([plate]), &all)?;
+            let own = ExportedCells::of(&design, plate, options)?;
             writer.append_columns(&encoder, |place| match &columns[place] {
                 ExportedColumn::OfWells(values) => Ok(take(values, &own.wells, None)?),
                 ExportedColumn::OfCells(column) => {
@@ -154,7 +155,8 @@ fn columns<'a>(
     models: &'a [Model],
     features: &[usize],
 ) -> Result<Vec<(Field, ExportedColumn<'a>)>> {
-    let (wells, catalog) = (&design.wells, &design.screen.catalog);
+    let wells = &design.wells;
+    let catalog = &design.screen.catalog;
     let mut columns: Vec<(Field, ExportedColumn)> = Vec::new();
     let mut add = |name: &str, data_type: &DataType, column: ExportedColumn<'a>| {
         let name = metadata_name(name, columns.iter().map(|(field, _)| field.name().as_str()));
@@ -187,7 +189,8 @@ fn columns<'a>(
 
 impl ExportedCells {
     fn of(design: &Design, plate: usize, options: &CellExportOptions) -> Result<Self> {
-        let (screen, mut all) = (&design.screen, Vec::new());
+        let screen = &design.screen;
+        let mut all = Vec::new();
         let is_wanted = |well: usize| screen.wells[well].plate == plate && !design.wells[well].is_excluded;
         for piece in screen.pieces(&screen.parts_of([plate])) {
             for batch in screen.scan(&piece, &[])? {

@@ -113,7 +113,8 @@ pub fn without_mis_segmented(
 
 /// The limits that a plate's control cells give; or all its cells, if it has no controls.
 fn limits(design: &Design, plate: usize, measures: &[(usize, bool)]) -> Result<Vec<Option<[f32; 2]>>> {
-    let (screen, mut values) = (&design.screen, vec![Vec::new(); measures.len()]);
+    let screen = &design.screen;
+    let mut values = vec![Vec::new(); measures.len()];
     let has_controls = screen.wells_with_cells(plate).any(|well| design.wells[well].is_reference);
     let is_fitted =
         |well: usize| screen.wells[well].plate == plate && (!has_controls || design.wells[well].is_reference);
@@ -132,7 +133,9 @@ fn limits(design: &Design, plate: usize, measures: &[(usize, bool)]) -> Result<V
     }
     let of_measure = |(values, &(_, is_size)): (&Vec<f64>, &(usize, bool))| {
         let [low, middle, high] = [0.05, 0.5, 0.95].map(|share| quantile(values.iter().copied(), share));
-        let (low, middle, high) = (low?, middle?, high?);
+        let low = low?;
+        let middle = middle?;
+        let high = high?;
         let limit = |end: f64| {
             if is_size && low > 0.0 { middle * (end / middle).powf(REACH) } else { middle + REACH * (end - middle) }
         };

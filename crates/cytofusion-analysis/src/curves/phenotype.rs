@@ -81,7 +81,8 @@ impl<'a> Projection<'a> {
     }
 
     fn project(&mut self, plate: usize, profiles: &PlateProfiles, controls: &[usize]) {
-        let (own, upper) = (self.on(plate, &self.wells), self.on(plate, &self.upper));
+        let own = self.on(plate, &self.wells);
+        let upper = self.on(plate, &self.upper);
         if own.is_empty() {
             return;
         }

@@ -43,7 +43,8 @@ pub fn curves_of_wells(source: &ProfileSource, config: &Config, resources: &Reso
         return Ok(Curves { curves: curves?.batch, points: points?.batch, warnings: source.warnings.clone() });
     }
 
-    let (wells, room) = (source.wells(), Room { scratch: std::env::temp_dir(), resources });
+    let wells = source.wells();
+    let room = Room { scratch: std::env::temp_dir(), resources };
     let measured = match source.stored() {
         Some(stored) => Measured::of_results(stored, &settings, &room)?,
         None => Measured::of_matrix(wells, &source.means(resources)?, &source.cell_counts, &settings, &room)?,

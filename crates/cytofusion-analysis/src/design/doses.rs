@@ -62,7 +62,8 @@ fn is_missing(text: &str) -> bool {
 /// The column with the units of the column `name`: one that is named after it. Unless the name has a unit itself, it
 /// may also be one of concentrations whose name fits, such as `unit`, or that follows it.
 fn unit_column<'a>(wells: &'a Wells, name: &str) -> Option<(&'a str, &'a ArrayRef)> {
-    let (plain, stem) = (plain_name(name), |other: &str| plain_name(other).replace("units", "").replace("unit", ""));
+    let plain = plain_name(name);
+    let stem = |other: &str| plain_name(other).replace("units", "").replace("unit", "");
     let texts = wells.annotations().filter(|(other, values)| *other != name && values.as_string_opt::<i32>().is_some());
     let says_unit = |other: &str| stem(other) != plain_name(other);
     let named = texts.clone().find(|(other, _)| says_unit(other) && stem(other) == plain);
@@ -92,7 +93,8 @@ impl<'a> Doses<'a> {
         let doses = Self::of(wells, name, values)?;
         let samples = || wells.facts.iter().positions(|well| well.is_sample() && !well.is_excluded);
         if let Some(well) = samples().find(|&well| doses.is_unreadable(well)) {
-            let (text, place) = (text_at(&doses.texts, well), wells.full_name(well));
+            let text = text_at(&doses.texts, well);
+            let place = wells.full_name(well);
             return Err(Error::usage(format!("--dose {column} is '{text}' in {place}, which is not a dose"))
                 .detail("write a number that is not negative, with no separator of thousands, and perhaps a unit: 0.5, 1000 nM")
                 .detail("logarithms of doses must be turned into doses, and a well without a dose left blank"));
@@ -116,7 +118,8 @@ impl<'a> Doses<'a> {
     }
 
     fn of(wells: &'a Wells, name: &'a str, values: &'a ArrayRef) -> Result<Self> {
-        let (texts, unit_column) = (as_text(values)?, unit_column(wells, name));
+        let texts = as_text(values)?;
+        let unit_column = unit_column(wells, name);
         let units = unit_column.map(|(_, values)| values.as_string::<i32>());
         let mark_of = |wells: std::ops::Range<usize>| decimal_mark(wells.map(|well| text_at(&texts, well)).unique());
         let usual_mark = if values.data_type().is_numeric() { Some('.') } else { mark_of(0..texts.len()) };
@@ -161,7 +164,8 @@ impl<'a> Doses<'a> {
             amount if are_whole => format!("{amount} {}", dose.unit),
             amount => format!("{:.*e} {}", digits - 1, amount * (1.0 + NUDGE), dose.unit),
         };
-        let (mut doses, mut of_wells) = (Vec::new(), vec![None; texts.len()]);
+        let mut doses = Vec::new();
+        let mut of_wells = vec![None; texts.len()];
         for same in typed.into_iter().into_group_map_by(key).into_values() {
             same.iter().flat_map(|(_, wells)| wells).for_each(|&well| of_wells[well] = Some(doses.len()));
             doses.extend(merged(same));

@@ -29,7 +29,8 @@ pub(super) fn by_columns(screen: &Screen, wells: &RecordBatch, columns: &[String
     require_per_well(screen, wells, "--control-group", columns)?;
     let columns = find_columns(screen, wells, "--control-group", columns)?;
     let values: Vec<StringArray> = columns.iter().map(|&column| as_text(wells.column(column))).try_collect()?;
-    let (values, times) = (values.iter().collect_vec(), screen.time_points());
+    let values = values.iter().collect_vec();
+    let times = screen.time_points();
     let by_plate = columns.iter().any(|&column| wells.schema_ref().field(column).name() == "plate");
     let by_time = !by_plate && screen.has_several_times();
 
@@ -60,7 +61,8 @@ pub(super) fn by_default(
         candidates.map(|name| Ok((text(name)?, names_dose(name)))).collect::<Result<_>>()?;
     candidates.push((screen.time_points(), false));
 
-    let (plates, mut names) = (text(&plates.into())?, vec![None; screen.wells.len()]);
+    let plates = text(&plates.into())?;
+    let mut names = vec![None; screen.wells.len()];
     for own in (0..names.len()).into_group_map_by(|&well| plates.value(well)).into_values() {
         let [controls, samples] =
             [is_control, is_sample].map(|is| own.iter().copied().filter(|&well| is[well]).collect_vec());

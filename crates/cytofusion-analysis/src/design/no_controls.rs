@@ -11,7 +11,8 @@ impl Design {
     /// The error for a `plate` on which `group` lacks controls. `group` is `None` if no well there has a group.
     pub(super) fn explain_no_controls(&self, plate: usize, group: Option<usize>) -> Error {
         let screen = &self.screen;
-        let (id, plate_wells) = (&screen.plates[plate].id, screen.plates[plate].wells.clone());
+        let id = &screen.plates[plate].id;
+        let plate_wells = screen.plates[plate].wells.clone();
         let error = match group.map(|group| &self.groups[group].name).filter(|name| *name != id.as_str()) {
             Some(name) => Error::failed(format!("no control wells for control group {name}, on plate {id}")),
             None => Error::failed(format!("no control wells on plate {id}")),

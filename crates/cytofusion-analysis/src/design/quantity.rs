@@ -66,7 +66,9 @@ fn split(text: &str) -> Option<[&str; 2]> {
 fn own_mark(number: &str) -> Option<char> {
     let digits = number.trim_start_matches(['+', '-']).split(['e', 'E']).next()?;
     let last = digits.rfind(['.', ','])?;
-    let (whole, mark, rest) = (&digits[..last], char::from(digits.as_bytes()[last]), &digits[last + 1..]);
+    let whole = &digits[..last];
+    let mark = char::from(digits.as_bytes()[last]);
+    let rest = &digits[last + 1..];
     if whole.contains(mark) {
         return Some(if mark == '.' { ',' } else { '.' });
     }

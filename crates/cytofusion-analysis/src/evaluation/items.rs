@@ -68,7 +68,8 @@ impl ItemLevel {
     /// How many items would be right on average if each got the class of any neighbour that `rule` allows.
     pub fn chance(&self, rule: NeighbourRule) -> f64 {
         let barred = |item: usize| if matches!(rule, NeighbourRule::Any) { item } else { self.compounds[item] };
-        let (of_classes, of_barred) = (self.classes.iter().counts(), (0..self.len()).counts_by(barred));
+        let of_classes = self.classes.iter().counts();
+        let of_barred = (0..self.len()).counts_by(barred);
         let of_both = (0..self.len()).counts_by(|item| (barred(item), self.classes[item]));
         let of_item = |(item, class): (usize, &usize)| {
             let allowed = |other: &usize| {
@@ -113,7 +114,8 @@ impl Items {
             .as_ref()
             .map(|name| Ok::<_, Error>(as_text(wells.find("--compound", name)?.1)?))
             .transpose()?;
-        let (mut first_wells, mut compound_of) = (HashMap::new(), HashMap::new());
+        let mut first_wells = HashMap::new();
+        let mut compound_of = HashMap::new();
         for (first, &well) in annotated.iter().flat_map(|wells| std::iter::repeat(wells[0]).zip(wells)) {
             let name = names.as_ref().filter(|names| names.is_valid(well)).map(|names| names.value(well));
             compound_of.insert(well, name.map_or(first, |name| *first_wells.entry(name).or_insert(well)));

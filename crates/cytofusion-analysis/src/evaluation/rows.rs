@@ -90,7 +90,8 @@ pub(super) fn left_out(outcomes: &[KindOutcome], classes: &[String]) -> Result<R
 
 /// The confusion of wells under the strictest rule: a row for each true class, and a column for each predicted one.
 pub(super) fn confusion(items: &Items, neighbours: &NearestByFold) -> Result<RecordBatch> {
-    let (wells, classes) = (&items.levels[0], &items.labels.classes);
+    let wells = &items.levels[0];
+    let classes = &items.labels.classes;
     let rule = items.rules[items.rules.len() - 1];
     // A neighbour that shares a label counts as one of the well's own class.
     let pair = |(well, &own): (usize, &usize)| {

@@ -105,7 +105,8 @@ impl Study<'_> {
 
     /// Scans the kind. Also returns the candidate that does best on wells, under the strictest rule.
     pub fn run(&self, leave_classes_out: bool) -> (KindOutcome, ParameterTrial) {
-        let (levels, wells) = (&self.items.levels, &self.items.levels[0]);
+        let levels = &self.items.levels;
+        let wells = &self.items.levels[0];
         let candidates = self.candidates(levels.len(), &|_| true);
         let refit = |levels, is_seen: &dyn Fn(usize) -> bool| {
             (self.kind.is_l1() && self.cancellation.check().is_ok()).then(|| self.candidates(levels, is_seen))

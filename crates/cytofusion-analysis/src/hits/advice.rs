@@ -38,7 +38,8 @@ impl HitTest<'_> {
     }
 
     fn atypical_controls(&self) -> Option<Warning> {
-        let (shifts, sparse) = (self.shifted_libraries(), self.sparse_libraries());
+        let shifts = self.shifted_libraries();
+        let sparse = self.sparse_libraries();
         let plates = shifts.iter().chain(&sparse).map(|&(plate, _)| plate).sorted().dedup().collect_vec();
         let names = first_few(plates.iter().map(|&plate| self.layout.plate_name(plate)));
         let mut warning =

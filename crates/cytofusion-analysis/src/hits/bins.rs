@@ -109,7 +109,8 @@ impl HitTest<'_> {
         leading: &[Vec<u32>],
         cancellation: &Cancellation,
     ) -> Result<HashMap<Pool, Vec<u64>>> {
-        let (facts, reader) = (&stored.wells.facts, CountReader::new(stored, self.assay.settings.keeps_bad_fields));
+        let facts = &stored.wells.facts;
+        let reader = CountReader::new(stored, self.assay.settings.keeps_bad_fields);
         let mut hit_of = vec![None; facts.len()];
         let mut wanted = vec![HashSet::<u32>::new(); stored.wells.groups.len()];
         for (hit, call) in hits.iter().enumerate() {
@@ -145,7 +146,8 @@ impl HitTest<'_> {
 /// Adds one control group to `shares`. Each group has its own cutoffs and ties, so each of its bins joins the bin in
 /// which its middle lies. The group's reference is weighted by the hit's cells in the group.
 fn add_group(own: &[u64], reference: &[u64], edges: &[f64], shares: &mut BTreeMap<usize, BinShare>) {
-    let (cells, reference_cells) = (own.iter().sum::<u64>() as f64, reference.iter().sum::<u64>().max(1) as f64);
+    let cells = own.iter().sum::<u64>() as f64;
+    let reference_cells = reference.iter().sum::<u64>().max(1) as f64;
     let expected = reference.iter().map(|&count| count as f64 / reference_cells).collect_vec();
     for (&count, &expected, rank) in izip!(own, &expected, mid_ranks(&expected)) {
         if count > 0 || expected > 0.0 {

@@ -60,7 +60,8 @@ pub(super) fn of_units<'a>(
     counts: Vec<Option<CellLoss>>,
     readouts: &[Tested<'a>],
 ) -> Vec<HitCall<'a>> {
-    let (facts, units) = (&assay.wells.facts, assay.layout.units());
+    let facts = &assay.wells.facts;
+    let units = assay.layout.units();
     let is_positive = units.wells.iter().map(|wells| assay.layout.is_positive_control(wells)).collect_vec();
     let of_counts = q_values_apart(&counts.iter().map(|&count| count?.p_value).collect_vec(), &is_positive);
     let with_reference: HashSet<_> =
@@ -74,7 +75,8 @@ pub(super) fn of_units<'a>(
     for (unit, &verdict, description, count, differs_in) in
         izip!(0.., verdicts, descriptions, counts, assay.divisions.mixtures(units.wells.len(), &followed))
     {
-        let (wells, sound) = (&units.wells[unit], &assay.sound_units[unit]);
+        let wells = &units.wells[unit];
+        let sound = &assay.sound_units[unit];
         let has_fewer_cells = of_counts[unit].is_some_and(|q_value| q_value < FALSE_DISCOVERY_RATE);
         calls.push(HitCall {
             treatment: unit,
@@ -149,7 +151,8 @@ impl HitCall<'_> {
         let mut remarks = Vec::from_iter(position.map(PositionDoubt::describe));
         let mut remark = |applies: bool, text: &dyn Fn() -> String| remarks.extend(applies.then(text));
         if let Some(gene) = &self.gene {
-            let (is_called, responding) = (self.has_responded(), gene.responding_reagents);
+            let is_called = self.has_responded();
+            let responding = gene.responding_reagents;
             remark(is_called && gene.reagents == 1, &|| "rests on one reagent".into());
             remark(!is_called && self.is_confirmed(), &|| "reagents of different genes often agree as well".into());
             remark(!is_called && !self.is_confirmed() && responding > 0, &|| {

@@ -20,7 +20,8 @@ struct SetAside<'a> {
 
 impl HitTest<'_> {
     pub(super) fn set_aside(&self) -> Result<RecordBatch> {
-        let (assay, mut rows) = (self.assay, Vec::new());
+        let assay = self.assay;
+        let mut rows = Vec::new();
         for &well in &self.layout.rows {
             let cells = Some(assay.counts.kept[well]).filter(|cells| cells.is_finite()).map(|cells| cells as usize);
             rows.extend(assay.model.failures[well].map(|failure| {
@@ -53,8 +54,8 @@ impl HitTest<'_> {
     pub(super) fn shifted_libraries(&self) -> Vec<(usize, String)> {
         let shifts = self.corrected.library_shifts().into_iter().sorted_by(|a, b| b.distance.total_cmp(&a.distance));
         let described = shifts.map(|shift| {
-            let (feature, side) =
-                (&self.assay.features[shift.measure], if shift.is_higher { "higher" } else { "lower" });
+            let feature = &self.assay.features[shift.measure];
+            let side = if shift.is_higher { "higher" } else { "lower" };
             let distance = format!("{:.1} times the noise of a well", shift.distance);
             (shift.plate, format!("the library differs from the controls by {distance}; {feature} is {side} in it"))
         });

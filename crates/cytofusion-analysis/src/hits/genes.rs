@@ -18,7 +18,8 @@ pub(super) fn all<'a>(
 ) -> Result<Vec<HitCall<'a>>> {
     let layout = &assay.layout;
     let call = |treatment: usize| {
-        let (own, verdict) = (&calls[layout.units_of(treatment)], verdicts.treatments[treatment]);
+        let own = &calls[layout.units_of(treatment)];
+        let verdict = verdicts.treatments[treatment];
         let Some(gene) = &verdicts.genes[treatment] else {
             return Ok(HitCall { treatment, verdict, ..own[0].clone() });
         };

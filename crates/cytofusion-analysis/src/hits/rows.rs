@@ -25,7 +25,8 @@ fn unless_empty(text: String) -> Option<String> {
 
 impl HitTest<'_> {
     pub(super) fn well_scores(&self) -> Result<RecordBatch> {
-        let (assay, found) = (self.assay, &self.of_wells);
+        let assay = self.assay;
+        let found = &self.of_wells;
         let artefact = |well: usize, when: usize| Some(f64::from(assay.model.artefacts[well]?[when]));
         TableBuilder::of(&self.layout.rows)
             .text("plate", |&well| Some(assay.wells.plate_name(well)))

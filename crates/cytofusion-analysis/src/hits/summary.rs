@@ -77,7 +77,8 @@ impl HitTest<'_> {
         let positives = self.calls.iter().filter(|call| call.is_positive_control);
         let others = self.ranked().filter(|call| !call.is_control);
         let count = |is: fn(&HitCall) -> bool| others.clone().filter(|call| is(call)).count();
-        let (model, has_genes) = (&self.assay.model, self.layout.reagents.is_some());
+        let model = &self.assay.model;
+        let has_genes = self.layout.reagents.is_some();
         HitSummary {
             treatments: count(|_| true),
             hits: others.clone().filter(|call| call.is_hit()).map(|call| self.name(call).into()).collect(),

@@ -89,7 +89,8 @@ impl Cells {
 
     /// The cells' keys, the columns `more`, and then the cells' positions, their images and what the plate map says.
     pub fn describe(&self, cells: &[Cell], more: Vec<(&str, ArrayRef)>) -> Result<RecordBatch> {
-        let (catalog, keys) = (&self.screen.catalog, self.keys(cells)?);
+        let catalog = &self.screen.catalog;
+        let keys = self.keys(cells)?;
         let files = catalog.channels().into_iter().flat_map(|channel| channel.folder.into_iter().chain([channel.file]));
         let shown = catalog.centre().into_iter().flatten().chain(files).collect_vec();
         let of_wells = CellColumns::of(&self.screen)

@@ -40,7 +40,8 @@ impl Cells {
             let changes = cells.iter().map(|(cell, values)| (change(values), *cell));
             changes.sorted_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, cell)| cell).collect_vec()
         };
-        let (own, usual) = (ranked(&own), ranked(&usual));
+        let own = ranked(&own);
+        let usual = ranked(&usual);
         let most_changed = &own[own.len().saturating_sub(count.max(own.len() / 10))..];
         let middle = &usual[usual.len() / 4..usual.len() - usual.len() / 4];
         Ok([most_changed, middle].map(|cells| evenly(cells, count).into_iter().sorted().collect()))

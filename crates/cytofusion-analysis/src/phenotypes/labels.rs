@@ -65,7 +65,8 @@ impl LabelFile {
                 Error::cannot_read(path, "it has no column named class")
                     .detail("add one to the output of cytofusion sample --format csv, or use cytofusion label")
             })?;
-            let (header, class) = (&rows[0].1, rows[0].1.iter().position(is_class).unwrap_or_default());
+            let header = &rows[0].1;
+            let class = rows[0].1.iter().position(is_class).unwrap_or_default();
             let others = |cells: &[String]| {
                 (0..header.len()).filter(|&column| column != class).map(|column| cell(cells, column)).collect()
             };
@@ -75,7 +76,8 @@ impl LabelFile {
                 class: cell(cells, class),
             };
             file.rows = rows.iter().filter(|(_, cells)| cells != header).map(row).collect();
-            (file.columns, file.is_table) = (others(header), true);
+            file.columns = others(header);
+            file.is_table = true;
         }
         let used = file.rows.iter().map(|row| &row.class).filter(|class| !class.is_empty());
         let near_misses = near_misses(used.clone().map(String::as_str))

@@ -181,7 +181,8 @@ impl Cells {
 
         let sizes = (0..classes.len()).map(|class| truth.iter().filter(|&&own| own == class).count()).collect_vec();
         let mut votes = vec![Votes::new(classes.len(), cells.len()); FOLDS];
-        let (mut accuracy, mut confusion) = (Vec::new(), Vec::new());
+        let mut accuracy = Vec::new();
+        let mut confusion = Vec::new();
         for rule in 0..stumps.len() {
             for (votes, stump) in votes.iter_mut().zip(&fits).filter_map(|(votes, fit)| Some((votes, fit.get(rule)?))) {
                 votes.add(stump, Values::F64(columns[stump.feature]));

@@ -97,7 +97,9 @@ pub fn activity(
     }
     let prepared =
         PreparedProfiles::new(source, preparation, kind, source.treatment_or(columns), Purpose::Ranking, resources)?;
-    let (wells, matrix, mut account) = (source.wells(), &prepared.matrix, prepared.account()?);
+    let wells = source.wells();
+    let matrix = &prepared.matrix;
+    let mut account = prepared.account()?;
     let treatments = treatments_of(source, matrix, columns)?;
     let ranking = Ranking::new(wells, &prepared, options, resources)?;
     let found = ranking.rank(&treatments)?;
@@ -133,7 +135,8 @@ pub fn activity(
 
 /// Each well's cells as a share of its group's median control's; NaN where they are not known.
 fn relative_cells(source: &ProfileSource) -> Vec<f64> {
-    let (wells, counts) = (&source.wells().facts, &source.cell_counts);
+    let wells = &source.wells().facts;
+    let counts = &source.cell_counts;
     let cells = |well: usize| if counts.is_valid(well) { counts.value(well) as f64 } else { f64::NAN };
     let controls = (0..wells.len())
         .filter(|&well| wells[well].is_reference)
@@ -207,8 +210,10 @@ impl<'a> Ranking<'a> {
 
     /// Ranks a few treatments, whose wells are compared with the controls in one product.
     fn rank_together(&self, sets: &[Vec<usize>]) -> Result<Vec<TreatmentActivity>> {
-        let (width, rows) = (self.directions.width, self.directions.read(&sets.concat())?);
-        let (mut rest, mut own_rows) = (rows.as_slice(), Vec::new());
+        let width = self.directions.width;
+        let rows = self.directions.read(&sets.concat())?;
+        let mut rest = rows.as_slice();
+        let mut own_rows = Vec::new();
         own_rows.extend(sets.iter().map(|set| rest.split_off(..set.len() * width).unwrap_or_default()));
         let queries = sets.iter().map(|set| places_at_random(set.len(), MAX_QUERIES, self.seed)).collect_vec();
         let query_rows = own_rows
@@ -241,7 +246,8 @@ impl<'a> Ranking<'a> {
             !members.contains(control) && (!self.own_plates || plates.contains(&well(*control).plate))
         };
 
-        let (mut found, mut correlations) = (TreatmentActivity::default(), Vec::new());
+        let mut found = TreatmentActivity::default();
+        let mut correlations = Vec::new();
         for (&query, mut negatives) in queries.iter().zip(with_controls) {
             let place = set[query];
             if self.own_plates || well(place).is_reference {

@@ -21,7 +21,8 @@ pub(crate) struct Clusters {
 impl Clusters {
     /// Clusters the rows of `profiles` by their cosines.
     pub fn of(profiles: &[f32], width: usize, min_similarity: f64) -> Self {
-        let (count, similarities) = (profiles.len() / width, cosines(profiles, width));
+        let count = profiles.len() / width;
+        let similarities = cosines(profiles, width);
         let tree = Dendrogram::of(&similarities, count);
         Self {
             order: tree.leaves(),

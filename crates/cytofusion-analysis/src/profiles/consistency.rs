@@ -72,7 +72,8 @@ pub(super) fn consistency(
     let found: Vec<(usize, Precision)> =
         usable.par_chunks(BLOCK).zip(rows.par_chunks(BLOCK * matrix.width())).flat_map_iter(of_block).collect();
 
-    let (queries, sizes) = (found.into_iter().into_group_map(), labels.iter().flatten().counts());
+    let queries = found.into_iter().into_group_map();
+    let sizes = labels.iter().flatten().counts();
     let retrievals = Retrieval::all(
         &(0..names.len()).map(|label| queries.get(&label).map_or(&[][..], Vec::as_slice)).collect_vec(),
         seed,

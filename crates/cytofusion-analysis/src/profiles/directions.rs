@@ -24,7 +24,8 @@ impl SpooledDirections {
         let width = matrix.width();
         let spool = Spool::zeroed(std::env::temp_dir(), (matrix.rows.len() * width * size_of::<f32>()) as u64)?;
         let of_block = |block: usize| {
-            let (columns, places) = (matrix.read(block)?, matrix.places_of(block));
+            let columns = matrix.read(block)?;
+            let places = matrix.places_of(block);
             let mut rows = vec![0.0_f32; columns.len()];
             for (tile, columns) in columns.chunks(TILE * places.len()).enumerate() {
                 for (place, row) in rows.chunks_mut(width).enumerate() {

@@ -62,7 +62,8 @@ impl ProfileRows {
     }
 
     fn block(&self, block: usize) -> Result<RecordBatch> {
-        let (places, values) = (self.matrix.places_of(block), ScalarBuffer::from(self.matrix.read(block)?));
+        let places = self.matrix.places_of(block);
+        let values = ScalarBuffer::from(self.matrix.read(block)?);
         let numbers = (0..self.matrix.width()).map(|column| {
             let own = values.slice(column * places.len(), places.len());
             let is_valid = own
@@ -98,10 +99,8 @@ pub fn export(
     let purpose = if options.keep_missing { Purpose::ExportWithGaps } else { Purpose::Comparing };
     let prepared = PreparedProfiles::new(source, preparation, kind, replicates, purpose, resources)?;
     options.save_fit.iter().try_for_each(|path| prepared.fit.save(path))?;
-    let (account, treatments) = (
-        prepared.account()?,
-        Treatments::of(source.wells(), prepared.matrix.rows.iter().copied(), &options.treatment)?,
-    );
+    let account = prepared.account()?;
+    let treatments = Treatments::of(source.wells(), prepared.matrix.rows.iter().copied(), &options.treatment)?;
     let matrix =
         if options.treatment.is_empty() { prepared.matrix } else { prepared.matrix.medians(&treatments.wells)? };
 
@@ -110,7 +109,8 @@ pub fn export(
         names.iter().zip(&metadata).map(|(name, values)| Field::new(name, values.data_type().clone(), true));
     let fields =
         of_metadata.chain(matrix.columns.iter().map(|column| Field::new(&column.name, DataType::Float64, true)));
-    let (schema, blocks) = (Arc::new(Schema::new(fields.collect_vec())), matrix.blocks());
+    let schema = Arc::new(Schema::new(fields.collect_vec()));
+    let blocks = matrix.blocks();
     Ok(ProfileTable { rows: ProfileRows { matrix: Arc::new(matrix), metadata, schema, blocks }, account })
 }
 

@@ -139,7 +139,8 @@ impl Matrix {
     /// Puts the columns in `order`, which lists their places.
     pub fn reorder(&mut self, order: &[usize]) -> Result<()> {
         self.blocks().into_par_iter().filter(|_| !order.is_sorted()).try_for_each(|block| {
-            let (values, rows) = (self.read(block)?, self.places_of(block).len());
+            let values = self.read(block)?;
+            let rows = self.places_of(block).len();
             self.write(block, &order.iter().flat_map(|column| &values[column * rows..][..rows]).copied().collect_vec())
         })?;
         self.columns = order
@@ -165,7 +166,9 @@ impl Matrix {
         let width = (STRIP_VALUES / self.rows.len().max(1)).clamp(1, 64);
         let update = |(strip, columns): (usize, &[ProfileColumn])| {
             let mut blocks: Vec<Vec<f64>> = self.blocks().map(|block| self.read_some(block, columns)).try_collect()?;
-            let (mut found, mut has_changed, mut values) = (Vec::new(), false, Vec::with_capacity(self.rows.len()));
+            let mut found = Vec::new();
+            let mut has_changed = false;
+            let mut values = Vec::with_capacity(self.rows.len());
             for place in 0..columns.len() {
                 let own = |block: usize| place * self.places_of(block).len()..(place + 1) * self.places_of(block).len();
                 values.clear();
@@ -189,7 +192,9 @@ impl Matrix {
     /// The rows at some ascending `places`, row by row.
     pub fn gather(&self, places: &[usize]) -> Result<Vec<f64>> {
         let mut all = vec![0.0; places.len() * self.width()];
-        let (mut rest, mut places, mut pieces) = (all.as_mut_slice(), places, Vec::new());
+        let mut rest = all.as_mut_slice();
+        let mut places = places;
+        let mut pieces = Vec::new();
         for block in self.blocks() {
             let own =
                 places.split_off(..places.partition_point(|&place| place < self.starts[block + 1])).unwrap_or_default();
@@ -200,7 +205,8 @@ impl Matrix {
             );
         }
         pieces.into_par_iter().try_for_each(|(block, own, rows)| -> Result<()> {
-            let (values, all) = (self.read(block)?, self.places_of(block));
+            let values = self.read(block)?;
+            let all = self.places_of(block);
             for (row, place) in rows.chunks_mut(self.width()).zip(own) {
                 row.iter_mut()
                     .zip(values.chunks(all.len()))

@@ -88,10 +88,8 @@ impl<'a> PreparedProfiles<'a> {
                 Error::usage("selection and sphering need a value in every well").detail("leave out --keep-missing")
             );
         }
-        let (matrix, fit) = (
-            source.read(kind.kind.base(), options.min_cells, resources)?,
-            SavedFit::new(kind.to_json(), options.to_json()),
-        );
+        let matrix = source.read(kind.kind.base(), options.min_cells, resources)?;
+        let fit = SavedFit::new(kind.to_json(), options.to_json());
         let check = has_steps
             .then(|| ReplicateCheck::new(source.wells(), &matrix, replicates, options.batch.as_deref()))
             .transpose()?;
@@ -310,7 +308,8 @@ impl<'a> PreparedProfiles<'a> {
     }
 
     fn notes(&self) -> Vec<String> {
-        let (set_aside, mut notes) = (self.source.wells().facts.len() - self.matrix.rows.len(), Vec::new());
+        let set_aside = self.source.wells().facts.len() - self.matrix.rows.len();
+        let mut notes = Vec::new();
         notes.extend((set_aside > 0).then(|| {
             format!("Set aside {}: excluded, or with too few cells (see --min-cells)", counted(set_aside, "well"))
         }));
@@ -324,10 +323,8 @@ impl<'a> PreparedProfiles<'a> {
         }
         let gappy = self.summaries.iter().filter(|column| column.missing > 0 && !self.keeps_missing).collect_vec();
         if !gappy.is_empty() {
-            let (values, names) = (
-                gappy.iter().map(|column| column.missing).sum::<usize>(),
-                first_few(gappy.iter().map(|column| &column.fit.name)),
-            );
+            let values = gappy.iter().map(|column| column.missing).sum::<usize>();
+            let names = first_few(gappy.iter().map(|column| &column.fit.name));
             notes.push(format!(
                 "Filled {} with the controls' median (see --max-missing), in {names}",
                 counted(values, "missing value")

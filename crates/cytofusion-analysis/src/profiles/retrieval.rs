@@ -92,7 +92,8 @@ impl ReplicateCheck {
         let rows = matrix.gather(&self.wells.iter().map(|well| well.0).collect_vec())?;
         let cosines = cosines(&rows.into_iter().map(|value| value as f32).collect_vec(), matrix.width());
         let of_query = |((place, treatment, batch), cosines): (&(usize, usize, String), &[f32])| {
-            let (mut positives, mut negatives) = (Vec::new(), Vec::new());
+            let mut positives = Vec::new();
+            let mut negatives = Vec::new();
             for (other, &cosine) in self.wells.iter().zip(cosines) {
                 match other.1 == *treatment {
                     true => positives.extend(

@@ -93,7 +93,8 @@ impl Scaler {
         fills: bool,
     ) -> (ColumnSummary, bool) {
         let lacking = |values: &[f64]| values.iter().filter(|value| !value.is_finite()).count();
-        let (unmeasured, mut scale) = (lacking(values), None);
+        let unmeasured = lacking(values);
+        let mut scale = None;
         for set in &self.sets {
             scale = match &self.method {
                 ScaleSource::AsItIs => continue,
@@ -107,7 +108,8 @@ impl Scaler {
             set.places.iter().for_each(|&place| values[place] = (values[place] - centre) / spread);
         }
 
-        let (missing, present) = (lacking(values), || values.iter().copied().filter(|value| value.is_finite()));
+        let missing = lacking(values);
+        let present = || values.iter().copied().filter(|value| value.is_finite());
         let mean = present().sum::<f64>() / (values.len() - missing) as f64;
         let variance = present().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len() - missing) as f64;
         let max_size = present().fold(0.0, |largest, value| if value.abs() > largest { value.abs() } else { largest });
@@ -130,8 +132,10 @@ impl Scaler {
 fn percentiles(source: &ProfileSource) -> Result<HashMap<(usize, String), [f64; 2]>> {
     let stored = source.stored_cells().ok_or_else(needs_cells)?;
     let table = stored.files.read(GroupTable::Features.name())?;
-    let (groups, features) = (table.texts("control_group")?, table.texts("feature")?);
-    let (lows, highs) = (table.numbers::<Float64Type>("percentile_1")?, table.numbers::<Float64Type>("percentile_99")?);
+    let groups = table.texts("control_group")?;
+    let features = table.texts("feature")?;
+    let lows = table.numbers::<Float64Type>("percentile_1")?;
+    let highs = table.numbers::<Float64Type>("percentile_99")?;
     let range = |(group, feature, low, high): (Option<&str>, Option<&str>, Option<f64>, Option<f64>)| {
         let group = stored.wells.groups.binary_search_by(|known| Some(known.as_str()).cmp(&group)).ok()?;
         (high? > low?).then_some(((group, feature?.to_owned()), [low?, high? - low?]))

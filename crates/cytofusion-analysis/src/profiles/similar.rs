@@ -64,7 +64,8 @@ pub fn similar(
     options.check()?;
     let prepared =
         PreparedProfiles::new(source, preparation, kind, source.treatment_or(columns), Purpose::Ranking, resources)?;
-    let (treatments, mut account) = (treatments_of(source, &prepared.matrix, columns)?, prepared.account()?);
+    let treatments = treatments_of(source, &prepared.matrix, columns)?;
+    let mut account = prepared.account()?;
     let medians = prepared.matrix.medians(&treatments.wells)?;
     let directions = SpooledDirections::of(&medians, &resources.cancellation)?;
 
@@ -114,8 +115,8 @@ type NearestTreatments = Vec<(f32, usize)>;
 fn nearest(directions: &SpooledDirections, count: usize) -> Result<Vec<(usize, NearestTreatments)>> {
     let usable = (0..directions.lengths.len()).filter(|&place| directions.has_direction(place)).collect_vec();
     let of_block = |queries: &[usize]| {
-        let (own, mut nearest) =
-            (directions.read(queries)?, queries.iter().map(|&query| (query, Vec::<(f32, usize)>::new())).collect_vec());
+        let own = directions.read(queries)?;
+        let mut nearest = queries.iter().map(|&query| (query, Vec::<(f32, usize)>::new())).collect_vec();
         for others in usable.chunks(BLOCK) {
             for ((query, best), cosines) in
                 nearest.iter_mut().zip(directions.cosines(&own, &directions.read(others)?).chunks(others.len()))
@@ -148,7 +149,8 @@ fn hits(
     let all = 0..treatments.names.len();
     if let Some(stored) = source.stored() {
         let calls = stored.files.read("hits")?;
-        let (names, q_values) = (calls.texts("treatment")?, calls.numbers::<arrow::datatypes::Float64Type>("q_value")?);
+        let names = calls.texts("treatment")?;
+        let q_values = calls.numbers::<arrow::datatypes::Float64Type>("q_value")?;
         let q_values: HashMap<&str, Option<f64>> = names.iter().flatten().zip(&q_values).collect();
         if let Some(q_values) =
             treatments.names.iter().map(|name| q_values.get(name.as_str())).collect::<Option<Vec<_>>>()
@@ -182,7 +184,8 @@ fn clusters(
     treatments: &Treatments,
     min_similarity: f64,
 ) -> Result<(RecordBatch, HashMap<usize, usize>)> {
-    let (width, rows) = (medians.width(), directions.read(hits)?);
+    let width = medians.width();
+    let rows = directions.read(hits)?;
     let clusters = Clusters::of(&rows, width, min_similarity);
     let members = (0..hits.len()).into_group_map_by(|&hit| clusters.numbers[hit]);
     let markers = |members: &Vec<usize>| {

@@ -44,10 +44,12 @@ enum ProfileOrigin {
 impl ProfileSource {
     pub fn results(snapshot: Arc<Snapshot>) -> Result<Self> {
         let config = Config::from_json(&snapshot.manifest.settings)?;
-        let (files, warnings) = (snapshot.files(), snapshot.warnings());
+        let files = snapshot.files();
+        let warnings = snapshot.warnings();
         let wells = Arc::new(files.wells()?);
         let cell_counts = wells.rows.numbers("cells")?;
-        let (stored, treatment) = (StoredTables::open(files, wells)?, config.replicate_columns());
+        let stored = StoredTables::open(files, wells)?;
+        let treatment = config.replicate_columns();
         let origin = ProfileOrigin::Results { stored, config: Box::new(config), _snapshot: snapshot };
         Ok(Self { origin, treatment, warnings, cell_counts, has_positions: true })
     }
@@ -183,9 +185,11 @@ fn read_stored(stored: &StoredTables, base: Kind, slots: usize, matrix: &Matrix)
     stored.plate_files(table, names).try_for_each(|file| {
         let file = file?;
         let Some(&block) = block_of.get(&file.plate) else { return Ok(()) };
-        let (rows, wells) = (matrix.rows_of(block), &stored.wells.plates[file.plate].1);
+        let rows = matrix.rows_of(block);
+        let wells = &stored.wells.plates[file.plate].1;
         let places = wells.clone().map(|well| rows.binary_search(&well).ok()).collect_vec();
-        let (mut all, mut has_slot) = (vec![f64::NAN; slots * rows.len()], vec![false; slots]);
+        let mut all = vec![f64::NAN; slots * rows.len()];
+        let mut has_slot = vec![false; slots];
         for row_group in 0..file.row_groups() {
             let read = file.read(row_group)?;
             let values = read.columns[0].as_primitive::<Float64Type>();
@@ -230,7 +234,8 @@ fn read_table(screen: &Screen, features: &[usize], matrix: &Matrix) -> Result<Ve
         let order = WellOrder::new(screen, plates, features, &[])?;
         let blocks = plates.iter().filter_map(|plate| block_of.get(plate)).copied().collect_vec();
         features.par_chunks(STRIP).enumerate().try_for_each(|(strip, features)| {
-            let (mut buffer, mut comparer) = (FeatureBuffer::default(), Comparer::default());
+            let mut buffer = FeatureBuffer::default();
+            let mut comparer = Comparer::default();
             let mut values =
                 blocks.iter().map(|&block| Vec::with_capacity(STRIP * matrix.rows_of(block).len())).collect_vec();
             for &feature in features {

@@ -36,7 +36,8 @@ pub(super) fn sphere(
     spheres: &mut BTreeMap<String, Sphere>,
     resources: &Resources,
 ) -> Result<Vec<usize>> {
-    let (batches, width) = (batches(wells, options.batch.as_deref())?, matrix.width());
+    let batches = batches(wells, options.batch.as_deref())?;
+    let width = matrix.width();
     let places = (0..matrix.rows.len()).into_group_map_by(|&place| &batches[matrix.rows[place]]);
     let is_control = |&place: &usize| wells[matrix.rows[place]].is_reference;
     let new = places.into_iter().filter(|(batch, _)| !spheres.contains_key(*batch));
@@ -69,7 +70,8 @@ pub(super) fn sphere(
     spheres.extend(controls.par_iter().map(fit).collect::<Result<Vec<_>>>()?);
 
     matrix.blocks().into_par_iter().try_for_each(|block| {
-        let (mut values, rows) = (matrix.read(block)?, matrix.rows_of(block));
+        let mut values = matrix.read(block)?;
+        let rows = matrix.rows_of(block);
         for (batch, own) in (0..rows.len()).into_group_map_by(|&row| &batches[rows[row]]) {
             let places = || (0..width).flat_map(|column| own.iter().map(move |row| column * rows.len() + row));
             if own.len() == rows.len() {

@@ -24,7 +24,8 @@ fn large_size(block: &[f64], rows: usize, row: usize) -> f64 {
 /// Whether each column swamps some well.
 pub(super) fn find(matrix: &Matrix) -> Result<Vec<bool>> {
     let of_block = |block: usize| {
-        let (values, rows) = (matrix.read(block)?, matrix.rows_of(block).len());
+        let values = matrix.read(block)?;
+        let rows = matrix.rows_of(block).len();
         let mut sizes = vec![None; rows];
         let mut swamps = |(row, value): (usize, &f64)| {
             value.abs() > MIN_Z
@@ -43,7 +44,8 @@ pub(super) fn find(matrix: &Matrix) -> Result<Vec<bool>> {
 pub(super) fn bound(matrix: &Matrix, columns: &[usize]) -> Result<()> {
     let least = (matrix.width() as f64 / columns.len() as f64).sqrt().max(MIN_BOUND);
     matrix.blocks().into_par_iter().filter(|_| !columns.is_empty()).try_for_each(|block| {
-        let (mut values, rows) = (matrix.read(block)?, matrix.rows_of(block).len());
+        let mut values = matrix.read(block)?;
+        let rows = matrix.rows_of(block).len();
         for row in 0..rows {
             if columns.iter().any(|column| values[column * rows + row].abs() > least) {
                 let bound = large_size(&values, rows, row).max(least);

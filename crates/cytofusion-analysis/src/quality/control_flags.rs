@@ -22,7 +22,8 @@ const NEARLY_ALL: f64 = 0.8;
 type Plates = BTreeMap<usize, Vec<usize>>;
 
 pub(crate) fn all(assay: &Assay, kinds: &Treatments, readouts: &[Tested], outcome: &HitTest) -> Vec<PlateFlag> {
-    let (layout, mut flags) = (&assay.layout, Vec::new());
+    let layout = &assay.layout;
+    let mut flags = Vec::new();
     for (name, wells) in kinds.names.iter().zip(&kinds.wells) {
         let name = match name.replace(CONTROL_SUFFIX, "").as_str() {
             "positive" => "the positive control".into(),

@@ -51,7 +51,9 @@ impl PlateFlag {
     }
 
     pub(super) fn all_of(rows: &StoredRows) -> Result<Vec<Self>> {
-        let (plates, kinds, messages) = (rows.texts("plate")?, rows.texts("kind")?, rows.texts("message")?);
+        let plates = rows.texts("plate")?;
+        let kinds = rows.texts("kind")?;
+        let messages = rows.texts("message")?;
         let read = |row: usize| {
             let kind = serde_json::from_value(kinds.value(row).into()).map_err(cytofusion_core::Error::internal)?;
             Ok(Self::new(plates.value(row), kind, messages.value(row)))

@@ -59,7 +59,8 @@ impl Stage for PlatePatternStage {
         };
         let (measures, windows): (Vec<_>, Vec<_>) =
             (0..stored.wells.plates.len()).into_par_iter().map(judge).collect::<Result<_>>()?;
-        let (measures, separations) = (measures.into_iter().flatten().collect_vec(), best_kinds(windows.concat()));
+        let measures = measures.into_iter().flatten().collect_vec();
+        let separations = best_kinds(windows.concat());
         let tables = vec![
             (PLATE_PATTERNS, measure_table(&stored, &measures)?),
             (ASSAY_WINDOW, measure_table(&stored, &assay_window(&stored.wells, &separations))?),

@@ -70,7 +70,8 @@ fn by_plate(measures: &[StoredRows]) -> Result<RecordBatch> {
 fn flags_of(measures: &[StoredRows]) -> Result<Vec<PlateFlag>> {
     let mut plates = HashMap::<String, HashMap<String, f64>>::new();
     for rows in measures {
-        let (names, values) = (rows.texts("measure")?, rows.numbers::<Float64Type>("value")?);
+        let names = rows.texts("measure")?;
+        let values = rows.numbers::<Float64Type>("value")?;
         for (plate, name, value) in izip!(&rows.texts("plate")?, &names, &values) {
             let own = plates.entry(plate.unwrap_or_default().into()).or_default();
             own.extend(name.map(String::from).zip(value));

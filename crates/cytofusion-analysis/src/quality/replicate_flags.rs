@@ -37,7 +37,8 @@ pub(crate) fn all(assay: &Assay) -> Vec<PlateFlag> {
 /// `None` unless the replicates changed. P-values would not show that, since a plate that is out of order raises the
 /// noise of all.
 fn expected(assay: &Assay, well: usize) -> Option<Expected> {
-    let (wells, model) = (assay.wells, &assay.model);
+    let wells = assay.wells;
+    let model = &assay.model;
     let replicates = &assay.layout.units().wells[model.wells[well].treatment?];
     if !wells[well].is_sample() || replicates.len() > MAX_REPLICATES {
         return None;

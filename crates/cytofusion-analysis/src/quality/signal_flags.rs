@@ -9,7 +9,8 @@ use crate::readouts::values::Readout;
 
 /// A readout or a screen that has nothing to test on any plate is no fault of one of them.
 pub(crate) fn all(assay: &Assay) -> Vec<PlateFlag> {
-    let (wells, changes) = (assay.wells, &assay.model.changes);
+    let wells = assay.wells;
+    let changes = &assay.model.changes;
     let varies = |readout: &&Readout| (0..wells.plates.len()).any(|plate| !readout.is_flat(wells, plate));
     let readouts = assay.readouts.iter().filter(varies).collect_vec();
     let has_values = changes.iter().any(Option::is_some);

@@ -48,8 +48,11 @@ impl Stage for StabilityStage {
 /// Adds each feature's stability in all control groups to `features`, which others join as they turn up.
 fn add_up(rows: &StoredRows, features: &mut Vec<(String, Stability)>) -> Result<()> {
     let counts = |name| rows.numbers::<Int64Type>(name);
-    let (wells, stable, cells) = (counts("control_wells")?, counts("stable_wells")?, counts("control_cells")?);
-    let (names, dispersions) = (rows.texts("feature")?, rows.numbers::<Float64Type>("dispersion")?);
+    let wells = counts("control_wells")?;
+    let stable = counts("stable_wells")?;
+    let cells = counts("control_cells")?;
+    let names = rows.texts("feature")?;
+    let dispersions = rows.numbers::<Float64Type>("dispersion")?;
 
     let first: Vec<String> = features.iter().map(|(name, _)| name.clone()).collect();
     let mut places: HashMap<&str, usize> = first.iter().map(String::as_str).zip(0..).collect();

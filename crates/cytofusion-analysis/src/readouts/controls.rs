@@ -140,7 +140,8 @@ pub(super) fn direction(score: &Score) -> Option<&'static str> {
 pub(super) fn quality_table(assay: &Assay, readouts: &[Compared], kinds: &Treatments) -> Result<RecordBatch> {
     let rows = readouts.iter().flat_map(|readout| {
         readout.plates.iter().enumerate().map(move |(plate, controls)| {
-            let (negative, positive) = (readout.values(&controls.negative), readout.values(&controls.positive));
+            let negative = readout.values(&controls.negative);
+            let positive = readout.values(&controls.positive);
             (plate, readout.name(), controls.kind, Separation::of(&positive, &negative), negative, positive)
         })
     });

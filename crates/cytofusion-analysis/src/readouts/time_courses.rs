@@ -32,7 +32,8 @@ struct Course<'a> {
 
 impl Times {
     pub fn of(assay: &Assay) -> Result<Self> {
-        let (barcodes, names) = (assay.wells.rows.texts("barcode")?, assay.wells.rows.texts("time_point")?);
+        let barcodes = assay.wells.rows.texts("barcode")?;
+        let names = assay.wells.rows.texts("time_point")?;
         let numbers = times(&names.iter().collect_vec());
         let time = |well: usize| numbers[well].unwrap_or(f64::INFINITY);
         let order = assay
@@ -53,7 +54,9 @@ impl Times {
         if self.numbers.iter().flatten().all_equal() {
             return Ok(None);
         }
-        let (wells, readouts, treatment) = (assay.wells, &assay.readouts, &assay.settings.treatment);
+        let wells = assay.wells;
+        let readouts = &assay.readouts;
+        let treatment = &assay.settings.treatment;
         let columns = NamingColumn::all(wells, treatment)?.into_iter().map(|column| column.texts).collect_vec();
         let name = |well: usize| match columns.iter().any(|texts| texts.is_valid(well)) {
             true => joined_name(&columns.iter().map(|texts| texts.value(well)).collect_vec(), None),

@@ -26,7 +26,8 @@ struct ReadoutRow<'a> {
 
 impl<'a> ReadoutRow<'a> {
     fn of_reagent(assay: &'a Assay, readout: &'a Compared<'a>, treatment: usize, place: usize) -> Self {
-        let (wells, verdict) = (&assay.sound_units[place], &readout.tested.verdicts.units[place]);
+        let wells = &assay.sound_units[place];
+        let verdict = &readout.tested.verdicts.units[place];
         let reason = pooling_reason(&columns_followed(&readout.tested.followed, place..place + 1));
         Self { readout, treatment, place, wells, verdict, reason }
     }
@@ -61,7 +62,8 @@ impl<'a> ReadoutRow<'a> {
 }
 
 pub(super) fn of_treatments(assay: &Assay, readouts: &[Compared], times: &Times) -> Result<RecordBatch> {
-    let (layout, treatments) = (&assay.layout, &assay.layout.treatments);
+    let layout = &assay.layout;
+    let treatments = &assay.layout.treatments;
     let sound = treatments.wells.iter().map(|wells| assay.model.sound(wells)).collect_vec();
     let time = |treatment: usize| times.numbers[treatments.wells[treatment][0]].unwrap_or(f64::INFINITY);
     let in_time = (0..sound.len()).sorted_by(|&a, &b| time(a).total_cmp(&time(b))).collect_vec();

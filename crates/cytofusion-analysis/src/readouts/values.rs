@@ -99,13 +99,17 @@ impl Readout {
     }
 
     fn derived(stored: &StoredTables) -> Result<Vec<Self>> {
-        let (wells, mut readouts) = (&stored.wells, Vec::<Self>::new());
+        let wells = &stored.wells;
+        let mut readouts = Vec::<Self>::new();
         if stored.files.of(DERIVED).is_empty() {
             return Ok(readouts);
         }
         let rows = stored.files.read(DERIVED)?;
-        let (plates, names, columns) = (rows.texts("plate")?, rows.texts("well")?, rows.texts("readout")?);
-        let (is_gate, values) = (rows.flags("is_gate")?, rows.numbers::<Float64Type>("value")?);
+        let plates = rows.texts("plate")?;
+        let names = rows.texts("well")?;
+        let columns = rows.texts("readout")?;
+        let is_gate = rows.flags("is_gate")?;
+        let values = rows.numbers::<Float64Type>("value")?;
         let places: HashMap<_, _> =
             (0..wells.facts.len()).map(|well| ((wells.plate_name(well), wells.names.value(well)), well)).collect();
         for row in 0..values.len() {

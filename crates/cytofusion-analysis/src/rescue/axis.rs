@@ -56,8 +56,9 @@ impl Axis {
         if kept_wells.iter().any(|wells| wells.len() < 2) {
             return Ok(None);
         }
-        let (mut kept, mut sum, mut block_weights) =
-            ([Vec::new(), Vec::new()], vec![0.0; screen.width], HashMap::new());
+        let mut kept = [Vec::new(), Vec::new()];
+        let mut sum = vec![0.0; screen.width];
+        let mut block_weights = HashMap::new();
         for plate in 0..assay.wells.plates.len() {
             let profiles = screen.plate(plate)?;
             for (well, kind) in screen.wells_on(plate).filter_map(|well| Some((well, kind(assay, well)?))) {
@@ -113,7 +114,9 @@ impl Axis {
 
     /// A well's distance along the line that the other wells give, and its squared distance from that line.
     fn project(&self, assay: &Assay, well: usize, profile: &[f32]) -> Option<(f64, f64)> {
-        let (block, mut direction, mut own) = (assay.model.block_wells(well), self.sum.clone(), profile.to_vec());
+        let block = assay.model.block_wells(well);
+        let mut direction = self.sum.clone();
+        let mut own = profile.to_vec();
         match kind(assay, well) {
             Some(1) => add(&mut direction, profile, -assay.model.precision(well)),
             Some(_) => {

@@ -64,7 +64,8 @@ impl Stage for AssayStage {
     }
 
     fn run(settings: &AssaySettings, inputs: &StageInputs) -> Result<StageOutput> {
-        let (stored, resources) = (inputs.stored()?, inputs.run.resources);
+        let stored = inputs.stored()?;
+        let resources = inputs.run.resources;
         let measured =
             Measured::of_results(&stored, settings, &Room { scratch: inputs.run.scratch.clone(), resources })?;
         let (assay, values) = Assay::fit(&stored.wells, settings, measured)?;
@@ -78,7 +79,8 @@ impl Stage for AssayStage {
             || outcome.tables(&stored, &resources.cancellation),
             || if shows_readouts { readout_tables::tables(&assay, &tested, &kinds) } else { Ok(Vec::new()) },
         );
-        let (mut tables, mut warnings) = ([of_hits?, of_readouts?].concat(), outcome.warnings());
+        let mut tables = [of_hits?, of_readouts?].concat();
+        let mut warnings = outcome.warnings();
         warnings.extend(readout_tables::warnings(&assay));
 
         let profiles = CorrectedProfiles::new(&assay, &corrected);

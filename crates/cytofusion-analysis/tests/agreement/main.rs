@@ -23,7 +23,8 @@ fn uncorrected() -> Config {
 
 /// Whether a compound acts, going by its top dose's hit call, that dose's readout, and its curves.
 fn verdicts(results: &Results, compound: usize) -> [bool; 4] {
-    let (series, top) = (format!("c{compound}"), format!("c{compound}/128"));
+    let series = format!("c{compound}");
+    let top = format!("c{compound}/128");
     let is_active = |readout| results.number("curves", "is_active", &[("series", &series), ("readout", readout)]);
     let readout = [("treatment", top.as_str()), ("readout", "size")];
     [
@@ -105,7 +106,8 @@ fn a_filtered_cell_is_not_a_dead_one() -> Result<()> {
         let thinned =
             |place: Place| place.is_upper_dose_of(TROUBLED).then_some(Contents { grown, blur, kept: 6, ..ORDINARY });
         let results = with_trouble(Config::default(), thinned)?;
-        let (top, curve) = ([("treatment", "c5/128")], [("series", "c5"), ("readout", "cells")]);
+        let top = [("treatment", "c5/128")];
+        let curve = [("series", "c5"), ("readout", "cells")];
         let share = grown as f64 / 30.0;
         assert!((results.number("hits", "relative_cells", &top) - share).abs() < 0.01);
         assert!((percent_of_control(&results, "cells") - 100.0 * share).abs() < 1.0);

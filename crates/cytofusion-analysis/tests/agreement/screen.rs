@@ -123,7 +123,8 @@ fn imaging_row((place, contents): &(Place, Contents)) -> ImagingRow {
 }
 
 fn measure(wells: &[(Place, Contents)], config: &Config, random: &mut ChaCha8Rng) -> WellRows {
-    let (mut rows, mut comparer) = (WellRows::default(), Comparer::default());
+    let mut rows = WellRows::default();
+    let mut comparer = Comparer::default();
     let mut normal = || random.sample::<f64, _>(StandardNormal);
     for feature in 0..FEATURES.len() as u16 {
         let mut draw = |(_, own): &(Place, Contents)| {
@@ -144,7 +145,8 @@ fn measure(wells: &[(Place, Contents)], config: &Config, random: &mut ChaCha8Rng
                 std::iter::repeat(None),
             );
             if own.blur != 0.0 {
-                let ((blurred, sound), mut counts) = (cells.split_at(own.kept_in_field(0)), Vec::new());
+                let (blurred, sound) = cells.split_at(own.kept_in_field(0));
+                let mut counts = Vec::new();
                 reference.count_finely(Values::F64(blurred), &mut counts);
                 rows.push_bad_fields(well, feature, &counts, sound.iter().sum::<f64>() / sound.len() as f64);
             }
@@ -161,8 +163,8 @@ pub fn analyse(config: Config, contents: impl Fn(Place) -> Contents) -> Result<R
     let mut manifest = Manifest::new(transaction.run, config.recorded(), Vec::new());
     let mut random = ChaCha8Rng::seed_from_u64(1);
     for plate in 0..PLATES {
-        let (name, wells) =
-            (format!("P{plate}"), places(plate).into_iter().map(|place| (place, contents(place))).collect_vec());
+        let name = format!("P{plate}");
+        let wells = places(plate).into_iter().map(|place| (place, contents(place))).collect_vec();
         let names = StringArray::from_iter_values(wells.iter().map(|(place, _)| place.name()));
         let measured = measure(&wells, &config, &mut random).finish(&name, names, FEATURES.to_vec().into())?;
         let imaging = ImagingRow::batch(&name, &wells.iter().map(imaging_row).collect_vec())?;

@@ -27,7 +27,8 @@ impl Config {
         let keys: BTreeMap<Spanned<String>, Value> = toml::from_str(&text)
             .map_err(|error| refuse(error.span().map_or(0, |span| span.start), error.message()).with_source(error))?;
 
-        let (mut config, mut seen) = (Self::default(), HashSet::new());
+        let mut config = Self::default();
+        let mut seen = HashSet::new();
         for (key, value) in &keys {
             if !seen.insert(key.get_ref().replace('_', "-")) {
                 return Err(refuse(key.span().start, "that key is given twice"));

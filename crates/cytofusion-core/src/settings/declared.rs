@@ -49,7 +49,8 @@ pub trait Settings: Default + Sized {
     /// Refuses a value that no flag could have given, as one may be when the fields are set directly.
     fn check(&self) -> Result<()> {
         for setting in Self::declared() {
-            let (value, mut parsed) = ((setting.get)(self), Self::default());
+            let value = (setting.get)(self);
+            let mut parsed = Self::default();
             parsed
                 .set_from_json(&setting.name(), &value)
                 .map_err(|remedy| refusal(&setting, &value.to_string(), remedy))?;

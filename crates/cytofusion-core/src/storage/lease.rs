@@ -28,7 +28,8 @@ pub(super) struct Lease {
 impl Lease {
     /// Takes the lease; `None` if a living process holds it.
     pub fn take(object: BucketPath) -> Result<Option<Self>> {
-        let (first, since) = (object.read()?, Instant::now());
+        let first = object.read()?;
+        let since = Instant::now();
         let mode = loop {
             match object.read()? {
                 None => break PutMode::Create,
@@ -40,7 +41,8 @@ impl Lease {
         let Some(version) = object.write(content(), mode)? else { return Ok(None) };
         let version = Arc::new(Mutex::new(Some(version)));
         let (stop, stopped) = mpsc::channel();
-        let (held_object, held_version) = (object.clone(), version.clone());
+        let held_object = object.clone();
+        let held_version = version.clone();
         let renewer = std::thread::spawn(move || {
             while stopped.recv_timeout(RENEWED_EVERY) == Err(RecvTimeoutError::Timeout) {
                 // A failure to reach the bucket may pass, and the lease is confirmed before it matters.

@@ -82,7 +82,8 @@ impl<'a> ControlPercentiles<'a> {
     }
 
     fn function(&mut self, value: &Expr, percent: &Expr) -> Result<ScalarUDF> {
-        let (design, screen) = (self.design, &self.design.screen);
+        let design = self.design;
+        let screen = &self.design.screen;
         let share = share_of(percent)?;
         let (columns, evaluated) = plan(value, &CellColumns::of(screen))?;
         let of_group = |group: &ControlGroup| {
@@ -141,7 +142,8 @@ fn plan(value: &Expr, all: &CellColumns) -> Result<(CellColumns, Arc<dyn Physica
 
 /// The values of the kept cells in the ascending `wells`.
 fn values_in(design: &Design, wells: &[usize], columns: &CellColumns, value: &dyn PhysicalExpr) -> Result<Vec<f64>> {
-    let (screen, mut values) = (&design.screen, Vec::new());
+    let screen = &design.screen;
+    let mut values = Vec::new();
     let mut is_wanted = vec![false; screen.wells.len()];
     wells.iter().for_each(|&well| is_wanted[well] = true);
     for part in screen.parts_of_wells(&wells.iter().map(|&well| well as u32).collect_vec()) {

@@ -92,7 +92,8 @@ impl Formula {
             Error::usage(format!("{flag} \"{text}\" has no name"))
                 .detail(format!("put a name and a colon first, as in \"{example}\""))
         })?;
-        let (typed, schema) = (Predicate::parse(flag, sql.trim())?, Schema::new(names.fields.clone()));
+        let typed = Predicate::parse(flag, sql.trim())?;
+        let schema = Schema::new(names.fields.clone());
         let (columns, expr) = typed.resolve(&schema, "the cells or the plate map")?;
         let plan = || {
             let data_type = expr.get_type(&DFSchema::try_from(schema.project(&columns)?)?)?;

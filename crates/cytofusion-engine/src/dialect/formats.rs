@@ -38,7 +38,8 @@ const PATTERNS: [(&str, &str); 32] = [
 
 /// Fails with the rest of the pattern from the first part that is not known.
 pub(super) fn time_format(pattern: &str) -> Result<String, String> {
-    let (mut format, mut rest) = (String::new(), pattern);
+    let mut format = String::new();
+    let mut rest = pattern;
     while let Some(first) = rest.chars().next() {
         let (text, length) = match PATTERNS.iter().find(|(known, _)| rest.starts_with(known)) {
             _ if rest.starts_with("SSSS") => return Err(rest.into()),

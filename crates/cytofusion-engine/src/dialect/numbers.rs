@@ -37,7 +37,8 @@ pub(super) fn mend(expr: Expr, scope: &Scope) -> Result<Transformed<Expr>> {
     };
     match &mut expr {
         Expr::Cast(Cast { expr: value, field }) | Expr::TryCast(TryCast { expr: value, field }) => {
-            let (from, to) = (type_of(value), field.data_type());
+            let from = type_of(value);
+            let to = field.data_type();
             if to.is_integer() && is_fraction(value) {
                 **value = whole(std::mem::take(value));
             } else if to.is_integer() && from.is_decimal() {

@@ -2,7 +2,8 @@
 
 /// A regular expression that matches the same whole texts. Fails with what is wrong with the pattern.
 pub(super) fn similar_to(pattern: &str, escape: Option<char>) -> Result<String, &'static str> {
-    let (mut regex, mut letters) = (String::from("(?s)^(?:"), pattern.chars().peekable());
+    let mut regex = String::from("(?s)^(?:");
+    let mut letters = pattern.chars().peekable();
     // A class such as `[[:digit:]_]` has brackets within its brackets.
     let mut open_brackets = 0;
     while let Some(letter) = letters.next() {

@@ -190,7 +190,8 @@ impl GroupsAccumulator for GroupCounts {
         self.resize(count);
         let arguments = [with_nulls_as_nan(&arguments[0]), arguments[1].clone()];
         let binned = GroupedValues::present(&arguments, groups, passing)?;
-        let (values, lists) = (floats(&binned.arrays[0]), CutoffLists::of(&binned.arrays[1]));
+        let values = floats(&binned.arrays[0]);
+        let lists = CutoffLists::of(&binned.arrays[1]);
         for (group, rows) in binned.runs() {
             let counts = self.under(group, &lists, rows.clone())?;
             if rows.len() >= WAITING_VALUES {
@@ -208,7 +209,8 @@ impl GroupsAccumulator for GroupCounts {
     fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], count: usize) -> Result<()> {
         self.resize(count);
         let present = GroupedValues::present(states, groups, None)?;
-        let (counts, lists) = (present.arrays[0].as_list::<i32>(), CutoffLists::of(&present.arrays[1]));
+        let counts = present.arrays[0].as_list::<i32>();
+        let lists = CutoffLists::of(&present.arrays[1]);
         for (group, rows) in present.runs() {
             let own = self.under(group, &lists, rows.clone())?;
             for more in rows.map(|row| counts.value(row)) {

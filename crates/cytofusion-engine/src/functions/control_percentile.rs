@@ -109,7 +109,8 @@ impl ScalarUDFImpl for ValueOfWell {
         let column = |place: usize| {
             Ok::<_, datafusion::error::DataFusionError>(as_text(&call.args[place].to_array(call.number_rows)?)?)
         };
-        let (plates, wells) = (column(0)?, column(1)?);
+        let plates = column(0)?;
+        let wells = column(1)?;
         let mut values = Float64Array::builder(call.number_rows);
         for (rows, (plate, well)) in plates.iter().zip(&wells).dedup_with_count() {
             match plate.zip(well).and_then(|(plate, well)| self.values.get(plate)?.get(well)) {

@@ -174,7 +174,8 @@ impl GroupsAccumulator for Collector {
     }
 
     fn state(&mut self, emit_to: EmitTo) -> Result<Vec<ArrayRef>> {
-        let (mut values, mut lengths) = (Vec::with_capacity(self.held), Vec::new());
+        let mut values = Vec::with_capacity(self.held);
+        let mut lengths = Vec::new();
         for group in self.take(emit_to) {
             let start = values.len();
             self.replay(&group, |more| values.extend_from_slice(more))?;

@@ -52,7 +52,9 @@ fn open_rows(mut inputs: Inputs, needs: ControlNeeds) -> Result<Arc<OpenScreen>>
     if needs != ControlNeeds::None {
         inputs.config.require_reference()?;
     }
-    (inputs.checks, inputs.reading, inputs.may_be_wells) = (CellChecks::Enforced, Reading::AllFeatures, true);
+    inputs.checks = CellChecks::Enforced;
+    inputs.reading = Reading::AllFeatures;
+    inputs.may_be_wells = true;
     let open = OpenScreen::new(inputs, None)?;
     match open.screen.unreadable.first() {
         Some(file) => Err(file.error.clone()),
@@ -83,7 +85,9 @@ fn with_numbered_rows(screen: &Screen, inputs: Inputs) -> Result<Inputs> {
     }
     let rows = concat_batches(&columns.schema, &batches)?;
     let real_plates = as_text(rows.column(0))?;
-    let (mut plates, mut wells, mut counts) = (Vec::new(), Vec::new(), std::collections::HashMap::new());
+    let mut plates = Vec::new();
+    let mut wells = Vec::new();
+    let mut counts = std::collections::HashMap::new();
     for plate in real_plates.iter().flatten() {
         let number: &mut usize = counts.entry(plate).or_default();
         let (size, places) = LARGEST_PLATE;

@@ -50,8 +50,10 @@ impl Unit {
         features: &[usize],
         mut visit: impl FnMut(&Feature) -> Result<()>,
     ) -> Result<BTreeMap<usize, Vec<ControlFit>>> {
-        let (job, design) = (&self.job, &self.job.design);
-        let (mut pooled, mut fits) = (Vec::new(), BTreeMap::<usize, Vec<ControlFit>>::new());
+        let job = &self.job;
+        let design = &self.job.design;
+        let mut pooled = Vec::new();
+        let mut fits = BTreeMap::<usize, Vec<ControlFit>>::new();
         for group in self.plates.iter().flat_map(|&plate| job.binned_groups(plate)) {
             match job.pooled.get().and_then(|fits| fits.get(&design.groups[group].name)) {
                 Some(of_features) => pooled.push((group, of_features)),
@@ -81,13 +83,17 @@ impl Unit {
         features: &[usize],
         mut also: impl FnMut(&Feature, u16, &mut [WellRows]) -> Result<()>,
     ) -> Result<FeatureBlock> {
-        let (job, design, screen) = (&self.job, &self.job.design, &self.job.design.screen);
+        let job = &self.job;
+        let design = &self.job.design;
+        let screen = &self.job.design.screen;
         let plates = || self.plates.iter().map(|&plate| &screen.plates[plate]);
         let mut rows = plates()
             .map(|plate| WellRows::with_capacity(plate.wells.len() * features.len(), job.pass.bins.get()))
             .collect_vec();
 
-        let (mut comparer, mut missing, mut in_block) = (Comparer::default(), BTreeMap::new(), 0);
+        let mut comparer = Comparer::default();
+        let mut missing = BTreeMap::new();
+        let mut in_block = 0;
         let mut fits = self.visit(features, |feature| {
             for (plate, rows) in plates().zip(&mut rows) {
                 for (well, in_plate) in

@@ -31,8 +31,11 @@ type OfPlates = Vec<(PlateId, Vec<WellClassCounts>)>;
 
 /// Applies the job's models to `plates`. If `cell_classes` is wanted, its files are put in the content store.
 fn classify(job: &Job, plates: &[usize]) -> Result<(OfPlates, Faults)> {
-    let (design, screen, store) = (&job.design, &job.design.screen, job.store()?);
-    let (mut faults, mut writers) = (Faults::new(), BTreeMap::<(usize, usize), (Encoder, PartWriter)>::new());
+    let design = &job.design;
+    let screen = &job.design.screen;
+    let store = job.store()?;
+    let mut faults = Faults::new();
+    let mut writers = BTreeMap::<(usize, usize), (Encoder, PartWriter)>::new();
     let write = |model: usize, plate: usize, rows: &RecordBatch| {
         let (encoder, writer) = match writers.entry((model, plate)) {
             Entry::Occupied(open) => open.into_mut(),

@@ -76,7 +76,8 @@ impl<'a> Derived<'a> {
 
     /// The version of a plate's file, given that of its other files. `None` if there are no formulas.
     pub fn version(&self, plate: usize, of_pass: u64) -> Option<u64> {
-        let (wells, config) = (&self.job.design.screen.plates[plate].wells, &self.job.config);
+        let wells = &self.job.design.screen.plates[plate].wells;
+        let config = &self.job.config;
         let models = self.job.models.iter().map(|model| model.text()).collect_vec();
         let formulas =
             (&config.derive, &config.gate, models, config.no_corrections, self.thresholds.version_in(wells.clone()));
@@ -91,7 +92,8 @@ impl<'a> Derived<'a> {
 
     /// For each formula, a total for each of the screen's wells.
     fn add_up(&self, unit: &Unit, bad_fields: &BadFields) -> Result<Vec<Vec<FormulaTotal>>> {
-        let (screen, read) = (&self.job.design.screen, self.columns.in_files());
+        let screen = &self.job.design.screen;
+        let read = self.columns.in_files();
         let mut is_sound = vec![true; unit.order.cells()];
         for (field, _) in bad_fields.fields().filter(|_| !self.job.config.no_corrections) {
             is_sound[field.cells.clone()].fill(false);
@@ -110,7 +112,8 @@ impl<'a> Derived<'a> {
                         let total = &mut totals[well as usize];
                         total.cells += 1;
                         if values.is_valid(row) {
-                            (total.sum, total.defined) = (total.sum + values.value(row), total.defined + 1);
+                            total.sum += values.value(row);
+                            total.defined += 1;
                         }
                     }
                 }

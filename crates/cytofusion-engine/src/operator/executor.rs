@@ -74,14 +74,16 @@ impl ExecutorState {
 
     pub(super) async fn screen(&self, spec: &ScreenSpec) -> Result<Arc<OpenScreen>> {
         let pool = self.resources()?;
-        let (resources, sent) = (pool.clone(), spec.clone());
+        let resources = pool.clone();
+        let sent = spec.clone();
         let open = async || pool.spawn(move || sent.open(&resources)).await?;
         self.screens.slot(spec.id).get_or_try_init(open).await.cloned()
     }
 
     pub(super) async fn job(&self, spec: &JobSpec) -> Result<Arc<Job>> {
         let pool = self.resources()?;
-        let (resources, sent) = (pool.clone(), spec.clone());
+        let resources = pool.clone();
+        let sent = spec.clone();
         let open = async || {
             let screen = self.screen(&spec.screen).await?;
             pool.spawn(move || sent.open(screen, &resources)).await?

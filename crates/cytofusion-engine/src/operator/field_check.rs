@@ -62,7 +62,8 @@ impl JudgedFields {
         let by_well = usable.chunk_by(|&a, &b| all[a].well == all[b].well);
         let judged = by_well.filter(|fields| fields.len() >= fields::MIN_FIELDS);
         let in_well = |fields: &[usize]| {
-            let (well, start) = (all[fields[0]].well, unit.order.cells_of(all[fields[0]].well).start);
+            let well = all[fields[0]].well;
+            let start = unit.order.cells_of(all[fields[0]].well).start;
             (well, fields.iter().map(|&field| all[field].cells.start - start..all[field].cells.end - start).collect())
         };
         let wells = judged.clone().map(in_well).collect();
@@ -78,7 +79,8 @@ impl Evidence {
     pub fn add(&mut self, unit: &Unit, candidates: &JudgedFields, feature: &Feature) -> Result<()> {
         let counters: BTreeMap<usize, FieldCounter> =
             feature.references.iter().map(|(&group, reference)| (group, FieldCounter::new(reference))).collect();
-        let (mut counts, mut ranks) = (Vec::new(), Vec::with_capacity(candidates.fields.len()));
+        let mut counts = Vec::new();
+        let mut ranks = Vec::with_capacity(candidates.fields.len());
         for (well, fields) in &candidates.wells {
             match unit.job.design.wells[*well].group.and_then(|group| counters.get(&group)) {
                 Some(counter) => counter.count(feature.of_well(*well), fields, &mut counts, &mut ranks),
@@ -164,7 +166,8 @@ impl BadFields {
         total: impl Fn(usize) -> (u64, f64),
         count: impl Fn(&FoundField, &mut Vec<u64>),
     ) {
-        let (mut counts, mut totals) = (Vec::new(), Vec::new());
+        let mut counts = Vec::new();
+        let mut totals = Vec::new();
         for of_well in self.0.chunk_by(|a, b| a.field.well == b.field.well) {
             totals.clear();
             for bad in of_well {

@@ -39,7 +39,8 @@ impl CellScores {
 
     /// The rows of `imaging` for each of the unit's plates.
     pub fn imaging(&self, unit: &Unit, bad_fields: &BadFields) -> Result<Vec<RecordBatch>> {
-        let (design, screen) = (&unit.job.design, &unit.job.design.screen);
+        let design = &unit.job.design;
+        let screen = &unit.job.design.screen;
         let histogram = Histogram::new(self.features);
         let count = |fields: &[&Field]| {
             let mut counts = vec![0; HISTOGRAM_BINS];
@@ -50,7 +51,8 @@ impl CellScores {
         };
         let mut bad_fields = bad_fields.fields().into_group_map_by(|(field, _)| field.well);
         let mut row = |well: usize, usual_fields: Option<f64>| {
-            let (fields, bad) = (unit.order.fields_of(well), bad_fields.remove(&well).unwrap_or_default());
+            let fields = unit.order.fields_of(well);
+            let bad = bad_fields.remove(&well).unwrap_or_default();
             let describe = |&(field, distance): &(&Field, f64)| BadFieldRow {
                 name: field.name.clone().unwrap_or_default(),
                 cells: field.imaged_cells,
@@ -96,7 +98,8 @@ impl CellScores {
 
 /// The rows of `imaging` for each plate of a table of wells: one for each well whose cells it counts.
 pub(super) fn counted_wells(unit: &Unit, column: usize) -> Result<Vec<RecordBatch>> {
-    let (screen, mut buffer) = (&unit.job.design.screen, FeatureBuffer::default());
+    let screen = &unit.job.design.screen;
+    let mut buffer = FeatureBuffer::default();
     let _prefetched = unit.order.prefetch(screen, &[column])?;
     unit.order.read(screen, column, &mut buffer)?;
     let of_plate = |&plate: &usize| {

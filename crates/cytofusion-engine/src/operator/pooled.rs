@@ -32,7 +32,8 @@ pub(super) async fn fit_pooled(
     outcome: &mut TaskOutcome,
     scope: &TaskScope,
 ) -> Result<()> {
-    let (design, features) = (&job.design, &assignment.features);
+    let design = &job.design;
+    let features = &assignment.features;
     let spool = Spool::on_disk(job.scratch());
     let names: HashSet<&String> = assignment.groups.iter().map(|(name, _)| name).collect();
     let is_wanted = design.groups.iter().map(|group| names.contains(&group.name)).collect_vec();
@@ -52,7 +53,9 @@ pub(super) async fn fit_pooled(
     }
     drop(units);
     if outcome.faults.is_empty() {
-        let (own, features, memory) = (job.clone(), features.clone(), scope.reservation());
+        let own = job.clone();
+        let features = features.clone();
+        let memory = scope.reservation();
         memory.grow(fitting::bytes_held(&pieces) * job.resources.threads());
         scope.note_memory(memory.size());
         outcome.fits = job.resources.spawn(move || fitting::fit_groups(&own, &pieces, &spool, features)).await??;
@@ -62,7 +65,8 @@ pub(super) async fn fit_pooled(
 
 /// Fits every pooled group, for a query, in which no plate may fail.
 pub(super) async fn fit_all_pooled(job: &Arc<Job>, scope: &TaskScope) -> Result<PooledFits> {
-    let (design, mut outcome) = (&job.design, TaskOutcome::default());
+    let design = &job.design;
+    let mut outcome = TaskOutcome::default();
     let mut plates = design.sound_plates(&Faults::new());
     plates.retain(|&plate| design.groups_on(plate).any(|group| design.groups[group].is_pooled()));
     if !plates.is_empty() {
@@ -87,7 +91,8 @@ async fn spill_unit(
         Ok(unit) => unit,
         Err(fault) => return Ok(Err(fault)),
     };
-    let (design, screen) = (&job.design, &job.design.screen);
+    let design = &job.design;
+    let screen = &job.design.screen;
     let pooled = unit.wells().filter(|&well| screen.wells[well].cells > 0).filter_map(|well| {
         let group = design.wells[well].group.filter(|&group| is_wanted[group])?;
         Some(((group, screen.wells[well].plate), well))
@@ -120,7 +125,8 @@ async fn spill_unit(
 /// The control cells of some features as bytes, with a record for each feature and, within that, each member.
 fn control_cells(unit: &Unit, features: &[usize], members: &[GroupOnPlate]) -> Result<(Vec<u8>, Vec<Record>)> {
     let design = &unit.job.design;
-    let (mut bytes, mut records) = (Vec::new(), Vec::new());
+    let mut bytes = Vec::new();
+    let mut records = Vec::new();
     let mut buffer = FeatureBuffer::default();
     for &feature in features {
         unit.order.read(&design.screen, unit.job.features[feature], &mut buffer)?;

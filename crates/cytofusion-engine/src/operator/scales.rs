@@ -47,8 +47,10 @@ fn scale_of(fit: &ControlFit) -> Option<NormalScale> {
 async fn fit_unit(job: Arc<Job>, plates: Vec<usize>, scope: &TaskScope) -> Result<OutlierScales> {
     let unit = Unit::open(job.clone(), plates, 0..job.features.len(), job.design.screen.catalog.field_columns(), scope)
         .await??;
-    let (candidates, mut all) = (Arc::new(JudgedFields::of(&unit)), Evidence::default());
-    let (for_blocks, of_fields) = (candidates.clone(), Probes::among(job.feature_names()).of_fields);
+    let candidates = Arc::new(JudgedFields::of(&unit));
+    let mut all = Evidence::default();
+    let for_blocks = candidates.clone();
+    let of_fields = Probes::among(job.feature_names()).of_fields;
     let mut blocks = unit.clone().map_blocks((0..job.features.len()).collect(), move |unit, features| {
         let mut evidence = Evidence::default();
         let fits = unit.visit(features, |feature| match of_fields.contains(&feature.number) {

@@ -55,7 +55,8 @@ impl Unit {
         let screen = job.design.screen.clone();
         let parts = screen.parts_of(plates.iter().copied());
         let prefetched = off_the_pool(move || screen.prefetch(parts.iter(), &at_once)).await?;
-        let (scope, resources) = (scope.clone(), job.resources.clone());
+        let scope = scope.clone();
+        let resources = job.resources.clone();
         let put_in_order = move || {
             let _prefetched = prefetched?;
             let timer = scope.compute.timer();
@@ -83,7 +84,8 @@ impl Unit {
         let start = move |block: Vec<usize>| {
             // The closure holds the reservation, so that it lasts as long as the stream.
             let _memory = &memory;
-            let (unit, work) = (self.clone(), work.clone());
+            let unit = self.clone();
+            let work = work.clone();
             // As a task, a block goes from its request to the pool without waiting for the stream to be polled.
             let task = SpawnedTask::spawn(unit.do_block(block, work));
             async { task.await.map_err(Error::internal)? }
@@ -114,7 +116,8 @@ impl Unit {
 
     /// The quickest pace that both the budget and the memory pool allow, and a reservation for its extra memory.
     fn reserve_pace(&self, features: usize) -> (Pace, MemoryReservation) {
-        let (budget, memory) = (&self.job.budget, self.memory.new_empty());
+        let budget = &self.job.budget;
+        let memory = self.memory.new_empty();
         // A job that stores nothing is part of a query, whose other operators need the other half of the pool.
         let share = self.scope.pool_bytes().filter(|_| self.job.store.is_none()).map(|bytes| bytes / 2);
         let mut room = share.map_or(budget.room, |share| share.min(budget.room));

@@ -128,7 +128,8 @@ impl ExecutionPlan for WellAggregateExec {
             memory: consumer.register(context.memory_pool()),
             scope: TaskScope::new(OPERATOR, &context, &self.metrics, partition),
         };
-        let (size, baseline) = (context.session_config().batch_size(), BaselineMetrics::new(&self.metrics, partition));
+        let size = context.session_config().batch_size();
+        let baseline = BaselineMetrics::new(&self.metrics, partition);
         let in_batches = move |rows: RecordBatch| {
             let starts = (0..rows.num_rows()).step_by(size);
             stream::iter(starts.map(move |start| Ok(rows.slice(start, size.min(rows.num_rows() - start)))))
@@ -185,7 +186,8 @@ impl Running {
 
     /// Returns the groups that are handed on, if it is time for that.
     fn add(&mut self, cells: &RecordBatch) -> Result<Option<RecordBatch>> {
-        let (aggregation, compute) = (self.aggregation.clone(), self.scope.compute.clone());
+        let aggregation = self.aggregation.clone();
+        let compute = self.scope.compute.clone();
         let _timer = compute.timer();
         let plate = aggregation.plate.map(|column| ScalarValue::try_from_array(cells.column(column), 0)).transpose()?;
         let finished = (self.plate.is_some() && self.plate != plate).then(|| self.hand_on()).transpose()?;

@@ -90,14 +90,16 @@ fn encode(plates: &[WellBatches], encoders: &[(WellTable, Encoder)]) -> Result<V
 impl UnitFiles {
     /// Makes what the `assignment` asks of a unit. The inner error is a fault of the plates' files.
     async fn of(unit: Arc<Unit>, assignment: &Assignment) -> Result<Result<Self>> {
-        let (job, has_tables) = (unit.job.clone(), !assignment.plate_versions.is_empty());
+        let job = unit.job.clone();
+        let has_tables = !assignment.plate_versions.is_empty();
         let empty = WellRows::empty_batches()?;
         let encoder =
             |&table: &WellTable| Ok((table, Encoder::new(empty[table as usize].schema(), Contents::Results)?));
         let encoders: Arc<[_]> = job.well_tables().iter().filter(|_| has_tables).map(encoder).collect::<Result<_>>()?;
         let writers =
             iproduct!(&unit.plates, &*encoders).map(|(_, (_, encoder))| job.store()?.create(encoder)).try_collect()?;
-        let (fits, scores) = (BTreeMap::new(), CellScores::default());
+        let fits = BTreeMap::new();
+        let scores = CellScores::default();
         let mut output = Self { encoders, writers, fits, scores, imaging: Vec::new(), derived: Vec::new() };
 
         let Probes { of_outliers, of_fields } = Probes::among(job.feature_names().filter(|_| !job.is_table_of_wells));
@@ -106,7 +108,8 @@ impl UnitFiles {
             Ok(bad_fields) => Arc::new(bad_fields),
             Err(fault) => return Ok(Err(fault)),
         };
-        let (encoders, for_blocks) = (output.encoders.clone(), bad_fields.clone());
+        let encoders = output.encoders.clone();
+        let for_blocks = bad_fields.clone();
         let mut blocks = unit.clone().map_blocks(others, move |unit, features| {
             let mut scores = CellScores::default();
             let block = unit.analyse(features, |feature, in_block, rows| {
@@ -124,7 +127,8 @@ impl UnitFiles {
                 Err(fault) => return Ok(Err(fault)),
             }
         }
-        let (scores, has_derived) = (std::mem::take(&mut output.scores), !assignment.derived_versions.is_empty());
+        let scores = std::mem::take(&mut output.scores);
+        let has_derived = !assignment.derived_versions.is_empty();
         let describe_wells = move || {
             let imaging = match unit.job.count_column() {
                 Some(column) => counted_wells(&unit, column)?,
@@ -146,10 +150,13 @@ impl UnitFiles {
         if features.is_empty() {
             return Ok(Ok(BadFields::default()));
         }
-        let (candidates, mut all) = (Arc::new(JudgedFields::of(&unit)), Evidence::default());
-        let (encoders, for_blocks) = (self.encoders.clone(), candidates.clone());
+        let candidates = Arc::new(JudgedFields::of(&unit));
+        let mut all = Evidence::default();
+        let encoders = self.encoders.clone();
+        let for_blocks = candidates.clone();
         let mut blocks = unit.clone().map_blocks(features.clone(), move |unit, features| {
-            let (mut evidence, mut scores) = (Evidence::default(), CellScores::default());
+            let mut evidence = Evidence::default();
+            let mut scores = CellScores::default();
             let block = unit.analyse(features, |feature, _, _| {
                 scores.add(unit, feature);
                 evidence.add(unit, &for_blocks, feature)
@@ -165,7 +172,8 @@ impl UnitFiles {
             all.merge(evidence);
         }
 
-        let (encoders, resources) = (self.encoders.clone(), unit.job.resources.clone());
+        let encoders = self.encoders.clone();
+        let resources = unit.job.resources.clone();
         let judge = move || {
             let bad_fields = all.bad_fields(&unit, &candidates);
             let plates = unit.finish_rows(all.bad_field_rows(&unit, &candidates, &bad_fields)?, &features)?;
@@ -189,7 +197,8 @@ impl UnitFiles {
             let ids = plates.iter().map(|&plate| &job.design.screen.plates[plate].id);
             ids.filter_map(|id| versions.iter().find(|(own, _)| own == id).cloned()).collect_vec()
         };
-        let (versions, of_derived) = (in_order(&assignment.plate_versions), in_order(&assignment.derived_versions));
+        let versions = in_order(&assignment.plate_versions);
+        let of_derived = in_order(&assignment.derived_versions);
         for (((id, version), (table, _)), writer) in iproduct!(&versions, &*self.encoders).zip(self.writers) {
             job.store()?.finish(writer, &PartRecord::new(table.name(), id.as_str(), *version))?;
         }

@@ -34,7 +34,9 @@ pub(super) fn manifest(
     plan: &RunPlan,
     counted: ClassCounts,
 ) -> Result<(Option<Manifest>, Summary)> {
-    let (design, done, store) = (&job.design, status.sound_plates(), &transaction.store);
+    let design = &job.design;
+    let done = status.sound_plates();
+    let store = &transaction.store;
     let read = plan.to_bin.iter().copied().chain(plan.pooled_plates(job)).chain(counted.read.iter().copied());
     let read = read.collect();
     let parts = plan.parts(job, &done).collect_vec();
@@ -159,7 +161,8 @@ fn features_of_kept_tables(transaction: &Transaction, done: &[usize], manifest: 
 }
 
 fn summarise(job: &Job, status: &PlateStatus, cells: &Int64Array, done: &[usize], read: &BTreeSet<usize>) -> Summary {
-    let (design, screen) = (&job.design, &job.design.screen);
+    let design = &job.design;
+    let screen = &job.design.screen;
     let wells = || done.iter().flat_map(|&plate| screen.plates[plate].wells.clone());
     let faults = screen.unreadable.iter().map(|file| &file.error).chain(status.failures().map(|(_, fault)| fault));
     let (waiting, failures) =

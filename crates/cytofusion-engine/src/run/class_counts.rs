@@ -25,7 +25,9 @@ pub(super) fn count_classes(
     transaction: &Transaction,
     cluster: Option<&dyn Cluster>,
 ) -> Result<ClassCounts> {
-    let (design, screen, models) = (&job.design, &job.design.screen, &job.models);
+    let design = &job.design;
+    let screen = &job.design.screen;
+    let models = &job.models;
     let cached = |model: &Model, plate: usize| {
         let has_classes = !job.config.cell_classes || transaction.has(&classes_part(design, model, plate));
         transaction.cache.get::<WellClassCounts>(counts_version(design, model, plate)).filter(|_| has_classes)

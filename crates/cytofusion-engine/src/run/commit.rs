@@ -34,9 +34,11 @@ pub(super) fn commit(
     screen: &Arc<Screen>,
     context: &RunContext,
 ) -> Result<Vec<Warning>> {
-    let (resources, store) = (&context.resources, &transaction.store);
+    let resources = &context.resources;
+    let store = &transaction.store;
     let RunTotals { plates, plates_read, cells_read, errors } = totals;
-    let (run, command) = (transaction.run, transaction.command);
+    let run = transaction.run;
+    let command = transaction.command;
     let version = env!("CARGO_PKG_VERSION").into();
     let started = RunRecord::time(transaction.started);
     let seconds = RunRecord::time(SystemTime::now()) - started;

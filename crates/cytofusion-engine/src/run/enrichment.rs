@@ -82,7 +82,9 @@ pub(super) fn write_model(model: &Model, transaction: &Transaction) -> Result<Pa
 impl Scoring<'_> {
     /// Scores the job's models, and adds their files to `manifest` with those of the other phenotypes in the results.
     pub fn store(self, job: &Job, transaction: &Transaction, manifest: &mut Manifest) -> Result<ScoreSummary> {
-        let (config, store, faults) = (&job.config, &transaction.store, &self.counted.faults);
+        let config = &job.config;
+        let store = &transaction.store;
+        let faults = &self.counted.faults;
         manifest.parts.extend(other_phenotypes(&job.models, transaction));
         let others = manifest.parts.iter().filter(|part| part.table == MODELS).map(|part| &part.key);
         let filter_of = |name: &String| Some((name.clone(), transaction.previous.as_ref()?.filter_of(name)));
@@ -146,7 +148,9 @@ impl Scoring<'_> {
         failed: &'a [PlateRecord],
         transaction: &Transaction,
     ) -> Result<Gathered<'a>> {
-        let (screen, model, wells) = (&job.design.screen, &job.models[number], self.wells);
+        let screen = &job.design.screen;
+        let model = &job.models[number];
+        let wells = self.wells;
         let fresh = self.plates.iter().copied().filter(|plate| !self.counted.faults.contains_key(plate));
         let fresh: HashMap<&str, usize> = fresh.map(|plate| (screen.plates[plate].id.as_str(), plate)).collect();
         let mut stored = StoredCounts::new(job, model, transaction);
@@ -196,7 +200,8 @@ fn marked_stale(rows: RecordBatch, stale: &HashSet<&str>) -> Result<RecordBatch>
         return Ok(rows);
     }
     let (schema, mut columns, _) = rows.into_parts();
-    let (plate, reason) = (schema.index_of("plate")?, schema.index_of("reason")?);
+    let plate = schema.index_of("plate")?;
+    let reason = schema.index_of("reason")?;
     let is_stale = BooleanArray::from_unary(columns[plate].as_string::<i32>(), |plate| stale.contains(plate));
     let mark = StringArray::new_scalar("stale: the plate failed when it was last scored");
     columns[reason] = zip(&is_stale, &mark, &columns[reason])?;

@@ -26,7 +26,8 @@ pub(super) fn emptied_files(transaction: &Transaction, job: &Job) -> Result<Vec<
 
     let with_cells = screen.plates.iter().flat_map(|plate| &plate.parts).map(|part| &*screen.file(part.file).path);
     let known: HashSet<&Path> = with_cells.chain(screen.unreadable.iter().map(|file| &*file.path)).collect();
-    let (mut emptied, mut losses) = (Vec::new(), BTreeMap::<&Path, BTreeSet<&str>>::new());
+    let mut emptied = Vec::new();
+    let mut losses = BTreeMap::<&Path, BTreeSet<&str>>::new();
     for plate in previous.flat_map(|manifest| &manifest.plates) {
         let has_moved =
             screen.find_plate(&plate.plate).is_some_and(|now| screen.plates[now].parts.len() >= plate.inputs.len());

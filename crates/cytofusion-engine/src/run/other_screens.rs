@@ -13,7 +13,8 @@ use crate::operator::Job;
 
 /// The cells are of the same screen if they share a file or a plate with the results, or lie where lost files did.
 pub(super) fn refuse_another_screen(previous: &Manifest, results: &Path, job: &Job) -> Result<()> {
-    let (screen, current) = (&job.design.screen, job.config.recorded());
+    let screen = &job.design.screen;
+    let current = job.config.recorded();
     let files: HashSet<&Path> =
         screen.files().map(|file| &*file.path).chain(screen.unreadable.iter().map(|file| &*file.path)).collect();
     let named = job.config.cells.iter().filter_map(Input::as_path).filter_map(|path| {

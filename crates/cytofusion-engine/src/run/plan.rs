@@ -31,7 +31,8 @@ pub(super) struct RunPlan {
 
 impl RunPlan {
     pub fn new(job: &Job, sound: &[usize], derived: &Derived, transaction: &Transaction) -> Self {
-        let (design, screen) = (&job.design, &job.design.screen);
+        let design = &job.design;
+        let screen = &job.design.screen;
         let method = fingerprint((job.feature_names().collect_vec(), &job.pass));
         let count =
             job.count_column().map(|column| (&screen.catalog.columns[column].name, job.config.cell_count.is_some()));
@@ -125,7 +126,8 @@ impl RunPlan {
 
     /// The assignments that fit the pooled groups to their controls on `plates`.
     pub fn fits(&self, job: &Job, plates: &[usize], is_on_cluster: bool) -> Vec<Assignment> {
-        let (design, features) = (&job.design, job.features.len());
+        let design = &job.design;
+        let features = job.features.len();
         let controls = self.pooled.iter().flat_map(|&group| &design.groups[group].controls);
         let bytes = controls.map(|&well| 8 * design.screen.wells[well].cells).sum::<u64>().max(1);
         let width = MIN_FEATURES.max(if is_on_cluster { 0 } else { (SPILL_BYTES / bytes) as usize });

@@ -32,7 +32,8 @@ pub(super) struct PlateStatus {
 impl PlateStatus {
     /// What the files show. The faults that follow from those take [`Self::propagate_faults`].
     pub fn new(job: &Job, transaction: &Transaction) -> Result<Self> {
-        let (design, screen) = (job.design.clone(), &job.design.screen);
+        let design = job.design.clone();
+        let screen = &job.design.screen;
         let mut status = Self {
             faults: design.unreadable_plates(),
             previous: BTreeMap::new(),
@@ -99,7 +100,8 @@ impl PlateStatus {
 
     /// A plate that has earlier rows has been compared with those.
     fn find_partial(&mut self) {
-        let (design, screen) = (&self.design, &self.design.screen);
+        let design = &self.design;
+        let screen = &self.design.screen;
         let mut plates = self.sound_plates();
         plates.retain(|&plate| {
             self.previous.get(&screen.plates[plate].id).is_none_or(|last| last.state == PlateState::Partial)

@@ -27,7 +27,8 @@ pub fn score(config: &Config, context: &RunContext) -> Result<ScoreSummary> {
     }
     let (transaction, job) = begin(RunKind::Score, config, &context.resources)?;
     let job = Arc::new(job);
-    let (design, screen) = (&job.design, &job.design.screen);
+    let design = &job.design;
+    let screen = &job.design.screen;
     let status = context.resources.install(|| PlateStatus::new(&job, &transaction))?;
     let faults = screen.unreadable.iter().map(|file| &file.error).chain(status.failures().map(|(_, fault)| fault));
     let (waiting, failures): (Vec<Error>, Vec<Error>) =
@@ -64,7 +65,9 @@ fn manifest(
     status: &PlateStatus,
     counted: ClassCounts,
 ) -> Result<(Manifest, ScoreSummary)> {
-    let (design, screen, plates) = (&job.design, &job.design.screen, status.sound_plates());
+    let design = &job.design;
+    let screen = &job.design.screen;
+    let plates = status.sound_plates();
     let mut kept = Kept::new(job, transaction, &status.kept())?;
     transaction.keep_phenotypes(&mut kept.plates.iter_mut().map(|plate| &mut plate.record).collect_vec())?;
     let cells = cell_counts(job, &[])?;

@@ -46,7 +46,8 @@ impl<'a> StoredCounts<'a> {
 
     /// By well, the cells of each class and then those of none.
     pub fn counts(&self, classified: &StoredPhenotype) -> Result<HashMap<String, Vec<u64>>> {
-        let (classes, mut counts) = (&self.model.classes, HashMap::new());
+        let classes = &self.model.classes;
+        let mut counts = HashMap::new();
         let Some(part) = classified.part(ENRICHMENT) else { return Ok(counts) };
         let rows = self.transaction.store.read(part)?;
         let [cells, unclassified] = ["count", "unclassified"].map(|column| rows.numbers::<Int64Type>(column));

@@ -61,7 +61,8 @@ pub(super) fn table_of(plan: &LogicalPlan) -> Option<Arc<CellsTable>> {
 
 impl CellsTable {
     pub fn new(open: Arc<OpenScreen>, config: &Config, resources: &Resources) -> Result<Self, Error> {
-        let (screen, columns) = (&open.screen, CellColumns::of(&open.screen));
+        let screen = &open.screen;
+        let columns = CellColumns::of(&open.screen);
         let design =
             config.exclude_wells.is_some().then(|| Design::new(screen.clone(), config, &SqlConditions)).transpose()?;
         let is_excluded = |well: usize| design.as_ref().is_some_and(|design| design.wells[well].is_excluded);
@@ -125,7 +126,8 @@ impl TableProvider for CellsTable {
         if is_local {
             shares = shares.min(self.scans_that_fit(&schema, screen.rows_of(&parts)).map_err(to_datafusion)?);
         }
-        let (version, memory_limit) = (screen.version(), self.resources.memory_limit);
+        let version = screen.version();
+        let memory_limit = self.resources.memory_limit;
         let selection = Selection { version, wells, columns, shares, memory_limit };
         let recipe = is_local.then(|| Recipe::plain(screen, &self.columns, &selection)).transpose();
         let scan = CellScan::new(Opened::Here(self.open.clone()), selection, recipe.map_err(to_datafusion)?);

@@ -26,7 +26,8 @@ pub(super) fn fill_in(plan: LogicalPlan, inputs: &FunctionInputs) -> OwnResult<L
     let design = design_for(cells.open.screen.clone(), &inputs.config)?;
     let mut percentiles = ControlPercentiles::new(&design, &cells.open.cache, false);
     let fill = |node: LogicalPlan| {
-        let (sources, names) = (node.inputs().into_iter().cloned().collect_vec(), NamePreserver::new(&node));
+        let sources = node.inputs().into_iter().cloned().collect_vec();
+        let names = NamePreserver::new(&node);
         let schema = cells.columns.schema.clone().try_into()?;
         let mut replace = |part: Expr| -> Result<Transformed<Expr>> {
             let Some((value, percent)) = arguments(&part) else { return Ok(Transformed::no(part)) };

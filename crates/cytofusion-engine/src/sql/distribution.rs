@@ -56,7 +56,8 @@ pub(super) async fn distribute(
 
 /// A scan of `source` that has the columns of `plan`, qualified as they are there.
 fn as_table(plan: &LogicalPlan, source: Arc<dyn TableSource>) -> LogicalPlan {
-    let (table_name, projected_schema) = ("rows".into(), plan.schema().clone());
+    let table_name = "rows".into();
+    let projected_schema = plan.schema().clone();
     let (filters, statistics_requests) = Default::default();
     LogicalPlan::TableScan(TableScan {
         table_name,
@@ -111,7 +112,9 @@ impl PartitionStream for RemoteRows {
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let (cluster, plan, schema) = (self.cluster.clone(), self.plan.clone(), self.schema.clone());
+        let cluster = self.cluster.clone();
+        let plan = self.plan.clone();
+        let schema = self.schema.clone();
         let rows = stream::once(async move { cluster.execute(plan).map_err(to_datafusion).await }).try_flatten();
         // The physical plan may name its columns otherwise, and know better which can be NULL.
         let renamed = rows.and_then(move |rows| {

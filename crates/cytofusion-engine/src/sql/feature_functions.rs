@@ -32,7 +32,8 @@ pub(super) struct FeatureFunction {
 impl FeatureFunction {
     fn table(&self, arguments: &[Expr]) -> OwnResult<FeatureTable> {
         use ScalarValue::{Int64, Utf8};
-        let (name, config) = (self.name, &self.inputs.config);
+        let name = self.name;
+        let config = &self.inputs.config;
         let usage = |headline: String| {
             Error::usage(headline).detail(format!(
                 "call it as {name}('Nuclei_*'), or in full as {name}('Nuclei_*', 5, 'compound = ''DMSO''')"

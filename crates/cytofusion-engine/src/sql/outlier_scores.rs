@@ -104,7 +104,8 @@ impl TableProvider for ScoredCells {
             .map_err(to_datafusion)?;
         let function = ScoreOf::of_model(model).map_err(to_datafusion)?;
 
-        let (own, columns) = (self.cells.schema(), CellColumns::of(screen));
+        let own = self.cells.schema();
+        let columns = CellColumns::of(screen);
         let probes = self.job.features.iter().filter_map(|&column| columns.name_of(column));
         let score = function.call(["plate", "well"].into_iter().chain(probes).map(ident).collect()).alias(SCORE);
         let named = own.fields().iter().zip(self.schema.fields()).map(|(own, new)| ident(own.name()).alias(new.name()));
@@ -135,7 +136,8 @@ struct NamedScales {
 
 impl ScoreOf {
     fn of_model(OutlierModel { job, scales, .. }: OutlierModel) -> OwnResult<ScalarUDF> {
-        let (design, screen) = (&job.design, &job.design.screen);
+        let design = &job.design;
+        let screen = &job.design.screen;
         let named = |well: usize| Some((screen.wells[well].well?.to_string(), design.wells[well].group?));
         let groups =
             screen.plates.iter().map(|plate| (plate.id.to_string(), plate.wells.clone().filter_map(named).collect()));
@@ -177,7 +179,8 @@ impl ScalarUDFImpl for ScoreOf {
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let columns = ColumnarValue::values_to_arrays(&call.args)?;
-        let (plates, wells) = (as_text(&columns[0])?, as_text(&columns[1])?);
+        let plates = as_text(&columns[0])?;
+        let wells = as_text(&columns[1])?;
         let mut groups = Vec::with_capacity(call.number_rows);
         for (rows, (plate, well)) in plates.iter().zip(&wells).dedup_with_count() {
             let group = plate.zip(well).and_then(|(plate, well)| self.model.groups.get(plate)?.get(well).copied());

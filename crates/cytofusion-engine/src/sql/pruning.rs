@@ -25,7 +25,8 @@ pub(super) fn passing(
     filters: &[Expr],
     rows: impl FnOnce() -> Option<RecordBatch>,
 ) -> Option<Vec<usize>> {
-    let (filter, rows) = (conjunction(filters.iter().cloned())?, rows()?);
+    let filter = conjunction(filters.iter().cloned())?;
+    let rows = rows()?;
     let filter =
         session.create_physical_expr(unnormalize_col(filter), &DFSchema::try_from(rows.schema()).ok()?).ok()?;
     let passes = filter.evaluate(&rows).ok()?.into_array(rows.num_rows()).ok()?;

@@ -113,7 +113,8 @@ impl TableProvider for ResultTable {
 
 /// Names a file by its key and not by a URL, in which `[`, `*` and `%` would mean something.
 fn locate(stored: &TableFile) -> OwnResult<(ObjectStoreUrl, PartitionedFile)> {
-    let (path, mut file) = (stored.path()?, PartitionedFile::new("file", stored.size()?));
+    let path = stored.path()?;
+    let mut file = PartitionedFile::new("file", stored.size()?);
     let (root, key) = cytofusion_core::storage::of(path)?.locate(path)?;
     file.object_meta.location = key;
     Ok((ObjectStoreUrl::parse(root).map_err(Error::internal)?, file))

@@ -96,7 +96,8 @@ impl SqlSession {
             context.state_ref().write().config_mut().set_extension(snapshot.clone());
         }
 
-        let (mut cells, mut opened) = (None, None);
+        let mut cells = None;
+        let mut opened = None;
         if let Some(opening) = opening {
             let open = opening.await?;
             if results.is_none() {
@@ -192,7 +193,8 @@ impl SqlSession {
             if let Some(cluster) = &self.cluster {
                 plan = distribute(plan, &state, cluster, true).await?;
                 let options = state.config_mut().options_mut();
-                (options.execution.target_partitions, options.optimizer.prefer_hash_join) = (self.threads, true);
+                options.execution.target_partitions = self.threads;
+                options.optimizer.prefer_hash_join = true;
                 options.optimizer.enable_physical_uncorrelated_scalar_subquery = true;
             }
             execute_stream(physical_plan(plan, &mut state, cancellation).await?, state.task_ctx())
@@ -232,7 +234,8 @@ async fn with_formulas(
     inputs: &FunctionInputs,
     models: &[Model],
 ) -> Result<Arc<dyn TableProvider>> {
-    let (schema, source) = (cells.schema(), provider_as_source(cells.clone()));
+    let schema = cells.schema();
+    let source = provider_as_source(cells.clone());
     let formulas = Formula::all(&inputs.config, &schema, models)?;
     if formulas.is_empty() {
         return Ok(cells.clone());

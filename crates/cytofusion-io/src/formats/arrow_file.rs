@@ -119,7 +119,8 @@ impl SpooledBatches {
 
 impl CellSource for SpooledBatches {
     fn read(self: Arc<Self>, columns: &[usize], _: &[usize], row_groups: &[usize]) -> Result<RowBatches> {
-        let (columns, row_groups) = (columns.to_vec(), row_groups.to_vec());
+        let columns = columns.to_vec();
+        let row_groups = row_groups.to_vec();
         Ok(Box::new(row_groups.into_iter().map(move |row_group| {
             let (rows, places) = &self.row_groups[row_group];
             Ok((*rows, columns.iter().map(|&column| self.column(&places[column])).try_collect()?))

@@ -54,7 +54,8 @@ impl Header {
                 ..*choice
             };
             let keys = KeyColumns::find(&self.names().collect_vec(), &choice, "").unwrap_or_default();
-            let (naming, kinds) = (Naming::of(self.names()), self.names().map(Kind::of).collect_vec());
+            let naming = Naming::of(self.names());
+            let kinds = self.names().map(Kind::of).collect_vec();
             let mut roles = self.names().zip(&kinds).map(|(name, &kind)| naming.role(name, kind)).collect_vec();
             let well = keys.well.filter(|well| choice.well.is_some() || matches!(well, WellColumns::Name(..)));
             keys.plate

@@ -85,7 +85,8 @@ impl Export for MemoryTable {
 
 impl CellSource for MemoryTable {
     fn read(self: Arc<Self>, columns: &[usize], _: &[usize], row_groups: &[usize]) -> Result<RowBatches> {
-        let (columns, row_groups) = (columns.to_vec(), row_groups.to_vec());
+        let columns = columns.to_vec();
+        let row_groups = row_groups.to_vec();
         Ok(Box::new(row_groups.into_iter().map(move |row_group| {
             let rows = &self.row_groups[row_group];
             let plain = |&column: &usize| cast(rows.column(column), self.fields[column].data_type());

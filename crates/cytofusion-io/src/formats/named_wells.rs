@@ -36,7 +36,8 @@ pub(crate) struct FileName {
 pub(crate) fn read_file_names(paths: &[&Path]) -> HashMap<PathBuf, Result<FileName, String>> {
     let stems = paths.iter().map(|path| stem(path)).collect_vec();
     let found = wells_in(&stems.iter().map(String::as_str).collect_vec());
-    let (mut all, mut folders) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+    let mut all = HashMap::new();
+    let mut folders = HashMap::<_, Vec<_>>::new();
     for (&path, found) in paths.iter().zip(&found) {
         match found {
             Ok(found) => folders.entry(path.parent()).or_default().push((path, found)),
@@ -45,7 +46,8 @@ pub(crate) fn read_file_names(paths: &[&Path]) -> HashMap<PathBuf, Result<FileNa
     }
     for files in folders.into_values() {
         let names = files.iter().map(|(_, found)| *found).collect_vec();
-        let (plates, shared) = (plates_in(&names), shared_start(&names).filter(|start| !start.is_empty()));
+        let plates = plates_in(&names);
+        let shared = shared_start(&names).filter(|start| !start.is_empty());
         let words = dividing_words(&names, plates.as_deref());
         for (place, (path, found)) in files.into_iter().enumerate() {
             // A file named `cells` leaves it to its folder to name the plate.
@@ -113,7 +115,8 @@ pub(crate) fn add_wells(source: Source, well_from: &str, file_name: &Result<File
     }
     let fields = fields_with(&source.fields, &columns);
     let added = columns.into_iter().map(|(_, values)| values).collect();
-    let (base, path) = (source.cells()?, source.path.clone());
+    let base = source.cells()?;
+    let path = source.path.clone();
     Ok(Source::new(
         &source.path,
         fields,

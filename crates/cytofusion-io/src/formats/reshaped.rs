@@ -63,7 +63,8 @@ pub(crate) fn reshape(source: Source) -> Result<Source> {
         return Ok(source);
     }
 
-    let (base, row_groups) = (source.cells()?, (0..source.info.row_group_rows.len()).collect_vec());
+    let base = source.cells()?;
+    let row_groups = (0..source.info.row_group_rows.len()).collect_vec();
     for &(twin, first) in &twins {
         for rows in base.clone().read(&[first, twin], &[], &row_groups)? {
             let (_, pair) = rows?;
@@ -154,7 +155,8 @@ impl Reshaped {
         let mut lists: HashMap<(usize, Vec<usize>), _> = HashMap::new();
         let mut unpacked = Vec::new();
         for ReshapedColumn { field, stored: own, steps } in columns.iter().map(|&column| &self.columns[column]) {
-            let (mut values, mut way) = (arrays[stored.partition_point(|other| other < own)].clone(), Vec::new());
+            let mut values = arrays[stored.partition_point(|other| other < own)].clone();
+            let mut way = Vec::new();
             for &step in steps {
                 values = match step {
                     NestingStep::Member(place) => {
@@ -226,9 +228,11 @@ impl CellSource for Reshaped {
         if columns.len() < 2 {
             return Ok(held);
         }
-        let (stored, mut batches) = (self.stored(&columns), Vec::new());
+        let stored = self.stored(&columns);
+        let mut batches = Vec::new();
         for rows in self.base.clone().read(&stored, &[], row_groups)? {
-            let ((rows, arrays), mut starts) = (rows?, Vec::new());
+            let (rows, arrays) = rows?;
+            let mut starts = Vec::new();
             for some in columns.chunks(AT_ONCE) {
                 for values in self.unpack(some, &stored, &arrays)? {
                     starts.push(spool.append(&as_numbers(&values)?)?);

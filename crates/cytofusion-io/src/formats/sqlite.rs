@@ -141,7 +141,9 @@ impl RowReader for SqliteTable {
         // A chunk is sized by all the table's columns, since the rest may be parsed for the same rows later.
         let chunk_rows = (CHUNK_BYTES / SLOT_BYTES / saved.header.names.len()).max(1);
         let read_share = |share: &String| {
-            let (mut spooled, mut chunk, mut row_ids) = (SpooledRows::default(), ChunkBuilder::new(plan), 0..0);
+            let mut spooled = SpooledRows::default();
+            let mut chunk = ChunkBuilder::new(plan);
+            let mut row_ids = 0..0;
             self.each_row(saved, plan, share, |row_id, row| {
                 if chunk.rows() >= chunk_rows || chunk.text_bytes() >= CHUNK_BYTES {
                     context.inputs.resources.cancellation.check()?;
@@ -182,7 +184,8 @@ impl SqliteTable {
         if !self.has_row_ids {
             return Ok(vec![String::new()]);
         }
-        let (database, table) = (connect(&saved.path)?, quoted(&saved.name));
+        let database = connect(&saved.path)?;
+        let table = quoted(&saved.name);
         let end = |which: &str| {
             database.query_row(&format!("SELECT coalesce({which}(_rowid_), 0) FROM {table}"), [], |row| {
                 row.get::<_, i64>(0)

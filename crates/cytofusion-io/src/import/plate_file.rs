@@ -152,7 +152,8 @@ fn write_slab(
         for (part, batches) in slab.iter().zip(batches) {
             let values = values(screen, part, batches, columns.schema.field(column), &columns.contents[column])?;
             for (values, batch) in values.zip(batches) {
-                let (values, mut first) = (values?, 0);
+                let values = values?;
+                let mut first = 0;
                 for &(file, rows) in &batch.files {
                     own[files.partition_point(|&other| other < file)].push(&values.slice(first, rows))?;
                     first += rows;

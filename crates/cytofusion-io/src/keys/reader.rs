@@ -142,7 +142,8 @@ impl KeyReader {
 
 /// One code for all the keys of each row. `None` unless they are coded, and few.
 fn combined_codes(texts: &[KeyTexts], rows: usize) -> Option<Vec<u32>> {
-    let (mut combined, mut kinds) = (vec![0_u32; rows], 1_usize);
+    let mut combined = vec![0_u32; rows];
+    let mut kinds = 1_usize;
     for text in texts.iter().filter(|text| rows > 0 && text.texts.len() > 1) {
         match &text.codes {
             Some(codes) => {
@@ -186,13 +187,16 @@ impl KeyTexts {
 #[inline]
 fn end_of_run(text: &StringArray, row: usize, limit: usize) -> usize {
     const STRIDE: usize = 32;
-    let (first, offsets, bytes) = (value(text, row), text.value_offsets(), text.value_data());
+    let first = value(text, row);
+    let offsets = text.value_offsets();
+    let bytes = text.value_data();
     // Byte by byte, since a key is too short to be worth a call to `memcmp`.
     let is_same =
         |other: usize| value(text, other).len() == first.len() && value(text, other).bytes().eq(first.bytes());
     // Values of one length are all the same if their bytes repeat with that period.
     let all_same_from = |start: usize| {
-        let (span, length) = (&bytes[offsets[start] as usize..offsets[start + STRIDE] as usize], first.len());
+        let span = &bytes[offsets[start] as usize..offsets[start + STRIDE] as usize];
+        let length = first.len();
         offsets[start..=start + STRIDE]
             .windows(2)
             .fold(true, |all, ends| all & ((ends[1] - ends[0]) as usize == length))

@@ -107,7 +107,8 @@ impl WellInName {
         });
         let take_site = |text: &mut String, form: &Regex| {
             let parts = form.captures(text)?;
-            let (site, span) = (parts["site"].parse().ok()?, parts.name("all")?.range());
+            let site = parts["site"].parse().ok()?;
+            let span = parts.name("all")?.range();
             text.replace_range(span, "");
             Some(site)
         };

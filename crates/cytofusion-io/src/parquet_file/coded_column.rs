@@ -75,7 +75,8 @@ impl CodedColumn {
 
     fn of_texts(values: &ArrayRef) -> Option<Self> {
         let values = values.as_dictionary_opt::<UInt16Type>()?;
-        let (codes, texts) = (values.keys().values(), values.values().as_string_opt::<i32>()?);
+        let codes = values.keys().values();
+        let texts = values.values().as_string_opt::<i32>()?;
         let mut is_used = vec![false; texts.len()];
         codes.iter().for_each(|&code| is_used[usize::from(code)] = true);
         // The least and greatest text let a reader pass over the row groups of other plates and features.

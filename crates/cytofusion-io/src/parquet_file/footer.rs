@@ -129,7 +129,8 @@ impl Footers {
     }
 
     fn share(&self, file: &FileMetaData) -> Result<Arc<FileSchema>, ParquetError> {
-        let (schema, durations) = (file.schema_descr(), durations(file));
+        let schema = file.schema_descr();
+        let durations = durations(file);
         let root = schema.root_schema_ptr();
         let mut known = self.schemas.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(same) = known.iter().rev().find(|known| known.root == root && known.durations == durations) {

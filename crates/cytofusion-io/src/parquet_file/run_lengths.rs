@@ -58,10 +58,13 @@ impl CodedChunk {
     /// `None` unless every row has a code. Damage is left for the ordinary reader to report.
     pub fn of(chunk: Bytes, column: &ColumnChunkMetaData, data_type: &DataType, rows: usize) -> Option<Self> {
         let is_optional = column.column_descr().max_def_level() > 0;
-        let (mut values, mut codes, mut rows_left) = (None, RunsThenCodes::new(rows), rows);
+        let mut values = None;
+        let mut codes = RunsThenCodes::new(rows);
+        let mut rows_left = rows;
         for page in SerializedPageReader::new(Arc::new(chunk), column, rows, None).ok()? {
             let page = page.ok()?;
-            let (mut bytes, count) = (&page.buffer()[..], page.num_values() as usize);
+            let mut bytes = &page.buffer()[..];
+            let count = page.num_values() as usize;
             match &page {
                 Page::DictionaryPage { .. } => {
                     values = Some(dictionary(bytes, count, data_type)?);
@@ -69,7 +72,8 @@ impl CodedChunk {
                 }
                 Page::DataPage { .. } if !is_optional => {}
                 Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
-                    let (length, mut levels) = (bytes.try_get_u32_le().ok()?, RunsThenCodes::new(count));
+                    let length = bytes.try_get_u32_le().ok()?;
+                    let mut levels = RunsThenCodes::new(count);
                     decode_hybrid(bytes.split_off(..length as usize)?, 1, count, &mut levels)?;
                     (levels.each.is_none() && levels.runs.iter().all(|level| level.value == 1)).then_some(())?;
                 }

@@ -49,8 +49,8 @@ impl<W: Write + Send> ParquetWriter<W> {
             let mut column = encoder.column(place)?;
             column.push(&make(place)?).and_then(|()| column.finish())
         };
-        let (places, mut row_group) =
-            (Vec::from_iter(0..encoder.descriptor.root_schema().get_fields().len()), self.start_row_group()?);
+        let places = Vec::from_iter(0..encoder.descriptor.root_schema().get_fields().len());
+        let mut row_group = self.start_row_group()?;
         for some in places.chunks(4 * rayon::current_num_threads()) {
             let encoded: Vec<_> = some.par_iter().map(encode).collect::<Result<_>>()?;
             encoded.into_iter().try_for_each(|chunks| row_group.append(chunks))?;

@@ -47,10 +47,12 @@ impl<'a> Listing<'a> {
         let others =
             header.cells().positions(|name| !name.is_empty()).filter(|&column| column != self.plate).collect_vec();
 
-        let (mut maps, mut all) = (HashMap::new(), Vec::new());
+        let mut maps = HashMap::new();
+        let mut all = Vec::new();
         for row in &self.sheet.rows[self.header + 1..] {
             let fault = |cause: String| Error::cannot_read(path, format!("line {}: {cause}", row.line));
-            let (plate, name) = (row.cell(self.plate), row.cell(self.map));
+            let plate = row.cell(self.plate);
+            let name = row.cell(self.map);
             if plate.is_empty() || name.is_empty() {
                 return Err(fault("its plate or its map is blank".into()).detail("fill it in, or remove the line"));
             }

@@ -32,7 +32,8 @@ impl MapHeader {
     }
 
     fn on_row(sheet: &Sheet, row: usize, choice: &MapChoice) -> Option<Self> {
-        let (names, size) = (sheet.rows[row].cells(), choice.keys.plate_size);
+        let names = sheet.rows[row].cells();
+        let size = choice.keys.plate_size;
         let chosen = |name: &Option<String>| find_chosen(names.clone(), name.as_ref()?).ok();
         let dispensed = WellColumns::usual(names.clone(), &KNOWN.dispensers, size);
         let mut well = match &choice.well {

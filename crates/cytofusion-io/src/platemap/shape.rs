@@ -60,7 +60,8 @@ pub(super) fn entries(
     }
 
     let has_titles = !matches!(shapes.as_slice(), [MapShape::Table(..)]);
-    let (mut grids, mut tables) = (Vec::new(), Vec::new());
+    let mut grids = Vec::new();
+    let mut tables = Vec::new();
     for shape in shapes {
         match shape {
             MapShape::Grids(of_sheet) => grids.push(of_sheet),

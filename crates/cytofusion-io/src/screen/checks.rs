@@ -121,7 +121,8 @@ impl Screen {
     }
 
     fn divided_by(&self, column: usize, file: usize) -> Error {
-        let (name, file) = (&self.catalog.columns[column].name, &self.files[file]);
+        let name = &self.catalog.columns[column].name;
+        let file = &self.files[file];
         let plate = file.keys.plate.iter().map(|&column| file.name(column)).chain([name.as_str()]).join(",");
         let typed = |name: &str| if name.contains(' ') { format!("'{name}'") } else { name.into() };
         Error::usage(format!("the column {name} divides the wells of {}", file.path().display()))

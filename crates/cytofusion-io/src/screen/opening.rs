@@ -57,14 +57,16 @@ impl Screen {
             return Err(Error::usage(format!("--platemap {} is in a bucket", url.display())).detail("copy it here"));
         }
         let read = || inputs.config.platemap.as_ref().map(|map| PlateMap::read(map, &inputs.config, &[])).transpose();
-        let (mut inputs, platemap) = (inputs.clone(), PendingMap::new());
+        let mut inputs = inputs.clone();
+        let platemap = PendingMap::new();
         inputs.keys.is_time_in_map = inputs.config.time_point.is_some()
             && platemap.get_or_init(read).as_ref().is_ok_and(|map| time_column(map.as_ref(), &inputs).is_some());
         let (inputs, context) = (&inputs, FormatContext::new(&inputs));
         // Otherwise the plate map is read meanwhile, since most files can be opened without knowing its columns.
         let opened = std::thread::scope(|scope| {
             let stopped = || Err(Error::internal("the reading of the plate map stopped"));
-            let (platemap, mapped_plates) = (&platemap, &context.mapped_plates);
+            let platemap = &platemap;
+            let mapped_plates = &context.mapped_plates;
             scope.spawn(move || {
                 let map = platemap.get_or_init(|| without_panic(read).unwrap_or_else(stopped));
                 mapped_plates
@@ -221,7 +223,8 @@ fn visit(source: Source, context: &FormatContext, platemap: &PendingMap) -> Resu
     let named = inputs.well_columns.iter().filter_map(|name| find(name)).collect_vec();
     let keys = file.keys.columns();
     let may_describe_wells = |column: &usize| {
-        let (role, data_type) = (file.role(*column), file.data_type(*column));
+        let role = file.role(*column);
+        let data_type = file.data_type(*column);
         let is_metadata = role == Role::Metadata || (role == Role::Feature && !data_type.is_numeric());
         !data_type.is_nested()
             && (named.contains(column) || (is_metadata && !keys.contains(column)))

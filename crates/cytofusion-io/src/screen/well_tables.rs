@@ -70,7 +70,8 @@ impl Screen {
         let table = (0..self.plates.len()).find(|&plate| self.has_a_row_for_each_well(plate));
         let Some(crowded) = self.wells.iter().position(|well| well.cells > 1) else { return Ok(table.is_some()) };
         let path = |plate: usize| self.file(self.plates[plate].parts[0].file).path.display();
-        let (plate, rows) = (self.wells[crowded].plate, self.wells[crowded].cells);
+        let plate = self.wells[crowded].plate;
+        let rows = self.wells[crowded].cells;
         let error = Error::usage(format!("{} has {rows} rows for {}", path(plate), self.well_name(crowded)));
         if let Some(table) = table {
             return Err(error

@@ -64,7 +64,9 @@ fn row_number(row: &SheetRow, side: usize) -> Option<u8> {
 
 /// The columns from `first` on whose numbers rise as a plate's do, with any blanks between. `None` for other numbers.
 fn numbered_columns(row: &SheetRow, first: usize) -> Option<Vec<usize>> {
-    let (mut columns, mut last, mut leaps) = (vec![first], column_number(row, first)?, 0);
+    let mut columns = vec![first];
+    let mut last = column_number(row, first)?;
+    let mut leaps = 0;
     for column in (first + 1..row.cells().len()).filter(|&column| !row.cell(column).is_empty()) {
         let Some(number) = column_number(row, column).filter(|&number| number > last) else { break };
         // Every other column may be left empty.
@@ -94,7 +96,8 @@ impl<'a> Grid<'a> {
     }
 
     fn next_plate_row(&self) -> Option<&'a [SheetRow]> {
-        let (rows, start) = (&self.sheet.rows, self.end());
+        let rows = &self.sheet.rows;
+        let start = self.end();
         let number = row_number(rows.get(start)?, self.side).filter(|&number| !self.has_row(number))?;
         let last = self.plate_rows.last().and_then(|lines| row_number(&lines[0], self.side));
         // The next grid's name may be two letters, but it does not follow on.

@@ -81,7 +81,9 @@ impl<'a> KnownPlates<'a> {
         });
         let number = |words: &[String]| words.last()?.parse::<u64>().ok();
         let numbered = |number: u64| [&first[..first.len() - 1], &[number.to_string()]].concat();
-        let (mut plates, mut length, mut last) = (Vec::new(), 0, number(first));
+        let mut plates = Vec::new();
+        let mut length = 0;
+        let mut last = number(first);
         while let Some(next) = NEXT.captures(&text[length..]) {
             let mut own = words(&next[2]);
             if let (Some(number), 1) = (number(&own), own.len()) {
@@ -114,7 +116,8 @@ impl<'a> KnownPlates<'a> {
             return Some(PlateTitle { plates: vec![title.into()], rest: String::new() });
         }
         let found = USUAL.captures(title)?.get(1)?;
-        let (plate, rest) = (found.as_str(), rest_of(title, found.start(), found.end()));
+        let plate = found.as_str();
+        let rest = rest_of(title, found.start(), found.end());
         // Among other words, a long number may be a date.
         let is_sure = rest.is_empty() || plate.contains(char::is_alphabetic);
         is_sure.then(|| PlateTitle { plates: vec![plate.into()], rest })

@@ -63,7 +63,9 @@ fn sheets(path: &Path) -> Result<Option<Vec<Sheet>>, XlsxError> {
 fn read_cells(workbook: &mut Workbook, name: &str, rows: &mut GrowingRows) -> Result<Option<usize>, XlsxError> {
     let merges = workbook.merge_cells_by_sheet_name(name)?;
     let mut cells = workbook.worksheet_cells_reader(name)?;
-    let (mut formulas, mut blank, mut zero) = (0, 0, 0);
+    let mut formulas = 0;
+    let mut blank = 0;
+    let mut zero = 0;
     while let Some(cell) = cells.next_cell_with_formula_metadata()? {
         if cell.formula.is_some() {
             formulas += 1;

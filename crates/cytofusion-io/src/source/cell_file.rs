@@ -192,7 +192,8 @@ impl CellFile {
         as_codes: &[usize],
         row_groups: &[usize],
     ) -> Result<impl Iterator<Item = Result<SourceRows>> + use<>> {
-        let (choice, cancellation) = (self.choose(columns), self.inputs.resources.cancellation.clone());
+        let choice = self.choose(columns);
+        let cancellation = self.inputs.resources.cancellation.clone();
         let batches = self.source.cells()?.read(&choice.stored, as_codes, row_groups)?;
         // Every scan of cells passes here, so this one check makes them all cancellable.
         Ok(batches.map(move |rows| choice.arrange(cancellation.check().and(rows)?)))
@@ -259,7 +260,8 @@ impl CellFile {
 
     /// Like [`Self::read`], with the key columns first, for [`Self::take_wells`].
     pub fn read_with_keys(&self, columns: impl IntoIterator<Item = usize>, row_groups: &[usize]) -> Result<RowBatches> {
-        let (keys, others) = (self.keys.columns(), columns.into_iter().collect_vec());
+        let keys = self.keys.columns();
+        let others = columns.into_iter().collect_vec();
         let only_keys = keys.iter().copied().filter(|key| !others.contains(key)).collect_vec();
         Ok(Box::new(self.read_as_codes([keys, others].concat(), &only_keys, row_groups)?))
     }
@@ -270,7 +272,8 @@ impl CellFile {
     }
 
     fn without_cells(&self, columns: Vec<usize>) -> SourceRows {
-        let (rows, own) = (&self.source.info.footer.without_cells, &self.source.fields);
+        let rows = &self.source.info.footer.without_cells;
+        let own = &self.source.fields;
         let array = |column: usize| -> ArrayRef {
             Arc::new(match own.get(column) {
                 Some(field) => rows.iter().map(|facts| facts.get(field.name())).collect(),

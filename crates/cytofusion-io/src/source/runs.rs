@@ -45,7 +45,8 @@ pub fn first_run_length<T: Copy + Default + PartialEq + BitOr<Output = T> + BitX
 
 impl Run {
     pub fn all_in(values: &[u32]) -> Vec<Self> {
-        let (mut runs, mut rest) = (Vec::new(), values);
+        let mut runs = Vec::new();
+        let mut rest = values;
         while let Some(&value) = rest.first() {
             let length = first_run_length(rest);
             runs.push(Self { value, length: length as u32 });
@@ -85,10 +86,12 @@ impl Run {
         let Some(texts) = values.as_string_opt::<i32>().filter(|_| runs.len() * MIN_MEAN_LENGTH <= rows) else {
             return take(values, &UInt32Array::from(Self::values(runs)), None);
         };
-        let (mut offsets, mut bytes) = (Vec::with_capacity(rows + 1), Vec::new());
+        let mut offsets = Vec::with_capacity(rows + 1);
+        let mut bytes = Vec::new();
         offsets.push(0);
         for run in runs {
-            let (text, start) = (texts.value(run.value as usize).as_bytes(), bytes.len());
+            let text = texts.value(run.value as usize).as_bytes();
+            let start = bytes.len();
             let end = start + text.len() * run.length as usize;
             i32::try_from(end).map_err(|_| ArrowError::OffsetOverflowError(end))?;
             offsets.extend(

@@ -71,7 +71,8 @@ pub fn import(call: &Call) -> Result<Returned> {
 }
 
 pub fn sample(call: &Call) -> Result<Returned> {
-    let (options, mut config) = (call.keywords.options::<cytofusion::SampleOptions>()?, call.config()?);
+    let options = call.keywords.options::<cytofusion::SampleOptions>()?;
+    let mut config = call.config()?;
     if !options.needs_rules() && !call.keywords.has("rules") {
         config.rules.clear();
     }

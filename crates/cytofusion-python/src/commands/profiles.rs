@@ -35,7 +35,8 @@ fn accounted(account: Account, features: Option<usize>) -> Returned {
 }
 
 pub fn profiles(call: &Call) -> Result<Returned> {
-    let (keywords, out) = (call.keywords, call.arguments().out.clone());
+    let keywords = call.keywords;
+    let out = call.arguments().out.clone();
     let format = out.as_deref().map(Format::of_file).transpose()?;
     let ProfileTable { rows, account } = on_wells(call, |context, results| {
         // A configuration's treatment is for its hits. Only the keyword turns wells into treatments here.
@@ -75,7 +76,8 @@ pub fn similar(call: &Call) -> Result<Returned> {
 pub fn evaluate(call: &Call) -> Result<Returned> {
     let keywords = call.keywords;
     let found = on_wells(call, |context, results| {
-        let (treatment, leave_classes_out) = (context.config().replicate_columns(), call.arguments().left_out);
+        let treatment = context.config().replicate_columns();
+        let leave_classes_out = call.arguments().left_out;
         context.evaluate(
             results,
             &keywords.options()?,

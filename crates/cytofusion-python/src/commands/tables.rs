@@ -43,8 +43,10 @@ pub fn sql(call: &Call) -> Result<Returned> {
 }
 
 pub fn export(call: &Call) -> Result<Returned> {
-    let (keywords, context) = (call.keywords, call.context(call.config()?)?);
-    let (named, out) = (named_results(call, &context)?, call.arguments().out.clone().unwrap_or_default());
+    let keywords = call.keywords;
+    let context = call.context(call.config()?)?;
+    let named = named_results(call, &context)?;
+    let out = call.arguments().out.clone().unwrap_or_default();
     let results = named.as_ref().or(call.results());
     if !call.arguments().of_cells {
         if let Some(name) = ["per-well", "seed", "normalize"].into_iter().find(|name| keywords.has(name)) {

@@ -47,7 +47,8 @@ struct ClassSums {
 pub(super) fn best_split(orders: &[Order], weights: &Weights) -> Option<Split> {
     let signed_totals: Vec<f64> = weights.iter().map(|weights| weights.iter().sum()).collect();
     let cells = weights[0].iter().filter(|&&weight| weight != 0.0).count();
-    let (mut best, mut to_beat) = (None, -1.0);
+    let mut best = None;
+    let mut to_beat = -1.0;
     let mut sides = vec![ClassSums::default(); weights.len()];
     for (feature, order) in orders.iter().enumerate() {
         for ((side, weights), &sum) in sides.iter_mut().zip(weights).zip(&signed_totals) {
@@ -61,7 +62,8 @@ pub(super) fn best_split(orders: &[Order], weights: &Weights) -> Option<Split> {
                 (*before, *after) = (*after, [after[0] + sum, after[1] + total]);
                 // The gain is convex in the weights of the positive and of the negative cells below
                 // the threshold, so nothing in the block beats taking none, either or both.
-                let (positive, negative) = ((total + sum) / 2.0, (total - sum) / 2.0);
+                let positive = (total + sum) / 2.0;
+                let negative = (total - sum) / 2.0;
                 let corners = [
                     *before,
                     [before[0] + positive, before[1] + positive],
@@ -93,6 +95,7 @@ pub(super) fn best_split(orders: &[Order], weights: &Weights) -> Option<Split> {
 #[inline(always)]
 fn gain(below: [f64; 2], all: [f64; 2]) -> f64 {
     // The small constant guards against a side whose weight is zero or rounding error alone.
-    let (lower, upper) = (below[1] + 1e-15, (all[1] - below[1]).abs() + 1e-15);
+    let lower = below[1] + 1e-15;
+    let upper = (all[1] - below[1]).abs() + 1e-15;
     (below[0].powi(2) * upper + (all[0] - below[0]).powi(2) * lower) / (lower * upper)
 }

@@ -32,7 +32,8 @@ fn without_worst(series: &FittedSeries, sigmoid: &Sigmoid) -> Option<(FittedSeri
     let (controls, dosed) = series.split();
     let square = |point: &Point| point.weight * (point.value - sigmoid.at(point.dose.ln())).powi(2);
     let squares = dosed.iter().map(square).collect_vec();
-    let (total, variance) = (squares.iter().sum::<f64>(), series.noise(sigmoid)?.variance);
+    let total = squares.iter().sum::<f64>();
+    let variance = series.noise(sigmoid)?.variance;
     // A residual that is only rounding shows no bad well, however small the others are.
     let floor = (0.15 * total).min(6.0 * variance).max(1e-12 * series.flat_residual());
 
@@ -52,7 +53,8 @@ fn without_worst(series: &FittedSeries, sigmoid: &Sigmoid) -> Option<(FittedSeri
 
 /// The doses up to the peak, if the response rises and then falls.
 pub(super) fn up_to_peak(series: &FittedSeries) -> Option<FittedSeries> {
-    let (start, last) = (series.levels[0], series.dosed_levels().next_back()?);
+    let start = series.levels[0];
+    let last = series.dosed_levels().next_back()?;
     let peak =
         series.dosed_levels().max_by(|a, b| (a.mean - start.mean).abs().total_cmp(&(b.mean - start.mean).abs()))?;
     let share = |value: f64| (value - start.mean) / (peak.mean - start.mean);

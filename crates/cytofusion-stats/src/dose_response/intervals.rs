@@ -33,7 +33,8 @@ pub(super) fn crossing_interval(
 ) -> [Option<f64>; 2] {
     let search = CurveSearch::new(series, &series.levels);
     let slope = fitted.slope.min(MAX_START_STEP / search.min_gap);
-    let (weight, mean) = (ANCHOR_WEIGHT * series.weight(), fitted.at(log_dose));
+    let weight = ANCHOR_WEIGHT * series.weight();
+    let mean = fitted.at(log_dose);
     Profile::new(&search, fitted, allowance).ends(log_dose, |crossing| {
         let levels = [&series.levels[..], &[DoseLevel { log_dose: crossing, weight, mean }]].concat();
         let midpoint = crossing + (fitted.midpoint - log_dose) * fitted.slope / slope;
@@ -67,12 +68,16 @@ impl Profile {
         let mut excess =
             |distance: f64| ((squares(best + side * distance) - self.least).max(0.0) / self.allowance).sqrt() - 1.0;
         let mut far = self.first_step;
-        let (mut near, mut near_excess, mut far_excess) = (0.0, -1.0, excess(far));
+        let mut near = 0.0;
+        let mut near_excess = -1.0;
+        let mut far_excess = excess(far);
         while far_excess < 0.0 {
             if !(self.limits[0]..=self.limits[1]).contains(&(best + side * far)) {
                 return None;
             }
-            (near, near_excess, far) = (far, far_excess, 2.0 * far);
+            near = far;
+            near_excess = far_excess;
+            far *= 2.0;
             far_excess = excess(far);
         }
         let mut between = far;

@@ -68,7 +68,8 @@ impl<'a> CurveSearch<'a> {
     pub fn new(series: &FittedSeries, levels: &'a [DoseLevel]) -> Self {
         let (lowest, highest) = series.log_doses();
         let gaps = series.dosed_levels().tuple_windows().map(|(low, high)| high.log_dose - low.log_dose);
-        let (span, weight) = (highest - lowest, levels.iter().map(|level| level.weight).sum());
+        let span = highest - lowest;
+        let weight = levels.iter().map(|level| level.weight).sum();
         let excess = levels.iter().map(|level| level.weight * (level.mean - levels[0].mean)).sum::<f64>();
         Self {
             levels,
@@ -123,7 +124,8 @@ impl<'a> CurveSearch<'a> {
         let mut sigmoid = Sigmoid { midpoint, slope, at_zero: self.mean, change: 0.0 };
         let mean_share =
             self.shares.iter().zip(self.levels).map(|(share, level)| level.weight * share).sum::<f64>() / self.weight;
-        let (mut spread, mut product) = (0.0, 0.0);
+        let mut spread = 0.0;
+        let mut product = 0.0;
         for (share, level) in self.shares.iter().zip(self.levels) {
             spread += level.weight * (share - mean_share).powi(2);
             product += level.weight * (share - mean_share) * (level.mean - self.mean);
@@ -172,7 +174,8 @@ impl<'a> CurveSearch<'a> {
             (level.weight, [share, -rise, rise * offset, level.mean - sigmoid.at_zero - sigmoid.change * share])
         };
         let rows = || self.shares.iter().zip(self.levels).map(columns);
-        let (mut means, mut products) = ([0.0; 4], [[0.0; 4]; 3]);
+        let mut means = [0.0; 4];
+        let mut products = [[0.0; 4]; 3];
         for (weight, row) in rows() {
             (0..4).for_each(|column| means[column] += weight * row[column]);
         }
@@ -202,7 +205,8 @@ struct NormalEquations {
 impl NormalEquations {
     /// The changes of the midpoint and of the log slope; none where the equations are singular.
     fn step(&self, damping: f64, moves_midpoint: bool) -> [f64; 2] {
-        let ([first, second], [along, across]) = (self.diagonal.map(|entry| entry * (1.0 + damping)), self.gradient);
+        let [first, second] = self.diagonal.map(|entry| entry * (1.0 + damping));
+        let [along, across] = self.gradient;
         let determinant = first * second - self.between.powi(2);
         let step = match moves_midpoint {
             true => [second * along - self.between * across, first * across - self.between * along]

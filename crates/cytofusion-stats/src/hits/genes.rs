@@ -86,7 +86,8 @@ impl GeneTest {
                 (Some((first, second)), _) => {
                     // Benjamini and Heller's partial conjunction: at least so many of the reagents have an effect.
                     let p_value = |weakest: usize, size: usize| {
-                        let (rank, reagent) = (ranks[own[weakest].0], own[weakest].1);
+                        let rank = ranks[own[weakest].0];
+                        let reagent = own[weakest].1;
                         let chance = chances[rank] * ((rank + 1) as f64 / ranked.len() as f64).powi(size as i32 - 2);
                         (reagent.p_value * (own.len() + 1 - size) as f64).max(among(chance, own.len(), size as u64))
                     };

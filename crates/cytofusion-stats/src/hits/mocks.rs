@@ -79,7 +79,8 @@ impl ReplicateLayout {
             let Some(&centre) = own.get(draw % own.len().max(1)) else { continue };
             // The order goes by position, so that plates with one layout give the same wells.
             let order = |&well: &usize| {
-                let (position, centre) = (model.wells[well].position(), model.wells[centre].position());
+                let position = model.wells[well].position();
+                let centre = model.wells[centre].position();
                 let mut hasher = DefaultHasher::new();
                 (position, draw as u64).hash(&mut hasher);
                 let distance = u64::from(position.0.abs_diff(centre.0)) + u64::from(position.1.abs_diff(centre.1));

@@ -56,7 +56,8 @@ impl SelfCheck {
             None if mocks < MIN_MOCKS => (SelfCheckVerdict::TooFewControls, None),
             None => (SelfCheckVerdict::BorneOut, Some(FALSE_DISCOVERY_RATE)),
         };
-        let (significant, called) = (reaching(SIGNIFICANCE_LEVEL), reaching(threshold));
+        let significant = reaching(SIGNIFICANCE_LEVEL);
+        let called = reaching(threshold);
         Self { mock_treatments: mocks, significant, threshold, called, verdict, false_discovery_rate }
     }
 }

@@ -169,11 +169,13 @@ impl<'a> Tester<'a> {
 
     /// The [`Score::size`] of a single measure. It does not depend on the noise, so it is known without any.
     fn readout_size(&self, wells: &[usize]) -> Result<Option<f64>, StorageError> {
-        let (mut sum, mut count) = (0.0, 0.0);
+        let mut sum = 0.0;
+        let mut count = 0.0;
         for &well in wells.iter().filter(|_| self.corrected.measures().len() == 1) {
             let distance = self.corrected.distances(well)?[0] - self.corrected.to_library(well)[0];
             if distance.is_finite() {
-                (sum, count) = (sum + f64::from(distance), count + 1.0);
+                sum += f64::from(distance);
+                count += 1.0;
             }
         }
         Ok((count > 0.0).then(|| sum / count))

@@ -94,7 +94,8 @@ impl Toxicity {
         let depleted = || shares.iter().copied().filter(|&share| share < DEPLETED);
         let fullest = depleted().reduce(f64::max)?;
         let rate = self.background.partition_point(|&share| share <= fullest) as f64 / self.background.len() as f64;
-        let (failed, wells) = (depleted().count() as u64, shares.len() as u64);
+        let failed = depleted().count() as u64;
+        let wells = shares.len() as u64;
         let level = if failed == wells {
             SHARE_OF_ALL_DEPLETED
         } else {

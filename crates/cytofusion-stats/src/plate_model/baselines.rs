@@ -45,7 +45,8 @@ pub(super) fn baselines(model: &PlateModel, levels: &[Levels]) -> Vec<Baseline> 
     let to_library = |block: usize| &levels[block].library - &levels[block].controls;
     let pool = |blocks: &[usize], row: &dyn Fn(usize) -> Array1<f32>| {
         let width = levels[0].controls.len();
-        let (mut sums, mut weights) = (Array1::<f32>::zeros(width), Array1::<f32>::zeros(width));
+        let mut sums = Array1::<f32>::zeros(width);
+        let mut weights = Array1::<f32>::zeros(width);
         for &block in blocks {
             let row = row(block);
             sums.scaled_add(weight(block, CONTROLS) as f32, &row.mapv(finite_or_zero));

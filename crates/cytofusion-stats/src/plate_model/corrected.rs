@@ -239,7 +239,8 @@ impl<'a> Corrected<'a> {
     /// Like [`Self::profile`], but in proportion to the measured values, and so to the share of cells that respond. Where
     /// no noise is known, the scales' own units stand in for it. It is all zeros if the well has no values.
     pub fn linear_profile(&self, well: usize) -> Result<Vec<f32>, StorageError> {
-        let (mut profile, has_noise) = (self.changes(well)?, self.is_testable().contains(&true));
+        let mut profile = self.changes(well)?;
+        let has_noise = self.is_testable().contains(&true);
         let scales = self.scales.of_groups.get(self.model.wells[well].group);
         let controls = &self.baselines[self.model.block_of[well]].controls;
         for (measure, change, control, inverse_sd) in izip!(0.., &mut profile, controls, &self.noise.inverse_sds) {
@@ -271,7 +272,8 @@ impl<'a> Corrected<'a> {
             *z = finite_or_zero(*z * *inverse_sd);
             *inverse_sd = finite_or_zero(shift * *inverse_sd);
         }
-        let (block, error) = (self.model.block_of[well], self.errors[well]);
+        let block = self.model.block_of[well];
+        let error = self.errors[well];
         let controls = self.baselines[block].weight;
         Ok(Some(Deviation {
             well,

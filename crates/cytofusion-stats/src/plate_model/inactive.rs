@@ -225,7 +225,8 @@ impl<'a> Rounds<'a> {
         correction: PositionCorrection,
         is_last: bool,
     ) -> (PositionFit, Array2<f32>) {
-        let (block, values) = (&self.blocks[number], &self.survey.blocks[number]);
+        let block = &self.blocks[number];
+        let values = &self.survey.blocks[number];
         // Far wells keep some weight until the last round, since a strong stripe has no near well to show it.
         let nearness = |well: usize| match distances[well].excess {
             ..=1.0 => 1.0,

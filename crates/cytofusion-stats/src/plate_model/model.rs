@@ -79,7 +79,8 @@ impl PlateModel {
 
     /// Whether others are measured from a well: it is a sound control, or an inactive sample where those stand for them.
     pub fn is_baseline(&self, well: usize) -> bool {
-        let (block, role) = (self.block_of[well], self.wells[well].role);
+        let block = self.block_of[well];
+        let role = self.wells[well].role;
         let is_inactive =
             || self.blocks[block].wells.binary_search(&well).is_ok_and(|place| self.fits[block].weights[place] > 0.0);
         self.failures[well].is_none()

@@ -54,7 +54,8 @@ impl WeightedSquares {
 
     /// Adds `distances` that have `variance` times a well's variance, and are worth `df` wells.
     fn add(&mut self, distances: &[f32], variance: f64, df: f64) {
-        let (weight, df) = ((df / variance) as f32, df as f32);
+        let weight = (df / variance) as f32;
+        let df = df as f32;
         ndarray::azip!((sum in &mut self.sums, total in &mut self.df, &distance in aview1(distances)) {
             let square = weight * distance * distance;
             *sum += if square.is_finite() { square } else { 0.0 };

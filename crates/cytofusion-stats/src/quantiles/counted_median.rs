@@ -28,7 +28,8 @@ pub(super) fn middle_values<T: Float>(values: &[T]) -> Option<[T; 2]> {
         return None;
     }
     // Both middle values lie from `low` to `high`. So many values are below the first, and up to the second.
-    let (mut below, mut up_to) = (0, count);
+    let mut below = 0;
+    let mut up_to = count;
     let mut guess = mean;
     for _ in 0..MAX_SWEEPS {
         if low == high {
@@ -63,8 +64,10 @@ struct Range<T> {
 #[inline(always)]
 fn range<T: Float>(whole: &[[T; LANES]], last: &[T; LANES]) -> Range<T> {
     let zero = T::nearest(0.0);
-    let (mut counts, mut sums) = ([T::Count::from(false); LANES], [zero; LANES]);
-    let (mut lows, mut highs) = ([T::INFINITY; LANES], [T::MIN; LANES]);
+    let mut counts = [T::Count::from(false); LANES];
+    let mut sums = [zero; LANES];
+    let mut lows = [T::INFINITY; LANES];
+    let mut highs = [T::MIN; LANES];
     for part in [whole, std::slice::from_ref(last)] {
         for values in part {
             for lane in 0..LANES {
@@ -89,7 +92,8 @@ fn range<T: Float>(whole: &[[T; LANES]], last: &[T; LANES]) -> Range<T> {
 #[inline(always)]
 fn split<T: Float>(whole: &[[T; LANES]], last: &[T; LANES], threshold: T) -> ThresholdSides<T> {
     let mut counts = [T::Count::from(false); LANES];
-    let (mut greatest, mut least) = ([T::MIN; LANES], [T::INFINITY; LANES]);
+    let mut greatest = [T::MIN; LANES];
+    let mut least = [T::INFINITY; LANES];
     for part in [whole, std::slice::from_ref(last)] {
         for values in part {
             for lane in 0..LANES {

@@ -11,7 +11,9 @@ fn share_below(p_values: &[f64], level: f64) -> f64 {
 
 #[test]
 fn inactive_wells_and_treatments_are_significant_no_more_often_than_they_should_be() {
-    let (mut of_wells, mut of_treatments, mut with_hits) = (Vec::new(), Vec::new(), 0);
+    let mut of_wells = Vec::new();
+    let mut of_treatments = Vec::new();
+    let mut with_hits = 0;
     for seed in 0..10 {
         let outcome = Screen::new(seed, 3, 12, |_| INACTIVE).test();
         of_wells.extend(outcome.wells.iter().map(|well| well.p_value.unwrap()));
@@ -25,7 +27,8 @@ fn inactive_wells_and_treatments_are_significant_no_more_often_than_they_should_
 
 #[test]
 fn a_noisy_plate_gets_honest_p_values_beside_quiet_ones() {
-    let (mut noisy, mut quiet) = (Vec::new(), Vec::new());
+    let mut noisy = Vec::new();
+    let mut quiet = Vec::new();
     for seed in 0..6 {
         let screen = Screen::new(seed, 4, 12, |place| Contents {
             well_noise: if place.plate == 0 { 0.3 } else { 0.03 },

@@ -16,7 +16,8 @@ fn test(seed: u64, real: usize, effect: f64) -> GeneTest {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let reagent = |place: usize| {
         let t = 5.0 * random.sample::<f64, _>(StandardNormal) + if place < 3 * real { effect } else { 0.0 };
-        let (p_value, direction) = ((-t * t / 2.0).exp(), Sketch::of(&[t as f32]));
+        let p_value = (-t * t / 2.0).exp();
+        let direction = Sketch::of(&[t as f32]);
         Some(Reagent { p_value, score: t * t, is_significant: t.abs() > 5.0, direction })
     };
     let reagents = (0..3 * GENES).map(reagent).collect_vec();

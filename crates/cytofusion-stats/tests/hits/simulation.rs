@@ -80,7 +80,8 @@ pub fn is_planted((row, column): Position) -> bool {
 fn draw(contents: Contents, features: usize, random: &mut ChaCha8Rng) -> Vec<Vec<f64>> {
     let responds = (0..contents.cells).map(|_| random.random_bool(contents.responders)).collect_vec();
     let mut normal = || random.sample::<f64, _>(StandardNormal);
-    let (of_well, common) = (normal(), (0..contents.cells).map(|_| normal()).collect_vec());
+    let of_well = normal();
+    let common = (0..contents.cells).map(|_| normal()).collect_vec();
     let mut feature = |feature: usize| {
         let artefact = if feature.is_multiple_of(2) { contents.artefact } else { 0.0 };
         let level = artefact + contents.well_noise * (0.6 * of_well + 0.8 * normal());
@@ -94,7 +95,8 @@ fn draw(contents: Contents, features: usize, random: &mut ChaCha8Rng) -> Vec<Vec
 
 impl Screen {
     pub fn new(seed: u64, plates: usize, features: usize, contents: impl Fn(Place) -> Contents) -> Self {
-        let (mut random, treatments) = (ChaCha8Rng::seed_from_u64(seed), treatments());
+        let mut random = ChaCha8Rng::seed_from_u64(seed);
+        let treatments = treatments();
         let mut screen = Self::default();
         for plate in 0..plates {
             let places = positions().map(|(row, column)| Place { plate, row, column }).collect_vec();
@@ -119,7 +121,8 @@ impl Screen {
     /// Adds the profiles and the means of a plate's `wells`, each of which has its cells' values by feature.
     fn measure(&mut self, wells: &[Vec<Vec<f64>>], controls: &[usize]) {
         let features = wells[0].len();
-        let (mut profiles, mut variances) = (vec![Vec::new(); wells.len()], Vec::new());
+        let mut profiles = vec![Vec::new(); wells.len()];
+        let mut variances = Vec::new();
         let mut skews = vec![Vec::<f64>::new(); wells.len()];
         let mut outliers = wells.iter().map(|well| OutlierScores::new(well[0].len())).collect_vec();
         for feature in 0..features {
@@ -138,8 +141,8 @@ impl Screen {
             variances
                 .extend(scores.as_ref().map_or([1.0; 2], |scores| scores.variances.map(|variance| variance as f32)));
             for (well, profile) in profiles.iter_mut().enumerate() {
-                let (counts, cells) =
-                    (count(well).into_iter().map(|count| count as u32).collect_vec(), wells[well][0].len());
+                let counts = count(well).into_iter().map(|count| count as u32).collect_vec();
+                let cells = wells[well][0].len();
                 let [shift, spread, skew] =
                     scores.as_ref().map_or([f32::NAN; 3], |scores| scores.measure(&counts, cells as f64));
                 profile.extend([shift, spread].map(f64::from));
@@ -201,7 +204,8 @@ impl Screen {
         let hits =
             treatments().into_iter().zip(q_values).filter(|(_, q_value)| q_value.is_some_and(|q_value| q_value < 0.05));
         let hits = hits.map(|(position, _)| position).collect();
-        let (mock_p_values, library_shifts) = (tester.mock_p_values(), corrected.library_shifts());
+        let mock_p_values = tester.mock_p_values();
+        let library_shifts = corrected.library_shifts();
         Outcome { model, sets, wells, treatments: scores, descriptions, mock_p_values, library_shifts, hits }
     }
 }
@@ -227,7 +231,8 @@ impl Outcome {
     #[track_caller]
     pub fn assert_finds(&self, is_real: impl Fn(Position) -> bool) {
         let real: BTreeSet<Position> = treatments().into_iter().filter(|&position| is_real(position)).collect();
-        let (missed, wrong) = (real.difference(&self.hits).collect_vec(), self.hits.difference(&real).collect_vec());
+        let missed = real.difference(&self.hits).collect_vec();
+        let wrong = self.hits.difference(&real).collect_vec();
         assert!(
             20 * missed.len() <= real.len() && wrong.len() <= 1 + real.len() / 10,
             "missed {missed:?}; wrong {wrong:?}"

@@ -44,7 +44,8 @@ impl FeatureRows<'_> {
     /// Each wanted well's place, and its counts.
     fn wells<'b>(&'b self, places: &'b [Option<usize>]) -> impl Iterator<Item = (usize, &'b [i64])> {
         let lists = self.rows.columns[0].as_list::<i32>();
-        let (values, offsets) = (lists.values().as_primitive::<Int64Type>().values(), lists.value_offsets());
+        let values = lists.values().as_primitive::<Int64Type>().values();
+        let offsets = lists.value_offsets();
         self.range.clone().filter_map(move |row| {
             let place = places[self.rows.wells[row] as usize]?;
             Some((place, &values[offsets[row] as usize..offsets[row + 1] as usize]))

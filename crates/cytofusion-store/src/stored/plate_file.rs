@@ -47,7 +47,8 @@ impl<'a> PlateFile<'a> {
         plate: usize,
         feature_numbers: &'a HashMap<String, u32>,
     ) -> Result<Self> {
-        let (file, schema) = (open_part(path)?, table.schema()?);
+        let file = open_part(path)?;
+        let schema = table.schema()?;
         let place = |name: &str| {
             let place = file.fields().iter().position(|field| field.name() == name);
             place.ok_or_else(|| damaged_part(path, format!("it lacks the column {name}")))

@@ -73,15 +73,20 @@ impl ImagingRow {
     pub fn all_of(rows: &StoredRows) -> Result<Vec<Self>> {
         let wells = rows.texts("well")?;
         let count = |name| rows.numbers::<Int64Type>(name);
-        let (fields, empty_fields, cells) = (count("fields")?, count("empty_fields")?, count("cells")?);
+        let fields = count("fields")?;
+        let empty_fields = count("empty_fields")?;
+        let cells = count("cells")?;
         let counts = |name| rows.lists(name, DataType::Int64);
-        let (outliers, bad_outliers) = (counts("outlier_counts")?, counts("bad_outlier_counts")?);
-        let (bad_names, bad_cells) = (rows.lists("bad_fields", DataType::Utf8)?, counts("bad_field_cells")?);
+        let outliers = counts("outlier_counts")?;
+        let bad_outliers = counts("bad_outlier_counts")?;
+        let bad_names = rows.lists("bad_fields", DataType::Utf8)?;
+        let bad_cells = counts("bad_field_cells")?;
         let distances = rows.lists("bad_field_distances", DataType::Float64)?;
         let read = |row: usize| {
             let counts = |lists: &ListArray| lists.value(row).as_primitive::<Int64Type>().values().clone();
             let histogram = |lists| counts(lists).iter().map(|&count| count as u32).collect();
-            let (names, distances) = (bad_names.value(row), distances.value(row));
+            let names = bad_names.value(row);
+            let distances = distances.value(row);
             let bad_field = |(name, &cells, &distance): (Option<&str>, &i64, &f64)| BadFieldRow {
                 name: name.unwrap_or_default().into(),
                 cells: cells as u64,

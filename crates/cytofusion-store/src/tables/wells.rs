@@ -126,7 +126,8 @@ impl Wells {
         let positions = [rows.numbers::<Int32Type>("well_row")?, rows.numbers::<Int32Type>("well_column")?];
         let cells = rows.numbers::<Int64Type>("cells")?;
 
-        let (mut plates, mut facts) = (Vec::new(), Vec::new());
+        let mut plates = Vec::new();
+        let mut facts = Vec::new();
         let group_names = rows.texts("control_group")?;
         let groups = group_names.iter().flatten().sorted().dedup().map(String::from).collect_vec();
         for (count, plate) in rows.texts("plate")?.iter().dedup_with_count() {

@@ -14,7 +14,8 @@ use crate::part::PartRecord;
 impl Transaction {
     /// Replaces each public file that has changed in one step, and the manifest last.
     pub fn commit(&self, mut manifest: Manifest) -> Result<()> {
-        let (folder, scratch) = (&self.store.folder, self.store.scratch());
+        let folder = &self.store.folder;
+        let scratch = self.store.scratch();
         let sizes = folder.storage.sizes(&folder.store())?;
         let checked = self.previous.iter().flat_map(Manifest::stored_parts).filter(|part| self.has(part));
         let mut checked: HashMap<&str, u32> = checked.filter_map(|part| Some((&*part.stored, part.crc32?))).collect();
@@ -80,7 +81,8 @@ impl Transaction {
 
     /// The sizes of the public files at the paths of `parts`, and beside them.
     fn public_sizes(&self, parts: &[PartRecord]) -> Result<HashMap<String, u64>> {
-        let (folder, mut sizes) = (&self.store.folder, HashMap::new());
+        let folder = &self.store.folder;
+        let mut sizes = HashMap::new();
         for part in parts.iter().unique_by(|part| &part.table) {
             if part.is_table() {
                 let files = folder.storage.sizes(&folder.root.join(&part.table))?;

@@ -93,7 +93,8 @@ impl Transaction {
                 continue;
             }
             let rows = self.store.read(scores)?;
-            let (names, counts) = (rows.texts("plate")?, rows.column("count")?);
+            let names = rows.texts("plate")?;
+            let counts = rows.column("count")?;
             let counted = (0..names.len()).filter(|&row| counts.is_valid(row));
             let mut of_plates: HashMap<&str, Vec<u32>> =
                 counted.map(|row| (names.value(row), row as u32)).into_group_map();

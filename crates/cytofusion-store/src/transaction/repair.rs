@@ -14,13 +14,15 @@ use crate::part::PartRecord;
 /// Checks both names of each published part, mends either from the other, and lists the store's files. A part that
 /// is damaged under both is dropped, and so is made again.
 pub(super) fn repair_and_list(store: &ContentStore, manifest: Option<&Manifest>) -> Result<HashSet<String>> {
-    let (folder, storage) = (&store.folder, &store.folder.storage);
+    let folder = &store.folder;
+    let storage = &store.folder.storage;
     let sizes = storage.sizes(&folder.store())?;
     let parts = manifest.into_iter().flat_map(Manifest::stored_parts).unique_by(|part| &part.stored).collect_vec();
     // The public name of any other part holds a later file.
     let published: HashSet<&String> = manifest.iter().flat_map(|all| &all.parts).map(|part| &part.stored).collect();
     let mend = |part: &&PartRecord| {
-        let (stored, public) = (folder.stored(part), folder.public(part));
+        let stored = folder.stored(part);
+        let public = folder.public(part);
         let has_its_size =
             || storage.size(&public).map(|size| size == Some(part.bytes) && published.contains(&part.stored));
         if sizes.get(&part.stored) == Some(&part.bytes) && is_intact(&stored, part.crc32)? {

@@ -32,7 +32,8 @@ impl Grids {
     pub fn of(results: &Results) -> Result<Self> {
         let wells = results.context.resources.install(|| results.snapshot.files().wells())?;
         let layer = |name: &str, rows: &StoredRows, column: &str, is_wanted: &dyn Fn(usize) -> bool| {
-            let (plates, names) = (rows.texts("plate")?, rows.texts("well")?);
+            let plates = rows.texts("plate")?;
+            let names = rows.texts("well")?;
             let wanted = (0..rows.batch.num_rows()).filter(|&row| is_wanted(row));
             let known: HashMap<_, _> = wanted.map(|row| ((plates.value(row), names.value(row)), row)).collect();
             let places = (0..wells.facts.len())
@@ -59,7 +60,8 @@ impl Grids {
 
     /// Plates follow each other down the sheet, and a plate's layers lie side by side.
     pub fn write(&self, sheet: &mut Worksheet) -> Result<(), XlsxError> {
-        let (bold, mut top) = (Format::new().set_bold(), 0);
+        let bold = Format::new().set_bold();
+        let mut top = 0;
         let columns = self.wells.facts.iter().map(|well| u16::from(well.column)).max().unwrap_or(1);
         let shading = ConditionalFormat2ColorScale::new().set_minimum_color("FFFFFF").set_maximum_color("56B4E9");
         sheet.set_name("Plates")?.set_freeze_panes(0, 1)?;

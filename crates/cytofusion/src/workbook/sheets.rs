@@ -122,8 +122,8 @@ impl OutputSheet {
         let Some(is_control) = is_control.filter(|flags| self.name == GENES && flags.true_count() > 0) else {
             return Ok(vec![self]);
         };
-        let (genes, controls) =
-            (filter_record_batch(&self.rows, &not(is_control)?)?, filter_record_batch(&self.rows, is_control)?);
+        let genes = filter_record_batch(&self.rows, &not(is_control)?)?;
+        let controls = filter_record_batch(&self.rows, is_control)?;
         Ok(vec![Self::new(GENES, genes), Self::new("Controls", controls)])
     }
 
@@ -180,8 +180,9 @@ impl Wide {
     /// Adds those of `columns` that `other` has: once, or for each value of its column `by`, which then starts the name.
     fn add(&mut self, other: Option<StoredRows>, by: Option<&str>, columns: &[&str]) -> Result<()> {
         let Some(other) = other else { return Ok(()) };
-        let (keys, own_keys, parts) =
-            (other.texts(self.key)?, self.base.texts(self.key)?, by.map(|by| other.texts(by)).transpose()?);
+        let keys = other.texts(self.key)?;
+        let own_keys = self.base.texts(self.key)?;
+        let parts = by.map(|by| other.texts(by)).transpose()?;
         let part_of = |row: usize| parts.as_ref().map_or("", |parts| parts.value(row));
         let rows: HashMap<(&str, &str), u32> =
             (0..other.batch.num_rows()).map(|row| ((part_of(row), keys.value(row)), row as u32)).collect();

@@ -53,7 +53,8 @@ impl LabelKeys {
                         .find(|&column| plain_name(&catalog.columns[column].name) == plain_name(name))
                 })
         };
-        let (plate, well) = (own("plate"), own("well"));
+        let plate = own("plate");
+        let well = own("well");
         let numbers = file.columns.iter().enumerate().filter(|(column, _)| ![plate, well].contains(&Some(*column)));
         let numbers = numbers.filter_map(|(column, name)| Some((column, of_cells(name)?))).collect_vec();
         let source_row = find_name(file.columns.iter().map(String::as_str), SOURCE_ROW);

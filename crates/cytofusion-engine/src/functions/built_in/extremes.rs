@@ -32,7 +32,8 @@ impl<T: ArrowPrimitiveType> GroupsAccumulator for Extremes<T> {
         self.groups.resize(count, None);
         let present = GroupedValues::present(arguments, groups, passing)?;
         let values = present.arrays[0].as_primitive::<T>();
-        let (of_slice, is_max) = (if self.is_max { max::<T> } else { min::<T> }, self.is_max);
+        let of_slice = if self.is_max { max::<T> } else { min::<T> };
+        let is_max = self.is_max;
         for (group, rows) in present.runs() {
             let of_run = if rows.len() > 1 { of_slice(&values.slice(rows.start, rows.len())) } else { None };
             let new = of_run.unwrap_or(values.value(rows.start));

@@ -83,7 +83,8 @@ impl ScanReader {
     }
 
     fn open(&self, piece: &ScanPiece) -> Result<CellBatches> {
-        let (screen, columns) = (&self.wells.screen, self.recipe.read().map(|(_, column)| column).collect_vec());
+        let screen = &self.wells.screen;
+        let columns = self.recipe.read().map(|(_, column)| column).collect_vec();
         let Some(part) = &piece.part else { return Ok(self.without_columns(&piece.rows)) };
         let is_wanted = |well: u32| piece.rows.contains(&self.wells.first_rows[well as usize]);
         Ok(match screen.read_few(part, &columns, is_wanted)? {

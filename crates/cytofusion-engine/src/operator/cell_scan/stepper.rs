@@ -100,7 +100,8 @@ impl Stepper {
         let SlotSource::Well(column) = self.recipe.sources[slot] else {
             return cells.slots[slot].clone().ok_or_else(|| internal_datafusion_err!("a slot was dropped too soon"));
         };
-        let (values, rows) = (self.wells.rows.column(column), &cells.well_rows);
+        let values = self.wells.rows.column(column);
+        let rows = &cells.well_rows;
         match Run::are_short(rows.values()) {
             true => Ok(take(values, rows, None)?),
             false => Ok(Run::repeat(values, &Run::all_in(rows.values()))?),

@@ -68,7 +68,9 @@ impl ScannedWells {
         let well = |place: &u32| &self.screen.wells[*place as usize];
         let cells_in = |places: &[u32]| places.iter().map(|place| well(place).cells).sum::<u64>();
         let total = cells_in(&self.places);
-        let (mut pieces, mut rows, mut cells_before) = (Vec::new(), 0..0, 0);
+        let mut pieces = Vec::new();
+        let mut rows = 0..0;
+        let mut cells_before = 0;
         for plate in self.places.chunk_by(|a, b| well(a).plate == well(b).plate) {
             rows = rows.end..rows.end + plate.len() as u32;
             let middle = cells_before + cells_in(plate) / 2;
@@ -93,7 +95,8 @@ async fn in_order(
 ) -> PlanResult<RecordBatch> {
     /// The batches are joined and then sorted, which makes two copies.
     const COPIES: usize = 3;
-    let (mut stream, mut batches) = (execute_stream(plan, scope.context.clone())?, Vec::new());
+    let mut stream = execute_stream(plan, scope.context.clone())?;
+    let mut batches = Vec::new();
     while let Some(batch) = stream.try_next().await? {
         let bytes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
         memory.try_grow(COPIES * bytes.sum::<Result<usize, _>>()?)?;

@@ -124,7 +124,8 @@ fn keys_at(rows: &UInt32Array, keys: &[Key], cell_keys: &[ArrayRef], cells: &Rec
         let coded = cells.column(column).as_dictionary::<UInt32Type>();
         Ok(take(coded.values(), &take(coded.keys(), rows, None)?, None)?)
     };
-    let (mut cell_keys, mut values) = (cell_keys.iter(), Vec::new());
+    let mut cell_keys = cell_keys.iter();
+    let mut values = Vec::new();
     for key in keys {
         values.push(match (!key.is_of_wells).then(|| cell_keys.next()).flatten() {
             Some(of_cells) => take(of_cells, rows, None)?,

@@ -46,7 +46,8 @@ impl Totals {
             Some((values, counted)) => Some(filter(values, counted)?),
             None => summed.cloned(),
         };
-        let (mut rows, mut kept) = (0..0, 0..0);
+        let mut rows = 0..0;
+        let mut kept = 0..0;
         for run in runs {
             rows = rows.end..rows.end + run.length as usize;
             let count =

@@ -34,7 +34,8 @@ impl Conflict {
 impl Kept {
     /// Refuses what an archived plate cannot follow. A stale one that cannot stays as it was.
     pub fn settle_conflicts(&mut self, job: &Job, status: &PlateStatus) -> Result<()> {
-        let (archived, will_publish) = (&status.archived, !status.sound_plates().is_empty());
+        let archived = &status.archived;
+        let will_publish = !status.sound_plates().is_empty();
         let named = named_columns(&job.config, &SqlConditions)?;
         let counted = self.plates.iter().filter(|plate| plate.was_analysed());
         let of_other_kind =
@@ -104,7 +105,9 @@ impl KeptPlate {
 
     /// The settings that all plates must share to be compared.
     fn other_settings(&self, job: &Job) -> Option<Conflict> {
-        let (then, now, screen) = (&self.config, &job.config, &job.design.screen);
+        let then = &self.config;
+        let now = &job.config;
+        let screen = &job.design.screen;
         let in_map = screen.well_columns.iter().filter(|column| column.is_from_platemap).map(|column| &column.name);
         let in_map = in_map.chain(self.originals.map_columns.iter().flatten()).map(String::as_str).collect_vec();
         let time_in_cells = |config: &Config| {

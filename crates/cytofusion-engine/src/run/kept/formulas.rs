@@ -23,7 +23,8 @@ impl Kept {
         }
         let cells = CellColumns::of(&job.design.screen).schema;
         let formulas = Formula::all(&job.config, &cells, &job.models)?;
-        let (mut parts, mut lack) = (Vec::new(), vec![Vec::new(); formulas.len()]);
+        let mut parts = Vec::new();
+        let mut lack = vec![Vec::new(); formulas.len()];
         // Most plates were read with the same formulas, which are planned once.
         let mut planned: HashMap<_, Vec<Formula>> = HashMap::new();
         for plate in self.plates.iter().filter(|_| !formulas.is_empty()) {

@@ -89,7 +89,9 @@ fn rewrite(plan: Plan) -> Result<Transformed<Plan>> {
 /// The `last` aggregate without a repartition before it. That would gather thousands of states into a batch, however
 /// many values each holds.
 fn in_one_partition(last: &AggregateExec, states: Plan) -> Result<Plan> {
-    let (keys, calls, filters) = (last.group_expr().clone(), last.aggr_expr().to_vec(), last.filter_expr().to_vec());
+    let keys = last.group_expr().clone();
+    let calls = last.aggr_expr().to_vec();
+    let filters = last.filter_expr().to_vec();
     Ok(Arc::new(AggregateExec::try_new(AggregateMode::Final, keys, calls, filters, states, last.input_schema())?))
 }
 
@@ -124,7 +126,8 @@ fn is_never_null(argument: &PhysicalExprRef) -> bool {
 
 /// The partial states of `count(*)`, with no cell read: each well's number of cells is known.
 fn counts_of_wells(partial: &AggregateExec, keys: &[PhysicalExprRef], scan: &Rewriting) -> Result<Plan> {
-    let (wells, schema) = (&scan.recipe.wells, partial.schema());
+    let wells = &scan.recipe.wells;
+    let schema = partial.schema();
     let keys: Vec<_> = keys.iter().map(|key| scan.on_wells(key)).try_collect()?;
     let columns = keys.into_iter().chain(std::iter::repeat(column_of(&wells.schema(), CELLS_OF_WELL)));
     let named = columns.zip(schema.fields()).map(|(column, field)| (column, field.name().clone()));
@@ -132,7 +135,8 @@ fn counts_of_wells(partial: &AggregateExec, keys: &[PhysicalExprRef], scan: &Rew
 }
 
 fn total_of(function: &AggregateFunctionExpr) -> Option<TotalKind> {
-    let (own, is_double) = (function.fun().inner(), *function.field().data_type() == DataType::Float64);
+    let own = function.fun().inner();
+    let is_double = *function.field().data_type() == DataType::Float64;
     if function.is_distinct() || function.expressions().len() != 1 {
         None
     } else if own.is::<Count>() {
@@ -147,7 +151,8 @@ fn total_of(function: &AggregateFunctionExpr) -> Option<TotalKind> {
 /// Whether to finish the groups plate by plate. That saves memory where values are held, if the plates are enough for
 /// the threads and each fits: a plate's groups cannot spill.
 fn pays_by_plate(scan: &Rewriting, aggregation: &Aggregation) -> bool {
-    let (screen, selection) = (&scan.open.screen, &scan.scan.selection);
+    let screen = &scan.open.screen;
+    let selection = &scan.scan.selection;
     let plates = selection.wells.iter().map(|&well| screen.wells[well as usize].plate).dedup().collect_vec();
     let largest = plates.iter().map(|&plate| screen.cells_of(plate)).max().unwrap_or(0);
     let one_by_one: usize = plates.iter().map(|&plate| screen.rows_of(&screen.plates[plate].parts)).sum();

@@ -45,7 +45,8 @@ fn is_safe(part: &PhysicalExprRef, schema: &Schema) -> bool {
         };
     }
     if let Some(cast) = part.downcast_ref::<CastExpr>() {
-        let (from, to) = (type_of(cast.expr()), cast.cast_type());
+        let from = type_of(cast.expr());
+        let to = cast.cast_type();
         return cast.is_bigger_cast(&from)
             || from.is_string() && to.is_string()
             || from.is_numeric() && to.is_floating();

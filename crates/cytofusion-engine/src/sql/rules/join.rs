@@ -144,7 +144,8 @@ fn join_wells(join: &Join, side: JoinSide, mut scan: Rewriting, other: &Plan, wh
     let (left, right) = in_order(side, scan.recipe.wells.clone(), other.clone());
     let joined: Plan = match join.hash {
         Some(hash) => {
-            let (mode, nulls) = (*hash.partition_mode(), hash.null_equality());
+            let mode = *hash.partition_mode();
+            let nulls = hash.null_equality();
             Arc::new(HashJoinExec::try_new(left, right, keys, filter, &join.kind, None, mode, nulls, hash.null_aware)?)
         }
         None if join.kind == JoinType::Inner => Arc::new(CrossJoinExec::new(left, right)),

@@ -144,7 +144,8 @@ impl<'a> Rewriting<'a> {
 
     /// Keeps the cells that meet `predicate`. A term that may fail sees only the rows that passed those before it.
     pub fn filter(&mut self, predicate: &PhysicalExprRef) -> Result<()> {
-        let (mut of_wells, mut of_cells) = (None::<PhysicalExprRef>, Vec::<Vec<PhysicalExprRef>>::new());
+        let mut of_wells = None::<PhysicalExprRef>;
+        let mut of_cells = Vec::<Vec<PhysicalExprRef>>::new();
         for term in split_conjunction(predicate) {
             let may_fail = self.may_fail(term);
             if self.can_move_to_wells(term) && (of_cells.is_empty() || !may_fail) {

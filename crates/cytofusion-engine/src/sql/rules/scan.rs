@@ -77,7 +77,8 @@ fn with_projection(projection: &ProjectionExec) -> Result<Option<Plan>> {
 
 /// The input of a sort with a limit, without most of the cells that come too late. Their wells' names are never copied.
 fn with_first_rows(sort: &SortExec) -> Result<Option<Plan>> {
-    let (key, count) = (sort.expr().first(), sort.fetch().filter(|count| (1..=MAX_FIRST_ROWS).contains(count)));
+    let key = sort.expr().first();
+    let count = sort.fetch().filter(|count| (1..=MAX_FIRST_ROWS).contains(count));
     let is_number = key.expr.data_type(&sort.input().schema())?.is_numeric();
     let is_plain = is_number && !is_volatile(&key.expr) && !has_lambda(&key.expr);
     let Some((mut scan, count)) = Rewriting::of(sort.input()).filter(|_| is_plain).zip(count) else { return Ok(None) };

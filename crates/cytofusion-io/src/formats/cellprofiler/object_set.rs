@@ -68,7 +68,8 @@ pub(crate) fn group_tables(tables: Vec<SavedTable>) -> (Vec<ObjectSet>, Vec<Save
 
     let mut sets =
         prefixes.into_iter().map(|prefix| ObjectSet { prefix, image: None, objects: Vec::new() }).collect_vec();
-    let (mut alone, mut others) = (Vec::new(), Vec::new());
+    let mut alone = Vec::new();
+    let mut others = Vec::new();
     for table in tables {
         let fitting = sets.iter_mut().filter(|set| strip_prefix(&table.name, &set.prefix).is_some());
         match fitting.max_by_key(|set| set.prefix.len()) {

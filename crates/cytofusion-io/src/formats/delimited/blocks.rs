@@ -73,7 +73,8 @@ impl RowReader for TextLayout {
     }
 
     fn read_again(&self, saved: &SavedTable, origin: &Range<i128>, chunk: &mut ChunkBuilder) -> Result<()> {
-        let (start, bytes) = (origin.start as u64, (origin.end - origin.start) as usize);
+        let start = origin.start as u64;
+        let bytes = (origin.end - origin.start) as usize;
         let mut text = Vec::with_capacity(bytes);
         self.open_at(&saved.path, start)?
             .take(bytes as u64)
@@ -143,11 +144,13 @@ impl TextLayout {
 
     /// Blocks of about `size`, or larger where a row is.
     fn blocks(&self, path: &Path, size: usize) -> Result<impl Iterator<Item = Result<TextBlock>> + Send> {
-        let (mut file, mut rest, mut start) =
-            (Some(self.open_at(path, self.header_bytes)?), Vec::new(), self.header_bytes);
+        let mut file = Some(self.open_at(path, self.header_bytes)?);
+        let mut rest = Vec::new();
+        let mut start = self.header_bytes;
         let room = size.min(path.metadata().map_or(0, |file| file.len() as usize));
         Ok(std::iter::from_fn(move || {
-            let (mut reader, mut text) = (file.take()?, std::mem::take(&mut rest));
+            let mut reader = file.take()?;
+            let mut text = std::mem::take(&mut rest);
             text.reserve_exact(room);
             loop {
                 match reader.by_ref().take(size as u64).read_to_end(&mut text) {
@@ -202,9 +205,11 @@ impl TextLayout {
         TextBlock { text: block, start }: &TextBlock,
         chunk: &mut ChunkBuilder,
     ) -> Result<()> {
-        let (plan, lines) = (chunk.plan.clone(), || self.lines_before(&saved.path, *start));
+        let plan = chunk.plan.clone();
+        let lines = || self.lines_before(&saved.path, *start);
         let names = &saved.header.names;
-        let (mut rows, mut record) = (text::rows(block.as_slice(), self.separator), ByteRecord::new());
+        let mut rows = text::rows(block.as_slice(), self.separator);
+        let mut record = ByteRecord::new();
         while rows.read_byte_record(&mut record).map_err(|error| saved.cannot_read(error))? {
             // Files that were joined end to end repeat their header.
             let is_header = record.iter().zip(names).all(|(field, name)| {
@@ -248,7 +253,8 @@ mod tests {
 
     #[test]
     fn blocks_of_any_size_hold_the_rows_that_were_written() {
-        let (mut random, file) = (ChaCha8Rng::seed_from_u64(1), tempfile::NamedTempFile::new().unwrap());
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        let file = tempfile::NamedTempFile::new().unwrap();
         for case in 0..600 {
             let pieces = &["1.5", "µ", "x y", ",", ";", "\"", "\n", "\r\n"][..random.random_range(1..=8)];
             let mut value = |_| (0..random.random_range(0..4)).map(|_| *pieces.choose(&mut random).unwrap()).join("");
@@ -264,7 +270,8 @@ mod tests {
             drop(writer);
 
             let layout = TextLayout { separator, mark_bytes: (case % 3 > 0).then_some(0), ..TextLayout::default() };
-            let (mut found, mut bytes) = (Vec::new(), 0);
+            let mut found = Vec::new();
+            let mut bytes = 0;
             for block in layout.blocks(file.path(), random.random_range(1..120)).unwrap() {
                 let TextBlock { text, start } = block.unwrap();
                 assert_eq!(start, bytes, "case {case}");

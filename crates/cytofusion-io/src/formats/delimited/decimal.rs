@@ -21,7 +21,8 @@ const TAIL_MASKS: [[u8; TAIL]; 2] = [[0; TAIL], [0xFF; TAIL]];
 
 /// For each count of decimal places k: 10^k, the bits that it takes, and 2^(62 + bits) / 10^k rounded down.
 const POWERS: [(u64, u32, u64); MAX_DIGITS + 1] = {
-    let (mut powers, mut places) = ([(0, 0, 0); MAX_DIGITS + 1], 0);
+    let mut powers = [(0, 0, 0); MAX_DIGITS + 1];
+    let mut places = 0;
     while places <= MAX_DIGITS {
         let power = 10_u64.pow(places as u32);
         let bits = power.ilog2() + 1;
@@ -120,7 +121,8 @@ mod tests {
 
     #[test]
     fn every_number_is_the_one_that_the_standard_library_reads() {
-        let (mut random, mut taken) = (ChaCha8Rng::seed_from_u64(1), 0);
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        let mut taken = 0;
         for case in 0..400_000 {
             let number = random.random_range(-1.0..1.0) * 10_f64.powi(random.random_range(-3..9));
             let text = match case % 4 {

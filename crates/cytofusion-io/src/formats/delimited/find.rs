@@ -39,7 +39,8 @@ fn find(files: Vec<FoundFile>, context: &FormatContext, found: &mut FoundExports
         folders.entry(file.path.parent().unwrap_or(Path::new("")).into()).or_default().push(file);
     }
     let folders: Vec<_> = folders.into_par_iter().map(|(path, files)| folder(context, &path, files)).collect();
-    let (mut loose, mut empty_images) = (Vec::new(), Vec::new());
+    let mut loose = Vec::new();
+    let mut empty_images = Vec::new();
     for (sets, others) in folders {
         for (argument, path, mut set) in sets {
             let empty_image = set.as_mut().ok().and_then(|set| set.image.take_if(|image| image.is_blank()));
@@ -172,7 +173,8 @@ fn choose_tables(
         loose.iter().filter(|(_, table)| is_from_instrument(table)).map(|(file, _)| file.argument).collect();
 
     let is_alone = matches!(loose.as_slice(), [(file, _)] if file.is_named);
-    let (mut taken, mut passed_over) = (Vec::new(), Vec::new());
+    let mut taken = Vec::new();
+    let mut passed_over = Vec::new();
     for ((file, table), looks_like_cells) in loose.into_iter().zip(looks) {
         let is_among_text = !recognised.contains(&file.argument) || with_instrument.contains(&file.argument);
         let (is_taken, is_worth_naming) = match &table {

@@ -10,7 +10,8 @@ use crate::formats::spooled::chunks::{ChunkBuilder, Parse};
 
 /// Pushes the planned columns of every row. `None` as soon as any row needs the general reader.
 pub(super) fn parse(block: &[u8], separator: u8, names: &[String], chunk: &mut ChunkBuilder) -> Option<()> {
-    let (plan, mut start) = (chunk.plan.clone(), 0);
+    let plan = chunk.plan.clone();
+    let mut start = 0;
     for end in memchr2_iter(b'\n', b'\r', block).chain([block.len()]) {
         let line_start = std::mem::replace(&mut start, end + 1);
         let line = &block[line_start..end];
@@ -131,7 +132,8 @@ impl<'a> LineCursor<'a> {
             if separators >= fields {
                 break;
             }
-            (self.at, fields) = (self.at + stretch.len(), fields - separators);
+            self.at += stretch.len();
+            fields -= separators;
         }
         for _ in 0..fields {
             let rest = self.line.get(self.at..)?;
@@ -156,8 +158,9 @@ mod tests {
 
     #[test]
     fn what_is_parsed_quickly_is_what_the_csv_crate_reads() {
-        let (mut random, spool, mut parsed) =
-            (ChaCha8Rng::seed_from_u64(1), Arc::new(Spool::new(std::env::temp_dir())), 0);
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        let spool = Arc::new(Spool::new(std::env::temp_dir()));
+        let mut parsed = 0;
         let fields = [
             "1.5",
             "-2e3",
@@ -176,7 +179,8 @@ mod tests {
             ",",
         ];
         for case in 0..3000 {
-            let (width, fields) = (random.random_range(1..50), &fields[..random.random_range(1..=fields.len())]);
+            let width = random.random_range(1..50);
+            let fields = &fields[..random.random_range(1..=fields.len())];
             let mut row = |_| format!("1,{}", (1..=width).map(|_| fields.choose(&mut random).unwrap()).join(","));
             let text = (0..2).map(&mut row).join(["\n", "\r\n", "\n\n"][case % 3]);
             let plan: ParsePlan = (0..=width)

@@ -39,7 +39,8 @@ pub(crate) fn sniff(path: &Path, context: &FormatContext) -> Result<SavedTable> 
     } else if !has_extension(path, TEXT_EXTENSIONS) {
         refuse_unread_format(path)?;
     }
-    let (encoding, keys) = (context.inputs.config.encoding, &context.inputs.keys);
+    let encoding = context.inputs.config.encoding;
+    let keys = &context.inputs.keys;
     let head = head(path, open_text(path, encoding)?)?;
     let readings = text::separators_in(&head).map(|separator| SeparatorTrial::of(&head, separator)).collect_vec();
     if readings.iter().any(|reading| measured_grids(&reading.sheet, keys).is_some()) {
@@ -82,7 +83,8 @@ fn table(path: &Path, readings: &[SeparatorTrial], layout: TextLayout, context: 
     let rows = &reading.sheet.rows;
     let header_bytes = reading.ends[header.last_place(rows, keys)];
     let layout = TextLayout { separator: reading.separator, header_bytes, ..layout };
-    let (above, header) = (&rows[..header.place()], &rows[header.place()]);
+    let above = &rows[..header.place()];
+    let header = &rows[header.place()];
     let has_preamble = above.iter().any(|row| row.cell(0).eq_ignore_ascii_case("[Data]"));
     let facts = if has_preamble { facts(above) } else { Vec::new() };
     let objects = object_row(above.last(), header);
@@ -105,7 +107,8 @@ fn mark_bytes(path: &Path, encoding: Option<TextEncoding>, head: &str) -> Option
 /// The start of the file in whole lines: enough to hold a header of any width and a few rows.
 fn head(path: &Path, text: impl Read) -> Result<String> {
     let mut file = BufReader::new(text.take(MAX_ROW_BYTES as u64));
-    let (mut bytes, mut more_lines) = (Vec::new(), 4);
+    let mut bytes = Vec::new();
+    let mut more_lines = 4;
     while more_lines > 0 && file.read_until(b'\n', &mut bytes).map_err(|error| unreadable_text(path, &error))? > 0 {
         more_lines -= usize::from(bytes.len() > HEAD_BYTES / 4);
     }

@@ -35,7 +35,8 @@ pub(super) fn as_text(path: &Path, context: &FormatContext) -> Result<Vec<u8>> {
     if sheets.iter().any(is_chosen) {
         sheets.retain(is_chosen);
     }
-    let (mut drawn, mut tables) = (Vec::new(), Vec::new());
+    let mut drawn = Vec::new();
+    let mut tables = Vec::new();
     for sheet in &sheets {
         match measured_grids(sheet, keys) {
             Some(grids) => drawn.push(grids),
@@ -88,7 +89,8 @@ impl<'a> SheetTable<'a> {
 
     /// With whatever stands above the header, as Harmony's preamble does.
     fn whole(&self) -> Result<Vec<u8>> {
-        let (mut text, columns) = (TextWriter::new(), self.columns());
+        let mut text = TextWriter::new();
+        let columns = self.columns();
         self.sheet.rows.iter().try_for_each(|row| text.write(columns.clone().map(|column| row.cell(column))))?;
         text.finish()
     }

@@ -90,7 +90,8 @@ impl ParsedTable {
             .zip(&stats)
             .map(|(of, stats)| matches!(of, Type::Decimals) && stats.has_values && !stats.has_fractions)
             .collect();
-        let (mut blocks, mut rows) = (Vec::new(), 0);
+        let mut blocks = Vec::new();
+        let mut rows = 0;
         for chunk in spooled.chunks {
             let first_row = rows;
             rows += chunk.rows;
@@ -191,7 +192,8 @@ impl ParsedTable {
     }
 
     pub fn column(&self, column: usize, rows: Range<usize>) -> Result<ArrayRef> {
-        let (mut slots, mut texts) = (vec![0_u64; rows.len()], Vec::new());
+        let mut slots = vec![0_u64; rows.len()];
+        let mut texts = Vec::new();
         let unparsed = self.unparsed(&[column]);
         for index in self.blocks_of(&rows) {
             let RowRange { first_row, chunk, .. } = &self.blocks[index];

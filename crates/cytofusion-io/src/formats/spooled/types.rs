@@ -36,7 +36,9 @@ pub(super) fn types(saved: &SavedTable, roles: &[Role], columns: &[ColumnStats])
 /// The decimal mark of the table's measurements. A table that mixes marks, or leaves `1,250` ambiguous, is refused.
 fn decimal_mark(saved: &SavedTable, roles: &[Role], columns: &[ColumnStats]) -> Result<Option<Mark>> {
     let measured = saved.header.names().zip(roles).zip(columns).filter(|((_, role), _)| **role == Role::Feature);
-    let (mut with_point, mut with_comma, mut with_either) = (Vec::new(), Vec::new(), Vec::new());
+    let mut with_point = Vec::new();
+    let mut with_comma = Vec::new();
+    let mut with_either = Vec::new();
     for ((name, _), column) in measured {
         match column.spellings.as_deref().filter(|text| text.is_mostly_numbers()) {
             None => with_point.extend(column.has_fractions.then_some(name)),

@@ -112,11 +112,13 @@ impl CellSource for View {
     }
 
     fn read(self: Arc<Self>, columns: &[usize], _: &[usize], row_groups: &[usize]) -> Result<RowBatches> {
-        let (wanted, mut held) = (columns.to_vec(), Vec::new());
+        let wanted = columns.to_vec();
+        let mut held = Vec::new();
         let mut columns = columns.iter().map(|&column| (self.layout.origins[column], None)).collect_vec();
         Ok(Box::new(Vec::from(row_groups).into_iter().map(move |row_group| {
             // The last batch's blocks are held until this one's are, since some are in both.
-            let (rows, spool) = (batch_range(row_group, self.rows), OnceCell::new());
+            let rows = batch_range(row_group, self.rows);
+            let spool = OnceCell::new();
             let parse = |(table, block, plan): (&ParsedTable, usize, ParsePlan)| {
                 table.measurements(block, &plan, || spool.get_or_init(|| table.new_spool()).clone())
             };

@@ -32,7 +32,8 @@ impl Screen {
         ];
 
         let chosen = inputs.config.features.iter().flat_map(|list| list.split(','));
-        let (mut phrases, mut example) = (Vec::new(), None);
+        let mut phrases = Vec::new();
+        let mut example = None;
         for (role, reason, mut columns) in kinds {
             columns.retain(|column| features.contains(column));
             if columns.len() == features.len() {

@@ -97,7 +97,8 @@ impl Screen {
     }
 
     fn plates_with_like_counts(&self) -> BTreeSet<usize> {
-        let (mut first_plates, mut suspects) = (HashMap::new(), BTreeSet::new());
+        let mut first_plates = HashMap::new();
+        let mut suspects = BTreeSet::new();
         for plate in 0..self.plates.len() {
             let counts =
                 self.wells_with_cells(plate).map(|well| (self.wells[well].well, self.wells[well].cells)).collect_vec();
@@ -111,10 +112,12 @@ impl Screen {
 
     /// Values count at single precision, so that a copy in another format has the same sums.
     fn well_sums(&self, file: usize, probes: &[usize]) -> Result<Sums> {
-        let (columns, file) =
-            (probes.iter().filter_map(|&probe| self.catalog.place(file, probe)).collect_vec(), &self.files[file]);
+        let columns = probes.iter().filter_map(|&probe| self.catalog.place(file, probe)).collect_vec();
+        let file = &self.files[file];
         self.cache.recall(("well sums", file.version(), &columns), || {
-            let (mut reader, mut sums, mut last) = (KeyReader::new(file.keys.clone()), Sums::new(), 0);
+            let mut reader = KeyReader::new(file.keys.clone());
+            let mut sums = Sums::new();
+            let mut last = 0;
             for rows in file.read_with_keys(columns.iter().copied(), &file.row_groups())? {
                 let (wells, arrays) = file.take_wells(&mut reader, rows?)?;
                 let mut hashes = vec![0_u64; wells.len()];

@@ -72,7 +72,8 @@ impl NumberCheck {
             false => FieldKey::of_rows(&arrays[..1], wells.len())?.into_iter().map(|key| key.0).collect(),
         };
         for (&well, &number) in wells.iter().zip(&numbers).filter(|_| arrays[0].data_type().is_numeric()) {
-            let (highest, well) = (&mut self.found.highest, well as usize);
+            let highest = &mut self.found.highest;
+            let well = well as usize;
             highest.resize(highest.len().max(well + 1), 0);
             highest[well] = highest[well].max(number);
         }

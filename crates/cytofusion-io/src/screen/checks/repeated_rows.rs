@@ -78,8 +78,10 @@ fn same_rows(file: &CellFile, has_numbers: bool, cells: &[u64]) -> Result<BTreeM
         // A few measurements can be equal by chance, and then a row's own number shows it to be another cell.
         identifiers.extend(of_kinds(file, &[Kind::Identifier]));
     }
-    let (mut reader, mut sample) = (KeyReader::new(file.keys.clone()), Vec::new());
-    let (mut first_row, mut has_fractions) = (1, false);
+    let mut reader = KeyReader::new(file.keys.clone());
+    let mut sample = Vec::new();
+    let mut first_row = 1;
+    let mut has_fractions = false;
     let limit = u64::MAX / cells.iter().sum::<u64>().div_ceil(MAX_SAMPLED_ROWS as u64).max(1);
     for rows in file.read_with_keys(features.iter().chain(&identifiers).copied(), &file.row_groups())? {
         let (wells, arrays) = file.take_wells(&mut reader, rows?)?;
@@ -107,7 +109,9 @@ fn same_rows(file: &CellFile, has_numbers: bool, cells: &[u64]) -> Result<BTreeM
 
     // A value that many cells of a well share is a coarse measurement, and no repeat.
     const MAX_COPIES: usize = 4;
-    let (mut found, mut within_wells, mut across_wells) = (BTreeMap::new(), 0, 0);
+    let mut found = BTreeMap::new();
+    let mut within_wells = 0;
+    let mut across_wells = 0;
     for alike in sample.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
         for twins in alike.chunk_by(|a, b| a.1 == b.1) {
             across_wells += twins.len() * (alike.len() - twins.len());
@@ -156,7 +160,8 @@ fn telling_columns(file: &CellFile, wells: &[u32]) -> Result<Option<Vec<usize>>>
         (0..file.kinds().len()).filter(may_tell).sorted_by_key(|&column| file.role(column) == Role::Feature);
     let candidates = candidates.take(SEARCHED_COLUMNS).collect_vec();
 
-    let (mut reader, mut cells) = (KeyReader::new(file.keys.clone()), Vec::new());
+    let mut reader = KeyReader::new(file.keys.clone());
+    let mut cells = Vec::new();
     let mut values = vec![Vec::new(); candidates.len()];
     for rows in file.read_with_keys(numbers.iter().chain(&candidates).copied(), &file.row_groups())? {
         let (own, arrays) = file.take_wells(&mut reader, rows?)?;

@@ -20,7 +20,8 @@ impl Screen {
             let name = self.catalog.columns[index].name.clone();
             let of_wells = self.well_columns.iter().position(|column| column.name == name);
             let in_file = |(file, file_index): &(usize, FileIndex)| {
-                let (cells, column) = (&self.files[*file], self.catalog.place(*file, index)?);
+                let cells = &self.files[*file];
+                let column = self.catalog.place(*file, index)?;
                 let read =
                     || self.cache.recall(("spellings", cells.source.version, column), || spellings(cells, column));
                 let found = file_index.spellings.get(&column).cloned().map_or_else(read, Ok);
@@ -57,7 +58,8 @@ impl Screen {
                 self.warnings.push(warning.detail(format!("in {places}")).detail("each counts as a missing value"));
             }
             let column = &mut self.catalog.columns[index];
-            (column.role, column.data_type) = (Role::Feature, DataType::Float64);
+            column.role = Role::Feature;
+            column.data_type = DataType::Float64;
             if let Some(position) = of_wells {
                 self.well_columns.remove(position);
             }

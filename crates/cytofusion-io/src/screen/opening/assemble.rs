@@ -198,7 +198,8 @@ impl Screen {
             None => self.dividing_columns.push(column),
             Some(texts) if texts.iter().all(Option::is_none) => {}
             Some(texts) => {
-                let (name, values) = (self.catalog.columns[column].name.clone(), self.as_well_values(column, texts)?);
+                let name = self.catalog.columns[column].name.clone();
+                let values = self.as_well_values(column, texts)?;
                 self.well_columns.push(WellColumn { name, values, is_from_platemap: false });
             }
         }

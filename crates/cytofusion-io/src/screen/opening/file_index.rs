@@ -105,15 +105,16 @@ impl FileIndex {
         let mut numbers = NumberCheck::of(file).filter(|_| is_checked || is_small);
         let mut reader = KeyReader::new(file.keys.clone());
         let mut seen = WellsSeen::new(file.source.info.row_group_rows.iter().sum(), room);
-        let (mut row_group_plates, mut is_coded) = (Vec::new(), false);
+        let mut row_group_plates = Vec::new();
+        let mut is_coded = false;
         let still_read = |metadata: &[Metadata]| metadata.iter().filter_map(Metadata::still_read).collect_vec();
         let unreadable = |error| Error::cannot_read(file.path(), error);
         // The first row group goes alone, since it shows most of the columns that differ within wells.
         let row_groups = file.row_groups();
         let (first, others) = row_groups.split_at(row_groups.len().min(1));
         for row_groups in first.chunks(1).chain(others.chunks(ROW_GROUPS_AT_ONCE)) {
-            let (coded_columns, numbered) =
-                (still_read(&metadata), numbers.iter().flat_map(NumberCheck::columns).collect_vec());
+            let coded_columns = still_read(&metadata);
+            let numbered = numbers.iter().flat_map(NumberCheck::columns).collect_vec();
             let _prefetched =
                 file.prefetch([&file.keys.columns()[..], &coded_columns, &numbered].concat().into_iter(), row_groups)?;
             for (&row_group, coded) in row_groups.iter().zip(file.read_coded(&coded_columns, row_groups)?) {
@@ -205,7 +206,8 @@ pub(super) fn features_like_metadata(file: &CellFile) -> Result<Vec<usize>> {
     /// A file with so few rows may be a well with one cell. A longer one with no well twice is a table of wells.
     const FEW_ROWS: usize = 8;
     const COLUMNS_AT_ONCE: usize = 64;
-    let (cells, sizes) = (file.source.cells()?, &file.source.info.row_group_rows);
+    let cells = file.source.cells()?;
+    let sizes = &file.source.info.row_group_rows;
     let candidates = file.features().filter(|&column| cells.may_repeat(column)).collect_vec();
     let Some(row_group) = sizes.iter().position(|&rows| rows > 0).filter(|_| !candidates.is_empty()) else {
         return Ok(Vec::new());

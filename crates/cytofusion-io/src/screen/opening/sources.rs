@@ -230,7 +230,8 @@ impl CachingOpener {
                 (source.fields, source.info, Some(cells))
             }
         };
-        let (path, own) = (found.path.clone(), self.clone());
+        let path = found.path.clone();
+        let own = self.clone();
         let open = Box::new(move |spool: Option<&Arc<Spool>>| own.open_again(&found, &policy, spool));
         let mut source = Source::on_demand(&path, fields, info, cells.as_ref(), open);
         source.version = version;

@@ -52,11 +52,14 @@ impl Screen {
 
     /// One of the catalogue's columns, in pieces, at some ascending `rows` of those of `part`.
     fn fetch_from(&self, part: &Part, mut rows: &[usize], column: usize) -> Result<Vec<ArrayRef>> {
-        let (file, data_type) = (&self.files[part.file], &self.catalog.columns[column].data_type);
+        let file = &self.files[part.file];
+        let data_type = &self.catalog.columns[column].data_type;
         let Some(place) = self.catalog.place(part.file, column) else {
             return Ok(vec![new_null_array(data_type, rows.len())]);
         };
-        let (mut batches, mut pieces, mut passed) = (file.read(vec![place], &part.row_groups)?, Vec::new(), 0);
+        let mut batches = file.read(vec![place], &part.row_groups)?;
+        let mut pieces = Vec::new();
+        let mut passed = 0;
         while !rows.is_empty() {
             let (count, arrays) = batches.next().ok_or_else(|| Error::changed(file.path()))??;
             let here = rows.split_off(..rows.partition_point(|&row| row < passed + count)).unwrap_or_default();
@@ -72,7 +75,8 @@ impl Screen {
     fn locate(&self, mut cells: &[CellId]) -> (Part, Vec<usize>) {
         let mut part = Part { file: cells[0].file, row_groups: Vec::new() };
         let mut rows = Vec::with_capacity(cells.len());
-        let (mut end, mut skipped) = (0, 0);
+        let mut end = 0;
+        let mut skipped = 0;
         for (group, &size) in self.files[part.file].source.info.row_group_rows.iter().enumerate() {
             end += size;
             match cells.split_off(..cells.partition_point(|cell| cell.row < end)).unwrap_or_default() {

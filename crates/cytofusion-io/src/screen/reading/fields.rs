@@ -35,7 +35,8 @@ impl FieldKey {
                 continue;
             }
             // The cells of a field mostly follow each other, so its name is hashed once.
-            let (texts, mut keys) = (as_text(column)?, keys.iter_mut());
+            let texts = as_text(column)?;
+            let mut keys = keys.iter_mut();
             for (rows, text) in texts.iter().dedup_with_count() {
                 let hash = XxHash64::oneshot(0, text.unwrap_or("").as_bytes());
                 keys.by_ref().take(rows).for_each(|key| mix(key, hash));

@@ -32,7 +32,8 @@ impl RowWells {
     /// Also starts reading the file's `columns`, whose batches are for [`Self::take`].
     pub fn open(screen: &Screen, part: &Part, columns: Vec<usize>) -> Result<(Self, RowBatches)> {
         let file = screen.files[part.file].clone();
-        let (reader, numbers) = (KeyReader::new(file.keys.clone()), screen.well_numbers.clone());
+        let reader = KeyReader::new(file.keys.clone());
+        let numbers = screen.well_numbers.clone();
         let kept = screen.kept_wells[part.file].clone();
         let mut wells =
             Self { file, reader, numbers, known: Vec::new(), ahead: None, row_groups: VecDeque::new(), kept };
@@ -72,7 +73,8 @@ impl RowWells {
     }
 
     fn read_ahead(&mut self) -> Result<VecDeque<WellReader>> {
-        let (mut row_groups, mut rows) = (Vec::new(), 0);
+        let mut row_groups = Vec::new();
+        let mut rows = 0;
         while let Some(row_group) = self.row_groups.pop_front_if(|_| rows < ROWS_AT_ONCE) {
             rows += self.file.source.info.row_group_rows[row_group];
             row_groups.push(row_group);

@@ -79,7 +79,8 @@ impl Screen {
 
     /// Divides `parts`, in order, into `shares` of about as many rows each. Some shares may be empty.
     pub fn divide(&self, parts: &[Part], shares: usize) -> Vec<Vec<Part>> {
-        let (total, shares) = (self.rows_of(parts), shares.max(1));
+        let total = self.rows_of(parts);
+        let shares = shares.max(1);
         let mut divided: Vec<Vec<Part>> = vec![Vec::new(); shares];
         let mut before = 0;
         for (file, &row_group) in parts.iter().flat_map(|part| std::iter::repeat(part.file).zip(&part.row_groups)) {
@@ -139,7 +140,8 @@ impl Screen {
         is_wanted: impl Fn(u32) -> bool,
     ) -> Result<Option<Vec<CellBatch>>> {
         let places: Option<Vec<usize>> = columns.iter().map(|&column| self.catalog.place(part.file, column)).collect();
-        let (file, runs) = (&self.files[part.file], self.runs[part.file].as_ref().filter(|_| self.filter.is_none()));
+        let file = &self.files[part.file];
+        let runs = self.runs[part.file].as_ref().filter(|_| self.filter.is_none());
         let Some((places, runs)) = places.zip(runs) else { return Ok(None) };
         let wanted =
             |row_group: usize| runs[row_group].iter().copied().filter(|run| is_wanted(run.value)).collect_vec();
@@ -149,7 +151,8 @@ impl Screen {
         }
         let mut batches = Vec::new();
         for &row_group in &part.row_groups {
-            let (mut ranges, mut rows) = (Vec::new(), 0..0);
+            let mut ranges = Vec::new();
+            let mut rows = 0..0;
             for run in &runs[row_group] {
                 rows = rows.end..rows.end + run.length as usize;
                 ranges.extend(is_wanted(run.value).then(|| rows.clone()));

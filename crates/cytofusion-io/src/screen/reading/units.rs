@@ -28,7 +28,9 @@ impl Screen {
             parts.flat_map(|part| part.row_groups.iter().map(|&row_group| (part.file, row_group)))
         };
         let mut units: Vec<Vec<&[usize]>> = Vec::new();
-        let (mut touched, mut read, mut own) = (HashSet::new(), 0, 0);
+        let mut touched = HashSet::new();
+        let mut read = 0;
+        let mut own = 0;
         for set in sets.into_iter().sorted_by_key(|set| row_groups(set).next()) {
             let cells: u64 = set.iter().map(|&plate| self.cells_of(plate)).sum();
             let is_read = |row_group| touched.contains(&row_group);
@@ -38,7 +40,9 @@ impl Screen {
                 Some(unit) => unit.push(set),
                 None => {
                     units.push(vec![set]);
-                    (touched, read, own) = (HashSet::new(), 0, 0);
+                    touched = HashSet::new();
+                    read = 0;
+                    own = 0;
                 }
             }
             own += cells;

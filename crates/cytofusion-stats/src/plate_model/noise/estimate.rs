@@ -27,7 +27,8 @@ const MAX_REPLICATES: usize = 8;
 
 impl Noise {
     pub fn fit(corrected: &Corrected) -> Result<Self, StorageError> {
-        let (model, width) = (corrected.model, corrected.values.width());
+        let model = corrected.model;
+        let width = corrected.values.width();
         let total = |blocks: &[WeightedSquares]| blocks.iter().fold(WeightedSquares::new(width), WeightedSquares::plus);
         let between = |block: &WellBlock| replicate_squares(corrected, block);
         let of_replicates: Vec<WeightedSquares> = model.blocks.par_iter().map(between).collect::<Result<_, _>>()?;
@@ -58,7 +59,8 @@ impl Noise {
             model.blocks.par_iter().map(among).collect::<Result<_, StorageError>>()?;
         let controls = total(&of_controls);
 
-        let (control_variances, replicate_variances) = (controls.variances(), replicates.variances());
+        let control_variances = controls.variances();
+        let replicate_variances = replicates.variances();
         let prior = controls.df.mapv(|df| df.min(PRIOR_REPLICATES));
         let drawn = (&replicates.sums + &prior * control_variances.mapv(|variance| variance.max(0.0)))
             / (&replicates.df + &prior);

@@ -109,7 +109,8 @@ impl Pattern {
         let across = |place: u8, [first, last]: [u8; 2]| {
             f32::from(place.wrapping_sub(first)) / f32::from(last.wrapping_sub(first).max(1))
         };
-        let (y, x) = (2.0 * across(well.row, rows) - 1.0, 2.0 * across(well.column, columns) - 1.0);
+        let y = 2.0 * across(well.row, rows) - 1.0;
+        let x = 2.0 * across(well.column, columns) - 1.0;
         match self {
             Self::Edge(sides) => EDGE_DECAY.powi(depth(sides).into()),
             Self::Rim(sides) => f32::from(depth(sides) == 0),

@@ -85,7 +85,8 @@ impl PatternSearch<'_> {
         let (mut remainder, whole_squares) = Remainder::new(self, &fit);
         let fitted = fit.weights.iter().filter(|&&weight| weight > 0.0).count();
         let spare_wells = fitted as f64 - fit.level_weights.iter().filter(|&&weight| weight > 0.0).count() as f64;
-        let (mut chosen, mut open) = (Vec::new(), (0..shapes.nrows()).collect_vec());
+        let mut chosen = Vec::new();
+        let mut open = (0..shapes.nrows()).collect_vec();
         while chosen.len() < MAX_PATTERNS.min((spare_wells / WELLS_FOR_A_PATTERN) as usize) {
             open.retain(|&row| remainder.new_squares[row] > MIN_NEW_SHARE * whole_squares[row]);
             let mut taken = None;
@@ -119,7 +120,8 @@ impl PatternSearch<'_> {
         let totals = fit.weights.dot(&remainder.residuals.mapv(|residual| residual * residual));
         let varying = totals.iter().filter(|&&total| total > 0.0).count().max(1);
         let limit = |tests: usize| -Normal::standard().inverse_cdf(FALSE_PATTERN_RATE / tests.max(1) as f64);
-        let (sketch_limit, single_limit) = (limit(open.len()), limit(open.len() * varying));
+        let sketch_limit = limit(open.len());
+        let single_limit = limit(open.len() * varying);
         let width = self.survey.sketch_width;
         let of_sketch: f32 = totals.iter().take(width).sum();
         let margin = |&row: &usize| {
@@ -181,7 +183,8 @@ impl PatternSearch<'_> {
         if of_controls.abs() < MIN_CONTROL_SHARE * term.variance.sqrt() {
             return false;
         }
-        let (expected, found) = (effect * of_controls, from_library(&(self.values - &fit.position_in(self.values))));
+        let expected = effect * of_controls;
+        let found = from_library(&(self.values - &fit.position_in(self.values)));
         found.dot(&expected) < MIN_CONTROL_SHARE * expected.dot(&expected)
     }
 
@@ -201,7 +204,8 @@ impl PatternSearch<'_> {
 impl Remainder {
     /// What the levels of `fit` leave. Also returns each pattern's whole weighted square.
     fn new(search: &PatternSearch, fit: &PositionFit) -> (Self, Array1<f32>) {
-        let (shapes, levels) = (&search.matrix.values, &search.block.levels);
+        let shapes = &search.matrix.values;
+        let levels = &search.block.levels;
         let residuals = fit.about_levels(search.values.clone());
         let products = shapes.dot(&(&residuals * &fit.weights.view().insert_axis(Axis(1))));
         let mut whole_squares = Array1::zeros(shapes.nrows());

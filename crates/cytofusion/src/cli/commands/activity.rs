@@ -42,8 +42,9 @@ enum ActivityPart {
 
 impl ActivityArgs {
     pub fn execute(self) -> Result<Status> {
-        let (preparation, kind, options) =
-            (self.preparation.settings()?, self.kind.settings()?, self.options.settings()?);
+        let preparation = self.preparation.settings()?;
+        let kind = self.kind.settings()?;
+        let options = self.options.settings()?;
         if self.show == Some(ActivityPart::Labels) && kind.label.is_none() {
             return Err(Error::usage("--show labels needs their column").detail("name it with --label"));
         }

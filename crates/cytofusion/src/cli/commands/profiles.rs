@@ -40,10 +40,11 @@ pub struct ProfilesArgs {
 
 impl ProfilesArgs {
     pub fn execute(self) -> Result<Status> {
-        let (format, dropped_format) =
-            (Format::of_file(&self.out)?, self.dropped.as_deref().map(Format::of_file).transpose()?);
-        let (preparation, kind, mut options) =
-            (self.preparation.settings()?, self.kind.settings()?, self.options.settings()?);
+        let format = Format::of_file(&self.out)?;
+        let dropped_format = self.dropped.as_deref().map(Format::of_file).transpose()?;
+        let preparation = self.preparation.settings()?;
+        let kind = self.kind.settings()?;
+        let mut options = self.options.settings()?;
         // A configuration's treatment is for its hits. Only the flag turns wells into treatments here.
         let by_treatment = self.settings.has("treatment");
         let ((rows, columns), account) = self.sources.work(&self.settings, |context, results| {

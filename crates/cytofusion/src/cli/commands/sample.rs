@@ -34,7 +34,8 @@ pub struct SampleArgs {
 
 impl SampleArgs {
     pub fn execute(self) -> Result<Status> {
-        let (options, mut config) = (self.options.settings()?, self.settings.config(&self.cells)?);
+        let options = self.options.settings()?;
+        let mut config = self.settings.config(&self.cells)?;
         if !options.needs_rules() && !self.settings.has("rules") {
             config.rules.clear();
         }

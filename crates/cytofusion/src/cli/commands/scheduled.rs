@@ -21,7 +21,8 @@ pub(super) fn carry_out<T: Serialize>(
     work: impl FnOnce(&Context) -> Result<T>,
     tell: impl FnOnce(&T, &Config) -> Result<Status>,
 ) -> Result<Status> {
-    let (started, mut record) = (Instant::now(), json!({}));
+    let started = Instant::now();
+    let mut record = json!({});
     let started_at = now();
     let (mut config, is_sound) = flags.sound_part(cells);
     config.out = out.or(config.out);

@@ -31,7 +31,8 @@ pub struct ScoreArgs {
 impl ScoreArgs {
     pub fn execute(self) -> Result<Status> {
         super::scheduled::carry_out(&self.settings, &self.cells, self.out, Context::score, |summary, config| {
-            let (out, is_by_well) = (config.require_out()?, config.treatment.is_empty());
+            let out = config.require_out()?;
+            let is_by_well = config.treatment.is_empty();
             messages::warnings(&summary.warnings);
             messages::errors(&summary.failures);
             messages::waiting(&summary.waiting);

@@ -45,8 +45,9 @@ enum SimilarPart {
 
 impl SimilarArgs {
     pub fn execute(self) -> Result<Status> {
-        let (preparation, kind, options) =
-            (self.preparation.settings()?, self.kind.settings()?, self.options.settings()?);
+        let preparation = self.preparation.settings()?;
+        let kind = self.kind.settings()?;
+        let options = self.options.settings()?;
         let found = self
             .sources
             .work(&self.settings, |context, results| context.similar(results, &preparation, &kind, &options))?;

@@ -60,7 +60,8 @@ fn is_named_as_coordinate(name: &str) -> bool {
     let is_place = |word: &str| known.places.iter().chain(&known.points).any(|place| place == word);
     let is_axis = |word: &str| ["x", "y", "z"].contains(&word);
     let is_run_on = |word: &String| {
-        let (first, last) = (word.split_at_checked(1), word.split_at_checked(word.len() - 1));
+        let first = word.split_at_checked(1);
+        let last = word.split_at_checked(word.len() - 1);
         first.is_some_and(|(axis, place)| is_axis(axis) && is_place(place))
             || last.is_some_and(|(place, axis)| is_axis(axis) && is_place(place))
     };
@@ -89,7 +90,8 @@ fn is_even(values: &[f64]) -> bool {
 fn correlation(a: &[f64], b: &[f64]) -> f64 {
     let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
     let product = |a: &[f64], b: &[f64]| {
-        let (mean_a, mean_b) = (mean(a), mean(b));
+        let mean_a = mean(a);
+        let mean_b = mean(b);
         a.iter().zip(b).map(|(a, b)| (a - mean_a) * (b - mean_b)).sum::<f64>()
     };
     product(a, b) / (product(a, a) * product(b, b)).sqrt()
@@ -119,7 +121,10 @@ mod tests {
             let mut draw = |terms: usize| {
                 (0..1000).map(|_| (0..terms).map(|_| random.random_range(-1.0..1.0)).sum::<f64>()).collect_vec()
             };
-            let (x, y, bell, other_bell) = (draw(1), draw(1), draw(6), draw(6));
+            let x = draw(1);
+            let y = draw(1);
+            let bell = draw(6);
+            let other_bell = draw(6);
             let (round_x, round_y): (Vec<f64>, Vec<f64>) = x.iter().zip(&y).filter(|(x, y)| x.hypot(**y) < 1.0).unzip();
             let like_x = x.iter().zip(&y).map(|(x, y)| x + 0.2 * y).collect_vec();
             assert!(spread_over_a_plane(&x, &y) && spread_over_a_plane(&round_x, &round_y));

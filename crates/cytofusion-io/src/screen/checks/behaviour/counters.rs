@@ -44,7 +44,8 @@ pub(super) fn find(sample: &ScreenSample, features: &[usize]) -> Vec<usize> {
 
 /// Whether each of `candidates` counts up in the sample.
 fn judge(sample: &ScreenSample, candidates: &[usize]) -> Result<Vec<bool>> {
-    let (screen, mut whole) = (sample.screen, candidates.to_vec());
+    let screen = sample.screen;
+    let mut whole = candidates.to_vec();
     for (&file, &column) in sample.files.iter().cartesian_product(candidates) {
         let has_fractions = screen.catalog.place(file, column).map(|place| screen.files[file].has_fractions(place));
         if has_fractions.transpose()? == Some(true) {
@@ -72,8 +73,11 @@ fn counts_up(values: &[f64], fields: &[&[usize]]) -> bool {
     if values.iter().any(|value| value.fract().abs() > 0.0) || fields.len() < MIN_FIELDS {
         return false;
     }
-    let (mut steps, mut steps_up, mut steps_of_one) = (0.0, 0.0, 0.0);
-    let (mut has_repeats, mut chance_repeats) = (false, 0.0);
+    let mut steps = 0.0;
+    let mut steps_up = 0.0;
+    let mut steps_of_one = 0.0;
+    let mut has_repeats = false;
+    let mut chance_repeats = 0.0;
     for rows in fields {
         let own = rows.iter().map(|&row| values[row]).filter(|value| value.is_finite()).collect_vec();
         for (a, b) in izip!(&own, own.iter().skip(1)) {

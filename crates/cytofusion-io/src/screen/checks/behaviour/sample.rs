@@ -52,7 +52,8 @@ impl<'a> ScreenSample<'a> {
     /// The first batch of each file.
     pub fn read(&self, columns: &[usize]) -> Result<SampledRows> {
         let screen = self.screen;
-        let (mut fields, mut values) = (Vec::new(), vec![Vec::new(); columns.len()]);
+        let mut fields = Vec::new();
+        let mut values = vec![Vec::new(); columns.len()];
         for &file in self.files.iter().filter(|_| !columns.is_empty()) {
             let mut rows = 0;
             let is_needed = |&row_group: &usize| {
