@@ -62,24 +62,42 @@ fn is_missing(text: &str) -> bool {
 /// The column with the units of the column `name`: one that is named after it. Unless the name has a unit itself, it
 /// may also be one of concentrations whose name fits, such as `unit`, or that follows it.
 fn unit_column<'a>(wells: &'a Wells, name: &str) -> Option<(&'a str, &'a ArrayRef)> {
-    let plain = plain_name(name);
-    let stem = |other: &str| plain_name(other).replace("units", "").replace("unit", "");
-    let texts = wells.annotations().filter(|(other, values)| *other != name && values.as_string_opt::<i32>().is_some());
-    let says_unit = |other: &str| stem(other) != plain_name(other);
-    let named = texts.clone().find(|(other, _)| says_unit(other) && stem(other) == plain);
-    let next = wells.annotations().skip_while(|(other, _)| *other != name).nth(1).map(|(other, _)| other);
-    let fits = |other: &str| {
-        let is_unclaimed = || wells.annotations().all(|(owner, _)| plain_name(owner) != stem(other));
-        let is_general = plain.starts_with(&stem(other)) || is_dose_word(&stem(other)) && is_unclaimed();
-        if says_unit(other) { is_general && (names_dose(name) || next == Some(other)) } else { next == Some(other) }
-    };
-    let has_concentrations = |values: &ArrayRef| {
-        let units = values.as_string::<i32>().iter().enumerate().filter(|&(well, _)| wells[well].is_sample());
-        let mut units = units.filter_map(|(_, unit)| unit).filter(|unit| !is_missing(unit)).dedup().peekable();
-        units.peek().is_some() && units.all(|unit| concentration(unit).is_some())
-    };
-    let mut fitting = texts.filter(|(other, _)| unit_in_name(name).is_none() && fits(other));
-    named.or_else(|| fitting.find(|(_, values)| has_concentrations(values)))
+    let mut texts =
+        wells.annotations().filter(|(other, values)| *other != name && values.as_string_opt::<i32>().is_some());
+    let named = texts.clone().find(|(other, _)| says_unit(other) && without_unit_word(other) == plain_name(name));
+    if named.is_some() || unit_in_name(name).is_some() {
+        return named;
+    }
+    texts.find(|(other, values)| may_hold_units_of(wells, name, other) && has_concentrations(wells, values))
+}
+
+/// A column's plain name without the word `unit`: `dose` for `Dose units`.
+fn without_unit_word(name: &str) -> String {
+    plain_name(name).replace("units", "").replace("unit", "")
+}
+
+fn says_unit(name: &str) -> bool {
+    without_unit_word(name) != plain_name(name)
+}
+
+/// Whether the column `other` may hold the units of the column `doses`, by its name or by standing right after it.
+fn may_hold_units_of(wells: &Wells, doses: &str, other: &str) -> bool {
+    let next = wells.annotations().map(|(name, _)| name).skip_while(|name| *name != doses).nth(1);
+    let is_next = next == Some(other);
+    if !says_unit(other) {
+        return is_next;
+    }
+    let subject = without_unit_word(other);
+    let is_unclaimed = wells.annotations().all(|(owner, _)| plain_name(owner) != subject);
+    let is_general = plain_name(doses).starts_with(&subject) || (is_dose_word(&subject) && is_unclaimed);
+    is_general && (names_dose(doses) || is_next)
+}
+
+/// Whether the samples have `units`, and all are units of concentration.
+fn has_concentrations(wells: &Wells, units: &ArrayRef) -> bool {
+    let units = units.as_string::<i32>().iter().enumerate().filter(|&(well, _)| wells[well].is_sample());
+    let mut units = units.filter_map(|(_, unit)| unit).filter(|unit| !is_missing(unit)).dedup().peekable();
+    units.peek().is_some() && units.all(|unit| concentration(unit).is_some())
 }
 
 impl<'a> Doses<'a> {

@@ -3,7 +3,7 @@
 use cytofusion_core::Cancellation;
 use itertools::Itertools;
 
-use super::items::{FOLDS, ItemLevel, Items, NeighbourRule};
+use super::items::{FOLDS, Items, NeighbourRule};
 use super::search::NearestByFold;
 use crate::profiles::{Kind, LoadedProfiles, l1_columns};
 
@@ -106,61 +106,71 @@ impl Study<'_> {
     /// Scans the kind. Also returns the candidate that does best on wells, under the strictest rule.
     pub fn run(&self, leave_classes_out: bool) -> (KindOutcome, ParameterTrial) {
         let levels = &self.items.levels;
+        let trials = self.candidates(levels.len(), &|_| true);
+        let refits =
+            (0..FOLDS).map(|fold| self.refit(levels.len(), &|well| levels[0].folds[well] != fold)).collect_vec();
+        let cases = (0..levels.len()).cartesian_product(&self.items.rules);
+        let scans = cases.map(|(level, &rule)| self.scan(level, rule, &trials, &refits)).collect();
+        let classes = if leave_classes_out { self.items.labels.classes.len() } else { 0 };
+        let left_out = (0..classes).map(|class| self.without_class(class, &trials)).collect();
+        let best = best_of(trials, |trial| self.right_wells(trial, &|_| true));
+        (KindOutcome { kind: self.kind, scans, left_out }, best)
+    }
+
+    /// The trials again, from the wells that `is_seen`. `None` for a kind whose columns do not depend on the classes.
+    fn refit(&self, levels: usize, is_seen: &dyn Fn(usize) -> bool) -> Option<Vec<ParameterTrial>> {
+        (self.kind.is_l1() && self.cancellation.check().is_ok()).then(|| self.candidates(levels, is_seen))
+    }
+
+    /// Scores every trial on one level of the items by one rule. `refits` has the trials without each fold.
+    fn scan(
+        &self,
+        index: usize,
+        rule: NeighbourRule,
+        trials: &[ParameterTrial],
+        refits: &[Option<Vec<ParameterTrial>>],
+    ) -> Scan {
+        let level = &self.items.levels[index];
+        let correct = |trial: &ParameterTrial, without: Option<usize>, is_counted: &dyn Fn(usize) -> bool| {
+            let counted = (0..level.len()).filter(|&item| is_counted(item));
+            counted.filter(|&item| trial.neighbours[index].is_right(level, item, rule, without)).count()
+        };
+        let mut cross_validated = 0;
+        for (fold, refitted) in refits.iter().enumerate() {
+            let trials = refitted.as_deref().unwrap_or(trials);
+            let chosen = best_of(trials, |trial| correct(trial, Some(fold), &|item| level.folds[item] != fold));
+            cross_validated += correct(chosen, None, &|item| level.folds[item] == fold);
+        }
+        let steps = trials.iter().map(|trial| TrialScore {
+            parameter: trial.parameter,
+            columns: trial.columns.len(),
+            correct: correct(trial, None, &|_| true),
+        });
+        Scan {
+            level: index,
+            rule,
+            total: level.len(),
+            chance: level.chance(rule),
+            steps: steps.collect(),
+            cross_validated,
+        }
+    }
+
+    /// How many wells `trial` classifies correctly by the strictest rule, in the classes that are counted.
+    fn right_wells(&self, trial: &ParameterTrial, is_counted: &dyn Fn(usize) -> bool) -> usize {
         let wells = &self.items.levels[0];
-        let candidates = self.candidates(levels.len(), &|_| true);
-        let refit = |levels, is_seen: &dyn Fn(usize) -> bool| {
-            (self.kind.is_l1() && self.cancellation.check().is_ok()).then(|| self.candidates(levels, is_seen))
-        };
-        let folds = (0..FOLDS).map(|fold| refit(levels.len(), &|well| wells.folds[well] != fold)).collect_vec();
-
-        let scan = |((index, level), &rule): ((usize, &ItemLevel), &NeighbourRule)| {
-            let correct = |candidate: &ParameterTrial, without: Option<usize>, is_counted: &dyn Fn(usize) -> bool| {
-                (0..level.len())
-                    .filter(|&item| {
-                        is_counted(item) && candidate.neighbours[index].is_right(level, item, rule, without)
-                    })
-                    .count()
-            };
-            let of_fold = |(fold, refitted): (usize, &Option<Vec<ParameterTrial>>)| {
-                let on_the_rest =
-                    |candidate: &&ParameterTrial| correct(candidate, Some(fold), &|item| level.folds[item] != fold);
-                correct(best_of(refitted.as_ref().unwrap_or(&candidates), on_the_rest), None, &|item| {
-                    level.folds[item] == fold
-                })
-            };
-            let step = |candidate: &ParameterTrial| TrialScore {
-                parameter: candidate.parameter,
-                columns: candidate.columns.len(),
-                correct: correct(candidate, None, &|_| true),
-            };
-            Scan {
-                level: index,
-                rule,
-                total: level.len(),
-                chance: level.chance(rule),
-                steps: candidates.iter().map(step).collect(),
-                cross_validated: folds.iter().enumerate().map(of_fold).sum(),
-            }
-        };
-        let scans = levels.iter().enumerate().cartesian_product(&self.items.rules).map(scan).collect();
-
         let strictest = self.items.rules[self.items.rules.len() - 1];
-        let right = |candidate: &ParameterTrial, is_counted: &dyn Fn(usize) -> bool| {
-            (0..wells.len())
-                .filter(|&well| {
-                    is_counted(wells.classes[well]) && candidate.neighbours[0].is_right(wells, well, strictest, None)
-                })
-                .count()
-        };
-        let without_class = |class: usize| {
-            let refitted = refit(1, &|well| wells.classes[well] != class);
-            let chosen = best_of(refitted.as_ref().unwrap_or(&candidates), |candidate| {
-                right(candidate, &|other| other != class)
-            });
-            let total = wells.classes.iter().filter(|&&other| other == class).count();
-            LeftOut { errors: total - right(chosen, &|other| other == class), wells: total }
-        };
-        let left_out = (0..self.items.labels.classes.len()).filter(|_| leave_classes_out).map(without_class).collect();
-        (KindOutcome { kind: self.kind, scans, left_out }, best_of(candidates, |candidate| right(candidate, &|_| true)))
+        let counted = (0..wells.len()).filter(|&well| is_counted(wells.classes[well]));
+        counted.filter(|&well| trial.neighbours[0].is_right(wells, well, strictest, None)).count()
+    }
+
+    /// The errors in one `class` when the columns and the parameter are chosen without it.
+    fn without_class(&self, class: usize, trials: &[ParameterTrial]) -> LeftOut {
+        let wells = &self.items.levels[0];
+        let refitted = self.refit(1, &|well| wells.classes[well] != class);
+        let trials = refitted.as_deref().unwrap_or(trials);
+        let chosen = best_of(trials, |trial| self.right_wells(trial, &|other| other != class));
+        let total = wells.classes.iter().filter(|&&other| other == class).count();
+        LeftOut { errors: total - self.right_wells(chosen, &|other| other == class), wells: total }
     }
 }

@@ -105,75 +105,76 @@ pub fn enrichment_tables(
     treatments: &Treatments,
     from: PriorFrom,
 ) -> Result<[RecordBatch; 2]> {
-    let is_counted = |well: usize| !counts[well].is_empty();
+    let counted = scored.iter().copied().filter(|&well| !counts[well].is_empty()).collect_vec();
     let set_of = |well: usize| if from == PriorFrom::Plate { wells.facts[well].plate } else { 0 };
     let mut sets = vec![Vec::new(); wells.plates.len()];
-    scored
-        .iter()
-        .filter(|&&well| is_counted(well))
-        .filter(|&&well| from != PriorFrom::Controls || wells.facts[well].is_control)
-        .for_each(|&well| sets[set_of(well)].push(&counts[well]));
+    for &well in counted.iter().filter(|&&well| from != PriorFrom::Controls || wells.facts[well].is_control) {
+        sets[set_of(well)].push(&counts[well]);
+    }
     let priors: Vec<Option<Prior>> = sets.into_par_iter().map(|set| fit(set.into_iter())).collect();
-    let of_well = |&well: &usize| match is_counted(well) {
-        true => EnrichmentSample::new(counts[well].clone(), priors[set_of(well)].as_ref()),
-        false => EnrichmentSample::uncounted(model.classes.len()),
+    let of_well = |&well: &usize| match counts[well].is_empty() {
+        true => EnrichmentSample::uncounted(model.classes.len()),
+        false => EnrichmentSample::new(counts[well].clone(), priors[set_of(well)].as_ref()),
     };
     let of_wells: Vec<EnrichmentSample> = scored.par_iter().map(of_well).collect();
-    let counted = scored.iter().copied().filter(|&well| is_counted(well)).collect_vec();
 
-    let pool = |wells: &Vec<usize>| {
-        (0..=model.classes.len()).map(|class| wells.iter().map(|&well| counts[well][class]).sum()).collect_vec()
-    };
-    let pooled = treatments.wells.iter().map(pool).collect_vec();
+    let pooled = treatments.wells.iter().map(|own| pooled_counts(counts, own, model.classes.len())).collect_vec();
     let are_the_wells = pooled.len() == counted.len() && from != PriorFrom::Plate;
-    let treatments_with_cells =
-        pooled.iter().filter(|counts| classified(counts).iter().any(|&count| count > 0)).count();
-    let controls = counted.iter().filter(|&&well| wells.facts[well].is_control).map(|&well| &counts[well]);
     let (prior, substitution) = if are_the_wells || from == PriorFrom::Controls {
         (priors[0].clone(), None)
-    } else if let Some(prior) =
-        (treatments_with_cells < MIN_TREATMENTS_BESIDE_CONTROLS).then(|| fit(controls)).flatten()
-    {
-        (Some(prior), Some("too few treatments for a prior, so it is the control wells'"))
-    } else if treatments_with_cells < MIN_TREATMENTS {
-        (None, Some("too few treatments for a prior; name two or more control wells with --controls"))
     } else {
-        (fit(pooled.iter()), None)
+        let controls = counted.iter().filter(|&&well| wells.facts[well].is_control);
+        prior_of_treatments(&pooled, controls.map(|&well| &counts[well]).collect())
     };
     let of_treatments: Vec<EnrichmentSample> = pooled
         .into_par_iter()
         .map(|counts| EnrichmentSample { substitution, ..EnrichmentSample::new(counts, prior.as_ref()) })
         .collect();
+
     let agreeing = |&(class, treatment): &(usize, usize)| {
         let side = of_treatments[treatment].scores[class].map_or(0.0, f64::signum);
-        let scores = treatments.wells[treatment]
-            .iter()
-            .filter_map(|well| of_wells[scored.binary_search(well).ok()?].scores[class]);
+        let own = treatments.wells[treatment].iter().filter_map(|well| scored.binary_search(well).ok());
+        let scores = own.filter_map(|place| of_wells[place].scores[class]);
         scores.filter(|score| side * score >= AGREEING_SCORE).count() as i64
     };
-
-    let well_keys = |rows: &[(usize, usize)]| {
-        vec![
-            required("plate", StringArray::from_iter_values(rows.iter().map(|row| wells.plate_name(scored[row.1])))),
-            optional(
-                "well",
-                rows.iter()
-                    .map(|row| Some(wells.names.value(scored[row.1])).filter(|name| !name.is_empty()))
-                    .collect::<StringArray>(),
-            ),
-        ]
-    };
-    let treatment_keys = |rows: &[(usize, usize)]| {
+    let by_well =
+        table(model, &of_wells, |rows| well_keys(wells, &rows.iter().map(|row| scored[row.1]).collect_vec()))?;
+    let by_treatment = table(model, &of_treatments, |rows| {
+        let sizes = rows.iter().map(|row| treatments.wells[row.1].len() as i64);
         vec![
             required("treatment", StringArray::from_iter_values(rows.iter().map(|row| &treatments.names[row.1]))),
-            required(
-                "wells",
-                Int64Array::from_iter_values(rows.iter().map(|row| treatments.wells[row.1].len() as i64)),
-            ),
+            required("wells", Int64Array::from_iter_values(sizes)),
             required("agreeing_wells", Int64Array::from_iter_values(rows.iter().map(agreeing))),
         ]
-    };
-    Ok([table(model, &of_wells, well_keys)?, table(model, &of_treatments, treatment_keys)?])
+    })?;
+    Ok([by_well, by_treatment])
+}
+
+/// The cells of each class, and then of none, in some `wells` together.
+fn pooled_counts(counts: &WellClassCounts, wells: &[usize], classes: usize) -> Vec<u64> {
+    (0..=classes).map(|class| wells.iter().map(|&well| counts[well][class]).sum()).collect()
+}
+
+/// The prior for treatments with these `pooled` counts, and a note if it could not be fitted to them.
+fn prior_of_treatments(pooled: &[Vec<u64>], controls: Vec<&Vec<u64>>) -> (Option<Prior>, Option<&'static str>) {
+    let with_cells = pooled.iter().filter(|counts| classified(counts).iter().any(|&count| count > 0)).count();
+    if with_cells < MIN_TREATMENTS_BESIDE_CONTROLS
+        && let Some(prior) = fit(controls.into_iter())
+    {
+        return (Some(prior), Some("too few treatments for a prior, so it is the control wells'"));
+    }
+    if with_cells < MIN_TREATMENTS {
+        return (None, Some("too few treatments for a prior; name two or more control wells with --controls"));
+    }
+    (fit(pooled.iter()), None)
+}
+
+fn well_keys(wells: &Wells, rows: &[usize]) -> Vec<TableColumn> {
+    let names = rows.iter().map(|&well| Some(wells.names.value(well)).filter(|name| !name.is_empty()));
+    vec![
+        required("plate", StringArray::from_iter_values(rows.iter().map(|&well| wells.plate_name(well)))),
+        optional("well", names.collect::<StringArray>()),
+    ]
 }
 
 /// One well's cells of each class, and their scores.

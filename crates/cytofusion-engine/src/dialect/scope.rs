@@ -211,35 +211,11 @@ impl<'a> Scope<'a> {
             }
             LogicalPlan::Window(window) => of_inputs.chain([of_each(&window.window_expr)]).flatten().collect(),
             LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) => side_by_side(&mut of_inputs),
-            LogicalPlan::Values(rows) => {
-                // The planner has cast every row to the columns' types, which says nothing of what was written.
-                let as_written = |value: &Expr| match value {
-                    Expr::Cast(cast)
-                        if cast.expr.as_literal().is_some_and(|own| own.data_type().is_integer() || own.is_null()) =>
-                    {
-                        self.meaning(&cast.expr)
-                    }
-                    _ => self.meaning(value),
-                };
-                side_by_side(&mut rows.values.iter().map(|row| row.iter().map(as_written).collect()))
-            }
+            LogicalPlan::Values(rows) => side_by_side(
+                &mut rows.values.iter().map(|row| row.iter().map(|value| self.as_written(value)).collect()),
+            ),
             LogicalPlan::SubqueryAlias(_) => of_inputs.flatten().collect(),
-            _ => {
-                let passed_on = |(column, field): (Column, &Field)| match self.column(&column) {
-                    Some((own, meaning)) if own.data_type() == field.data_type() => meaning,
-                    _ => Meaning::of_field(field, WellSpelling::AnySpelling),
-                };
-                match of_inputs.next().filter(|_| self.inputs.len() == 1 && self.inputs[0].0 == *node.schema()) {
-                    Some(same) => same,
-                    None => node
-                        .schema()
-                        .columns()
-                        .into_iter()
-                        .zip(fields.iter().map(|field| &**field))
-                        .map(passed_on)
-                        .collect(),
-                }
-            }
+            _ => self.passed_on(node),
         };
         columns.resize(fields.len(), Meaning::default());
         for (meaning, field) in columns.iter_mut().zip(fields).filter(|(meaning, _)| meaning.wells == WellSpelling::No)
@@ -247,6 +223,33 @@ impl<'a> Scope<'a> {
             meaning.wells = Meaning::of_field(field, WellSpelling::AnySpelling).wells;
         }
         columns
+    }
+
+    /// What a `value` of `VALUES` meant before the planner cast every row to the columns' types.
+    fn as_written(&self, value: &Expr) -> Meaning {
+        match value {
+            Expr::Cast(cast)
+                if cast.expr.as_literal().is_some_and(|own| own.data_type().is_integer() || own.is_null()) =>
+            {
+                self.meaning(&cast.expr)
+            }
+            _ => self.meaning(value),
+        }
+    }
+
+    /// The meanings of the columns of a `node` that computes none, such as a filter or a join.
+    fn passed_on(&self, node: &LogicalPlan) -> Vec<Meaning> {
+        if let [(schema, meanings)] = &self.inputs[..]
+            && schema == node.schema()
+        {
+            return meanings.clone();
+        }
+        let columns = node.schema().columns().into_iter().zip(node.schema().fields());
+        let meanings = columns.map(|(column, field)| match self.column(&column) {
+            Some((own, meaning)) if own.data_type() == field.data_type() => meaning,
+            _ => Meaning::of_field(field, WellSpelling::AnySpelling),
+        });
+        meanings.collect()
     }
 }
 

@@ -9,7 +9,6 @@ use super::scope::{Scope, WellSpelling};
 /// An equality takes both spellings, since a user's own table may have the other. A pattern is never changed.
 pub(super) fn respell(mut expr: Expr, scope: &Scope) -> Transformed<Expr> {
     let wells = |expr: &Expr| scope.meaning(expr).wells;
-    let as_usual = |bound: &mut Expr| *bound = usual(bound).unwrap_or_else(|| bound.clone());
     match &mut expr {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
             let (well, other) = if usual(right).is_some() { (left, right) } else { (right, left) };
@@ -23,7 +22,7 @@ pub(super) fn respell(mut expr: Expr, scope: &Scope) -> Transformed<Expr> {
                 Operator::IsNotDistinctFrom => expr = is_either().is_true(),
                 Operator::IsDistinctFrom => expr = is_either().is_not_true(),
                 Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq if wells(well) == WellSpelling::Usual => {
-                    as_usual(other)
+                    make_usual(other)
                 }
                 _ => return Transformed::no(expr),
             }
@@ -33,7 +32,7 @@ pub(super) fn respell(mut expr: Expr, scope: &Scope) -> Transformed<Expr> {
             list.list.extend(more);
         }
         Expr::Between(range) if wells(&range.expr) == WellSpelling::Usual => {
-            [&mut *range.low, &mut *range.high].into_iter().for_each(as_usual);
+            [&mut *range.low, &mut *range.high].into_iter().for_each(make_usual);
         }
         Expr::Case(case) if case.expr.as_deref().is_some_and(|well| wells(well) != WellSpelling::No) => {
             let respelled = |(well, value): &(Box<Expr>, Box<Expr>)| Some((Box::new(usual(well)?), value.clone()));
@@ -43,6 +42,13 @@ pub(super) fn respell(mut expr: Expr, scope: &Scope) -> Transformed<Expr> {
         _ => return Transformed::no(expr),
     }
     Transformed::yes(expr)
+}
+
+/// Gives a `bound` of a comparison the usual spelling, if it names a well.
+fn make_usual(bound: &mut Expr) {
+    if let Some(usual) = usual(bound) {
+        *bound = usual;
+    }
 }
 
 /// The usual spelling of a text that is a well in another.

@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use cytofusion_core::Result;
-use cytofusion_io::{FeatureBuffer, Field};
+use cytofusion_io::{FeatureBuffer, Field, PlateWell};
 use cytofusion_stats::median;
 use cytofusion_stats::outliers::{HISTOGRAM_BINS, Histogram, OutlierScores};
 use cytofusion_store::tables::{BadFieldRow, ImagingRow};
@@ -40,60 +40,57 @@ impl CellScores {
     /// The rows of `imaging` for each of the unit's plates.
     pub fn imaging(&self, unit: &Unit, bad_fields: &BadFields) -> Result<Vec<RecordBatch>> {
         let design = &unit.job.design;
-        let screen = &unit.job.design.screen;
         let histogram = Histogram::new(self.features);
-        let count = |fields: &[&Field]| {
-            let mut counts = vec![0; HISTOGRAM_BINS];
-            for (sums, field) in self.sums.iter().cartesian_product(fields) {
-                sums.count(field.cells.clone(), &histogram, &mut counts);
-            }
-            counts
-        };
         let mut bad_fields = bad_fields.fields().into_group_map_by(|(field, _)| field.well);
-        let mut row = |well: usize, usual_fields: Option<f64>| {
-            let fields = unit.order.fields_of(well);
-            let bad = bad_fields.remove(&well).unwrap_or_default();
-            let describe = |&(field, distance): &(&Field, f64)| BadFieldRow {
-                name: field.name.clone().unwrap_or_default(),
-                cells: field.imaged_cells,
-                distance,
-            };
-            // A well whose cells name no field is taken to have the plate's usual number of fields.
-            let presumed = usual_fields.filter(|_| matches!(fields, [Field { name: None, .. }]));
-            ImagingRow {
-                well: screen.wells[well].well.map(|well| well.to_string()).unwrap_or_default(),
-                fields: presumed.map_or(fields.len() as u32, |fields| fields as u32) + screen.wells[well].empty_fields,
-                empty_fields: screen.wells[well].empty_fields,
-                cells: fields.iter().map(|field| field.imaged_cells).sum(),
-                outlier_counts: count(&fields.iter().collect_vec()),
-                bad_outlier_counts: count(&bad.iter().map(|&(field, _)| field).collect_vec()),
-                bad_fields: bad
-                    .iter()
-                    .map(describe)
-                    .sorted_by(|a, b| a.name.cmp(&b.name).then(a.cells.cmp(&b.cells)))
-                    .collect(),
-            }
-        };
-        let of_plate = |&plate: &usize| {
-            let plate = &screen.plates[plate];
+        let mut batches = Vec::new();
+        for plate in unit.plates.iter().map(|&plate| &design.screen.plates[plate]) {
             let of_wells = plate.wells.clone().map(|well| unit.order.fields_of(well));
-            let usual_fields = median(
-                of_wells
-                    .filter(|fields| fields.iter().any(|field| field.name.is_some()))
-                    .map(|fields| fields.len() as f64),
-            );
-            // A well that only the plate map knows has no row, since this file outlasts changes of the map.
-            let is_imaged = |well: usize| !unit.order.fields_of(well).is_empty() || screen.wells[well].empty_fields > 0;
-            let rows = plate
-                .wells
-                .clone()
-                .filter(|&well| is_imaged(well) && !design.wells[well].is_excluded)
-                .map(|well| row(well, usual_fields))
-                .collect_vec();
-            ImagingRow::batch(plate.id.as_str(), &rows)
-        };
-        unit.plates.iter().map(of_plate).collect()
+            let named = of_wells.filter(|fields| fields.iter().any(|field| field.name.is_some()));
+            let usual_fields = median(named.map(|fields| fields.len() as f64));
+            let mut rows = Vec::new();
+            for well in plate.wells.clone().filter(|&well| !design.wells[well].is_excluded) {
+                let fields = unit.order.fields_of(well);
+                let PlateWell { well: name, empty_fields, .. } = design.screen.wells[well];
+                // A well that only the plate map knows has no row, since this file outlasts changes of the map.
+                if fields.is_empty() && empty_fields == 0 {
+                    continue;
+                }
+                // A well whose cells name no field is taken to have the plate's usual number of fields.
+                let presumed = usual_fields.filter(|_| matches!(fields, [Field { name: None, .. }]));
+                let bad = bad_fields.remove(&well).unwrap_or_default();
+                rows.push(ImagingRow {
+                    well: name.map(|well| well.to_string()).unwrap_or_default(),
+                    fields: presumed.map_or(fields.len() as u32, |fields| fields as u32) + empty_fields,
+                    empty_fields,
+                    cells: fields.iter().map(|field| field.imaged_cells).sum(),
+                    outlier_counts: self.counts(fields, &histogram),
+                    bad_outlier_counts: self.counts(bad.iter().map(|&(field, _)| field), &histogram),
+                    bad_fields: bad_field_rows(&bad),
+                });
+            }
+            batches.push(ImagingRow::batch(plate.id.as_str(), &rows)?);
+        }
+        Ok(batches)
     }
+
+    /// How many cells of some `fields` have their outlier score in each bin of the `histogram`.
+    fn counts<'a>(&self, fields: impl IntoIterator<Item = &'a Field>, histogram: &Histogram) -> Vec<u32> {
+        let mut counts = vec![0; HISTOGRAM_BINS];
+        if let Some(sums) = &self.sums {
+            fields.into_iter().for_each(|field| sums.count(field.cells.clone(), histogram, &mut counts));
+        }
+        counts
+    }
+}
+
+/// Each bad field comes with its distance from the others of its well.
+fn bad_field_rows(bad: &[(&Field, f64)]) -> Vec<BadFieldRow> {
+    let rows = bad.iter().map(|&(field, distance)| BadFieldRow {
+        name: field.name.clone().unwrap_or_default(),
+        cells: field.imaged_cells,
+        distance,
+    });
+    rows.sorted_by(|a, b| a.name.cmp(&b.name).then(a.cells.cmp(&b.cells))).collect()
 }
 
 /// The rows of `imaging` for each plate of a table of wells: one for each well whose cells it counts.

@@ -15,6 +15,7 @@ const SPILL_BYTES: u64 = 2 << 30;
 /// The fewest features in a slice, since each slice reads the wells' names again.
 const MIN_FEATURES: usize = 32;
 
+#[derive(Default)]
 pub(super) struct RunPlan {
     /// The version of the files of each plate that has no fault.
     plates: BTreeMap<usize, u64>,
@@ -32,58 +33,46 @@ pub(super) struct RunPlan {
 impl RunPlan {
     pub fn new(job: &Job, sound: &[usize], derived: &Derived, transaction: &Transaction) -> Self {
         let design = &job.design;
-        let screen = &job.design.screen;
-        let method = fingerprint((job.feature_names().collect_vec(), &job.pass));
-        let count =
-            job.count_column().map(|column| (&screen.catalog.columns[column].name, job.config.cell_count.is_some()));
-        let method = fingerprint((method, job.is_table_of_wells, count));
+        let method = method_version(job);
         let own: BTreeMap<usize, u64> = sound.iter().map(|&plate| (plate, design.version_of(plate))).collect();
         let groups: BTreeSet<usize> = sound.iter().flat_map(|&plate| job.binned_groups(plate)).collect();
+        let controls: BTreeMap<usize, u64> =
+            groups.iter().map(|&group| (group, controls_version(job, group, method, &own))).collect();
 
-        // Cutoffs depend on the control wells alone, whatever else happens on their plates.
-        let of_controls = |&group: &usize| {
-            let plates =
-                design.groups[group].controls.chunk_by(|&a, &b| screen.wells[a].plate == screen.wells[b].plate);
-            let plates = plates.filter(|wells| own.contains_key(&screen.wells[wells[0]].plate)).map(|wells| {
-                let names = wells.iter().map(|&well| screen.wells[well].well).collect_vec();
-                (screen.version_of(screen.wells[wells[0]].plate), names)
-            });
-            (group, fingerprint((method, plates.collect_vec())))
-        };
-        let controls: BTreeMap<usize, u64> = groups.iter().map(of_controls).collect();
-        let of_plate = |(&plate, version): (&usize, &u64)| {
+        let mut plan = Self::default();
+        for (&plate, version) in &own {
             let controls = job.binned_groups(plate).map(|group| controls[&group]).collect_vec();
-            (plate, fingerprint((method, version, controls)))
-        };
-        let of_group = |&group: &usize| {
+            let version = fingerprint((method, version, controls));
+            plan.plates.insert(plate, version);
+            plan.derived.extend(derived.version(plate, version).map(|version| (plate, version)));
+        }
+        for &group in &groups {
             let members = design.groups[group].plates.iter().filter_map(|plate| own.get(plate)).collect_vec();
-            (group, fingerprint((controls[&group], members)))
-        };
-        let mut plan = Self {
-            plates: own.iter().map(of_plate).collect(),
-            groups: groups.iter().map(of_group).collect(),
-            derived: BTreeMap::new(),
-            to_bin: Vec::new(),
-            only_derived: BTreeSet::new(),
-            pooled: BTreeSet::new(),
-        };
-        let of_derived = |(&plate, &version): (&usize, &u64)| Some((plate, derived.version(plate, version)?));
-        plan.derived = plan.plates.iter().filter_map(of_derived).collect();
+            plan.groups.insert(group, fingerprint((controls[&group], members)));
+        }
+        plan.with_missing_work(job, transaction)
+    }
 
-        let is_pooled = |group: &usize| design.groups[*group].is_pooled();
-        let lacks_group = |group: &usize| !plan.group_parts(job, *group).iter().all(|part| transaction.has(part));
-        let lacks_plate = |&plate: &usize| {
-            !plan.plate_parts(job, plate).iter().all(|part| transaction.has(part))
-                || job.binned_groups(plate).any(|group| !is_pooled(&group) && lacks_group(&group))
-        };
-        let lacks_derived = |&plate: &usize| plan.derived_part(job, plate).is_some_and(|part| !transaction.has(&part));
-        let (mut to_bin, whole): (Vec<usize>, Vec<usize>) = sound.iter().copied().partition(lacks_plate);
-        let only_derived: BTreeSet<usize> = whole.into_iter().filter(lacks_derived).collect();
-        to_bin.extend(&only_derived);
-        to_bin.sort_unstable();
-        let needed = to_bin.iter().flat_map(|&plate| job.binned_groups(plate));
-        plan.pooled = needed.chain(groups.iter().copied().filter(lacks_group)).filter(is_pooled).collect();
-        Self { to_bin, only_derived, ..plan }
+    /// Lists the plates and the pooled groups whose files the store does not have yet.
+    fn with_missing_work(mut self, job: &Job, transaction: &Transaction) -> Self {
+        let is_pooled = |group: &usize| job.design.groups[*group].is_pooled();
+        let incomplete = self.groups.keys().copied();
+        let incomplete: BTreeSet<usize> = incomplete
+            .filter(|&group| !self.group_parts(job, group).iter().all(|part| transaction.has(part)))
+            .collect();
+        for &plate in self.plates.keys() {
+            let lacks_own_group =
+                job.binned_groups(plate).any(|group| !is_pooled(&group) && incomplete.contains(&group));
+            if lacks_own_group || !self.plate_parts(job, plate).iter().all(|part| transaction.has(part)) {
+                self.to_bin.push(plate);
+            } else if self.derived_part(job, plate).is_some_and(|part| !transaction.has(&part)) {
+                self.to_bin.push(plate);
+                self.only_derived.insert(plate);
+            }
+        }
+        let needed = self.to_bin.iter().flat_map(|&plate| job.binned_groups(plate));
+        self.pooled = needed.chain(incomplete).filter(is_pooled).collect();
+        self
     }
 
     fn plate_parts(&self, job: &Job, plate: usize) -> Vec<PartRecord> {
@@ -158,4 +147,26 @@ impl RunPlan {
         };
         Assignment::of_units(job, &self.to_bin).map(versioned).collect()
     }
+}
+
+/// A fingerprint of what is measured, and how.
+fn method_version(job: &Job) -> u64 {
+    let method = fingerprint((job.feature_names().collect_vec(), &job.pass));
+    let columns = &job.design.screen.catalog.columns;
+    let count = job.count_column().map(|column| (&columns[column].name, job.config.cell_count.is_some()));
+    fingerprint((method, job.is_table_of_wells, count))
+}
+
+/// A fingerprint of a group's cutoffs. They depend on its control wells on the `usable` plates alone, whatever else
+/// happens on those plates.
+fn controls_version(job: &Job, group: usize, method: u64, usable: &BTreeMap<usize, u64>) -> u64 {
+    let screen = &job.design.screen;
+    let mut plates = Vec::new();
+    for wells in job.design.groups[group].controls.chunk_by(|&a, &b| screen.wells[a].plate == screen.wells[b].plate) {
+        let plate = screen.wells[wells[0]].plate;
+        if usable.contains_key(&plate) {
+            plates.push((screen.version_of(plate), wells.iter().map(|&well| screen.wells[well].well).collect_vec()));
+        }
+    }
+    fingerprint((method, plates))
 }

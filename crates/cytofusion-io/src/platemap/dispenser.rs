@@ -27,30 +27,36 @@ pub(super) fn merge_transfers(names: &[String], transfers: Vec<Entry>, usual: Op
         spellings.mark(usual).filter(|_| plain_name(name).contains("volume"))
     };
     let volume_marks = names.iter().enumerate().map(mark_if_volume).collect_vec();
-    let merge = |transfers: Vec<Entry>| {
-        let tops_up = |transfer: &Entry| {
-            let others_differ = |column: usize| {
-                transfers.iter().any(|other| !is_solvent(&other.values[column]) && !other.values[column].is_empty())
-            };
-            transfer.values.iter().enumerate().any(|(column, value)| is_solvent(value) && others_differ(column))
-        };
-        let mut kept = transfers.iter().filter(|transfer| !tops_up(transfer)).collect_vec();
-        if kept.is_empty() {
-            kept.extend(&transfers);
-        }
-        let value = |(column, &mark): (usize, &Option<Mark>)| {
-            let values = kept.iter().map(|transfer| transfer.values[column].as_str()).filter(|value| !value.is_empty());
-            let sum = mark.and_then(|mark| values.clone().map(|value| mark.parse(value)).sum::<Option<f64>>());
-            match sum.filter(|_| values.clone().count() > 1) {
-                Some(sum) if mark == Some(Mark::Comma) => sum.to_string().replace('.', ","),
-                Some(sum) => sum.to_string(),
-                _ => values.unique().join(" + "),
-            }
-        };
-        Entry { values: volume_marks.iter().enumerate().map(value).collect(), ..kept[0].clone() }
-    };
     let wells = transfers.into_iter().into_group_map_by(|transfer| (transfer.plate.clone(), transfer.well));
-    wells.into_values().map(merge).sorted_by_key(|entry| entry.line).collect()
+    wells.into_values().map(|own| merge_well(&own, &volume_marks)).sorted_by_key(|entry| entry.line).collect()
+}
+
+/// One well's `transfers` as one entry. `volume_marks` has the decimal mark of each column of volumes.
+fn merge_well(transfers: &[Entry], volume_marks: &[Option<Mark>]) -> Entry {
+    let mut kept = transfers.iter().filter(|transfer| !tops_up(transfer, transfers)).collect_vec();
+    if kept.is_empty() {
+        kept.extend(transfers);
+    }
+    let values = volume_marks.iter().enumerate().map(|(column, &mark)| merge_column(&kept, column, mark));
+    Entry { values: values.collect(), ..kept[0].clone() }
+}
+
+/// Whether a `transfer` only adds solvent to a well to which one of `all` gave something else.
+fn tops_up(transfer: &Entry, all: &[Entry]) -> bool {
+    let mut with_solvent = transfer.values.iter().positions(|value| is_solvent(value));
+    with_solvent
+        .any(|column| all.iter().any(|other| !is_solvent(&other.values[column]) && !other.values[column].is_empty()))
+}
+
+/// The sum of a column of volumes, and otherwise its different values.
+fn merge_column(transfers: &[&Entry], column: usize, volume_mark: Option<Mark>) -> String {
+    let values = transfers.iter().map(|transfer| transfer.values[column].as_str()).filter(|value| !value.is_empty());
+    let sum = volume_mark.and_then(|mark| values.clone().map(|value| mark.parse(value)).sum::<Option<f64>>());
+    match sum.filter(|_| values.clone().count() > 1) {
+        Some(sum) if volume_mark == Some(Mark::Comma) => sum.to_string().replace('.', ","),
+        Some(sum) => sum.to_string(),
+        None => values.unique().join(" + "),
+    }
 }
 
 fn is_solvent(value: &str) -> bool {

@@ -63,63 +63,90 @@ impl Reagent {
 impl GeneTest {
     /// `genes` has the places among `reagents` of each gene's. A reagent that could not be tested is `None`.
     pub fn new(reagents: &[Option<Reagent>], genes: &[Range<usize>]) -> Self {
-        let tested = |places: Range<usize>| places.filter_map(|place| Some((place, reagents[place]?)));
-        let by_strength = |a: &(usize, Reagent), b: &(usize, Reagent)| {
-            a.1.p_value.total_cmp(&b.1.p_value).then(b.1.score.total_cmp(&a.1.score))
-        };
-        let ranked = genes.iter().cloned().flat_map(tested).sorted_by(by_strength).collect_vec();
+        let tested = |places: &Range<usize>| places.clone().filter_map(|place| Some((place, reagents[place]?)));
+        let mut ranked = genes.iter().flat_map(tested).collect_vec();
+        ranked.sort_by(|(_, a), (_, b)| a.p_value.total_cmp(&b.p_value).then(b.score.total_cmp(&a.score)));
         let mut ranks = vec![0; reagents.len()];
         ranked.iter().enumerate().for_each(|(rank, &(place, _))| ranks[place] = rank);
-        let chances = chances_of_pairs(&ranked.iter().map(|(_, reagent)| reagent).collect_vec());
-        // The chance that among so many reagents there is a set of this size, where each set has this chance.
-        let among =
-            |chance: f64, reagents: usize, size: u64| 1.0 - (1.0 - chance).powf(binomial(reagents as u64, size));
-        // In a library of single reagents, nothing can tell a gene from its reagent.
-        let has_pairs = 2 * genes.iter().filter(|own| own.len() > 1).count() > genes.len();
-
-        let score = |places: &Range<usize>| {
-            let own = tested(places.clone()).sorted_by_key(|&(place, _)| ranks[place]).collect_vec();
-            let mut pairs =
-                (0..own.len().min(MAX_COMPARED)).flat_map(|second| (0..second).map(move |first| (first, second)));
-            let pair = pairs.find(|&(first, second)| own[first].1.agrees_with(&own[second].1));
-            let p_value = match (pair, own.as_slice()) {
-                (Some((first, second)), _) => {
-                    // Benjamini and Heller's partial conjunction: at least so many of the reagents have an effect.
-                    let p_value = |weakest: usize, size: usize| {
-                        let rank = ranks[own[weakest].0];
-                        let reagent = own[weakest].1;
-                        let chance = chances[rank] * ((rank + 1) as f64 / ranked.len() as f64).powi(size as i32 - 2);
-                        (reagent.p_value * (own.len() + 1 - size) as f64).max(among(chance, own.len(), size as u64))
-                    };
-                    let joins =
-                        |&third: &usize| [first, second].iter().all(|&one| own[one].1.agrees_with(&own[third].1));
-                    let of_three = (second + 1..own.len()).find(joins).map_or(1.0, |third| p_value(third, 3));
-                    let share = if own.len() > 2 { SHARE_OF_PAIRS } else { 1.0 };
-                    (p_value(second, 2) / share).min(of_three / (1.0 - share)).min(1.0)
-                }
-                (None, [(_, only)]) if !has_pairs => only.p_value,
-                (None, [(place, only)]) => only.p_value.max((ranks[*place] + 1) as f64 / ranked.len() as f64),
-                (None, []) => return GeneScore::default(),
-                (None, _) => 1.0,
-            };
-            let leading = pair.map_or(vec![0], |(first, second)| vec![first, second]);
-            let leader = &own[pair.filter(|&(_, second)| own[second].1.is_significant).map_or(0, |(first, _)| first)];
-            let agrees = |other: &&(usize, Reagent)| {
-                other.1.is_significant && (other.0 == leader.0 || other.1.agrees_with(&leader.1))
-            };
-            GeneScore {
-                p_value: Some(p_value),
-                leading: leading.into_iter().map(|one| own[one].0).collect(),
-                agreeing: own.iter().filter(agrees).map(|&(place, _)| place).collect(),
-            }
+        let library = ReagentLibrary {
+            ranks,
+            tested: ranked.len(),
+            chances: chances_of_pairs(&ranked.iter().map(|(_, reagent)| reagent).collect_vec()),
+            has_pairs: 2 * genes.iter().filter(|own| own.len() > 1).count() > genes.len(),
         };
-        let of_significant =
-            ranked.iter().rposition(|(_, reagent)| reagent.is_significant).map_or(0.0, |last| chances[last]);
+        let last_significant = ranked.iter().rposition(|(_, reagent)| reagent.is_significant);
+        let chance = last_significant.map_or(0.0, |last| library.chances[last]);
         Self {
-            genes: genes.iter().map(score).collect(),
-            confirmed_by_chance: genes.iter().map(|own| among(of_significant, tested(own.clone()).count(), 2)).sum(),
+            genes: genes.iter().map(|own| library.score(tested(own).collect())).collect(),
+            confirmed_by_chance: genes.iter().map(|own| chance_of_any_set(chance, tested(own).count(), 2)).sum(),
         }
     }
+}
+
+/// What all the tested reagents of a screen say of any one gene's.
+struct ReagentLibrary {
+    /// Each reagent's rank by strength, from 0.
+    ranks: Vec<usize>,
+    tested: usize,
+    /// By rank, what [`chances_of_pairs`] gives.
+    chances: Vec<f64>,
+    /// Whether most genes have several reagents. If not, nothing can tell a gene from its reagent.
+    has_pairs: bool,
+}
+
+impl ReagentLibrary {
+    /// Tests one gene. `own` has its tested reagents, each with its place.
+    fn score(&self, mut own: Vec<(usize, Reagent)>) -> GeneScore {
+        own.sort_by_key(|&(place, _)| self.ranks[place]);
+        let mut pairs =
+            (0..own.len().min(MAX_COMPARED)).flat_map(|second| (0..second).map(move |first| (first, second)));
+        let pair = pairs.find(|&(first, second)| own[first].1.agrees_with(&own[second].1));
+        let p_value = match (pair, own.as_slice()) {
+            (Some((first, second)), _) => self.p_value_from_pair(&own, first, second),
+            (None, [(_, only)]) if !self.has_pairs => only.p_value,
+            (None, [(place, only)]) => only.p_value.max(self.share_as_strong(*place)),
+            (None, []) => return GeneScore::default(),
+            (None, _) => 1.0,
+        };
+        let leading = pair.map_or(vec![0], |(first, second)| vec![first, second]);
+        let confirmed_pair = pair.filter(|&(_, second)| own[second].1.is_significant);
+        let (leaders_place, leader) = own[confirmed_pair.map_or(0, |(first, _)| first)];
+        let agreeing = own
+            .iter()
+            .filter(|(place, other)| other.is_significant && (*place == leaders_place || other.agrees_with(&leader)));
+        GeneScore {
+            p_value: Some(p_value),
+            leading: leading.into_iter().map(|one| own[one].0).collect(),
+            agreeing: agreeing.map(|&(place, _)| place).collect(),
+        }
+    }
+
+    /// The p-value of a gene whose best agreeing reagents are `first` and `second`: by those two, or with a third.
+    fn p_value_from_pair(&self, own: &[(usize, Reagent)], first: usize, second: usize) -> f64 {
+        let joins = |&third: &usize| [first, second].iter().all(|&one| own[one].1.agrees_with(&own[third].1));
+        let third = (second + 1..own.len()).find(joins);
+        let of_three = third.map_or(1.0, |third| self.p_value_of_set(own, third, 3));
+        let share = if own.len() > 2 { SHARE_OF_PAIRS } else { 1.0 };
+        (self.p_value_of_set(own, second, 2) / share).min(of_three / (1.0 - share)).min(1.0)
+    }
+
+    /// Benjamini and Heller's partial conjunction: that at least `size` of a gene's reagents have an effect. It is never
+    /// below the chance that so many agree though they are of different genes.
+    fn p_value_of_set(&self, own: &[(usize, Reagent)], weakest: usize, size: usize) -> f64 {
+        let (place, reagent) = own[weakest];
+        let chance = self.chances[self.ranks[place]] * self.share_as_strong(place).powi(size as i32 - 2);
+        (reagent.p_value * (own.len() + 1 - size) as f64).max(chance_of_any_set(chance, own.len(), size as u64))
+    }
+
+    /// The share of the library that is at least as strong as the reagent at `place`.
+    fn share_as_strong(&self, place: usize) -> f64 {
+        (self.ranks[place] + 1) as f64 / self.tested as f64
+    }
+}
+
+/// The chance that some set of `size` among so many `reagents` agrees, where each set does with this `chance`.
+fn chance_of_any_set(chance: f64, reagents: usize, size: u64) -> f64 {
+    1.0 - (1.0 - chance).powf(binomial(reagents as u64, size))
 }
 
 /// For each of the `ranked` reagents, the chance that two drawn at random agree, and are both at least as strong.

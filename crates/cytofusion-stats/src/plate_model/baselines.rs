@@ -35,37 +35,23 @@ pub(super) struct BaselineError {
 /// Each block's baseline, from the mean rows of its controls and its library.
 pub(super) fn baselines(model: &PlateModel, levels: &[Levels]) -> Vec<Baseline> {
     let weight = |block: usize, level: usize| f64::from(model.fits[block].level_weights[level]);
-    let controls = |block: usize| {
-        let fitted = model.blocks[block].levels.iter().zip(&model.fits[block].weights);
-        fitted.filter(|&(&level, &weight)| level == CONTROLS && weight > 0.0).count()
-    };
     let uses_library = |block: usize| {
         model.blocks[block].has_library && weight(block, LIBRARY) > 0.0 && model.method.baselines != Baselines::Controls
     };
     let to_library = |block: usize| &levels[block].library - &levels[block].controls;
-    let pool = |blocks: &[usize], row: &dyn Fn(usize) -> Array1<f32>| {
-        let width = levels[0].controls.len();
-        let mut sums = Array1::<f32>::zeros(width);
-        let mut weights = Array1::<f32>::zeros(width);
-        for &block in blocks {
-            let row = row(block);
-            sums.scaled_add(weight(block, CONTROLS) as f32, &row.mapv(finite_or_zero));
-            weights.scaled_add(weight(block, CONTROLS) as f32, &row.mapv(|value| f32::from(value.is_finite())));
-        }
-        (sums / weights, blocks.iter().map(|&block| weight(block, CONTROLS)).sum::<f64>())
-    };
     let with_library = (0..levels.len()).filter(|&block| uses_library(block)).collect_vec();
-    let usual_shift = (!with_library.is_empty()).then(|| pool(&with_library, &to_library));
+    let usual_shift = (!with_library.is_empty()).then(|| weighted_mean(model, &with_library, to_library));
     let groups = (0..levels.len()).into_group_map_by(|&block| model.blocks[block].group);
     let pooled = groups.iter().filter(|(_, blocks)| blocks.len() > 1);
-    let pooled: std::collections::HashMap<usize, _> =
-        pooled.map(|(&group, blocks)| (group, pool(blocks, &|block| levels[block].controls.clone()))).collect();
+    let pooled: std::collections::HashMap<usize, _> = pooled
+        .map(|(&group, blocks)| (group, weighted_mean(model, blocks, |block| levels[block].controls.clone())))
+        .collect();
 
     let baseline = |block: usize| {
         let own = levels[block].controls.clone();
         let none = Array1::zeros(own.len());
         let library = &levels[block].library;
-        let is_borrowed = controls(block) < MIN_OWN_CONTROLS;
+        let is_borrowed = fitted_controls(model, block) < MIN_OWN_CONTROLS;
         let (controls, to_library, weight, is_borrowed) =
             match (usual_shift.as_ref().filter(|_| uses_library(block)), pooled.get(&model.blocks[block].group)) {
                 (Some(_), _) if model.method.baselines == Baselines::Samples => {
@@ -75,12 +61,33 @@ pub(super) fn baselines(model: &PlateModel, levels: &[Levels]) -> Vec<Baseline> 
                 (Some((shift, weight)), _) if is_borrowed => (library - shift, shift.clone(), *weight, true),
                 (Some(_), _) => (own, to_library(block).mapv(finite_or_zero), weight(block, CONTROLS), false),
                 (None, Some((level, weight))) if is_borrowed => (level.clone(), none, *weight, true),
-                (None, _) if controls(block) == 0 => (none.mapv(|_: f32| f32::NAN), none, 0.0, false),
+                (None, _) if fitted_controls(model, block) == 0 => (none.mapv(|_: f32| f32::NAN), none, 0.0, false),
                 (None, _) => (own, none, weight(block, CONTROLS), false),
             };
         Baseline { controls, to_library, weight, is_borrowed, is_atypical: false }
     };
     (0..levels.len()).map(baseline).collect()
+}
+
+/// The number of a block's control wells that its fit used.
+fn fitted_controls(model: &PlateModel, block: usize) -> usize {
+    let fitted = model.blocks[block].levels.iter().zip(&model.fits[block].weights);
+    fitted.filter(|&(&level, &weight)| level == CONTROLS && weight > 0.0).count()
+}
+
+/// The mean `row` of one or more `blocks`, each weighted as its controls are, and the sum of those weights.
+fn weighted_mean(model: &PlateModel, blocks: &[usize], row: impl Fn(usize) -> Array1<f32>) -> (Array1<f32>, f64) {
+    let mut sums = Array1::<f32>::zeros(row(blocks[0]).len());
+    let mut weights = sums.clone();
+    let mut total = 0.0;
+    for &block in blocks {
+        let row = row(block);
+        let weight = model.fits[block].level_weights[CONTROLS];
+        sums.scaled_add(weight, &row.mapv(finite_or_zero));
+        weights.scaled_add(weight, &row.mapv(|value| f32::from(value.is_finite())));
+        total += f64::from(weight);
+    }
+    (sums / weights, total)
 }
 
 pub(super) fn baseline_errors(model: &PlateModel, baselines: &[Baseline]) -> Vec<BaselineError> {

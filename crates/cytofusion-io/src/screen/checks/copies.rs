@@ -151,30 +151,31 @@ impl Screen {
 
     /// Tables that have the same cells in each well and mostly other features, unless their columns name other plates.
     fn split_tables(&self, pieces: &[PlateInFile]) -> Vec<Error> {
-        let features = self.catalog.columns.iter().positions(|column| column.role == Role::Feature).collect_vec();
-        let has = |piece: &PlateInFile, feature: usize| self.catalog.place(piece.file, feature).is_some();
-        let is_split = |(a, b): &(&PlateInFile, &PlateInFile)| {
-            let is_named = |piece: &PlateInFile| self.files[piece.file].keys.plate_from_path.is_none();
-            let may_be_one_plate = a.plate == b.plate || !is_named(a) || !is_named(b);
-            let count = |test: &dyn Fn(usize) -> bool| features.iter().filter(|&&feature| test(feature)).count();
-            let has_few_in_common = || {
-                2 * count(&|feature| has(a, feature) && has(b, feature))
-                    < count(&|feature| has(a, feature)).min(count(&|feature| has(b, feature)))
-            };
-            may_be_one_plate
-                && !self.files[a.file].has_columns_of(&self.files[b.file])
-                && a.index.cells.iter().sum::<u64>() >= MIN_CELLS
-                && has_few_in_common()
-        };
         let alike = pieces.iter().into_group_map_by(|piece| fingerprint(piece.counts())).into_values();
-        let pairs = alike.flat_map(|pieces| pieces.into_iter().tuple_windows()).filter(is_split);
+        let pairs = alike.flat_map(|pieces| pieces.into_iter().tuple_windows()).filter(|(a, b)| self.is_split(a, b));
         let refuse = |(a, b): (usize, usize)| {
             Error::usage("two tables hold different measurements of the same cells")
-                .detail(self.file(a).path.display())
-                .detail(self.file(b).path.display())
-                .detail("they have the same number of cells in every well, so each cell would count twice;")
-                .detail("join them into one table, or name only one; or add --allow-repeated-ids if they are different cells")
+            .detail(self.file(a).path.display())
+            .detail(self.file(b).path.display())
+            .detail("they have the same number of cells in every well, so each cell would count twice;")
+            .detail("join them into one table, or name only one; or add --allow-repeated-ids if they are different cells")
         };
         pairs.map(|(a, b)| (a.file, b.file)).sorted().dedup().map(refuse).collect()
+    }
+
+    /// Whether two pieces with the same counts of cells look like one table that was split by its columns.
+    fn is_split(&self, a: &PlateInFile, b: &PlateInFile) -> bool {
+        let is_named_by_path = [a, b].iter().any(|piece| self.files[piece.file].keys.plate_from_path.is_some());
+        let may_be_one_plate = a.plate == b.plate || is_named_by_path;
+        may_be_one_plate
+            && !self.files[a.file].has_columns_of(&self.files[b.file])
+            && a.index.cells.iter().sum::<u64>() >= MIN_CELLS
+            && 2 * self.features_in(&[a, b]) < self.features_in(&[a]).min(self.features_in(&[b]))
+    }
+
+    /// The number of features that the files of all these `pieces` have.
+    fn features_in(&self, pieces: &[&PlateInFile]) -> usize {
+        let features = self.catalog.columns.iter().positions(|column| column.role == Role::Feature);
+        features.filter(|&feature| pieces.iter().all(|piece| self.catalog.place(piece.file, feature).is_some())).count()
     }
 }

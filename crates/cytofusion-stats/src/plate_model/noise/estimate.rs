@@ -35,28 +35,10 @@ impl Noise {
         let replicates = total(&of_replicates);
 
         let has_replicates = replicates.df.iter().any(|&df| df >= PRIOR_REPLICATES);
-        let is_yardstick = |well: usize| match model.wells[well].role {
-            // Controls that are measured from a library also differ by whatever sets each plate's library apart.
-            WellRole::Control => {
-                let is_measured_from_library =
-                    corrected.borrows_controls(well) && model.blocks[model.block_of[well]].has_library;
-                corrected.errors[well].variance < MAX_ADDED_VARIANCE && !(has_replicates && is_measured_from_library)
-            }
-            WellRole::Sample => {
-                model.method.baselines == Baselines::Samples && !has_replicates && model.excesses[well] <= 1.0
-            }
-            WellRole::Bystander => false,
-        };
-        let is_yardstick = (0..model.wells.len()).map(is_yardstick).collect_vec();
-        let among = |block: &WellBlock| {
-            let mut squares = WeightedSquares::new(width);
-            for well in model.sound(&block.wells).into_iter().filter(|&well| is_yardstick[well]) {
-                add_control(corrected, well, &corrected.distances(well)?, &mut squares);
-            }
-            Ok(squares)
-        };
-        let of_controls: Vec<WeightedSquares> =
-            model.blocks.par_iter().map(among).collect::<Result<_, StorageError>>()?;
+        let is_yardstick =
+            (0..model.wells.len()).map(|well| is_yardstick(corrected, well, has_replicates)).collect_vec();
+        let of_controls = model.blocks.par_iter().map(|block| yardstick_squares(corrected, block, &is_yardstick));
+        let of_controls: Vec<WeightedSquares> = of_controls.collect::<Result<_, _>>()?;
         let controls = total(&of_controls);
 
         let control_variances = controls.variances();
@@ -73,12 +55,7 @@ impl Noise {
         };
         let blocks = izip!(&model.blocks, &of_controls, &of_replicates).map(of_block).collect_vec();
 
-        let typical = |measure: usize| {
-            let known = blocks.iter().map(|block| block.variances[measure]).filter(|&variance| variance > MIN_VARIANCE);
-            let (sum, count) = known.fold((0.0, 0.0), |(sum, count), variance| (sum + variance, count + 1.0));
-            if count > 0.0 { (count / sum).sqrt() } else { 0.0 }
-        };
-        let inverse_sds = (0..width).map(typical).collect_vec();
+        let inverse_sds = (0..width).map(|measure| typical_inverse_sd(&blocks, measure)).collect_vec();
         let shares = izip!(&control_variances, &drawn).map(|(of_controls, own)| f64::from(of_controls / own));
         let shares = shares.filter(|share| share.is_finite()).collect_vec();
         Ok(Self {
@@ -123,6 +100,42 @@ impl Noise {
         let totals = of_others.iter().zip(&self.of_replicates).map(|(others, own)| others.max(*own)).collect_vec();
         block_variances(corrected, &totals, &relative, block.sampling.as_deref())
     }
+}
+
+/// Whether a well's distance from its baseline counts as noise.
+fn is_yardstick(corrected: &Corrected, well: usize, has_replicates: bool) -> bool {
+    let model = corrected.model;
+    match model.wells[well].role {
+        // Controls that are measured from a library also differ by whatever sets each plate's library apart.
+        WellRole::Control => {
+            let is_measured_from_library =
+                corrected.borrows_controls(well) && model.blocks[model.block_of[well]].has_library;
+            corrected.errors[well].variance < MAX_ADDED_VARIANCE && !(has_replicates && is_measured_from_library)
+        }
+        WellRole::Sample => {
+            model.method.baselines == Baselines::Samples && !has_replicates && model.excesses[well] <= 1.0
+        }
+        WellRole::Bystander => false,
+    }
+}
+
+fn yardstick_squares(
+    corrected: &Corrected,
+    block: &WellBlock,
+    is_yardstick: &[bool],
+) -> Result<WeightedSquares, StorageError> {
+    let mut squares = WeightedSquares::new(corrected.values.width());
+    for well in corrected.model.sound(&block.wells).into_iter().filter(|&well| is_yardstick[well]) {
+        add_control(corrected, well, &corrected.distances(well)?, &mut squares);
+    }
+    Ok(squares)
+}
+
+/// One over the root of a measure's mean variance in the blocks where it varies; 0 if it does in none.
+fn typical_inverse_sd(blocks: &[BlockNoise], measure: usize) -> f32 {
+    let known = blocks.iter().map(|block| block.variances[measure]).filter(|&variance| variance > MIN_VARIANCE);
+    let (sum, count) = known.fold((0.0, 0.0), |(sum, count), variance| (sum + variance, count + 1.0));
+    if count > 0.0 { f32::sqrt(count / sum) } else { 0.0 }
 }
 
 fn add_control(corrected: &Corrected, well: usize, distances: &[f32], squares: &mut WeightedSquares) {
