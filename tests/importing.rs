@@ -1,67 +1,8 @@
-//! What `import` leaves in its folder, the first time and later.
+//! Runs on imported cells. What `import` leaves in its folder is tested in `cytofusion-io`.
 
 use std::fs;
 
 use crate::lab::Lab;
-
-const COUNTS: &str = "SELECT plate, count(*), sum(area) FROM cells GROUP BY 1 ORDER BY 1";
-
-fn site(lab: &Lab, name: &str, plate: &str, site: u32, area: u32) {
-    lab.csv(name, &format!("plate,well,site,ObjectNumber,area; {plate},A1,{site},1,{area}; {plate},A1,{site},2,0"));
-}
-
-#[track_caller]
-fn import(lab: &Lab, sources: &str) -> String {
-    lab.succeeds(&format!("import {sources} --out imported"));
-    lab.query("--cells imported", COUNTS)
-}
-
-#[test]
-fn importing_twice_doubles_nothing() {
-    let lab = Lab::new();
-    site(&lab, "e/a.csv", "P", 1, 10);
-    site(&lab, "copy.csv", "P", 1, 10);
-    for sources in ["e", "e", "e/a.csv e/../e/a.csv", "copy.csv", "e"] {
-        assert_eq!(import(&lab, sources), "P,2,10.0");
-    }
-    assert_eq!(import(&lab, "e --plate-from file"), "a,2,10.0");
-}
-
-#[test]
-fn a_plate_that_arrives_in_pieces_loses_none() {
-    let lab = Lab::new();
-    site(&lab, "e/a.csv", "P", 1, 10);
-    site(&lab, "e/b.csv", "P", 2, 20);
-    assert_eq!(import(&lab, "e/a.csv"), "P,2,10.0");
-    assert_eq!(import(&lab, "e/b.csv"), "P,4,30.0");
-    assert_eq!(import(&lab, "e"), "P,4,30.0");
-    assert!(!lab.path("imported/P+2.parquet").exists());
-    lab.cytofusion("import e/a.csv --out imported").says(1, &["already holds some of the same cells", "together"]);
-    assert_eq!(lab.query("--cells imported", COUNTS), "P,4,30.0");
-}
-
-#[test]
-fn a_changed_source_replaces_its_own_plate_and_no_other() {
-    let lab = Lab::new();
-    site(&lab, "export.csv", "P", 1, 10);
-    import(&lab, "export.csv");
-    site(&lab, "export.csv", "P", 1, 555);
-    assert_eq!(import(&lab, "export.csv"), "P,2,555.0");
-    site(&lab, "export.csv", "Q", 1, 7);
-    assert_eq!(import(&lab, "export.csv"), "P,2,555.0; Q,2,7.0");
-}
-
-#[test]
-fn no_input_and_no_other_file_is_touched() {
-    let lab = Lab::new();
-    site(&lab, "e/a.csv", "P", 1, 10);
-    lab.cytofusion("import e --out e").says(2, &["holds the sources too"]);
-    lab.write("e/out/P.parquet", "mine");
-    for _ in 0..2 {
-        lab.succeeds("import e --out e/out").prints(&["2 cells written"]);
-    }
-    assert_eq!(fs::read(lab.path("e/out/P.parquet")).unwrap(), b"mine");
-}
 
 #[test]
 fn imported_cells_give_the_same_results_without_the_flags() {

@@ -4,28 +4,30 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
-use arrow::csv::ReaderBuilder;
-use arrow::csv::reader::Format;
+use cytofusion_testing::Folder;
 use itertools::Itertools;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use parquet::file::properties::WriterProperties;
 use serde_json::Value;
-use tempfile::TempDir;
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().into()
 }
 
-pub struct Lab(TempDir);
+pub struct Lab(Folder);
+
+impl Deref for Lab {
+    type Target = Folder;
+
+    fn deref(&self) -> &Folder {
+        &self.0
+    }
+}
 
 #[derive(Debug)]
 pub struct Outcome {
@@ -72,7 +74,7 @@ pub fn wait_until(mut is_so: impl FnMut() -> bool) {
 
 impl Lab {
     pub fn new() -> Self {
-        Self(TempDir::with_prefix("lab").unwrap())
+        Self(Folder::default())
     }
 
     /// With a copy of the sample screen and its `screen.toml`.
@@ -86,59 +88,12 @@ impl Lab {
         lab
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    /// A path whose folder exists.
-    pub fn new_path(&self, name: &str) -> PathBuf {
-        let path = self.path(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        path
-    }
-
-    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
-        fs::write(self.new_path(name), content).unwrap();
-    }
-
-    /// Writes CSV from text in which `;` ends a line.
-    pub fn csv(&self, name: &str, rows: &str) {
-        self.write(name, rows.split(';').map(str::trim).join("\n"));
-    }
-
-    /// Writes Parquet from CSV in which `;` ends a line.
-    pub fn parquet(&self, name: &str, csv: &str) {
-        let csv = csv.split(';').map(str::trim).join("\n");
-        let (schema, _) = Format::default().with_header(true).infer_schema(csv.as_bytes(), None).unwrap();
-        let reader = ReaderBuilder::new(Arc::new(schema)).with_header(true).with_batch_size(1 << 20);
-        self.write_rows(name, &reader.build(csv.as_bytes()).unwrap().next().unwrap().unwrap(), 1 << 20);
-    }
-
-    pub fn write_rows(&self, name: &str, rows: &RecordBatch, row_group: usize) {
-        let properties = WriterProperties::builder().set_max_row_group_row_count(Some(row_group)).build();
-        let file = File::create(self.new_path(name)).unwrap();
-        let mut writer = ArrowWriter::try_new(file, rows.schema(), Some(properties)).unwrap();
-        writer.write(rows).unwrap();
-        writer.close().unwrap();
-    }
-
-    /// All the Parquet files of a folder, read as an outside program would.
-    pub fn read_rows(&self, folder: &str) -> RecordBatch {
-        let files = fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().path()).sorted();
-        let open = |path| ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).unwrap().build().unwrap();
-        let readers = files.map(open).collect_vec();
-        let columns = arrow::array::RecordBatchReader::schema(&readers[0]);
-        let batches: Vec<RecordBatch> = readers.into_iter().flatten().try_collect().unwrap();
-        let nullable = columns.fields().iter().map(|field| field.as_ref().clone().with_nullable(true)).collect_vec();
-        concat_batches(&Arc::new(arrow::datatypes::Schema::new(nullable)), &batches).unwrap()
-    }
-
     /// `arguments` are split as a shell would.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_cytofusion"));
-        command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
+        command.args(shlex::split(arguments).unwrap()).current_dir(self.path("")).stdin(Stdio::null());
         // A cluster keeps its secret in the home.
-        command.env("HOME", self.0.path());
+        command.env("HOME", self.path(""));
         command
     }
 
@@ -215,10 +170,6 @@ impl Lab {
                 .env("PROGRAM", env!("CARGO_BIN_EXE_cytofusion"))
                 .current_dir(self.path("")),
         )
-    }
-
-    pub fn text(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
     }
 
     /// Runs a script of the repository, or one with an absolute path.

@@ -1,146 +1,18 @@
-//! The server behind `cytofusion label`. The page itself is tested in a browser, with the public data.
-
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::process::{Child, Stdio};
+//! `cytofusion label` as a process. Its server is tested in `cytofusion-label`, and its page in a browser.
 
 use image::{ImageBuffer, Luma};
-use serde_json::{Value, json};
 
 use crate::lab::Lab;
 
-const LABEL: &str = "label cells.csv --images now --labels labels.csv";
-
-struct Server {
-    process: Child,
-    host: String,
-    root: String,
-}
-
-impl Server {
-    fn start(lab: &Lab) -> Self {
-        let mut process = lab.command(LABEL).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let address = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let (host, root) = address.strip_prefix("http://").unwrap().split_once('/').unwrap();
-        assert!(host.starts_with("127.0.0.1:"));
-        Self { host: host.into(), root: format!("/{root}"), process }
-    }
-
-    fn send(&self, line: &str, headers: &str, body: &str) -> (u16, Vec<u8>) {
-        let mut stream = TcpStream::connect(&self.host).unwrap();
-        write!(
-            stream,
-            "{line} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        )
-        .unwrap();
-        let mut reply = Vec::new();
-        stream.read_to_end(&mut reply).unwrap();
-        let start = reply.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4;
-        (String::from_utf8_lossy(&reply[9..12]).parse().unwrap(), reply.split_off(start))
-    }
-
-    fn get(&self, path: &str) -> (u16, Vec<u8>) {
-        self.send(&format!("GET {}{path}", self.root), &format!("Host: {}", self.host), "")
-    }
-
-    fn call(&self, call: Value) -> Value {
-        let (status, body) =
-            self.send(&format!("POST {}api", self.root), &format!("Host: {}", self.host), &call.to_string());
-        assert_eq!(status, 200, "{}", String::from_utf8_lossy(&body));
-        serde_json::from_slice(&body).unwrap()
-    }
-
-    fn draw(&self) -> Value {
-        self.call(json!({"do": "draw", "count": 9, "uncertain": false}))
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).unwrap();
-    }
-}
-
-/// Two plates whose images have the same names. A 16-bit pixel is 10,000 times its plate, plus 100·y + x.
-fn screen() -> Lab {
+#[test]
+fn the_labels_are_locked_until_the_page_is_killed() {
     let lab = Lab::new();
-    let header = "plate,well,ObjectNumber,area,Location_Center_X,Location_Center_Y,FileName_DNA,PathName_DNA,FileName_ER,PathName_ER";
-    let cell = |plate: u8, x: u8| format!("P{plate},A1,{x},{x},{x},30,a.tif,D:\\then\\P{plate},b.png,/then/P{plate}");
-    lab.csv("cells.csv", &[header.into(), cell(1, 20), cell(2, 40), cell(2, 2)].join(";"));
-    for plate in [1, 2] {
-        let dna = ImageBuffer::from_fn(64, 48, |x, y| Luma([(plate * 10_000 + y * 100 + x) as u16]));
-        dna.save(lab.new_path(&format!("now/P{plate}/a.tif"))).unwrap();
-        ImageBuffer::from_pixel(64, 48, Luma([plate as u8])).save(lab.path(&format!("now/P{plate}/b.png"))).unwrap();
+    lab.csv("cells.csv", "well,ObjectNumber,area,Location_Center_X,Location_Center_Y,FileName_DNA; A1,1,5,9,9,a.png");
+    ImageBuffer::from_pixel(20, 20, Luma([1_u8])).save(lab.new_path("now/a.png")).unwrap();
+    let label = "label cells.csv --images now --labels labels.csv";
+    for _ in 0..2 {
+        let mut server = lab.start(label, "log");
+        assert!(server.first_line().starts_with("http://127.0.0.1:"));
+        lab.cytofusion(label).says(1, &["cannot lock labels.csv"]);
     }
-    lab
-}
-
-#[test]
-fn a_thumbnail_is_cut_around_its_cell_from_its_own_plates_image() {
-    let lab = screen();
-    let server = Server::start(&lab);
-    for (cell, expected) in server.draw().as_array().unwrap().iter().zip([[13_020, 257], [23_040, 514], [23_002, 514]])
-    {
-        let (_, bytes) = server.get(&format!("cell/{}/16", cell["id"]));
-        let values: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair)).collect();
-        assert_eq!(values[..3], [16, 16, 1]);
-        assert_eq!([0, 1].map(|channel| values[3 + 256 * channel + 16 * 8 + 8]), expected);
-    }
-}
-
-#[test]
-fn a_label_is_on_the_disk_at_once_and_is_found_after_a_kill() {
-    let lab = screen();
-    lab.csv("labels.csv", "plate,well,ObjectNumber,source_row,class,remark; P9,A1,1,0,other,of another screen");
-    let server = Server::start(&lab);
-    let cells = server.draw();
-    ["=small", "large"].iter().for_each(|class| _ = server.call(json!({"do": "add_class", "class": class})));
-    for (cell, class, was) in
-        [(0, Some("=small"), None), (1, Some("large"), None), (2, Some("large"), None), (2, None, Some("large"))]
-    {
-        server.call(json!({"do": "label", "cell": cells[cell]["id"], "class": class, "was": was}));
-    }
-    assert_eq!(
-        std::fs::read_to_string(lab.path("labels.csv")).unwrap(),
-        "plate,well,ObjectNumber,source_row,remark,class\nP9,A1,1,0,of another screen,other\nP1,A01,20,0,,'=small\nP2,A01,40,1,,large\n"
-    );
-    lab.cytofusion(LABEL).says(1, &["cannot lock labels.csv"]);
-    drop(server);
-
-    let server = Server::start(&lab);
-    assert_eq!(server.call(json!({"do": "start"}))["labelled"][0]["label"], "=small");
-    assert_eq!(server.draw().as_array().unwrap().len(), 1);
-    assert_eq!(server.call(json!({"do": "train"}))["rules"], json!(["IF (area > 20.0, [-1.0, 1.0], [1.0, -1.0])"]));
-    assert!(lab.path("labels.rules.txt").exists());
-}
-
-#[test]
-fn only_the_page_can_drive_it_and_only_the_screens_images_are_served() {
-    let lab = screen();
-    let server = Server::start(&lab);
-    let own = format!("Host: {}", server.host);
-    let api = format!("POST {}api", server.root);
-    server.draw();
-    let label = r#"{"do": "label", "cell": 0, "class": "positive"}"#;
-    for (line, headers) in [
-        ("POST /api", own.clone()),
-        (&api, "Host: other.example".into()),
-        (&api, format!("{own}\r\nOrigin: http://other.example")),
-    ] {
-        assert_eq!(server.send(line, &headers, label).0, 403);
-    }
-    assert!(!lab.path("labels.csv").exists());
-    for path in ["cells.csv", "now/P1/a.tif", "image/../cells.csv", "image/99", "cell/0/100000"] {
-        assert!((400..500).contains(&server.get(path).0), "{path}");
-    }
-    assert_eq!(server.get("").0, 200);
-}
-
-#[test]
-fn without_its_images_it_says_how_to_find_them() {
-    let lab = screen();
-    lab.cytofusion("label cells.csv").says(1, &["a.tif", "--images FOLDER"]);
-    lab.csv("bare.csv", "well,area; A1,1");
-    lab.cytofusion("label bare.csv").says(2, &["Image_FileName_DNA"]);
 }

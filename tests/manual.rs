@@ -1,10 +1,12 @@
-//! That the manual's references are the program's.
+//! That the manual's references are the program's, and that its links work.
 //!
 //! With `UPDATE_MANUAL=1` the references are written anew.
 
 use std::fs;
+use std::path::Path;
 
 use itertools::Itertools;
+use regex::Regex;
 
 use crate::lab::{Lab, repository};
 
@@ -21,54 +23,116 @@ fn assert_current(page: &str, reference: &str) {
     assert!(text == current, "{page} is out of date; run this test with UPDATE_MANUAL=1");
 }
 
+/// One flag in a long help.
+#[derive(PartialEq, Eq, Hash)]
+struct Flag {
+    name: String,
+    /// The flag's row in a table.
+    row: String,
+}
+
+/// A long help without its flags, and then the flags under each of its headings.
+fn parse_help(help: &str) -> (String, Vec<(String, Vec<Flag>)>) {
+    let start = Regex::new(r"(?m)^ {2,6}(?:-\w, )?(--[\w-]+)(.*)\n").unwrap();
+    let mut rest = String::new();
+    let mut sections = Vec::new();
+    for section in help.split_inclusive('\n').collect_vec().chunk_by(|_, next| next.starts_with([' ', '\n'])) {
+        let text = section.concat();
+        let meanings = start.split(&text).skip(1).map(|meaning| meaning.split_whitespace().join(" "));
+        let flags = start.captures_iter(&text).zip(meanings).map(|(found, meaning)| {
+            let meaning =
+                meaning.replace(" Possible values: - ", ". One of: ").replace(" - ", "; ").replace('|', "\\|");
+            Flag { name: found[1].into(), row: format!("| `{}{}` | {meaning} |\n", &found[1], &found[2]) }
+        });
+        match start.is_match(&text) {
+            true => sections.push((section[0].trim().into(), flags.filter(|flag| flag.name != "--help").collect())),
+            false => rest += &text,
+        }
+    }
+    (rest, sections)
+}
+
+/// The long help of each command and of each of its parts, with its name.
+fn helps(lab: &Lab, parent: &str) -> Vec<(String, String)> {
+    let help = lab.succeeds(&format!("{parent} --help")).stdout;
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let names = listed.filter_map(|line| line[2..].split(' ').next()).filter(|name| !["", "help"].contains(name));
+    let parts = names.flat_map(|name| helps(lab, format!("{parent} {name}").trim())).collect_vec();
+    [(parent.into(), help)].into_iter().chain(parts).collect()
+}
+
 #[test]
 fn the_command_reference_is_the_help() {
+    const HEADER: &str = "| Flag | Meaning |\n|---|---|\n";
     let lab = Lab::new();
-    let help = |command: &str| lab.succeeds(&format!("{command} -h")).stdout;
-    let commands = |help: String| {
-        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-        listed
-            .filter_map(|line| line.split_whitespace().next())
-            .filter(|name| *name != "help")
-            .map(String::from)
-            .collect_vec()
-    };
-    let mut helps = Vec::new();
-    for command in commands(help("")) {
-        assert!(help(&command).contains("Example"), "{command}");
-        let parts = commands(help(&command)).into_iter().map(|part| format!("{command} {part}"));
-        helps.extend([command.clone()].into_iter().chain(parts).map(|name| (help(&name), name)));
+    let commands = helps(&lab, "").into_iter().skip(1).map(|(name, help)| (name, parse_help(&help))).collect_vec();
+    let all_flags = || commands.iter().flat_map(|(_, (_, sections))| sections);
+    let uses = all_flags().flat_map(|(_, flags)| flags).counts();
+    let is_shared = |flag: &&Flag| uses[flag] > 2;
+
+    let mut reference = String::new();
+    for (name, (text, sections)) in &commands {
+        assert!(name.contains(' ') || text.contains("Example"), "{name}");
+        reference += &format!("\n## {name}\n\n```text\n{}\n```\n", text.trim());
+        let own = sections.iter().flat_map(|(_, flags)| flags).filter(|flag| !is_shared(flag));
+        let own = own.map(|flag| &flag.row).join("");
+        if !own.is_empty() {
+            reference += &format!("\n{HEADER}{own}");
+        }
+        let shared = sections.iter().filter_map(|(heading, flags)| {
+            let names = flags.iter().filter(is_shared).map(|flag| format!("`{}`", flag.name)).join(", ");
+            (!names.is_empty()).then(|| format!("- {heading} {names}\n"))
+        });
+        let shared = shared.collect::<String>();
+        if !shared.is_empty() {
+            reference += &format!("\n[Shared flags](#shared-flags):\n\n{shared}");
+        }
     }
 
-    let flag = regex::Regex::new(r"(?m)^ {2,6}(?:-\w, )?(--[\w-]+)(\S*(?: <[^>]+>\S*)?)\s+(.*)\n").unwrap();
-    let row =
-        |found: &regex::Captures| format!("| `{}{}` | {} |\n", &found[1], &found[2], found[3].replace('|', "\\|"));
-    let uses = helps.iter().flat_map(|(help, _)| flag.captures_iter(help)).map(|found| row(&found)).collect_vec();
-    let counts = uses.iter().counts();
-    let header = "| Flag | Meaning |\n|---|---|\n";
-    let is_shared = |row: &String| counts[row] > 2;
-    let mut reference = String::new();
-    for (help, name) in &helps {
-        let flags = flag.captures_iter(help).filter(|found| &found[1] != "--help");
-        let (shared, own): (Vec<_>, Vec<_>) = flags.partition(|found| is_shared(&row(found)));
-        reference += &format!(
-            "\n## {name}\n\n```text\n{}```\n",
-            flag.replace_all(help, "").replace("Options:\n\n", "").replace("\nOptions:\n", "")
-        );
-        if !own.is_empty() {
-            reference += &format!("\n{header}{}", own.iter().map(row).join(""));
-        }
-        if !shared.is_empty() {
-            reference += &format!(
-                "\n[Shared flags](#shared-flags): {}.\n",
-                shared.iter().map(|found| format!("`{}`", &found[1])).join(", ")
-            );
-        }
+    reference += "\n## Shared flags\n";
+    let shared =
+        all_flags().flat_map(|(heading, flags)| flags.iter().filter(is_shared).map(move |flag| (heading, flag)));
+    let shared = shared.unique_by(|(_, flag)| *flag).collect_vec();
+    for heading in shared.iter().map(|(heading, _)| *heading).unique() {
+        let rows = shared.iter().filter(|(own, _)| *own == heading).map(|(_, flag)| &flag.row).join("");
+        reference += &format!("\n### {}\n\n{HEADER}{rows}", heading.trim_end_matches(':'));
     }
-    reference +=
-        &format!("\n## Shared flags\n\n{header}{}", uses.iter().filter(|row| is_shared(row)).unique().join(""));
     assert_current("docs/commands.md", &reference);
     lab.succeeds("completions bash").prints(&["--control-group"]);
+}
+
+/// The anchor that GitHub gives a heading.
+fn anchor(heading: &str) -> String {
+    let letters = heading.trim().to_lowercase().replace(' ', "-");
+    letters.chars().filter(|letter| letter.is_alphanumeric() || "-_".contains(*letter)).collect()
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading_that_are_there() {
+    let code = Regex::new(r"(?s)```.*?```").unwrap();
+    let link = Regex::new(r"\]\(([^)#\s]*)(?:#([^)\s]+))?\)").unwrap();
+    let prose = |page: &Path| code.replace_all(&fs::read_to_string(page).unwrap(), "").into_owned();
+    let folders =
+        ["", "docs", "data-samples", "queries"].map(|folder| fs::read_dir(repository().join(folder)).unwrap());
+    let files = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
+    let mut checked = 0;
+    let mut broken = Vec::new();
+    for page in files.filter(|path| path.extension().is_some_and(|kind| kind == "md")) {
+        for found in link.captures_iter(&prose(&page)).filter(|found| !found[1].contains("://")) {
+            let target = if found[1].is_empty() { page.clone() } else { page.parent().unwrap().join(&found[1]) };
+            let has_heading = |wanted: regex::Match| {
+                let text = prose(&target);
+                let mut headings = text.lines().filter(|line| line.starts_with('#'));
+                headings.any(|line| anchor(line.trim_start_matches('#')) == wanted.as_str())
+            };
+            if !target.exists() || !found.get(2).is_none_or(has_heading) {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
+            checked += 1;
+        }
+    }
+    assert!(checked > 50, "{checked}");
+    assert_eq!(broken, [""; 0]);
 }
 
 #[test]

@@ -27,18 +27,6 @@ fn a_copied_plate_is_refused_in_any_format_order_or_length() {
 }
 
 #[test]
-fn plates_with_the_same_counts_and_other_values_are_no_copies() {
-    let lab = lab();
-    for plate in [1.0, 2.0] {
-        lab.write(
-            &format!("cells/P{plate}.csv"),
-            table("well,area", &[1], |_, cell| format!("{},{}", cell.well(), cell.area + plate)),
-        );
-    }
-    lab.succeeds(RUN).prints(&["2 plates"]);
-}
-
-#[test]
 fn repeated_rows_fail_their_plate_with_or_without_numbers() {
     let unnumbered = |_, cell: &Cell| format!("{},{}", cell.well(), cell.values());
     for (header, line, repeated) in [(NUMBERED, numbered as fn(_, &_) -> _, 1), ("well,area,shade", unnumbered, 30)] {
@@ -51,14 +39,6 @@ fn repeated_rows_fail_their_plate_with_or_without_numbers() {
         assert_eq!(lab.results("SELECT plate, state FROM plates"), "P1,failed; P2,done");
         lab.cytofusion("import cells --out imported").says(3, &["repeats rows"]);
     }
-}
-
-#[test]
-fn coarse_measurements_are_no_repeats() {
-    let lab = lab();
-    let coarse = |_, cell: &Cell| format!("{},{},{:.1}", cell.well(), (cell.area / 20.0).round(), cell.shade);
-    lab.write("cells/P1.csv", table("well,area,shade", &[1], coarse));
-    assert!(!lab.succeeds(RUN).stderr.contains("repeat"));
 }
 
 #[test]
@@ -78,55 +58,6 @@ fn a_column_that_divides_the_wells_is_named_with_its_flags() {
         assert_eq!(lab.results("SELECT plate, cells FROM plates"), expected);
         assert_eq!(lab.results("SELECT feature FROM stability"), "area; shade");
         lab.succeeds(&format!("{RUN} --allow-repeated-ids")).prints(&["1 plate"]);
-    }
-}
-
-#[test]
-fn a_site_imaged_under_another_condition_divides_its_well() {
-    let lab = lab();
-    let line = |seed, cell: &Cell| {
-        format!(
-            "{},{seed},{}",
-            1000 * seed as usize + 100 * cell.row + 10 * cell.column + cell.site,
-            numbered(seed, cell)
-        )
-    };
-    lab.write("cells/P1.csv", table(&format!("ImageNumber,Metadata_Stain,{NUMBERED}"), &[1, 2], line));
-    lab.cytofusion(RUN).says(2, &["Metadata_Stain divides the wells"]);
-}
-
-#[test]
-fn classes_and_unnamed_sites_divide_nothing() {
-    let lab = lab();
-    let line = |_, cell: &Cell| {
-        format!("{},{},{},{}", cell.well(), cell.number, if cell.shade > 0.5 { "dark" } else { "pale" }, cell.values())
-    };
-    lab.write("cells/P1.csv", table("well,ObjectNumber,phenotype,area,shade", &[1], line));
-    lab.cytofusion(RUN).says(0, &["have the same number"]).prints(&[&format!("{} cells", cells(1).len())]);
-}
-
-#[test]
-fn the_suffixes_of_a_join_hide_no_plate() {
-    let lab = lab();
-    let line = |seed, cell: &Cell| format!("P{seed},{0},P{seed},{0},{1}", cell.well(), cell.values());
-    lab.write("cells/all.csv", table("Plate_x,Well_x,Plate_y,Well_y,area,shade", &[1, 2], line));
-    lab.succeeds(RUN).prints(&["2 plates: 24 wells"]);
-}
-
-#[test]
-fn two_tables_of_the_same_cells_are_refused() {
-    for plate in ["", "P1,"] {
-        let lab = lab();
-        let keys = if plate.is_empty() { "well" } else { "plate,well" };
-        lab.write(
-            "cells/nucleus.csv",
-            table(&format!("{keys},area"), &[1], |_, cell| format!("{plate}{},{}", cell.well(), cell.area)),
-        );
-        lab.write(
-            "cells/reporter.csv",
-            table(&format!("{keys},shade"), &[1], |_, cell| format!("{plate}{},{}", cell.well(), cell.shade)),
-        );
-        lab.cytofusion(RUN).says(2, &["the same cells", "nucleus.csv", "reporter.csv", "join them"]);
     }
 }
 

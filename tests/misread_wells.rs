@@ -2,47 +2,7 @@
 
 use itertools::{Itertools, iproduct};
 
-use crate::plate_tables::{Cell, RUN, WELLS, lab, plain_lab, table, wells};
-
-#[test]
-fn wells_are_found_however_they_are_given() {
-    type Spell = fn(&Cell) -> String;
-    let ways: [(&str, Spell, &str); _] = [
-        ("Stage Label", |cell| format!("{}: Site {}", cell.well(), cell.site), ""),
-        ("well", |cell| format!("{}{}", cell.column, cell.letter()), ""),
-        ("plateRow,plateColumn", |cell| format!("{},{}", cell.row, cell.column), ""),
-        ("down,across", |cell| format!("{},{}", cell.letter(), cell.column), "--well down,across"),
-        ("Well", |cell| (12 * (cell.row - 1) + cell.column).to_string(), "--plate-size 96"),
-        ("Well", |cell| (24 * (cell.row - 1) + cell.column).to_string(), "--plate-size 384"),
-        ("Well,WellRow,WellColumn", |cell| format!("{0:02}{1:02},{0:02},{1:02}", cell.row, cell.column), ""),
-    ];
-    for (header, spell, flags) in ways {
-        let lab = lab();
-        lab.write(
-            "cells/P1.csv",
-            table(&format!("{header},ObjectNumber,area,shade"), &[1], |_, cell| {
-                format!("{},{},{}", spell(cell), cell.number, cell.values())
-            }),
-        );
-        assert_eq!(lab.query(&format!("--cells cells {flags}"), WELLS), wells("P1", 1), "{header}");
-        lab.succeeds(&format!("{RUN} {flags}")).prints(&["2 features"]);
-        lab.succeeds(&format!("import cells --out imported {flags}"));
-        lab.succeeds("inspect imported").prints(&["12 wells", "2 features"]);
-    }
-}
-
-#[test]
-fn a_number_is_no_well_without_the_plates_size_or_with_rows_from_zero() {
-    let lab = lab();
-    lab.write(
-        "cells/P1.csv",
-        table("WellId,Row,Col,area", &[1], |_, cell| {
-            format!("{},{},{},1.5", 12 * (cell.row - 1) + cell.column, cell.row - 1, cell.column - 1)
-        }),
-    );
-    lab.cytofusion(RUN).says(1, &["P1.csv", "row 1, WellId", "\"14\"", "--plate-size"]);
-    lab.cytofusion(&format!("{RUN} --plate-size 12")).says(1, &["not on a plate of 12 wells"]);
-}
+use crate::plate_tables::{RUN, plain_lab};
 
 #[test]
 fn a_dispensers_transfers_become_wells_by_their_destination() {

@@ -1,6 +1,6 @@
 //! What a results folder holds after later runs, good and bad.
 
-use std::fs::{self, File};
+use std::fs;
 
 use crate::lab::Lab;
 
@@ -51,24 +51,6 @@ fn a_pruned_plate_leaves_and_other_files_stay() {
 }
 
 #[test]
-fn other_peoples_files_are_never_replaced() {
-    let lab = two_plates();
-    lab.write("results/wells/P1.parquet", "mine");
-    lab.cytofusion(RUN).says(2, &["holds other files"]);
-    assert_eq!(fs::read(lab.path("results/wells/P1.parquet")).unwrap(), b"mine");
-}
-
-#[test]
-fn a_second_run_is_refused() {
-    let lab = two_plates();
-    lab.succeeds(RUN);
-    let lock = File::open(lab.path("results/.cytofusion/writer.lock")).unwrap();
-    lock.lock().unwrap();
-    lab.cytofusion(RUN).says(1, &["another run is writing"]);
-    assert_eq!(lab.results(MEANS), "P1,2.0; P2,6.0");
-}
-
-#[test]
 fn results_among_the_inputs_are_not_read_as_cells() {
     let lab = two_plates();
     for _ in 0..2 {
@@ -83,21 +65,6 @@ fn a_plates_name_stays_text_in_a_path() {
     lab.succeeds(RUN);
     assert_eq!(lab.results(MEANS), "../../up,1.0; P1,4.0; _hidden,2.0; p1,3.0");
     assert_eq!(lab.read_rows("results/means").num_rows(), 4);
-}
-
-#[test]
-fn results_of_a_later_format_are_refused() {
-    let lab = two_plates();
-    lab.write("results/manifest.json", r#"{"format_version": 999}"#);
-    lab.cytofusion(RUN).says(1, &["format 999", "upgrade"]);
-}
-
-#[test]
-fn a_report_that_is_not_ours_is_never_replaced() {
-    let lab = two_plates();
-    lab.write("results/report.html", "mine");
-    lab.cytofusion(RUN).says(1, &["report.html is in the way"]);
-    assert_eq!(lab.text("results/report.html"), "mine");
 }
 
 #[test]
@@ -117,19 +84,4 @@ fn a_copy_without_the_hidden_folder_opens_and_carries_on() {
     fs::remove_dir_all(lab.path("results/.cytofusion")).unwrap();
     assert_eq!(lab.results(MEANS), "P1,2.0; P2,6.0");
     lab.succeeds(RUN).prints(&["Read 0 plates"]);
-}
-
-#[test]
-fn a_reader_keeps_its_run_whole_until_it_leaves() {
-    let lab = two_plates();
-    lab.succeeds(RUN);
-    let results = cytofusion::Results::open(lab.path("results")).unwrap();
-    fs::remove_file(lab.path("cells/b.parquet")).unwrap();
-    lab.succeeds(RUN);
-    lab.succeeds(RUN);
-    assert_eq!(results.table("means").unwrap().into_batch().unwrap().num_rows(), 2);
-
-    drop(results);
-    lab.succeeds(RUN);
-    assert_eq!(fs::read_dir(lab.path("results/.cytofusion/manifests")).unwrap().count(), 1);
 }

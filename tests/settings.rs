@@ -24,9 +24,9 @@ fn every_flag_of_run_is_a_key() {
     let lab = Lab::new();
     lab.write("screen.toml", "nonesuch = 1");
     let keys = lab.cytofusion("run --config screen.toml").stderr;
-    let help = lab.succeeds("run -h").stdout;
+    let help = lab.succeeds("run --help").stdout;
     let flags: Vec<&str> =
-        help.lines().filter_map(|line| line.trim().strip_prefix("--")?.split([' ', '[']).next()).collect();
+        help.lines().filter_map(|line| line.strip_prefix("      --")?.split([' ', '[']).next()).collect();
     assert!(flags.contains(&"controls"));
     for flag in flags.into_iter().filter(|flag| *flag != "config") {
         assert!(keys.contains(&format!("`{flag}`")), "{flag} is not in {keys}");

@@ -1,4 +1,12 @@
 //! The types that all of cytofusion's crates share: wells, plates, settings, errors, warnings, storage and threads.
+//!
+//! | Module | Its subject |
+//! |---|---|
+//! | `well`, `plate_id` | Wells and plates |
+//! | `settings`, `config`, `input` | How a setting is declared, and the settings of an analysis |
+//! | `error`, `warning`, `words`, `near_misses` | Messages |
+//! | `storage`, `spool`, `cache`, `text` | Disks and buckets, temporary space, the metadata cache, and files of text |
+//! | `resources`, `cancellation`, `progress`, `panics` | Threads and memory, and stopping and watching work |
 
 mod cache;
 mod cancellation;

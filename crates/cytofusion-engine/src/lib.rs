@@ -1,6 +1,6 @@
 //! All that needs DataFusion: SQL on cells and results, and the run, whose pass over the cells is an operator.
 //!
-//! [`run`] analyses a screen into a results folder; a [`sql::Session`] queries cells and results.
+//! [`run`] analyses a screen into a results folder; a [`sql::SqlSession`] queries cells and results.
 //!
 //! | Module | Its subject |
 //! |---|---|

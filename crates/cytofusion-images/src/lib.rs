@@ -1,4 +1,9 @@
 //! The screen's images: finding them where they are now, and cutting pieces from them.
+//!
+//! | Module | Its subject |
+//! |---|---|
+//! | `decode`, `ome` | Reading one plane from a TIFF or a PNG |
+//! | `plane` | The pixels of that plane |
 
 mod decode;
 mod ome;

@@ -3,6 +3,20 @@
 //! [`Screen::open`] finds the files and learns which wells they hold. [`Screen::scan`] then streams
 //! cells, and a [`WellOrder`] reads one feature at a time with each well's cells side by side.
 //! [`import`] writes a screen as Parquet.
+//!
+//! | Module | Its subject |
+//! |---|---|
+//! | `files` | Finding the files that a user names, and telling whether each has arrived or has changed |
+//! | `formats` | Each format of cells: Parquet, Arrow, text, SQLite and CellProfiler's exports |
+//! | `source` | One table of cells, whatever its format |
+//! | `keys` | Which plate, time point and well each row is of |
+//! | `columns` | What a column's name and type say of it |
+//! | `catalog` | The columns of all a screen's files together, and the choice of features among them |
+//! | `platemap` | What is in each well |
+//! | `screen` | The plates and wells of all the files: opening them, checking them, and reading their cells |
+//! | `import` | Writing a screen as Parquet |
+//! | `inputs` | The settings with which a screen is opened |
+//! | `parquet_file`, `sheets`, `text` | What the formats share: Parquet, tables laid out by hand, and numbers as text |
 
 mod catalog;
 mod columns;

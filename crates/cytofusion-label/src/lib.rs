@@ -1,4 +1,11 @@
 //! The page in which a phenotype is trained by eye: sort some cells, train, fetch more, and score.
+//!
+//! | Module | Its subject |
+//! |---|---|
+//! | `server`, `api` | The HTTP server, and what the page can ask of it |
+//! | `session` | Drawing cells, training and scoring |
+//! | `label_store`, `memory` | The file of labels, and the classes and display settings that are kept beside it |
+//! | `options` | What the page starts with |
 
 mod api;
 

@@ -1,4 +1,10 @@
 //! `report.html`: one page, with its data and its plotting library inside, that works offline.
+//!
+//! | Module | Its subject |
+//! |---|---|
+//! | `contents`, `assay`, `heatmaps`, `pictures` | What the page shows, from queries of the results |
+//! | `columns` | Those rows as compact JSON, which the scripts in `page/` draw |
+//! | `paths` | Keeping the names of folders out of a page that is mailed |
 
 mod assay;
 mod columns;

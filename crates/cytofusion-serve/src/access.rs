@@ -102,3 +102,38 @@ impl NoopStartupHandler for NoPassword {
         Some(self.0.clone())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn access(address: &str, password: Option<&str>) -> Result<Access> {
+        Access::new(&ServeOptions {
+            address: address.parse().unwrap(),
+            password: password.map(String::from),
+            tls: None,
+            time_limit: Duration::from_secs(1),
+            max_connections: 1,
+            tell_password: |_| {},
+            warn: |_| {},
+        })
+    }
+
+    #[test]
+    fn an_address_that_others_reach_needs_both_a_password_and_tls() {
+        for password in [None, Some("long enough")] {
+            let error = access("0.0.0.0:0", password).err().unwrap().to_string();
+            assert!(error.contains("needs a password and TLS"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_password_is_never_empty_and_is_made_up_anew_if_none_is_given() {
+        assert!(access("127.0.0.1:0", Some("")).is_err());
+        assert_eq!(access("127.0.0.1:0", Some("given")).unwrap().made_up, None);
+        let [first, second] = [(); 2].map(|()| access("127.0.0.1:0", None).unwrap().made_up.unwrap());
+        assert!(first.len() == 32 && first != second);
+    }
+}

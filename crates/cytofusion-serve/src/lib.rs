@@ -1,4 +1,13 @@
 //! A screen's tables and functions over the PostgreSQL wire protocol, for reading only.
+//!
+//! | Module | Its subject |
+//! |---|---|
+//! | `server`, `connection`, `protocol`, `encoding` | Connections, and the protocol's messages |
+//! | `access`, `owner`, `limits` | Who may connect, and what one query may use |
+//! | `statement`, `planning`, `parameters`, `refusal` | From a client's text to a plan that only reads, or to an error |
+//! | `tables` | The results that are served, which follow the runs |
+//! | `functions`, `information_schema`, `rewrites` | What drivers and dashboards ask of PostgreSQL itself |
+//! | `options` | The settings of the server |
 
 mod access;
 mod connection;

@@ -143,3 +143,45 @@ fn classify(tokens: &[&Token], text: &str) -> PgWireResult<Statement> {
         _ => return Err(refusal("25006", format!("{} is refused: the server is read-only", words[0].to_uppercase()))),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_is_split_at_semicolons_that_are_no_text_or_comment() {
+        let statements = split("SELECT 'µ;' -- one; two\n FROM t;;\n/* ; */ VALUES (1)").unwrap();
+        let texts = statements.iter().map(|statement| match statement {
+            Statement::Query(query) => query.text.as_str(),
+            other => panic!("{other:?} is no query"),
+        });
+        assert_eq!(texts.collect_vec(), ["SELECT 'µ;' -- one; two\n FROM t", "VALUES (1)"]);
+    }
+
+    #[test]
+    fn whatever_would_write_is_refused_with_the_queries_beside_it() {
+        for sql in ["DROP TABLE hits", "insert into t values (1)", "COPY hits TO 'x'", "CREATE VIEW v AS SELECT 1"] {
+            let error = split(&format!("SELECT 1; {sql}")).unwrap_err().to_string();
+            assert!(error.contains("read-only"), "{error}");
+        }
+    }
+
+    #[test]
+    fn settings_are_read_however_drivers_write_them() {
+        for (sql, name, value) in [
+            ("SET TIME ZONE 'Europe/Paris'", TIME_ZONE, Some("Europe/Paris")),
+            ("set session TimeZone to default", TIME_ZONE, None),
+            ("SET statement_timeout = 500", "statement_timeout", Some("500")),
+            ("SET cytofusion.well_scan = off", "cytofusion.well_scan", Some("false")),
+        ] {
+            let [Statement::Set(Some(own), own_value)] = &split(sql).unwrap()[..] else { panic!("{sql}") };
+            assert_eq!((own.as_str(), own_value.as_deref()), (name, value), "{sql}");
+        }
+    }
+
+    #[test]
+    fn only_names_and_operators_count_towards_the_limit() {
+        assert!(split(&format!("SELECT 1 IN ({})", vec!["1"; 2 * MAX_TERMS].join(","))).is_ok());
+        assert!(split(&format!("SELECT {}", vec!["a"; MAX_TERMS].join("+"))).is_err());
+    }
+}

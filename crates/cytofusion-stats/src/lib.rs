@@ -12,6 +12,21 @@
 //! assert_eq!(well.bins.iter().map(|bin| bin.count).collect::<Vec<_>>(), [0, 2]);
 //! # Ok::<(), cytofusion_stats::BinCountError>(())
 //! ```
+//!
+//! | Module | Its subject |
+//! |---|---|
+//! | `kernel`, `values`, `quantiles`, `moments` | The loops that every value passes through |
+//! | `bin_count`, `cutoffs`, `edges`, `reference`, `comparison` | Percentile bins of the controls, and a well's cells in them |
+//! | `chi_square`, `stability`, `bin_scores`, `rare_cells` | What a well's counts say of it |
+//! | `outliers`, `fields` | Unusual cells, and bad fields of view |
+//! | `plate_model` | Baselines, position, failed wells and noise |
+//! | `hits`, `unlike_parts`, `multiple_testing`, `significance` | Testing wells, treatments and genes |
+//! | `quality`, `control_effects` | Whether a plate and its controls worked |
+//! | `dose_response`, `time_course` | Curves through doses and through time |
+//! | `normalisation`, `redundancy`, `sphering`, `logistic` | Making profiles comparable, and choosing their columns |
+//! | `neighbours`, `retrieval`, `clustering` | Comparing profiles |
+//! | `boosting`, `enrichment` | Rules for a phenotype, and the wells that are enriched for it |
+//! | `codes`, `ranks`, `rounding`, `spread`, `student`, `subsample` | Small tools |
 
 mod bin_count;
 mod bin_scores;

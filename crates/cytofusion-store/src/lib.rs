@@ -15,6 +15,16 @@
 //!
 //! A file stays for as long as the manifest names it. The manifest names the [`Originals`] of a plate whose cells are
 //! gone whether or not they are published, and that one rule keeps what cannot be made again.
+//!
+//! | Module | Its subject |
+//! |---|---|
+//! | `manifest`, `part` | What the results consist of |
+//! | `originals` | What is kept of a plate whose cells are gone |
+//! | `transaction` | Writing: the lock, repair, the commit and garbage collection |
+//! | `content_store`, `syncer`, `checksum` | Getting finished files safely onto the disk |
+//! | `snapshot`, `table_files`, `stored`, `stored_rows` | Reading: one run's files, its tables, and their rows |
+//! | `tables` | The columns of each table |
+//! | `folder`, `saved_cache` | Where things lie in the folder, and the metadata cache |
 
 mod checksum;
 mod content_store;

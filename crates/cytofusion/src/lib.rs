@@ -31,6 +31,14 @@
 //!
 //! Every call blocks until its work is done, and may be made from any thread. Contexts share no threads, so
 //! several can work at once, and each can be stopped through its [`Cancellation`].
+//!
+//! | Module | Its subject |
+//! |---|---|
+//! | `context` | Settings, threads and memory; `run`, `score`, `inspect` and `import` |
+//! | `results`, `session`, `rows` | Opening results, and SQL |
+//! | `profiles`, `sample`, `train`, `servers`, `cluster` | The other operations |
+//! | `export`, `workbook`, `format`, `overwriting` | Files for the bench and for other programs, and never over an input |
+//! | `cli` | The command line |
 
 #![deny(missing_docs)]
 
