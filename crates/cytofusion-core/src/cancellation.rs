@@ -20,7 +20,7 @@ impl Cancellation {
         Self(self.0.child_token())
     }
 
-    /// Cancels when what it returns is dropped.
+    /// Returns a guard that cancels this token when the guard is dropped.
     #[must_use]
     pub fn on_drop(&self) -> impl Send + Sync + use<> {
         self.0.clone().drop_guard()

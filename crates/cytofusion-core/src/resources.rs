@@ -22,10 +22,11 @@ pub const STACK_BYTES: usize = 64 << 20;
 /// The memory that the program itself, its threads and the allocator take.
 pub const PROGRAM_BYTES: u64 = 90_000_000;
 
-/// What a thread needs to parse an export or to decode a block of columns.
+/// The memory that a thread needs to parse an export or to decode a block of columns.
 const THREAD_BYTES: u64 = 100_000_000;
 
-/// So many files of a bucket are opened at once. Each takes about seven requests, one after another.
+/// At most this many threads wait for a bucket, each to open one file. A file takes about seven requests, one after
+/// another.
 const WAITING_THREADS: u64 = 32;
 
 /// Threads, a memory limit, a progress sink and a cancellation token. Only clones share the threads.
@@ -34,18 +35,18 @@ const WAITING_THREADS: u64 = 32;
 #[derive(Clone)]
 pub struct Resources {
     threads: Arc<Threads>,
-    /// In bytes.
+    /// The memory that the work must stay within, in bytes.
     pub memory_limit: u64,
     pub progress: Arc<dyn Progress>,
     pub cancellation: Cancellation,
 }
 
 struct Threads {
-    /// Does the arithmetic.
+    /// The pool that does the arithmetic.
     pool: ThreadPool,
-    /// Drives DataFusion's streams.
+    /// The handle of the runtime that drives DataFusion's streams.
     handle: Handle,
-    /// `None` only while the threads are being dropped.
+    /// The runtime behind `handle`. It is `None` only while the threads are being dropped.
     runtime: Option<Runtime>,
 }
 

@@ -17,7 +17,7 @@ use crate::settings::{Json, Scalar};
 pub struct TextEncoding(&'static Encoding);
 
 impl TextEncoding {
-    /// `None` for a name that no encoding has.
+    /// The encoding that has this `name`, or `None` if there is none.
     pub fn named(name: &str) -> Option<Self> {
         Encoding::for_label_no_replacement(name.as_bytes()).map(Self)
     }

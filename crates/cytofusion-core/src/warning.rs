@@ -15,7 +15,7 @@ pub struct Warning {
     pub headline: String,
     /// What follows from the oddity and what to do, a line each.
     pub details: Vec<String>,
-    /// How much it matters. Lists of warnings have the gravest first.
+    /// How much the warning matters. Lists of warnings have the gravest first.
     #[serde(default)]
     pub severity: Severity,
 }
@@ -45,7 +45,7 @@ impl Warning {
         Self { severity, ..self }
     }
 
-    /// The gravest first, and otherwise in the order given.
+    /// Sorts `warnings` with the gravest first, and otherwise in the order given.
     pub fn ranked(warnings: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut warnings = Vec::from_iter(warnings);
         warnings.sort_by_key(|warning| warning.severity);

@@ -30,7 +30,8 @@ const SPREAD_OF_SHIFT: f32 = 0.57;
 /// The tails are the bins whose middle rank is this near to either end: those beyond the 3rd and 97th percentiles.
 const TAIL: f64 = 0.025;
 
-/// A shift of all cells moves this share of it from the lower tail to the upper, which is no skew.
+/// A shift of all cells moves cells from the lower tail to the upper. That is no skew, so this multiple of the shift is
+/// subtracted from the skew score.
 const TAILS_OF_SHIFT: f64 = 0.14;
 
 /// One feature's counts in each well of a plate.

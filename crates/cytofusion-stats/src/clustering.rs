@@ -14,7 +14,7 @@ pub fn normalise(profile: &mut [f32]) -> f64 {
     if square.is_normal() { square.sqrt() } else { 0.0 }
 }
 
-/// The cosine of each row of `profiles` with each.
+/// The cosine between every pair of rows of `profiles`, as a square matrix.
 pub fn cosines(profiles: &[f32], width: usize) -> Vec<f32> {
     let mut units = profiles.to_vec();
     units.chunks_mut(width).for_each(|profile| _ = normalise(profile));
@@ -30,7 +30,7 @@ pub struct Dendrogram {
 }
 
 impl Dendrogram {
-    /// `similarities` has a row for each of `count` items.
+    /// Joins `count` items by average linkage. `similarities` has a row for each item.
     pub fn of(similarities: &[f32], count: usize) -> Self {
         let pairs = (0..count).flat_map(|item| &similarities[item * count..][item + 1..count]);
         let mut distances = Vec::with_capacity(count * count / 2);

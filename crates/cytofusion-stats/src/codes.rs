@@ -68,7 +68,7 @@ impl<T: Copy + Default> Lookup<T> {
         Ok(codes.iter().map(|&code| self.0[code as usize].unwrap_or_default()).collect())
     }
 
-    /// In bytes.
+    /// The memory that the table takes, in bytes.
     pub fn size(&self) -> usize {
         size_of_val(&*self.0)
     }
@@ -76,7 +76,7 @@ impl<T: Copy + Default> Lookup<T> {
 
 macro_rules! codes_of_integers {
     ($name:ident, $integer:ty) => {
-        /// `None` if the values lie too far apart.
+        /// Gives each row a code for its integer. Returns `None` if the values lie too far apart.
         #[multiversion(targets("x86_64+avx2"))]
         pub fn $name(values: &[$integer]) -> Option<RowCodes> {
             let (mut least, mut most) = (<$integer>::MAX, <$integer>::MIN);
@@ -95,7 +95,8 @@ macro_rules! codes_of_integers {
 
 macro_rules! codes_of_floats {
     ($name:ident, $float:ty) => {
-        /// `None` unless all but the `missing` rows are whole numbers that lie close together.
+        /// Gives each row a code for its float. Returns `None` unless all but the `missing` rows are whole numbers that
+        /// lie close together.
         #[multiversion(targets("x86_64+avx2"))]
         pub fn $name(values: &[$float], missing: &[usize]) -> Option<RowCodes> {
             // Adding 1.5 times the power of two at which floats are one apart leaves a small whole number in the last

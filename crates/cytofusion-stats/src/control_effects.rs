@@ -10,10 +10,10 @@ const CLEAR: f64 = 4.0;
 /// A control is weak below this share of its usual effect.
 const WEAK: f64 = 0.25;
 
-/// It must also be this many standard deviations of plates below it.
+/// A control is at fault only if it falls short of its usual effect by this many standard deviations between plates.
 const UNUSUAL: f64 = 2.0;
 
-/// That spread is known from this many others.
+/// The standard deviation between plates is used only if at least this many other plates have the control.
 const MIN_PLATES_FOR_SPREAD: usize = 4;
 
 /// The effect of one kind of control on one readout on one plate, and its standard error.
@@ -42,11 +42,11 @@ impl Effect {
 /// control does not move on those has no faults.
 ///
 /// ```
-/// use cytofusion_stats::control_effects::{Effect, Fault, faults};
+/// use cytofusion_stats::control_effects::{ControlFault, Effect, faults};
 ///
 /// let sizes = [10.0, 9.0, 1.0, 11.0, -10.0, 10.0, 10.0].into_iter().enumerate();
 /// let effects: Vec<_> = sizes.map(|(plate, size)| Effect { plate, size, error: 1.0 }).collect();
-/// assert_eq!(faults(&effects), [(2, Fault::Weak, 0.1), (4, Fault::Reversed, -1.0)]);
+/// assert_eq!(faults(&effects), [(2, ControlFault::Weak, 0.1), (4, ControlFault::Reversed, -1.0)]);
 /// ```
 pub fn faults(effects: &[Effect]) -> Vec<(usize, ControlFault, f64)> {
     let usual_error = median(effects.iter().map(|effect| effect.error)).unwrap_or(f64::NAN);

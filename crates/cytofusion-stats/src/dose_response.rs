@@ -28,7 +28,7 @@ const BENCHMARK_RESPONSE: f64 = 1.349;
 /// A curve has a plateau if its highest dose gives this share of the fitted change.
 const PLATEAU: f64 = 0.75;
 
-/// An interval that reaches ten times past the highest dose, whose logarithm this is, is open.
+/// The IC50's interval is open at the top if it reaches ten times the highest dose. This is the logarithm of ten.
 const MAX_EXTRAPOLATION: f64 = std::f64::consts::LN_10;
 
 /// Why a curve's numbers must be read with care.
@@ -69,7 +69,8 @@ pub struct Curve {
     /// The ends of the EC50's 95% interval, by profile likelihood. An open end is `None`.
     pub ec50_low: Option<f64>,
     pub ec50_high: Option<f64>,
-    /// The dose at which the curve falls through a given level, and its interval. Below the lowest dose, only that is known.
+    /// The dose at which the curve falls through half the controls' level, and its interval. If that is below the
+    /// lowest dose, only `ic50_high` is given.
     pub ic50: Option<f64>,
     pub ic50_low: Option<f64>,
     pub ic50_high: Option<f64>,
@@ -144,7 +145,8 @@ impl Curve {
         (self.responds() && log_dose <= self.max_log_dose).then(|| log_dose.exp())
     }
 
-    /// `allowance` is how far the sum of squares may grow within a 95% interval.
+    /// Fills in the plateaus, the EC50 and the slope, or the caveats that say why they are unknown. `allowance` is how
+    /// far the sum of squares may grow within a 95% interval.
     fn describe_potency(&mut self, series: &FittedSeries, allowance: Option<f64>) {
         let sigmoid = self.sigmoid;
         let (lowest, highest) = series.log_doses();

@@ -1,6 +1,6 @@
 //! Whether wells differ from the controls by more than noise, in one readout or in a whole profile.
 //!
-//! A screener asks three questions, and each has its own yardstick:
+//! A screener asks three questions, and each has its own standard of comparison:
 //!
 //! - Did the reagent change the cells? A [`Tester`] says, against noise alone.
 //! - Does it stand out? [`library_z`] says, against the library's spread.

@@ -4,7 +4,7 @@ use multiversion::multiversion;
 
 use crate::values::Values;
 
-/// Independent sums, which the compiler keeps in vector registers.
+/// The number of independent sums, which the compiler keeps in vector registers.
 const LANES: usize = 16;
 
 /// The count, the means and the sums of products about the means, of pairs x and y.
@@ -33,7 +33,7 @@ impl Moments {
         }
     }
 
-    /// `x` and `y` are equally long.
+    /// The moments of the pairs of `x` and `y`, which must be equally long.
     pub fn of_pairs(x: Values, y: Values) -> Self {
         match (x, y) {
             (Values::F32(x), Values::F32(y)) => pairs(x, y),
@@ -72,8 +72,8 @@ impl Moments {
         self.count += other.count;
     }
 
-    /// From sums of the distances from `origin`. With one of the values as the origin little cancels, and equal values
-    /// have no spread at all.
+    /// Makes the moments from sums of the distances from `origin`. With one of the values as the origin little cancels,
+    /// and equal values have no spread at all.
     fn from_sums(count: usize, origin: [f64; 2], [x, y, xx, yy, xy]: [f64; 5]) -> Self {
         let count = count as f64;
         let about_mean = |sum: f64, squares: f64| (squares - sum * sum / count).clamp(0.0, f64::INFINITY);
@@ -87,7 +87,7 @@ impl Moments {
 }
 
 impl Values<'_> {
-    /// The sum of all the values, in which a NaN stays one.
+    /// The sum of all the values. Nothing is left out as missing, so a NaN makes the sum NaN.
     pub fn sum(self) -> f64 {
         match self {
             Self::F32(values) => total(values),

@@ -29,8 +29,8 @@ pub fn simes(p_values: &[f64]) -> Option<f64> {
     benjamini_hochberg(p_values).into_iter().reduce(f64::min)
 }
 
-/// Benjamini and Hochberg's q-values, where the tests that are `apart` make a family of their own. Positive controls
-/// would otherwise lower the q-values of the rest.
+/// Benjamini and Hochberg's q-values, where the tests that are `apart` are adjusted separately from the rest. Positive
+/// controls would otherwise lower the q-values of the rest.
 pub fn q_values_apart(p_values: &[Option<f64>], apart: &[bool]) -> Vec<Option<f64>> {
     let [of_others, of_apart] = [false, true].map(|family| {
         benjamini_hochberg_of_some(p_values.iter().zip(apart).map(|(p, &is)| p.filter(|_| is == family)))

@@ -67,8 +67,8 @@ impl TailCount {
         self.in_tail > 2.0 * expected + 4.0 * expected.sqrt() + 3.0
     }
 
-    /// The normal score at which the tail starts in sound wells. A failed well or a blurred field can
-    /// fill the tail of the pooled controls, and would otherwise make rare cells look ordinary.
+    /// The normal score at which the tail starts, without the wells that overfill it. A failed well or a blurred field
+    /// can fill the tail of the pooled controls, and would otherwise make rare cells look ordinary.
     fn z(wells: &[Self]) -> f64 {
         let mut share = 1.0;
         for _ in 0..4 {

@@ -7,6 +7,15 @@
 //! 2. [`Corrected::new`] applies that to any measures, whether a whole profile or one readout. It takes position out
 //!    of them, and estimates their baselines and their noise.
 //!
+//! The model's modules share these words:
+//!
+//! - A *measure* is one column of the well values, such as a feature's shift or a readout.
+//! - A *block* is the wells of one control group on one plate.
+//! - A *family* is all doses of a compound, or all reagents of a gene.
+//! - A *library* is the samples of a block that has so many families that some are presumed inactive.
+//! - A *level* is a set of a block's wells that are fitted with one mean, such as its controls.
+//! - A *sketch* is a well's profile folded into at most 32 numbers.
+//!
 //! `docs/methods.md` has the mathematics.
 
 mod baselines;

@@ -3,9 +3,9 @@
 use cytofusion_algebra::add_row_products;
 use itertools::Itertools;
 
-/// A column is nearly constant if its second commonest value is this rare beside the commonest,
+/// A column is nearly constant if its second commonest value occurs under this share as often as the commonest.
 const MIN_SECOND_SHARE: f64 = 0.05;
-/// or if it has fewer different values than this share of the wells.
+/// A column is also nearly constant if it has fewer different values than this share of the wells.
 const MIN_UNIQUE_SHARE: f64 = 0.01;
 
 /// Whether one value fills nearly all of a column, or it has very few.

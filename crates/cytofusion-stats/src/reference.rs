@@ -109,7 +109,7 @@ struct ControlWell {
 
 /// The controls of one group, counted into bins.
 struct ControlCounts {
-    /// Its edges become [`Reference::fine_edges`].
+    /// The counter of the group's bins. Its edges become [`Reference::fine_edges`].
     counter: BinCounter,
     /// The pooled control cells below, between and above the counter's edges.
     fine_counts: Vec<u64>,

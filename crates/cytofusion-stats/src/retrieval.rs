@@ -22,7 +22,8 @@ pub struct Precision {
 }
 
 impl Precision {
-    /// From the query's similarities to its `positives` and `negatives`. `None` unless there are both.
+    /// Computes a query's average precision from its similarities to `positives` and `negatives`. `None` unless there
+    /// are both.
     ///
     /// ```
     /// use cytofusion_stats::retrieval::Precision;
@@ -31,7 +32,8 @@ impl Precision {
     /// assert_eq!(Precision::of(vec![0.2, 0.9], &[0.5, 0.1]).map(|found| found.value), Some((1.0 + 2.0 / 3.0) / 2.0));
     /// ```
     pub fn of(mut positives: Vec<f32>, negatives: &[f32]) -> Option<Self> {
-        // Up to this many, a sweep over the negatives for each positive is quicker than a search for each negative.
+        // With fewer positives than this, a sweep over the negatives for each is quicker than a search for each
+        // negative.
         const FEW: usize = 24;
         let candidates = RetrievalCounts { positives: positives.len(), negatives: negatives.len() };
         positives.sort_unstable_by(|a, b| b.total_cmp(a));

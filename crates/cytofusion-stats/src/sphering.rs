@@ -4,7 +4,7 @@ use cytofusion_algebra::{add_column_products, dot_products, multiply, symmetric_
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
-/// pycytominer's default, which it adds to each singular value.
+/// The amount that is added to each singular value by default, as in pycytominer.
 const EPSILON: f64 = 1e-6;
 
 /// With fewer controls for each column than this, the smallest variances are mostly chance, and all are shrunk.
@@ -47,7 +47,7 @@ impl Sphere {
             let singular_value = ((1.0 - shrinkage) * square + shrinkage * mean_square).sqrt();
             ((wells - 1) as f64).sqrt() / (singular_value + epsilon.unwrap_or(EPSILON))
         };
-        // Without shrinkage, directions that no control spans are scaled as the least that any does.
+        // Without shrinkage, a direction that the controls do not span is scaled like the weakest one that they do.
         let rest = gain(if is_few { 0.0 } else { *squares.last()? });
         let mut weighted = vec![0.0; axes.len()];
         for (axis, (values, &square)) in axes.chunks(width).zip(&squares).enumerate() {

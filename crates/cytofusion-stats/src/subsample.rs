@@ -13,7 +13,8 @@ pub fn evenly<T: Copy>(all: &[T], count: usize) -> Vec<T> {
     (0..count).map(|place| all[place * all.len() / count]).collect()
 }
 
-/// At most `count` ascending places among so many `items`. Unlike evenly spaced wells, they cannot all lie in one column.
+/// At most `count` ascending places among so many `items`. Unlike evenly spaced wells, they cannot all lie in one
+/// column.
 pub fn places_at_random(items: usize, count: usize, seed: u64) -> Vec<usize> {
     if items <= count {
         return (0..items).collect();

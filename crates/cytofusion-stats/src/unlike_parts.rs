@@ -5,13 +5,15 @@ use statrs::distribution::{ContinuousCDF, FisherSnedecor};
 
 use crate::plate_model::Sketch;
 
-/// True replicates differ by about this share of their family's largest effect, however quiet the controls are.
+/// True replicates differ by about this share of the largest effect in their family (a compound's doses or a gene's
+/// reagents), however little the controls vary.
 pub const EFFECT_NOISE: f64 = 0.075;
 
-/// The degrees of freedom that are granted to that figure and to the controls' noise.
+/// The degrees of freedom that are granted to `EFFECT_NOISE` and to the controls' noise.
 const PRIOR_DF: f64 = 20.0;
 
-/// Parts must lie this share of the largest effect apart. A fourfold shift of a curve comes to that, and batches seldom do.
+/// Parts must lie this share of the largest effect apart. A fourfold shift of a curve comes to that, and batches seldom
+/// do.
 const MIN_GAP: f64 = 1.0 / 3.0;
 
 /// One well. Lists of them are in order of set, and then of part.
@@ -20,7 +22,7 @@ pub struct WellInPart {
     /// The set of replicates that the well is in, and the part that a column puts it in.
     pub set: usize,
     pub part: usize,
-    /// Its distance from its controls, and its precision.
+    /// The well's distance from its controls, and its precision.
     pub change: Sketch,
     pub weight: f64,
 }
@@ -90,7 +92,7 @@ fn of_whole_parts(members: &[WellInPart]) -> (f64, f64) {
 /// Whether the parts of a `family`, such as a compound's doses, differ. It takes evidence at the significance
 /// `level`, without the one well that shows it best, since that may have failed.
 pub fn are_unlike(family: &[WellInPart], noise_of_controls: f64, level: f64) -> bool {
-    // Parts of one well each only number the wells.
+    // A column that gives most wells a part of their own only numbers the wells.
     if family.is_empty() || 2 * family.iter().map(|member| member.part).unique().count() > family.len() {
         return false;
     }

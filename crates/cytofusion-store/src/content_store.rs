@@ -27,7 +27,7 @@ pub struct ContentStore {
     pub(crate) folder: Folder,
     /// The scratch folder of results that are in a bucket.
     temporary: Option<Arc<TempDir>>,
-    /// Without one, each file is on the disk before it has its name.
+    /// Syncs finished files in the background. Without a syncer, each file is on the disk before it has its name.
     pub(crate) syncer: Option<Arc<Syncer>>,
 }
 
@@ -133,7 +133,8 @@ impl ContentStore {
         self.syncer.as_ref().map_or(Ok(HashMap::new()), |syncer| syncer.wait())
     }
 
-    /// A file that is there already has the same content, and may be being read, so it stays.
+    /// Calls `write` unless the store has `part` already. A file that is there has the same content, and may be being
+    /// read, so it stays.
     fn add(&self, part: &PartRecord, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let path = self.folder.stored(part);
         if self.folder.storage.size(&path)?.is_some() { Ok(()) } else { write(&path) }

@@ -25,20 +25,20 @@ pub struct Manifest {
     pub settings: serde_json::Value,
     pub inputs: Vec<InputRecord>,
     pub plates: Vec<PlateRecord>,
-    /// The plates that have no rows in the tables for now, but [`Originals`]. They may be excluded, for one.
+    /// The plates that have [`Originals`] but no rows in the tables for now, as when they are excluded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shelved: Vec<PlateRecord>,
     pub parts: Vec<PartRecord>,
     /// Tables that stages hand to each other. They are kept in the content store, and not published.
     #[serde(default)]
     pub intermediates: Vec<PartRecord>,
-    /// `None` in a manifest that lacks the field.
+    /// The user's columns that have other names in the table `wells`; `None` in a manifest that lacks the field.
     #[serde(default)]
     pub renamed_columns: Option<RenamedColumns>,
     /// The names of the plate map's columns; `None` in a manifest that lacks the field.
     #[serde(default)]
     pub map_columns: Option<Vec<String>>,
-    /// For each phenotype, the settings that chose its cells. One that is not here has those of the manifest.
+    /// For each phenotype, the settings that chose its cells. A phenotype that is not listed used those in `settings`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub scored_with: BTreeMap<String, serde_json::Value>,
     /// The warnings of the last `run` command; `score` leaves them as they are.
@@ -68,7 +68,7 @@ pub struct RunRecord {
     pub run: u64,
     pub command: RunKind,
     pub version: String,
-    /// Seconds since 1970.
+    /// When the run started, in seconds since 1970.
     pub started: f64,
     pub seconds: f64,
     pub plates: usize,
@@ -87,7 +87,7 @@ impl RunRecord {
 pub struct InputRecord {
     pub path: String,
     pub bytes: Option<u64>,
-    /// Seconds since 1970.
+    /// When the file was last modified, in seconds since 1970.
     pub modified: Option<f64>,
     /// Why the file could not be read.
     pub error: Option<String>,
@@ -190,7 +190,7 @@ impl Manifest {
         self.scored_with.get(phenotype).cloned().unwrap_or_else(|| Self::filter_in(&self.settings))
     }
 
-    /// Those of some `settings` that choose cells.
+    /// Picks out of `settings` the ones that choose which cells are analysed.
     pub fn filter_in(settings: &serde_json::Value) -> serde_json::Value {
         ["where", "clean-cells", "object"]
             .into_iter()
@@ -203,7 +203,7 @@ impl Manifest {
         self.parts.iter().any(|part| part.table == PLATES)
     }
 
-    /// `None` when there is no such file.
+    /// Reads and checks the manifest at `path`. Returns `None` when there is no such file.
     pub(crate) fn read(path: &Path) -> Result<Option<Self>> {
         let Some(bytes) = storage::of(path)?.read(path)? else { return Ok(None) };
         let damaged = |cause: &dyn std::fmt::Display| {

@@ -16,7 +16,7 @@ pub type RenamedColumns = BTreeMap<String, String>;
 pub struct Originals {
     /// The settings as they were written, so that any later version can compare their meaning with the present ones.
     pub settings: Value,
-    /// This field and the next are those of the manifest of then.
+    /// The renamed columns and the plate map's columns, as the manifest had them when the files were published.
     pub renamed_columns: Option<RenamedColumns>,
     pub map_columns: Option<Vec<String>>,
     /// The files of the plate and of its control groups, and the rules that its formulas could use.

@@ -7,7 +7,7 @@ use cytofusion_io::file_stem_for;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-/// One file of one table, or a document.
+/// A part: one file of one table, or a document such as the report.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PartRecord {
     /// The table's name; for a document, its file name.
@@ -26,7 +26,7 @@ pub struct PartRecord {
 }
 
 impl PartRecord {
-    /// `version` changes whenever the rows would.
+    /// The record of a table's file for one `key`. `version` must change whenever the rows would.
     pub fn new(table: &str, key: &str, version: u64) -> Self {
         Self::of_pair(table, key, None, version)
     }

@@ -15,7 +15,7 @@ pub struct Snapshot {
     pub manifest: Manifest,
     stamp: Stamp,
     folder: Folder,
-    /// A copy of the folder may lack its hidden part.
+    /// Whether the files are read from the content store. A copy of the folder may lack it, since it is hidden.
     has_content_store: bool,
     _pin: Option<Box<dyn Lock>>,
 }

@@ -18,7 +18,7 @@ use crate::tables::{IMAGING, ImagingRow, STABILITY, WellTable, Wells};
 /// The wells and the features of some results, by which the rows of their large tables are numbered.
 pub struct StoredTables {
     pub wells: Arc<Wells>,
-    /// In the order of the table `stability`.
+    /// The features' names, in the order of the table `stability`.
     pub features: Vec<String>,
     feature_numbers: HashMap<String, u32>,
     pub files: TableFiles,

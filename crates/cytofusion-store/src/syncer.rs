@@ -1,7 +1,7 @@
 //! Syncing finished files to the disk in the background, so that the work need not wait for it.
 //!
-//! A file gets its name before its data are sure to be on the disk. It is marked until they are, and a file that is found
-//! marked after a power cut is made again. File systems with a journal keep the mark and the name in that order.
+//! A file gets its name before its data are sure to be on the disk. It is marked until they are, and a file that is
+//! found marked after a power cut is made again. File systems with a journal keep the mark and the name in that order.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -16,7 +16,7 @@ use tempfile::TempPath;
 
 use crate::checksum::checksum;
 
-/// A disk takes about as long to sync a few files together as to sync one.
+/// The number of files that are synced at once. A disk takes about as long to sync a few together as to sync one.
 const THREADS: usize = 4;
 
 /// A file's name and checksum.
@@ -73,7 +73,7 @@ impl Syncer {
 
 fn sync(path: &Path, mark: &Path) -> Result<Option<u32>> {
     let sum = match File::options().read(true).append(true).open(path) {
-        // It has been collected as garbage meanwhile.
+        // The file has been collected as garbage meanwhile.
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         file => {
             // The checksum is taken while the file is still in the processor's or the system's cache.
@@ -82,7 +82,7 @@ fn sync(path: &Path, mark: &Path) -> Result<Option<u32>> {
             sum
         }
     };
-    // A mark that stays costs only the file's making again.
+    // If the mark cannot be removed, the only cost is that the file may be made again.
     let _ = fs::remove_file(mark);
     Ok(sum)
 }

@@ -26,7 +26,7 @@ pub struct TableFile {
     /// The plate, control group or phenotype whose rows the file holds, or `screen`.
     pub key: String,
     path: PathBuf,
-    /// As the manifest has them; zero and `None` for a file that is not committed yet.
+    /// The file's size and checksum, as the manifest has them; zero and `None` for a file that is not committed yet.
     pub bytes: u64,
     crc32: Option<u32>,
     /// Set once the file has been found to be whole.
@@ -48,7 +48,8 @@ impl TableFile {
         Ok(&self.path)
     }
 
-    /// In a bucket it is taken from the manifest, since asking would be a request for each file.
+    /// The file's size in bytes. In a bucket it is taken from the manifest, since asking would be a request for each
+    /// file.
     pub fn size(&self) -> Result<u64> {
         match storage::of(&self.path)? {
             storage if storage.is_remote() && self.bytes > 0 => Ok(self.bytes),
@@ -58,7 +59,7 @@ impl TableFile {
 }
 
 impl TableFiles {
-    /// `place` says where each of the `parts` is. Documents are not tables, and are left out.
+    /// Groups `parts` by table. `place` gives each part's path. Documents are not tables, and are left out.
     pub(crate) fn new<'a>(
         parts: impl IntoIterator<Item = &'a PartRecord>,
         renamed_columns: Option<RenamedColumns>,

@@ -58,7 +58,7 @@ impl Transaction {
         }
         storage.create_folder(results).and_then(|()| storage.create_folder(&folder.private()))?;
         let lock = storage.lock(&folder.private().join("writer.lock"))?.ok_or_else(|| is_taken(results))?;
-        // What a killed run left there may be what filled the disk.
+        // What a killed run left in the scratch folder may be what filled the disk.
         let _ = fs::remove_dir_all(folder.scratch());
         for path in [folder.store(), folder.manifests(), folder.scratch()] {
             storage.create_folder(&path)?;
@@ -120,7 +120,7 @@ impl Transaction {
 impl Drop for Transaction {
     fn drop(&mut self) {
         let folder = &self.store.folder;
-        // What a run that failed has finished is kept for the next.
+        // The files that a failed run has finished are kept for the next run.
         let _ = self.store.sync();
         let _ = fs::remove_dir_all(self.store.scratch());
         // A run that was refused leaves no trace.

@@ -21,9 +21,9 @@ pub struct FixedPlateaus {
 /// One end of a curve.
 #[derive(Clone, Copy, Debug)]
 pub enum Plateau {
-    /// In the readout's own units.
+    /// A value in the readout's own units.
     Value(f64),
-    /// As a percent of the negative controls' level.
+    /// A percent of the negative controls' level.
     Percent(f64),
 }
 

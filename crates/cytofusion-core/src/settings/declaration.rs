@@ -131,7 +131,7 @@ pub struct Setting<T> {
     pub group: Group,
     /// How many values the setting takes.
     pub shape: Shape,
-    /// What each of those may be given as.
+    /// The types that each of the setting's values may be given as.
     pub types: &'static [ValueType],
     /// The words that the setting can be; empty if it is not a choice among a few.
     pub choices: &'static [Choice],

@@ -122,7 +122,7 @@ impl Storage for Bucket {
     }
 }
 
-/// `None` if there is no such object.
+/// The stamp of the object at `url`; `None` if there is no such object.
 fn head(url: &Path) -> Result<Option<Stamp>> {
     let object = BucketPath::at(url)?;
     if object.key.as_ref().is_empty() {

@@ -56,7 +56,7 @@ impl BucketPath {
         })
     }
 
-    /// The object's new version, or `None` if the condition of `mode` does not hold.
+    /// Writes the object and returns its new version, or `None` if the condition of `mode` does not hold.
     pub fn write(&self, bytes: Vec<u8>, mode: PutMode) -> Result<Option<UpdateVersion>> {
         use object_store::Error::{AlreadyExists, Precondition};
         let sent = bytes.clone();
@@ -120,7 +120,8 @@ fn connect(bucket: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
     if endpoint.is_some_and(|endpoint| endpoint.starts_with("http://")) {
         builder = builder.with_allow_http(true);
     }
-    // Without credentials the client would ask the cloud's metadata address, which only `AWS_SKIP_SIGNATURE=false` wants.
+    // Without credentials the client would ask the cloud's metadata address, which only `AWS_SKIP_SIGNATURE=false`
+    // wants.
     let credentials = [
         Setting::AccessKeyId,
         Setting::SecretAccessKey,

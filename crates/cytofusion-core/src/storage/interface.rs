@@ -17,7 +17,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use crate::error::{Error, Result};
 
-/// What shows that a file has changed.
+/// A file's size and time, which are compared to tell whether it has changed.
 #[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
     pub bytes: u64,
@@ -37,7 +37,7 @@ impl Stamp {
 
 /// A lock that lasts until it is dropped, and that a killed process does not leave behind.
 pub trait Lock: Debug + Send + Sync {
-    /// False if another process has taken the lock over meanwhile.
+    /// Whether the lock is still held. It is not if another process has taken it over meanwhile.
     fn is_held(&self) -> Result<bool>;
 }
 
@@ -52,7 +52,7 @@ pub trait Storage: Debug + Send + Sync {
     /// The URL of this storage's root, and the key of `path` under it, as DataFusion wants them.
     fn locate(&self, path: &Path) -> Result<(String, Key)>;
 
-    /// The same files for readers that are asynchronous.
+    /// This storage as an `ObjectStore`, for asynchronous readers.
     fn object_store(&self) -> Arc<dyn ObjectStore>;
 
     /// The stamp of a file. Fails if there is no such file.

@@ -35,7 +35,8 @@ impl HttpService for Tidying<HttpClient> {
     }
 }
 
-/// An odd key of a Parquet file stays, and fails the listing by name, since its cells must not go missing unseen.
+/// Removes from a listing the odd keys: folder markers, and keys that `object_store` cannot use. An odd key of a
+/// Parquet file stays, and fails the listing by name, since its cells must not go missing unseen.
 fn without_odd_keys(listing: &str) -> String {
     static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?s)<Contents>.*?<Key>(.*?)</Key>.*?</Contents>|<CommonPrefixes>\s*<Prefix>(.*?)/</Prefix>\s*</CommonPrefixes>")

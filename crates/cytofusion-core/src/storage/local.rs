@@ -141,7 +141,7 @@ impl Storage for Local {
     }
 }
 
-/// The file is opened for reading too, since Windows cannot lock one that is open only for appending.
+/// Opens a file for appending, and for reading too, since Windows cannot lock one that is open only for appending.
 fn open_to_write(path: &Path) -> io::Result<File> {
     File::options().read(true).append(true).open(path)
 }

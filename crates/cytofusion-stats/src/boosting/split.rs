@@ -38,7 +38,7 @@ pub(super) struct Split {
 struct ClassSums {
     /// All cells that have a value.
     all: [f64; 2],
-    /// The cells before the current block, and those up to its end.
+    /// The cells before the current block of thresholds, and the cells up to that block's end.
     before: [f64; 2],
     after: [f64; 2],
 }

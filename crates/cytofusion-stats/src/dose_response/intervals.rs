@@ -6,15 +6,17 @@ use super::series::{DoseLevel, FittedSeries, Sigmoid};
 /// The search for an interval ends when a step lowers the sum of squares by less than this share.
 const ROUGH_TOLERANCE: f64 = 1e-3;
 
-/// A step has no gradient to follow, so a search starts from a slope of at most this much between two doses.
+/// A curve as steep as a step has no gradient to follow. So a search starts from a slope that, times the smallest gap
+/// between two log doses, is at most this.
 const MAX_START_STEP: f64 = 4.0;
 
 /// The point that a curve must pass through counts as a dose with this many times the weight of all wells. More would
-/// make the search stiff, and so does this, which is why it ends later than for other intervals.
+/// make the search stiffer. Even this weight slows it, so it has a finer tolerance than the midpoint's search.
 const ANCHOR_WEIGHT: f64 = 100.0;
 const ANCHORED_TOLERANCE: f64 = 1e-6;
 
-/// The ends of the midpoint's interval: where the least sum of squares has grown by `allowance`. `None` if it never does.
+/// The ends of the midpoint's interval: where the least sum of squares has grown by `allowance`. `None` if it never
+/// does.
 pub(super) fn midpoint_interval(series: &FittedSeries, fitted: &Sigmoid, allowance: f64) -> [Option<f64>; 2] {
     let mut search = CurveSearch::new(series, &series.levels);
     let slope = fitted.slope.min(MAX_START_STEP / search.min_gap);
@@ -24,7 +26,8 @@ pub(super) fn midpoint_interval(series: &FittedSeries, fitted: &Sigmoid, allowan
     })
 }
 
-/// The same for the logarithm of the dose at which the curve has the value that `fitted` has at `log_dose`.
+/// The ends of the interval of the log dose at which the curve has the value that `fitted` has at `log_dose`. An end is
+/// `None` if the least sum of squares never grows by `allowance` on that side.
 pub(super) fn crossing_interval(
     series: &FittedSeries,
     fitted: &Sigmoid,

@@ -9,7 +9,7 @@ use crate::subsample::evenly;
 /// The slopes from which the search starts, times the range of the log doses: gentle ones, and steep ones.
 const START_SLOPES: [&[f64]; 2] = [&[3.0, 9.0], &[24.0, 80.0]];
 
-/// The midpoints are at the doses and between them. A gentle slope needs only every second one.
+/// The starting midpoints are at the doses and between them. Gentle slopes try every second one, and steep slopes all.
 const START_STRIDES: [usize; 2] = [2, 1];
 const MAX_START_MIDPOINTS: usize = 24;
 const MAX_STEPS: usize = 100;
@@ -43,7 +43,8 @@ pub(super) fn fit(series: &FittedSeries) -> Sigmoid {
     series.limit_passed_by(&free).map_or(free, |limit| fit_levels(series, &[&series.levels[..], &[limit]].concat()))
 }
 
-/// One start finds local optima, so the search starts from the best points of a grid.
+/// The best sigmoid through `levels`. A single start may end in a local optimum, so the search starts from the best
+/// points of a grid.
 fn fit_levels(series: &FittedSeries, levels: &[DoseLevel]) -> Sigmoid {
     let mut search = CurveSearch::new(series, levels);
     let doses = series.dosed_levels().map(|level| level.log_dose);
@@ -64,7 +65,8 @@ fn fit_levels(series: &FittedSeries, levels: &[DoseLevel]) -> Sigmoid {
 }
 
 impl<'a> CurveSearch<'a> {
-    /// `levels` are those of the `series`, and any that the curve is held to.
+    /// Prepares a search over `levels`: the dose levels of the `series`, and any points that the curve must pass
+    /// through.
     pub fn new(series: &FittedSeries, levels: &'a [DoseLevel]) -> Self {
         let (lowest, highest) = series.log_doses();
         let gaps = series.dosed_levels().tuple_windows().map(|(low, high)| high.log_dose - low.log_dose);
@@ -118,7 +120,7 @@ impl<'a> CurveSearch<'a> {
         self.fit_plateaus(midpoint, slope)
     }
 
-    /// The same, once the shares are set.
+    /// The best sigmoid with this midpoint and slope, for which `self.shares` must be filled in already.
     #[inline]
     fn fit_plateaus(&self, midpoint: f64, slope: f64) -> Trial {
         let mut sigmoid = Sigmoid { midpoint, slope, at_zero: self.mean, change: 0.0 };

@@ -15,7 +15,7 @@ pub struct Point {
 /// What is known of a curve's ends.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Plateaus {
-    /// The values at no dose and at an infinite one. `None` is fitted.
+    /// The curve's values at no dose and at an infinite one. An end that is `None` is fitted.
     pub at_zero: Option<f64>,
     pub at_infinity: Option<f64>,
     /// The values that the readout cannot pass, as a count cannot fall below 0.
@@ -30,7 +30,7 @@ impl Plateaus {
     }
 }
 
-/// The wells of one dose. Least squares need no more of them than this.
+/// A level: the wells of one dose, reduced to their total weight and weighted mean. Least squares need no more.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct DoseLevel {
     pub log_dose: f64,
@@ -45,7 +45,7 @@ pub(super) struct Sigmoid {
     /// The value at an infinite dose, less that at zero.
     pub change: f64,
     pub midpoint: f64,
-    /// Always above zero.
+    /// The steepness, which is always above zero. The sign of `change` says whether the curve rises or falls.
     pub slope: f64,
 }
 
@@ -75,7 +75,7 @@ impl WellVariance {
 
 #[derive(Clone)]
 pub(super) struct FittedSeries {
-    /// In order of dose.
+    /// The wells, in order of dose.
     pub points: Vec<Point>,
     /// A level for each dose, in order, and then one for each known plateau.
     pub levels: Vec<DoseLevel>,
@@ -83,7 +83,7 @@ pub(super) struct FittedSeries {
 }
 
 impl FittedSeries {
-    /// `None` if the doses are too few to determine a curve.
+    /// Groups the usable `points` by dose. Returns `None` if the doses are too few to determine a curve.
     pub fn new(points: &[Point], plateaus: Plateaus) -> Option<Self> {
         let is_usable =
             |point: &&Point| point.dose >= 0.0 && point.weight > 0.0 && (point.dose + point.value).is_finite();
@@ -101,13 +101,14 @@ impl FittedSeries {
         (series.dosed_levels().count() + usize::from(has_zero) + usize::from(series.fixes_top()) >= 4).then_some(series)
     }
 
-    /// The series with only the points that `is_kept`, by their place and themselves.
+    /// The series with only the points that pass `is_kept`, which is given each point's index and the point.
     pub fn keeping(&self, is_kept: impl Fn(usize, &Point) -> bool) -> Option<Self> {
         let kept = self.points.iter().enumerate().filter(|&(place, point)| is_kept(place, point));
         Self::new(&kept.map(|(_, &point)| point).collect::<Vec<_>>(), self.plateaus)
     }
 
-    /// The level that holds a curve at the limit which `sigmoid` ends beyond, if it does.
+    /// If `sigmoid` ends beyond the values that the readout can take, a heavy level that holds a curve's end at that
+    /// limit.
     pub fn limit_passed_by(&self, sigmoid: &Sigmoid) -> Option<DoseLevel> {
         let end = sigmoid.at_zero + sigmoid.change;
         let mean = self.plateaus.limited(end);

@@ -1,4 +1,4 @@
-//! The mean of some replicates beside its error.
+//! The mean change of some replicates, and its standard error.
 
 use itertools::{Itertools, izip};
 
@@ -22,10 +22,11 @@ pub(super) struct Contrast<'a> {
     pub wells: &'a [Deviation],
     /// Each well's share in the mean.
     shares: Vec<f32>,
-    /// For each measure, the mean's distance from the controls, and the library's.
+    /// For each measure, the distance from the controls to the wells' mean, and to the library's inactive wells.
     pub mean: Vec<f32>,
     pub library: Vec<f32>,
-    /// The variance of the mean is a well's times these, for its own noise, for its baselines and for its positions.
+    /// The parts of the mean's variance, as multiples of one well's: from the wells' own noise, from their baselines
+    /// and from their positions.
     of_wells: f32,
     of_baselines: f32,
     of_positions: f32,
@@ -33,7 +34,7 @@ pub(super) struct Contrast<'a> {
 }
 
 impl<'a> Contrast<'a> {
-    /// There must be at least one well.
+    /// Takes the weighted mean of `wells`, of which there must be at least one.
     pub fn new(corrected: &'a Corrected<'a>, wells: &'a [Deviation]) -> Self {
         let total: f64 = wells.iter().map(|well| well.weight.powi(2)).sum();
         let shares = wells.iter().map(|well| (well.weight / total) as f32).collect_vec();
@@ -50,7 +51,7 @@ impl<'a> Contrast<'a> {
         Self {
             mean: weighted_sum(&shares, wells.iter().map(|well| &well.z[..])),
             library: weighted_sum(&shares, wells.iter().map(|well| &well.library[..])),
-            // Where a set is half of its own baseline, little is left of its variance, and less is not believed.
+            // Wells that are part of their own baseline have less variance, but at most half of it is taken off.
             of_baselines: izip!(wells, &shares, by_block).map(of_baseline).sum::<f32>().max(-of_wells / 2.0),
             of_positions: shares.iter().zip(by_position).map(|(share, at_position)| share * at_position).sum(),
             min_positional: MIN_POSITIONAL * PRIOR_POSITIONS / (PRIOR_POSITIONS + positions as f32),
@@ -61,7 +62,7 @@ impl<'a> Contrast<'a> {
         }
     }
 
-    /// Turns a value of [`Self::mean`] into that of an ordinary well.
+    /// The factor that turns a value of [`Self::mean`] into standard deviations of an ordinary well.
     pub fn per_well(&self) -> f32 {
         self.shares.iter().sum::<f32>().recip()
     }
@@ -79,7 +80,8 @@ impl<'a> Contrast<'a> {
         self.mean.iter().enumerate().map(|(measure, mean)| mean - shift.get(measure).unwrap_or(&0.0)).collect()
     }
 
-    /// The variance of the mean in a measure, where this share of a well's is `positional` and the rest is `own`.
+    /// The variance of the mean in one measure. `positional` is the share of a well's variance that comes from its
+    /// position, and `own` is the rest.
     fn variance(&self, own: f32, positional: f32) -> f32 {
         let shared = positional * (self.of_positions + self.of_baselines);
         own * self.of_wells

@@ -1,4 +1,4 @@
-//! A gene's verdict from those of its reagents. Any reagent may act off its target, so two must agree, and do so
+//! A gene's verdict, from the tests of its reagents. Any reagent may act off its target, so two must agree, and do so
 //! better than reagents of different genes do by chance.
 
 use std::ops::Range;
@@ -61,7 +61,7 @@ impl Reagent {
 }
 
 impl GeneTest {
-    /// `genes` has the places among `reagents` of each gene's. A reagent that could not be tested is `None`.
+    /// Tests every gene. `genes` has each gene's range of `reagents`. A reagent that could not be tested is `None`.
     pub fn new(reagents: &[Option<Reagent>], genes: &[Range<usize>]) -> Self {
         let tested = |places: &Range<usize>| places.clone().filter_map(|place| Some((place, reagents[place]?)));
         let mut ranked = genes.iter().flat_map(tested).collect_vec();
@@ -88,7 +88,7 @@ struct ReagentLibrary {
     /// Each reagent's rank by strength, from 0.
     ranks: Vec<usize>,
     tested: usize,
-    /// By rank, what [`chances_of_pairs`] gives.
+    /// For each rank, the chance that two reagents drawn at random agree, and are both at least that strong.
     chances: Vec<f64>,
     /// Whether most genes have several reagents. If not, nothing can tell a gene from its reagent.
     has_pairs: bool,
@@ -130,8 +130,8 @@ impl ReagentLibrary {
         (self.p_value_of_set(own, second, 2) / share).min(of_three / (1.0 - share)).min(1.0)
     }
 
-    /// Benjamini and Heller's partial conjunction: that at least `size` of a gene's reagents have an effect. It is never
-    /// below the chance that so many agree though they are of different genes.
+    /// Benjamini and Heller's partial conjunction: that at least `size` of a gene's reagents have an effect. It is
+    /// never below the chance that so many agree though they are of different genes.
     fn p_value_of_set(&self, own: &[(usize, Reagent)], weakest: usize, size: usize) -> f64 {
         let (place, reagent) = own[weakest];
         let chance = self.chances[self.ranks[place]] * self.share_as_strong(place).powi(size as i32 - 2);

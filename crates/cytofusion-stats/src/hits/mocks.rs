@@ -1,4 +1,4 @@
-//! Mock treatments: sets of control wells that lie as real treatments do, and go through the same test.
+//! Mock treatments: sets of control wells that are laid out as real treatments are, and go through the same test.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,7 +17,7 @@ const MOCK_WELLS: usize = 1536;
 /// A mock takes at most one in this many of a block's controls, or it would be compared with itself.
 const CONTROLS_FOR_A_MOCK: usize = 3;
 
-/// How the wells of a treatment lie, as far as that changes their null distribution.
+/// How a treatment's wells are laid out on the plates, as far as that changes their null distribution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct ReplicateLayout {
     pub wells: usize,

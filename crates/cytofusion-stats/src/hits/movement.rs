@@ -77,7 +77,7 @@ pub struct Movement {
     pub shift: Option<f64>,
     /// The size of the change, less what noise adds: in standard deviations of reference cells, or else of wells.
     size: f64,
-    /// The one of the feature's measures that shows the change.
+    /// The place of the feature's measure that shows the change best.
     shown_in: usize,
 }
 

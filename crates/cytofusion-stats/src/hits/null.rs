@@ -16,7 +16,8 @@ use crate::student::two_sided_p;
 /// The shares of the significance level for all features together, the one that moved most, and unusual cells.
 const SHARES: [f64; 3] = [0.6, 0.2, 0.2];
 
-/// The largest t among so few measures is tested as its readout is, unless typical controls show it for replicates.
+/// With at most this many measures, the largest t is referred to Student's t, as a readout's is. The mocks are used
+/// instead only for replicates, and only if there are enough typical controls.
 const MAX_FEW_MEASURES: usize = 40;
 
 /// The degrees of freedom of the tail beyond the mocks, which is as heavy as that of real control wells. Replicates
@@ -27,11 +28,13 @@ const TAIL_DF: f64 = 8.0;
 /// deviations beyond what normal noise gives. That is presumed until the screen's own controls show otherwise.
 const REAL_SPREADS: [f64; 2] = [0.8, 1.2];
 
-/// That presumption weighs as much as this many control wells. Those of one position count for at most this many.
+/// The presumed spreads weigh as much as this many control wells. The controls at one position, on however many plates,
+/// count as at most `PLATES_FOR_A_POSITION` wells.
 const PRIOR_CONTROLS: f64 = 16.0;
 const PLATES_FOR_A_POSITION: usize = 4;
 
-/// Noise is never wider than the treatments lie, so this many of them set a limit to that presumption.
+/// Noise cannot spread wider than the real treatments do, so their spread limits the presumed one if there are at least
+/// this many of them.
 const MIN_TREATMENTS: usize = 48;
 
 /// The upper quartile of the standard normal distribution.
@@ -69,7 +72,7 @@ struct NullSpread {
 }
 
 pub(super) struct Null {
-    /// For each of the three statistics, unless its tail is not taken from the mocks.
+    /// The null spread of each of the three statistics; `None` for one that is not referred to the mocks.
     spreads: [Option<NullSpread>; 3],
     /// The power that makes a square nearly symmetric: a root for one dimension, and nearly a logarithm for many.
     power: f64,
@@ -82,7 +85,7 @@ pub(super) struct Null {
 }
 
 impl Statistics {
-    /// `t_values` are those of the `contrast`.
+    /// Computes the statistics of a `contrast`, given its `t_values`.
     pub fn of(contrast: &Contrast, t_values: &[f32]) -> Self {
         let has_unusual = contrast.corrected.measures().last() == Some(&Measure::Unusual);
         let (of_features, unusual) = t_values.split_at(t_values.len() - usize::from(has_unusual));
@@ -94,8 +97,8 @@ impl Statistics {
 }
 
 impl Null {
-    /// Fits the null of a `layout` to its `mocks`. They are made of so many `controls`, and `independent`
-    /// says which of them share none. `treatments` are some real ones of that layout.
+    /// Fits the null of a `layout` to its `mocks`. `controls` is the number of wells that the mocks are made of, and
+    /// `independent` lists mocks that share no well. `treatments` are some real treatments of that layout.
     pub fn fit(
         corrected: &Corrected,
         layout: ReplicateLayout,
@@ -171,7 +174,8 @@ impl Null {
                 .filter(|z| !z.is_nan())
                 .map(|z| student.sf(z))
         });
-        // The largest of many is never surer than it would be alone, or one odd well could make a hit among few measures.
+        // The largest of many is never surer than it would be alone, or one odd well could make a hit among few
+        // measures.
         let df = (WELL_DF + statistics.wells as f64 - 1.0).min(self.spare_wells);
         let alone = two_sided_p(statistics.values[1].sqrt(), df);
         let largest = match largest {
@@ -200,7 +204,7 @@ impl Null {
 }
 
 impl NullSpread {
-    /// Goes by the upper half of `values` alone, since only that tail makes hits.
+    /// Estimates the spread of the mocks' `values` from their upper half alone, since only that tail makes hits.
     fn of(values: &[f64]) -> Option<Self> {
         let centre = median(values.iter().copied()).filter(|_| values.len() >= MIN_MOCKS)?;
         let limit = MAX_MOCK_Z * (quantile(values.iter().copied(), ONE_SD_SHARE)? - centre);
@@ -208,14 +212,16 @@ impl NullSpread {
         Some(Self { centre, sd: (2.0 * squares / (values.len() - 1) as f64).sqrt() })
     }
 
-    /// Goes by the median and the upper quartile of `values`, since those above may be real effects.
+    /// Estimates the spread of real treatments' `values` from their median and upper quartile, since higher values may
+    /// be real effects.
     fn of_treatments(values: &[f64]) -> Option<Self> {
         let centre = median(values.iter().copied()).filter(|_| values.len() >= MIN_TREATMENTS)?;
         Some(Self { centre, sd: (quantile(values.iter().copied(), 0.75)? - centre) / QUARTILE_Z })
     }
 
-    /// This presumed spread, given the one that was `measured`. The mocks can always widen it, and narrow its centre and
-    /// its standard deviation only as far as they have `trust`. The presumption reaches no further than `widest`.
+    /// Updates this presumed spread with the one `measured` on the mocks. The mocks can always widen it, and narrow its
+    /// centre and its standard deviation only as far as they have `trust`. The presumption reaches no further than
+    /// `widest`.
     fn updated(self, measured: Option<Self>, trust: [f64; 2], widest: Option<Self>) -> Self {
         let Some(own) = measured else { return self };
         let centre = (trust[0] * own.centre + (1.0 - trust[0]) * self.centre).max(own.centre);

@@ -20,7 +20,7 @@ pub const MIN_SPARE_WELLS: usize = 5;
 /// wells are tested.
 const MAX_VALUES: usize = 1 << 22;
 
-/// This many treatments show how widely all of a layout lie.
+/// At most this many treatments of a layout are sampled to show how widely its treatments spread.
 const MAX_SURVEYED: usize = 256;
 
 /// A change's direction goes by how far each t is beyond this, so that the noise of many measures does not hide it.
@@ -115,7 +115,7 @@ impl<'a> Tester<'a> {
         self.score_of(&contrast, &contrast.t_values())
     }
 
-    /// Like [`Self::score`], and says what changed. `is_significant` says of a well whether it is so alone.
+    /// Like [`Self::score`], and also says what changed. `is_significant` says whether a well is significant by itself.
     pub fn describe(
         &self,
         wells: &[usize],
@@ -132,7 +132,7 @@ impl<'a> Tester<'a> {
         Ok((self.score_of(&contrast, &t_values)?, description))
     }
 
-    /// The p-values of mock treatments that lie as most real ones do, and share no well.
+    /// The p-values of mock treatments that have the commonest layout of the real ones, and share no well.
     pub fn mock_p_values(&self) -> Vec<f64> {
         if self.has_enough_wells() { self.nulls[&self.usual].mock_p_values() } else { Vec::new() }
     }
@@ -153,7 +153,8 @@ impl<'a> Tester<'a> {
             Some((crate::dot(&change, &change) / measures).sqrt() * f64::from(contrast.per_well()))
         };
         let wells = contrast.wells.iter().map(|well| well.well).collect_vec();
-        // A layout that has no null lost wells that lack this measure, and a single well's is the most cautious.
+        // A layout has no null only if wells that lack this measure were dropped. A single well's null is then used, as
+        // the most cautious.
         let null = self
             .nulls
             .get(&ReplicateLayout::of(self.corrected.model, &wells))
@@ -167,7 +168,7 @@ impl<'a> Tester<'a> {
         })
     }
 
-    /// The [`Score::size`] of a single measure. It does not depend on the noise, so it is known without any.
+    /// The [`Score::size`] of a single measure. It does not depend on the noise, so untested wells can have one too.
     fn readout_size(&self, wells: &[usize]) -> Result<Option<f64>, StorageError> {
         let mut sum = 0.0;
         let mut count = 0.0;

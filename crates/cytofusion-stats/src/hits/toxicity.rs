@@ -22,7 +22,8 @@ const SHARE_OF_ALL_DEPLETED: f64 = 0.9;
 
 /// The cell counts of a screen's wells, as shares of what is usual.
 pub struct Toxicity {
-    /// For each well, its cells as a share of its controls', and at most as a share of an unharmed well's; or NaN.
+    /// For each well, its cells as a share of its controls', and the highest estimate of them as a share of an unharmed
+    /// well's. Both are NaN where the count is unknown.
     relative: Vec<f64>,
     surviving: Vec<f64>,
     /// The ascending shares of wells whose replicates mostly kept their cells. They show how often a well fails for
@@ -48,8 +49,8 @@ fn is_mostly_depleted(shares: &[f64]) -> bool {
 }
 
 impl Toxicity {
-    /// `relative` has each well's cells as a share of its controls', and `margins` the factor by which that may be too
-    /// low.
+    /// Finds how many cells an unharmed well has, and how often wells fail by chance. `relative` has each well's cells
+    /// as a share of its controls', and `margins` the factor by which that may be too low.
     pub fn new(model: &PlateModel, relative: Vec<f64>, margins: &[f64], treatments: &[Vec<usize>]) -> Self {
         let mut toxicity =
             Self { surviving: relative.clone(), relative, background: Vec::new(), sparse_libraries: Vec::new() };

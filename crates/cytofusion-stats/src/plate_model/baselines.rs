@@ -10,13 +10,13 @@ use super::model::PlateModel;
 
 /// What the wells of one block are measured from.
 pub(super) struct Baseline {
-    /// The level of the controls.
+    /// The mean of the controls in each measure.
     pub controls: Array1<f32>,
-    /// From there to the library's inactive wells, or 0 where those are no baseline.
+    /// The distance from the controls to the library's inactive wells, or 0 where those are no baseline.
     pub to_library: Array1<f32>,
     /// The number of ordinary wells that `controls` rests on.
     pub weight: f64,
-    /// Whether the block has too few controls, and takes their level from other blocks too.
+    /// Whether the block has too few controls, and so estimates their mean from other blocks too.
     pub is_borrowed: bool,
     pub is_atypical: bool,
 }
@@ -24,7 +24,7 @@ pub(super) struct Baseline {
 /// What the errors of the baseline and of the correction mean for one well.
 #[derive(Clone, Copy, Default)]
 pub(super) struct BaselineError {
-    /// The variance that they add, as a multiple of a well's.
+    /// The variance that the errors of the baseline and the correction add, as a multiple of a well's.
     pub variance: f64,
     /// For a control, its share in its own baseline. Its distance is stretched to that from the others alone.
     pub own_share: f64,
@@ -57,7 +57,7 @@ pub(super) fn baselines(model: &PlateModel, levels: &[Levels]) -> Vec<Baseline> 
                 (Some(_), _) if model.method.baselines == Baselines::Samples => {
                     (library.to_owned(), none, weight(block, LIBRARY), false)
                 }
-                // The library shows the plate's level, and the controls of all plates how far from it they lie.
+                // The library shows where this plate lies, and all plates show how far from it controls lie.
                 (Some((shift, weight)), _) if is_borrowed => (library - shift, shift.clone(), *weight, true),
                 (Some(_), _) => (own, to_library(block).mapv(finite_or_zero), weight(block, CONTROLS), false),
                 (None, Some((level, weight))) if is_borrowed => (level.clone(), none, *weight, true),

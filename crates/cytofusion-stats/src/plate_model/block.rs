@@ -20,8 +20,9 @@ pub(crate) struct WellBlock {
     pub wells: Vec<usize>,
     pub controls: Vec<usize>,
     pub has_library: bool,
-    /// For each of `wells`, the level that it is expected to lie at, wherever it is on the plate. In a library, each
-    /// step of the dose series has a level, of which [`LIBRARY`] is the lowest. Without one, each treatment has.
+    /// The level of each of `wells`. The wells of a level are expected to have the same values wherever they lie, and
+    /// are fitted with one mean. The controls are one level. In a library, each step of the dose series is another, of
+    /// which [`LIBRARY`] is the lowest. Without a library, each treatment is.
     pub(super) levels: Vec<usize>,
     /// The places among `wells` of those that show what is usual: the controls, or the library if they are too few.
     usual: Vec<usize>,
@@ -71,7 +72,7 @@ impl WellBlock {
         self.levels.iter().max().map_or(0, |last| last + 1).max(LIBRARY + 1)
     }
 
-    /// The values of the usual wells, out of those of all the block's.
+    /// Picks the usual wells' values out of `values`, which has one for each of the block's wells.
     pub(super) fn usual_values(&self, values: ArrayView1<f32>) -> Vec<f64> {
         self.usual.iter().map(|&place| values[place].into()).collect()
     }

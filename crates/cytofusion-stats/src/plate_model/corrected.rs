@@ -1,4 +1,4 @@
-//! Well values without position, and the baselines that they are measured from.
+//! Well values corrected for position, and the baselines that they are measured from.
 
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
@@ -19,8 +19,8 @@ use crate::bin_scores::widening;
 const MIN_SHIFT: f64 = 0.5;
 const SHIFT_ERRORS: f64 = 4.0;
 
-/// Where even the nearest samples vary this many times as much as noise, they have effects of their own. If their cells
-/// then lie wider than the controls', some of those respond, and that is no fact about the controls.
+/// If even the samples nearest the controls vary this many times as much as noise, they have effects of their own. A
+/// wider spread of their cells then means that some cells respond, and not that the controls are atypical.
 const MAX_INACTIVE_VARIANCE: f64 = 1.25;
 
 /// Some measures of every well, as the plate model sees them.
@@ -90,7 +90,7 @@ impl<'a> Corrected<'a> {
             if crate::median(ratios).is_some_and(|ratio| ratio > MAX_INACTIVE_VARIANCE) {
                 for spread in corrected.values.measures.iter().positions(|&measure| measure == Measure::Spread) {
                     let shifts = &mut baseline.to_library;
-                    // A widening that only the correction has made is none of the cells'.
+                    // A widening that only the correction has made does not come from responding cells.
                     let [shift, own] = [spread - 1, spread].map(|measure| shifts[measure] + levels.removed[measure]);
                     shifts[spread] -= widening(shifts[spread - 1], shifts[spread]).min(widening(shift, own)).max(0.0);
                 }
@@ -103,7 +103,7 @@ impl<'a> Corrected<'a> {
             let is_wide = corrected.measures().len() > 1;
             let baseline = &mut corrected.baselines[block];
             baseline.is_atypical = square > limit;
-            // James and Stein's shrinkage: of a profile's shift, the part that is the error of the controls' mean goes.
+            // James and Stein's shrinkage takes the error of the controls' mean out of a profile's shift.
             if is_wide && !baseline.is_atypical {
                 baseline.to_library *= (1.0 - (baseline.weight * square).recip()).max(0.0) as f32;
             }
@@ -139,7 +139,7 @@ impl<'a> Corrected<'a> {
         &self.noise.positional_shares
     }
 
-    /// The mean of those shares over the measures that can be tested.
+    /// The mean of `positional_shares` over the measures that can be tested.
     pub(crate) fn positional_share(&self) -> f64 {
         let shares = self.positional_shares().iter().zip(self.is_testable()).filter(|(_, is)| **is);
         shares.clone().map(|(&share, _)| f64::from(share)).sum::<f64>() / shares.count().max(1) as f64
@@ -150,13 +150,13 @@ impl<'a> Corrected<'a> {
         self.noise.replicate_excess
     }
 
-    /// At how many positions there are controls.
+    /// The number of plate positions that hold a yardstick well; see `is_yardstick`.
     pub(crate) fn control_positions(&self) -> usize {
         self.control_positions
     }
 
-    /// The same for the controls that can speak for a single sample well. Those that are unlike their library cannot
-    /// vouch for how little its wells vary.
+    /// The number of plate positions that hold a yardstick well in a block whose controls are typical. Controls that
+    /// are unlike their library cannot show how little its wells vary.
     pub(crate) fn typical_positions(&self) -> usize {
         self.typical_positions
     }
@@ -171,7 +171,8 @@ impl<'a> Corrected<'a> {
         self.baselines[self.model.block_of[well]].is_borrowed
     }
 
-    /// Whether a well shows how far inactive wells stray, as most controls do.
+    /// Whether a well is a yardstick: one whose distance from its baseline counts as noise. Most controls are, and so
+    /// are inactive samples where they are the only reference and have no replicates.
     pub(crate) fn is_yardstick(&self, well: usize) -> bool {
         self.noise.is_yardstick[well]
     }
@@ -236,8 +237,8 @@ impl<'a> Corrected<'a> {
         Ok(has_values.then(|| scaled.collect()))
     }
 
-    /// Like [`Self::profile`], but in proportion to the measured values, and so to the share of cells that respond. Where
-    /// no noise is known, the scales' own units stand in for it. It is all zeros if the well has no values.
+    /// Like [`Self::profile`], but in proportion to the measured values, and so to the share of cells that respond.
+    /// Where no noise is known, the scales' own units stand in for it. It is all zeros if the well has no values.
     pub fn linear_profile(&self, well: usize) -> Result<Vec<f32>, StorageError> {
         let mut profile = self.changes(well)?;
         let has_noise = self.is_testable().contains(&true);
@@ -261,7 +262,7 @@ impl<'a> Corrected<'a> {
         self.baselines[self.model.block_of[well]].to_library.as_slice().unwrap_or_default()
     }
 
-    /// `None` if the well has no value that can be compared with its controls.
+    /// A well's distances from its controls, in standard deviations. `None` if it has no value to compare with them.
     pub fn deviation(&self, well: usize) -> Result<Option<Deviation>, StorageError> {
         let mut z = self.distances(well)?;
         let mut library = self.noise.inverse_sds_of(self, well, &z);

@@ -1,4 +1,4 @@
-//! Takes position out of one block's values.
+//! Removes the effects of position from one block's values.
 
 use ndarray::Array1;
 
@@ -7,8 +7,8 @@ use super::position::PositionFit;
 use super::scale::Scale;
 use super::values::{StorageError, WellValues};
 
-/// A well may be inactive as a whole and active in one measure. So in a library's fit, a value counts as at most
-/// this many mean deviations from it, which is three standard deviations.
+/// A well may be inactive as a whole and active in one measure. So in a library's fit, a value's residual is capped at
+/// this many mean absolute residuals, which is three standard deviations.
 const MAX_RESIDUAL: f32 = 3.75;
 
 /// The mean of a block's fitted controls and of its library's inactive wells; NaN in a measure that none of them has.

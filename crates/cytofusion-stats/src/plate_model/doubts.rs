@@ -20,7 +20,8 @@ const SHARED: f64 = 0.5;
 /// "Nearly all" wells of a line, or of the controls, are at least this share of them.
 const NEARLY_ALL: f64 = 0.85;
 
-/// In a library of one mechanism, neighbours share a change as all wells do. That is where this share of all do.
+/// A change is common if this share of a block's wells have it, as in a library of one mechanism. Neighbours that share
+/// a common change raise no doubt.
 const COMMON_CHANGE: f64 = 0.25;
 
 /// Why a treatment's result may be due to its position on the plate.

@@ -29,7 +29,8 @@ impl PlateModel {
         }
     }
 
-    /// Those of some replicates that would be set aside. Where all are far out in different ways, none can be blamed.
+    /// The replicates among `wells` that lie far out, with a change that no other bears out. Where all are far out in
+    /// different ways, none can be blamed.
     fn unlike_the_rest(&self, wells: &[usize]) -> Vec<usize> {
         let changes = wells.iter().filter_map(|&well| Some((well, self.changes[well]?))).collect_vec();
         let witnesses = evenly(&changes, MAX_REPLICATES);

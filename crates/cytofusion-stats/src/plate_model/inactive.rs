@@ -17,7 +17,7 @@ use super::well::{FAR, ModelWell, WellRole};
 use crate::quantiles::{median, quantile};
 use crate::subsample::evenly;
 
-/// The weights have settled by then on the real and the simulated screens.
+/// The number of rounds. The weights have settled after this many on the real and the simulated screens.
 const ROUNDS: usize = 5;
 
 /// At least this share of a library is taken to be inactive. Its nearest treatments show how far those scatter.
@@ -66,9 +66,10 @@ struct Rounds<'a> {
 struct Distance {
     /// The squared distance within which an ordinary well of its kind stays.
     limit: f64,
-    /// Its treatment's squared distance as a multiple of the most that is fitted; 0 outside a library.
+    /// The squared distance of the well's treatment, as a multiple of the most that is fitted; 0 outside a library.
     of_treatment: f64,
-    /// The same for the well itself, or for its treatment if that is more.
+    /// The well's excess: its own squared distance as a multiple of the most that is fitted, or `of_treatment` if that
+    /// is more. A well whose excess is above 1 loses weight in the fit.
     excess: f64,
 }
 
@@ -127,7 +128,8 @@ impl Inactive {
 }
 
 impl<'a> Rounds<'a> {
-    /// A library starts out measured from the controls, and other treatments from their own medians.
+    /// Sets up the first round. A library starts out measured from the controls, and other treatments from their own
+    /// medians.
     fn start(
         wells: &'a [ModelWell],
         blocks: &'a [WellBlock],
@@ -158,7 +160,8 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    /// Goes by the differences between wells, so that an offset that all share is not taken for their noise.
+    /// Estimates how many independent numbers the noise amounts to, from the wells that `is_quiet` takes to be
+    /// inactive. It uses differences between wells, so that an offset that all share is not taken for their noise.
     fn count_dimensions(&mut self, is_quiet: impl Fn(usize) -> bool) {
         let quiet = (0..self.wells.len()).filter(|&well| self.is_fitted(well) && is_quiet(well)).collect_vec();
         let chosen = evenly(&quiet, MAX_CORRELATED_WELLS).into_iter();
@@ -265,7 +268,8 @@ impl<'a> Rounds<'a> {
             is_forced,
             is_last,
         );
-        // Until the last round a library is measured from the controls, or its centre would slide to an active majority.
+        // Until the last round a library is measured from the controls, or its centre would slide to an active
+        // majority.
         let residuals = match !is_last && block.has_library && block.controls.len() >= MIN_OWN_CONTROLS {
             true => fit.distances_from(CONTROLS, values),
             false => fit.residuals(values),

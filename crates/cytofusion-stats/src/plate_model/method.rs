@@ -1,7 +1,7 @@
 //! The options of the plate model, and what it takes for a library.
 
-/// Samples count as a library, of which some members are presumed inactive, if they have at least this many families.
-/// Fewer families may well all respond.
+/// Samples count as a library, of which some members are presumed inactive, if they have at least this many families
+/// (compounds or genes). Fewer families may well all respond.
 pub const MIN_LIBRARY_FAMILIES: usize = 16;
 
 /// What a change must differ from.

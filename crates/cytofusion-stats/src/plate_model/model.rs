@@ -25,9 +25,10 @@ pub struct PlateModel {
     /// The sets of wells that are alike in treatment and family, and each well's set.
     pub(super) replicates: Vec<Vec<usize>>,
     pub(super) replicates_of: Vec<Option<usize>>,
-    /// For each well, whether its treatment is quiet enough for its replicates to show the noise.
+    /// For each well, whether the differences between its replicates count as noise. They do if its treatment looks
+    /// inactive, or if its block has few controls and no library.
     pub(super) shows_noise: Vec<bool>,
-    /// For each well, its squared change as a multiple of that within which 99% of inactive wells stay.
+    /// Each well's excess: its squared change, as a multiple of the limit within which 99% of inactive wells stay.
     pub(super) excesses: Vec<f64>,
     /// For each well, a local pattern that was taken from it though no control lies there.
     pub(super) unconfirmed: Vec<Option<Pattern>>,
@@ -40,7 +41,7 @@ impl PlateModel {
         fitted.flat_map(|(block, fit)| fit.patterns.iter().map(|&pattern| (block.plate, pattern)))
     }
 
-    /// Those of `wells` that have not failed.
+    /// The sound wells among `wells`: those that have not been set aside as failed.
     pub fn sound(&self, wells: &[usize]) -> Vec<usize> {
         wells.iter().copied().filter(|&well| self.failures[well].is_none()).collect()
     }
@@ -77,7 +78,8 @@ impl PlateModel {
         self.blocks.iter().map(|block| &block.wells[..])
     }
 
-    /// Whether others are measured from a well: it is a sound control, or an inactive sample where those stand for them.
+    /// Whether other wells are measured from this one. It must be a control that has not failed or, where the samples
+    /// are the reference, an inactive sample that has not.
     pub fn is_baseline(&self, well: usize) -> bool {
         let block = self.block_of[well];
         let role = self.wells[well].role;

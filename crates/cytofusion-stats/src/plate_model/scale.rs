@@ -10,7 +10,8 @@ use super::values::{Measure, StorageError, WellValues};
 use crate::quantiles::median_and_mad;
 
 /// A measure is an amount, which plates multiply, if it usually lies this many standard deviations above zero, and
-/// never further below it than this share of that. Subtracting a background leaves dead wells a little below.
+/// never falls below zero by more than `MAX_UNDERSHOOT` times its usual value. Subtracting a background leaves dead
+/// wells a little below zero.
 const MIN_AMOUNT_Z: f64 = 3.0;
 const MAX_UNDERSHOOT: f64 = 0.25;
 
@@ -18,7 +19,8 @@ const MAX_UNDERSHOOT: f64 = 0.25;
 const LOG_FLOOR: f64 = 0.1;
 
 /// Controls that all have one value, such as no infected cells, show no noise. If this share of the block has that
-/// value too, the noise is taken to be half a step, and at least this share of the other values' mean distance.
+/// value too, the noise is taken to be half the smallest step between two values, and at least `NOISE_OF_TIES` times
+/// the other values' mean distance.
 const MIN_TIED_SHARE: f64 = 0.2;
 const NOISE_OF_TIES: f64 = 0.125;
 

@@ -1,5 +1,5 @@
-//! A profile folded into a few numbers that keep its distances. Sketches of all wells fit in memory, and serve to
-//! decide which wells are alike.
+//! A sketch is a profile folded into a few numbers that roughly keep its distances from other profiles. Sketches of all
+//! wells fit in memory, and serve to decide which wells are alike.
 
 use std::ops::{Add, Mul, Sub};
 
@@ -7,7 +7,8 @@ use ndarray::Array2;
 
 pub(super) const WIDTH: usize = 32;
 
-/// A profile of up to 32 measures as it is, but for their signs; of a longer one, 32 sums of its measures.
+/// A profile folded into 32 sums of its measures, each measure with a fixed, pseudo-random sign. A profile of up to 32
+/// measures loses nothing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sketch(pub(super) [f32; WIDTH]);
 

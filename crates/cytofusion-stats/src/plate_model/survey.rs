@@ -12,10 +12,12 @@ use crate::bin_scores::widening;
 use crate::quantiles::median;
 use crate::subsample::evenly;
 
-/// A pattern in one measure is lost in a sketch, so this many of those in which neighbours agree most are kept too.
+/// A pattern in one measure is lost in a sketch, so the survey also keeps this many of the smoothest measures: those in
+/// which neighbouring wells agree most.
 const SMOOTHEST_MEASURES: usize = 4;
 
-/// Active wells raise the mean step between wells, so it counts as at most this many times the median of so many steps.
+/// Active wells raise the mean step between wells, so it is capped at this many times the median step. That median is
+/// taken over at most `MAX_MEDIAN_STEPS` steps.
 const MAX_STEP_RATIO: f32 = 1.75;
 const MAX_MEDIAN_STEPS: usize = 96;
 
@@ -110,7 +112,7 @@ fn standardise(block: &WellBlock, fitted: &[usize], values: &mut Array2<f32>) ->
             *scale += (own - other).abs() / fitted.len() as f32;
         });
     }
-    // In a wide profile, that would hand the sketch to the features that have rare spikes.
+    // A wide profile's units are not capped by the median step, or features with rare spikes would dominate the sketch.
     let pairs = if values.ncols() <= WIDTH { evenly(&pairs, MAX_MEDIAN_STEPS) } else { Vec::new() };
     for (scale, column) in scales.iter_mut().zip(values.columns()) {
         let usual = median(pairs.iter().map(|&(well, next)| f64::from((column[well] - column[next]).abs())));

@@ -23,7 +23,7 @@ pub enum Measure {
     Shift,
     /// How much wider the cells of a feature lie.
     Spread,
-    /// The excess of unusual cells.
+    /// How many more unusual cells the well has than the reference wells would give it; see `RareCells::excess`.
     Unusual,
     /// A feature's mean, or a column of a table of wells, in any unit.
     Mean,

@@ -11,12 +11,13 @@ pub struct ModelWell {
     pub role: WellRole,
     /// The number of the well's treatment, or of its reagent if there are any; `None` for a control.
     pub treatment: Option<usize>,
-    /// The same for all doses of a compound, or all reagents of a gene. The wells of a family may be alike for other
-    /// reasons than position.
+    /// The number of the well's family: all doses of a compound, or all reagents of a gene. The wells of a family may
+    /// be alike for other reasons than position.
     pub family: usize,
     /// The well's place in its family's series of doses, from 0.
     pub dose: usize,
-    /// The same for replicates that the plate map describes alike. What sets other wells apart is not taken for position.
+    /// A number that replicates share if the plate map describes them alike. A difference between replicates that it
+    /// describes differently is not taken for an effect of position.
     pub description: usize,
     /// The number of cells behind the well's values; NaN if that is not known.
     pub cells: f64,
@@ -39,10 +40,12 @@ impl ModelWell {
     }
 }
 
-/// No well gets this many times past the squared distance of ordinary wells by noise alone.
+/// A well is far out if its squared distance is over this many times the limit of ordinary wells. Noise alone does not
+/// get so far.
 pub(super) const FAR: f64 = 3.0;
 
-/// Why a well was set aside. `distance` is its distance from the baseline, as a multiple of the limit of ordinary wells.
+/// Why a well was set aside. `distance` is its distance from the baseline, as a multiple of the limit of ordinary
+/// wells.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Failure {
     /// A control well is far from the other controls.

@@ -27,7 +27,8 @@ pub(super) fn middle_values<T: Float>(values: &[T]) -> Option<[T; 2]> {
     if !mean.is_finite() {
         return None;
     }
-    // Both middle values lie from `low` to `high`. So many values are below the first, and up to the second.
+    // Both middle values lie from `low` to `high`. `below` counts the values under `low`, and `up_to` those up to
+    // `high`.
     let mut below = 0;
     let mut up_to = count;
     let mut guess = mean;
@@ -52,7 +53,7 @@ pub(super) fn middle_values<T: Float>(values: &[T]) -> Option<[T; 2]> {
     None
 }
 
-/// The values that are not NaN.
+/// The count, extremes and mean of the values that are not NaN.
 struct Range<T> {
     count: usize,
     low: T,
@@ -111,7 +112,7 @@ fn split<T: Float>(whole: &[[T; LANES]], last: &[T; LANES], threshold: T) -> Thr
     }
 }
 
-/// `kept` if `value` is NaN, as in [`greater`]. Unlike `min`, it is one instruction.
+/// The lesser of two values, or `kept` if `value` is NaN, as in [`greater`]. Unlike `min`, it is one instruction.
 #[inline(always)]
 fn lesser<T: Float>(value: T, kept: T) -> T {
     if value < kept { value } else { kept }

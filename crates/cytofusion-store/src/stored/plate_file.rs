@@ -106,7 +106,8 @@ impl<'a> PlateFile<'a> {
         self.numbers(rows, "feature", |name| self.feature_numbers.get(name))
     }
 
-    /// As a dictionary, the values of a `key` are looked up once for a row group and not for each row.
+    /// Each row's `number` for its value in the column `key`. The column is read as a dictionary, so that a value is
+    /// looked up once for a row group and not for each row.
     fn numbers<'b>(&self, rows: &StoredRows, key: &str, number: impl Fn(&str) -> Option<&'b u32>) -> Result<Vec<u32>> {
         let keys = rows.column_as(key, &DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()))?;
         let keys = keys.as_dictionary::<Int32Type>();

@@ -24,7 +24,7 @@ pub enum WellTable {
     FineCounts,
     /// The part of the fine counts that is in bad fields.
     BadFieldCounts,
-    /// The means of the wells that have bad fields, without those.
+    /// For the wells that have bad fields, the means of their sound fields: those that are not bad.
     SoundFieldMeans,
 }
 
@@ -102,8 +102,8 @@ impl WellRows {
         rows
     }
 
-    /// `well` and `feature` are places in the lists that [`Self::finish`] is given. `statistics` has a value for each
-    /// of [`WELL_STATISTICS`].
+    /// Adds the rows of one well and one feature. `well` and `feature` are places in the lists that [`Self::finish`] is
+    /// given. `statistics` has a value for each of [`WELL_STATISTICS`].
     pub fn push(
         &mut self,
         well: u16,

@@ -22,7 +22,7 @@ pub struct ImagingRow {
     pub cells: u64,
     /// A histogram of the outlier scores of the well's kept cells.
     pub outlier_counts: Vec<u32>,
-    /// The part of that histogram that is in bad fields.
+    /// The part of `outlier_counts` that is in bad fields.
     pub bad_outlier_counts: Vec<u32>,
     pub bad_fields: Vec<BadFieldRow>,
 }

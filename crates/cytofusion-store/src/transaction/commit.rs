@@ -67,7 +67,7 @@ impl Transaction {
         self.confirm_lock()?;
         folder.storage.replace(&folder.manifest(), &json, &scratch)?;
         folder.storage.sync(&folder.root);
-        // The results stand, and the next run collects what this one cannot.
+        // The commit has succeeded, so a failure here is ignored. The next run collects whatever garbage is left.
         let _ = self.collect_garbage(Some(&manifest), |_| false);
         Ok(())
     }

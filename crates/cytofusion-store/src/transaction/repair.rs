@@ -18,7 +18,7 @@ pub(super) fn repair_and_list(store: &ContentStore, manifest: Option<&Manifest>)
     let storage = &store.folder.storage;
     let sizes = storage.sizes(&folder.store())?;
     let parts = manifest.into_iter().flat_map(Manifest::stored_parts).unique_by(|part| &part.stored).collect_vec();
-    // The public name of any other part holds a later file.
+    // Only a published part can be mended from its public path. Any other part's path may hold a later file.
     let published: HashSet<&String> = manifest.iter().flat_map(|all| &all.parts).map(|part| &part.stored).collect();
     let mend = |part: &&PartRecord| {
         let stored = folder.stored(part);

@@ -21,7 +21,8 @@ const PRIOR_REPLICATES: f32 = 4.0;
 /// A control says nothing of the noise if its baseline adds this many times a well's variance.
 const MAX_ADDED_VARIANCE: f64 = 8.0;
 
-/// Of a block, this many wells are compared with this many of their replicates. More would add little but time.
+/// At most this many wells of a block are compared, each with at most `MAX_REPLICATES` of its replicates. More would
+/// add little but time.
 const MAX_COMPARED_WELLS: usize = 128;
 const MAX_REPLICATES: usize = 8;
 
@@ -102,7 +103,7 @@ impl Noise {
     }
 }
 
-/// Whether a well's distance from its baseline counts as noise.
+/// Whether a well is a yardstick: one whose distance from its baseline counts as noise.
 fn is_yardstick(corrected: &Corrected, well: usize, has_replicates: bool) -> bool {
     let model = corrected.model;
     match model.wells[well].role {
@@ -143,7 +144,8 @@ fn add_control(corrected: &Corrected, well: usize, distances: &[f32], squares: &
     squares.add(distances, corrected.precision(well).recip() + added, (1.0 + added).recip());
 }
 
-/// The squares of the distances of a block's quiet wells from their replicates, wherever those lie.
+/// The squared distances of a block's wells from their replicates, wherever those lie. Only the wells that
+/// `PlateModel::shows_noise` marks are used.
 fn replicate_squares(corrected: &Corrected, block: &WellBlock) -> Result<WeightedSquares, StorageError> {
     let model = corrected.model;
     let shows_noise =
@@ -177,7 +179,7 @@ fn replicate_squares(corrected: &Corrected, block: &WellBlock) -> Result<Weighte
 /// The variance that sampling the cells of a usual well gives each measure, if that is known.
 fn sampling_variances(corrected: &Corrected, block: &WellBlock) -> Option<Vec<f32>> {
     let of_cells = match corrected.measures() {
-        // On their scales, each has a variance of about 1/n.
+        // On their scales, a percent and a count each have a variance of about 1/n among n cells.
         [Measure::Percent] => &[1.0][..],
         [Measure::Count] if corrected.is_amount() => &[1.0][..],
         _ => corrected.values.cell_variances.get(&(block.plate, block.group))?,

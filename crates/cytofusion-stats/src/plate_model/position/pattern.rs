@@ -218,8 +218,9 @@ impl PatternMatrix {
         Self { values: Array2::from_shape_fn((patterns.len(), places.len()), value), patterns }
     }
 
-    /// The wells in which the pattern of a `row` has at least half of its strength, if it is so local that a series of
-    /// related compounds could produce it too, and no control lies in it to tell the two apart.
+    /// The wells in which the pattern in this `row` of the matrix has at least half of its strength. `None` unless it
+    /// is so local that a series of related compounds could produce it too, and no control lies in it to tell the two
+    /// apart.
     pub fn unconfirmed_wells(&self, row: usize, block: &WellBlock) -> Option<Vec<usize>> {
         let wells = self.values.row(row).iter().positions(|&value| value >= 0.5).collect_vec();
         let is_local =

@@ -10,7 +10,8 @@ use crate::plate_model::block::{CONTROLS, LIBRARY, MIN_OWN_CONTROLS, WellBlock};
 use crate::plate_model::survey::Survey;
 use crate::plate_model::well::{ModelWell, WellRole};
 
-/// The chance that a block without any pattern is given one. That costs little, and a pattern that is missed makes hits.
+/// The chance that a block without any pattern is given one. A false pattern costs little, but a missed one makes false
+/// hits.
 const FALSE_PATTERN_RATE: f64 = 0.1;
 
 /// A pattern must show in this many unrelated wells, since what fewer families show may be their biology.
@@ -79,7 +80,7 @@ impl PatternSearch<'_> {
         fit
     }
 
-    /// Fails with the wells of a pattern that looks like a phenotype.
+    /// Chooses patterns, as rows of the matrix. If a pattern looks like a phenotype, returns its wells as the error.
     fn select(&self, mut fit: PositionFit) -> Result<Vec<usize>, Vec<usize>> {
         let shapes = &self.matrix.values;
         let (mut remainder, whole_squares) = Remainder::new(self, &fit);
@@ -115,7 +116,7 @@ impl PatternSearch<'_> {
         Ok(chosen)
     }
 
-    /// Those of the `open` patterns that stand out, in the sketch as a whole or in one number; the clearest first.
+    /// The `open` patterns that stand out, in the sketch as a whole or in one number of the survey; the clearest first.
     fn clear_patterns(&self, remainder: &Remainder, fit: &PositionFit, open: &[usize], df: f64) -> Vec<usize> {
         let totals = fit.weights.dot(&remainder.residuals.mapv(|residual| residual * residual));
         let varying = totals.iter().filter(|&&total| total > 0.0).count().max(1);
@@ -202,7 +203,7 @@ impl PatternSearch<'_> {
 }
 
 impl Remainder {
-    /// What the levels of `fit` leave. Also returns each pattern's whole weighted square.
+    /// What is left to explain after the levels of `fit`. Also returns each pattern's whole weighted square.
     fn new(search: &PatternSearch, fit: &PositionFit) -> (Self, Array1<f32>) {
         let shapes = &search.matrix.values;
         let levels = &search.block.levels;
