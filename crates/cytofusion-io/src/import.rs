@@ -104,7 +104,7 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
                 }
             }
         }
-        // These are still there only after a failure.
+        // The unfinished files are still there only after a failure.
         files.iter().for_each(|file| _ = fs::remove_file(&file.path));
         inputs.resources.progress.advance(files.len() as u64);
         inputs.resources.cancellation.check()?;
@@ -118,6 +118,6 @@ pub fn import(inputs: &Inputs, folder: &Path) -> Result<Import> {
     Ok(import)
 }
 
-// Both files are hidden, so that no reader takes them for cells.
+// The unfinished files and the lock are hidden, so that no reader takes them for cells.
 const UNFINISHED: &str = ".unfinished-";
 const LOCK: &str = ".import.lock";

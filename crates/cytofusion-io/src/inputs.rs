@@ -20,7 +20,8 @@ pub struct Inputs {
     pub scratch: PathBuf,
     /// Files and folders that hold no cells, besides the plate map.
     pub skipped: Vec<PathBuf>,
-    /// The barcodes and time points of the screen's plates whose files are gone. The others are named as beside them.
+    /// The barcodes and time points of the screen's plates whose files are gone. The other plates are named as they
+    /// would be if these were still there.
     pub archived_times: Vec<(String, String)>,
     pub cache: MetadataCache,
     pub checks: CellChecks,
@@ -52,7 +53,7 @@ pub enum CellChecks {
 pub enum Reading {
     SomeFeatures,
     AllFeatures,
-    /// Again and again, while someone waits.
+    /// The cells are read again and again, while someone waits.
     Repeatedly,
 }
 

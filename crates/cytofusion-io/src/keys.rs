@@ -14,16 +14,16 @@ use crate::columns::{KNOWN, KeyNames, find_name, plain_name};
 /// Stands between the values of the columns that name a plate together.
 pub(crate) const BARCODE_JOINT: &str = "/";
 
-/// The user's word on which columns are the keys; `None` leaves one to be recognised by its name.
+/// The columns that the user chose as keys. A key that is `None` is recognised by its name.
 #[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct KeyChoice {
-    /// A column, or several with commas between.
+    /// The plate's column, or several with commas between.
     pub plate: Option<String>,
-    /// A column, or the row's and the column's with a comma between.
+    /// The well's column, or the columns of its row and its column with a comma between.
     pub well: Option<String>,
-    /// `none` pools the time points.
+    /// The time point's column. The value `none` pools the time points.
     pub time_point: Option<String>,
-    /// Whether the plate map has that column, so that the cells need not.
+    /// Whether the plate map has the column that `time_point` names, so that the cells need not.
     pub is_time_in_map: bool,
     pub plate_size: Option<PlateSize>,
 }
@@ -78,7 +78,7 @@ pub(crate) fn find_usual<'a>(names: impl Iterator<Item = &'a str>, usual: &[impl
 
 #[derive(Clone, Copy, Debug, Hash)]
 pub(crate) enum WellColumns {
-    /// With the plate's size, a name may be a number.
+    /// One column names the well. If the plate's size is given, the name may be a number.
     Name(usize, Option<PlateSize>),
     RowAndColumn(usize, usize),
 }
@@ -99,7 +99,7 @@ impl WellColumns {
         Some(Self::RowAndColumn(find_usual(names.clone(), &usual.row)?, find_usual(names, &usual.column)?))
     }
 
-    /// `None` unless the user chose one column or two.
+    /// The well's `columns` as the user chose them; `None` unless there are one or two.
     pub fn chosen(columns: &[usize], size: Option<PlateSize>) -> Option<Self> {
         match *columns {
             [name] => Some(Self::Name(name, size)),
@@ -108,7 +108,8 @@ impl WellColumns {
         }
     }
 
-    /// Whether `pair` says what these do, in a row where these alone have only a number.
+    /// Whether `pair`, a row and a column, names the well for which `self` has only a number. `value` gives the values
+    /// of one row of the table.
     ///
     /// CellProfiler joins a numeric row and column into `0203`, and some instruments number their wells too.
     pub fn is_spelled_out_by<'a>(self, pair: Self, value: impl Fn(usize) -> &'a str + Copy) -> bool {

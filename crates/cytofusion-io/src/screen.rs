@@ -62,7 +62,7 @@ pub struct Screen {
     time_column: Option<usize>,
     /// The plate map as it was read, for plates that have no files.
     map: Option<Arc<PlateMap>>,
-    /// The time points of the plates that belong with these, and are not among them.
+    /// The time points of the plates that belong to the same screen but are not among `plates`.
     other_times: Vec<Option<Arc<str>>>,
     /// Where parsed cells wait.
     scratch: PathBuf,
@@ -72,7 +72,7 @@ pub struct Screen {
     well_numbers: Arc<WellNumbers>,
     /// For each file and row group, the wells of its rows, if they come in long runs.
     runs: Vec<Option<Vec<Vec<Run>>>>,
-    /// For each file that has no such runs, the wells of its rows, if they were kept.
+    /// For each file that has no `runs`, the wells of its rows, if they were kept.
     kept_wells: Vec<Option<KeptWells>>,
     /// For each file, whether its keys are quicker to read apart, as they are coded.
     coded_files: Vec<bool>,
@@ -93,7 +93,7 @@ pub struct Plate {
     pub fault: Option<Error>,
 }
 
-/// Some ascending row groups of one of [`Screen::files`].
+/// A part is some ascending row groups of one of [`Screen::files`].
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Part {
     pub file: usize,
@@ -251,8 +251,8 @@ pub trait CellFilter: Debug + Send + Sync {
 /// The well of each row of a file.
 #[derive(Clone, Debug)]
 struct KeptWells {
-    /// For each row group, by the wells' numbers in the file.
+    /// For each row group, each row's well, by the well's number in the file.
     of_rows: Arc<Vec<Vec<u16>>>,
-    /// The screen's number for each of those.
+    /// The screen's number for each of the file's wells.
     numbers: Vec<u32>,
 }

@@ -82,7 +82,8 @@ pub(crate) trait CellSource: Debug + Send + Sync {
         true
     }
 
-    /// Prepares, in `spool`, columns that would be slow to read one at a time. It is called within a thread pool.
+    /// Prepares columns that would be slow to read one at a time, in the temporary file `spool`. It is called within a
+    /// thread pool.
     fn hold(&self, _columns: &[usize], _row_groups: &[usize], _spool: &Arc<Spool>) -> Result<Held> {
         Ok(Held::default())
     }
@@ -125,7 +126,7 @@ pub struct SourceInfo {
     pub(crate) footer: FooterMetadata,
     /// Of a table that was parsed: the columns that are doubles though all their values are whole.
     pub(crate) whole_columns: Option<Vec<usize>>,
-    /// The columns that are the numbers within its lists and structs.
+    /// The columns that were made from the numbers within the source's lists and structs.
     pub(crate) nested_numbers: Range<usize>,
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 /// With fewer cells in a field than this, many fields are empty, and the cells cannot show how many were imaged.
 const MIN_CELLS_IN_FIELD: f64 = 3.0;
 
-/// An entry for each row of the table `wells`.
+/// The counts of cells, with an entry in each list for each row of the table `wells`.
 pub(crate) struct CellCounts {
     /// The cells behind the well's values, after filters and without bad fields; NaN where a table does not say.
     pub kept: Vec<f64>,
@@ -21,7 +21,7 @@ pub(crate) struct CellCounts {
 }
 
 impl CellCounts {
-    /// `cells` has each well's cells after filters, or NaN.
+    /// Works out the counts from each well's `imaging` and its `cells` after filters, which are NaN if unknown.
     pub fn new(wells: &Wells, cells: Vec<f64>, imaging: Vec<ImagingRow>) -> Self {
         let count = cells.len();
         let in_bad_fields =

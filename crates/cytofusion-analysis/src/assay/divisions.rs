@@ -25,13 +25,14 @@ const MAX_MEASURES: usize = 64;
 const MIN_SHARE_ALIKE: f64 = 0.75;
 const MIN_SETS_ALIKE: usize = 4;
 
-/// A part of a series needs this many doses of its own to be compared with another part's.
+/// A part of a series is its wells that share one value of a column. It needs this many doses of its own to be compared
+/// with another part.
 const MIN_DOSES: usize = 3;
 
 /// A column in which some samples differ.
 struct Division {
     name: String,
-    /// For each well, the number of its value.
+    /// For each well, its part: a number that is the same for all wells with the same value in the column.
     parts: Vec<usize>,
     /// For each of [`AssayLayout::units`], whether its wells differ.
     divides: Vec<bool>,
@@ -39,7 +40,8 @@ struct Division {
 
 pub(crate) struct Divisions(Vec<Division>);
 
-/// By unit, the columns that its results follow, in one readout or in the profile. Such a unit has no one number there.
+/// For each unit (a set of true replicates), the columns that its results follow, in one readout or in the profile.
+/// Results follow a column if they differ with its values, and then no one number describes the unit.
 pub(crate) type Followed<'a> = HashMap<usize, Vec<&'a str>>;
 
 impl Division {
@@ -50,7 +52,7 @@ impl Division {
         Self { name: name.into(), parts, divides }
     }
 
-    /// Whether it has far fewer values than there are wells. Otherwise it only numbers them.
+    /// Whether the column has far fewer values than there are wells. Otherwise it only numbers them.
     fn has_few_parts(&self) -> bool {
         2 * self.parts.iter().enumerate().filter(|(well, part)| well == *part).count() <= self.parts.len()
     }
@@ -117,7 +119,8 @@ impl Divisions {
         self.0.iter().filter(|division| division.divides.contains(&true))
     }
 
-    /// For each of so many `wells`, a number that is the same for those that agree in every such column.
+    /// For each of so many `wells`, a number that is the same for wells that agree in every column which divides a set
+    /// of replicates.
     pub fn descriptions(&self, wells: usize) -> Vec<usize> {
         let mut numbers = HashMap::new();
         let divisions = self.of_replicates().collect_vec();
@@ -125,7 +128,8 @@ impl Divisions {
         (0..wells).map(|well| *numbers.entry(parts(well)).or_insert(well)).collect()
     }
 
-    /// `change` gives a well's distance from its controls, and its precision.
+    /// Finds the columns that each unit's results follow. `change` gives a well's distance from its controls, and its
+    /// precision.
     pub fn followed_by(&self, model: &PlateModel, change: impl Fn(usize) -> Option<(Sketch, f64)>) -> Followed<'_> {
         let mut followed = Followed::new();
         for division in self.of_replicates() {

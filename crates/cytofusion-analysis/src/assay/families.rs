@@ -1,4 +1,4 @@
-//! Wells that may be alike by design: a compound's doses, or a gene's reagents.
+//! Families: wells that may be alike by design, such as a compound's doses or a gene's reagents.
 
 use std::collections::HashMap;
 
@@ -12,7 +12,8 @@ use itertools::Itertools;
 use crate::design::column_names::{names_dose, names_reagent};
 use crate::design::treatments::{NamingColumn, Treatments};
 
-/// A number for each well that is the same for a compound's doses or a gene's reagents, which often lie side by side.
+/// Each well's family, as a number that is the same for a compound's doses or a gene's reagents. The wells of a family
+/// often lie side by side.
 pub(super) fn families(wells: &Wells, treatments: &Treatments) -> Result<Vec<usize>> {
     let facts = &wells.facts;
     // Where a column is blank, wells that the plate map describes alike are one family.

@@ -26,12 +26,12 @@ pub(crate) struct Assay<'a> {
     pub unusual_shares: Vec<Option<f64>>,
     /// The readouts, of which the last is the cell count if that is known.
     pub readouts: Vec<Readout>,
-    /// For each of [`AssayLayout::units`], the wells that have not failed.
+    /// For each of [`AssayLayout::units`], its sound wells: those that the plate model has not set aside as failed.
     pub sound_units: Vec<Vec<usize>>,
 }
 
 impl<'a> Assay<'a> {
-    /// Also gives back the wells' profiles, for the model to correct.
+    /// Fits the plate model to what was `measured`. Also gives back the wells' profiles, for the model to correct.
     pub fn fit(wells: &'a Wells, settings: &'a AssaySettings, measured: Measured) -> Result<(Self, WellValues)> {
         let Measured { profiles, counts, mut readouts } = measured;
         let layout = AssayLayout::new(wells, settings)?;
@@ -59,7 +59,8 @@ impl<'a> Assay<'a> {
         self.model.failures[well].is_none()
     }
 
-    /// The sound negative controls among `wells`. Without any, the wells that the others are compared with.
+    /// The negative controls among `wells` that have not failed. If `wells` has no controls at all, the wells that the
+    /// others are compared with.
     pub fn negative_controls(&self, wells: &[usize]) -> Vec<usize> {
         let mut controls = self.model.sound(wells);
         let has_controls = wells.iter().any(|&well| self.wells[well].is_control);

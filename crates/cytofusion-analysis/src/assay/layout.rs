@@ -11,7 +11,8 @@ use super::families::{doses, families};
 use super::settings::AssaySettings;
 use crate::design::treatments::Treatments;
 
-/// Wells are numbered by their rows of the table `wells`, here and in the plate model.
+/// The treatments and reagents of a screen's wells. Wells are numbered by their rows of the table `wells`, here and in
+/// the plate model.
 pub(crate) struct AssayLayout<'a> {
     pub wells: &'a Wells,
     /// The wells that have a control group.
@@ -74,12 +75,13 @@ impl<'a> AssayLayout<'a> {
         Ok(self.wells.facts.iter().enumerate().map(describe).collect())
     }
 
-    /// The sets of wells that are true replicates: the reagents if there are any, and otherwise the treatments.
+    /// The units, which are the sets of wells that are true replicates: the reagents if there are any, and otherwise
+    /// the treatments.
     pub fn units(&self) -> &Treatments {
         self.reagents.as_ref().map_or(&self.treatments, |reagents| &reagents.all)
     }
 
-    /// The places among [`Self::units`] of a treatment's.
+    /// The places of a treatment's units among [`Self::units`].
     pub fn units_of(&self, treatment: usize) -> Range<usize> {
         self.reagents.as_ref().map_or(treatment..treatment + 1, |reagents| reagents.of_genes[treatment].clone())
     }

@@ -53,7 +53,7 @@ impl Measured {
         Self { profiles, counts, readouts: Readout::of_results(stored, settings)? }.checked(&stored.wells, room)
     }
 
-    /// `cells` has each well's cells, or NULL.
+    /// What was measured, from a `matrix` of the wells' values. `cells` has each well's cell count, or NULL.
     pub fn of_matrix(
         wells: &Wells,
         matrix: &Matrix,

@@ -77,7 +77,7 @@ impl WellProfiles {
         Ok(Self { values, features, unusual_shares: vec![None; wells.facts.len()], flat })
     }
 
-    /// Where the number of cells is all that was measured.
+    /// The profiles of a screen in which the number of cells is all that was measured.
     pub fn of_count(wells: &Wells, counts: &CellCounts) -> Self {
         let values = Readout::cell_count(counts).well_values(wells);
         Self {

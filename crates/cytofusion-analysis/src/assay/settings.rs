@@ -20,7 +20,8 @@ pub struct AssaySettings {
 }
 
 impl AssaySettings {
-    /// A setting that insists on something wins over the one that turns every correction off.
+    /// Takes the settings from `config`. A setting that insists on a correction wins over the one that turns every
+    /// correction off.
     pub(crate) fn of(config: &Config) -> Self {
         let baselines = match config.reference {
             Some(ReferenceWells::Samples) => Baselines::Samples,

@@ -18,7 +18,7 @@ pub(crate) struct Verdict {
 }
 
 pub(crate) struct Verdicts {
-    /// One for each of [`AssayLayout::units`].
+    /// A verdict for each of [`AssayLayout::units`].
     pub units: Vec<Verdict>,
     pub treatments: Vec<Verdict>,
     /// For each treatment that is a gene, what its reagents show.
@@ -76,7 +76,8 @@ fn parts(layout: &AssayLayout, sets: &Treatments) -> Vec<VerdictScope> {
 }
 
 impl Verdicts {
-    /// `scores` are those of the layout's units, and `direction` says which way one of them moved.
+    /// Judges the units, treatments and genes. `scores` has a score for each of the layout's units, and `direction`
+    /// says which way a unit moved.
     pub fn new(layout: &AssayLayout, scores: Vec<Score>, direction: impl Fn(usize, &Score) -> Sketch) -> Self {
         let units = Verdict::all(scores, &parts(layout, layout.units()));
         let treatments = 0..layout.treatments.names.len();

@@ -16,7 +16,7 @@ use crate::readouts::tested::Tested;
 
 pub(crate) const CURVES: [&str; 2] = ["curves", "curve_points"];
 
-/// The tables [`CURVES`]. `p_values` has for each of the layout's units that of its whole phenotype.
+/// The tables [`CURVES`]. `p_values` has the p-value of the whole phenotype for each set of true replicates.
 pub(crate) fn curve_tables(
     assay: &Assay,
     profiles: &CorrectedProfiles,

@@ -32,7 +32,7 @@ pub(super) struct SeriesFit<'a> {
     /// The level of the controls, in the units of `points`, and whether a share of it has a meaning.
     control: f64,
     is_above_zero: bool,
-    /// Without a curve, the reason.
+    /// The fitted curve, or the reason why there is none.
     pub curve: Result<Curve, String>,
     /// The columns of the plate map by which the wells' results differ.
     pub follows: Vec<&'a str>,
@@ -41,7 +41,8 @@ pub(super) struct SeriesFit<'a> {
 }
 
 impl<'a> SeriesFit<'a> {
-    /// `places` has each well's phenotype, and `p_values` each unit's test of it.
+    /// Fits the series in the whole phenotype. `places` has each well's phenotype as one number, and `p_values` has the
+    /// phenotype's p-value for each set of true replicates.
     pub fn of_phenotype(
         assay: &'a Assay,
         series: &'a DoseSeries,
@@ -53,7 +54,8 @@ impl<'a> SeriesFit<'a> {
         Self::new(assay, series, PHENOTYPE, 0.0, point, followed).fitted(Ok(Plateaus::default()), |unit| p_values[unit])
     }
 
-    /// The points are as they would be on the series' median plate; for cells, percents of the controls'.
+    /// Fits the series in one readout. The points are as they would be on the series' median plate; cell counts are
+    /// percents of the controls'.
     pub fn of_readout(
         assay: &'a Assay,
         series: &'a DoseSeries,
@@ -85,7 +87,7 @@ impl<'a> SeriesFit<'a> {
         fit.fitted(plateaus, |unit| tested.verdicts.units[unit].p_value())
     }
 
-    /// `point` gives a well's value and weight.
+    /// Gathers the series' points, without fitting a curve yet. `point` gives a well's value and weight.
     fn new(
         assay: &'a Assay,
         series: &'a DoseSeries,
@@ -187,7 +189,8 @@ impl<'a> SeriesFit<'a> {
         }
     }
 
-    /// The doses' values, unless each is that of unlike wells.
+    /// The values observed at the doses; `None` if the wells' results follow a column of the plate map, so that a dose
+    /// would pool unlike wells.
     fn unpooled(&self) -> Option<&Observed> {
         self.follows.is_empty().then_some(&self.observed)
     }

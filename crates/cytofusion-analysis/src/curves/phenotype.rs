@@ -49,7 +49,7 @@ struct Projection<'a> {
     wells: Vec<usize>,
     /// The wells of the upper half of the doses.
     upper: Vec<usize>,
-    /// The weighted sum of their profiles.
+    /// The weighted sum of the profiles of the `upper` wells.
     direction: Vec<f32>,
     places: HashMap<usize, f64>,
     /// The places of the controls.

@@ -15,16 +15,17 @@ pub(super) struct DoseSeries {
     pub wells: Vec<(usize, f64)>,
     /// The controls that those wells are compared with.
     pub controls: Vec<usize>,
-    /// A well of each of its blocks.
+    /// One well from each block that the series lies in. A block is one control group's part of one plate.
     pub blocks: Vec<usize>,
     /// The sets of replicates that the wells make, as the plate model numbers them.
     pub replicates: Vec<usize>,
-    /// The units of its doses, of which there should be one.
+    /// The units of the series' doses, of which there should be only one.
     pub units: Vec<String>,
 }
 
 impl DoseSeries {
-    /// Also returns the sets of wells that the series were made from, for the columns that name them.
+    /// Every dose series of the assay. Also returns the sets of wells that the series were made from, for the columns
+    /// that name them.
     pub fn all(assay: &Assay, doses: &Doses) -> Result<(Vec<Self>, Treatments)> {
         let wells = assay.wells;
         let is_other = |name: &&String| wells.find("--treatment", name).map_or(true, |(name, _)| !doses.is_in(name));

@@ -51,7 +51,8 @@ impl Design {
         Self::with_plates_in("plate", screen, config, conditions)
     }
 
-    /// `plates` is the column whose wells share their controls by default.
+    /// Works out the design of `screen`. By default, wells share their controls if they have the same value in the
+    /// column `plates`.
     pub fn with_plates_in(
         plates: &str,
         screen: Arc<Screen>,
@@ -225,7 +226,8 @@ fn require_one_kind(screen: &Screen, kinds: [(&str, &Vec<bool>); 3]) -> Result<(
     Ok(())
 }
 
-/// The columns of `--treatment`. Those of the doses and the reagents must describe whole wells too.
+/// The columns of `--treatment`. The columns of `--dose` and `--reagent` are checked too, since all must describe whole
+/// wells.
 fn treatment_columns(screen: &Screen, wells: &RecordBatch, config: &Config) -> Result<RecordBatch> {
     require_per_well(screen, wells, "--treatment", &config.treatment)?;
     for (flag, name) in [("--dose", &config.dose), ("--reagent", &config.reagent)] {

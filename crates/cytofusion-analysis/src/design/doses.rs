@@ -27,9 +27,9 @@ const NUDGE: f64 = 1e-6;
 /// One dose, however its wells spell it.
 pub struct Dose {
     pub amount: f64,
-    /// Empty if there is none.
+    /// The unit of `amount`; empty if the dose has none.
     pub unit: String,
-    /// Its commonest spelling, and a well that has that.
+    /// The dose's commonest spelling. `well` is a well that spells it so.
     text: String,
     well: usize,
 }
@@ -39,12 +39,12 @@ pub struct Doses<'a> {
     pub(crate) name: &'a str,
     values: &'a ArrayRef,
     texts: StringArray,
-    /// The column of its units, if they differ between wells.
+    /// The column that holds the doses' units, if they differ between wells.
     pub(crate) unit_column: Option<(&'a str, &'a ArrayRef)>,
     doses: Vec<Dose>,
     /// For each well, its place among `doses`.
     of_wells: Vec<Option<usize>>,
-    /// Whether its name or its units show that the column holds doses.
+    /// Whether the column's name or its units show that it holds doses.
     is_of_doses: bool,
 }
 

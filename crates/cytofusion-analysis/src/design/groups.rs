@@ -11,8 +11,8 @@ use super::column_names::names_dose;
 use super::conditions::{find_columns, require_per_well};
 use super::treatments::joined_name;
 
-/// A plate with more parts than this, of which some have a lone control, has controls that only bear the name of the
-/// compound or the dose beside them.
+/// A part of a plate is its wells that share their values in some columns. If a plate has more parts than this, and
+/// some have a lone control, its controls only bear the name of the compound or the dose beside them.
 const MAX_PARTS_WITH_ONE_CONTROL: usize = 4;
 
 /// A well's values in some `columns`; `None` if any is blank.

@@ -18,7 +18,8 @@ pub(crate) struct Window {
     pub separation: Separation,
 }
 
-/// Each treatment of the positive controls is a kind. If each of those is a lone well, they are taken together.
+/// The kinds of positive control. Each treatment of the positive controls is a kind, but if every one is a lone well,
+/// they are taken together.
 pub(crate) fn kinds(wells: &Wells, columns: &[String]) -> Result<Treatments> {
     let positives = wells.facts.iter().positions(|well| well.is_positive_control && !well.is_excluded).collect_vec();
     let kinds = Treatments::with_kinds_of_control(wells, &positives, columns, None)?;
@@ -26,8 +27,8 @@ pub(crate) fn kinds(wells: &Wells, columns: &[String]) -> Result<Treatments> {
     Ok(if are_lone { Treatments::one("positive", positives) } else { kinds })
 }
 
-/// Of each plate's `windows` in one feature, that of the kind which separates best in the whole screen. A plate's own
-/// best would flatter it.
+/// Picks, from each plate's `windows` in one feature, the window of the kind that separates best in the whole screen. A
+/// plate's own best would flatter it.
 pub(crate) fn best_windows(windows: impl Iterator<Item = Window> + Clone) -> Vec<Window> {
     let by_kind = windows.clone().map(|window| (window.kind, window.separation.z_prime)).into_group_map();
     let medians: HashMap<usize, f64> =

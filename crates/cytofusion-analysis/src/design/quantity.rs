@@ -82,8 +82,8 @@ pub(crate) fn decimal_mark<'a>(texts: impl Iterator<Item = &'a str>) -> Option<c
 }
 
 impl<'a> Quantity<'a> {
-    /// `usual` is the decimal mark of the numbers around this one. Without one, `1.250` is a fraction, and `1,250` is
-    /// too doubtful to read; as `1.250` is among decimal commas.
+    /// Reads a number and its unit. `usual` is the decimal mark of the numbers around this one. Without one, `1.250` is
+    /// a fraction, and `1,250` is too doubtful to read. Among decimal commas, `1.250` is too doubtful as well.
     pub fn parse(text: &'a str, usual: Option<char>) -> Option<Self> {
         let [number, unit] = split(text)?;
         let mark = match (own_mark(number), usual) {
@@ -110,7 +110,7 @@ impl<'a> Quantity<'a> {
 /// A dose as a number: in µM if it has a molar unit, in µg/mL if it has one of mass, and otherwise as it is typed.
 ///
 /// ```
-/// assert_eq!(cytofusion_analysis::dose_in_micromolar("300 nM"), Some(0.3));
+/// assert_eq!(cytofusion_analysis::design::dose_in_micromolar("300 nM"), Some(0.3));
 /// ```
 pub fn dose_in_micromolar(text: &str) -> Option<f64> {
     Some(Quantity::parse(text, None)?.converted().0)

@@ -68,7 +68,7 @@ impl<'a> NamingColumn<'a> {
         Ok(Self { name, values, texts, doses })
     }
 
-    /// The columns of these `names`. One that holds the units of another is part of that.
+    /// The columns of these `names`. A column that holds the units of another counts as part of that other column.
     pub fn all(wells: &'a Wells, names: &[String]) -> Result<Vec<Self>> {
         let find = |name: &String| Self::new(wells, wells.find("--treatment", name)?);
         let mut columns: Vec<Self> = names.iter().map(find).try_collect()?;
@@ -130,7 +130,7 @@ impl Treatments {
         Self::grouped(wells, chosen, columns, &kinds_of_controls(wells, &unnamed))
     }
 
-    /// `kinds` has the kind of each control that is named after it.
+    /// Groups the `chosen` wells by `columns`. `kinds` has the kind of each control that is to be named after its kind.
     fn grouped(wells: &Wells, chosen: &[usize], columns: &[String], kinds: &HashMap<usize, &str>) -> Result<Self> {
         let naming = NamingColumn::all(wells, columns)?;
         let texts = naming.iter().map(|column| &column.texts).collect_vec();
@@ -171,7 +171,7 @@ impl Treatments {
         Ok(treatments.in_order_of_dose(&naming, &times))
     }
 
-    /// Gathers the treatments that differ only in their doses where the first of them is, and sorts them.
+    /// Puts treatments that differ only in their doses together, at the place of the first of them, in order of dose.
     fn in_order_of_dose(self, naming: &[NamingColumn], times: &StringArray) -> Self {
         let doses = naming.iter().filter_map(|column| column.doses.as_ref()).collect_vec();
         if doses.is_empty() {

@@ -42,7 +42,7 @@ pub(super) struct Scan {
     pub chance: f64,
 }
 
-/// How many columns one candidate has, and how many items it classifies correctly.
+/// How many columns one trial has, and how many items it classifies correctly.
 pub(super) struct TrialScore {
     pub parameter: Option<f64>,
     pub columns: usize,
@@ -65,7 +65,7 @@ pub(super) struct Study<'a> {
 }
 
 impl Study<'_> {
-    /// A candidate for each threshold or penalty. Only an L1 fit looks at classes: those of the wells that `is_seen`.
+    /// A trial for each threshold or penalty. Only an L1 fit looks at classes, and only in the wells that `is_seen`.
     fn candidates(&self, levels: usize, is_seen: &dyn Fn(usize) -> bool) -> Vec<ParameterTrial> {
         let all = self.profiles.columns_of(self.kind, 0.0);
         let choices = if self.kind.is_l1() {
@@ -103,7 +103,7 @@ impl Study<'_> {
         candidates
     }
 
-    /// Scans the kind. Also returns the candidate that does best on wells, under the strictest rule.
+    /// Scans the kind. Also returns the trial that does best on wells, under the strictest rule.
     pub fn run(&self, leave_classes_out: bool) -> (KindOutcome, ParameterTrial) {
         let levels = &self.items.levels;
         let trials = self.candidates(levels.len(), &|_| true);

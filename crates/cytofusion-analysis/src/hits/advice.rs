@@ -66,7 +66,8 @@ impl HitTest<'_> {
         Some(Warning::new(headline).detail(found).detail("confirm the hits in further replicates, at other positions"))
     }
 
-    /// Nearly all samples differ only where the library was not allowed to be a baseline, or had no inactive wells.
+    /// A warning if nearly all samples differ from the controls. That happens only where the library was not allowed to
+    /// be a baseline, or had no inactive wells.
     fn nearly_all_differ(&self) -> Option<Warning> {
         let samples =
             self.assay.model.wells.iter().zip(&self.of_wells).filter(|(well, _)| well.role == WellRole::Sample);

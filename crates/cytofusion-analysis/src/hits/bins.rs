@@ -1,6 +1,6 @@
 //! The table `hit_bins`: a hit's cells beside the controls', in the features that moved.
 //!
-//! Its bins are those that the test sees: the run's, split again at the controls' 3rd and 97th percentiles.
+//! The table's bins are those that the test sees: the run's, split again at the controls' 3rd and 97th percentiles.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
@@ -44,7 +44,7 @@ struct HitBinRow<'a> {
     feature: &'a str,
     bin: usize,
     share: BinShare,
-    /// The percent that one cell is.
+    /// The percent that one cell stands for.
     unit: f64,
 }
 
@@ -101,7 +101,8 @@ impl HitTest<'_> {
         wells.filter_map(|&well| self.assay.wells[well].group).sorted().dedup()
     }
 
-    /// `leading` has the stored features of each of the `hits`.
+    /// Adds up the fine counts of each `Pool`. `leading` has the stored features that are wanted for each of the
+    /// `hits`.
     fn pool_counts(
         &self,
         stored: &StoredTables,

@@ -27,7 +27,7 @@ pub(crate) struct HitCall<'a> {
     pub(super) is_control: bool,
     pub(super) position_doubt: Option<PositionDoubt>,
     pub(super) differs_in: Vec<&'a str>,
-    /// Those of them that the wells' results follow.
+    /// The columns among `differs_in` that the wells' results follow.
     pub(super) follows: Vec<&'a str>,
     pub(super) wells_set_aside: usize,
     /// How many of the treatment's wells have no cells, and no image either.
@@ -128,12 +128,12 @@ impl HitCall<'_> {
         self.agreeing_reagents() >= Some(2)
     }
 
-    /// Unlike wells have no one size.
+    /// The size of the effect; `None` if the wells' results follow a column, since unlike wells have no one size.
     pub(super) fn effect_size(&self) -> Option<f64> {
         self.description.effect_size().filter(|_| self.follows.is_empty())
     }
 
-    /// The features that moved most. Of a treatment that has not changed, they would be noise.
+    /// The features that moved most. There are none for a treatment that has not changed, since they would be noise.
     pub(super) fn movements(&self) -> &[Movement] {
         let is_real = self.has_changed() || self.gene.as_ref().is_some_and(|gene| gene.agreeing.len() >= 2);
         if is_real { &self.description.movements } else { &[] }

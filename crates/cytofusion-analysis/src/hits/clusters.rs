@@ -14,7 +14,7 @@ use super::outcome::HitTest;
 use crate::assay::{CorrectedProfiles, add};
 use crate::profiles::clusters::{Clusters, DEFAULT_MIN_SIMILARITY, MAX_MARKERS};
 
-/// So many of the strongest hits are clustered.
+/// At most this many of the strongest hits are clustered.
 const MAX_HITS: usize = 150;
 
 impl HitTest<'_> {
@@ -30,7 +30,7 @@ impl HitTest<'_> {
         Ok(sum)
     }
 
-    /// `None` if fewer than two hits changed the cells.
+    /// The table `hit_clusters`; `None` if fewer than two hits changed the cells.
     pub(super) fn hit_clusters(&self) -> Result<Option<RecordBatch>> {
         let hits = self.ranked().filter(|call| call.has_changed()).take(MAX_HITS).collect_vec();
         if hits.len() < 2 {

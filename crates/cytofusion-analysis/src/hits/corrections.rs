@@ -11,7 +11,7 @@ use super::outcome::HitTest;
 
 struct SetAside<'a> {
     well: usize,
-    /// `None` for the whole well.
+    /// The field that was set aside; `None` if the whole well was.
     field: Option<&'a str>,
     cells: Option<usize>,
     reason: &'static str,

@@ -21,7 +21,7 @@ pub struct HitSummary {
     pub hits: Vec<String>,
     /// With reagents: how many genes are confirmed by two.
     pub confirmed: Option<usize>,
-    /// How many would be, if the reagents were dealt out to the genes at random.
+    /// How many genes would be confirmed if the reagents were dealt out to them at random.
     pub confirmed_by_chance: Option<f64>,
     /// How many of the hits are toxic: they left far fewer cells than is usual.
     pub toxic: usize,

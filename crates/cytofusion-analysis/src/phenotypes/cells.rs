@@ -50,7 +50,8 @@ pub struct ImagePlane {
 }
 
 impl Cells {
-    /// A file that cannot be read is an error, since a draw from the rest would pass for one from all.
+    /// The cells of `screen`. A file that cannot be read is an error, since a draw from the rest would pass for one
+    /// from all.
     pub fn new(screen: Arc<Screen>, config: &Config, resources: &Resources) -> Result<Self> {
         match screen.unreadable.first() {
             Some(file) => Err(file.error.clone()),
@@ -58,7 +59,7 @@ impl Cells {
         }
     }
 
-    /// For work on some wells that are known to be whole.
+    /// The cells of `screen`, even if some files cannot be read. It is for work on wells that are known to be whole.
     pub fn of_readable_files(screen: Arc<Screen>, config: &Config, resources: &Resources) -> Self {
         Self { screen, features: FeatureChoice::of(config), resources: resources.clone() }
     }
@@ -161,7 +162,7 @@ impl Cells {
     }
 }
 
-/// `numbers` are the cells' values of the catalogue's cell keys.
+/// The table of keys that names `cells`. `numbers` are the cells' values of the catalogue's cell keys.
 pub(super) fn keys(screen: &Screen, cells: &[Cell], numbers: Vec<ArrayRef>) -> Result<RecordBatch> {
     let wells = || cells.iter().map(|cell| &screen.wells[cell.well]);
     let mut columns: Vec<(&str, ArrayRef, bool)> = vec![

@@ -32,7 +32,8 @@ pub struct Model {
 }
 
 impl Model {
-    /// `stumps` number their features among all of `names`.
+    /// A model that keeps only the features which its `stumps` use. The `stumps` come with their features numbered
+    /// among all of `names`.
     pub(super) fn new(name: &str, classes: Vec<String>, names: &[&str], mut stumps: Vec<Stump>) -> Self {
         let used = stumps.iter().map(|stump| stump.feature).sorted().dedup().collect_vec();
         stumps.iter_mut().for_each(|stump| stump.feature = used.partition_point(|&feature| feature < stump.feature));

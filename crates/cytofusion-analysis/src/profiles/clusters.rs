@@ -32,7 +32,7 @@ impl Clusters {
         }
     }
 
-    /// Rounded, since the last digits of single precision differ between processors.
+    /// The cosine of two items. It is rounded, since the last digits of single precision differ between processors.
     pub fn similarity(&self, item: usize, other: usize) -> f64 {
         rounded(self.similarities[item * self.order.len() + other].into())
     }

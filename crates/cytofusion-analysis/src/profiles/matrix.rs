@@ -33,11 +33,12 @@ impl ProfileColumn {
     }
 }
 
-/// A block holds its values column by column, and NaN where one is missing.
+/// A row for each well or treatment, kept on disk in blocks of rows. A block holds its values column by column, and NaN
+/// where one is missing.
 pub(crate) struct Matrix {
     /// For each row, its row of the table `wells`, ascending; or its treatment.
     pub rows: Vec<usize>,
-    /// In the order of their slots.
+    /// The columns, in the order of their slots.
     pub columns: Vec<ProfileColumn>,
     /// The first row of each block, and then the end.
     starts: Vec<usize>,
@@ -89,7 +90,7 @@ impl Matrix {
         Self::working_bytes(rows * self.slots)
     }
 
-    /// The same for a block of so many `values`.
+    /// About the most memory that a thread takes to work on a block of so many `values`.
     pub fn working_bytes(values: usize) -> u64 {
         (3 * size_of::<f64>() * values.max(STRIP_VALUES)) as u64
     }

@@ -142,7 +142,8 @@ impl Preparation {
         self.sphere || self.batch.is_some() || self.sphere_epsilon.is_some()
     }
 
-    /// Without selection, one sparse plate of two must not cost a column.
+    /// The largest share of wells in which a column may lack a value. Without selection the default is high, so that
+    /// one sparse plate of two does not cost a column.
     pub(super) fn max_missing(&self) -> f64 {
         self.max_missing.unwrap_or(if self.selection().is_empty() { 0.7 } else { 0.05 })
     }

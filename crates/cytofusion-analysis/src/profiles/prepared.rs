@@ -27,7 +27,7 @@ pub struct Account {
     pub steps: RecordBatch,
     /// A row for each `column` that was dropped, with its `step` and the `reason`.
     pub dropped: RecordBatch,
-    /// The same in a few lines of words.
+    /// What was done to the wells and the columns, in a few lines of words.
     pub notes: Vec<String>,
     /// What is odd about the wells or the columns.
     pub warnings: Vec<Warning>,
@@ -47,7 +47,7 @@ pub(crate) enum Purpose {
     Comparing,
     /// Gaps stay as they are, and cost no column.
     ExportWithGaps,
-    /// Wells are ranked among controls, which must then be strangers to the sphere as they are.
+    /// Wells are ranked among controls. The sphere must not be fitted to those controls, as it is not to the wells.
     Ranking,
 }
 
@@ -57,7 +57,7 @@ pub(crate) struct PreparedProfiles<'a> {
     pub spent_controls: Vec<usize>,
     pub(super) fit: SavedFit,
     source: &'a ProfileSource,
-    /// One for each column of the matrix.
+    /// A summary of each column of the matrix.
     summaries: Vec<ColumnSummary>,
     steps: Vec<PreparationStep>,
     check: Option<ReplicateCheck>,

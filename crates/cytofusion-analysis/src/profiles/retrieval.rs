@@ -63,7 +63,7 @@ pub(super) struct ReplicateCheck {
 }
 
 impl ReplicateCheck {
-    /// `None` if no two treatments have replicates.
+    /// Chooses the sample of wells; `None` unless at least two treatments have replicates.
     pub fn new(wells: &Wells, matrix: &Matrix, columns: &[String], batch: Option<&str>) -> Result<Option<Self>> {
         let treatments =
             Treatments::of(wells, matrix.rows.iter().copied().filter(|&well| !wells[well].is_control), columns)?;

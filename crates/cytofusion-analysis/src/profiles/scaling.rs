@@ -17,7 +17,7 @@ use super::source::{ProfileSource, needs_cells};
 /// What scaling found of one column.
 #[derive(Clone)]
 pub(super) struct ColumnSummary {
-    /// The wells that lack a value, and those of them that have one before it is scaled.
+    /// How many wells lack a value. `unscaled` counts those of them that had one before scaling.
     pub missing: usize,
     pub unscaled: usize,
     /// Whether some plate has a value in every well.
@@ -32,7 +32,7 @@ pub(super) struct ColumnSummary {
 struct Set {
     group: Option<usize>,
     places: Vec<usize>,
-    /// Those that the scale is fitted to.
+    /// The places of the rows that the scale is fitted to.
     fitted: Vec<usize>,
 }
 

@@ -10,7 +10,7 @@ use super::matrix::Matrix;
 use super::options::{Preparation, SelectBy};
 use super::scaling::ColumnSummary;
 
-/// The families of the blocklist of Way 2019 (doi:10.6084/m9.figshare.10255811), in any channel.
+/// The patterns of names on the blocklist of Way 2019 (doi:10.6084/m9.figshare.10255811), in any channel.
 const BLOCKLIST: &str = "Nuclei_Correlation_Manders_*,Nuclei_Correlation_RWC_*,Nuclei_Granularity_14_*,Nuclei_Granularity_15_*,Nuclei_Granularity_16_*";
 
 /// pycytominer's limit on the size of a normalised value.

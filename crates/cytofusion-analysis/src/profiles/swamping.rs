@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use super::matrix::Matrix;
 
-/// A value swamps its well if it is beyond this z-score,
+/// A value swamps its well if it is beyond this z-score, and also passes `MIN_RATIO`.
 pub(super) const MIN_Z: f64 = 100.0;
-/// and this many times the size that the well's other large values have.
+/// A value that swamps its well is at least this many times the size of the well's other large values.
 const MIN_RATIO: f64 = 10.0;
 
 /// No bound is below this, so that ordinary noise is left as it is.

@@ -25,7 +25,7 @@ impl PlateMeasure {
     }
 }
 
-/// `rows` has each measure with its plate.
+/// A table with the columns of `plate_qc`. `rows` has each measure with its plate.
 pub(crate) fn measure_table(stored: &StoredTables, rows: &[(usize, PlateMeasure)]) -> Result<RecordBatch> {
     let measures = || rows.iter().map(|(_, measure)| measure);
     batch([

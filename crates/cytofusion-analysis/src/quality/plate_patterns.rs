@@ -88,7 +88,7 @@ struct FeatureQuality {
     /// log₁₀ p of each of [`PATTERNS`].
     patterns: [Option<f64>; 3],
     control_spread: Option<f64>,
-    /// One for each kind of positive control.
+    /// The separation of each kind of positive control from the negative ones.
     separations: Vec<(usize, Separation)>,
 }
 

@@ -28,7 +28,7 @@ const MIN_CELLS: f64 = 0.5;
 const MAX_CV: f64 = 0.4;
 const MAX_PATTERN: f64 = 0.2;
 
-/// Its summary is every [`PlateFlag`], the gravest first.
+/// The stage that writes `plate_qc` and `plate_flags`. Its summary is every [`PlateFlag`], the gravest first.
 pub struct PlateQcStage;
 
 impl Stage for PlateQcStage {

@@ -26,7 +26,7 @@ const MAX_REPLICATES: usize = 64;
 struct Expected {
     well: usize,
     change: Sketch,
-    /// Whether noise cannot explain it.
+    /// Whether noise cannot explain the change.
     is_sure: bool,
 }
 
@@ -34,8 +34,8 @@ pub(crate) fn all(assay: &Assay) -> Vec<PlateFlag> {
     assay.wells.plates.iter().filter_map(|(name, own)| judge(assay, name, own.clone())).collect()
 }
 
-/// `None` unless the replicates changed. P-values would not show that, since a plate that is out of order raises the
-/// noise of all.
+/// The change that a well's replicates on other plates lead one to expect; `None` unless they changed. P-values would
+/// not show that, since a plate that is out of order raises the noise of all.
 fn expected(assay: &Assay, well: usize) -> Option<Expected> {
     let wells = assay.wells;
     let model = &assay.model;

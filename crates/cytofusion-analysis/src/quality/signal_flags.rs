@@ -7,7 +7,8 @@ use super::flags::{FlagKind, PlateFlag};
 use crate::assay::Assay;
 use crate::readouts::values::Readout;
 
-/// A readout or a screen that has nothing to test on any plate is no fault of one of them.
+/// A flag for each plate that has a flat readout or no values to test. If a readout or the whole screen has nothing to
+/// test on any plate, that is no plate's fault and raises no flag.
 pub(crate) fn all(assay: &Assay) -> Vec<PlateFlag> {
     let wells = assay.wells;
     let changes = &assay.model.changes;

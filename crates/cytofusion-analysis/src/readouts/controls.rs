@@ -17,7 +17,8 @@ use crate::readouts::tested::Tested;
 
 /// Two medians count as different when they are this many standard errors apart.
 const MIN_SPAN: f64 = 3.0;
-/// A span of this many needs no support from other groups. Controls may act only late, or in one cell line.
+/// A span, the distance from the negative controls to the positive ones, needs no support from other groups if it is
+/// this many standard errors. Controls may act only late, or in one cell line.
 const CLEAR_SPAN: f64 = 6.0;
 
 pub(super) struct Compared<'a> {
@@ -127,7 +128,8 @@ impl<'a> Compared<'a> {
     }
 }
 
-/// A change that lies between the controls and the library's inactive wells has no direction.
+/// Which way a readout moved: `up`, `down` or `none`. A change that lies between the controls and the library's
+/// inactive wells has no direction.
 pub(super) fn direction(score: &Score) -> Option<&'static str> {
     score.score.map(|_| match score.t {
         0.0 => "none",

@@ -1,4 +1,4 @@
-//! A readout as the plate model sees it: without position, against its controls, and tested.
+//! A readout as the plate model sees it: corrected for position, set against its controls, and tested.
 
 use cytofusion_core::Result;
 use cytofusion_stats::hits::Tester;
@@ -18,7 +18,7 @@ const MIN_LEVEL_SDS: f64 = 2.0;
 
 pub(crate) struct Tested<'a> {
     pub readout: &'a Readout,
-    /// One for each row of the table `wells`.
+    /// The readout of each row of the table `wells`.
     pub levels: Vec<WellReadout>,
     pub verdicts: Verdicts,
     /// A verdict on each well; empty if none was asked for.
@@ -31,7 +31,7 @@ pub(crate) struct Tested<'a> {
 /// One well's readout. What is unknown is NaN.
 #[derive(Clone, Copy)]
 pub(crate) struct WellReadout {
-    /// The value without position.
+    /// The well's value, with any pattern of position removed.
     pub value: f64,
     /// The median of the negative controls that share the well's plate and group, and whether that is clearly above 0.
     pub control: f64,
@@ -65,7 +65,7 @@ impl WellReadout {
 }
 
 impl<'a> Tested<'a> {
-    /// Each of the assay's readouts.
+    /// Tests each of the assay's readouts.
     pub fn all(assay: &'a Assay<'a>, scores_wells: bool) -> Result<Vec<Self>> {
         assay.readouts.par_iter().map(|readout| Self::new(assay, readout, scores_wells)).collect()
     }

@@ -102,7 +102,8 @@ impl Times {
     }
 }
 
-/// The median slope and area of a treatment's wells. Where each time has wells of its own, those of the times' medians.
+/// The median slope and area of a treatment's wells. Where each time has wells of its own, the slope and area are taken
+/// from the times' medians.
 fn fit_of_treatment(courses: &[&Course]) -> Option<(f64, f64)> {
     let fits = courses.iter().filter_map(|course| course.fit);
     median(fits.clone().map(|fit| fit.0)).zip(median(fits.map(|fit| fit.1))).or_else(|| {

@@ -86,7 +86,7 @@ pub(super) fn of_treatments(assay: &Assay, readouts: &[Compared], times: &Times)
     table.number("time", |row| times.numbers[first_well(row)]).taken(treatments.own_columns(), first_well)?.finish()
 }
 
-/// Of a gene's reagents that agree, the one with the second largest change.
+/// The reagent with the second largest change, among a gene's reagents that agree.
 fn second_best<'a>(assay: &'a Assay, gene: &ReadoutRow<'a>) -> Option<ReadoutRow<'a>> {
     let reagents =
         gene.agreeing()?.iter().map(|&place| ReadoutRow::of_reagent(assay, gene.readout, gene.treatment, place));
@@ -94,7 +94,7 @@ fn second_best<'a>(assay: &'a Assay, gene: &ReadoutRow<'a>) -> Option<ReadoutRow
     reagents.k_largest_by(2, |a, b| size(a).total_cmp(&size(b))).nth(1)
 }
 
-/// `None` without `--reagent`.
+/// The table `reagent_readouts`; `None` without `--reagent`.
 pub(super) fn of_reagents(assay: &Assay, readouts: &[Compared]) -> Result<Option<RecordBatch>> {
     let layout = &assay.layout;
     let Some(reagents) = &layout.reagents else { return Ok(None) };

@@ -25,7 +25,8 @@ pub(super) struct AxisPosition {
 pub(super) struct Axis {
     /// The profiles of some negative and some positive controls.
     kept: [Vec<Vec<f32>>; 2],
-    /// The weighted sum of the positive controls' profiles, and the weight of those in each block, by its first well.
+    /// The weighted sum of the positive controls' profiles. `block_weights` has their weight in each block, by the
+    /// block's first well. A block is one control group's part of one plate.
     sum: Vec<f32>,
     block_weights: HashMap<usize, f64>,
     /// Lowers the coordinates in which the positive controls scatter more than the negative ones.
@@ -41,7 +42,8 @@ fn kind(assay: &Assay, well: usize) -> Option<usize> {
 }
 
 impl Axis {
-    /// `None` with under two wells of either kind, since a well is placed by the others.
+    /// Fits the line between the controls; `None` with under two wells of either kind, since a well is placed by the
+    /// others.
     pub fn fit(assay: &Assay, screen: &CorrectedProfiles) -> Result<Option<Self>> {
         let of_kind = |wanted| {
             assay

@@ -19,7 +19,7 @@ use crate::readouts::tested::Tested;
 use crate::readouts::values::MAX_UNNAMED_READOUTS;
 use crate::rescue;
 
-/// Its summary is a [`HitSummary`](hits::HitSummary).
+/// The stage that fits the plate model. Its summary is a [`HitSummary`](hits::HitSummary).
 pub struct AssayStage;
 
 impl Stage for AssayStage {

@@ -98,7 +98,8 @@ fn parts_of<'a>(manifest: &'a Manifest, tables: &'a [&str]) -> impl Iterator<Ite
     manifest.parts.iter().chain(&manifest.intermediates).filter(|part| tables.contains(&part.table.as_str()))
 }
 
-/// A stored file is named after what it was made from, so the names stand for all that the stage reads.
+/// The key under which a stage's result is cached. A stored file is named after what it was made from, so the files'
+/// names stand for all that the stage reads.
 fn cache_key(stage: &AnyStage, config: &Config, manifest: &Manifest, run: &RunScope) -> u64 {
     let files = parts_of(manifest, stage.reads).chain(parts_of(manifest, &[WELLS])).map(|part| &part.stored);
     fingerprint((

@@ -73,7 +73,7 @@ impl CellColumns {
         Self { schema: Arc::new(Schema::new(fields)), sources }
     }
 
-    /// A number that changes whenever the columns do, or the values that those of whole wells have in `wells`.
+    /// A number that changes whenever the columns do, or the values that the per-well columns have in `wells`.
     pub fn version_in(&self, wells: Range<usize>) -> u64 {
         let in_wells = |source: &ColumnSource| match source {
             ColumnSource::Well(values) => as_text(&values.slice(wells.start, wells.len())).ok(),

@@ -26,7 +26,7 @@ pub(crate) struct KnownNames {
     rules: Vec<Rule>,
 }
 
-/// Plain names, the likeliest first.
+/// The usual names of the key columns, as `plain_name` spells them, the likeliest first.
 #[derive(Deserialize)]
 pub(crate) struct KeyNames {
     pub plate: Vec<String>,
@@ -46,7 +46,7 @@ pub(crate) struct NamePatterns {
     may_count: String,
 }
 
-/// Words in lower case.
+/// The words, in lower case, by which a column's name is judged to be that of a coordinate.
 #[derive(Deserialize)]
 pub(crate) struct CoordinateWords {
     pub places: Vec<String>,

@@ -12,7 +12,8 @@ pub const RESULTS_MARKER: &str = ".cytofusion";
 /// The file that a run writes last.
 pub const MANIFEST: &str = "manifest.json";
 
-/// A run that was refused or killed may have left the marker alone, which must not hide the user's own files.
+/// Whether `folder` is a results folder. The marker alone does not count: a run that was refused or killed may have
+/// left it there, and it must not hide the user's own files.
 pub(crate) fn holds_results(folder: &Path) -> bool {
     let private = folder.join(RESULTS_MARKER);
     let has_begun_to_publish = || private.join("manifests").read_dir().is_ok_and(|mut runs| runs.next().is_some());

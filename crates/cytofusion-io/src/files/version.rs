@@ -18,9 +18,9 @@ const SAMPLE_BYTES: u64 = 16 << 10;
 #[derive(Serialize, Deserialize)]
 struct Sighting {
     tag: Option<u64>,
-    /// The tag with which its content was first seen.
+    /// The tag that the file had when its present content was first seen.
     first_tag: Option<u64>,
-    /// Hashes of its permissions, owner and links, and of its inode and samples.
+    /// A hash of the file's permissions, owner and links. `content` is a hash of its inode and samples.
     attributes: u64,
     content: u64,
 }

@@ -1,4 +1,5 @@
-//! Arrow and Feather files. A batch of theirs can only be read whole, so its columns are put into the spool one by one.
+//! Arrow and Feather files. Their batches can only be read whole, so each batch's columns are put one by one into the
+//! spool, a temporary file.
 
 use std::fs::File;
 use std::io::{BufReader, Read, Seek};
@@ -24,7 +25,7 @@ use crate::parquet_file::BATCH_ROWS;
 use crate::source::stats::ImportStats;
 use crate::source::{CellSource, RowBatches, Source, SourceInfo};
 
-/// What a file starts with, and a stream does not.
+/// The first bytes of an Arrow file. An Arrow stream lacks them.
 const MAGIC: &[u8] = b"ARROW1";
 
 pub(crate) const ARROW: Format = Format {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 /// as with foci, and the object is left out. Fewer are taken for slips of segmentation, and count as orphans.
 const MAX_SURPLUS: f64 = 0.01;
 
-/// The counts of one export's objects, from which the [`ObjectPolicy`] is made.
+/// A census is the counts of one export's objects. The [`ObjectPolicy`] is made from the censuses of all exports.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Census {
     pub cells: Option<String>,
@@ -19,6 +19,7 @@ pub(crate) struct Census {
     pub others: Vec<(String, u64, u64)>,
 }
 
+/// Which kind of object is taken for the cells, and which kinds are left out because a cell can have several.
 #[derive(Clone, Hash, PartialEq)]
 pub(crate) struct ObjectPolicy {
     pub several_in_a_cell: BTreeSet<String>,

@@ -26,7 +26,8 @@ impl<T: Eq + Hash> Interner<T> {
     }
 }
 
-/// The settings, the spool and the shared descriptions with which a format opens its exports.
+/// The settings, the spool and the shared descriptions with which a format opens its exports. The spool is the
+/// temporary file that holds parsed columns.
 #[derive(Clone)]
 pub(crate) struct FormatContext {
     pub inputs: Arc<Inputs>,

@@ -31,7 +31,7 @@ impl Format {
 /// A file that an argument led to.
 pub(crate) struct FoundFile {
     pub path: PathBuf,
-    /// The place of that argument among the user's.
+    /// The place, among the user's arguments, of the one that led to the file.
     pub argument: usize,
     /// Whether the argument was the file or a glob, rather than a folder.
     pub is_named: bool,

@@ -11,7 +11,7 @@ use crate::keys::{KeyChoice, KeyColumns, WellColumns, find_chosen};
 #[derive(Debug, Default)]
 pub(crate) struct Header {
     pub names: Vec<String>,
-    /// Kept because working them out takes longer than reading a small file.
+    /// What the names say of the columns, kept because working that out takes longer than reading a small file.
     meanings: OnceLock<Meanings>,
 }
 

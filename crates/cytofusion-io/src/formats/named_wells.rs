@@ -64,7 +64,7 @@ pub(crate) fn read_file_names(paths: &[&Path]) -> HashMap<PathBuf, Result<FileNa
 struct NamedWells {
     base: Arc<dyn CellSource>,
     path: PathBuf,
-    /// How many columns the base has. The added ones follow.
+    /// How many columns `base` has. The added columns follow them.
     stored: usize,
     /// The column of names; `None` if every row has the file's.
     column: Option<usize>,
@@ -167,7 +167,7 @@ fn fields_with(own: &Fields, added: &[(&str, ArrayRef)]) -> Fields {
 }
 
 impl NamedWells {
-    /// The columns of the base that `columns` are or come from.
+    /// The columns of `base` that must be read to give `columns`.
     fn needed(&self, columns: &[usize]) -> Vec<usize> {
         let of_base = |&column: &usize| if column < self.stored { Some(column) } else { self.column };
         columns.iter().filter_map(of_base).sorted().dedup().collect()

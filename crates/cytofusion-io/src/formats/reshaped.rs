@@ -31,9 +31,9 @@ struct Reshaped {
 #[derive(Debug)]
 struct ReshapedColumn {
     field: Field,
-    /// The column of the base that it is, or that it is in.
+    /// The column of the original table that this column is, or is nested in.
     stored: usize,
-    /// The way from there to the number; empty if it is that column itself.
+    /// The way from the `stored` column down to the number; empty if the column is not nested.
     steps: Vec<NestingStep>,
 }
 
@@ -221,7 +221,7 @@ impl CellSource for Reshaped {
     }
 
     fn hold(&self, columns: &[usize], row_groups: &[usize], spool: &Arc<Spool>) -> Result<Held> {
-        // So many columns of a batch are in memory together.
+        // This many columns of a batch are in memory together.
         const AT_ONCE: usize = 256;
         let held = self.base.hold(&self.stored(columns), row_groups, spool)?;
         let columns = columns.iter().copied().filter(|&column| !self.columns[column].steps.is_empty()).collect_vec();

@@ -1,4 +1,5 @@
-//! Tables that are saved row by row, and so are parsed once into columns in the spool.
+//! Tables that are saved row by row, and so are parsed once into columns. The columns are kept in the spool, a
+//! temporary file that any thread can append to and read.
 
 pub(super) mod chunks;
 pub(super) mod plain;

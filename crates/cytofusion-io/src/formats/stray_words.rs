@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use cytofusion_core::{Warning, first_few};
 
-/// By column and then by table, an example. Clones share them.
+/// One example of a word among the numbers, by column and then by table. Clones share the examples.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct StrayWords(Arc<Mutex<BTreeMap<String, BTreeMap<String, String>>>>);
 

@@ -11,7 +11,7 @@ use crate::files::paths::has_extension;
 struct UnreadFormat {
     name: &'static str,
     extensions: &'static [&'static str],
-    /// What such files start with, where no table does.
+    /// The bytes that files of this format may start with, and that no readable table does.
     starts: &'static [&'static [u8]],
     remedy: &'static str,
 }
@@ -80,7 +80,7 @@ const FORMATS: &[UnreadFormat] = &[
     },
 ];
 
-/// No start is longer.
+/// This many of a file's first bytes are read. No format's `starts` may be longer.
 const START_BYTES: u64 = 16;
 
 pub(crate) fn refuse_unread_format(path: &Path) -> Result<()> {

@@ -75,7 +75,7 @@ impl ImportedColumns {
         Self { schema: Arc::new(Schema::new(fields)), contents }
     }
 
-    /// The catalogue's columns among these.
+    /// The catalogue's columns that the imported file has.
     pub fn of_cells(&self) -> Vec<usize> {
         self.contents
             .iter()

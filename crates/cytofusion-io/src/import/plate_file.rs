@@ -1,4 +1,5 @@
-//! Writing the barcodes of one unit, each to its own Parquet file, from one reading of their rows.
+//! Writing the barcodes of one unit, each to its own Parquet file, from one reading of their rows. A unit is a set of
+//! plates that are read together because they share row groups.
 
 use std::fs::File;
 use std::io::BufWriter;
@@ -20,8 +21,8 @@ use crate::parquet_file::{ColumnEncoder, EncodedChunk, Encoder, ParquetWriter};
 use crate::screen::{Part, Screen};
 use crate::source::Provenance;
 
-/// A slab of rows is read at a time, and gives each file a row group. A column of it is 8 MB of doubles, and a few
-/// for each thread are in memory.
+/// A slab is the rows that are read at one time, and gives each file a row group. A column of a slab is 8 MB of
+/// doubles, and a few columns for each thread are in memory.
 const SLAB_ROWS: usize = 1 << 20;
 
 /// The values of a slab that is parsed from text take at most 2 GB of temporary disk.
@@ -42,13 +43,13 @@ pub(super) struct ImportTarget<'a> {
     pub path: PathBuf,
 }
 
-/// One batch of a part, whose rows may be of several barcodes.
+/// One batch of a `Part` of a source. Its rows may be of several barcodes.
 struct Batch {
     /// The well of each wanted row, in the order of the files.
     wells: UInt32Array,
-    /// Those rows; `None` if they are all the batch's, in its order.
+    /// The places of the wanted rows in the batch; `None` if they are all its rows, in its order.
     rows: Option<UInt32Array>,
-    /// Each file that has any of them, and how many.
+    /// Each file that gets any of the wanted rows, and how many it gets.
     files: Vec<(usize, usize)>,
 }
 

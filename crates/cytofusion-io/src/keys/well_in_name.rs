@@ -23,9 +23,9 @@ pub(crate) struct WellInName {
 struct PossibleWell {
     well: Well,
     span: Range<usize>,
-    /// Whether it is written `WellB02` or `r02c03`, which nothing else is.
+    /// Whether the well is written as in `WellB02` or `r02c03`, which nothing else is.
     is_certain: bool,
-    /// How much it looks like a well; only the order matters.
+    /// How much the text looks like a well; only the order matters.
     likeness: i32,
 }
 

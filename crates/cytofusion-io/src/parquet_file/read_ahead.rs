@@ -1,7 +1,7 @@
 //! Asking the system to fetch column chunks before they are read.
 //!
-//! Its own guesses fail on a file of many row groups, whose columns lie in small pieces. On a network share each piece
-//! would then be a request, made only when a thread needs it.
+//! The system guesses badly on a file of many row groups, whose columns lie in small pieces. On a network share each
+//! piece would then be a request, made only when a thread needs it.
 
 use std::fs::File;
 use std::ops::Range;
@@ -14,7 +14,8 @@ use super::chunks::ColumnChunk;
 /// Linux takes advice for no more than a device reads at once, and this is the usual least.
 const PIECE_BYTES: u64 = 128 << 10;
 
-/// This is only advice, so whatever is wrong with the file is left for its reading to report.
+/// Asks the system to fetch `chunks`. This is only advice, so whatever is wrong with the file is left for its reading
+/// to report.
 pub(super) fn read_ahead<'a>(path: &Path, file_bytes: u64, chunks: impl Iterator<Item = &'a ColumnChunk>) {
     let Ok(file) = File::open(path) else { return };
     let ranges = chunks.map(|chunk| chunk.start..chunk.start.saturating_add(chunk.bytes).min(file_bytes));

@@ -27,13 +27,13 @@ use super::read_ahead::read_ahead;
 use super::run_lengths::CodedChunk;
 use crate::source::runs::CodedRows;
 
-/// Small row groups are decoded together as a slab, of up to about this many rows.
+/// A slab is a set of small row groups that are decoded together. It has up to about this many rows.
 const SLAB_ROWS: usize = 65_536;
 
 /// A slab up to this size is fetched with one read for each chunk; a larger one, page by page.
 const PREFETCH_BYTES: u64 = 8 << 20;
 
-/// Small enough for a batch of one column to stay in the second-level cache.
+/// The most rows in a batch: few enough for one column of it to stay in the second-level cache.
 pub(crate) const BATCH_ROWS: usize = 16_384;
 
 /// The key under which `import` keeps its JSON in a footer. Files on users' disks have it, so it cannot change.
@@ -51,7 +51,7 @@ pub struct ParquetFile {
     pub(crate) fractional_columns: Vec<usize>,
     pub(super) schema: Arc<FileSchema>,
     pub(super) chunks: ChunkIndex,
-    /// `None` for a file on a disk.
+    /// The means of fetching from the file's bucket; `None` for a file on a disk.
     pub(super) remote: Option<Remote>,
 }
 
@@ -191,7 +191,7 @@ impl ParquetFile {
 
 pub(crate) struct ParquetBatches {
     parquet: Arc<ParquetFile>,
-    /// `None` for a file in a bucket.
+    /// The open file; `None` for a file in a bucket.
     file: Option<File>,
     schema: SchemaDescPtr,
     /// The chunks to read, by leaf column and then by row group.

@@ -23,7 +23,7 @@ pub(super) struct CodedChunk {
     codes: RunsThenCodes,
 }
 
-/// Runs for as long as they are long, and then a code for each row.
+/// A column's codes. They are kept as runs until the runs prove short, and then as a code for each row.
 struct RunsThenCodes {
     runs: Vec<Run>,
     each: Option<Vec<u32>>,
@@ -55,7 +55,8 @@ impl RunsThenCodes {
 }
 
 impl CodedChunk {
-    /// `None` unless every row has a code. Damage is left for the ordinary reader to report.
+    /// Reads the dictionary and the codes of a column chunk; `None` unless every row has a code. Damage is left for the
+    /// ordinary reader to report.
     pub fn of(chunk: Bytes, column: &ColumnChunkMetaData, data_type: &DataType, rows: usize) -> Option<Self> {
         let is_optional = column.column_descr().max_def_level() > 0;
         let mut values = None;

@@ -1,4 +1,4 @@
-//! The user's word on how a plate map is read.
+//! The user's settings for reading a plate map.
 
 use cytofusion_core::{Config, TextEncoding};
 

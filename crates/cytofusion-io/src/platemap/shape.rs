@@ -34,7 +34,7 @@ impl<'a> MapShape<'a> {
         }
     }
 
-    /// Of the ways to read a text, the right one finds the most.
+    /// The number of grids, or of the table's columns. Of the ways to read a text, the right one finds the most.
     fn size(&self) -> usize {
         match self {
             Self::Grids(grids) => grids.len(),

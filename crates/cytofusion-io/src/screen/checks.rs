@@ -22,7 +22,8 @@ use crate::columns::{Kind, Role};
 use crate::inputs::{CellChecks, Inputs};
 use crate::keys::usual_time_point;
 
-/// Each takes a reading of its plate, and after so many the fault is plain.
+/// The most copied plates and files that are listed. Finding each takes a reading of its plate, and after this many the
+/// fault is plain.
 const MAX_PROBLEMS: usize = 10;
 
 /// Up to this many rows in a well may be whole wells of several screens, and not cells.
@@ -58,14 +59,15 @@ impl Screen {
         Ok(())
     }
 
-    /// Whether nothing tells a well's rows for cells or fields of one well, and they are few or come from several files.
+    /// Whether the rows of a well may really be whole wells of several screens: nothing numbers them as cells or
+    /// fields, and they are few or come from several files.
     fn may_pool_screens(&self) -> bool {
         let are_few = self.wells.iter().all(|well| well.cells <= FEW_ROWS);
         let are_numbered = self.catalog.has_object_numbers() || !self.catalog.field_columns().is_empty();
         self.wells.len() >= MIN_WELLS && !are_numbered && (are_few || !self.overlapping_plates.is_empty())
     }
 
-    /// Two tables of wells whose plates have one name.
+    /// An error if two tables of wells have plates of the same name.
     fn wells_in_two_tables(&self) -> Option<Error> {
         let has_a_row_from_each_file = |&&plate: &&usize| {
             let files = self.plates[plate].parts.len() as u64;

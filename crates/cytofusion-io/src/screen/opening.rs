@@ -62,7 +62,8 @@ impl Screen {
         inputs.keys.is_time_in_map = inputs.config.time_point.is_some()
             && platemap.get_or_init(read).as_ref().is_ok_and(|map| time_column(map.as_ref(), &inputs).is_some());
         let (inputs, context) = (&inputs, FormatContext::new(&inputs));
-        // Otherwise the plate map is read meanwhile, since most files can be opened without knowing its columns.
+        // Unless `--time-point` has needed it already, the plate map is read while the files are opened, since most can
+        // be opened without knowing its columns.
         let opened = std::thread::scope(|scope| {
             let stopped = || Err(Error::internal("the reading of the plate map stopped"));
             let platemap = &platemap;
@@ -142,7 +143,7 @@ impl Screen {
         Ok(screen)
     }
 
-    /// A file that must wait has no say in what is analysed.
+    /// Keeps a file that has not arrived whole from having a say in which features are analysed.
     fn ignore_features_not_arrived(&mut self) {
         let arrived = self.files.iter().positions(|file| file.source.awaited.is_none()).collect_vec();
         for column in (0..self.catalog.columns.len()).filter(|_| !arrived.is_empty()) {

@@ -20,7 +20,7 @@ pub struct StoredPlate {
     pub barcode: Arc<str>,
     pub time_point: Option<Arc<str>>,
     pub wells: Vec<PlateWell>,
-    /// These have a value for each of [`Self::wells`].
+    /// The columns that describe the wells, each with a value for each of [`Self::wells`].
     pub columns: Vec<WellColumn>,
 }
 

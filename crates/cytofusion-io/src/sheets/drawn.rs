@@ -15,14 +15,14 @@ use crate::columns::plain_name;
 /// A grid and the texts around it. A plate's name is taken out of them once it is found.
 pub(crate) struct Drawing<'a> {
     pub sheet: &'a Sheet,
-    /// The line and the sheet's column of its corner.
+    /// The line of the grid's corner. `side` is the corner's column in the sheet.
     line: usize,
     side: usize,
     pub corner: String,
-    /// The nearest first.
+    /// The lines above the grid that may be its title, the nearest first.
     pub titles: Vec<String>,
     pub tab: String,
-    /// None, if it is for all.
+    /// The plates that the grid describes; empty if it is for all plates.
     pub plates: Vec<String>,
     pub layers: Vec<GridLayer>,
 }

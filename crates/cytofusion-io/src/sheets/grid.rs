@@ -24,7 +24,7 @@ pub(crate) struct Grid<'a> {
     header: usize,
     /// The sheet's column with the plate's row letters.
     pub side: usize,
-    /// The sheet's columns that have the plate's.
+    /// The sheet's columns that hold the plate's columns.
     columns: Vec<usize>,
     /// The sheet's rows for each row of the plate. The first of them has its letter.
     plate_rows: Vec<&'a [SheetRow]>,

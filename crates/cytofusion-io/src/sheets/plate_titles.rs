@@ -23,7 +23,7 @@ const MAX_RANGE: usize = 1000;
 
 /// A title, taken apart.
 pub(crate) struct PlateTitle {
-    /// One or more.
+    /// The plates that the title names, of which there is at least one.
     pub plates: Vec<String>,
     /// What else the title says, as `dose` in `Plate 2: dose`.
     pub rest: String,

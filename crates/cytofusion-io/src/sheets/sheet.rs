@@ -77,7 +77,7 @@ impl Sheet {
 }
 
 impl SheetRow {
-    /// `None` if all the values are blank.
+    /// A row of `cells` at `line`; `None` if all the values are blank.
     pub fn new<'a>(line: usize, cells: impl Iterator<Item = &'a str>) -> Option<Self> {
         let mut row = Self { line, text: String::new(), ends: Vec::new() };
         for cell in cells {

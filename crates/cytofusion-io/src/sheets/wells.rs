@@ -22,7 +22,8 @@ pub(crate) struct JoinedWells<'a> {
 }
 
 impl<'a> JoinedWells<'a> {
-    /// Where some of the `tables` name plates, the others hold for each of those.
+    /// Joins the `tables` by plate and well. If some of them name plates, a table that names none holds for each of
+    /// those plates.
     pub fn of(path: &Path, tables: &'a [SheetEntries]) -> Result<Self> {
         let names = tables.iter().flat_map(|table| &table.names).unique_by(|name| name.to_lowercase()).collect_vec();
         let mut joined = Self { names, layouts: BTreeMap::new(), rows: Vec::new() };

@@ -24,7 +24,8 @@ use crate::keys::{KeyChoice, KeyColumns, WellColumns};
 use crate::parquet_file::{BATCH_ROWS, Prefetched};
 use crate::text::{Spellings, TextType};
 
-/// Several times the widest export: more means that rows and columns are swapped.
+/// The most columns that a table may have. It is several times the widest export, so more means that rows and columns
+/// are swapped.
 const MAX_COLUMNS: usize = 50_000;
 
 /// A table of cells. Its columns are those of the file, then one for each `key=value` folder above it.
@@ -306,7 +307,7 @@ impl CellFile {
 /// Some columns of a [`CellFile`], in any order.
 struct ColumnChoice {
     columns: Vec<usize>,
-    /// Those that the source has, ascending. It has `own` in all.
+    /// The chosen columns that the source itself has, ascending. The source has `own` columns in all.
     stored: Vec<usize>,
     own: usize,
     folder_values: Vec<(String, ArrayRef)>,

@@ -13,14 +13,14 @@ pub(crate) const LARGE_SOURCE_BYTES: u64 = 32 << 20;
 /// Sources are kept while they take less than this together.
 const RECENT_BYTES: u64 = 8 << 20;
 
-/// So many are kept whatever their size, since threads take turns at them a piece at a time.
+/// Up to this many sources are kept whatever their size, since threads take turns at reading a little of each.
 const RECENT_SOURCES: usize = 4;
 
 /// The sources that stay open when nothing is reading them.
 pub(crate) struct OpenSources {
     at_least: usize,
     lasting: Mutex<Vec<Arc<dyn CellSource>>>,
-    /// The oldest first, each with the size of its spool.
+    /// The sources that are kept for now, the oldest first, each with the size of its spool.
     recent: Mutex<VecDeque<(Arc<dyn CellSource>, u64)>>,
 }
 

@@ -24,7 +24,8 @@ pub struct Run {
 #[derive(Clone)]
 pub(crate) struct CodedRows {
     pub rows: usize,
-    /// How many times each row repeats. Without runs that are worth it, each is there, and the columns are dictionaries.
+    /// How many times each row repeats. `None` if runs would not pay: then every row is there, and the columns are
+    /// dictionaries.
     pub lengths: Option<Vec<u32>>,
     pub columns: Vec<ArrayRef>,
 }

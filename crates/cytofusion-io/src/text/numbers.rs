@@ -69,11 +69,11 @@ fn without_typography(text: &str) -> Cow<'_, str> {
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Spellings {
     pub whole: u64,
-    /// `0.5`, `1,250.5`.
+    /// Numbers with a decimal point, such as `0.5` or `1,250.5`.
     pub with_point: Seen,
-    /// `0,5`, `1.250,5`.
+    /// Numbers with a decimal comma, such as `0,5` or `1.250,5`.
     pub with_comma: Seen,
-    /// `1,250`.
+    /// Numbers that could have either decimal mark, such as `1,250`.
     pub with_either: Seen,
     pub truths: u64,
     /// All else, and codes such as `007`.

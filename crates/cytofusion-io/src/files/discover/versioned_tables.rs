@@ -13,7 +13,8 @@ const LOGS: [(&str, &str, &[&str]); 3] = [
     ("a Hudi", ".hoodie", &["hoodie.properties"]),
 ];
 
-/// Refuses Parquet `files` that are part of such a table. Only its log says which of them hold its rows.
+/// Refuses Parquet `files` that are part of a Delta, Iceberg or Hudi table. Only the table's log says which of them
+/// hold its rows.
 pub(super) fn refuse_among<'a>(files: impl Iterator<Item = &'a Path>) -> Result<()> {
     let folders: BTreeSet<&Path> = files.flat_map(possible_roots).collect();
     let found = folders.into_par_iter().find_map_first(|folder| Some((folder, kind_of(folder)?)));
@@ -23,7 +24,8 @@ pub(super) fn refuse_among<'a>(files: impl Iterator<Item = &'a Path>) -> Result<
         .detail("save its current rows as plain Parquet in another folder, as with Spark, DuckDB or Polars"))
 }
 
-/// A table's files lie at its top, in folders of partitions such as `plate=P1`, or below `data` or a short prefix.
+/// The folders that may be the top of a table which includes `file`. A table's files lie at its top, in folders of
+/// partitions such as `plate=P1`, or below `data` or a short prefix.
 fn possible_roots(file: &Path) -> impl Iterator<Item = &Path> {
     let is_partition = |folder: &&Path| folder.file_name().is_some_and(|name| name.to_string_lossy().contains('='));
     file.ancestors().skip(1).skip_while(is_partition).take(2)

@@ -21,7 +21,7 @@ use crate::source::{FooterMetadata, Source};
 
 struct ObjectExport {
     set: ObjectSet,
-    /// The join that the census made, kept so that `open` need not make it again.
+    /// The join that `census` made to count the objects, kept so that `open` need not make it again.
     joined: Mutex<Option<Joined>>,
 }
 

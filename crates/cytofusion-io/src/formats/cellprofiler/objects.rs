@@ -15,7 +15,7 @@ use crate::columns::{as_text, convert};
 use crate::formats::spooled::saved::SavedTable;
 use crate::formats::spooled::table::ParsedTable;
 
-/// Numbers the images of one export. Those of the image table come first, in its order.
+/// Numbers the images of one export. The images of the image table come first, in its order.
 #[derive(Default)]
 pub(crate) struct ImageNumbers {
     numbers: HashMap<(String, String), u32>,
@@ -58,6 +58,7 @@ pub(crate) struct ObjectTable {
     sorted: Vec<u32>,
 }
 
+/// One object that CellProfiler found in an image, such as a single nucleus, and its row in its table.
 #[derive(Clone, Copy)]
 pub(crate) struct Instance {
     pub image: u32,
@@ -65,7 +66,7 @@ pub(crate) struct Instance {
     pub row: u32,
 }
 
-/// CellProfiler's numbers start at 1, and 0 means none.
+/// Each row's object number in `column`. CellProfiler's numbers start at 1, and 0 means none.
 fn object_numbers(table: &ParsedTable, column: Option<usize>) -> Result<Vec<u32>> {
     let Some(column) = column else { return Ok(vec![0; table.rows]) };
     let numbers = convert(&table.whole_column(column)?, &DataType::Float64)?;

@@ -34,7 +34,7 @@ pub(super) const UNNAMED: &str = "Unnamed: ";
 pub(crate) struct TextLayout {
     pub separator: u8,
     pub encoding: Option<TextEncoding>,
-    /// The bytes of the file before its text, if the rest are that text as they stand.
+    /// The length of the byte-order mark before the file's text. `None` unless the rest is that text, byte for byte.
     pub mark_bytes: Option<u64>,
     /// The bytes of text up to the end of the header, counting any preamble.
     pub header_bytes: u64,
@@ -42,10 +42,10 @@ pub(crate) struct TextLayout {
     pub converted: Option<ConvertedText>,
 }
 
-/// Whole rows.
+/// A stretch of a file's text that holds only whole rows.
 struct TextBlock {
     text: Vec<u8>,
-    /// Where it starts in the text of its file.
+    /// The byte at which the block starts in the text of its file.
     start: u64,
 }
 

@@ -25,7 +25,7 @@ impl TextWriter {
     }
 }
 
-/// A reader of such text, which waits in a spool.
+/// A reader of the text that a workbook or a grid was turned into. The text is kept in a temporary file.
 #[derive(Clone, Debug)]
 pub(crate) struct ConvertedText {
     spool: Arc<Spool>,

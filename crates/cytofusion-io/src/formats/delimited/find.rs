@@ -70,7 +70,8 @@ fn find(files: Vec<FoundFile>, context: &FormatContext, found: &mut FoundExports
     Ok(())
 }
 
-/// Those of the `workbooks` in folders that stand alone, or have the columns of one of the text tables there.
+/// The `workbooks` from folders that are worth reading: those with no text table beside them, those with the columns of
+/// such a table, and those that have wells where no text table does.
 fn workbooks_like(
     texts: &[Loose],
     workbooks: Vec<FoundFile>,

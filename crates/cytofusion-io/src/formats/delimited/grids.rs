@@ -82,7 +82,8 @@ fn is_remark(text: &str) -> bool {
     is_setting && is_reading
 }
 
-/// The converted text has lost the separator that showed `1,250` to have a decimal comma.
+/// Respells a number that has a comma, so that only a point marks its fraction. The converted text has lost the
+/// separator that showed `1,250` to have a decimal comma.
 fn with_point(value: &str, mark: Option<Mark>) -> String {
     let number = mark.filter(|_| value.contains(',')).and_then(|mark| mark.parse(value));
     number.map_or(value.into(), |number| number.to_string())

@@ -77,7 +77,7 @@ struct LineCursor<'a> {
     separator: u8,
     /// Where the next field starts; past the end if there is none.
     at: usize,
-    /// No quote lies at or after this.
+    /// The place in the line from which on there is no quote.
     quotes_end: usize,
 }
 

@@ -25,7 +25,7 @@ use crate::text::{self, TEXT_EXTENSIONS};
 /// The lines of a Harmony preamble that become columns. The others identify the instrument.
 const FACTS: [&str; 4] = ["Plate Name", "Measurement", "Evaluation", "Population"];
 
-/// The first rows that are not blank, if a text has this separator.
+/// The first rows that are not blank, as they come out when a text is split at one possible separator.
 struct SeparatorTrial {
     separator: u8,
     sheet: Sheet,

@@ -87,7 +87,7 @@ impl<'a> SheetTable<'a> {
         (0..width).find(is_used).unwrap_or(0)..width
     }
 
-    /// With whatever stands above the header, as Harmony's preamble does.
+    /// The table as text, with any rows that stand above its header, such as Harmony's preamble.
     fn whole(&self) -> Result<Vec<u8>> {
         let mut text = TextWriter::new();
         let columns = self.columns();

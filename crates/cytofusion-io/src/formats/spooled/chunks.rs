@@ -47,7 +47,8 @@ impl SpooledChunk {
         self.plan.binary_search_by_key(&column, |(column, _)| *column).ok()
     }
 
-    /// Fills `slots` with those of the column at `place`, from the row `first` on.
+    /// Fills `slots` with the values of the column at `place`, from the row `first` on. A slot is the eight bytes that
+    /// hold one value.
     pub fn read_slots(&self, place: usize, first: usize, slots: &mut [u64]) -> Result<()> {
         self.spool.read(self.start + ((place * self.rows + first) * SLOT_BYTES) as u64, slots)
     }

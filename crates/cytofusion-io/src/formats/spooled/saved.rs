@@ -54,7 +54,7 @@ pub(crate) trait RowReader: Debug + Send + Sync {
     /// Whether [`Self::read_again`] can go straight to some rows.
     fn can_seek(&self) -> bool;
 
-    /// Pushes the rows of an earlier chunk's [`origin`](super::chunks::Chunk::origin).
+    /// Pushes the rows of an earlier chunk's [`origin`](super::chunks::SpooledChunk::origin).
     fn read_again(&self, saved: &SavedTable, origin: &Range<i128>, chunk: &mut ChunkBuilder) -> Result<()>;
 
     /// Whether the way the table was saved shows that a comma in a number is decimal.
@@ -68,7 +68,7 @@ pub(crate) trait RowReader: Debug + Send + Sync {
     }
 }
 
-/// So many rows, at least, show which columns hold text and which are measurements.
+/// At least this many rows are read to tell which columns hold text and which are measurements.
 pub(crate) const HEAD_ROWS: usize = 8;
 
 impl SavedTable {

@@ -18,7 +18,7 @@ use crate::columns::{Role, as_text};
 use crate::formats::context::FormatContext;
 use crate::formats::header::Header;
 
-/// So many features are always parsed, since they are what tells a cell from a copy of it.
+/// This many features are always parsed, since they are what tells a cell from a copy of it.
 const FEATURES_AT_HAND: usize = 8;
 
 pub(crate) struct ParsedTable {
@@ -34,7 +34,7 @@ pub(crate) struct ParsedTable {
     context: FormatContext,
 }
 
-/// Consecutive rows.
+/// A block of the table: some consecutive rows, and the columns of them that have been parsed.
 struct RowRange {
     first_row: usize,
     /// The columns that were parsed when the table was read.
@@ -146,7 +146,7 @@ impl ParsedTable {
         first..self.blocks.partition_point(|block| block.first_row < rows.end).max(first)
     }
 
-    /// Those of the ascending `columns` that were left for later, as a plan; `None` if there are none.
+    /// A plan to parse whichever of the ascending `columns` were left for later; `None` if none were.
     pub fn unparsed(&self, columns: &[usize]) -> Option<ParsePlan> {
         let first = &self.blocks.first()?.chunk;
         let plan: ParsePlan = columns

@@ -41,7 +41,7 @@ pub(crate) struct JoinedTable {
 }
 
 impl View {
-    /// The columns that have one value throughout come first.
+    /// Sets the `members` side by side. The `constants`, which have one value throughout, become the first columns.
     pub fn new(
         rows: usize,
         constants: Vec<(String, String)>,
@@ -147,7 +147,8 @@ impl JoinedTable {
         }
     }
 
-    /// `whole` keeps the column for later batches if its table is in another order than the cells.
+    /// Reads one column for some `cells`. `whole` keeps the column for later batches if its table is in another order
+    /// than the cells.
     fn read(&self, column: usize, cells: Range<usize>, whole: &mut Option<ArrayRef>) -> Result<ArrayRef> {
         let Some(rows) = &self.rows else { return self.table.column(column, cells) };
         let rows = rows.slice(cells.start, cells.len());

@@ -18,7 +18,8 @@ pub(super) fn log_of(database: &Path) -> Option<PathBuf> {
     Some(beside(database, "-wal")).filter(|log| log.metadata().is_ok_and(|log| log.len() > 0))
 }
 
-/// SQLite keeps its other files beside the database itself, and not beside a link to it.
+/// The path of the database with `suffix` added. SQLite keeps its other files beside the database itself, and not
+/// beside a link to it.
 fn beside(database: &Path, suffix: &str) -> PathBuf {
     let mut name = database.canonicalize().unwrap_or_else(|_| database.into()).into_os_string();
     name.push(suffix);
@@ -30,8 +31,8 @@ fn is_in_wal_mode(database: &Path) -> bool {
     File::open(database).and_then(|mut file| file.read_exact(&mut header)).is_ok() && header[MODE_BYTE] == 2
 }
 
-/// In WAL mode, programs share a database through an index beside it. Where there is none, no program has the database
-/// open, and an ordinary connection would make one, or fail in a folder that is read-only.
+/// Opens a database read-only. In WAL mode, programs share a database through an index beside it. Where there is no
+/// index, no program has the database open, and an ordinary connection would make one, or fail in a read-only folder.
 pub(super) fn connect(database: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     if !is_in_wal_mode(database) || beside(database, "-shm").exists() {

@@ -16,7 +16,7 @@ use crate::screen::opening::file_index::FileIndex;
 /// Plates are suspected of being copies if so many wells in a row have the same counts of cells.
 const WELLS_IN_A_ROW: usize = 4;
 
-/// So many features stand for a cell.
+/// Cells are compared by this many of their features.
 const PROBES: usize = 4;
 
 /// Fewer cells with different values than this could be alike by chance, or be an example typed by hand.
@@ -31,7 +31,7 @@ struct PlateInFile<'a> {
     wells: Vec<usize>,
 }
 
-/// Of each of a file's wells: a sum of hashes of its cells, and how many of them differ from the row before.
+/// For each of a file's wells: a sum of hashes of its cells, and how many of them differ from the row before.
 type Sums = Vec<(u64, u64)>;
 
 impl PlateInFile<'_> {
@@ -110,7 +110,8 @@ impl Screen {
         suspects
     }
 
-    /// Values count at single precision, so that a copy in another format has the same sums.
+    /// Sums the hashes of each well's cells in the features `probes`. Values count at single precision, so that a copy
+    /// in another format has the same sums.
     fn well_sums(&self, file: usize, probes: &[usize]) -> Result<Sums> {
         let columns = probes.iter().filter_map(|&probe| self.catalog.place(file, probe)).collect_vec();
         let file = &self.files[file];
@@ -163,7 +164,7 @@ impl Screen {
         pairs.map(|(a, b)| (a.file, b.file)).sorted().dedup().map(refuse).collect()
     }
 
-    /// Whether two pieces with the same counts of cells look like one table that was split by its columns.
+    /// Whether `a` and `b`, which have the same counts of cells, look like one table that was split by its columns.
     fn is_split(&self, a: &PlateInFile, b: &PlateInFile) -> bool {
         let is_named_by_path = [a, b].iter().any(|piece| self.files[piece.file].keys.plate_from_path.is_some());
         let may_be_one_plate = a.plate == b.plate || is_named_by_path;

@@ -50,7 +50,7 @@ pub(crate) struct NumberCheck {
 }
 
 impl NumberCheck {
-    /// `None` if the file does not number its cells.
+    /// Starts the check of one file; `None` if the file does not number its cells.
     pub fn of(file: &CellFile) -> Option<Self> {
         let numbers = of_kinds(file, &[Kind::ObjectNumber]);
         let number = numbers.iter().find_or_first(|&&column| plain_name(file.name(column)) == "objectnumber")?;
@@ -64,7 +64,7 @@ impl NumberCheck {
         self.columns.clone()
     }
 
-    /// `arrays` are those of [`Self::columns`].
+    /// Notes the numbers of some rows, which are in `wells`. `arrays` has their values of [`Self::columns`].
     pub fn observe(&mut self, wells: &[u32], arrays: &[ArrayRef]) -> Result<(), ArrowError> {
         let fields = FieldKey::of_rows(&arrays[1..], wells.len())?;
         let numbers = match arrays[0].data_type().is_numeric() {
@@ -105,7 +105,7 @@ impl NumberCheck {
         Ok(())
     }
 
-    /// `None` if the column turned out to name images or classes, as ImageJ's `Label` does.
+    /// What the numbers showed; `None` if the column turned out to name images or classes, as ImageJ's `Label` does.
     pub fn finish(self) -> Option<CellNumbering> {
         (self.texts <= MAX_ROWS_OF_A_TEXT * self.new_texts).then_some(self.found)
     }

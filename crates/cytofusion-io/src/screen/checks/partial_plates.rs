@@ -19,14 +19,14 @@ const WELLS_FOR_A_GAP: usize = 10;
 /// Plates that are there only in part, and why each is taken to be.
 #[derive(Default)]
 pub struct PartialPlates {
-    /// Those whose files may lack cells that were measured.
+    /// The plates whose files may lack cells that were measured.
     pub cut_short: Faults,
-    /// Those whose files are whole.
+    /// The plates whose files are whole, and which were imaged only in part.
     pub part_imaged: Faults,
 }
 
 impl Screen {
-    /// Those of `plates` whose wells stop part of the way through the plate map, or that may have cells in one of the
+    /// Finds the `plates` whose wells stop part of the way through the plate map, or that may have cells in one of the
     /// `unplaced` files. Only wells that are `expected` to have cells count.
     pub fn partial_plates(
         &self,
@@ -58,8 +58,9 @@ impl Screen {
         found
     }
 
-    /// Half of a text file, of a database or of a plate's files reads as well as the whole; half a Parquet file does not.
-    /// A table of wells cannot end within a well, so what it has is right.
+    /// Whether the plate's files could lack their end and still be read. Half of a text file, of a database or of a
+    /// plate's files reads as well as the whole; half a Parquet file does not. A table of wells cannot end within a
+    /// well, so what it has is right.
     fn may_be_cut_short(&self, plate: usize) -> bool {
         let parts = &self.plates[plate].parts;
         let has_cells = self.wells.iter().any(|well| well.rows > 1);

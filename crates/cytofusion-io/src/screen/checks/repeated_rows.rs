@@ -13,7 +13,7 @@ use crate::keys::reader::KeyReader;
 use crate::screen::reading::fields::FieldKey;
 use crate::source::cell_file::CellFile;
 
-/// So many features stand for a row.
+/// Rows are compared by this many of their features.
 const ROW_FEATURES: usize = 6;
 
 /// Of a larger file, a sample of the rows is compared. It is chosen by their values, so twins are in it together.
@@ -41,7 +41,8 @@ pub(crate) struct Repeats {
 }
 
 impl Repeats {
-    /// `cells` has the number of rows of each of the file's wells.
+    /// Looks for repeated rows in `file`, or else for why its cells share numbers. `cells` has the number of rows of
+    /// each of the file's wells.
     pub fn of(file: &CellFile, numbering: Option<&CellNumbering>, cells: &[u64]) -> Result<Self> {
         let suspects = numbering.map(|numbering| &numbering.wells_with_repeats);
         if suspects.is_some_and(BTreeSet::is_empty) || cells.iter().all(|&rows| rows <= 1) {

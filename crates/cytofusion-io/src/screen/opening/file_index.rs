@@ -37,12 +37,13 @@ pub(crate) struct FileIndex {
     pub row_group_plates: Vec<Vec<u32>>,
     /// For each row group, the wells of its rows; `None` if they come in short runs.
     pub runs: Option<Vec<Vec<Run>>>,
-    /// Those wells row by row, if they come in short runs and there is room for them. The cache does not hold them.
+    /// For each row group, the well of each row, if the wells come in short runs and there is room for them. The cache
+    /// does not hold them.
     #[serde(skip)]
     pub row_wells: Option<Arc<Vec<Vec<u16>>>>,
     /// Whether the keys could be read as they are coded.
     pub is_coded: bool,
-    /// By the file's column.
+    /// What the file shows of each column that was indexed, by the column's place in the file.
     metadata: BTreeMap<usize, Metadata>,
     /// How the values are spelled in the columns of text that have a feature's name and differ within wells.
     pub spellings: BTreeMap<usize, Spellings>,

@@ -28,14 +28,14 @@ const SMALL_SCREEN_BYTES: u64 = 4 << 20;
 
 /// The sources of a screen, in the order of their paths.
 pub(crate) struct OpenedSources<T> {
-    /// Each one's path, and what the visit made of it.
+    /// Each source's path, and what the visit made of it.
     pub sources: Vec<(PathBuf, Result<T>)>,
     pub warnings: Vec<Warning>,
     /// Under `--well-from`, what the name of each file says.
     pub file_names: HashMap<PathBuf, Result<FileName, String>>,
 }
 
-/// An [`FormatContext`] that asks the metadata cache first.
+/// Opens sources with a [`FormatContext`], but asks the metadata cache first.
 struct CachingOpener {
     context: FormatContext,
     /// The lists of columns that are in the cache, by their fingerprints.
@@ -57,7 +57,7 @@ struct FoundExport {
 /// A file or an export, and what has become of it so far.
 struct PendingSource<T> {
     path: PathBuf,
-    /// Why it cannot be taken to have arrived whole yet.
+    /// Why the source cannot be taken to have arrived whole yet.
     awaited: Option<Error>,
     found: Result<Arc<FoundExport>>,
     census: Option<Census>,
@@ -169,7 +169,7 @@ fn find_exports(context: &FormatContext) -> Result<FoundExports> {
 }
 
 impl CachingOpener {
-    /// Describes and visits one source. Without a `policy`, it goes by the source's own census.
+    /// Describes and visits one source. Without a `policy`, it goes by the source's own counts of objects.
     fn visit<T>(
         self: &Arc<Self>,
         mut candidate: PendingSource<T>,

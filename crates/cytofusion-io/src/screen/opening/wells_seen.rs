@@ -8,12 +8,12 @@ use crate::source::runs::{Run, WellReader};
 const MAX_RUNS_PER_WELL: usize = 32;
 
 pub(super) struct WellsSeen<'a> {
-    /// Of each well.
+    /// The number of cells seen in each well.
     pub cells: Vec<u64>,
-    /// Those of each row group, until there are too many.
+    /// The runs of wells in each row group; `None` once there are too many.
     pub runs: Option<Vec<Vec<Run>>>,
     run_count: usize,
-    /// What takes the place of the runs, if there is room for all the file's rows.
+    /// For each row group, the well of each row. This replaces `runs`, if there is room for all the file's rows.
     pub row_wells: Option<Vec<Vec<u16>>>,
     file_rows: usize,
     room: &'a AtomicUsize,

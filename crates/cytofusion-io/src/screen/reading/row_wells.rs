@@ -19,17 +19,18 @@ pub(super) struct RowWells {
     file: CellFile,
     reader: KeyReader,
     numbers: Arc<WellNumbers>,
-    /// The screen's number for each of the reader's.
+    /// The screen's number for each well that `reader` has numbered.
     known: Vec<u32>,
     /// The wells of the rows to come, unless the keys are read with the other columns.
     ahead: Option<VecDeque<WellReader>>,
-    /// The row groups after those.
+    /// The row groups whose wells are not yet in `ahead`.
     row_groups: VecDeque<usize>,
     kept: Option<KeptWells>,
 }
 
 impl RowWells {
-    /// Also starts reading the file's `columns`, whose batches are for [`Self::take`].
+    /// Prepares to give the wells of `part`, and starts reading the file's `columns`, whose batches are for
+    /// [`Self::take`].
     pub fn open(screen: &Screen, part: &Part, columns: Vec<usize>) -> Result<(Self, RowBatches)> {
         let file = screen.files[part.file].clone();
         let reader = KeyReader::new(file.keys.clone());

@@ -217,7 +217,7 @@ impl Screen {
         map_by_size(parts.iter().collect(), is_large, hold).into_iter().fold_ok(Held::default(), Held::and)
     }
 
-    /// Fetches the catalogue's `columns` of those `parts` that are Parquet, in few requests.
+    /// Fetches, in few requests, the catalogue's `columns` of the `parts` that are in Parquet files.
     pub fn prefetch<'a>(&self, parts: impl Iterator<Item = &'a Part>, columns: &[usize]) -> Result<Vec<Prefetched>> {
         let fetch = |part: &Part| {
             let places = columns.iter().filter_map(|&column| self.catalog.place(part.file, column));

@@ -1,4 +1,4 @@
-//! Which plates are read together.
+//! Which plates are read together. A unit is a set of plates that share row groups, and so are read in one pass.
 
 use std::collections::HashSet;
 
@@ -13,7 +13,8 @@ const OWN_ROWS_SHARE: f64 = 0.8;
 const MAX_PLATES: usize = 256;
 
 impl Screen {
-    /// Groups `plates` so that a row group which holds several is not read once for each.
+    /// Groups `plates` into units, which are read together so that a row group which holds several plates is not read
+    /// once for each.
     pub fn units(&self, plates: &[usize], max_cells: u64) -> Vec<Vec<usize>> {
         self.units_of(plates.iter().map(std::slice::from_ref).collect(), max_cells)
             .iter()
@@ -21,7 +22,7 @@ impl Screen {
             .collect()
     }
 
-    /// The same for sets of plates that must stay together.
+    /// Groups `sets` of plates into units, and keeps the plates of each set together.
     pub(crate) fn units_of<'a>(&self, sets: Vec<&'a [usize]>, max_cells: u64) -> Vec<Vec<&'a [usize]>> {
         let row_groups = |set: &'a [usize]| {
             let parts = set.iter().flat_map(|&plate| &self.plates[plate].parts);

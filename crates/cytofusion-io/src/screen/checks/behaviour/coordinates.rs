@@ -20,7 +20,7 @@ const MAX_CORRELATION: f64 = 0.3;
 /// Two scores or flags are no coordinates, however evenly they spread.
 const MIN_DISTINCT_VALUES: usize = 20;
 
-/// Those of the `features` that are coordinates. The cells are looked at only if it `may_read`.
+/// The `features` that are really coordinates. Cells are read only if `may_read` is set.
 pub(super) fn find(sample: &ScreenSample, features: &[usize], may_read: bool) -> Vec<usize> {
     let name = |column: usize| sample.screen.catalog.columns[column].name.as_str();
     let (mut found, others): (Vec<usize>, Vec<usize>) =

@@ -10,14 +10,14 @@ use rayon::prelude::*;
 use super::sample::{SampledRows, ScreenSample};
 use crate::columns::may_count;
 
-/// Less than this is no evidence, and may be an example typed by hand.
+/// Fewer rows than this are no evidence, and may be an example typed by hand.
 const MIN_ROWS: usize = 200;
 const MIN_FIELDS: usize = 6;
 
 /// In a table with no more features than this, all are looked at. In a wider one, only integers and likely names.
 const FEW_FEATURES: usize = 16;
 
-/// Those of the `features` that only count up.
+/// The `features` that only count up.
 pub(super) fn find(sample: &ScreenSample, features: &[usize]) -> Vec<usize> {
     if sample.rows < MIN_ROWS || features.len() < 2 {
         return Vec::new();

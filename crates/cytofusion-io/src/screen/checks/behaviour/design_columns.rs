@@ -7,10 +7,10 @@ use itertools::Itertools;
 use crate::screen::Screen;
 use crate::screen::opening::file_index::FileIndex;
 
-/// So many rows must repeat the value of their well's first. Fewer may be an example typed by hand.
+/// At least this many rows must repeat the value of their well's first row. Fewer may be an example typed by hand.
 const MIN_REPEATS: u64 = 50;
 
-/// Those of the `features` that differ between wells and never within one, each with its value in every well.
+/// The `features` that differ between wells and never within one, each with its value in every well.
 ///
 /// One that is the same throughout the screen is a constant feature, and is reported as that.
 pub(super) fn find(

@@ -16,7 +16,7 @@ const SAMPLE_FILES: usize = 30;
 pub(super) struct ScreenSample<'a> {
     pub screen: &'a Screen,
     pub files: Vec<usize>,
-    /// The rows that those files have in all.
+    /// The number of rows that `files` have in all.
     pub rows: usize,
 }
 
@@ -39,7 +39,7 @@ impl<'a> ScreenSample<'a> {
         sample
     }
 
-    /// Those of `columns` that `judge` picks, by its cached answer to the same `question` if there is one.
+    /// The `columns` that `judge` picks. A cached answer to the same `question` is used if there is one.
     pub fn pick(&self, question: &str, columns: &[usize], judge: impl FnOnce() -> Result<Vec<bool>>) -> Vec<usize> {
         let screen = self.screen;
         let versions = self.files.iter().map(|&file| screen.files[file].version()).collect_vec();
