@@ -57,7 +57,8 @@ impl Address {
         }
     }
 
-    /// `None` if the scheduler cannot prove that it knows the secret.
+    /// Asks the scheduler how many executors it has. The answer is `None` if the scheduler cannot prove that it knows
+    /// the secret.
     pub async fn greet(&self, secret: &ClusterSecret) -> Result<Option<Greeting>> {
         let challenge = random_text()?;
         let unreachable = |cause: &dyn std::fmt::Display| {

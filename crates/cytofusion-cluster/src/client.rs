@@ -23,7 +23,8 @@ use crate::secret::{ClusterPass, ClusterSecret};
 /// Ballista does not recover the rows of a finished job from an executor that is lost, so a job is tried this often.
 const ATTEMPTS: usize = 3;
 
-/// The scheduler does not tell how many threads its executors have.
+/// The number of partitions to plan for each executor. It is fixed, because the scheduler does not tell how many
+/// threads its executors have.
 const PARTITIONS_PER_EXECUTOR: usize = 8;
 
 #[derive(Debug)]
@@ -57,7 +58,8 @@ impl ClusterClient {
         execute_physical_plan::<PhysicalPlanNode>(url, &settings, plan, &codec, self.session.clone(), config).await
     }
 
-    /// Words a job's failure as our error. It fails itself if the cluster is gone, which is then the thing to report.
+    /// Turns a job's failure into our error. If the cluster is gone, this function fails instead, since that is then
+    /// the thing to report.
     async fn explain(&self, error: &DataFusionError) -> Result<Error> {
         self.address
             .wait_for(1, &self.secret)

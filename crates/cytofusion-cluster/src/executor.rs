@@ -100,7 +100,7 @@ async fn serve_rows(
     server.serve_with_shutdown(address, shutdown.recv()).await.map_err(BallistaError::TonicError)
 }
 
-/// Rows wait in this folder, which others on the machine must not read.
+/// Makes the temporary folder in which tasks leave their rows. Other users of the machine must not read it.
 fn private_folder() -> std::io::Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]

@@ -16,13 +16,14 @@ use tonic::{Request, Status};
 
 const VARIABLE: &str = "CYTOFUSION_CLUSTER_SECRET";
 
-/// Within the user's home.
+/// The path of the secret's file, within the user's home folder.
 const FILE: &str = ".config/cytofusion/cluster-secret";
 
 #[derive(Clone, Debug)]
 pub(crate) struct ClusterSecret(hmac::Key);
 
-/// It travels as the user agent, the one header that Ballista lets us set on all its connections.
+/// The token that a scheduler and its executors ask of every request. It travels as the user agent, the one header that
+/// Ballista lets us set on all its connections.
 #[derive(Clone, PartialEq)]
 pub(crate) struct ClusterPass(String);
 
@@ -44,7 +45,8 @@ impl ClusterSecret {
         Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, text.trim().as_bytes())))
     }
 
-    /// The answer to a `challenge`, by the scheduler of this `id`. The `port` keeps another from relaying it.
+    /// The answer to a `challenge`, by which the scheduler of this `id` proves that it knows the secret. The `port` is
+    /// signed too, so that a listener on another port cannot relay the answer.
     pub fn proof(&self, challenge: &str, id: &str, port: u16) -> String {
         self.sign(&format!("proof {port} {id} {challenge}"))
     }
@@ -97,7 +99,8 @@ fn hexadecimal(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Processes that start together all end up with the first one's file.
+/// Reads the secret's file, and first makes it if there is none. Processes that start together all end up with the
+/// first one's file.
 fn read_or_make(path: &Path) -> Result<String> {
     if !path.exists() {
         let secret = random_text()?;

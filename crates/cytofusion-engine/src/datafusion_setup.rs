@@ -13,7 +13,7 @@ use url::Url;
 
 use crate::error::to_datafusion;
 
-/// What a process takes before any query, and batches on their way, which DataFusion does not count.
+/// The memory that DataFusion does not count: what a process takes before any query, and batches between operators.
 const UNCOUNTED_BYTES: u64 = 100_000_000;
 
 /// The settings of a session whose queries use `threads` partitions.
@@ -48,7 +48,7 @@ pub fn context_with(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> SessionC
     context_of(state_with(config, runtime))
 }
 
-/// DataFusion's own features, and our dialect.
+/// A builder of session state that has DataFusion's default features and our dialect.
 pub(crate) fn state_with(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> SessionStateBuilder {
     crate::dialect::install(
         SessionStateBuilder::new().with_config(config).with_runtime_env(runtime).with_default_features(),

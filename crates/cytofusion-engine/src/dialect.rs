@@ -40,7 +40,7 @@ pub use self::time_zones::named_zone;
 pub(crate) fn install(mut session: SessionStateBuilder) -> SessionStateBuilder {
     session.expr_planners().get_or_insert_default().insert(0, Arc::new(operators::Operators));
     session.scalar_functions().get_or_insert_default().extend(kernels::all());
-    // The casts that DataFusion adds itself are not the user's, so ours come first.
+    // Our rule comes first, so that it does not take the casts that DataFusion's rules add for the user's.
     let mut rules = Analyzer::new().rules;
     rules.insert(0, Arc::new(Mending));
     session.with_analyzer_rules(rules)

@@ -17,7 +17,8 @@ use crate::conditions::where_predicate::WherePredicate;
 use cytofusion_analysis::cells::without_mis_segmented;
 use cytofusion_analysis::design::named_columns;
 
-/// Queries keep the wells of so many interleaved rows, at two bytes each, or of fewer under a low memory limit.
+/// The most rows of interleaved wells for which queries remember each row's well, at two bytes a row. A low memory
+/// limit allows fewer.
 const MAX_ROW_WELLS: usize = 32 << 20;
 
 /// A screen, and what another process needs to open it too.

@@ -1,8 +1,8 @@
 //! The DataFusion operators through which cells are read, on one machine or on many.
 //!
-//! `CellScanExec` gives the rows of the table `cells`, and `WellAggregateExec` aggregates them. `TaskExec` carries out [`Assignment`]s. Most are one
-//! unit: a plate, or the plates that share row groups. A unit's features are cut into blocks, which run on all
-//! threads and come back in order.
+//! `CellScanExec` gives the rows of the table `cells`, and `WellAggregateExec` aggregates them. `TaskExec` carries out
+//! [`Assignment`]s, most of which cover one unit. A *unit* is a plate, or several plates that are read together because
+//! they share row groups. A unit's features are cut into *blocks*, which run on all threads and come back in order.
 
 mod assignment;
 mod block;

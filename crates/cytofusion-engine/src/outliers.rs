@@ -1,4 +1,6 @@
 //! Each cell's outlier score, for `outlier_scores()` in SQL and for `sample --unusual`.
+//!
+//! The score uses only a sample of the features, which are called the *probes*.
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -64,7 +64,7 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
         }
         let features = features_of(&job)?;
         if cluster.is_some() {
-            // Executors find the percentiles of the controls there.
+            // Executors find the percentiles of the controls in the saved metadata cache.
             transaction.save_cache(true)?;
         }
         config.dose.iter().try_for_each(|column| Doses::read(&job.design.wells, column).map(drop))?;
@@ -93,7 +93,8 @@ pub fn run(config: &Config, context: &RunContext) -> Result<Summary> {
     Ok(summary)
 }
 
-/// The plates that are made from their originals. Those that have no place in the tables are shelved.
+/// The *kept* plates, which cannot be read and so are made from their stored files. Any that is wholly excluded, or was
+/// only scored, is *shelved* instead: it stays stored, but has no rows in the tables.
 fn kept_plates(job: &Job, transaction: &Transaction, status: &mut PlateStatus) -> Result<Kept> {
     let mut kept = Kept::new(job, transaction, &status.kept())?;
     kept.settle_conflicts(job, status)?;

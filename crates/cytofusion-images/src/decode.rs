@@ -14,7 +14,7 @@ use tiff::tags::{ByteOrder, PhotometricInterpretation, Tag};
 use crate::ome;
 use crate::plane::Plane;
 
-/// The XML of a whole plate in one OME-TIFF takes tens of megabytes.
+/// The longest description of a TIFF that is read. The XML of a whole plate in one OME-TIFF takes tens of megabytes.
 const MAX_DESCRIPTION_BYTES: usize = 256 << 20;
 
 /// 8-bit values are spread over 16 bits, so that 255 becomes 65,535.
@@ -136,7 +136,7 @@ fn as_floats(decoded: DecodingResult) -> Vec<f32> {
     }
 }
 
-/// Has the current page pass for grey when it is next sought.
+/// Makes the current page, which has a palette, read as greyscale the next time that the decoder seeks it.
 ///
 /// The decoder refuses palettes. In microscopy a palette only tints the values, which are the measured ones.
 fn disguise_palette(decoder: &mut Decoder<Patched>) -> Result<(), DecodeError> {

@@ -1,11 +1,12 @@
 //! The pixels of one channel of one field.
 
-/// Values are kept as they were measured, since those of signed and floating-point images have no fixed scale.
+/// One channel of one imaging field. Values are not stretched to a common range, since signed and floating-point images
+/// have no fixed scale.
 #[derive(Debug, Default)]
 pub(crate) struct Plane {
     pub width: u32,
     pub height: u32,
-    /// Row by row.
+    /// The pixels' values, row by row.
     pub values: Vec<f32>,
     /// Whether the values are whole numbers from 0 to 65,535, as a camera's are.
     pub is_16_bit: bool,

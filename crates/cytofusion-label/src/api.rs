@@ -92,7 +92,8 @@ impl Api {
         })
     }
 
-    /// `place` is a cell's number, and then for a thumbnail its width: `17/96`.
+    /// The pixels of a cell's thumbnail, or of its whole image. `place` is the cell's number, and then for a thumbnail
+    /// its width: `17/96`.
     pub fn pixels(&self, place: &str, is_whole: bool) -> Result<Vec<u8>> {
         let mut numbers = place.split('/').map(|number| number.parse().unwrap_or(usize::MAX));
         let (_, location) = self.cell(numbers.next().unwrap_or(usize::MAX))?;

@@ -131,7 +131,7 @@ impl LabelStore {
     }
 }
 
-/// A file that is not there yet is empty.
+/// The bytes of a file. A file that is not there yet counts as empty.
 fn contents(path: &Path) -> Result<Vec<u8>> {
     match std::fs::read(path) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Vec::new()),
@@ -139,7 +139,8 @@ fn contents(path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-/// The lock is on a file beside the labels, which are themselves replaced at every change.
+/// Locks the labels against other pages. The lock is on a file beside them, since their own file is replaced at every
+/// change.
 fn lock(labels: &Path) -> Result<Box<dyn Lock>> {
     let path = labels.with_file_name(format!(".{}.lock", labels.file_name().unwrap_or_default().display()));
     storage::of(&path)?.lock(&path)?.ok_or_else(|| {

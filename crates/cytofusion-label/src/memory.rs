@@ -10,7 +10,7 @@ use serde_json::Value;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Memory {
-    /// In the order of their keys.
+    /// The names of the classes, in the order of the page's keyboard keys.
     pub classes: Vec<String>,
     /// The page's own record of colours, contrast and width.
     pub display: Value,

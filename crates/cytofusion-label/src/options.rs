@@ -22,7 +22,7 @@ pub struct LabelOptions {
     pub max_rules: usize,
 }
 
-/// The ways to cells that may show a new phenotype.
+/// The ways to find cells that may show a new phenotype.
 pub struct Finder {
     /// Draws the cells that are least like the controls.
     pub unusual: Box<UnusualDraw>,
@@ -34,8 +34,8 @@ type UnusualDraw = dyn Fn(&Cells, &Draw) -> Result<Vec<Cell>> + Send + Sync;
 
 /// A treatment that changed the cells.
 pub struct Hit {
-    /// Its name in the results.
+    /// The treatment's name in the results.
     pub name: String,
-    /// Its places among the screen's wells, ascending.
+    /// The treatment's wells, as ascending places among the screen's wells.
     pub wells: Vec<u32>,
 }

@@ -141,7 +141,7 @@ impl LabelSession {
         Some(&self.model.as_ref()?.classes[class])
     }
 
-    /// The most unusual cells of the screen, or of the hit at this place.
+    /// Draws the most unusual cells of the screen, or of one `hit`, which is a place among the finder's hits.
     pub fn draw_unusual(&self, hit: Option<usize>, count: usize) -> Result<Vec<Drawn>> {
         let wells =
             hit.map(|hit| self.finder.hits.get(hit).ok_or_else(|| Error::usage("there is no such hit"))).transpose()?;

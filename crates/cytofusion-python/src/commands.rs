@@ -51,7 +51,7 @@ impl Call<'_> {
 pub struct Returned {
     tables: BTreeMap<&'static str, PyTable>,
     results: Option<PyResults>,
-    /// As JSON.
+    /// The command's other findings, as JSON.
     facts: Option<String>,
     warnings: Vec<String>,
 }
@@ -76,7 +76,7 @@ impl Returned {
 struct Function {
     work: fn(&Call) -> Result<Returned>,
     command: Command,
-    /// Its settings beside those of [`Config`].
+    /// A description of each group of settings that the function takes besides those of [`Config`].
     options: Vec<fn(Command) -> Vec<Value>>,
 }
 

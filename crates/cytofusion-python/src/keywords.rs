@@ -10,7 +10,8 @@ use serde_json::{Number, Value, json};
 
 use crate::table::PyTable;
 
-/// These say how the command line reports its outcome. A function returns it.
+/// The settings that only say how the command line reports its outcome. A Python function returns its outcome, and so
+/// does not take them.
 const OF_THE_COMMAND_LINE: [&str; 2] = ["summary", "log-format"];
 
 /// A path or a data frame.
@@ -29,7 +30,8 @@ impl From<&PathOrFrame> for Input {
     }
 }
 
-/// One value of a setting. The first that fits is taken: NumPy's texts would pass for numbers, and integers for floats.
+/// One value of a setting. The first variant that fits is taken, so their order matters: NumPy's texts would pass for
+/// numbers, and integers for floats.
 #[derive(FromPyObject)]
 enum KeywordValue {
     Text(PathBuf),
@@ -70,7 +72,7 @@ pub struct Arguments {
     pub table: Option<String>,
     /// Whether an export is of single cells.
     pub of_cells: bool,
-    /// Whether those cells are returned as well as written.
+    /// Whether the exported cells are returned as well as written.
     pub read_back: bool,
     /// Whether an evaluation also leaves out each class in turn.
     pub left_out: bool,

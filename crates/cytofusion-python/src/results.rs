@@ -47,7 +47,7 @@ impl PyResults {
         self.open.inputs().map_err(raised)
     }
 
-    /// As JSON.
+    /// The settings that the results were made with, as JSON.
     #[getter]
     fn settings(&self) -> PyResult<String> {
         Ok(self.open.config().map_err(raised)?.to_json().to_string())

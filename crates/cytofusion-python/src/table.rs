@@ -62,7 +62,7 @@ impl PyTable {
         Ok(Self { schema, first, rest: Mutex::new(Some((rows, cancellation))), start: Some(Box::new(start)) })
     }
 
-    /// Never an empty list, so that the columns are known.
+    /// The batches that are held in memory. There is always at least one, so that the columns are known.
     pub fn kept(&self) -> Vec<RecordBatch> {
         if self.first.is_empty() { vec![RecordBatch::new_empty(self.schema.clone())] } else { self.first.clone() }
     }
@@ -101,7 +101,7 @@ impl PyTable {
         self.schema.fields().iter().map(|field| field.name().clone()).collect()
     }
 
-    /// `None` for an answer that streams.
+    /// The number of rows, or `None` for an answer that streams.
     #[getter]
     fn row_count(&self) -> Option<usize> {
         self.start.is_none().then(|| self.first.iter().map(RecordBatch::num_rows).sum())

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use crate::errors::raised;
 
 const TICK: Duration = Duration::from_millis(50);
-/// As much as a program's main thread has.
+/// The size of the worker thread's stack, which is as much as a program's main thread has.
 const STACK_BYTES: usize = 8 << 20;
 
 /// What the waiting thread knows of the work.

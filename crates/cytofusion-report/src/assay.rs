@@ -10,7 +10,8 @@ use crate::columns::{columns_of, if_there};
 const MAX_CURVES: usize = 1000;
 const MAX_READOUT_ROWS: usize = 5000;
 
-/// Each table by its name in the page, and a note on each limit.
+/// Queries the tables of the assay. Returns each under its name in the page, and a note for each limit that cut rows
+/// off.
 pub(crate) async fn gather(
     context: &SessionContext,
     shows_profiles: bool,

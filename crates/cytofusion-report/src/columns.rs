@@ -16,7 +16,8 @@ pub(crate) async fn query(context: &SessionContext, sql: &str) -> Result<RecordB
     rows(context.sql(sql).await).await
 }
 
-/// Those of `wanted` that `table` has. Some depend on the settings, and `score` also writes over results of format 1.
+/// The columns among `wanted` that `table` has. Some columns depend on the settings, and `score` also writes the report
+/// over results of format 1, which have fewer.
 pub(crate) async fn columns_of<'a>(context: &SessionContext, table: &str, wanted: &[&'a str]) -> Vec<&'a str> {
     let Ok(table) = context.table_provider(table).await else { return Vec::new() };
     wanted.iter().copied().filter(|name| table.schema().index_of(name).is_ok()).collect()

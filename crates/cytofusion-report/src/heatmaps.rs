@@ -67,7 +67,8 @@ pub(crate) async fn gather(context: &SessionContext, settings: &Value) -> Result
     Ok((object([("wells", table(&wells)?), ("layers", layers.into())]), left_out))
 }
 
-/// The columns of the plate map that tell most about a well: those that the settings name, and then by their names.
+/// The columns of the plate map that tell most about a well: first those that the settings name, then those with a word
+/// such as `compound` or `dose` in their name.
 fn telling<'a>(names: impl Iterator<Item = &'a String>, settings: &Value) -> Vec<&'a String> {
     const WORDS: [&str; 9] = ["compound", "drug", "gene", "treat", "pert", "sirna", "sample", "conc", "dose"];
     let named = ["treatment", "reagent", "dose", "controls"].map(|name| settings[name].to_string().to_lowercase());

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 /// Shortens the paths in messages and settings.
 pub struct Paths {
-    /// The folders that the results are known to name, the longest first. A name with spaces can be told only so.
+    /// The folders that the results are known to name, the longest first. A folder with spaces in its name can be
+    /// recognised only from this list.
     folders: Vec<String>,
 }
 

@@ -18,7 +18,7 @@ const MAX_HITS: usize = 20;
 const CELLS_SHOWN: usize = 6;
 const WIDTH: usize = 96;
 
-/// A hit's wells on one plate, that plate's controls, and what it moved.
+/// What is pictured of one hit: its wells on one plate, that plate's controls, and the features that it moved.
 struct Subject {
     treatment: String,
     plate: String,
@@ -26,7 +26,8 @@ struct Subject {
     shifts: Vec<Shift>,
 }
 
-/// Null without `--images`. The tables are sound without pictures, so what keeps those from being made is a warning.
+/// The pictures as JSON, or null without `--images`. The tables are valid without pictures, so a failure to make them
+/// is only a warning.
 pub(crate) async fn gather(results: &PendingResults) -> Result<(Value, Vec<Warning>)> {
     let Some(folder) = results.settings["images"].as_str() else { return Ok((Value::Null, Vec::new())) };
     if !has_cells(&results.context) {

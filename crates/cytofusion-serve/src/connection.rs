@@ -50,7 +50,7 @@ pub(crate) async fn serve_client(
     }
 }
 
-/// Ends when the client has gone. It looks only at times, since messages that wait keep the socket readable.
+/// Returns when the client has gone. It polls the socket at intervals, since unread messages keep the socket readable.
 async fn departure(socket: &TcpStream) {
     loop {
         sleep(Duration::from_millis(200)).await;

@@ -70,7 +70,7 @@ impl Bounded {
     }
 }
 
-/// Times and intervals in nanoseconds, and NULL as NaN.
+/// Converts `values` to doubles, with times and intervals in nanoseconds and NULL as NaN.
 fn as_numbers(values: &ArrayRef) -> Result<Vec<f64>> {
     const DAY: f64 = 86_400e9;
     if let Some(intervals) = values.as_primitive_opt::<IntervalMonthDayNanoType>() {

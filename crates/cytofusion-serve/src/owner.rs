@@ -2,7 +2,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-/// Linux lists every TCP socket of the machine with its owner. Other systems do not, and there nobody is the owner.
+/// Whether the sockets of `client` and `server` belong to the same account. Linux lists every TCP socket of the machine
+/// with its owner. Other systems do not, and there the answer is always false.
 pub(crate) fn is_owner(client: SocketAddr, server: SocketAddr) -> bool {
     // Java reaches an IPv4 address through an IPv6 socket.
     let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default());
@@ -25,7 +26,8 @@ pub(crate) fn is_owner(client: SocketAddr, server: SocketAddr) -> bool {
         && owner(client, server).is_some_and(|user| Some(user) == owner(server, client))
 }
 
-/// The table has an address as words of four bytes in the processor's order, then a colon and the port.
+/// The ways in which Linux's tables of sockets may write `address`: words of four bytes in the processor's order, then
+/// a colon and the port.
 fn spellings(address: SocketAddr) -> Vec<String> {
     let spelled = |octets: &[u8]| {
         let words = octets.as_chunks().0.iter().map(|&word| format!("{:08X}", u32::from_ne_bytes(word)));

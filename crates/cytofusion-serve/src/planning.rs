@@ -32,7 +32,7 @@ pub(crate) struct Planned {
     pub schema: SchemaRef,
 }
 
-/// Those of a client's settings that change a plan.
+/// The settings of a client that change how its queries are planned.
 pub(crate) struct PlanSettings {
     pub zone: String,
     /// The names and values of the settings that switch rules off.
@@ -84,7 +84,8 @@ pub(crate) async fn plan(
     Ok(Planned { state, plan, parameters, schema })
 }
 
-/// Only analysis settles a column's type: a union of 1 and 2.5 looks like integers until then.
+/// The schema in which the answer to `plan` is sent. Only DataFusion's analysis settles a column's type: a union of 1
+/// and 2.5 looks like integers until then.
 fn answer_schema(plan: &LogicalPlan, parameters: &[DataType], state: &SessionState) -> PlanResult<SchemaRef> {
     let nulls = parameters.iter().map(ScalarValue::try_new_null).collect::<PlanResult<Vec<_>>>()?;
     let bound = if nulls.is_empty() { Ok(plan.clone()) } else { plan.clone().with_param_values(nulls) };

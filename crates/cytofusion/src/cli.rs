@@ -59,7 +59,7 @@ enum AnyCommand {
     },
 }
 
-/// Refuses the settings that a command hides, rather than ignore them.
+/// Parses the command line. A setting that the command hides is refused, rather than ignored.
 fn parse(arguments: impl IntoIterator<Item = OsString>) -> Cli {
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     let mut cli = Cli::command();
@@ -84,7 +84,8 @@ fn parse(arguments: impl IntoIterator<Item = OsString>) -> Cli {
 /// It takes over the process's signals, and may end the process.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     crate::silence_decoders();
-    // Without this thread, they are compiled when they are first needed.
+    // The patterns of known names are compiled in the background. If the thread cannot start, they are compiled when
+    // they are first needed.
     _ = std::thread::Builder::new().spawn(cytofusion_io::compile_known_names);
     let outcome = match parse(arguments).command {
         AnyCommand::Run(run) => run.execute(),

@@ -38,7 +38,7 @@ impl Context {
         self
     }
 
-    /// The settings that it was made with.
+    /// The settings that the context was made with.
     pub fn config(&self) -> &Config {
         &self.config
     }

@@ -64,7 +64,7 @@ impl Context {
 }
 
 impl Results {
-    /// The settings with which their cells can be read again from any folder.
+    /// The settings with which the cells of these results can be read again, from any working folder.
     pub fn config_of_cells(&self) -> Result<Config> {
         let sources = self
             .snapshot

@@ -22,7 +22,7 @@ const TABLE_ROWS: usize = 10_000;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// CSV for spreadsheets is held back for this long, in case it needs a byte-order mark.
+/// Up to this many bytes of CSV for spreadsheets are held back, in case the text needs a byte-order mark.
 const HELD_BYTES: usize = 8 << 20;
 
 cytofusion_core::choices! {
@@ -129,7 +129,7 @@ impl<W: Write> Write for Marked<W> {
 }
 
 fn csv(mut rows: Rows, out: impl Write, escape: fn(&str) -> Cow<str>) -> WriteResult {
-    // The first rows come first, so that a query that fails at once writes nothing.
+    // The first batch is fetched before the header is written, so that a query that fails at once writes nothing.
     let first = rows.next().transpose()?;
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(rows.schema().fields().iter().map(|field| escape(field.name()).into_owned()))?;

@@ -76,7 +76,8 @@ impl Context {
         self.with_source(results, open_dose_table, |source| curves_of_wells(source, &self.config, &self.resources))
     }
 
-    /// `named` are the columns that a table of wells must not take for features.
+    /// Does `work` on the `results`, or else on the context's cells as a table of wells. `named` are the columns that
+    /// such a table must not take for features.
     fn with_wells<'a, T: Send>(
         &self,
         results: Option<&Results>,

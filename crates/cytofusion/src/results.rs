@@ -16,7 +16,7 @@ use crate::session::Session;
 /// The results of one whole run. On a disk they stay readable while this lives, whatever later runs publish.
 pub struct Results {
     pub(crate) snapshot: Arc<Snapshot>,
-    /// Has the threads of the context that opened them, and none of its inputs.
+    /// A context with the threads of the one that opened the results, and none of its inputs.
     pub(crate) context: Context,
     session: OnceLock<Result<Session>>,
 }
@@ -35,7 +35,8 @@ impl Context {
         Ok(Results { snapshot, context, session: OnceLock::new() })
     }
 
-    /// Refuses a `path`, given with `flag`, that is an input of these settings or of `results`, or a file of any results.
+    /// Refuses a `path`, given with `flag`, that is an input of these settings or of `results`, or a file of any
+    /// results.
     pub fn check_output(&self, flag: &str, path: &Path, results: Option<&Results>) -> Result<()> {
         check_output(flag, path, &self.config, &results.map(Results::inputs).transpose()?.unwrap_or_default())
     }
@@ -66,29 +67,29 @@ impl Results {
         has_results(folder.as_ref())
     }
 
-    /// The folder that holds them.
+    /// The folder that holds the results.
     pub fn folder(&self) -> &Path {
         self.snapshot.folder()
     }
 
-    /// The settings that they were made with.
+    /// The settings that the results were made with.
     pub fn config(&self) -> Result<Config> {
         Config::from_json(&self.snapshot.manifest.settings)
     }
 
-    /// The files that they were made from: the cells, the plate map and the rules.
+    /// The files that the results were made from: the cells, the plate map and the rules.
     pub fn inputs(&self) -> Result<Vec<PathBuf>> {
         let config = self.config()?;
         let cells = self.snapshot.manifest.inputs.iter().map(|input| PathBuf::from(&input.path));
         Ok(cells.chain(config.platemap.map(|map| map.path().into())).chain(config.rules).collect())
     }
 
-    /// The warnings of their last run, and one more if some plates are not up to date.
+    /// The warnings of the run that made the results, and one more if some plates are not up to date.
     pub fn warnings(&self) -> Vec<Warning> {
         [self.snapshot.manifest.warnings.clone(), self.snapshot.warnings()].concat()
     }
 
-    /// The names of their tables, sorted.
+    /// The names of the result tables, sorted.
     pub fn table_names(&self) -> Vec<String> {
         self.snapshot.files().names().map(String::from).collect()
     }
@@ -107,7 +108,7 @@ impl Results {
         Ok(format!("SELECT * FROM \"{}\"", name.replace('"', "\"\"")))
     }
 
-    /// Carries out one SQL statement on their tables.
+    /// Carries out one SQL statement on the result tables.
     pub fn sql(&self, statement: &str) -> Result<Rows> {
         self.session()?.sql(statement)
     }

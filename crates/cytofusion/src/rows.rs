@@ -25,7 +25,8 @@ pub struct Rows {
 struct RunningQuery {
     /// `Ok(None)` marks the end, so that a task that dies cannot pass for a short answer.
     receiver: mpsc::Receiver<Result<Option<RecordBatch>>>,
-    /// The batches that the task may still send. The channel is the standard one, on which any thread may wait.
+    /// A permit for each batch that the task may still send. The channel itself is the standard library's unbounded
+    /// one, on which any thread may wait.
     room: Arc<Semaphore>,
     has_ended: bool,
     _stop: Box<dyn Send>,

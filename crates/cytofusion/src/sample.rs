@@ -102,7 +102,7 @@ fn drawn_rows(cells: &Cells, draw: &Draw) -> Result<RecordBatch> {
     cells.describe(&drawn, vec![("predicted", Arc::new(classes)), ("margin", Arc::new(margins))])
 }
 
-/// The most unusual first.
+/// The rows that describe the most unusual cells, the highest outlier score first.
 fn unusual_rows(cells: &Cells, draw: &Draw, model: &OutlierModel) -> Result<RecordBatch> {
     let ranked = model.draw_unusual(cells, draw)?.into_iter().enumerate();
     let (ranks, (drawn, scores)): (Vec<usize>, (Vec<_>, Vec<f64>)) =

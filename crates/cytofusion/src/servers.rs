@@ -16,8 +16,8 @@ use itertools::{Itertools, izip};
 use crate::context::Context;
 use crate::results::Results;
 
-/// What is usual takes a pass over the cells to learn. Up to this size that is done while the labelling page opens;
-/// a larger screen waits until unusual cells are asked for.
+/// The most cells for which the outlier model is fitted while the labelling page opens. The fit takes a pass over the
+/// cells, so a larger screen waits until unusual cells are asked for.
 const MAX_CELLS_LEARNED_AHEAD: u64 = 20_000_000;
 
 impl Context {

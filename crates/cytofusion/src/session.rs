@@ -42,7 +42,7 @@ impl Session {
         session
     }
 
-    /// What is odd about its results, and about as much of its cells as has been read so far.
+    /// The warnings about the session's results, and about the cells that have been read so far.
     pub fn warnings(&self) -> Vec<Warning> {
         self.tables.warnings()
     }

@@ -16,14 +16,15 @@ use self::cells::SheetColumn;
 pub(crate) use self::sheets::OutputSheet;
 use crate::results::Results;
 
-/// What a sheet holds beneath its header.
+/// The most rows that a sheet holds beneath its header.
 const MAX_ROWS: usize = 1_048_575;
 
 /// The most characters of a sheet's name, and the widest that a column is made.
 const MAX_NAME: usize = 31;
 const MAX_WIDTH: usize = 60;
 
-/// Writes `sheets`, with the plates of `grids_of` before the last, and returns their names.
+/// Writes `sheets` to a workbook, and returns the names of all its sheets. With `grids_of`, a sheet that lays out the
+/// plates of those results goes before the last.
 ///
 /// Each row goes to a temporary file when the next is begun, so a sheet must be written from the top down.
 pub(crate) fn write(sheets: &[OutputSheet], grids_of: Option<&Results>, path: &Path) -> Result<Vec<String>> {

@@ -25,7 +25,8 @@ pub(crate) fn class_of(model: &Model, cells: &Schema) -> OwnResult<Expr> {
     Ok(ClassOf::function(model.name.clone(), model.text()).call(model.features.iter().map(column).try_collect()?))
 }
 
-/// A model as a function of its features. It is kept as text, in which form it is compared and sent to executors.
+/// A model as a SQL function of its features. The model is held as text, in which form it is compared and sent to
+/// executors.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ClassOf {
     name: String,

@@ -34,7 +34,7 @@ pub(crate) fn is_called_in(expr: &Expr) -> bool {
     expr.exists(|part| Ok(arguments(part).is_some())).unwrap_or(false)
 }
 
-/// For each call that was worked out, each well's percentile by its bits.
+/// For each call of `control_percentile` that was worked out, each well's percentile as the bits of an `f64`.
 #[derive(Debug, Default)]
 pub(crate) struct Thresholds(Vec<Vec<Option<u64>>>);
 
@@ -60,7 +60,7 @@ impl<'a> ControlPercentiles<'a> {
         Self { design, cache, forgives_plates, known: HashMap::new(), thresholds: Thresholds::default() }
     }
 
-    /// Replaces each call in an expression on the table `cells`.
+    /// Replaces each call of `control_percentile` in an expression on the table `cells` by a look-up of its result.
     pub fn fill_in(&mut self, expr: Expr) -> Result<Expr> {
         let replace = |part: Expr| match arguments(&part) {
             Some((value, percent)) => {
@@ -71,7 +71,8 @@ impl<'a> ControlPercentiles<'a> {
         Ok(expr.transform_up(replace).map_err(cannot_apply)?.data)
     }
 
-    /// What stands for one call. `value` is on the table `cells`, and `keys` give a row's plate and well.
+    /// The expression that replaces one call of `control_percentile`. `value` is an expression on the table `cells`,
+    /// and `keys` give a row's plate and well.
     pub fn call(&mut self, value: &Expr, percent: &Expr, keys: [Expr; 2]) -> Result<Expr> {
         let arguments = [value.clone(), percent.clone()];
         if !self.known.contains_key(&arguments) {
@@ -140,7 +141,7 @@ fn plan(value: &Expr, all: &CellColumns) -> Result<(CellColumns, Arc<dyn Physica
     Ok((columns, evaluated.map_err(cannot_apply)?))
 }
 
-/// The values of the kept cells in the ascending `wells`.
+/// Evaluates `value` for the cells of the ascending `wells` that pass the screen's filter. NULLs are left out.
 fn values_in(design: &Design, wells: &[usize], columns: &CellColumns, value: &dyn PhysicalExpr) -> Result<Vec<f64>> {
     let screen = &design.screen;
     let mut values = Vec::new();

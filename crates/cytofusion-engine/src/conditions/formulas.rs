@@ -20,7 +20,7 @@ use super::predicate::Predicate;
 #[derive(Clone)]
 pub(crate) struct Formula {
     pub name: String,
-    /// A double that is finite or NULL; for a gate, a truth value.
+    /// The formula's expression. It gives a double that is finite or NULL, or for a gate a truth value.
     pub expr: Expr,
     pub is_gate: bool,
     /// The flag and its text, for messages.
@@ -40,7 +40,8 @@ impl Formula {
         Self::each(config, cells, models).into_iter().collect()
     }
 
-    /// Like [`Self::all`], but a formula that is refused leaves those that do not use it.
+    /// Like [`Self::all`], but with an outcome for each formula. A refused formula fails only itself and the formulas
+    /// that use it.
     pub fn each(config: &Config, cells: &Schema, models: &[Model]) -> Vec<Result<Self>> {
         let typed = config
             .derive
@@ -124,7 +125,8 @@ impl Formula {
 }
 
 impl Names {
-    /// Counts are taken as fractions, so that the ratio of two is not rounded down.
+    /// The names of the columns of `cells`. Integers are cast to doubles, so that the ratio of two counts is not
+    /// rounded down.
     fn of(cells: &Schema) -> Self {
         let mut names = Self { fields: Vec::new(), meanings: HashMap::new() };
         for field in cells.fields() {
@@ -141,7 +143,7 @@ impl Names {
         names
     }
 
-    /// A name that is there already keeps its meaning.
+    /// Makes `name` stand for `meaning`, unless the name is taken already.
     fn add(&mut self, name: &str, data_type: DataType, meaning: Expr) {
         if self.fields.iter().all(|field| field.name() != name) {
             self.fields.push(Field::new(name, data_type, true));

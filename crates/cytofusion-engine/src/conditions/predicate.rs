@@ -109,7 +109,7 @@ impl Predicate {
         self.bind_resolved(self.resolve(schema, table)?.1, schema)
     }
 
-    /// The same for the `logical` expression that [`Self::resolve`] gave, or one that was made of it.
+    /// Like `bind`, for a `logical` expression that [`Self::resolve`] gave, or that was made from such an expression.
     pub fn bind_resolved(&self, logical: LogicalExpr, schema: &Schema) -> Result<BoundPredicate> {
         let mut columns = Vec::new();
         let _ = logical.apply(|part| {

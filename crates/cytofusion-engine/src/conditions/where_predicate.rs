@@ -29,7 +29,8 @@ impl WherePredicate {
         Self::of(&all, predicate, predicate.resolve(&all.schema, TABLE)?.1, Thresholds::default())
     }
 
-    /// Like [`Self::new`], for a condition that may call `control_percentile`. That goes by all the controls' cells.
+    /// Like [`Self::new`], for a condition that may call `control_percentile`. The percentile is taken over all the
+    /// controls' cells, before the condition drops any.
     pub fn with_controls(screen: &Arc<Screen>, predicate: &Predicate, inputs: &Inputs) -> Result<Self> {
         let all = CellColumns::of(screen);
         let (_, logical) = predicate.resolve(&all.schema, TABLE)?;

@@ -1,6 +1,6 @@
 //! PostgreSQL's patterns for times, as the `%` codes that DataFusion takes.
 
-/// A pattern comes before those that it starts with.
+/// Each of PostgreSQL's patterns with its `%` code. The first match is used, so `DDD` must come before `DD`.
 const PATTERNS: [(&str, &str); 32] = [
     (".US", "%.6f"),
     (".MS", "%.3f"),
@@ -36,7 +36,8 @@ const PATTERNS: [(&str, &str); 32] = [
     ("TZH:TZM", "%:z"),
 ];
 
-/// Fails with the rest of the pattern from the first part that is not known.
+/// Translates a PostgreSQL `pattern` into `%` codes. The error is the rest of the pattern, from the first part that is
+/// not known.
 pub(super) fn time_format(pattern: &str) -> Result<String, String> {
     let mut format = String::new();
     let mut rest = pattern;

@@ -47,7 +47,7 @@ pub(super) fn mend_filter(mut expr: Expr) -> Result<Transformed<Expr>> {
 fn may_fail(expr: &Expr) -> bool {
     use Operator::*;
     let is_safe = |part: &Expr| match part {
-        // Those of integers, which can overflow, have become functions by now.
+        // Arithmetic on integers, which can overflow, has become function calls by now.
         Expr::BinaryExpr(operation) => {
             matches!(operation.op, Plus | Minus | Multiply | Eq | NotEq | Lt | LtEq | Gt | GtEq | And | Or)
         }

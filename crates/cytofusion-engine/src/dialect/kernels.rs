@@ -25,11 +25,11 @@ pub(super) enum Kernel {
     RoundToEven,
     /// Halves go away from zero, as those of a `numeric` do, at some number of decimal places.
     RoundDecimal,
-    /// `10`, where DataFusion writes `10.0`.
+    /// Writes a float as PostgreSQL does: `10`, where DataFusion writes `10.0`.
     FloatText,
 }
 
-/// Executors find functions by their names.
+/// Every kernel as a function to register with a session, since executors find functions by their names.
 pub(super) fn all() -> impl Iterator<Item = Arc<ScalarUDF>> {
     use Kernel::*;
     [Add, Subtract, Multiply, ScaleInterval, RoundToEven, RoundDecimal, FloatText]
@@ -60,7 +60,7 @@ impl ScalarUDFImpl for Kernel {
         }
     }
 
-    /// A column is named as it was typed.
+    /// Names a scaled interval's column `a * b`, as the user typed it.
     fn schema_name(&self, arguments: &[Expr]) -> Result<String> {
         let names: Vec<String> = arguments.iter().map(|argument| argument.schema_name().to_string()).collect();
         Ok(if *self == Self::ScaleInterval {
@@ -119,7 +119,8 @@ impl ScalarUDFImpl for Kernel {
     }
 }
 
-/// The fraction of a month becomes days, at 30 to the month, and that of a day becomes time.
+/// Multiplies an interval by `factor`. A fraction of a month becomes days, at 30 to the month, and a fraction of a day
+/// becomes time.
 fn scaled(interval: IntervalMonthDayNano, factor: f64) -> IntervalMonthDayNano {
     let months = f64::from(interval.months) * factor;
     let days = f64::from(interval.days) * factor + 30.0 * months.fract();
@@ -134,7 +135,8 @@ fn round_decimal(number: f64, places: f64) -> f64 {
     if scaled.abs() < 1e15 { scaled.round() / scale + 0.0 } else { number }
 }
 
-/// The shortest digits, with an exponent below 0.0001 and from `digits` digits on.
+/// Writes a float with the fewest digits that identify it. A number below 0.0001, or with more than `digits` digits
+/// before the point, gets an exponent.
 fn float_text(number: impl std::fmt::Display + std::fmt::LowerExp, digits: i32) -> String {
     let scientific = format!("{number:e}");
     match scientific.split_once('e').and_then(|(start, exponent)| Some((start, exponent.parse::<i32>().ok()?))) {

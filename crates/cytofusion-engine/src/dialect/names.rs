@@ -26,7 +26,7 @@ impl VisitorMut for NameTwins {
     }
 }
 
-/// DataFusion leaves casts out of a column's name.
+/// The text of `expr` without its casts, which DataFusion leaves out of a column's name.
 fn without_casts(mut expr: Expr) -> String {
     let _ = visit_expressions_mut(&mut expr, |expr| {
         match expr {

@@ -12,7 +12,7 @@ use datafusion::logical_expr::{BinaryExpr, Cast, Expr, Operator, TryCast, lit};
 use super::kernels::Kernel;
 use super::scope::{Number, Scope};
 
-/// What DataFusion makes of `NUMERIC`. It would turn a small p-value into zero.
+/// The type that DataFusion gives `NUMERIC` without a precision. A cast to it would turn a small p-value into zero.
 const BARE_NUMERIC: DataType = DataType::Decimal128(DECIMAL128_MAX_PRECISION, 10);
 
 pub(super) fn mend(expr: Expr, scope: &Scope) -> Result<Transformed<Expr>> {
@@ -75,7 +75,8 @@ pub(super) fn mend(expr: Expr, scope: &Scope) -> Result<Transformed<Expr>> {
     Ok(Transformed::yes(expr))
 }
 
-/// Integers that overflow are an error, and a sum of them keeps its fraction when it is divided.
+/// Mends arithmetic on two integers: an overflow is an error, and dividing a `sum` of 64-bit integers keeps the
+/// fraction.
 fn of_integers(operation: BinaryExpr, scope: &Scope) -> Transformed<Expr> {
     let kernel = match operation.op {
         Operator::Plus => Some(Kernel::Add),

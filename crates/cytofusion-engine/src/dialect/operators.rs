@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::ast::BinaryOperator;
 use super::kernels::Kernel;
 use super::time_zones::named_zone;
 
-// These stand for syntax whose meaning depends on the operands' types.
+// These custom operators stand for syntax whose meaning depends on the operands' types.
 pub(super) const AT_TIME_ZONE: &str = "AT TIME ZONE";
 pub(super) const CUT_TO: &str = "CUT TO";
 
@@ -39,7 +39,8 @@ impl ExprPlanner for Operators {
     }
 }
 
-/// An instant becomes what the zone's clocks showed, and a clock's time becomes the instant.
+/// Plans `AT TIME ZONE`. An instant becomes the time that the zone's clocks showed, and a time without a zone becomes
+/// an instant.
 fn at_time_zone(time: Expr, data_type: &DataType, zone: &Expr) -> Result<Expr> {
     let Some(zone) = zone.as_literal().and_then(|zone| zone.try_as_str()?) else {
         return plan_err!("AT TIME ZONE takes a zone's name in quotes");

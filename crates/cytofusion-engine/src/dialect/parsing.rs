@@ -51,7 +51,7 @@ pub(super) fn regroup(expr: &mut Expr) {
     *expr = Expr::BinaryOp { left: Box::new(std::mem::replace(expr, placeholder)), op, right };
 }
 
-/// `OR` binds more loosely than `AND`, and that than all other operators.
+/// How loosely the top operator of `expr` binds: `OR` most loosely, then `AND`, then all the others.
 fn looseness(expr: &Expr) -> u8 {
     match expr {
         Expr::BinaryOp { op: BinaryOperator::Or, .. } => 2,

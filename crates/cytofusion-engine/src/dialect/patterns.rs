@@ -1,6 +1,7 @@
 //! The patterns of `SIMILAR TO`, which DataFusion takes for regular expressions.
 
-/// A regular expression that matches the same whole texts. Fails with what is wrong with the pattern.
+/// Translates a `pattern` of `SIMILAR TO` into a regular expression that matches the same whole texts. The error says
+/// what is wrong with the pattern.
 pub(super) fn similar_to(pattern: &str, escape: Option<char>) -> Result<String, &'static str> {
     let mut regex = String::from("(?s)^(?:");
     let mut letters = pattern.chars().peekable();

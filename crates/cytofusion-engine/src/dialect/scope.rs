@@ -14,12 +14,13 @@ use super::kernels::Kernel;
 /// How PostgreSQL would hold a number. An expression has the greatest kind of its operands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Number {
-    /// Also whatever is no number.
+    /// An integer, or any value that is not a number.
     #[default]
     Integer,
-    /// A sum of 64-bit integers, which there is a `numeric`, and here an integer.
+    /// A sum of 64-bit integers, which is a `numeric` in PostgreSQL and an integer in DataFusion.
     WideSum,
-    /// As `2.5` and the mean of integers are. Here it is a double, unless it was cast to a decimal.
+    /// A `numeric`, such as `2.5` or the mean of integers. DataFusion holds it as a double, unless it was cast to a
+    /// decimal.
     Numeric,
     Float,
 }
@@ -65,7 +66,7 @@ impl Number {
 pub(super) struct Scope<'a> {
     pub schema: DFSchema,
     inputs: Vec<(DFSchemaRef, Vec<Meaning>)>,
-    /// That of the query around a subquery.
+    /// The scope of the enclosing query, if this is the scope of a subquery.
     outer: Option<&'a Scope<'a>>,
 }
 
@@ -146,7 +147,7 @@ impl<'a> Scope<'a> {
     }
 
     fn of_call(&self, call: &Expr, name: &str, arguments: &[Expr]) -> Meaning {
-        /// These give one of their arguments' values.
+        /// The functions that return one of their arguments' values.
         const CHOOSING: [&str; 11] = [
             "coalesce",
             "first_value",
@@ -160,9 +161,9 @@ impl<'a> Scope<'a> {
             "nth_value",
             "nullif",
         ];
-        /// These give a `numeric` for integers.
+        /// The aggregates that give a `numeric` for integers.
         const EXACT: [&str; 5] = ["avg", "stddev", "stddev_pop", "var", "var_pop"];
-        /// These give a `numeric` for one, and a double for integers.
+        /// The functions that give a `numeric` for a `numeric`, and a double for an integer.
         const FOR_BOTH: [&str; 10] = ["ceil", "exp", "floor", "ln", "log", "power", "round", "signum", "sqrt", "trunc"];
         let of_arguments = || arguments.iter().map(|value| self.meaning(value)).fold(Meaning::default(), Meaning::or);
         let is_wide =

@@ -11,7 +11,8 @@ use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Projection, cas
 
 const UTC: &str = "UTC";
 
-/// A zone by its name. An offset is refused, since PostgreSQL counts some spellings westward and Arrow all eastward.
+/// Checks the name of a time zone, and gives `UTC` for all the names of UTC. Any other offset is refused, since
+/// PostgreSQL counts some spellings westward and Arrow all eastward.
 pub fn named_zone(zone: &str) -> Result<&str> {
     const NAMES_OF_UTC: [&str; 9] = [UTC, "Etc/UTC", "GMT", "Z", "0", "+00", "+00:00", "UTC+0", "GMT+00:00"];
     if NAMES_OF_UTC.iter().any(|name| name.eq_ignore_ascii_case(zone)) {

@@ -6,7 +6,8 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Operator, lit};
 
 use super::scope::{Scope, WellSpelling};
 
-/// An equality takes both spellings, since a user's own table may have the other. A pattern is never changed.
+/// Lets a comparison of wells use any spelling of a well's name. An equality accepts both the usual spelling and the
+/// typed one, since a user's own table may have either. A pattern is never changed.
 pub(super) fn respell(mut expr: Expr, scope: &Scope) -> Transformed<Expr> {
     let wells = |expr: &Expr| scope.meaning(expr).wells;
     match &mut expr {
@@ -51,7 +52,7 @@ fn make_usual(bound: &mut Expr) {
     }
 }
 
-/// The usual spelling of a text that is a well in another.
+/// The usual spelling (`A01`) of a text literal, if the literal names a well in another spelling.
 fn usual(expr: &Expr) -> Option<Expr> {
     let text = expr.as_literal()?.try_as_str()??;
     Some(text.parse::<Well>().ok()?.to_string()).filter(|usual| usual != text).map(lit)

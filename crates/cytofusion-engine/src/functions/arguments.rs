@@ -59,7 +59,7 @@ pub(super) fn list_fields(aggregate: &StateFieldsArgs, lists: &[(&str, DataType)
     lists.iter().map(field).map(Arc::new).collect()
 }
 
-/// The pairs of a chi-square test. One with a missing number is `None`.
+/// The observed and the expected count of each row, for a chi-square test. A row that lacks a finite number is `None`.
 pub(super) fn observed_and_expected(
     function: &str,
     observed: &ArrayRef,
@@ -74,7 +74,7 @@ pub(super) fn observed_and_expected(
     Ok(pairs)
 }
 
-/// `DISTINCT` would drop the ties that these statistics count.
+/// Refuses a call with `DISTINCT`, which would drop the ties that our statistics count.
 pub(super) fn refuse_distinct(function: &str, is_distinct: bool) -> Result<()> {
     if is_distinct { Err(bad_argument(function, "it does not take DISTINCT")) } else { Ok(()) }
 }

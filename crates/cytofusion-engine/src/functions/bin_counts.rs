@@ -55,7 +55,7 @@ impl AggregateUDFImpl for BinCounts {
 
 /// The counts of each group, which are `None` until a row with cutoffs comes.
 ///
-/// It also takes floats, and cutoffs that are coded as a dictionary.
+/// The accumulator also takes `f32` values, and cutoffs that are coded as a dictionary.
 #[derive(Clone, Debug, Default)]
 struct GroupCounts {
     groups: Vec<Option<Box<GroupBinCounts>>>,
@@ -158,7 +158,8 @@ impl GroupBinCounts {
     }
 }
 
-/// The counter leaves NaN out, so a NULL becomes one. Its row must stay, since it brings its group the cutoffs.
+/// Turns each NULL into NaN, which the counter leaves out. The row itself must stay, since it brings its group the
+/// cutoffs.
 fn with_nulls_as_nan(values: &ArrayRef) -> ArrayRef {
     let Some(present) = values.nulls().filter(|present| present.null_count() > 0) else { return values.clone() };
     let numbers = floats(values);

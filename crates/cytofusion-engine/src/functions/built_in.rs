@@ -1,7 +1,7 @@
 //! Some of DataFusion's aggregates, with other accumulators for floats.
 //!
-//! Its `corr` of groups sums raw squares, which loses the digits of a feature with a large mean, and its variances
-//! give equal values a spread when they merge. Its `min` and `max` of groups depend on where a NaN comes.
+//! DataFusion's `corr` of groups sums raw squares, which loses the digits of a feature with a large mean, and its
+//! variances give equal values a spread when they merge. Its `min` and `max` of groups depend on where a NaN comes.
 
 mod extremes;
 mod moments;
@@ -26,11 +26,11 @@ use super::groups::OneGroup;
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct BuiltIn {
     original: Arc<AggregateUDF>,
-    /// `None` for `min` and `max`.
+    /// The statistic to work out from the moments, or `None` for `min` and `max`.
     statistic: Option<Statistic>,
 }
 
-/// Each is registered under the names of its original, and so replaces that.
+/// Our versions of DataFusion's aggregates. Each has the names of the original, and so replaces it when registered.
 pub(super) fn all() -> impl Iterator<Item = AggregateUDF> {
     let functions = [
         (variance::var_samp_udaf(), Some(Statistic::Variance { is_of_sample: true })),
@@ -88,7 +88,7 @@ impl AggregateUDFImpl for BuiltIn {
         })
     }
 
-    // The rest is the original's.
+    // The remaining methods defer to DataFusion's function.
 
     fn name(&self) -> &str {
         self.original.name()

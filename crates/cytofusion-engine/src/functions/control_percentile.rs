@@ -53,7 +53,7 @@ impl ScalarUDFImpl for ControlPercentile {
     }
 }
 
-/// By plate and then by well, a number.
+/// Each well's percentile, by the name of its plate and then by its own name.
 pub(crate) type PercentilesByWell = BTreeMap<String, BTreeMap<String, f64>>;
 
 /// A number that is known for each well, as a function of a cell's plate and well.

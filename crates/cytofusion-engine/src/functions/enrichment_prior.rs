@@ -17,7 +17,7 @@ use super::arguments::{self, Argument, SIGNATURE, bad_argument, numbers};
 use super::grouped_rows::{RowAggregate, holds_rows};
 use crate::error::to_datafusion;
 
-/// A count of cells, and the cells that it is of.
+/// One sample: the number of its cells that are of a class, and the number of all its cells.
 pub(super) type Pair = [f64; 2];
 
 const NAME: &str = "enrichment_prior";

@@ -16,7 +16,7 @@ type NumberRow<const N: usize> = Option<[f64; N]>;
 /// How an aggregate reads its arguments, and what it makes of each group's rows.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RowAggregate<const N: usize> {
-    /// Checks some rows. One with a missing number is `None`.
+    /// Checks the arguments, and returns the numbers of each row. A row with a missing number is `None`.
     pub read: fn(&[ArrayRef]) -> Result<Vec<NumberRow<N>>>,
     /// A value for each group. A group's rows are sorted, so that sums are the same in whatever order they came.
     pub finish: fn(&[Vec<[f64; N]>]) -> Result<ArrayRef>,
@@ -100,7 +100,7 @@ impl<const N: usize> GroupsAccumulator for GroupedRows<N> {
         self.finish(groups)
     }
 
-    /// A list may have room for as many rows again as it holds.
+    /// Counts the rows twice, since a `Vec` may have room for as many again as it holds.
     fn size(&self) -> usize {
         size_of_val(&*self.groups) + 2 * self.rows * size_of::<[f64; N]>()
     }
@@ -112,7 +112,7 @@ impl<const N: usize> Resizable for GroupedRows<N> {
     }
 }
 
-/// The methods of `AggregateUDFImpl` for an aggregate with this `Method`.
+/// The methods of `AggregateUDFImpl` for an aggregate that is described by a `RowAggregate`.
 macro_rules! holds_rows {
     ($method:expr) => {
         fn state_fields(

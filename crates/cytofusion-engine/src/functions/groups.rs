@@ -22,7 +22,7 @@ pub(crate) fn floats(array: &ArrayRef) -> Values<'_> {
     }
 }
 
-/// The rows that are `passing` and have no NULL in the `needed` arrays, or `None` if those are all.
+/// A mask of the rows that are `passing` and have no NULL in the `needed` arrays, or `None` if every row counts.
 pub(crate) fn counted_rows<'a>(
     needed: impl IntoIterator<Item = &'a ArrayRef>,
     passing: Option<&BooleanArray>,
@@ -53,7 +53,7 @@ impl<'a> GroupedValues<'a> {
         })
     }
 
-    /// Each run of rows that have one group, after that group.
+    /// Each run of consecutive rows that have the same group, as that group and the range of the rows.
     pub fn runs(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         let mut rows = 0..0;
         std::iter::from_fn(move || {
@@ -106,7 +106,7 @@ impl<G: Resizable> Accumulator for OneGroup<G> {
         states.iter().map(|state| ScalarValue::try_from_array(state, 0)).collect()
     }
 
-    /// A window asks again after more rows, so the group is kept.
+    /// Evaluates a copy of the state, because a window adds more rows and then asks again.
     fn evaluate(&mut self) -> Result<ScalarValue> {
         ScalarValue::try_from_array(&self.0.clone().evaluate(EmitTo::All)?, 0)
     }

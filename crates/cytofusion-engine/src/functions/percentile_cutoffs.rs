@@ -70,7 +70,7 @@ fn bins_of(call: &AccumulatorArgs) -> Result<BinCount> {
     BinCount::try_from(*bins).map_err(|error| bad_argument(NAME, error))
 }
 
-/// The values of each group. It also takes floats.
+/// The accumulator, which collects the values of each group. It takes `f32` values as well as doubles.
 #[derive(Clone, Debug)]
 struct Collector {
     bins: BinCount,
@@ -197,7 +197,7 @@ impl GroupsAccumulator for Collector {
         states_of_rows(Self::new(self.bins), arguments, passing)
     }
 
-    /// A list may have room for as many values again as it holds.
+    /// Counts the values twice, since a `Vec` may have room for as many again as it holds.
     fn size(&self) -> usize {
         size_of_val(&*self.groups) + 2 * self.held * size_of::<f64>()
     }

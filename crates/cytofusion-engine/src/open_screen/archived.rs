@@ -18,7 +18,7 @@ pub(crate) fn archived_times(manifest: &Manifest) -> Vec<(String, String)> {
     manifest.stored_plates().filter_map(time_of).collect()
 }
 
-/// Whether a source is still there. That of a CellProfiler export is a folder, or the start of its files' names.
+/// Whether a source is still there. The source of a CellProfiler export is a folder, or the start of its files' names.
 pub(crate) fn exists(source: &Path) -> bool {
     let has_images = |folder: &Path, start: &str| {
         let mut names = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());

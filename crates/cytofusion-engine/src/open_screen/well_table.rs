@@ -13,7 +13,8 @@ use super::OpenScreen;
 use crate::conditions::on_wells::SqlConditions;
 use cytofusion_analysis::design::Design;
 
-/// The rows of a table without wells are laid out on plates of this size, and this column keeps their real plate.
+/// The rows of a table without wells are laid out on plates of this size. The column `REAL_PLATE` keeps the plate that
+/// each row came from.
 const LARGEST_PLATE: (PlateSize, usize) = (PlateSize::Wells3456, 3456);
 const REAL_PLATE: &str = "Metadata_rows_of_plate";
 
@@ -26,8 +27,8 @@ pub fn open_well_table(inputs: Inputs, needs: ControlNeeds) -> Result<ProfileSou
     source(design, features, &open.config)
 }
 
-/// Like [`open_well_table`], as `run` takes a table: its cell count is a readout, and may be all that it has. In a table
-/// without wells, each row is one.
+/// Like [`open_well_table`], but reads the table as `run` does: the cell count is a readout, and may be the only one.
+/// If the table names no wells, each row counts as a well.
 pub fn open_dose_table(mut inputs: Inputs) -> Result<ProfileSource> {
     inputs.expects_wells = true;
     let needs = ControlNeeds::InEachGroup;
@@ -73,7 +74,7 @@ fn source(design: Design, features: Vec<usize>, config: &Config) -> Result<Profi
     ProfileSource::table(design.screen, features, config.replicate_columns(), design.wells, warnings)
 }
 
-/// The rows of a `screen` that has no wells, as a table in memory in which each has one.
+/// Inputs that hold the rows of a `screen` without wells as a table in memory, with a made-up well for each row.
 fn with_numbered_rows(screen: &Screen, inputs: Inputs) -> Result<Inputs> {
     let columns = CellColumns::of(screen);
     let mut batches = Vec::new();

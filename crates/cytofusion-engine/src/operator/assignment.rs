@@ -20,7 +20,7 @@ pub(crate) struct Assignment {
     plates: Vec<(PlateId, u64)>,
     /// The features to read, as places in the job's list.
     pub features: Range<usize>,
-    /// The versions of the files to write for each plate. Without any, only the derived columns are wanted.
+    /// The version of the files to write for each plate. If the list is empty, only the derived columns are written.
     pub plate_versions: Vec<(PlateId, u64)>,
     /// The version of each plate's file of derived columns.
     pub derived_versions: Vec<(PlateId, u64)>,

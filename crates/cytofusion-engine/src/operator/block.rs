@@ -1,4 +1,4 @@
-//! The analysis of some features of one unit.
+//! The analysis of one block: a few features of a unit, which is a set of plates that are read together.
 
 use std::collections::BTreeMap;
 

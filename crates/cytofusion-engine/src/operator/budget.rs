@@ -1,4 +1,6 @@
 //! How much is done at once, so that a process stays within its memory limit.
+//!
+//! A *unit* is a set of plates that are read together, and a *block* is a few of its features that one thread reads.
 
 use cytofusion_core::{Error, PROGRAM_BYTES, Resources, Result};
 use cytofusion_stats::BinCount;
@@ -14,10 +16,12 @@ const BLOCK_FEATURES: u64 = 32;
 /// The most memory that the features of a block take, however much room there is. A single feature may take more.
 const BLOCK_BYTES: u64 = 128 << 20;
 
-/// The same for plates that are read together, whose many wells would otherwise fill it.
+/// The most memory that the features of a block take in a unit of several plates. It is lower than `BLOCK_BYTES`, which
+/// their many wells would otherwise fill.
 const SHARED_BLOCK_BYTES: u64 = 16 << 20;
 
-/// So many more blocks than threads are under way when they come from a bucket, so that no thread waits for a request.
+/// The number of blocks under way, beyond one for each thread, when the files are in a bucket. They keep the threads
+/// from waiting for requests.
 const REMOTE_BLOCKS_AHEAD: usize = 2;
 
 /// A unit from a bucket is fetched whole, in few requests, if that takes no more memory than this.
@@ -37,7 +41,7 @@ pub(crate) struct Budget {
     is_remote: bool,
 }
 
-/// How a unit's features are read.
+/// The *pace* at which a unit is read: how many features a block has, and how many blocks are under way at once.
 pub(super) struct Pace {
     /// The number of features in a block.
     pub width: usize,
@@ -78,7 +82,7 @@ impl Budget {
         Self { units: fitting.clamp(1, units as u64) as usize, ..budget }
     }
 
-    /// The blocks that keep every thread at work.
+    /// The number of blocks that must be under way to keep every thread at work.
     fn busy_blocks(&self) -> usize {
         self.threads + if self.is_remote { REMOTE_BLOCKS_AHEAD } else { 0 }
     }
@@ -89,7 +93,7 @@ impl Budget {
         (blocks * BLOCK_FEATURES as usize).div_ceil(features.max(1)).min(blocks) + 1
     }
 
-    /// Whether to fetch all a unit's `features` from a bucket as it is opened. They take the place of its blocks' bytes.
+    /// Whether to fetch all a unit's `features` from a bucket as the unit is opened, rather than block by block.
     pub(super) fn fetches_whole(&self, cost: &Cost, features: usize) -> bool {
         self.is_remote && features as u64 * cost.feature <= WHOLE_UNIT_BYTES.min(self.room / self.units as u64 / 4)
     }
@@ -129,7 +133,8 @@ impl Budget {
     /// The pace at which one unit stays within its share of `room`.
     pub(super) fn pace(&self, cost: &Cost, features: usize, room: u64) -> Pace {
         let threads = self.threads;
-        // One more than the threads is under way in any case, so that none waits while a block's rows are written.
+        // At least one more block than there are threads is allowed, so that no thread waits while a block's rows are
+        // written.
         let most_blocks = self.busy_blocks().max(threads + 1);
         let room = (room / self.units as u64).saturating_sub(cost.unit);
         let blocks = (room / (cost.block + 4 * cost.feature)).clamp(1, most_blocks as u64);

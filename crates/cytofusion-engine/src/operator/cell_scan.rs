@@ -1,7 +1,9 @@
 //! `CellScanExec`, the one operator that gives rows of the table `cells`.
 //!
-//! Its first input is a row for each share of the reading. Its second is the wells to read, and it gives each of those
-//! rows once for every cell of that well. So what is the same throughout a well can be planned below it.
+//! The reading is divided into *shares*, one for each partition, and the operator's first input has a row for each
+//! share. Its second input is the wells to read, and it gives each of those rows once for every cell of that well. So
+//! what is the same throughout a well can be planned below it. A `Recipe` says what the scan reads, works out and
+//! gives.
 
 mod formula;
 mod reading;
@@ -42,12 +44,13 @@ pub(crate) type CellScanExec = ListExec<CellScan>;
 pub(crate) struct CellScan {
     pub screen: Opened<Arc<OpenScreen>, ScreenSpec>,
     pub selection: Arc<Selection>,
-    /// `None` in a plan for a cluster, where each executor makes the plain recipe of the selection.
+    /// What the scan reads, works out and gives. It is `None` in a plan for a cluster, where each executor makes the
+    /// plain recipe of the selection.
     pub recipe: Option<Arc<Recipe>>,
     wells: GatheredWells,
 }
 
-/// The rows of the second input, which the first partition to ask gathers for all.
+/// The rows of the wells to read. The first partition that needs them gathers them for all the partitions.
 #[derive(Clone, Debug, Default)]
 struct GatheredWells(Arc<OnceLock<Shared<Gathering>>>);
 

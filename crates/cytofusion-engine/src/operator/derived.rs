@@ -24,11 +24,11 @@ pub(crate) struct Derived<'a> {
     job: &'a Job,
     formulas: Vec<(&'a Formula, Arc<dyn PhysicalExpr>)>,
     thresholds: &'a Thresholds,
-    /// The columns that they read.
+    /// The columns that the formulas read.
     columns: CellColumns,
 }
 
-/// One formula in the cells of a well.
+/// The running total of one formula over the cells of a well.
 #[derive(Clone, Copy, Default)]
 struct FormulaTotal {
     sum: f64,
@@ -74,7 +74,8 @@ impl<'a> Derived<'a> {
         Ok(picked.into_iter().filter_map(|place| features.get(place).copied()).collect())
     }
 
-    /// The version of a plate's file, given that of its other files. `None` if there are no formulas.
+    /// The version of a plate's file of `derived`, given the version of its other files (`of_pass`). It is `None` if
+    /// there are no formulas.
     pub fn version(&self, plate: usize, of_pass: u64) -> Option<u64> {
         let wells = &self.job.design.screen.plates[plate].wells;
         let config = &self.job.config;
@@ -84,7 +85,7 @@ impl<'a> Derived<'a> {
         (!self.formulas.is_empty()).then(|| fingerprint((of_pass, formulas, self.columns.version_in(wells.clone()))))
     }
 
-    /// The rows of each of a unit's plates.
+    /// The rows of `derived` for each of a unit's plates.
     pub(super) fn rows(&self, unit: &Unit, bad_fields: &BadFields) -> Result<Vec<RecordBatch>> {
         let totals = self.add_up(unit, bad_fields)?;
         unit.plates.iter().map(|&plate| self.rows_of(plate, &totals)).collect()
@@ -141,7 +142,7 @@ impl<'a> Derived<'a> {
     }
 }
 
-/// A plate's file, from a formula, one of the screen's wells and a value for each row.
+/// Makes a plate's rows of `derived`. Each of `rows` is a formula, a place among the screen's wells, and a value.
 pub(crate) fn derived_table(
     plate: &PlateId,
     screen: &Screen,

@@ -1,4 +1,4 @@
-//! What our operators share: they work through a list.
+//! What `CellScanExec` and `TaskExec` share: each works through a list of items.
 //!
 //! The list is their input, a row for each item, since Ballista runs a custom leaf whole in every task and
 //! renumbers partitions.

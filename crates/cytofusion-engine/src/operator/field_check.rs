@@ -1,5 +1,5 @@
-//! Finds a unit's bad fields from a few features, which are read first. Every feature is then counted in
-//! those fields too, for the analysis to leave them out.
+//! Finds a unit's bad imaging fields from a few features, which are read first. Every feature is then counted in those
+//! fields too, so that the analysis can leave them out.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,16 +13,17 @@ use itertools::Itertools;
 use super::block::Feature;
 use super::unit::Unit;
 
-/// The fields of a unit that can be judged, and a spool that keeps their counts until the bad ones are known.
+/// The *candidates*, which are the imaging fields of a unit that can be judged. A spool (a temporary store) keeps their
+/// counts until the bad ones are known.
 pub(super) struct JudgedFields {
-    /// Places among the unit's fields, in order of well.
+    /// The candidates, as places among the unit's fields, in order of well.
     fields: Vec<usize>,
     /// Each well that has candidates, with the range of each candidate's cells within the well.
     wells: Vec<(usize, Vec<Range<usize>>)>,
     counts: Spool,
 }
 
-/// What some features show of the candidates.
+/// What some features show of the candidates, which are the fields that can be judged.
 #[derive(Default)]
 pub(super) struct Evidence {
     features: Vec<FeatureEvidence>,
@@ -35,7 +36,7 @@ struct FeatureEvidence {
     start: u64,
     /// The number of counts that a field has, by control group.
     bins: BTreeMap<usize, usize>,
-    /// The total of each of the unit's fields; empty if there are no candidates.
+    /// The number and the sum of the values in each of the unit's fields. It is empty if there are no candidates.
     totals: Vec<(u64, f64)>,
 }
 
@@ -157,7 +158,8 @@ impl BadFields {
         });
     }
 
-    /// `total` gives the cells and the sum of one of the unit's fields, and `count` a bad field's fine counts.
+    /// Adds one feature's row for each well that has bad fields. `total` gives the cells and the sum of one of the
+    /// unit's fields, and `count` gives a bad field's fine counts.
     fn add_rows(
         &self,
         unit: &Unit,

@@ -83,7 +83,7 @@ impl CellScores {
     }
 }
 
-/// Each bad field comes with its distance from the others of its well.
+/// The rows that describe a well's `bad` fields, each of which comes with its distance from the well's other fields.
 fn bad_field_rows(bad: &[(&Field, f64)]) -> Vec<BadFieldRow> {
     let rows = bad.iter().map(|&(field, distance)| BadFieldRow {
         name: field.name.clone().unwrap_or_default(),

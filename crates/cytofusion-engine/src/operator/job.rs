@@ -42,7 +42,7 @@ pub(crate) struct Job {
     /// Where results are written. A query has none.
     pub store: Option<ContentStore>,
     pub pooled: Arc<OnceCell<PooledFits>>,
-    /// The file from which executors read `pooled`.
+    /// The file from which executors read `pooled`, the fits of the control groups that span plates.
     pub pooled_file: Option<PartRecord>,
 }
 

@@ -21,7 +21,7 @@ use super::job::{Job, PooledFits};
 use super::scope::TaskScope;
 use super::unit::Unit;
 
-/// A group, a plate, and the group's wells on the plate.
+/// A control group, a plate, and the group's wells on that plate.
 type GroupOnPlate = (usize, usize, Vec<usize>);
 
 /// Fits the assignment's groups and features. With any fault in the outcome, the fits are incomplete.
@@ -122,7 +122,7 @@ async fn spill_unit(
     Ok(Ok(members.iter().map(|&(group, plate, _)| (group, plate)).zip(pieces).collect()))
 }
 
-/// The control cells of some features as bytes, with a record for each feature and, within that, each member.
+/// The control cells of some features as bytes, with a record for each feature and, within that, each of `members`.
 fn control_cells(unit: &Unit, features: &[usize], members: &[GroupOnPlate]) -> Result<(Vec<u8>, Vec<Record>)> {
     let design = &unit.job.design;
     let mut bytes = Vec::new();

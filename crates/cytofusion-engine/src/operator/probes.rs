@@ -1,13 +1,13 @@
-//! The features by which cells are scored as outliers, and fields are judged.
+//! The *probes*: the sample of features by which cells are scored as outliers, and imaging fields are judged.
 
 use cytofusion_stats::outliers::MAX_PROBES;
 use cytofusion_stats::{evenly, fields};
 use itertools::Itertools;
 
-/// A sample of some features, as ascending places among them.
+/// The probes, as ascending places among the features that they were chosen from.
 pub(crate) struct Probes {
     pub of_outliers: Vec<usize>,
-    /// The probes by which fields are judged, which are among those of outliers.
+    /// The probes by which imaging fields are judged. They are a subset of `of_outliers`.
     pub of_fields: Vec<usize>,
 }
 

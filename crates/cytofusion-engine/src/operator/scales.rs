@@ -22,7 +22,8 @@ pub(crate) struct OutlierScales {
     pub bad_fields: Vec<Field>,
 }
 
-/// Fits the control groups of `plates` to the job's features, which are the probes. No plate may fail.
+/// Fits the control groups of `plates` to the job's features, which must be the probes: the sample of features that
+/// outlier scores use. No plate may fail.
 pub(crate) async fn fit_scales(job: &Arc<Job>, plates: &[usize], scope: &TaskScope) -> Result<OutlierScales> {
     let pooled = job.pooled.get_or_try_init(|| fit_all_pooled(job, scope)).await?;
     let of_group = |name: &String| pooled.get(name).map_or(Vec::new(), |fits| fits.iter().map(scale_of).collect());

@@ -16,6 +16,7 @@ use super::budget::{Cost, Pace};
 use super::job::Job;
 use super::scope::TaskScope;
 
+/// A *unit*: one plate, or several plates that share row groups, opened for reading with its rows in order of well.
 pub(super) struct Unit {
     pub job: Arc<Job>,
     pub plates: Vec<usize>,
@@ -114,7 +115,8 @@ impl Unit {
         resources.spawn(compute).await
     }
 
-    /// The quickest pace that both the budget and the memory pool allow, and a reservation for its extra memory.
+    /// The quickest `Pace` (the size of a block, and the blocks at once) that both the budget and the memory pool
+    /// allow, and a reservation for its extra memory.
     fn reserve_pace(&self, features: usize) -> (Pace, MemoryReservation) {
         let budget = &self.job.budget;
         let memory = self.memory.new_empty();

@@ -1,7 +1,7 @@
 //! `WellAggregateExec`, which aggregates a scan of cells without looking up each cell's keys.
 //!
-//! It stands for DataFusion's partial aggregate, whose states it gives. Where the scan gives whole plates and no group
-//! spans two, it stands for the final one too, and then holds only one plate's values at a time.
+//! It replaces DataFusion's partial aggregate, and gives the same states. Where the scan gives whole plates and no
+//! group spans two, it replaces the final aggregate too, and then holds only one plate's values at a time.
 
 mod accumulators;
 mod numbering;
@@ -157,7 +157,7 @@ impl OpenGroups {
 /// One partition of the operator.
 struct Running {
     aggregation: Arc<Aggregation>,
-    /// `None` once it has ended.
+    /// The stream of cells, or `None` once it has ended.
     input: Option<SendableRecordBatchStream>,
     open: OpenGroups,
     /// The plate of the last batch.
@@ -184,7 +184,8 @@ impl Running {
         Ok(None)
     }
 
-    /// Returns the groups that are handed on, if it is time for that.
+    /// Adds a batch of `cells`. Returns the groups so far if they must be handed on, because a plate has ended or they
+    /// take too much memory.
     fn add(&mut self, cells: &RecordBatch) -> Result<Option<RecordBatch>> {
         let aggregation = self.aggregation.clone();
         let compute = self.scope.compute.clone();

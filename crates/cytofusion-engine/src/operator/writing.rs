@@ -145,7 +145,8 @@ impl UnitFiles {
         }
     }
 
-    /// Analyses the `features` by which fields are judged.
+    /// Analyses the `features` by which imaging fields are judged, and returns the bad fields. The inner error is a
+    /// fault of the plates' files.
     async fn check_fields(&mut self, unit: Arc<Unit>, features: Vec<usize>) -> Result<Result<BadFields>> {
         if features.is_empty() {
             return Ok(Ok(BadFields::default()));

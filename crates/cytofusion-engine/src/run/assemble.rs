@@ -68,7 +68,8 @@ pub(super) fn manifest(
         summary.warnings.extend(lacking.into_iter().chain(kept.warnings(&job.config)));
         let wells = all_wells(design, &done, cells, &kept)?;
         write_wells(&wells, &design.screen, store, &mut manifest)?;
-        // The formulas of these plates may use the rules, which `score` may replace in the table `models`.
+        // The plates' formulas may use the rules, so the run keeps its own record of them: `score` may replace those in
+        // the table `models`.
         manifest.intermediates = job.models.iter().map(|model| write_model(model, transaction)).try_collect()?;
 
         let scoring = Scoring { wells: &wells, plates: &done, counted, kept: &kept, archived: &status.archived };
@@ -123,7 +124,8 @@ fn with_states(plates: impl Iterator<Item = PlateRecord>, status: &PlateStatus) 
     all.into_values().collect()
 }
 
-/// A run that finished nothing can only mark plates as stale or archived. Their rows stay as they are.
+/// The manifest of a run that finished no plate. It only marks plates as stale or archived, and their rows stay as they
+/// are.
 fn marked_only(previous: &Manifest, status: &PlateStatus, transaction: &Transaction) -> Result<Manifest> {
     let is_whole = |plate: &&PlateRecord| previous.parts_of(plate).all(|part| transaction.has(part));
     let mut plates =
@@ -132,7 +134,8 @@ fn marked_only(previous: &Manifest, status: &PlateStatus, transaction: &Transact
     for plate in plates.iter_mut().filter(|plate| kept.iter().any(|kept| kept.plate == plate.plate)) {
         *plate = transaction.with_originals(plate)?;
     }
-    // An archived plate whose published files are damaged comes back from its originals with the next plate that is done.
+    // An archived plate whose published files are damaged is shelved. The next run that finishes a plate makes its rows
+    // again from its originals.
     let is_left_out =
         |plate: &&PlateRecord| plate.originals.is_some() && plates.iter().all(|own| own.plate != plate.plate);
     let shelved =

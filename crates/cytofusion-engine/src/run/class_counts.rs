@@ -1,4 +1,5 @@
-//! Each well's cells of each class. They are counted only where the metadata cache lacks the plate or the model.
+//! The number of each well's cells in each class. Cells are counted only where the metadata cache lacks the counts of a
+//! plate under a model.
 
 use std::sync::Arc;
 

@@ -18,7 +18,7 @@ pub(super) enum Fate {
     Gone,
 }
 
-/// A file's size, and its time in milliseconds.
+/// A file's *looks*: its size, and its time of modification in milliseconds. A renamed file is recognised by them.
 type Looks = (Option<u64>, Option<u64>);
 
 fn looks(bytes: Option<u64>, modified: Option<f64>) -> Looks {
@@ -32,7 +32,7 @@ fn looks_of(file: &Source) -> Looks {
 pub(super) struct EarlierInputs<'a> {
     screen: &'a Screen,
     before: HashMap<&'a Path, Looks>,
-    /// The files of the screen; `None` for one that cannot be read.
+    /// The looks of each of the screen's files, or `None` for a file that cannot be read.
     now: HashMap<&'a Path, Option<Looks>>,
     /// The looks of the files that are at new paths.
     new: HashSet<Looks>,

@@ -38,7 +38,7 @@ fn recorded_controls(transaction: &Transaction) -> Result<HashSet<(String, Strin
     Ok(controls)
 }
 
-/// The plates of a table of wells, and where their counts come from.
+/// The wells whose enrichment is to be scored, and where their plates' counts come from.
 pub(super) struct Scoring<'a> {
     pub wells: &'a Wells,
     /// The plates of the screen that were to be counted, and their counts.

@@ -1,5 +1,8 @@
-//! The plates that cannot be read, because they are archived or stale. Their rows are made from their originals, with
-//! the present names, treatments and exclusions.
+//! The *kept* plates: those that cannot be read, because they are archived (their files are gone) or stale (they failed
+//! in this run, but have rows from an earlier one).
+//!
+//! A plate's *originals* are the result files that were last made from its cells, with the settings of that run. A kept
+//! plate's rows are made from its originals, with the present names, treatments and exclusions.
 
 mod conflicts;
 mod files;
@@ -28,7 +31,7 @@ use cytofusion_analysis::design::well_columns::with_cells;
 
 pub(super) struct Kept {
     pub plates: Vec<KeptPlate>,
-    /// The parts that the present settings give the plates' wells. `None` if there are no plates.
+    /// The roles that the present settings give the plates' wells. It is `None` if there are no kept plates.
     design: Option<Arc<Design>>,
 }
 
@@ -37,16 +40,17 @@ pub(super) struct KeptPlate {
     originals: Originals,
     /// The settings that the originals were made with.
     config: Config,
-    /// The plate's rows of `wells` as they were then.
+    /// The plate's rows of `wells`, as they were when the originals were made.
     original: Wells,
     design: Arc<Design>,
     /// The plate's wells in `design`.
     wells: Range<usize>,
-    /// For each of those, its row of `original`.
+    /// For each well in `wells`, its row of `original`, if it has one.
     rows: Vec<Option<usize>>,
     /// The columns that the plate had of its own, or in the plate map that it keeps.
     columns: Vec<String>,
-    /// False for a stale plate whose controls have changed. It stays as it was.
+    /// Whether the plate takes the present names, treatments and exclusions. A stale plate that cannot, as when its
+    /// controls have changed, stays as it was.
     follows_design: bool,
 }
 
@@ -90,7 +94,7 @@ impl Kept {
         self.plates.iter().map(KeptPlate::id).eq(records.iter().map(|record| &record.plate))
     }
 
-    /// What the present settings ask of the plates, and they cannot give.
+    /// Warnings about what the present settings ask for, and the kept plates cannot give without their cells.
     pub fn warnings(&self, config: &Config) -> Vec<Warning> {
         let mut warnings = Vec::new();
         let unread = self.design.iter().flat_map(|design| &design.unread);

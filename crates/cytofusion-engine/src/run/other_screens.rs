@@ -11,7 +11,8 @@ use itertools::Itertools;
 use crate::open_screen::archived::exists;
 use crate::operator::Job;
 
-/// The cells are of the same screen if they share a file or a plate with the results, or lie where lost files did.
+/// Refuses `results` that belong to another screen. The cells are of the same screen if they share a file or a plate
+/// with the results, or lie where lost files did.
 pub(super) fn refuse_another_screen(previous: &Manifest, results: &Path, job: &Job) -> Result<()> {
     let screen = &job.design.screen;
     let current = job.config.recorded();

@@ -1,4 +1,8 @@
 //! Which plates fail, which of them keep their last rows, and which other plates they hold back.
+//!
+//! A *sound* plate has no fault, and has cells to analyse. A *kept* plate cannot be read, and its rows are made from
+//! its *originals*, the result files that were last made from its cells. A *shelved* plate has originals, but no rows
+//! in the tables.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -30,7 +34,7 @@ pub(super) struct PlateStatus {
 }
 
 impl PlateStatus {
-    /// What the files show. The faults that follow from those take [`Self::propagate_faults`].
+    /// The status that the files themselves show. [`Self::propagate_faults`] then adds the faults that follow from it.
     pub fn new(job: &Job, transaction: &Transaction) -> Result<Self> {
         let design = job.design.clone();
         let screen = &job.design.screen;
@@ -98,7 +102,8 @@ impl PlateStatus {
         }
     }
 
-    /// A plate that has earlier rows has been compared with those.
+    /// Finds the plates that are cut short or only partly imaged. A plate with earlier rows that were not partial is
+    /// skipped, since `find_shrunken` has compared it with them.
     fn find_partial(&mut self) {
         let design = &self.design;
         let screen = &self.design.screen;
@@ -127,7 +132,7 @@ impl PlateStatus {
         ids.filter_map(|id| self.previous.get(id)).collect()
     }
 
-    /// Takes a kept `plate` out of the tables. With `is_pruned`, nothing of it is kept.
+    /// Shelves a kept `plate`: it leaves the tables, but its originals stay. With `is_pruned`, they are dropped too.
     pub fn shelve(&mut self, plate: &PlateRecord, is_pruned: bool) {
         self.previous.remove(&plate.plate);
         self.missing.remove(&plate.plate);

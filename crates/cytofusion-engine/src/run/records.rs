@@ -17,7 +17,7 @@ pub(super) fn cells_on(screen: &Screen, cells: &Int64Array, plate: usize) -> Opt
     Some(own.iter().flatten().sum::<i64>() as u64).filter(|&sum| sum > 0 || own.iter().all(|count| count.is_some()))
 }
 
-/// The screen's files, and the earlier ones of the plates that are `kept`.
+/// The records of the screen's files, and of the files that the `kept` plates were read from in earlier runs.
 pub(super) fn inputs<'a>(
     screen: &Screen,
     previous: Option<&Manifest>,
@@ -64,7 +64,8 @@ pub(super) fn archived_plate(previous: PlateRecord) -> PlateRecord {
     PlateRecord { state: PlateState::Archived, reason, ..previous }
 }
 
-/// A plate that is stale if it keeps `previous` rows.
+/// The record of a plate with a `fault`. The plate is stale if it keeps `previous` rows, and otherwise failed or
+/// waiting.
 pub(super) fn failed_plate(id: &PlateId, previous: Option<PlateRecord>, fault: &Error) -> PlateRecord {
     let reason = Some(fault.to_string());
     match previous {

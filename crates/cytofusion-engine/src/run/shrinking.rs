@@ -10,7 +10,8 @@ use itertools::Itertools;
 
 use super::earlier_files::{EarlierInputs, Fate};
 
-/// A plate that is segmented again gains cells in some wells and loses them in others, and keeps about this share.
+/// The least share of its cells that a plate must keep. One that is segmented again gains cells in some wells and loses
+/// them in others, and keeps about this share.
 const MIN_SHARE_KEPT: f64 = 0.9;
 
 /// A well with fewer cells than this may lose them all to another segmentation.
@@ -71,7 +72,8 @@ pub(super) fn lost_cells(
     Some(error.detail("restore it, or add --accept-partial to take the plate as it is; so does --prune, which also drops archived plates"))
 }
 
-/// The rows that each well had in the plate's files, and the fewest that are missed if all go.
+/// The number of rows that each well had in the plate's files, and the fewest rows that a well must have had for the
+/// loss of them all to count.
 fn earlier_rows(plate: &PlateRecord, transaction: &Transaction) -> Result<(HashMap<String, u64>, u64)> {
     let originals = transaction.with_originals(plate)?.originals;
     let part = |table: &str| originals.as_ref()?.part(table);

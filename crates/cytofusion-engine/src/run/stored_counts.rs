@@ -1,4 +1,4 @@
-//! What some rules made of a plate that cannot be read now.
+//! The stored counts of classes, for a plate that cannot be read now.
 
 use std::collections::HashMap;
 
@@ -13,12 +13,13 @@ use itertools::izip;
 use super::meaning::{keep_the_same_cells, read_model};
 use crate::operator::Job;
 
-/// Finds what one model made of plates, under any name and in any version.
+/// Finds the stored counts that the same rules as one model's gave for the same cells, under any phenotype name.
 pub(super) struct StoredCounts<'a> {
     job: &'a Job,
     model: &'a Model,
     transaction: &'a Transaction,
-    /// By a stored file of rules and the settings that it was applied with, whether those are the present ones.
+    /// For each stored file of rules and the settings that it was applied with, whether they match the present model
+    /// and choose the same cells.
     are_present: HashMap<(String, String), bool>,
 }
 
@@ -44,7 +45,7 @@ impl<'a> StoredCounts<'a> {
         Ok(None)
     }
 
-    /// By well, the cells of each class and then those of none.
+    /// For each well's name, the number of cells in each class, and then the number of unclassified cells.
     pub fn counts(&self, classified: &StoredPhenotype) -> Result<HashMap<String, Vec<u64>>> {
         let classes = &self.model.classes;
         let mut counts = HashMap::new();

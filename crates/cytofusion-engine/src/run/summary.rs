@@ -38,8 +38,8 @@ pub struct Summary {
     pub stale: Vec<PlateId>,
     /// The plates whose files are gone. They keep the rows of an earlier run, and count in the hits.
     pub archived: Vec<PlateId>,
-    /// The plates whose files are gone, and that are in no table because they are excluded or were only scored. They
-    /// count again when they are not.
+    /// The plates whose files are gone, and that are in no table because they are excluded or were only scored. What is
+    /// stored of them is kept, so an excluded plate counts again once it is no longer excluded.
     pub shelved: Vec<PlateId>,
     /// The plates of the previous results that are no longer among the inputs, and whose rows were removed.
     pub removed: Vec<PlateId>,

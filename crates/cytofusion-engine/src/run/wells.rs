@@ -16,8 +16,8 @@ use crate::operator::Job;
 use cytofusion_analysis::design::Design;
 use cytofusion_analysis::design::well_columns::with_cells;
 
-/// Each well's cells. A table of wells gave its counts to the files of `imaging` among `parts`; without one, a well that
-/// has a row gets NULL.
+/// The number of cells in each well. For a table of wells, the counts come from the files of `imaging` among `parts`,
+/// and a well that has a row but no count gets NULL.
 pub(super) fn cell_counts(job: &Job, parts: &[PartRecord]) -> Result<Int64Array> {
     let screen = &job.design.screen;
     if !job.is_table_of_wells {
@@ -36,8 +36,8 @@ pub(super) fn cell_counts(job: &Job, parts: &[PartRecord]) -> Result<Int64Array>
     Ok((0..screen.wells.len()).map(count).collect())
 }
 
-/// The whole table: some `plates` of the design and the `kept` ones, in order of name. Readers want the same columns in
-/// every file, so each plate has those of all.
+/// The whole table `wells`: some `plates` of the design and the `kept` ones, in order of name. Readers want the same
+/// columns in every file, so each plate gets the columns of all the plates.
 pub(super) fn all_wells(design: &Design, plates: &[usize], cells: Int64Array, kept: &Kept) -> Result<Wells> {
     let own = with_cells(&design.wells.rows.batch, cells)?;
     let plates = plates.iter().map(|&plate| &design.screen.plates[plate]);

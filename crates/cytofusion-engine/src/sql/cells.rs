@@ -77,7 +77,8 @@ impl CellsTable {
         })
     }
 
-    /// How many scans of some `columns` fit in half the memory. A scan cannot spill, so one that fits nowhere is refused.
+    /// How many scans of some `columns` fit in half the memory. A scan cannot spill, so one that fits nowhere is
+    /// refused.
     fn scans_that_fit(&self, columns: &Schema, rows: usize) -> Result<usize, Error> {
         let row_bytes: usize =
             columns.fields().iter().map(|field| field.data_type().primitive_width().unwrap_or(16)).sum();

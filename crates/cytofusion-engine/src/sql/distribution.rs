@@ -27,7 +27,7 @@ use crate::context::Cluster;
 use crate::error::to_datafusion;
 use crate::operator::{CellScanExec, TaskExec};
 
-/// In a session's settings, it shows that the session's plans are for a cluster.
+/// A marker in a session's settings, which shows that the session's plans are for a cluster.
 pub(super) struct OnCluster;
 
 /// Replaces each largest part of an optimised `plan` that the cluster can do by a table of that part's rows.
@@ -70,7 +70,8 @@ fn as_table(plan: &LogicalPlan, source: Arc<dyn TableSource>) -> LogicalPlan {
     })
 }
 
-/// The client does not keep the order of the rows that it gets, so only a whole query may sort on the cluster.
+/// Whether the cluster may carry out `node`. The client does not keep the order of the rows that it gets, so only a
+/// whole query may sort on the cluster.
 fn is_safe(node: &LogicalPlan, is_whole: bool) -> bool {
     let has_subquery =
         node.apply_subqueries(|_| Ok(TreeNodeRecursion::Stop)).is_ok_and(|walk| walk == TreeNodeRecursion::Stop);

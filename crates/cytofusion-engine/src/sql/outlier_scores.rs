@@ -116,7 +116,7 @@ impl TableProvider for ScoredCells {
     }
 }
 
-/// The score as a function of a cell's plate, its well and its probes.
+/// The outlier score as a SQL function of a cell's plate, its well and its probes (the features that the score uses).
 #[derive(Debug)]
 pub(super) struct ScoreOf {
     model: NamedScales,

@@ -26,7 +26,7 @@ use super::pruning;
 use super::views::register_views;
 use crate::error::to_datafusion;
 
-/// A table of this size has a batch of rows, or a few.
+/// A table whose files take less than this is small: it has one batch of rows, or a few.
 const SMALL_BYTES: u64 = 256 << 10;
 
 /// Adds the tables of `files` to a session, with the views of them.

@@ -1,4 +1,5 @@
-//! The rules that make queries on cells quick, and one that mends DataFusion's plans. Each changes a physical plan and runs nothing.
+//! The rules that make queries on cells quick, and one that mends DataFusion's plans. Each changes a physical plan and
+//! runs nothing.
 //!
 //! They come before DataFusion's own, which then see to the order and the partitions of what they have made.
 

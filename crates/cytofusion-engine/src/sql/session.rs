@@ -79,7 +79,8 @@ impl SqlSession {
         Ok(Self { cluster: run.cluster.clone(), ..Self::open_in(context, config, results, &run.resources).await? })
     }
 
-    /// Like [`Self::open`], in the session without tables that `context` makes while the cells are being opened.
+    /// Like [`Self::open`], but adds the tables to the empty session that `context` makes. `context` is called while
+    /// the cells are being opened.
     pub async fn open_in(
         context: impl FnOnce() -> SessionContext,
         config: &Config,
@@ -132,7 +133,7 @@ impl SqlSession {
         })
     }
 
-    /// What is odd about the results, and about as much of the cells as has been read.
+    /// The warnings about the results, and about the cells that have been read so far.
     pub fn warnings(&self) -> Vec<Warning> {
         let of_results = self.snapshot.iter().flat_map(|snapshot| snapshot.warnings());
         Warning::ranked(of_results.chain(self.screen.iter().flat_map(|screen| screen.all_warnings())))

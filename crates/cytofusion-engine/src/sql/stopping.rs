@@ -24,7 +24,7 @@ use crate::operator::CellScanExec;
 /// The function that each join's filter calls. No query can spell its name.
 const CHECK: &str = "is wanted";
 
-/// Whether `expr` is only that call, which is always true.
+/// Whether `expr` is just the call of `CHECK`, which gives true unless the query has been cancelled.
 pub(super) fn is_check_for_cancellation(expr: &PhysicalExprRef) -> bool {
     expr.downcast_ref::<ScalarFunctionExpr>().is_some_and(|call| call.name() == CHECK)
 }

@@ -9,7 +9,8 @@ use super::{Call, Returned};
 use crate::keywords::PathOrFrame;
 use crate::table::PyTable;
 
-/// Does `work` with the results, unless the sources are tables of wells.
+/// Does `work` on the results that the call names. If its sources are tables of wells, `work` gets no results and a
+/// context that has those tables.
 fn on_wells<T>(call: &Call, work: impl FnOnce(&Context, Option<&Results>) -> Result<T>) -> Result<T> {
     let config = call.config()?;
     let no_results = || Error::usage("no results were named").detail("give results, their folder, or tables of wells");

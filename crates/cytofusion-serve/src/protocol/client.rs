@@ -42,7 +42,8 @@ pub(super) struct ClientSession {
     memory: Arc<dyn MemoryPool>,
     /// The time zone that the client named as it logged in.
     first_zone: OnceLock<String>,
-    /// Only `statement_timeout`, the time zone and the rules' switches have an effect. Drivers set others, and read them back.
+    /// The settings that the client has set. Only `statement_timeout`, the time zone and the rules' switches have an
+    /// effect. Drivers set others, and read them back.
     settings: Mutex<HashMap<String, String>>,
 }
 
@@ -180,7 +181,7 @@ impl ClientSession {
         PlanSettings { zone: self.setting(TIME_ZONE).unwrap_or_default(), switches }
     }
 
-    /// A client may lower the server's limit for itself, and not raise it.
+    /// The time limit of this client's queries. A client may lower the server's limit for itself, but not raise it.
     fn time_limit(&self) -> Duration {
         let own = self.settings().get("statement_timeout").and_then(|value| timeout(value));
         own.filter(|time| !time.is_zero()).unwrap_or(Duration::MAX).min(self.server.limits.time)

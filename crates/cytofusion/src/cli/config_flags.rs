@@ -50,7 +50,8 @@ impl ConfigFlags {
         outcome.map(|()| config)
     }
 
-    /// Like [`Self::config`], but a fault leaves the other settings, which say how and where to report it.
+    /// Like [`Self::config`], but returns the settings that are valid beside any error, since they say how and where to
+    /// report it.
     pub fn sound_part(&self, cells: &[PathBuf]) -> (Config, Result<()>) {
         let from_file = self.file.as_ref().map_or(Ok(Config::default()), Config::read);
         let mut config = from_file.clone().unwrap_or_default();

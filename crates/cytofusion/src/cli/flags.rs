@@ -23,7 +23,7 @@ impl<T: Settings, const OVER_A_FILE: bool> Flags<T, OVER_A_FILE> {
         self.apply(&mut settings).map(|()| settings)
     }
 
-    /// Sets every flag that is sound, and returns the error of the first that is not.
+    /// Applies every valid flag to `settings`, and returns the error of the first invalid one.
     pub fn apply(&self, settings: &mut T) -> Result<()> {
         let outcomes: Vec<Result<()>> = self.given.iter().map(|(name, values)| settings.set(name, values)).collect();
         outcomes.into_iter().collect()

@@ -9,7 +9,7 @@ use crate::{Error, LogFormat, Warning};
 use cytofusion_core::counted;
 use serde_json::{Value, json};
 
-/// More of one kind would scroll the first out of sight.
+/// The most messages of one kind that are shown in full. More would scroll the first out of sight.
 const MAX_SHOWN: usize = 10;
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
@@ -22,7 +22,7 @@ pub fn is_json() -> bool {
     IS_JSON.load(Ordering::Relaxed)
 }
 
-/// Only in a JSON log. `more` is an object.
+/// Writes an event to the log if the log is JSON, and otherwise does nothing. `more` is an object of further fields.
 pub fn event(level: &str, message: impl Display, mut more: Value) {
     more["time"] = humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
     (more["level"], more["message"]) = (level.into(), message.to_string().into());

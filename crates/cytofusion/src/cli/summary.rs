@@ -9,7 +9,7 @@ use itertools::Itertools;
 use crate::{Config, FlagKind, HitSummary, PlateFlag, ReadoutSummary, Result, ScoreSummary, SelfCheckVerdict, Summary};
 use crate::{FALSE_DISCOVERY_RATE, SIGNIFICANCE_LEVEL};
 
-/// So many flags, and so many readouts, get a line of their own.
+/// The most plate flags, and the most readouts, that get a line of their own.
 const MAX_LISTED: usize = 4;
 
 pub fn of_run(summary: &Summary, config: &Config, took: Duration) -> Result<Vec<String>> {
@@ -86,7 +86,7 @@ fn plates(summary: &Summary) -> Vec<String> {
     lines
 }
 
-/// The gravest flags. Those about files have been shown as errors.
+/// The lines about the gravest plate flags. Flags about files are left out, since they have been shown as errors.
 fn flags(flags: &[PlateFlag]) -> Vec<String> {
     let flags = flags.iter().filter(|flag| flag.kind > FlagKind::NoFile).collect_vec();
     if flags.is_empty() {

@@ -43,7 +43,8 @@ const PLAIN: [(&str, &str); 8] = [
 
 const GENES: &str = "Genes";
 
-/// More rows of wells would make the workbook slow to open. Their grids are in it anyway.
+/// The most rows of `well_readouts` that get a sheet. More would make the workbook slow to open, and it has the plates'
+/// grids anyway.
 const MAX_WELL_ROWS: usize = 200_000;
 
 pub(crate) struct OutputSheet {
@@ -127,7 +128,8 @@ impl OutputSheet {
         Ok(vec![Self::new(GENES, genes), Self::new("Controls", controls)])
     }
 
-    /// The workbook is made to be mailed, so it tells no more of a path than the report does.
+    /// The sheet of settings and warnings. The workbook is made to be mailed, so it tells no more of a path than the
+    /// report does.
     fn settings(results: &Results) -> Result<Self> {
         let manifest = &results.snapshot.manifest;
         let mut texts =
@@ -177,7 +179,8 @@ impl Wide {
         Self { base, key, more: Vec::new() }
     }
 
-    /// Adds those of `columns` that `other` has: once, or for each value of its column `by`, which then starts the name.
+    /// Adds those of `columns` that `other` has: once, or for each value of its column `by`, which then starts the
+    /// name.
     fn add(&mut self, other: Option<StoredRows>, by: Option<&str>, columns: &[&str]) -> Result<()> {
         let Some(other) = other else { return Ok(()) };
         let keys = other.texts(self.key)?;

@@ -31,7 +31,7 @@ impl ScanExpression {
         Ok(Self { expr, inputs, schema: Arc::new(schema) })
     }
 
-    /// The field of its values.
+    /// The name and type of the expression's values.
     pub fn field(&self) -> Result<FieldRef> {
         self.expr.return_field(&self.schema)
     }
@@ -50,7 +50,7 @@ impl Display for ScanExpression {
     }
 }
 
-/// `expr`, with what `replace` makes of each column's place.
+/// Replaces each column in `expr` by the expression that `replace` gives for the column's index.
 pub(crate) fn replace_columns(
     expr: &PhysicalExprRef,
     mut replace: impl FnMut(usize) -> PhysicalExprRef,

@@ -18,9 +18,9 @@ use super::well_rows::{ScanPiece, ScannedWells};
 use crate::error::from_datafusion;
 use crate::operator::scope::TaskScope;
 
-/// As many as a file gives at once.
+/// The most rows in a batch that is made without reading a file. It is as many as a file gives at once.
 const BATCH_ROWS: usize = 16_384;
-/// A scan holds a batch's pages, and the batch.
+/// A scan reserves this many times the size of a batch, since it holds both the batch and the pages that it came from.
 const BATCHES_HELD: usize = 2;
 
 type CellBatches = Box<dyn Iterator<Item = Result<CellBatch>> + Send>;
@@ -32,7 +32,7 @@ pub(super) struct ScanReader {
     pieces: VecDeque<ScanPiece>,
     /// The batches of the first piece, once it has been opened.
     batches: Option<CellBatches>,
-    /// Cells that must come again, because their wells have more rows.
+    /// Cells that must be given again, because a join has given their wells more than one row.
     repeated: Option<ScannedCells>,
     has_repeated_wells: bool,
     scope: TaskScope,
@@ -93,7 +93,7 @@ impl ScanReader {
         })
     }
 
-    /// As many cells as the wells at `rows` have.
+    /// Batches without columns, which have as many cells as the wells at `rows`. No file is read.
     fn without_columns(&self, rows: &Range<u32>) -> CellBatches {
         let places = self.wells.places[rows.start as usize..rows.end as usize].iter().dedup();
         let runs = places.map(|&well| (well, self.wells.screen.wells[well as usize].cells as usize)).collect_vec();

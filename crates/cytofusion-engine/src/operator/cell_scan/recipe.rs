@@ -20,25 +20,28 @@ pub(super) const PLACE_OF_WELL: usize = 0;
 /// The column of [`Recipe::wells`] that holds a well's number of cells.
 pub(crate) const CELLS_OF_WELL: usize = 1;
 
-/// What the table was asked for.
+/// The wells and columns that a query asks of the table `cells`, and how their reading is shared out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Selection {
     /// The [`Screen::version`] by whose files and columns the plan was made.
     pub version: u64,
-    /// Ascending places among the screen's wells.
+    /// The wells to read, as ascending places among the screen's wells.
     pub wells: Vec<u32>,
-    /// Places among the columns of the table.
+    /// The columns to give, as places among the columns of the table.
     pub columns: Vec<usize>,
     /// Into how many shares the reading is divided.
     pub shares: usize,
-    /// That of the session, in bytes.
+    /// The session's memory limit, in bytes.
     pub memory_limit: u64,
 }
 
+/// A *recipe* describes one scan: the wells that it reads, the steps that it takes on their cells, and the columns that
+/// it gives.
+///
 /// A *slot* is a column that a scan can give or use. Slots are numbered in the order in which they were added.
 #[derive(Clone, Debug)]
 pub(crate) struct Recipe {
-    /// A well may have several rows here, and its cells then come once for each.
+    /// The plan that gives the wells to read. A well may have several rows, and its cells then come once for each.
     pub wells: Arc<dyn ExecutionPlan>,
     /// The name and type of each slot.
     pub fields: Vec<FieldRef>,
@@ -60,14 +63,14 @@ pub(crate) enum SlotSource {
     Well(usize),
     /// A column of the screen's catalogue.
     File(usize),
-    /// A [`ScanStep::Compute`].
+    /// The result of a [`ScanStep::Compute`].
     Computed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ScanOutput {
     Values(usize),
-    /// A slot of the wells as a dictionary, so that its values are not copied for each cell.
+    /// A slot that comes from the wells, given as a dictionary so that its values are not copied for each cell.
     Coded(usize),
     /// A number that two cells share only if they have the same row of the wells.
     WellRow,
@@ -115,7 +118,8 @@ impl Recipe {
         })
     }
 
-    /// Some of DataFusion's rules find a column by its name, so no two columns of the wells may have the same.
+    /// A unique name for the column at `place` in the plan of the wells. Some of DataFusion's rules find a column by
+    /// its name, so no two may have the same.
     pub fn name_in_wells(name: &str, place: usize) -> String {
         format!("{name}#{place}")
     }

@@ -8,7 +8,7 @@ use super::formula::ScanExpression;
 
 #[derive(Clone, Debug)]
 pub(crate) enum ScanStep {
-    /// Fills a slot.
+    /// Evaluates an expression into a slot, which is one of the scan's numbered columns (see `Recipe`).
     Compute(usize, ScanExpression),
     /// Keeps the cells that meet a condition.
     Keep(ScanExpression),

@@ -21,7 +21,7 @@ use super::well_rows::ScannedWells;
 pub(super) struct ScannedCells {
     /// Each cell's row of the wells.
     pub well_rows: UInt32Array,
-    /// The values of each slot that is not of the wells, for as long as they are needed.
+    /// The values of each slot that does not come from the wells. They are dropped once no step needs them.
     pub slots: Vec<Option<ArrayRef>>,
 }
 
@@ -39,7 +39,7 @@ impl ScannedCells {
     }
 }
 
-/// One partition's taking of a recipe's steps.
+/// Applies a recipe's steps to the batches of one partition.
 pub(super) struct Stepper {
     wells: Arc<ScannedWells>,
     recipe: Arc<Recipe>,

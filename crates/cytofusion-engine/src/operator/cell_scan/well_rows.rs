@@ -30,10 +30,11 @@ pub(super) struct ScannedWells {
     _memory: MemoryReservation,
 }
 
-/// Something to read in one go.
+/// The cells that a scan reads in one go: those of some wells, in some row groups of one file.
 #[derive(Debug)]
 pub(super) struct ScanPiece {
-    /// `None` where no column is read, so that the wells' counts can stand for their cells.
+    /// The row groups to read. It is `None` if no column is read, since the wells' counts can then stand for their
+    /// cells.
     pub part: Option<Part>,
     /// The rows of the wells whose cells are taken from it.
     pub rows: Range<u32>,
@@ -56,7 +57,7 @@ impl ScannedWells {
         (self.places.get(row as usize + 1) == self.places.get(row as usize)).then_some(row + 1)
     }
 
-    /// The pieces of one of some `shares`, which have about as many cells each.
+    /// The pieces that one `share` of the reading consists of. All the `shares` have about as many cells.
     pub fn pieces(&self, share: usize, shares: usize, recipe: &Recipe) -> Vec<ScanPiece> {
         let reads_files = recipe.read().next().is_some();
         if reads_files && !recipe.is_by_plate {
@@ -93,7 +94,7 @@ async fn in_order(
     scope: &TaskScope,
     memory: &MemoryReservation,
 ) -> PlanResult<RecordBatch> {
-    /// The batches are joined and then sorted, which makes two copies.
+    /// The rows are held three times over: as batches, joined into one batch, and sorted.
     const COPIES: usize = 3;
     let mut stream = execute_stream(plan, scope.context.clone())?;
     let mut batches = Vec::new();

@@ -6,7 +6,7 @@ use arrow::buffer::MutableBuffer;
 use cytofusion_core::{Result, Spool};
 use cytofusion_stats::Values;
 
-/// One group's cells on one plate.
+/// A *piece*: the control cells of one group on one plate.
 pub(super) struct PooledCells {
     /// The number of cells in each control well.
     pub wells: Vec<usize>,

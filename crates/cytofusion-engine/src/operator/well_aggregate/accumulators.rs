@@ -20,18 +20,18 @@ use crate::operator::cell_scan::true_rows;
 pub(crate) struct AggregateCall {
     pub function: Arc<AggregateFunctionExpr>,
     pub arguments: Vec<PhysicalExprRef>,
-    /// That of `FILTER (WHERE …)`.
+    /// The condition of the call's `FILTER (WHERE …)`.
     pub condition: Option<PhysicalExprRef>,
-    /// Set if the function is one that [`Totals`] works out.
+    /// The kind of total, if the function is one that [`Totals`] works out.
     pub total: Option<TotalKind>,
-    /// Whether its state may grow with the cells.
+    /// Whether the function's state may grow with the number of cells.
     pub holds_values: bool,
 }
 
 pub(super) enum Accumulators {
     Totals(Totals),
     Groups(Box<dyn GroupsAccumulator>),
-    /// Without keys, DataFusion's final aggregate takes the states of this kind.
+    /// The accumulator of a query without keys, whose final aggregate expects the states of a plain `Accumulator`.
     Single(Box<dyn Accumulator>),
 }
 

@@ -1,4 +1,5 @@
-//! Finding each cell's group. Cells with the same small *code* have the same keys, so one of them is looked up for all.
+//! Finding each cell's group. Where it can be, each cell is given a *code*: a small number that only cells with the
+//! same keys share. The keys are then looked up once for each code.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -19,15 +20,16 @@ use crate::operator::cell_scan::ScanExpression;
 #[derive(Debug)]
 pub(crate) struct Key {
     pub formula: ScanExpression,
-    /// Whether it is the same throughout a well. Its inputs are then coded.
+    /// Whether the key is the same throughout a well. Its input columns then come as dictionaries.
     pub is_of_wells: bool,
 }
 
 /// The groups of one batch's cells.
 pub(super) struct Groups {
-    /// How many there are, with those of earlier batches.
+    /// The number of groups, including those of earlier batches.
     pub count: usize,
-    /// Each run's value is a group. `None` if runs would be short.
+    /// The runs of cells that have one group, each with that group as its value. It is `None` if the runs would be
+    /// short.
     pub runs: Option<Vec<Run>>,
     of_cells: OnceCell<Vec<usize>>,
     sizes: OnceCell<Vec<(usize, u64)>>,
@@ -118,7 +120,8 @@ impl GroupNumbers {
     }
 }
 
-/// The values that `keys` have at `rows`. Those of wells are worked out only here, for wells that have such cells.
+/// The values that `keys` have at `rows`. A key that is the same throughout a well is evaluated only here, and so only
+/// for the wells of those rows.
 fn keys_at(rows: &UInt32Array, keys: &[Key], cell_keys: &[ArrayRef], cells: &RecordBatch) -> Result<Vec<ArrayRef>> {
     let decoded = |column: usize| {
         let coded = cells.column(column).as_dictionary::<UInt32Type>();

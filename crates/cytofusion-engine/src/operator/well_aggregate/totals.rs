@@ -13,11 +13,11 @@ use crate::functions::{counted_rows, floats};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum TotalKind {
-    /// Of one argument, or of none for all the rows.
+    /// The count of an argument's values, or of all the rows if there is no argument.
     Count,
-    /// Of floats, as a double.
+    /// The sum of floats, as a double.
     Sum,
-    /// Of floats, as a double.
+    /// The mean of floats, as a double.
     Mean,
 }
 

@@ -1,4 +1,4 @@
-//! The changes that a kept plate cannot follow, because they would take its cells.
+//! The changes of settings that a kept plate cannot follow, because its cells would have to be read again.
 
 use std::collections::HashMap;
 
@@ -13,10 +13,10 @@ use crate::run::meaning::{cell_filter, choose_the_same_features, have_one_filter
 use crate::run::plate_status::PlateStatus;
 use cytofusion_analysis::design::named_columns;
 
-/// What would have to be done anew.
+/// A change that a kept plate cannot follow, in the words of an error message.
 struct Conflict {
     change: String,
-    /// How things were.
+    /// The message's detail, which says how things were when the plate was read.
     detail: String,
 }
 
@@ -32,7 +32,8 @@ impl Conflict {
 }
 
 impl Kept {
-    /// Refuses what an archived plate cannot follow. A stale one that cannot stays as it was.
+    /// Refuses any change that an archived plate cannot follow. A stale plate that cannot follow the design stays as it
+    /// was.
     pub fn settle_conflicts(&mut self, job: &Job, status: &PlateStatus) -> Result<()> {
         let archived = &status.archived;
         let will_publish = !status.sound_plates().is_empty();
@@ -103,7 +104,7 @@ impl KeptPlate {
         self.known_wells().filter(|_| self.has_bins()).filter_map(names).unique()
     }
 
-    /// The settings that all plates must share to be compared.
+    /// The conflict, if a setting that all plates must share to be compared has changed since this plate was read.
     fn other_settings(&self, job: &Job) -> Option<Conflict> {
         let then = &self.config;
         let now = &job.config;
@@ -144,7 +145,8 @@ impl KeptPlate {
         Some(Conflict { change: "what --where reads of the plate map cannot change".into(), detail })
     }
 
-    /// Wells are binned by the cells of their group's reference wells.
+    /// The conflict, if the plate's reference wells or control groups have changed. Its wells were binned by the cells
+    /// of their group's reference wells, and cannot be binned again.
     fn other_controls(&self, is_regrouped: impl Fn(&(&str, &str)) -> bool) -> Option<Conflict> {
         let with_cells = self.known_wells().filter(|&(_, row)| self.original[row].cells > 0 && self.has_bins());
         let name = |well: usize| self.design.screen.well_name(well);

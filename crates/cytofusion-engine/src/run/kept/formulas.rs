@@ -1,4 +1,5 @@
-//! The kept plates' files of `derived`. A formula has its stored values where it means what it meant.
+//! The kept plates' files of `derived`. A formula keeps its stored values in the wells where neither its expression nor
+//! what it reads has changed.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
@@ -16,7 +17,8 @@ use crate::operator::{Job, derived_table};
 use crate::run::meaning::read_model;
 
 impl Kept {
-    /// A file for each plate if there are formulas, and warnings of those that lack values.
+    /// A file of `derived` for each kept plate, if there are formulas, and a warning for each formula that lacks
+    /// values.
     pub fn derived(&self, job: &Job, transaction: &Transaction) -> Result<(Vec<PartRecord>, Vec<Warning>)> {
         if self.plates.is_empty() {
             return Ok(Default::default());

@@ -24,7 +24,8 @@ pub(super) fn read_wells(plate: &PlateRecord, transaction: &Transaction) -> Resu
     Ok((original, latest.transpose()?))
 }
 
-/// The annotations are the `latest`, since the plate map may have been mended before the plate was taken out of it.
+/// Describes a kept plate from its stored wells. The annotations come from the `latest` wells if there are any, since
+/// the plate map may have been mended before the plate was taken out of it.
 pub(super) fn stored_plate(
     plate: &PlateRecord,
     original: &Wells,

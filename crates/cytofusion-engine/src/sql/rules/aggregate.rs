@@ -29,7 +29,7 @@ use crate::operator::{
     replace_columns,
 };
 
-/// What a function that holds its values takes for each, with its copies.
+/// The memory that each value takes, with its copies, in an aggregate function that holds all its values.
 const HELD_BYTES: u64 = 24;
 /// Plates that share row groups are read one by one only if that decodes at most this many times the rows.
 const MAX_REREADING: f64 = 1.25;
@@ -101,7 +101,8 @@ fn can_hold(scan: &Rewriting, aggregation: &Aggregation, cells: u64) -> bool {
     cells * HELD_BYTES * holding <= pool_bytes(scan.scan.selection.memory_limit) as u64 / 2
 }
 
-/// Grouping sets, and functions that need their rows in order, stay with DataFusion.
+/// Whether the rule can replace the `partial` aggregate. Grouping sets, and functions that need their rows in order,
+/// stay with DataFusion.
 fn is_plain(partial: &AggregateExec) -> bool {
     let arguments = partial.aggr_expr().iter().flat_map(|function| function.expressions());
     let mut all =
@@ -176,7 +177,8 @@ impl ScanColumns<'_> {
         })
     }
 
-    /// An expression on slots, as one on the columns that give those slots in some `form`.
+    /// Rewrites an expression on the scan's slots (see `Recipe`) as one on its output columns, which give those slots
+    /// in some `form`.
     fn on_columns(&mut self, expr: &PhysicalExprRef, form: fn(usize) -> ScanOutput) -> Result<PhysicalExprRef> {
         replace_columns(expr, |slot| {
             let place = self.place_of(form(slot));
@@ -235,7 +237,7 @@ impl ScanColumns<'_> {
         Ok(AggregateCall { function: function.clone(), arguments, condition, total, holds_values })
     }
 
-    /// The floats of which `argument` only makes doubles, or else the argument itself.
+    /// The `f32` expression inside `argument`, if the argument only casts it to a double, or else the argument itself.
     fn before_widening(&self, argument: PhysicalExprRef) -> Result<PhysicalExprRef> {
         let Some(cast) = argument.downcast_ref::<CastExpr>() else { return Ok(argument) };
         let from = ScanExpression::new(cast.expr(), &self.scan.recipe.fields)?.field()?;

@@ -16,12 +16,13 @@ fn has_part(expr: &PhysicalExprRef, is_wanted: impl Fn(&PhysicalExprRef) -> bool
     expr.exists(|part| Ok(is_wanted(part))).unwrap_or(true)
 }
 
-/// A lambda finds its variables by their places after the input's columns, so its input must stay as it is.
+/// Whether `expr` has a lambda. A lambda finds its variables by their places after the input's columns, so its input
+/// must stay as it is.
 pub(super) fn has_lambda(expr: &PhysicalExprRef) -> bool {
     has_part(expr, |part| part.is::<HigherOrderFunctionExpr>())
 }
 
-/// Whether it may give other values each time, as `random()` does.
+/// Whether `expr` may give other values each time, as `random()` does.
 pub(super) fn is_volatile(expr: &PhysicalExprRef) -> bool {
     has_part(expr, |part| match part.downcast_ref::<ScalarFunctionExpr>() {
         Some(call) => call.fun().signature().volatility == Volatility::Volatile && !is_check_for_cancellation(part),
@@ -29,7 +30,8 @@ pub(super) fn is_volatile(expr: &PhysicalExprRef) -> bool {
     })
 }
 
-/// Whether some row could make it fail. One that cannot may be worked out for rows that the query would have spared it.
+/// Whether some row could make `expr` fail. An expression that cannot fail may safely be evaluated on rows that the
+/// query would have filtered out first.
 pub(super) fn may_fail(expr: &PhysicalExprRef, schema: &Schema) -> bool {
     has_part(expr, |part| !is_safe(part, schema))
 }

@@ -27,7 +27,7 @@ struct Join<'a> {
     kind: JoinType,
     filter: Option<&'a JoinFilter>,
     hash: Option<&'a HashJoinExec>,
-    /// Whether it stands for a semi join, and so gives only the columns of the cells' side.
+    /// Whether this inner join stands for a semi join, and so gives only the columns of the cells' side.
     is_for_semi: bool,
 }
 
@@ -59,8 +59,8 @@ impl<'a> Join<'a> {
         }
     }
 
-    /// Undoes DataFusion's making a semi join of an inner one in which a row of `side` has at most one match, since only
-    /// the filter of an inner join can name columns of the cells.
+    /// Undoes DataFusion's making a semi join of an inner one in which a row of `side` has at most one match, since
+    /// only the filter of an inner join can name columns of the cells.
     fn as_inner(self, side: JoinSide, other: &Plan) -> Self {
         let their_keys = self.hash.map_or(&[][..], HashJoinExec::on).iter().map(|(a, b)| in_order(side, a, b).1);
         let is_for_semi = matches!(self.kind, JoinType::LeftSemi | JoinType::RightSemi)
@@ -74,7 +74,8 @@ impl<'a> Join<'a> {
     }
 }
 
-/// A scan that gives the rows of `plan`, if that is such a join.
+/// A scan that gives the rows of `plan`, if `plan` joins cells on the columns of their wells and the join can be moved
+/// into the scan.
 pub(super) fn on_wells(plan: &Plan, may_end_early: bool) -> Result<Option<Plan>> {
     let Some(join) = Join::of(plan).filter(|_| plan.fetch().is_none()) else { return Ok(None) };
     let inputs = plan.children();
@@ -114,7 +115,8 @@ fn gives_cells(plan: &Plan) -> bool {
     plan.is::<CellScanExec>() || !plan.is::<AggregateExec>() && plan.children().into_iter().any(gives_cells)
 }
 
-/// A cell that comes twice takes the scan's steps twice, so those must give the same both times.
+/// Whether a join may give the scan's wells several rows each. The wells must have enough cells for that to pay. A cell
+/// that comes twice takes the scan's steps twice, so those must give the same both times.
 fn can_repeat_cells(scan: &Rewriting) -> bool {
     scan.cells() >= MIN_CELLS_PER_WELL * scan.scan.selection.wells.len() as u64
         && !scan.recipe.steps.iter().filter_map(ScanStep::expression).any(is_volatile)
@@ -152,7 +154,7 @@ fn join_wells(join: &Join, side: JoinSide, mut scan: Rewriting, other: &Plan, wh
         None => Arc::new(NestedLoopJoinExec::try_new(left, right, filter, &join.kind, None)?),
     };
 
-    // A mark comes last whichever side it is of.
+    // The extra column of a mark join comes last, whichever side the join marks.
     let schema = joined.schema();
     let added = schema.fields().len() - own_width;
     let first = if join.may_repeat_rows() { side } else { JoinSide::Left };

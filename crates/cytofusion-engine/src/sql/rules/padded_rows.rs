@@ -53,7 +53,8 @@ fn rewrite(plan: Plan) -> Result<Transformed<Plan>> {
     })
 }
 
-/// The same rows. Of a union, DataFusion knows only what holds for both sides.
+/// The rows of `input`, with nothing known of their order or constants. It is a union with no rows, since DataFusion
+/// knows of a union only what holds for both sides.
 fn with_nothing_known(input: Plan) -> Result<Plan> {
     let no_rows = Arc::new(EmptyExec::new(input.schema()));
     UnionExec::try_new(vec![input, no_rows])

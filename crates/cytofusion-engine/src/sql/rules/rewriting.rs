@@ -22,7 +22,8 @@ use crate::operator::{
 
 pub(super) type Plan = Arc<dyn ExecutionPlan>;
 
-/// A scan while a rule changes it. The columns of every expression here are the recipe's slots.
+/// A scan while a rule changes its recipe. The columns of every expression here are the recipe's *slots*: the numbered
+/// columns that the scan can give or use.
 pub(super) struct Rewriting<'a> {
     pub scan: &'a CellScan,
     pub open: &'a OpenScreen,
@@ -77,7 +78,8 @@ impl<'a> Rewriting<'a> {
         !is_volatile(expr) && collect_columns(expr).iter().all(|column| self.column_of_wells(column.index()).is_some())
     }
 
-    /// The schema of just the slots of `expr` is enough for its types, and is quick to make on a wide table.
+    /// Whether some row could make `expr` fail. It looks only at the slots that `expr` names, which is enough for their
+    /// types and is quick on a wide table.
     pub fn may_fail(&self, expr: &PhysicalExprRef) -> bool {
         ScanExpression::new(expr, &self.recipe.fields).map_or(true, |formula| may_fail(&formula.expr, &formula.schema))
     }
@@ -98,7 +100,8 @@ impl<'a> Rewriting<'a> {
         replace_columns(expr, |slot| column_of(&schema, self.column_of_wells(slot).unwrap_or_default()))
     }
 
-    /// Adds what it takes to have the values of `expr` in a slot.
+    /// The slot that holds the values of `expr`. Unless `expr` is a plain column, a slot is added, which is worked out
+    /// on the wells where it can be, and otherwise by a step.
     pub fn slot_of(&mut self, expr: &PhysicalExprRef, name: &str) -> Result<usize> {
         if let Some(column) = expr.downcast_ref::<Column>() {
             return Ok(column.index());

@@ -18,7 +18,8 @@ use super::rewriting::Rewriting;
 use super::{is_on, join};
 use crate::operator::ScanStep;
 
-/// For more first rows than this, keeping their values in the scan costs about what it saves.
+/// The largest `LIMIT` of a sort for which the scan drops cells early. Beyond it, tracking the first values costs about
+/// what it saves.
 const MAX_FIRST_ROWS: usize = 4096;
 
 #[derive(Debug)]
