@@ -76,7 +76,7 @@ impl ClusterPass {
 
 impl std::fmt::Debug for ClusterPass {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("Pass")
+        formatter.write_str("ClusterPass")
     }
 }
 

@@ -202,6 +202,6 @@ impl Source {
 
 impl Debug for SourceCells {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("Cells")
+        formatter.write_str("SourceCells")
     }
 }

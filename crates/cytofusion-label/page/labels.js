@@ -2,14 +2,22 @@
 
 import { call } from "./parts.js";
 
-export const state = { classes: [], model: null, labelled: new Map(), unsorted: [], current: null, history: [], revision: 0 };
+export const state = {
+  classes: [],
+  model: null,
+  labelled: new Map(),
+  unsorted: [],
+  current: null,
+  history: [],
+  revision: 0,
+};
 
 // Takes in all that the server knows, which another tab or an edit of the file may have changed.
 export async function catchUp() {
   const start = await call("start");
-  const labelled = new Map(start.labelled.map((cell) => [cell.id, cell]));
+  const labelled = new Map(start.labelled.map(cell => [cell.id, cell]));
   Object.assign(state, { classes: start.classes, model: start.model, revision: start.revision, labelled });
-  state.unsorted.filter((cell) => labelled.has(cell.id)).forEach(takeOut);
+  state.unsorted.filter(cell => labelled.has(cell.id)).forEach(takeOut);
   return start;
 }
 
@@ -20,14 +28,17 @@ async function store(cell, label, was) {
   if (!isSaved || revision !== ++state.revision) await catchUp();
   if (!isSaved) {
     const now = state.labelled.get(cell.id)?.label;
-    throw new Error(`Not saved: another tab, or an edit of the file, came first. That cell is now ${now ?? "unlabelled"}.`);
+    throw new Error(
+      `Not saved: another tab, or an edit of the file, came first. That cell is now ${now ?? "unlabelled"}.`,
+    );
   }
 }
 
 export function takeOut(cell) {
-  const place = state.unsorted.findIndex((other) => other.id === cell.id);
+  const place = state.unsorted.findIndex(other => other.id === cell.id);
   if (place >= 0) state.unsorted.splice(place, 1);
-  if (cell.id === state.current?.id) state.current = state.unsorted[Math.min(Math.max(place, 0), state.unsorted.length - 1)] ?? null;
+  if (cell.id === state.current?.id)
+    state.current = state.unsorted[Math.min(Math.max(place, 0), state.unsorted.length - 1)] ?? null;
 }
 
 // A `label` of null takes the cell's label away.
@@ -43,15 +54,15 @@ export async function undo() {
   const last = state.history.pop();
   if (!last) return;
   await store(last.cell, last.before, last.after);
-  if (last.before === null) state.unsorted = [last.cell, ...state.unsorted.filter((cell) => cell.id !== last.cell.id)];
+  if (last.before === null) state.unsorted = [last.cell, ...state.unsorted.filter(cell => cell.id !== last.cell.id)];
   state.current = last.cell;
   return "Undone.";
 }
 
 export async function rename(from, to) {
   await call("rename_class", { from, to });
-  const renamed = (name) => (name === from ? to.trim() : name);
-  state.history.forEach((step) => Object.assign(step, { before: renamed(step.before), after: renamed(step.after) }));
-  state.unsorted.forEach((cell) => (cell.predicted = renamed(cell.predicted)));
+  const renamed = name => (name === from ? to.trim() : name);
+  for (const step of state.history) Object.assign(step, { before: renamed(step.before), after: renamed(step.after) });
+  for (const cell of state.unsorted) cell.predicted = renamed(cell.predicted);
   await catchUp();
 }

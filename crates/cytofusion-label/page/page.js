@@ -14,7 +14,11 @@ let followsCurrent = false;
 
 async function draw() {
   const [action, wanted] = JSON.parse($("wanted").value);
-  state.unsorted = await call(action, { count: Math.max(1, Math.round($("count").value)), uncertain: false, ...wanted });
+  state.unsorted = await call(action, {
+    count: Math.max(1, Math.round($("count").value)),
+    uncertain: false,
+    ...wanted,
+  });
   state.current = state.unsorted[0] ?? null;
   return state.unsorted.length ? "" : "No unlabelled cell is of that kind.";
 }
@@ -29,7 +33,7 @@ async function score() {
   const name = $("scored-class").value;
   const wells = await call("score", { class: name });
   if (name !== $("scored-class").value) return;
-  $("wells").replaceChildren(...describeWells(name, wells, (well) => act(() => view(well.well), "Opening…")));
+  $("wells").replaceChildren(...describeWells(name, wells, well => act(() => view(well.well), "Opening…")));
 }
 
 function showModel() {
@@ -37,12 +41,18 @@ function showModel() {
   const kinds = [
     ["at random", "draw", {}],
     ["most unusual", "unusual", {}],
-    ...(model?.classes ?? []).map((name) => [`predicted ${name}`, "draw", { predicted: name }]),
+    ...(model?.classes ?? []).map(name => [`predicted ${name}`, "draw", { predicted: name }]),
     ...(model ? [["most uncertain", "draw", { uncertain: true }]] : []),
     ...hits.map((name, hit) => [`of the hit ${name}`, "unusual", { hit }]),
   ];
-  setOptions($("wanted"), kinds.map(([text, ...kind]) => [text, JSON.stringify(kind)]));
-  setOptions($("scored-class"), (model?.classes ?? classes).map((name) => [name]));
+  setOptions(
+    $("wanted"),
+    kinds.map(([text, ...kind]) => [text, JSON.stringify(kind)]),
+  );
+  setOptions(
+    $("scored-class"),
+    (model?.classes ?? classes).map(name => [name]),
+  );
   $("model").replaceChildren(...describeModel(model));
   $("wells").replaceChildren();
   $("score").disabled = !model;
@@ -66,13 +76,15 @@ const following = (work, meanwhile) => () =>
   }, meanwhile);
 
 function move(step) {
-  const place = state.unsorted.findIndex((cell) => cell.id === state.current?.id);
+  const place = state.unsorted.findIndex(cell => cell.id === state.current?.id);
   select(state.unsorted[place < 0 ? 0 : place + step]);
 }
 
 function labelCurrent(label) {
   if (!state.current) return;
-  return isCurrentInSight() ? sortSeen(state.current, label) : "Nothing was labelled: this cell was out of sight. Press the key again.";
+  return isCurrentInSight()
+    ? sortSeen(state.current, label)
+    : "Nothing was labelled: this cell was out of sight. Press the key again.";
 }
 
 const perRow = () => [...$("unsorted").children].filter((tile, _, all) => tile.offsetTop === all[0].offsetTop).length;
@@ -88,7 +100,7 @@ const KEYS = {
   arrowdown: following(() => move(perRow())),
 };
 
-document.onkeydown = (event) => {
+document.onkeydown = event => {
   const key = event.key.toLowerCase();
   const [isCommand, isArrow] = [event.ctrlKey || event.metaKey || event.altKey, key.startsWith("arrow")];
   if (event.target.matches("input:not([type=range])") || (isArrow && event.target.matches("input, select"))) return;
@@ -105,7 +117,7 @@ $("train").onclick = KEYS.t;
 $("undo").onclick = KEYS.u;
 $("score").onclick = () => act(score, "Scoring…");
 $("scored-class").onchange = () => $("wells").replaceChildren();
-$("add-class").onsubmit = (event) => {
+$("add-class").onsubmit = event => {
   event.preventDefault();
   act(async () => {
     await call("add_class", { class: $("new-class").value });
@@ -128,8 +140,12 @@ act(async () => {
     remember();
   };
   showChannels(start.channels, display.channels, remember);
-  const missing = start.channels.filter((channel) => !channel.range);
-  $("missing").append(...missing.map(({ name }) => element("p", {}, `The images of ${name} were not found, so the pictures lack that channel.`)));
+  const missing = start.channels.filter(channel => !channel.range);
+  $("missing").append(
+    ...missing.map(({ name }) =>
+      element("p", {}, `The images of ${name} were not found, so the pictures lack that channel.`),
+    ),
+  );
   showModel();
   await draw();
   return state.labelled.size ? `${state.labelled.size} cells are labelled already.` : "";

@@ -1,6 +1,6 @@
 // What the modules share: elements, requests, and the queue of actions.
 
-export const $ = (id) => document.getElementById(id);
+export const $ = id => document.getElementById(id);
 
 // Children are nodes or text, never markup.
 export function element(tag, properties = {}, ...children) {
@@ -47,6 +47,6 @@ export function act(work, meanwhile = "") {
 }
 
 // The second click of a double click would land on whatever has moved under the pointer.
-export const onSingleClick = (work) => (event) => {
+export const onSingleClick = work => event => {
   if (event.detail <= 1) act(() => work(event));
 };

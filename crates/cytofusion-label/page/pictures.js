@@ -18,11 +18,24 @@ const pictures = new WeakMap();
 
 // `chosen` has the user's colour and contrast by each channel's name, and `remember` is called when they change.
 export function showChannels(described, chosen, remember) {
-  channels = described.map(({ name, colour, range }) => ({ name, range, own: (chosen[name] ??= { colour, contrast: 0 }) }));
+  for (const { name, colour } of described) chosen[name] ??= { colour, contrast: 0 };
+  channels = described.map(({ name, range }) => ({ name, range, own: chosen[name] }));
   const row = ({ name, range, own }) => {
     const disabled = !range;
-    const colours = element("select", { ariaLabel: `Colour of ${name}`, disabled }, ...Object.keys(COLOURS).map((colour) => new Option(colour)));
-    const contrast = element("input", { type: "range", min: -4, max: 4, step: 0.1, value: own.contrast, ariaLabel: `Contrast of ${name}`, disabled });
+    const colours = element(
+      "select",
+      { ariaLabel: `Colour of ${name}`, disabled },
+      ...Object.keys(COLOURS).map(colour => new Option(colour)),
+    );
+    const contrast = element("input", {
+      type: "range",
+      min: -4,
+      max: 4,
+      step: 0.1,
+      value: own.contrast,
+      ariaLabel: `Contrast of ${name}`,
+      disabled,
+    });
     colours.value = own.colour;
     colours.oninput = contrast.oninput = () => {
       Object.assign(own, { colour: colours.value, contrast: Number(contrast.value) });

@@ -11,8 +11,11 @@ const tiles = new Map();
 const shownOf = new Map();
 
 function loadThumbnail(tile, id) {
-  tile.fault = load(tile.canvas, `cell/${id}/${$("width").value}`).then(() => null, (error) => error.message);
-  tile.fault.then((fault) => {
+  tile.fault = load(tile.canvas, `cell/${id}/${$("width").value}`).then(
+    () => null,
+    error => error.message,
+  );
+  tile.fault.then(fault => {
     tile.figure.classList.toggle("missing", fault !== null);
     tile.canvas.title = fault ?? "";
   });
@@ -35,13 +38,17 @@ export function isCurrentInSight() {
 
 export function select(cell) {
   state.current = cell ?? state.current;
-  tiles.forEach(({ figure }, id) => figure.classList.toggle("current", id === state.current?.id));
+  for (const [id, { figure }] of tiles) figure.classList.toggle("current", id === state.current?.id);
   tiles.get(state.current?.id)?.figure.scrollIntoView({ block: "nearest" });
 }
 
 function newTile(cell) {
   const canvas = element("canvas", { ondblclick: () => act(() => view(cell.well, cell.image), "Opening…") });
-  const remove = element("button", { className: "remove", ariaLabel: "Remove the label", onclick: onSingleClick(() => sort(cell, null)) }, "×");
+  const remove = element(
+    "button",
+    { className: "remove", ariaLabel: "Remove the label", onclick: onSingleClick(() => sort(cell, null)) },
+    "×",
+  );
   const title = `${cell.wellName}, ${cell.image}, at ${cell.centre?.map(Math.round).join(", ")}`;
   const parts = [canvas, remove, element("figcaption", {}, cell.wellName), element("div", { className: "choices" })];
   const tile = { canvas, figure: element("figure", { className: "tile", title }, ...parts) };
@@ -54,8 +61,15 @@ function tileOf(cell) {
   const tile = tiles.get(cell.id);
   const choice = (name, index) => {
     const isPredicted = name === cell.predicted;
-    const properties = { className: isPredicted ? "predicted" : "", title: isPredicted ? `${name}, as the rules say` : name };
-    return element("button", { ...properties, onclick: onSingleClick(() => sortSeen(cell, name)) }, `${index + 1} ${name}`);
+    const properties = {
+      className: isPredicted ? "predicted" : "",
+      title: isPredicted ? `${name}, as the rules say` : name,
+    };
+    return element(
+      "button",
+      { ...properties, onclick: onSingleClick(() => sortSeen(cell, name)) },
+      `${index + 1} ${name}`,
+    );
   };
   // Buttons that are replaced between a press and its release lose the click.
   const offered = JSON.stringify([state.classes, cell.predicted]);
@@ -67,18 +81,22 @@ function tileOf(cell) {
 }
 
 function classSection(name, index) {
-  const cells = [...state.labelled.values()].filter((cell) => cell.label === name).reverse();
+  const cells = [...state.labelled.values()].filter(cell => cell.label === name).reverse();
   const shown = shownOf.get(name) ?? SHOWN_AT_ONCE;
   const askName = () => {
     const to = prompt(`A new name for ${name}`, name);
     if (to) act(() => rename(name, to));
   };
   const showMore = () => act(() => void shownOf.set(name, shown + 4 * SHOWN_AT_ONCE));
-  return element("section", {},
+  return element(
+    "section",
+    {},
     element("h2", {}, element("kbd", {}, index + 1), ` ${name} (${cells.length})`),
     element("button", { className: "rename", ariaLabel: `Rename ${name}`, onclick: askName }, "Rename"),
     element("div", { className: "tiles" }, ...cells.slice(0, shown).map(tileOf)),
-    cells.length > shown ? element("button", { className: "more", onclick: showMore }, `Show more (${cells.length - shown} left)`) : "",
+    cells.length > shown
+      ? element("button", { className: "more", onclick: showMore }, `Show more (${cells.length - shown} left)`)
+      : "",
   );
 }
 
@@ -86,5 +104,5 @@ export function showTiles() {
   const none = element("p", { className: "hint" }, "Nothing is waiting. Train, or fetch more cells.");
   $("unsorted").replaceChildren(...(state.unsorted.length ? state.unsorted.map(tileOf) : [none]));
   $("classes").replaceChildren(...state.classes.map(classSection));
-  tiles.forEach(({ figure }, id) => figure.isConnected || tiles.delete(id));
+  for (const [id, { figure }] of tiles) if (!figure.isConnected) tiles.delete(id);
 }

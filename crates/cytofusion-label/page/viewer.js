@@ -10,10 +10,16 @@ let viewed = null;
 
 export async function view(well, image) {
   const cells = await call("well", { well });
-  const images = [...new Set(cells.map((cell) => cell.image))];
+  const images = [...new Set(cells.map(cell => cell.image))];
   $("viewer-title").textContent = cells[0].wellName;
-  setOptions($("viewer-image"), images.map((name) => [name]));
-  setOptions($("viewer-class"), state.classes.map((name) => [name]));
+  setOptions(
+    $("viewer-image"),
+    images.map(name => [name]),
+  );
+  setOptions(
+    $("viewer-class"),
+    state.classes.map(name => [name]),
+  );
   $("viewer-image").value = image ?? images[0];
   $("viewer-class").value = $("scored-class").value;
   await viewImage(cells);
@@ -22,25 +28,31 @@ export async function view(well, image) {
 }
 
 async function viewImage(all) {
-  const cells = all.filter((cell) => cell.image === $("viewer-image").value);
+  const cells = all.filter(cell => cell.image === $("viewer-image").value);
   const canvas = element("canvas");
   // The last image must not stay, under this one's name, if this one is missing.
   viewed = { all, cells: [], canvas, size: [1, 1] };
   viewed.size = await load(canvas, `image/${cells[0].id}`);
-  viewed.cells = cells.filter((cell) => cell.centre);
+  viewed.cells = cells.filter(cell => cell.centre);
   zoom();
 }
 
 // The middle of what is shown stays in the middle.
 function zoom() {
   const frame = $("viewer-frame");
-  const middle = [(frame.scrollLeft + frame.clientWidth / 2) / frame.scrollWidth, (frame.scrollTop + frame.clientHeight / 2) / frame.scrollHeight];
+  const middle = [
+    (frame.scrollLeft + frame.clientWidth / 2) / frame.scrollWidth,
+    (frame.scrollTop + frame.clientHeight / 2) / frame.scrollHeight,
+  ];
   const fitting = Math.min(0.86 * innerWidth, (0.74 * innerHeight * viewed.size[0]) / viewed.size[1]);
   $("viewer-picture").style.width = `${fitting * 2 ** $("viewer-zoom").value}px`;
-  frame.scrollTo(middle[0] * frame.scrollWidth - frame.clientWidth / 2, middle[1] * frame.scrollHeight - frame.clientHeight / 2);
+  frame.scrollTo(
+    middle[0] * frame.scrollWidth - frame.clientWidth / 2,
+    middle[1] * frame.scrollHeight - frame.clientHeight / 2,
+  );
 }
 
-const place = (cell) => cell.centre.map((at, axis) => (at + 0.5) / viewed.size[axis]);
+const place = cell => cell.centre.map((at, axis) => (at + 0.5) / viewed.size[axis]);
 
 function toggle(cell) {
   const name = $("viewer-class").value;
@@ -50,24 +62,24 @@ function toggle(cell) {
 // Marks overlap where cells crowd, so the one on top need not be the one that was meant.
 function nearest({ clientX, clientY }) {
   const { left, top, width, height } = viewed.canvas.getBoundingClientRect();
-  const distance = (cell) => Math.hypot(left + place(cell)[0] * width - clientX, top + place(cell)[1] * height - clientY);
-  return viewed.cells.filter((cell) => distance(cell) < REACH).sort((a, b) => distance(a) - distance(b))[0];
+  const distance = cell => Math.hypot(left + place(cell)[0] * width - clientX, top + place(cell)[1] * height - clientY);
+  return viewed.cells.filter(cell => distance(cell) < REACH).sort((a, b) => distance(a) - distance(b))[0];
 }
 
 export function showMarks() {
   if (!$("viewer").open) return;
   const name = $("viewer-class").value;
-  const mark = (cell) => {
+  const mark = cell => {
     const label = state.labelled.get(cell.id)?.label;
     const kind = label === name ? "labelled" : cell.predicted === name ? "predicted" : "";
     const button = element("button", { className: `mark ${kind}`, title: label ?? "not labelled", cell });
-    [button.style.left, button.style.top] = place(cell).map((share) => `${100 * share}%`);
+    [button.style.left, button.style.top] = place(cell).map(share => `${100 * share}%`);
     return button;
   };
   $("viewer-picture").replaceChildren(viewed.canvas, ...viewed.cells.map(mark));
 }
 
-$("viewer-picture").onclick = onSingleClick((event) => {
+$("viewer-picture").onclick = onSingleClick(event => {
   const isByKeyboard = event.detail === 0;
   const cell = isByKeyboard ? event.target.cell : nearest(event);
   return cell && toggle(cell);

@@ -7,28 +7,71 @@ function showClusters() {
   const hits = tables.clusters;
   if (hits.length === 0) return byId("clusters").remove();
   const [names, isNamed] = [hits.map(hit => hit.treatment), hits.length <= MAX_NAMED];
-  const pairs = hits.flatMap(hit => hit.similarities.map((similarity, other) => ({ a: hit.treatment, b: names[other], similarity })));
+  const pairs = hits.flatMap(hit =>
+    hit.similarities.map((similarity, other) => ({ a: hit.treatment, b: names[other], similarity })),
+  );
   const matrix = Plot.plot({
-    width: 520, height: 420, marginLeft: isNamed ? 145 : 10, marginTop: 6, marginBottom: 6, padding: 0,
+    width: 520,
+    height: 420,
+    marginLeft: isNamed ? 145 : 10,
+    marginTop: 6,
+    marginBottom: 6,
+    padding: 0,
     x: { domain: names, axis: null },
     y: { domain: names, axis: isNamed ? "left" : null, label: null, tickSize: 0 },
-    color: { type: "linear", scheme: "BuRd", domain: [-1, 1], legend: true, label: "Similarity of two hits’ changes (cosine)" },
-    marks: [Plot.cell(pairs, { x: "b", y: "a", fill: "similarity", title: isNamed ? pair => `${pair.a} and ${pair.b}: ${decimal(pair.similarity)}` : null })],
+    color: {
+      type: "linear",
+      scheme: "BuRd",
+      domain: [-1, 1],
+      legend: true,
+      label: "Similarity of two hits’ changes (cosine)",
+    },
+    marks: [
+      Plot.cell(pairs, {
+        x: "b",
+        y: "a",
+        fill: "similarity",
+        title: isNamed ? pair => `${pair.a} and ${pair.b}: ${decimal(pair.similarity)}` : null,
+      }),
+    ],
   });
 
-  const groups = d3.sort(d3.groups(hits, hit => hit.cluster).filter(([, members]) => members.length > 1), ([number]) => number);
+  const groups = d3.sort(
+    d3.groups(hits, hit => hit.cluster).filter(([, members]) => members.length > 1),
+    ([number]) => number,
+  );
   const isGrouped = new Set(groups.map(([number]) => number));
   const map = Plot.plot({
-    width: 420, height: 420, inset: 20, x: { axis: null }, y: { axis: null },
+    width: 420,
+    height: 420,
+    inset: 20,
+    x: { axis: null },
+    y: { axis: null },
     color: { type: "categorical" },
     marks: [
       Plot.frame({ stroke: "#d0d7de" }),
-      Plot.dot(hits.filter(hit => !isGrouped.has(hit.cluster)), { x: "x", y: "y", r: 5, fill: GREY, title: "treatment" }),
-      Plot.dot(hits.filter(hit => isGrouped.has(hit.cluster)), { x: "x", y: "y", r: 8, fill: "cluster", fillOpacity: 0.6, title: "treatment" }),
-      Plot.text(groups, { x: ([, own]) => d3.mean(own, hit => hit.x), y: ([, own]) => d3.mean(own, hit => hit.y), text: "0", fontSize: 14, fontWeight: 700, pointerEvents: "none" }),
+      Plot.dot(
+        hits.filter(hit => !isGrouped.has(hit.cluster)),
+        { x: "x", y: "y", r: 5, fill: GREY, title: "treatment" },
+      ),
+      Plot.dot(
+        hits.filter(hit => isGrouped.has(hit.cluster)),
+        { x: "x", y: "y", r: 8, fill: "cluster", fillOpacity: 0.6, title: "treatment" },
+      ),
+      Plot.text(groups, {
+        x: ([, own]) => d3.mean(own, hit => hit.x),
+        y: ([, own]) => d3.mean(own, hit => hit.y),
+        text: "0",
+        fontSize: 14,
+        fontWeight: 700,
+        pointerEvents: "none",
+      }),
     ],
   });
-  map.addEventListener("click", ({ target }) => target.matches("circle") && go({ treatment: target.textContent, page: null }, "hit-detail"));
+  map.addEventListener(
+    "click",
+    ({ target }) => target.matches("circle") && go({ treatment: target.textContent, page: null }, "hit-detail"),
+  );
 
   const members = ([, own]) => element("span", {}, ...own.flatMap(hit => [treatmentLink(hit.treatment), " "]));
   const columns = [
@@ -36,6 +79,9 @@ function showClusters() {
     { title: "Hits", value: ([, own]) => own.length, link: members },
     { title: "What they share", value: ([, own]) => own[0].markers },
   ];
-  byId("cluster-plots").append(matrix, element("figure", {}, element("h4", {}, "Hits that changed the cells alike lie together"), map));
+  byId("cluster-plots").append(
+    matrix,
+    element("figure", {}, element("h4", {}, "Hits that changed the cells alike lie together"), map),
+  );
   byId("cluster-list").append(groups.length > 0 ? sortableTable(columns, groups) : "No two hits are alike.");
 }

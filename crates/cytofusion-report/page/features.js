@@ -21,18 +21,35 @@ function showFeatures() {
     y: { label: "Well-to-well noise (intra-well correlation)", grid: true, nice: true, inset: 8 },
     color: { domain: ["Stable", "Noisy"], range: [BLUE, ORANGE] },
     symbol: { domain: ["Stable", "Noisy"], legend: true },
-    marks: [Plot.dot(tested, { x: "stable_fraction", y: "overdispersion", stroke: kind, symbol: kind, title: "feature" })],
+    marks: [
+      Plot.dot(tested, { x: "stable_fraction", y: "overdispersion", stroke: kind, symbol: kind, title: "feature" }),
+    ],
   });
   const curve = Plot.plot({
     ...size,
     x: { label: "Threshold: control wells that must pass", domain: [0, 1], tickFormat: "%" },
     y: { label: "Features kept", grid: true, domain: [0, tested.length] },
     marks: [
-      Plot.line(d3.range(101).map(step => [step / 100, kept(step / 100)]), { stroke: BLUE, curve: "step-before" }),
+      Plot.line(
+        d3.range(101).map(step => [step / 100, kept(step / 100)]),
+        { stroke: BLUE, curve: "step-before" },
+      ),
       Plot.ruleX([STABLE], { strokeDasharray: "3 3" }),
     ],
   });
-  const noisy = d3.sort(tested.filter(feature => kind(feature) === "Noisy"), feature => feature.stable_fraction).slice(0, 10);
-  const columns = [{ title: "The noisiest", value: feature => feature.feature }, { title: "Pass", value: feature => feature.stable_fraction, format: percent }];
-  byId("feature-plots").append(scatter, curve, noisy.length > 0 ? element("div", { style: "width: 400px" }, sortableTable(columns, noisy)) : "");
+  const noisy = d3
+    .sort(
+      tested.filter(feature => kind(feature) === "Noisy"),
+      feature => feature.stable_fraction,
+    )
+    .slice(0, 10);
+  const columns = [
+    { title: "The noisiest", value: feature => feature.feature },
+    { title: "Pass", value: feature => feature.stable_fraction, format: percent },
+  ];
+  byId("feature-plots").append(
+    scatter,
+    curve,
+    noisy.length > 0 ? element("div", { style: "width: 400px" }, sortableTable(columns, noisy)) : "",
+  );
 }

@@ -3,12 +3,21 @@
 
 const MAX_OTHERS_LISTED = 200;
 
-tables.hits.forEach(hit => (hit.isHit = true));
+for (const hit of tables.hits) hit.isHit = true;
 const treatmentsByName = new Map([...tables.hits, ...tables.others].map(row => [row.treatment, row]));
 const ownWells = row => wellsOf.get(row.treatment) ?? [];
-const contents = row => ownWells(row).slice(0, 1).flatMap(well => filled(well).map(key => well[key])).join(", ");
+const contents = row =>
+  ownWells(row)
+    .slice(0, 1)
+    .flatMap(well => filled(well).map(key => well[key]))
+    .join(", ");
 const remarks = row =>
-  [!row.isHit && "not a hit", row.is_positive_control && "positive control", row.is_toxic && "toxic", row.possible_position_effect ? "position?" : row.remark && "take care"]
+  [
+    !row.isHit && "not a hit",
+    row.is_positive_control && "positive control",
+    row.is_toxic && "toxic",
+    row.possible_position_effect ? "position?" : row.remark && "take care",
+  ]
     .filter(Boolean)
     .join(", ");
 
@@ -16,7 +25,10 @@ const remarks = row =>
 function listed() {
   const sought = (view.search ?? "").trim().toLowerCase();
   if (!sought) return tables.hits;
-  const matches = row => (row.text ??= `${row.treatment} ${contents(row)} ${remarks(row)} ${row.moved ?? ""}`.toLowerCase()).includes(sought);
+  const matches = row => {
+    row.text ??= `${row.treatment} ${contents(row)} ${remarks(row)} ${row.moved ?? ""}`.toLowerCase();
+    return row.text.includes(sought);
+  };
   const found = [...tables.hits, ...tables.others].filter(matches);
   return found.toSorted((a, b) => (b.treatment.toLowerCase() === sought) - (a.treatment.toLowerCase() === sought));
 }
@@ -33,21 +45,35 @@ function claim([check]) {
 function showHitsAnswer(unit) {
   const [{ treatments, hits, tested, toxic, position }] = tables.counts;
   const notes = [
-    hits > 0 && `Strongest: ${firstFew(tables.hits.filter(hit => !hit.is_positive_control).slice(0, 5).map(hit => hit.treatment))}.`,
+    hits > 0 &&
+      `Strongest: ${firstFew(
+        tables.hits
+          .filter(hit => !hit.is_positive_control)
+          .slice(0, 5)
+          .map(hit => hit.treatment),
+      )}.`,
     toxic > 0 && `${whole(toxic)} toxic.`,
     position > 0 && `${whole(position)} may come from position on the plate.`,
-    tested < treatments && `${counted(treatments - tested, unit)} could not be tested, for want of cells or of control wells.`,
+    tested < treatments &&
+      `${counted(treatments - tested, unit)} could not be tested, for want of cells or of control wells.`,
   ];
-  const answer = tested + hits === 0 ? "Nothing could be tested" : `${counted(hits, "hit")} among ${counted(treatments, unit)}, ${claim(tables.selfCheck)}`;
+  const answer =
+    tested + hits === 0
+      ? "Nothing could be tested"
+      : `${counted(hits, "hit")} among ${counted(treatments, unit)}, ${claim(tables.selfCheck)}`;
   byId("hits-answer").append(
     element("p", { className: "answer" }, answer),
     element("p", {}, notes.filter(Boolean).join(" ")),
-    ...data.warnings.map(text => text.split("\n")[0]).filter(text => /control|pooled/.test(text)).map(text => element("pre", {}, `Take care: ${text}.`)),
+    ...data.warnings
+      .map(text => text.split("\n")[0])
+      .filter(text => /control|pooled/.test(text))
+      .map(text => element("pre", {}, `Take care: ${text}.`)),
   );
 }
 
 function hitColumns(unit) {
-  const ifAny = (key, column) => (tables.hits.some(hit => hit[key] != null) ? [{ value: row => row[key], ...column }] : []);
+  const ifAny = (key, column) =>
+    tables.hits.some(hit => hit[key] != null) ? [{ value: row => row[key], ...column }] : [];
   return [
     { title: data.settings.treatment.join("/") || "plate/well", value: row => row.treatment },
     ...(unit === "well" ? [{ title: "Contents", value: contents }] : []),
@@ -55,12 +81,22 @@ function hitColumns(unit) {
     ...ifAny("effect_size", { title: "Effect", format: decimal }),
     ...ifAny("library_z", { title: "Library z", format: decimal }),
     { title: "q", value: row => row.q_value, format: qValue },
-    ...(unit === "well" ? [] : [
-      { title: "Wells", value: row => row.wells ?? ownWells(row).length, format: whole },
-      { title: "Agreeing", value: row => row.agreeing_wells, format: whole },
-    ]),
-    ...ifAny("reagents", { title: "Reagents", value: row => row.reagents && `${row.agreeing_reagents} of ${row.reagents}${row.is_confirmed ? ", confirmed" : ""}` }),
-    ...ifAny("relative_cells", { title: "Cells", value: row => row.relative_cells ?? d3.median(ownWells(row), well => well.relative_cells), format: percent }),
+    ...(unit === "well"
+      ? []
+      : [
+          { title: "Wells", value: row => row.wells ?? ownWells(row).length, format: whole },
+          { title: "Agreeing", value: row => row.agreeing_wells, format: whole },
+        ]),
+    ...ifAny("reagents", {
+      title: "Reagents",
+      value: row =>
+        row.reagents && `${row.agreeing_reagents} of ${row.reagents}${row.is_confirmed ? ", confirmed" : ""}`,
+    }),
+    ...ifAny("relative_cells", {
+      title: "Cells",
+      value: row => row.relative_cells ?? d3.median(ownWells(row), well => well.relative_cells),
+      format: percent,
+    }),
     { title: "Remarks", value: remarks },
   ];
 }
@@ -70,7 +106,13 @@ function showHits() {
   const columns = hitColumns(unit);
   let lines = [];
   showHitsAnswer(unit);
-  byId("hit-export").append(exportButton("hits", [...columns, { title: "Moved", value: row => row.moved }, { title: "Take care", value: row => row.remark }], listed));
+  byId("hit-export").append(
+    exportButton(
+      "hits",
+      [...columns, { title: "Moved", value: row => row.moved }, { title: "Take care", value: row => row.remark }],
+      listed,
+    ),
+  );
   byId("hit-search").oninput = ({ target }) => amend({ search: target.value, treatment: null, page: null });
 
   whenChanged(["search"], () => {
@@ -82,11 +124,14 @@ function showHits() {
       lines.push([line, row.treatment]);
     });
     const none = view.search ? "No treatment matches." : "There are no hits. Search to see any treatment.";
-    byId("hit-list").replaceChildren(all.length > 0 ? table : none, note(all.length > most && `${whole(all.length - most)} more match.`));
+    byId("hit-list").replaceChildren(
+      all.length > 0 ? table : none,
+      note(all.length > most && `${whole(all.length - most)} more match.`),
+    );
   });
   whenChanged(["search", "treatment"], () => {
     const chosen = chosenTreatment();
-    lines.forEach(([line, name]) => (line.ariaSelected = name === chosen ? "true" : null));
+    for (const [line, name] of lines) line.ariaSelected = name === chosen ? "true" : null;
     showTreatment();
   });
 }

@@ -19,12 +19,17 @@ const wellName = well => `${well.plate} ${well.well}`;
 const setAsideOf = d3.group(tables.setAside, wellName);
 const annotations = Object.keys(data.maps.wells).filter(key => key.startsWith(":"));
 const filled = well => annotations.filter(key => well[key] != null && well[key] !== "");
-const contentsOf = well => filled(well).map(key => `${key.slice(1)}: ${well[key]}`).join(", ");
+const contentsOf = well =>
+  filled(well)
+    .map(key => `${key.slice(1)}: ${well[key]}`)
+    .join(", ");
 const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 const byId = id => document.getElementById(id);
 
 // Two of Okabe and Ito's colours, which every kind of colour vision tells apart, and a grey.
-const BLUE = "#0072b2", ORANGE = "#d55e00", GREY = "#9aa3ab";
+const BLUE = "#0072b2",
+  ORANGE = "#d55e00",
+  GREY = "#9aa3ab";
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -32,14 +37,16 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-const whole = d3.format(",.0f"), percent = d3.format(".0%");
+const whole = d3.format(",.0f"),
+  percent = d3.format(".0%");
 // The page's numbers have four digits, and no more are shown.
 const decimal = value => d3.format(`,.${Math.abs(value) >= 1000 ? 0 : Math.abs(value) >= 100 ? 1 : 2}f`)(value);
 const amount = value => (Math.abs(value) >= 1000 ? whole(value) : d3.format(".3~g")(value));
 const qValue = value => (value >= 0.001 ? value.toFixed(3) : value >= 1e-9 ? value.toExponential(1) : "< 1e-9");
 const note = (...texts) => element("p", { className: "note" }, texts.filter(Boolean).join(" "));
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-const firstFew = (names, most = 6) => names.slice(0, most).join(", ") + (names.length > most ? `, and ${whole(names.length - most)} more` : "");
+const firstFew = (names, most = 6) =>
+  names.slice(0, most).join(", ") + (names.length > most ? `, and ${whole(names.length - most)} more` : "");
 
 // A long name that must wrap does so between its parts.
 const breakable = text => (text.length > 16 ? text.split(/(?<=[_/])/).flatMap(part => [part, element("wbr")]) : [text]);
@@ -63,12 +70,16 @@ function sortableTable(columns, rows, decorate = () => {}) {
   const heads = columns.map(column => {
     const sort = () => {
       const isUp = head.ariaSort !== "ascending";
-      heads.forEach(other => (other.ariaSort = null));
+      for (const other of heads) other.ariaSort = null;
       head.ariaSort = isUp ? "ascending" : "descending";
       const order = (a, b) => (a == null) - (b == null) || (isUp ? d3.ascending : d3.descending)(a, b) || 0;
       body.append(...lines.toSorted(([a], [b]) => order(column.value(a), column.value(b))).map(([, line]) => line));
     };
-    const head = element("th", { className: column.format ? "number" : "", onclick: sort }, element("button", {}, ...breakable(column.title)));
+    const head = element(
+      "th",
+      { className: column.format ? "number" : "", onclick: sort },
+      element("button", {}, ...breakable(column.title)),
+    );
     return head;
   });
   body.append(...lines.map(([, line]) => line));

@@ -2,7 +2,15 @@
 "use strict";
 
 const PLATES_A_PAGE = 12;
-const FORMATS = [[2, 3], [3, 4], [4, 6], [6, 8], [8, 12], [16, 24], [32, 48]];
+const FORMATS = [
+  [2, 3],
+  [3, 4],
+  [4, 6],
+  [6, 8],
+  [8, 12],
+  [16, 24],
+  [32, 48],
+];
 const MARKS = { negative: "−", positive: "+", excluded: "×" };
 const ARTEFACT = "Position artefact, before and after correction";
 const NO_VALUE = "#c9ced3";
@@ -11,7 +19,11 @@ const plates = d3.groups(wells, well => well.plate).sort(([a], [b]) => inNatural
 const rowName = row => (row > 26 ? "A" : "") + String.fromCharCode(65 + ((row - 1) % 26));
 const wellsByName = new Map(wells.map(well => [wellName(well), well]));
 const pageOf = plate => Math.max(0, Math.floor(plates.findIndex(([name]) => name === plate) / PLATES_A_PAGE));
-const artefactEnd = () => Math.max(3, reach(well => (well.artefact_before == null ? null : Math.abs(well.artefact_before)), 0.98));
+const artefactEnd = () =>
+  Math.max(
+    3,
+    reach(well => (well.artefact_before == null ? null : Math.abs(well.artefact_before)), 0.98),
+  );
 
 // One scale for all plates, which a few extreme wells do not stretch.
 const reach = (value, share) => d3.quantile(wells, share, well => value(well) ?? NaN);
@@ -20,31 +32,51 @@ const layers = [
   {
     name: "Hit score",
     value: well => well.score,
-    scale: value => ({ type: "log", scheme: "viridis", domain: [1, Math.max(4, reach(value, 0.99) || 0)], ticks: 4, tickFormat: "~g" }),
+    scale: value => ({
+      type: "log",
+      scheme: "viridis",
+      domain: [1, Math.max(4, reach(value, 0.99) || 0)],
+      ticks: 4,
+      tickFormat: "~g",
+    }),
     label: "Hit score (about 1 is unchanged)",
   },
-  ...(wells.some(well => well.cells > 0) ? [{
-    name: "Cell count",
-    value: well => well.cells,
-    scale: value => ({ type: "linear", scheme: "viridis", domain: [0, Math.max(1, reach(value, 0.995))] }),
-    label: "Cells in the well",
-  }] : []),
-  ...(wells.some(well => well.artefact_before != null) ? [{
-    name: ARTEFACT,
-    value: well => well.artefact_before,
-    after: well => well.artefact_after,
-    scale: () => ({ type: "linear", scheme: "BuRd", domain: [-artefactEnd(), artefactEnd()] }),
-    label: "The plate’s main artefact, in SDs of wells",
-  }] : []),
+  ...(wells.some(well => well.cells > 0)
+    ? [
+        {
+          name: "Cell count",
+          value: well => well.cells,
+          scale: value => ({ type: "linear", scheme: "viridis", domain: [0, Math.max(1, reach(value, 0.995))] }),
+          label: "Cells in the well",
+        },
+      ]
+    : []),
+  ...(wells.some(well => well.artefact_before != null)
+    ? [
+        {
+          name: ARTEFACT,
+          value: well => well.artefact_before,
+          after: well => well.artefact_after,
+          scale: () => ({ type: "linear", scheme: "BuRd", domain: [-artefactEnd(), artefactEnd()] }),
+          label: "The plate’s main artefact, in SDs of wells",
+        },
+      ]
+    : []),
   ...data.maps.layers.map(({ kind, name, values }) => ({
     name: { feature: name, value: name, readout: `Readout ${name}`, enrichment: `Enrichment of ${name}` }[kind],
     value: well => values[well.index],
     scale(value) {
-      if (["readout", "value"].includes(kind)) return { type: "linear", scheme: "viridis", domain: [reach(value, 0.005) ?? 0, reach(value, 0.995) ?? 1] };
+      if (["readout", "value"].includes(kind))
+        return { type: "linear", scheme: "viridis", domain: [reach(value, 0.005) ?? 0, reach(value, 0.995) ?? 1] };
       const end = Math.max(3, reach(well => (value(well) == null ? null : Math.abs(value(well))), 0.98) || 0);
       return { type: "linear", scheme: "BuRd", domain: [-end, end] };
     },
-    label: { feature: "Well mean, in control SDs", value: "In its own units", readout: "In its own units", enrichment: "Enrichment (log₁₀ odds)" }[kind],
+    label: {
+      feature: "Well mean, in control SDs",
+      value: "In its own units",
+      readout: "In its own units",
+      enrichment: "Enrichment (log₁₀ odds)",
+    }[kind],
   })),
 ];
 
@@ -53,43 +85,103 @@ function listenForWells(plot, own) {
   const indexOn = (scale, at) => scale.domain[Math.floor((at - scale.apply(scale.domain[0])) / scale.step)];
   plot.addEventListener("click", event => {
     const [across, down] = d3.pointer(event, plot);
-    const well = own.find(well => well.well_column === indexOn(plot.scale("x"), across) && well.well_row === indexOn(plot.scale("y"), down));
+    const well = own.find(
+      well => well.well_column === indexOn(plot.scale("x"), across) && well.well_row === indexOn(plot.scale("y"), down),
+    );
     if (well) go({ well: wellName(well), page: byId("page").value }, "well-detail");
   });
 }
 
 function heatmap([plate, own], layer, color, when = "") {
   const [lastRow, lastColumn] = [d3.max(own, well => well.well_row), d3.max(own, well => well.well_column)];
-  const [rows, columns] = FORMATS.find(([rows, columns]) => lastRow <= rows && lastColumn <= columns) ?? [lastRow, lastColumn];
+  const [rows, columns] = FORMATS.find(([rows, columns]) => lastRow <= rows && lastColumn <= columns) ?? [
+    lastRow,
+    lastColumn,
+  ];
   const [x, y, width] = ["well_column", "well_row", columns > 24 ? 620 : 410];
   const describe = well =>
-    [`${plate} ${well.well}`, contentsOf(well) || (well.treatment ?? `${well.role} control`), well.cells != null && counted(well.cells, "cell"), `${layer.name}: ${layer.value(well) ?? "none"}`].filter(Boolean).join("\n");
+    [
+      `${plate} ${well.well}`,
+      contentsOf(well) || (well.treatment ?? `${well.role} control`),
+      well.cells != null && counted(well.cells, "cell"),
+      `${layer.name}: ${layer.value(well) ?? "none"}`,
+    ]
+      .filter(Boolean)
+      .join("\n");
   const chosen = chosenTreatment();
   const isColoured = well => layer.value(well) != null && well.cells !== 0;
   const ticks = count => d3.range(1, count + 1, columns > 24 ? 2 : 1);
   const plot = Plot.plot({
     width,
     height: ((width - 50) * rows) / columns + 40,
-    marginLeft: 44, marginRight: 6, marginTop: 34, marginBottom: 6,
+    marginLeft: 44,
+    marginRight: 6,
+    marginTop: 34,
+    marginBottom: 6,
     style: { fontSize: "9px" },
     x: { axis: "top", label: "Column", domain: d3.range(1, columns + 1), ticks: ticks(columns), tickSize: 0 },
     y: { label: "Row", domain: d3.range(1, rows + 1), ticks: ticks(rows), tickFormat: rowName, tickSize: 0 },
     color,
     marks: [
-      Plot.cell(d3.cross(d3.range(1, columns + 1), d3.range(1, rows + 1)), { x: "0", y: "1", fill: "white", stroke: "#e0e4e8" }),
-      Plot.cell(own.filter(well => !isColoured(well)), { x, y, fill: NO_VALUE, title: describe }),
-      Plot.cell(own.filter(isColoured), { x, y, fill: well => Math.max(layer.value(well), color.domain[0]), title: describe }),
-      Plot.text(own.filter(well => MARKS[well.role]), {
-        x, y, text: well => MARKS[well.role], fontSize: 12, fontWeight: 700, fill: "black", stroke: "white", strokeWidth: 2, pointerEvents: "none",
+      Plot.cell(d3.cross(d3.range(1, columns + 1), d3.range(1, rows + 1)), {
+        x: "0",
+        y: "1",
+        fill: "white",
+        stroke: "#e0e4e8",
       }),
-      Plot.dot(own.filter(well => well.treatment != null && well.treatment === chosen), {
-        x, y, r: (0.7 * (width - 50)) / columns, stroke: ORANGE, strokeWidth: 2.5, pointerEvents: "none",
+      Plot.cell(
+        own.filter(well => !isColoured(well)),
+        { x, y, fill: NO_VALUE, title: describe },
+      ),
+      Plot.cell(own.filter(isColoured), {
+        x,
+        y,
+        fill: well => Math.max(layer.value(well), color.domain[0]),
+        title: describe,
       }),
-      Plot.text(own.filter(well => setAsideOf.has(wellName(well))), {
-        x, y, text: well => (setAsideOf.get(wellName(well)).some(row => row.field == null) ? "⊘" : "▪"),
-        fontSize: 10, fill: "black", stroke: "white", strokeWidth: 2, pointerEvents: "none", ariaDescription: "set aside",
-      }),
-      Plot.cell(own.filter(well => wellName(well) === view.well), { x, y, stroke: "black", strokeWidth: 3, pointerEvents: "none" }),
+      Plot.text(
+        own.filter(well => MARKS[well.role]),
+        {
+          x,
+          y,
+          text: well => MARKS[well.role],
+          fontSize: 12,
+          fontWeight: 700,
+          fill: "black",
+          stroke: "white",
+          strokeWidth: 2,
+          pointerEvents: "none",
+        },
+      ),
+      Plot.dot(
+        own.filter(well => well.treatment != null && well.treatment === chosen),
+        {
+          x,
+          y,
+          r: (0.7 * (width - 50)) / columns,
+          stroke: ORANGE,
+          strokeWidth: 2.5,
+          pointerEvents: "none",
+        },
+      ),
+      Plot.text(
+        own.filter(well => setAsideOf.has(wellName(well))),
+        {
+          x,
+          y,
+          text: well => (setAsideOf.get(wellName(well)).some(row => row.field == null) ? "⊘" : "▪"),
+          fontSize: 10,
+          fill: "black",
+          stroke: "white",
+          strokeWidth: 2,
+          pointerEvents: "none",
+          ariaDescription: "set aside",
+        },
+      ),
+      Plot.cell(
+        own.filter(well => wellName(well) === view.well),
+        { x, y, stroke: "black", strokeWidth: 3, pointerEvents: "none" },
+      ),
     ],
   });
   listenForWells(plot, own);
@@ -101,17 +193,36 @@ function heatmap([plate, own], layer, color, when = "") {
 function figuresOf(plate, layer) {
   if (!layer.after) return [heatmap(plate, layer, layer.color)];
   if (plate[1].every(well => well.artefact_before == null)) return [];
-  const patterns = tables.corrections.filter(row => row.plate === plate[0] && row.kind === "position").map(row => row.description);
-  const pair = [heatmap(plate, layer, layer.color, ", before"), heatmap(plate, { ...layer, value: layer.after }, layer.color, ", after")];
-  return [element("div", { className: "both" }, element("div", { className: "grid" }, ...pair), note(`Corrected: ${patterns.join("; ")}.`))];
+  const patterns = tables.corrections
+    .filter(row => row.plate === plate[0] && row.kind === "position")
+    .map(row => row.description);
+  const pair = [
+    heatmap(plate, layer, layer.color, ", before"),
+    heatmap(plate, { ...layer, value: layer.after }, layer.color, ", after"),
+  ];
+  return [
+    element(
+      "div",
+      { className: "both" },
+      element("div", { className: "grid" }, ...pair),
+      note(`Corrected: ${patterns.join("; ")}.`),
+    ),
+  ];
 }
 
 // Says where the chosen treatment's wells are, with a way to those on other pages.
 function ringed(page) {
   const own = wellsOf.get(chosenTreatment() ?? "") ?? [];
   const elsewhere = d3.groups(own, well => pageOf(well.plate)).filter(([other]) => other !== page);
-  const links = elsewhere.flatMap(([other, some]) => [" ", link(`${counted(some.length, "well")} on ${firstFew([...new Set(some.map(well => well.plate))], 2)}`, { page: other })]);
-  return own.length === 0 ? [] : [` Ringed: ${chosenTreatment()}.`, ...(links.length > 0 ? [" On other pages:", ...links] : [])];
+  const links = elsewhere.flatMap(([other, some]) => [
+    " ",
+    link(`${counted(some.length, "well")} on ${firstFew([...new Set(some.map(well => well.plate))], 2)}`, {
+      page: other,
+    }),
+  ]);
+  return own.length === 0
+    ? []
+    : [` Ringed: ${chosenTreatment()}.`, ...(links.length > 0 ? [" On other pages:", ...links] : [])];
 }
 
 function drawPlates() {
@@ -120,7 +231,9 @@ function drawPlates() {
   const inFocus = wellsByName.get(view.well) ?? wellsOf.get(chosenTreatment() ?? "")?.[0];
   const page = Number(view.page ?? pageOf(inFocus?.plate));
   [byId("layer").value, byId("page").value] = [layer.name, page];
-  const figures = plates.slice(page * PLATES_A_PAGE, (page + 1) * PLATES_A_PAGE).flatMap(plate => figuresOf(plate, layer));
+  const figures = plates
+    .slice(page * PLATES_A_PAGE, (page + 1) * PLATES_A_PAGE)
+    .flatMap(plate => figuresOf(plate, layer));
   byId("scale").replaceChildren(Plot.legend({ color: layer.color, width: 320 }));
   byId("heatmaps").replaceChildren(...(figures.length > 0 ? figures : ["None of these plates was corrected."]));
   byId("marks").replaceChildren(
@@ -142,7 +255,9 @@ function showPlates() {
   byId("layer").append(...layers.map(layer => new Option(layer.name, layer.name)));
   const name = index => plates[Math.min(index, plates.length - 1)][0];
   const pages = d3.range(0, plates.length, PLATES_A_PAGE);
-  byId("page").append(...pages.map((first, page) => new Option(`${name(first)} to ${name(first + PLATES_A_PAGE - 1)}`, page)));
+  byId("page").append(
+    ...pages.map((first, page) => new Option(`${name(first)} to ${name(first + PLATES_A_PAGE - 1)}`, page)),
+  );
   byId("page-label").hidden = pages.length < 2;
   byId("layer").onchange = byId("page").onchange = () => go({ layer: byId("layer").value, page: byId("page").value });
   whenChanged(["layer", "page", "treatment", "well", "search"], drawPlates);

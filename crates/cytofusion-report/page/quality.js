@@ -8,23 +8,36 @@ const hasFlag = (plate, ...kinds) => flagsOf.get(plate)?.some(flag => kinds.incl
 // The analysed plates, and a row for each file that could not be read and each mapped plate that has none.
 function allPlates() {
   const rows = [...tables.plates, ...tables.flags.map(({ plate, kind }) => ({ plate, state: kind.replace("_", " ") }))];
-  return d3.groups(rows, row => row.plate).map(([, same]) => same[0]).sort((a, b) => inNaturalOrder(a.plate, b.plate));
+  return d3
+    .groups(rows, row => row.plate)
+    .map(([, same]) => same[0])
+    .sort((a, b) => inNaturalOrder(a.plate, b.plate));
 }
 
 function describeZPrime() {
   const rows = tables.quality.filter(row => row.measure === "z_prime" && row.value != null);
   const feature = d3.mode(rows, row => row.feature);
-  if (rows.length > 0) return `The median Z′ is ${decimal(d3.median(rows, row => row.value))}, of ${feature}, the feature that separates the controls best.`;
+  if (rows.length > 0)
+    return `The median Z′ is ${decimal(d3.median(rows, row => row.value))}, of ${feature}, the feature that separates the controls best.`;
   const areNamed = data.settings["positive-controls"] != null;
-  return areNamed ? "There is no Z′, which takes two positive and two negative control wells on a plate." : "No positive controls were named, so there is no Z′.";
+  return areNamed
+    ? "There is no Z′, which takes two positive and two negative control wells on a plate."
+    : "No positive controls were named, so there is no Z′.";
 }
 
 function showQuality() {
   const rows = allPlates();
-  const measures = d3.rollup(tables.quality, rows => Object.fromEntries(rows.map(row => [row.measure, row.value])), row => row.plate);
-  measures.forEach(plate => (plate.empty_share = plate.empty_wells / plate.wells || 0));
+  const measures = d3.rollup(
+    tables.quality,
+    rows => Object.fromEntries(rows.map(row => [row.measure, row.value])),
+    row => row.plate,
+  );
+  for (const plate of measures.values()) plate.empty_share = plate.empty_wells / plate.wells || 0;
   const pattern = where => ({
-    measure: `${where}_effect`, title: `${where[0].toUpperCase()}${where.slice(1)} effect`, format: percent, kinds: [`${where}_effect`],
+    measure: `${where}_effect`,
+    title: `${where[0].toUpperCase()}${where.slice(1)} effect`,
+    format: percent,
+    kinds: [`${where}_effect`],
     link: (row, text) => hasFlag(row.plate, `${where}_effect`) && plateLink(row.plate, text),
   });
   const columns = [
@@ -36,7 +49,12 @@ function showQuality() {
     { measure: "z_prime", title: "Z′", format: decimal, kinds: ["no_window"] },
     { measure: "ssmd", title: "SSMD", format: decimal },
     ...["edge", "row", "column"].map(pattern),
-    { measure: "replicate_agreement", title: "Replicates agree", format: decimal, kinds: ["unlike_replicates", "turned_round"] },
+    {
+      measure: "replicate_agreement",
+      title: "Replicates agree",
+      format: decimal,
+      kinds: ["unlike_replicates", "turned_round"],
+    },
   ]
     .map(column => ({
       ...column,
@@ -48,15 +66,41 @@ function showQuality() {
     { title: "Plate", value: row => row.plate, link: (row, text) => plateLink(row.plate, text) },
     { title: "State", value: row => row.state, flagged: state => !["done", "archived"].includes(state) },
   ];
-  const [corrected, setAside] = [d3.group(tables.corrections, row => row.plate), d3.group(tables.setAside, row => row.plate)];
-  const counts = own => [[own.filter(row => row.field == null), "well"], [own.filter(row => row.field != null), "field"]].filter(([some]) => some.length > 0);
+  const [corrected, setAside] = [
+    d3.group(tables.corrections, row => row.plate),
+    d3.group(tables.setAside, row => row.plate),
+  ];
+  const counts = own =>
+    [
+      [own.filter(row => row.field == null), "well"],
+      [own.filter(row => row.field != null), "field"],
+    ].filter(([some]) => some.length > 0);
   const faults = row => (flagsOf.get(row.plate) ?? []).map(flag => flag.message);
   const actions = [
     { title: "Flags", value: row => faults(row).join("; ") || null },
-    { title: "Corrected", value: row => corrected.has(row.plate) ? firstFew(corrected.get(row.plate).map(one => (one.kind === "position" ? one.description : one.kind)), 3) : null },
-    { title: "Set aside", value: row => counts(setAside.get(row.plate) ?? []).map(([some, noun]) => counted(some.length, noun)).join(", ") || null },
+    {
+      title: "Corrected",
+      value: row =>
+        corrected.has(row.plate)
+          ? firstFew(
+              corrected.get(row.plate).map(one => (one.kind === "position" ? one.description : one.kind)),
+              3,
+            )
+          : null,
+    },
+    {
+      title: "Set aside",
+      value: row =>
+        counts(setAside.get(row.plate) ?? [])
+          .map(([some, noun]) => counted(some.length, noun))
+          .join(", ") || null,
+    },
   ];
-  const all = [...keys, ...columns, ...actions.filter(column => rows.some(column.value)).map(column => ({ ...column, link: keys[0].link }))];
+  const all = [
+    ...keys,
+    ...columns,
+    ...actions.filter(column => rows.some(column.value)).map(column => ({ ...column, link: keys[0].link })),
+  ];
   byId("quality-table").append(sortableTable(all, rows));
   byId("quality-export").append(exportButton("plates", all, () => rows));
   byId("quality-rules").textContent =
@@ -68,7 +112,8 @@ function showQuality() {
   const problems = data.warnings.length + tables.files.length;
   const [{ tested, treatments }] = tables.counts;
   const verdicts = [
-    doubtful.length > 0 && `${whole(doubtful.length)} of ${counted(rows.length, "plate")} ${doubtful.length === 1 ? "needs" : "need"} a look`,
+    doubtful.length > 0 &&
+      `${whole(doubtful.length)} of ${counted(rows.length, "plate")} ${doubtful.length === 1 ? "needs" : "need"} a look`,
     !data.hasFlags && "These results have no verdicts on their plates: run the analysis again",
     tested === 0 && treatments > 0 && "It cannot be said: nothing could be tested",
     data.graveWarnings > 0 && "Read the warnings first: cells may be missing or misplaced",
@@ -77,7 +122,9 @@ function showQuality() {
   const described = row => [plateLink(row.plate, row.plate) ?? row.plate, ` (${firstFew(faults(row), 1)}). `];
   byId("plates-answer").append(
     element("p", { className: "answer" }, verdicts.find(Boolean)),
-    element("p", {},
+    element(
+      "p",
+      {},
       ...doubtful.slice(0, 4).flatMap(described),
       doubtful.length > 4 ? `And ${whole(doubtful.length - 4)} more. ` : "",
       `${describeZPrime()} `,

@@ -4,7 +4,8 @@
 let view = {};
 const painters = [];
 
-const addressOf = state => `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value != null && value !== ""))}`;
+const addressOf = state =>
+  `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value != null && value !== ""))}`;
 
 // Calls `paint` at first, and whenever one of `keys` has changed.
 const whenChanged = (keys, paint) => painters.push({ keys, paint });

@@ -40,13 +40,13 @@ const SCRIPTS: [&str; 13] = [
 pub fn page(results: PendingResults) -> BoxFuture<'static, Result<(String, Vec<Warning>)>> {
     async move {
         let mut data = contents::gather(&results).await?;
-let (pictures, warnings) = pictures::gather(&results).await?;
-let mut lacks: serde_json::Value = warnings.iter().map(ToString::to_string).collect();
-Paths::new(results.inputs.iter().map(String::as_str), &results.settings).shorten(&mut lacks);
-data["pictures"] = pictures;
-data["pictureWarnings"] = lacks;
-// Escaping `<` keeps a name in the data from ending the script that holds it.
-let data = data.to_string().replace('<', "\\u003c");
+        let (pictures, warnings) = pictures::gather(&results).await?;
+        let mut lacks: serde_json::Value = warnings.iter().map(ToString::to_string).collect();
+        Paths::new(results.inputs.iter().map(String::as_str), &results.settings).shorten(&mut lacks);
+        data["pictures"] = pictures;
+        data["pictureWarnings"] = lacks;
+        // Escaping `<` keeps a name in the data from ending the script that holds it.
+        let data = data.to_string().replace('<', "\\u003c");
         let scripts: String = SCRIPTS.iter().flat_map(|script| ["<script>\n", script, "</script>\n"]).collect();
         let page = format!(
             "{}<style>\n{}</style>\n<script id=\"data\" type=\"application/json\">{data}</script>\n<!--\n{}-->\n{scripts}",

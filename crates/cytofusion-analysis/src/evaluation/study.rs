@@ -66,7 +66,7 @@ pub(super) struct Study<'a> {
 
 impl Study<'_> {
     /// A trial for each threshold or penalty. Only an L1 fit looks at classes, and only in the wells that `is_seen`.
-    fn candidates(&self, levels: usize, is_seen: &dyn Fn(usize) -> bool) -> Vec<ParameterTrial> {
+    fn trials(&self, levels: usize, is_seen: &dyn Fn(usize) -> bool) -> Vec<ParameterTrial> {
         let all = self.profiles.columns_of(self.kind, 0.0);
         let choices = if self.kind.is_l1() {
             let wells = &self.items.levels[0];
@@ -106,7 +106,7 @@ impl Study<'_> {
     /// Scans the kind. Also returns the trial that does best on wells, under the strictest rule.
     pub fn run(&self, leave_classes_out: bool) -> (KindOutcome, ParameterTrial) {
         let levels = &self.items.levels;
-        let trials = self.candidates(levels.len(), &|_| true);
+        let trials = self.trials(levels.len(), &|_| true);
         let refits =
             (0..FOLDS).map(|fold| self.refit(levels.len(), &|well| levels[0].folds[well] != fold)).collect_vec();
         let cases = (0..levels.len()).cartesian_product(&self.items.rules);
@@ -119,7 +119,7 @@ impl Study<'_> {
 
     /// The trials again, from the wells that `is_seen`. `None` for a kind whose columns do not depend on the classes.
     fn refit(&self, levels: usize, is_seen: &dyn Fn(usize) -> bool) -> Option<Vec<ParameterTrial>> {
-        (self.kind.is_l1() && self.cancellation.check().is_ok()).then(|| self.candidates(levels, is_seen))
+        (self.kind.is_l1() && self.cancellation.check().is_ok()).then(|| self.trials(levels, is_seen))
     }
 
     /// Scores every trial on one level of the items by one rule. `refits` has the trials without each fold.

@@ -31,12 +31,12 @@ pub(crate) enum Opened<T, Spec> {
 
 /// A cache of the values that were used last.
 #[derive(Debug)]
-struct Recent<T>(Mutex<VecDeque<(u64, Slot<T>)>>);
+struct Recent<T>(Mutex<VecDeque<(u64, CacheEntry<T>)>>);
 
-type Slot<T> = Arc<OnceCell<Arc<T>>>;
+type CacheEntry<T> = Arc<OnceCell<Arc<T>>>;
 
 impl<T> Recent<T> {
-    fn slot(&self, key: u64) -> Slot<T> {
+    fn slot(&self, key: u64) -> CacheEntry<T> {
         const KEPT: usize = 3;
         let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let known = slots.iter().position(|(known, _)| *known == key).and_then(|place| slots.remove(place));

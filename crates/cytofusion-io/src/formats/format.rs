@@ -69,7 +69,7 @@ pub(crate) trait Export: Send + Sync {
     }
 
     /// Counts the export's objects, from which the policy for the whole screen is made.
-    fn census(&self, _path: &Path, _opener: &FormatContext) -> Result<Census> {
+    fn census(&self, _path: &Path, _context: &FormatContext) -> Result<Census> {
         Ok(Census::default())
     }
 }

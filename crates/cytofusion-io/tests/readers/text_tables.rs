@@ -56,7 +56,7 @@ fn gzip_and_utf_16_with_its_mark() {
     lab.write("a/cells.csv.gz", &zipped);
     lab.write("b/cells.txt", format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect_vec());
     for folder in ["a", "b"] {
-        assert_eq!(lab.cells(&format!("{folder}"), "plate, well, drug, dose, area, spots"), ROWS);
+        assert_eq!(lab.cells(folder, "plate, well, drug, dose, area, spots"), ROWS);
     }
     lab.write("a/cells.csv.gz", &zipped[..zipped.len() - 9]);
     lab.refuses("a", Failed, &["cells.csv.gz", "copy or export it again"]);

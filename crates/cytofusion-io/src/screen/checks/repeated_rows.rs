@@ -8,7 +8,7 @@ use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
 use super::numbering::{CellNumbering, of_kinds, site_columns};
-use crate::columns::{Kind, Role, as_numbers};
+use crate::columns::{Kind, Role, as_numbers, as_text};
 use crate::keys::reader::KeyReader;
 use crate::screen::reading::fields::FieldKey;
 use crate::source::cell_file::CellFile;
@@ -53,7 +53,10 @@ impl Repeats {
             let telling = telling_columns(file, &suspects.iter().copied().take(SEARCHED_WELLS).collect_vec())?;
             let is_of_design = |&column: &usize| matches!(file.kinds()[column], Kind::Design | Kind::TimeStep);
             // A site goes by many names: that of its file, its place on the stage, or the end of its well's name.
-            let wells = file.keys.well.into_iter().flat_map(|well| well.columns()).collect_vec();
+            let mut wells = file.keys.well.into_iter().flat_map(|well| well.columns()).collect_vec();
+            for &column in telling.iter().flatten() {
+                wells.extend(names_own_well(file, column)?.then_some(column));
+            }
             let is_of_site = |column: &usize| {
                 wells.contains(column) || matches!(file.role(*column), Role::Image | Role::Position | Role::Identifier)
             };
@@ -65,6 +68,16 @@ impl Repeats {
         }
         Ok(repeats)
     }
+}
+
+/// Whether a `column` spells the well of each of the first rows, as the one that an import took its wells from does.
+fn names_own_well(file: &CellFile, column: usize) -> Result<bool> {
+    let mut reader = KeyReader::new(file.keys.clone());
+    let Some(rows) = file.read_with_keys([column], &file.row_groups())?.next() else { return Ok(false) };
+    let (wells, arrays) = file.take_wells(&mut reader, rows?)?;
+    let named = as_text(&arrays[0])?;
+    let named = named.iter().map(|name| name?.parse().ok());
+    Ok(named.zip(wells).all(|(named, well)| named.is_some() && named == reader.keys[well as usize].well))
 }
 
 fn hashes(file: &CellFile, arrays: &[ArrayRef], rows: usize) -> Result<Vec<FieldKey>> {
