@@ -206,7 +206,8 @@ fn write_parquet(path: &Path, rows: &RecordBatch) -> Result<(), Box<dyn Error>> 
     Ok(())
 }
 
-/// The same wells as a screen of siRNAs, two to a gene. Some genes swap their weaker one, and so have one that acts alone.
+/// The same wells as a screen of siRNAs, two to a gene. Some genes swap their weaker one, and so have one that acts
+/// alone.
 fn gene_of(compound: &str, concentration: u8) -> String {
     let Some(number) = compound.strip_prefix("cpd").and_then(|number| number.parse::<u8>().ok()) else {
         return compound.replace("DMSO", "non-targeting");

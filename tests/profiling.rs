@@ -37,7 +37,8 @@ fn the_wells_that_stand_for_a_huge_treatment_are_not_all_from_one_column() {
     let rows = lab
         .succeeds(&format!("activity wells.csv {CONTROLS} --treatment Metadata_drug --normalize none --format csv"))
         .stdout;
-    // A well of an even column finds every replicate first. One of an odd column finds the controls before the even ones.
+    // A well of an even column finds every replicate first. One of an odd column finds the controls before the even
+    // ones.
     let of_odd = (999.0 + (1000..2000).map(|rank| f64::from(rank) / f64::from(rank + 1000)).sum::<f64>()) / 1999.0;
     let found: f64 = column(&rows, "mean_average_precision")[0].parse().unwrap();
     assert!((found - (1.0 + of_odd) / 2.0).abs() < 0.01, "{found}");

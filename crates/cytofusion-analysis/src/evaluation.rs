@@ -26,7 +26,8 @@ pub struct Evaluation {
     /// A row for each kind of profile, level (wells or treatments) and rule of neighbours, at its best threshold or
     /// penalty.
     pub table: RecordBatch,
-    /// A row for each kind of profile: the cross-validated percent that is correct under the strictest rule, and chance.
+    /// A row for each kind of profile: the cross-validated percent that is correct under the strictest rule, and
+    /// chance.
     pub summary: RecordBatch,
     /// The rows of [`Self::table`] at every threshold and penalty, without `cross_validated`.
     pub scan: RecordBatch,

@@ -1,4 +1,5 @@
-//! Whether each plate can be trusted: measures of its quality, the flags that they raise, and the stability of features.
+//! Whether each plate can be trusted: measures of its quality, the flags that they raise, and the stability of
+//! features.
 
 pub(crate) mod control_flags;
 pub mod flags;

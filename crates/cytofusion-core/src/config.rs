@@ -47,7 +47,8 @@ crate::settings! {
             /// The well column, if its name is unusual; or the row's and the column's: ROW,COLUMN
             well: Option<String>, value("COLUMN").replaces("well-from");
 
-            /// Take the well and any site from a name such as plate1_B02_s1.tif: a column of names, or `file` for each file's own
+            /// Take the well and any site from a name such as plate1_B02_s1.tif: a column of names, or `file` for each
+            /// file's own
             well_from: Option<String>, value("COLUMN").replaces("well");
 
             /// The wells of a plate, where wells are numbered from 1 along the rows: 96, 384
@@ -65,7 +66,8 @@ crate::settings! {
             /// The encoding of cell tables and plate maps that are not UTF-8: windows-1252, shift_jis
             encoding: Option<TextEncoding>, value("NAME");
 
-            /// Take cells to be different, and wells to be whole, even where numbers, values or columns suggest otherwise
+            /// Take cells to be different, and wells to be whole, even where numbers, values or columns suggest
+            /// otherwise
             allow_repeated_ids: bool, switch();
 
             /// Keep only the cells that meet this SQL condition, as to leave out a site
@@ -80,7 +82,8 @@ crate::settings! {
             /// Leave out these features
             exclude: Vec<String>, value("PATTERNS").taken_by(CHOOSING_FEATURES);
 
-            /// In a table of wells, the column of each well's number of cells, if its name is unusual. It is the readout `cells`
+            /// In a table of wells, the column of each well's number of cells, if its name is unusual. It is the
+            /// readout `cells`
             cell_count: Option<String>, value("COLUMN").taken_by(TAKING_WELLS);
         }
 
@@ -100,7 +103,8 @@ crate::settings! {
             /// The positive controls, as a SQL condition on wells. They give Z′ and SSMD, and are not counted as hits
             positive_controls: Option<String>, value("CONDITION").taken_by(TAKING_WELLS).common();
 
-            /// The wells without cells, as a SQL condition on wells. Their signal is subtracted from the readouts of their plate
+            /// The wells without cells, as a SQL condition on wells. Their signal is subtracted from the readouts of
+            /// their plate
             blanks: Option<String>, value("CONDITION").taken_by(TAKING_WELLS);
 
             /// The columns whose values make replicates: compound,concentration [default: each well alone]
@@ -124,14 +128,16 @@ crate::settings! {
         }
 
         in Analysis {
-            /// The features that the assay is about, to be given in their own units: names or patterns, with commas between
+            /// The features that the assay is about, to be given in their own units: names or patterns, with commas
+            /// between
             /// [default: all, if there are at most 20]
             readouts: Vec<String>, value("PATTERNS").taken_by(&[Run, Curves]).common().on_results();
 
             /// A column made for each cell, whose mean is a readout: "ratio: a / b"; may be given several times
             derive: Vec<String>, value("NAME: SQL").taken_by(&[Run, Sql, Serve]).with_names();
 
-            /// A readout that is the percent of cells that meet a condition: "infected: area > 5"; may be given several times
+            /// A readout that is the percent of cells that meet a condition: "infected: area > 5"; may be given several
+            /// times
             gate: Vec<String>, value("NAME: SQL").taken_by(&[Run, Sql, Serve]).with_names();
 
             /// The ends of the curves that are known: bottom=0,top=100, or only one. 100% is the level of the controls
@@ -150,7 +156,8 @@ crate::settings! {
             /// Call hits against the controls as they are: correct nothing, and set no well or field aside
             no_corrections: bool, switch().replaces("correct-position");
 
-            /// A file of rules, ours or CellProfiler Analyst's, whose name is its phenotype's; may be given several times
+            /// A file of rules, ours or CellProfiler Analyst's, whose name is its phenotype's; may be given several
+            /// times
             rules: Vec<PathBuf>, value("FILE").taken_by(CLASSIFYING).common();
 
             /// The wells to which the enrichment prior is fitted

@@ -29,7 +29,8 @@ const WHOLE_PIXELS: u32 = 1100;
 const THUMBNAIL_PIXELS: std::ops::RangeInclusive<usize> = 16..=512;
 const CACHE_BYTES: usize = 256 << 20;
 
-/// The 16-bit values that stand for black and full colour in an image of another type. They leave room to lower the contrast.
+/// The 16-bit values that stand for black and full colour in an image of another type. They leave room to lower the
+/// contrast.
 const RESCALED_RANGE: [u16; 2] = [2048, 6144];
 
 /// CellProfiler records the images that it corrects with and that it draws, beside those that it measures.
@@ -184,7 +185,8 @@ impl Images {
     /// The width, the height, the image's pixels for each one here, and
     /// then each channel's values. A `width` asks for a square around the cell; otherwise it is the whole image.
     pub fn pixels(&self, location: &CellLocation, width: Option<usize>) -> Result<Vec<u16>> {
-        // A channel that is missing everywhere is black. Any other missing image is an error, since the cell would look changed.
+        // A channel that is missing everywhere is black. Any other missing image is an error, since the cell would look
+        // changed.
         let plane = |channel: &Channel| {
             channel.range.map_or(Ok(Arc::default()), |_| self.plane(&location.planes[channel.index]))
         };

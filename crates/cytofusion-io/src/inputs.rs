@@ -32,7 +32,8 @@ pub struct Inputs {
     pub expects_wells: bool,
     /// Whether it matters which columns are features, enough to read some cells for it. It does not to a plain query.
     pub judges_features: bool,
-    /// For how many more interleaved rows the wells may be kept in memory, which spares a scan decoding their keys again.
+    /// For how many more interleaved rows the wells may be kept in memory, which spares a scan decoding their keys
+    /// again.
     pub room_for_row_wells: Arc<AtomicUsize>,
     pub(crate) keys: KeyChoice,
 }

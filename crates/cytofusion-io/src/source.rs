@@ -57,7 +57,8 @@ pub(crate) trait CellSource: Debug + Send + Sync {
     /// whichever columns are read.
     fn read(self: Arc<Self>, columns: &[usize], as_codes: &[usize], row_groups: &[usize]) -> Result<RowBatches>;
 
-    /// For each of `row_groups`, the ascending `columns` as they are coded, where that is much quicker than [`Self::read`].
+    /// For each of `row_groups`, the ascending `columns` as they are coded, where that is much quicker than
+    /// [`Self::read`].
     fn coded(self: Arc<Self>, _columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<CodedRows>>> {
         Ok(vec![None; row_groups.len()])
     }

@@ -1,4 +1,5 @@
-//! What the tests of several crates share: a [`Folder`] in which to write inputs, and simulated [`plates`] to write there.
+//! What the tests of several crates share: a [`Folder`] in which to write inputs, and simulated [`plates`] to write
+//! there.
 
 mod folder;
 pub mod plates;

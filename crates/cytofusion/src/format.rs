@@ -30,7 +30,8 @@ cytofusion_core::choices! {
     pub enum Format {
         /// Aligned, for people
         Table = "table",
-        /// For spreadsheets: text that one would run as a formula gets a leading ', and in a file, letters such as µ are marked as UTF-8
+        /// For spreadsheets: text that one would run as a formula gets a leading ', and in a file, letters such as µ
+        /// are marked as UTF-8
         Csv = "csv",
         /// For programs: CSV with all text exactly as it is
         RawCsv = "raw-csv",

@@ -18,7 +18,8 @@ use crate::design::treatments::{NamingColumn, Treatments};
 /// The chance that noise alone makes the results of some treatment seem to follow a column, in one readout.
 const LEVEL: f64 = 0.005;
 
-/// A table of wells with up to this many measures is searched for some that are really conditions, such as a second dose.
+/// A table of wells with up to this many measures is searched for some that are really conditions, such as a second
+/// dose.
 const MAX_MEASURES: usize = 64;
 
 /// A measure is a condition if it has the same few values in this share of the sets of replicates, and in this many.
@@ -57,7 +58,8 @@ impl Division {
         2 * self.parts.iter().enumerate().filter(|(well, part)| well == *part).count() <= self.parts.len()
     }
 
-    /// Whether nearly all sets of replicates have the same several values equally often, which no measurement would give them.
+    /// Whether nearly all sets of replicates have the same several values equally often, which no measurement would
+    /// give them.
     fn is_crossed_with(&self, units: &Treatments) -> bool {
         let values = |own: &Vec<usize>| own.iter().map(|&well| self.parts[well]).sorted().collect_vec();
         let sets = units.wells.iter().map(values).filter(|values| !values.iter().all_equal()).counts();

@@ -34,7 +34,8 @@ pub struct Dose {
     well: usize,
 }
 
-/// The doses in one column of the table `wells`. If all have one unit they stay in it, and otherwise become µM or µg/mL.
+/// The doses in one column of the table `wells`. If all have one unit they stay in it, and otherwise become µM or
+/// µg/mL.
 pub struct Doses<'a> {
     pub(crate) name: &'a str,
     values: &'a ArrayRef,

@@ -19,7 +19,8 @@ cytofusion_core::settings! {
         /// Evaluate only these kinds of profile [default: the paper's seven]
         kind: Vec<Kind>, value("KINDS").with_commas();
 
-        /// Also count each class's errors when the columns are chosen without it, which repeats each L1 scan for every class
+        /// Also count each class's errors when the columns are chosen without it, which repeats each L1 scan for every
+        /// class
         leave_classes_out: bool, switch().without_flag();
     }
 }

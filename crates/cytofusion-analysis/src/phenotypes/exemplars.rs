@@ -20,7 +20,8 @@ pub struct Shift {
 }
 
 impl Cells {
-    /// Up to `count` cells from the most changed tenth of those in `wells`, and as many from the middle half of those in
+    /// Up to `count` cells from the most changed tenth of those in `wells`, and as many from the middle half of those
+    /// in
     /// `controls`. The wells and the cells ascend.
     pub fn exemplars(&self, wells: &[u32], controls: &[u32], shifts: &[Shift], count: usize) -> Result<[Vec<Cell>; 2]> {
         let columns = shifts.iter().map(|shift| shift.column).collect_vec();

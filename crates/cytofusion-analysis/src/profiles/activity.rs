@@ -230,7 +230,8 @@ impl<'a> Ranking<'a> {
             .collect())
     }
 
-    /// Ranks the wells at the places `queries` of a `set` whose `rows` are given. `with_controls` has each one's cosines.
+    /// Ranks the wells at the places `queries` of a `set` whose `rows` are given. `with_controls` has each one's
+    /// cosines.
     fn rank_set(
         &self,
         set: &[usize],

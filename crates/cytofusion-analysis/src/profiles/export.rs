@@ -26,7 +26,8 @@ cytofusion_core::settings! {
         treatment: Vec<String>, value("COLUMNS").with_commas().without_flag();
         /// Leave missing values as they are, and drop no column for them
         keep_missing: bool, switch();
-        /// The columns whose values make replicates, by which selection and sphering are judged [default: the treatment's]
+        /// The columns whose values make replicates, by which selection and sphering are judged [default: the
+        /// treatment's]
         replicates: Vec<String>, value("COLUMNS").with_commas();
         /// Keep the columns, scales and spheres in this file, for --fit
         save_fit: Option<PathBuf>, value("FILE");

@@ -71,8 +71,8 @@ cytofusion_core::settings! {
             per: Per = Per::Group, value("SCOPE");
             /// Set aside wells with fewer cells [default: 10 for results]
             min_cells: Option<u64>, value("N");
-            /// Drop a column that lacks a value in a larger share of wells, and fill the gaps of the others with the controls'
-            /// median [default: 0.7 if some plate has no gap, and otherwise 0; with --select, 0.05]
+            /// Drop a column that lacks a value in a larger share of wells, and fill the gaps of the others with the
+            /// controls' median [default: 0.7 if some plate has no gap, and otherwise 0; with --select, 0.05]
             max_missing: Option<f64>, value("SHARE").range(0.0..=1.0);
             /// Leave as it is a column that swamps the others because its controls barely vary
             unbounded: bool, switch();
@@ -84,7 +84,8 @@ cytofusion_core::settings! {
             min_variance: f64 = 1e-6, value("VARIANCE").range(0.0..=1e6);
             /// For selection: the correlation above which one of two columns goes
             max_correlation: f64 = 0.9, value("R").range(0.0..=1.0);
-            /// For selection: names or patterns to drop [default: CellProfiler's unreliable nuclear features (Way 2019)]
+            /// For selection: names or patterns to drop [default: CellProfiler's unreliable nuclear features (Way
+            /// 2019)]
             blocklist: Vec<String>, value("PATTERNS").with_commas();
             /// Rescale and rotate the columns so that the controls vary alike in every direction (ZCA-cor)
             sphere: bool, switch().common();

@@ -11,7 +11,8 @@ pub fn find_name<'a>(names: impl Iterator<Item = &'a str> + Clone, name: &str) -
     names.clone().position(|other| other == name).or_else(in_any_case).or_else(by_short_name)
 }
 
-/// The names of a table from ZEN without their descriptions and types: `Area` for `Area::Area!!R`. Others stay as they are.
+/// The names of a table from ZEN without their descriptions and types: `Area` for `Area::Area!!R`. Others stay as they
+/// are.
 pub(crate) fn short_names(names: Vec<String>) -> Vec<String> {
     let is_zens = |name: &String| name.contains("::") && (name.ends_with("!!R") || name.ends_with("!!I"));
     if !names.iter().any(is_zens) {

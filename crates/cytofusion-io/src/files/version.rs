@@ -1,6 +1,7 @@
 //! Telling a file that has changed from one that has only been given other permissions, or another link.
 //!
-//! The system records both with one time, which is the only sign of a file that was replaced by one of the same size and date.
+//! The system records both with one time, which is the only sign of a file that was replaced by one of the same size
+//! and date.
 
 use std::fs::{File, Metadata};
 use std::path::Path;

@@ -73,7 +73,8 @@ struct NamedWells {
     added: Vec<ArrayRef>,
 }
 
-/// `source` with a column `well`, and with `site`, `plate` and [`DIVIDING_COLUMN`] where the names have them and it does not.
+/// `source` with a column `well`, and with `site`, `plate` and [`DIVIDING_COLUMN`] where the names have them and it
+/// does not.
 pub(crate) fn add_wells(source: Source, well_from: &str, file_name: &Result<FileName, String>) -> Result<Source> {
     let own_names = source.fields.iter().map(|field| field.name().trim());
     let column = find_name(own_names.clone(), well_from);

@@ -1,4 +1,5 @@
-//! Making a table's columns regular: a doubled column becomes one, and each number in a list or a struct becomes a column.
+//! Making a table's columns regular: a doubled column becomes one, and each number in a list or a struct becomes a
+//! column.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;

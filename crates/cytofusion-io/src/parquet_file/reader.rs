@@ -229,7 +229,8 @@ impl ParquetBatches {
     }
 
     /// Gives durations their type, and leaves text as codes where the file has it so, which saves copying a string for
-    /// every cell. A batch that spanned two dictionaries would have to be coded anew, so the slab must be one row group.
+    /// every cell. A batch that spanned two dictionaries would have to be coded anew, so the slab must be one row
+    /// group.
     fn with_types(
         &self,
         plain: ArrowReaderMetadata,

@@ -42,8 +42,8 @@ impl<W: Write + Send> ParquetWriter<W> {
         Ok(RowGroupWriter { row_group, path: &self.path })
     }
 
-    /// Appends a row group whose columns `make` gives one by one, by their places. A few are in memory at a time, on the
-    /// threads of the current pool.
+    /// Appends a row group whose columns `make` gives one by one, by their places. A few are in memory at a time, on
+    /// the threads of the current pool.
     pub fn append_columns(&mut self, encoder: &Encoder, make: impl Fn(usize) -> Result<ArrayRef> + Sync) -> Result<()> {
         let encode = |&place: &usize| {
             let mut column = encoder.column(place)?;

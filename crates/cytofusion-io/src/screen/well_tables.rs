@@ -65,7 +65,8 @@ impl Screen {
         true
     }
 
-    /// Whether the screen has a row for each well. It is refused if only some of its plates have, or nearly all of its wells.
+    /// Whether the screen has a row for each well. It is refused if only some of its plates have, or nearly all of its
+    /// wells.
     pub fn is_table_of_wells(&self) -> Result<bool> {
         let table = (0..self.plates.len()).find(|&plate| self.has_a_row_for_each_well(plate));
         let Some(crowded) = self.wells.iter().position(|well| well.cells > 1) else { return Ok(table.is_some()) };
@@ -154,8 +155,8 @@ impl Screen {
         Ok(counts.into())
     }
 
-    /// The column of cell counts in a table of wells. Of several, one that counts cells or nuclei is preferred, and then
-    /// metadata to a feature that may be scaled.
+    /// The column of cell counts in a table of wells. Of several, one that counts cells or nuclei is preferred, and
+    /// then metadata to a feature that may be scaled.
     pub fn count_column(&self) -> Option<usize> {
         let columns = self
             .catalog

@@ -179,7 +179,8 @@ pub(crate) fn entries(
     Ok(tables)
 }
 
-/// A plate's title stands over all the grids up to the next. After the last title, a grid of something new is for all plates.
+/// A plate's title stands over all the grids up to the next. After the last title, a grid of something new is for all
+/// plates.
 fn inherit_plates(drawings: &mut [Drawing], names: &[Vec<String>]) {
     let titled = drawings.iter().positions(|drawing| drawing.has_plates()).collect_vec();
     let grids_named = names.iter().counts();

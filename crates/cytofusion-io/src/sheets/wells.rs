@@ -79,7 +79,8 @@ impl<'a> JoinedWells<'a> {
     }
 }
 
-/// A table without a plate, beside others that say the same of named plates, may be of a plate whose name was forgotten.
+/// A table without a plate, beside others that say the same of named plates, may be of a plate whose name was
+/// forgotten.
 fn refuse_if_said_by_plate(path: &Path, table: &SheetEntries, tables: &[SheetEntries]) -> Result<()> {
     let by_plate = tables.iter().filter(|other| other.rows.iter().any(|entry| entry.plate.is_some()));
     let mut names = by_plate.flat_map(|other| &other.names);

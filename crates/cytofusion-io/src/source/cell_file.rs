@@ -140,7 +140,8 @@ impl CellFile {
         &self.header.names[column]
     }
 
-    /// Keeps some `columns` and `row_groups` at hand, so that they can be read one at a time without parsing them again.
+    /// Keeps some `columns` and `row_groups` at hand, so that they can be read one at a time without parsing them
+    /// again.
     pub fn hold(&self, columns: impl Iterator<Item = usize>, row_groups: &[usize], spool: &Arc<Spool>) -> Result<Held> {
         let stored = columns.filter(|&column| column < self.source.fields.len()).sorted().dedup().collect_vec();
         self.source.hold(&stored, row_groups, spool)
@@ -200,7 +201,8 @@ impl CellFile {
         Ok(batches.map(move |rows| choice.arrange(cancellation.check().and(rows)?)))
     }
 
-    /// Like [`Self::read_with_keys`], but as they are coded, for each row group that the file has so. Only keys stay dictionaries.
+    /// Like [`Self::read_with_keys`], but as they are coded, for each row group that the file has so. Only keys stay
+    /// dictionaries.
     pub fn read_coded(&self, columns: &[usize], row_groups: &[usize]) -> Result<Vec<Option<CodedRows>>> {
         self.inputs.resources.cancellation.check()?;
         let choice = self.choose([&self.keys.columns(), columns].concat());

@@ -75,10 +75,6 @@ impl<'a, T> TableBuilder<'a, T> {
         Ok(self)
     }
 
-    pub fn into_columns(self) -> Vec<(String, ArrayRef, bool)> {
-        self.columns
-    }
-
     pub fn finish(self) -> Result<RecordBatch> {
         RecordBatch::try_from_iter_with_nullable(self.columns).map_err(Error::internal)
     }

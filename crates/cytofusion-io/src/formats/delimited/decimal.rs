@@ -10,7 +10,8 @@ use wide::{i16x8, i32x4, u8x16, u16x8};
 /// The most digits that always fit in a `u64`.
 const MAX_DIGITS: usize = 19;
 
-/// The last decimal places are the *tail*, which is one vector. The digits before them are the *head*, which is one word.
+/// The last decimal places are the *tail*, which is one vector. The digits before them are the *head*, which is one
+/// word.
 pub(super) const TAIL: usize = 16;
 
 /// The bytes that are looked at: room for a tail before the number, and two vectors from its start.

@@ -93,7 +93,8 @@ fn table(path: &Path, readings: &[SeparatorTrial], layout: TextLayout, context: 
     Ok(SavedTable { combines_objects, ..table(names(objects, header), facts, Some(Arc::new(layout))) })
 }
 
-/// The length of the file's byte-order mark, if what follows is its text byte for byte and so can be read from anywhere.
+/// The length of the file's byte-order mark, if what follows is its text byte for byte and so can be read from
+/// anywhere.
 fn mark_bytes(path: &Path, encoding: Option<TextEncoding>, head: &str) -> Option<u64> {
     let mut start = Vec::new();
     File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)).ok()?;

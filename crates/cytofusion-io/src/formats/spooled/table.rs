@@ -1,4 +1,5 @@
-//! A table whose columns are in a spool. Its measurements, which are most of it, can be parsed only when they are wanted.
+//! A table whose columns are in a spool. Its measurements, which are most of it, can be parsed only when they are
+//! wanted.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError, Weak};

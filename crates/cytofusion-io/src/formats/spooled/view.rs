@@ -79,7 +79,8 @@ impl View {
         Source::new(path, self.layout.fields.clone(), info, self)
     }
 
-    /// The blocks that lack some of `columns` for the cells of `row_groups`: each one's table, place and missing columns.
+    /// The blocks that lack some of `columns` for the cells of `row_groups`: each one's table, place and missing
+    /// columns.
     fn unparsed(&self, columns: &[usize], row_groups: &[usize]) -> Vec<(&ParsedTable, usize, ParsePlan)> {
         let mut blocks = Vec::new();
         for (index, member) in self.members.iter().enumerate() {

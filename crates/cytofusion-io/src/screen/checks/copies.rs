@@ -75,7 +75,8 @@ impl Screen {
         errors
     }
 
-    /// Whether the wells that are equal on the plates `a` and `b`, which have the sums `shared`, are too many for chance.
+    /// Whether the wells that are equal on the plates `a` and `b`, which have the sums `shared`, are too many for
+    /// chance.
     fn is_copy(&self, a: usize, b: usize, shared: &Sums) -> bool {
         let wells = self.wells_with_cells(a).count().min(self.wells_with_cells(b).count());
         // In a table of small counts most wells are equal by chance, so a value counts once unless all are.

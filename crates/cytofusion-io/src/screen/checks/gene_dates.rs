@@ -14,7 +14,8 @@ use crate::text::is_missing;
 /// A column with one of these words in its name is meant to hold dates.
 const DATE_WORDS: [&str; 6] = ["date", "day", "time", "batch", "comment", "notes"];
 
-/// Whether a text is a day as a workbook holds it, or as Excel saves it in CSV: `2021-09-02`, `2-Sep`, `Sep-02`, `02.09.2021`.
+/// Whether a text is a day as a workbook holds it, or as Excel saves it in CSV: `2021-09-02`, `2-Sep`, `Sep-02`,
+/// `02.09.2021`.
 fn is_date(text: &str) -> bool {
     static DATE: LazyLock<Regex> = LazyLock::new(|| {
         let month = "(jan|feb|mar|mrz|apr|may|jun|jul|aug|sep|sept|oct|okt|nov|dec|dez)";

@@ -131,7 +131,8 @@ impl Screen {
         }))
     }
 
-    /// The cells of `part` whose well `is_wanted`, if they are so few that it pays to skip the others. The batches have no
+    /// The cells of `part` whose well `is_wanted`, if they are so few that it pays to skip the others. The batches have
+    /// no
     /// [`CellBatch::id`].
     pub fn read_few(
         &self,

@@ -132,7 +132,8 @@ impl WellOrder {
         }
     }
 
-    /// Calls `visit` with each batch of the catalogue's `columns`, and with each row's place in the order, if it has one.
+    /// Calls `visit` with each batch of the catalogue's `columns`, and with each row's place in the order, if it has
+    /// one.
     pub fn scan(
         &self,
         screen: &Screen,

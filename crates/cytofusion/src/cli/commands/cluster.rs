@@ -12,7 +12,8 @@ use crate::cli::flags::scalar;
 use crate::cli::status::Status;
 use crate::cli::{messages, output};
 
-/// Start a part of a cluster, for the --cluster of run, score and sql. Its parts share a secret, by default from your home
+/// Start a part of a cluster, for the --cluster of run, score and sql. Its parts share a secret, by default from your
+/// home
 #[derive(Args)]
 #[command(after_help = "Example:\n  cytofusion cluster scheduler --port 50050\n  \
     cytofusion cluster executor --scheduler http://127.0.0.1:50050 --threads 4")]

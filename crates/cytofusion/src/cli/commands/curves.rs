@@ -10,7 +10,8 @@ use crate::cli::status::Status;
 use crate::settings::Command;
 use crate::{Context, Result};
 
-/// Fit dose–response curves to a table with a row for each well, or print those of results. For cells, give --dose to `run`
+/// Fit dose–response curves to a table with a row for each well, or print those of results. For cells, give --dose to
+/// `run`
 #[derive(Args)]
 #[command(
     mut_args = on_results_for(Command::Curves, FOR_TABLES_OF_WELLS),

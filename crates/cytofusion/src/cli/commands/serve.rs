@@ -38,7 +38,8 @@ pub struct ServeArgs {
     #[arg(long, value_name = "N", default_value_t = 5432)]
     port: u16,
 
-    /// A file whose first line is the password, for any user name [default: CYTOFUSION_PASSWORD, or else one that is made up and shown]
+    /// A file whose first line is the password, for any user name [default: CYTOFUSION_PASSWORD, or else one that is
+    /// made up and shown]
     #[arg(long, value_name = "FILE")]
     password_file: Option<PathBuf>,
 
