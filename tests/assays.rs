@@ -149,6 +149,32 @@ fn names_stay_text_in_a_workbook_and_files_for_programs_are_not_altered() {
 }
 
 #[test]
+fn a_workbook_opens_on_ranked_readouts_whatever_their_names_and_texts() {
+    let lab = two_cells_a_well(&WELLS, &[0]);
+    let long = "x".repeat(40_000);
+    lab.write("map.csv", lab.text("map.csv").replace("SEPT1", &long));
+    let formulas =
+        (0..30).map(|number| format!("--derive 'a/rather [long] name that differs in its end {number}: width'"));
+    lab.succeeds(&format!("{RUN} --treatment compound --derive 'Plates: width' {}", formulas.format(" ")));
+    lab.cytofusion("export results --out hits.xlsx").says(0, &["only the first 25 of", "have a ranked sheet"]);
+    let mut workbook: Xlsx<_> = open_workbook(lab.path("hits.xlsx")).unwrap();
+    assert_eq!(workbook.sheet_names()[25], "Hits");
+    let sheet = workbook.worksheet_range(&workbook.sheet_names()[0]).unwrap();
+    let names = sheet.rows().map(|row| row[0].to_string()).collect_vec();
+    assert_eq!((names[0].as_str(), names.len()), ("Treatment", 5));
+    assert!(names.iter().any(|name| name.len() == 32_767 && name.ends_with("(cut)")));
+}
+
+#[test]
+fn a_pick_list_has_each_well_of_the_treatments_that_meet_a_rule_once() {
+    let lab = two_cells_a_well(&WELLS, &[0, 1]);
+    lab.succeeds(&format!("{RUN} --treatment compound"));
+    lab.succeeds(r#"export results --pick '"area µm²" > 25' --out picks.csv"#).prints(&["2 wells of 1 treatment"]);
+    assert_eq!(lab.text("picks.csv"), "treatment,plate,well,compound\nfull@0,P,B01,full\nfull@0,P,B02,full\n");
+    lab.cytofusion("export results --pick 'is_hot' --out picks.csv").says(2, &["--pick", "is_hot", "is_hit"]);
+}
+
+#[test]
 fn a_gene_is_confirmed_only_where_two_reagents_move_the_same_way() {
     let shift = |well: &str| match well {
         "C04" | "F07" | "D05" | "E08" => 1.5,

@@ -48,6 +48,24 @@ fn the_report_tells_the_truth_and_leads_to_the_evidence() {
 
 #[test]
 #[ignore = "needs Chromium, and Python with Playwright"]
+fn the_report_is_ready_to_hand_over() {
+    Lab::with_sample().python("tests/other_programs/report_to_hand_over.py", "").prints(&["passed"]);
+}
+
+#[test]
+#[ignore = "needs Firefox, and Python with websockets"]
+fn both_pages_open_in_firefox() {
+    Lab::with_sample().python("tests/other_programs/in_firefox.py", "").prints(&["passed"]);
+}
+
+#[test]
+#[ignore = "needs Chromium, and Python with Playwright"]
+fn the_labelling_page_survives_edits_and_haste() {
+    Lab::new().python("tests/other_programs/label_survives_mishaps.py", "").prints(&["passed"]);
+}
+
+#[test]
+#[ignore = "needs Chromium, and Python with Playwright"]
 fn the_labelling_page_loses_and_falsifies_nothing() {
     Lab::new().python("tests/other_programs/label_keeps_labels.py", "").prints(&["passed"]);
 }

@@ -27,6 +27,7 @@ class Arguments:
     results: StrPath | None = None
     query: str | None = None
     table: str | None = None
+    pick: str | None = None
     of_cells: bool = False
     read_back: bool = False
     left_out: bool = False

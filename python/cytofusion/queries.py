@@ -43,17 +43,30 @@ def export(
     *,
     out: StrPath,
     table: str | None = None,
+    pick: str | None = None,
     cells: bool | Sources = False,
     config: StrPath | None = None,
     **settings: Unpack[keywords.Export],
 ) -> Path:
     """Writes the results to `out`, as a `.xlsx` workbook or a `.csv` file; with `table`, that table alone.
 
+    With `pick`, a SQL condition on the wide sheet's columns, it writes the wells of the treatments that meet it.
+
     With `cells`, it writes single cells as Parquet, normalised to their own plate's controls: those of the results if
     it is True, and otherwise those that it names.
     """
     opened, folder = open_or_folder(results)
     sources = None if isinstance(cells, bool) else cells
-    of_cells = cells is not False
-    call("export", sources, settings, opened, results=folder, out=out, table=table, of_cells=of_cells, config=config)
+    call(
+        "export",
+        sources,
+        settings,
+        opened,
+        results=folder,
+        out=out,
+        table=table,
+        pick=pick,
+        of_cells=cells is not False,
+        config=config,
+    )
     return Path(out)

@@ -110,9 +110,10 @@ class Results:
         cells._owner = folder
         return cells
 
-    def export(self, out: StrPath, *, table: str | None = None) -> Path:
-        """Writes a `.xlsx` workbook or a `.csv` file for the bench; with `table`, that table alone."""
-        call("export", None, {}, self, out=out, table=table)
+    def export(self, out: StrPath, *, table: str | None = None, pick: str | None = None) -> Path:
+        """Writes a `.xlsx` workbook or a `.csv` file for the bench; with `table`, that table alone; with `pick`, the
+        wells of the treatments that meet that SQL condition."""
+        call("export", None, {}, self, out=out, table=table, pick=pick)
         return Path(out)
 
     def __repr__(self) -> str:

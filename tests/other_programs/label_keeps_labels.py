@@ -1,47 +1,13 @@
 """The labelling page neither loses nor falsifies a label, and resumes as it was left. It leaves screenshots here."""
 
-import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
-import pandas as pd
-from browsing import DESIGN, HEIGHT, PROGRAM, WIDTH, chromium, cytofusion, write_imaged_screen
+from browsing import DESIGN, HEIGHT, WIDTH, chromium, cytofusion, write_imaged_screen
+from labelling import labelling, press, saved, settle, waiting
 from playwright.sync_api import expect
 
 cells = write_imaged_screen()
 cytofusion("run", "cells.parquet", *DESIGN, "--treatment", "compound", "--out", "results")
-
-
-@contextmanager
-def labelling(*options, **size):
-    command = [PROGRAM, "label", "cells.parquet", "--images", "images", *DESIGN, *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            page = open_page(server.stdout.readline().strip(), **size)
-            expect(waiting(page)).to_have_count(24)
-            yield page
-            page.close()
-        finally:
-            server.kill()
-
-
-def waiting(page):
-    return page.locator("#unsorted .tile")
-
-
-def saved(name="labels.csv"):
-    return pd.read_csv(name) if Path(name).exists() else pd.DataFrame({"class": []})
-
-
-def settle(page):
-    """Waits for all that the page has queued."""
-    page.evaluate("import('./parts.js').then(({ act }) => new Promise(done => act(done)))")
-
-
-def press(page, key):
-    with page.expect_response("**/api"):
-        page.keyboard.press(key)
-    expect(page.locator("#status")).not_to_contain_text("…")
 
 
 def fetch(page, kind):
@@ -101,7 +67,8 @@ def tabs_and_edits_are_not_overwritten(page):
     for left in reversed(range(4)):
         page.locator("#classes .remove").first.click()
         expect(page.locator("#classes .tile")).to_have_count(left)
-    assert len(saved()) == 0
+    assert list(saved().remark) == ["checked"] * 3 and saved()["class"].isna().all()
+    saved().head(0).to_csv("labels.csv", index=False)
 
 
 def a_click_labels_the_nearest_cell(page):
@@ -161,7 +128,7 @@ def rename_and_adjust(page):
 
 with chromium() as open_page:
     with labelling(
-        "--classes", "bright cells,ordinary cells,dividing cells", "--results", "results", "--max-rules", "1"
+        open_page, "--classes", "bright cells,ordinary cells,dividing cells", "--results", "results", "--max-rules", "1"
     ) as page:
         one_gesture_gives_one_label(page)
         a_cell_out_of_sight_gets_no_label(page)
@@ -171,7 +138,7 @@ with chromium() as open_page:
         rename_and_adjust(page)
 
     saved().sort_values("class", ascending=False).to_csv("labels.csv", index=False)
-    with labelling() as page:
+    with labelling(open_page) as page:
         keys = [heading.split(" (")[0] for heading in page.locator("#classes h2").all_text_contents()]
         assert keys == ["1 glowing", "2 ordinary cells", "3 dividing cells"], keys
         expect(page.locator("#model")).to_contain_text("held out")
@@ -180,12 +147,12 @@ with chromium() as open_page:
 
     for image in Path("images").glob("*/*-ER.tif"):
         image.unlink()
-    with labelling("--labels", "second.csv") as page:
+    with labelling(open_page, "--labels", "second.csv") as page:
         expect(page.locator("#missing")).to_contain_text("ER")
         expect(page.get_by_label("Colour of Actin")).to_have_value("magenta")
     for image in Path("images").glob("*/A*-DNA.tif"):
         image.unlink()
-    with labelling("--labels", "second.csv") as page:
+    with labelling(open_page, "--labels", "second.csv") as page:
         expect(page.locator("#unsorted .current")).to_have_class("tile current missing")
         page.keyboard.press("1")
         expect(page.locator("#status")).to_contain_text("has no picture")

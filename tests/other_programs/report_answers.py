@@ -29,7 +29,7 @@ def the_verdict_is_true():
     def answer(page):
         return page.locator("#plates-answer")
 
-    expect(answer(of_the_sample("sound"))).to_contain_text("Yes: nothing stands out on 4 plates")
+    expect(answer(of_the_sample("plain", "--no-corrections"))).to_contain_text("Yes: nothing stands out on 4 plates")
     expect(answer(of_the_sample("sound"))).to_contain_text("of Nuclei_AreaShape_Area")
     one_positive = of_the_sample("one", "--positive-controls", "compound = 'cpd01' AND concentration = 10")
     expect(answer(one_positive)).to_contain_text("takes two positive")
@@ -45,6 +45,15 @@ def the_verdict_is_true():
         expect(answer(page)).to_contain_text("1 of 4 plates needs a look")
         expect(page.locator("#quality-table tr", has_text="SIM04")).to_contain_text(state)
     plate.write_bytes(whole)
+
+    # The broken file of a plate whose name only starts like another's.
+    plate.rename("SIM04.parquet")
+    Path("cells/SIM040.parquet").write_bytes(b"PAR1")
+    page = of_the_sample("alike")
+    expect(page.locator("#quality-table tr", has_text="SIM040")).to_contain_text("failed")
+    expect(page.locator("#quality-table tr", has_text="SIM04", has_not_text="SIM040")).to_contain_text("no file")
+    Path("cells/SIM040.parquet").unlink()
+    Path("SIM04.parquet").rename(plate)
 
 
 def any_treatment_can_be_reached():
@@ -96,6 +105,13 @@ def artefacts_and_wells_are_explained():
     padded[["plate", "well", *"abcdef", "compound"]].to_csv("map.csv", index=False)
     page = report("of-rough", "rough/cells", *DESIGN, "--treatment", "compound")
     page.screenshot(path="rough.png", full_page=True)
+    fields = pd.read_parquet("of-rough/set_aside").field
+    repairs = f"{fields.isna().sum()} wells and {fields.count()} fields set aside; position corrected on"
+    expect(page.locator("#plates-answer")).to_contain_text(repairs)
+    expect(page.locator("#plates-answer")).not_to_contain_text("nothing stands out")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    expect(page.locator("#heatmaps h4")).to_have_count(13)
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
     assert "compound: in-A01" in page.locator("#heatmaps rect title", has_text="P001 A01").text_content()
     page.locator("#marks a", has_text="1 well on P013").click()
     expect(page.locator("#heatmaps h4")).to_have_text(["P013"])

@@ -51,9 +51,10 @@ def check_the_distributions(page, treatment):
         expect(figure.locator("h4")).to_contain_text(feature)
         bars = figure.locator("rect title").all_text_contents()
         expected = bins[(bins.treatment == treatment) & (bins.feature == feature)]
-        for cells, percents in [("This hit", expected.percent), ("Controls", expected.control_percent)]:
+        for cells, percents in [("This treatment", expected.percent), ("Controls", expected.control_percent)]:
             shown = [float(bar.split(": ")[1][:-1]) for bar in bars if bar.startswith(cells)]
             assert shown == pytest.approx(list(percents), rel=1e-3), (feature, cells)
+        assert not any("bin " in bar for bar in bars), bars
 
 
 def check_the_plates(page):

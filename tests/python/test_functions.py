@@ -29,7 +29,8 @@ COMMANDS = sorted(set(re.findall(r"^  (\w+)  ", command("--help").decode(), re.M
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_setting_is_in_both_front_ends(name):
     flags = {
-        flag.replace("-", "_") for flag in re.findall(r"^ +(?:-\w, )?--([\w-]+)", command(name, "--help").decode(), re.M)
+        flag.replace("-", "_")
+        for flag in re.findall(r"^ +(?:-\w, )?--([\w-]+)", command(name, "--help").decode(), re.M)
     }
     parameters = inspect.signature(getattr(cytofusion, {"import": "import_cells"}.get(name, name))).parameters.values()
     keywords = {one.name.rstrip("_") for one in parameters if one.kind == one.KEYWORD_ONLY}

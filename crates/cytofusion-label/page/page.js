@@ -1,6 +1,7 @@
 // The page's buttons and keys.
 
-import { catchUp, state, takeOut, undo } from "./labels.js";
+import { catchUp, skip, state, undo } from "./labels.js";
+import { showLost } from "./lost.js";
 import { $, act, call, element, setOptions } from "./parts.js";
 import { showChannels } from "./pictures.js";
 import { describeModel, describeWells } from "./results.js";
@@ -19,6 +20,7 @@ async function draw() {
     uncertain: false,
     ...wanted,
   });
+  state.fetchedAt = performance.now();
   state.current = state.unsorted[0] ?? null;
   return state.unsorted.length ? "" : "No unlabelled cell is of that kind.";
 }
@@ -62,6 +64,7 @@ document.addEventListener("acted", () => {
   const model = JSON.stringify([state.model, state.classes]);
   if (model !== shownModel) showModel();
   shownModel = model;
+  showLost();
   showTiles();
   showMarks();
   $("undo").disabled = !state.history.length;
@@ -69,10 +72,10 @@ document.addEventListener("acted", () => {
   followsCurrent = false;
 });
 
-const following = (work, meanwhile) => () =>
+const following = (work, meanwhile) => event =>
   act(() => {
     followsCurrent = true;
-    return work();
+    return work(event.timeStamp);
   }, meanwhile);
 
 function move(step) {
@@ -80,11 +83,16 @@ function move(step) {
   select(state.unsorted[place < 0 ? 0 : place + step]);
 }
 
-function labelCurrent(label) {
+function labelCurrent(label, pressedAt) {
   if (!state.current) return;
-  return isCurrentInSight()
-    ? sortSeen(state.current, label)
-    : "Nothing was labelled: this cell was out of sight. Press the key again.";
+  if (!isCurrentInSight()) return "Nothing was labelled: this cell was out of sight. Press the key again.";
+  // A corrected cell moves to its new class, and the page stays where the user is checking.
+  followsCurrent = !state.labelled.has(state.current.id);
+  return sortSeen(state.current, label, pressedAt);
+}
+
+function skipCurrent(pressedAt) {
+  if (state.current && pressedAt > state.fetchedAt) return skip(state.current);
 }
 
 const perRow = () => [...$("unsorted").children].filter((tile, _, all) => tile.offsetTop === all[0].offsetTop).length;
@@ -93,7 +101,7 @@ const KEYS = {
   f: following(draw, "Fetching…"),
   t: () => act(train, "Training…"),
   u: following(undo),
-  s: following(() => void (state.current && takeOut(state.current))),
+  s: following(skipCurrent),
   arrowleft: following(() => move(-1)),
   arrowright: following(() => move(1)),
   arrowup: following(() => move(-perRow())),
@@ -102,17 +110,29 @@ const KEYS = {
 
 document.onkeydown = event => {
   const key = event.key.toLowerCase();
-  const [isCommand, isArrow] = [event.ctrlKey || event.metaKey || event.altKey, key.startsWith("arrow")];
+  const isCommand = event.ctrlKey || event.metaKey || event.altKey;
+  const isArrow = key.startsWith("arrow");
+  if (event.target === $("count") && !isCommand && ["enter", "escape", "f", "t", "u", "s"].includes(key)) {
+    // The box needs no letters, and gives the keys back once it has its number.
+    event.preventDefault();
+    $("count").blur();
+    return KEYS[key === "enter" ? "f" : key]?.(event);
+  }
   if (event.target.matches("input:not([type=range])") || (isArrow && event.target.matches("input, select"))) return;
   const label = /^[1-9]$/.test(key) ? state.classes[key - 1] : undefined;
-  const work = isCommand ? key === "z" && KEYS.u : label ? following(() => labelCurrent(label)) : KEYS[key];
+  const work = isCommand
+    ? key === "z" && KEYS.u
+    : label
+      ? following(pressedAt => labelCurrent(label, pressedAt))
+      : KEYS[key];
   if (event.repeat && key === "enter") event.preventDefault();
   if (!work || ($("viewer").open && work !== KEYS.u)) return;
   event.preventDefault();
-  if (isArrow || !event.repeat) work();
+  if (isArrow || !event.repeat) work(event);
 };
 
 $("fetch").onclick = KEYS.f;
+$("count").onchange = () => $("count").matches(":hover") && $("count").blur();
 $("train").onclick = KEYS.t;
 $("undo").onclick = KEYS.u;
 $("score").onclick = () => act(score, "Scoring…");

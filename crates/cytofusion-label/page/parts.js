@@ -29,7 +29,9 @@ export async function call(action, details = {}) {
 }
 
 export function say(text, isError = false) {
-  Object.assign($("status"), { textContent: text, className: isError ? "error" : "" });
+  // The whole image covers the page's own line.
+  for (const id of ["status", "viewer-status"])
+    Object.assign($(id), { textContent: text, className: isError ? "error" : "" });
 }
 
 // One thing at a time, so that quick keys each find the cell that the last one left current.
@@ -45,6 +47,9 @@ export function act(work, meanwhile = "") {
     document.dispatchEvent(new Event("acted"));
   });
 }
+
+// For programs that drive the page.
+export const whenIdle = () => queue;
 
 // The second click of a double click would land on whatever has moved under the pointer.
 export const onSingleClick = work => event => {

@@ -1,6 +1,6 @@
 // The cells' tiles: those to sort, and those of each class.
 
-import { rename, sort, state } from "./labels.js";
+import { removeClass, rename, sort, state } from "./labels.js";
 import { $, act, element, onSingleClick } from "./parts.js";
 import { load } from "./pictures.js";
 import { view } from "./viewer.js";
@@ -16,6 +16,7 @@ function loadThumbnail(tile, id) {
     error => error.message,
   );
   tile.fault.then(fault => {
+    tile.shownAt ??= performance.now();
     tile.figure.classList.toggle("missing", fault !== null);
     tile.canvas.title = fault ?? "";
   });
@@ -23,10 +24,13 @@ function loadThumbnail(tile, id) {
 
 export const reloadThumbnails = () => tiles.forEach(loadThumbnail);
 
-// Nobody can judge a cell that they cannot see.
-export async function sortSeen(cell, label) {
-  const fault = await tiles.get(cell.id)?.fault;
+// Nobody can judge a cell that they cannot see. `pressedAt` is the time of the key, which may have waited its turn.
+export async function sortSeen(cell, label, pressedAt) {
+  const tile = tiles.get(cell.id);
+  const fault = await tile?.fault;
   if (fault) throw new Error(`This cell has no picture, so it cannot be labelled; S skips it.\n${fault}`);
+  if (pressedAt < Math.max(state.fetchedAt, tile?.shownAt ?? 0))
+    return "Nothing was labelled: this cell was not shown yet. Press the key again.";
   return sort(cell, label);
 }
 
@@ -43,7 +47,7 @@ export function select(cell) {
 }
 
 function newTile(cell) {
-  const canvas = element("canvas", { ondblclick: () => act(() => view(cell.well, cell.image), "Opening…") });
+  const canvas = element("canvas", { ondblclick: () => act(() => view(cell.well, cell), "Opening…") });
   const remove = element(
     "button",
     { className: "remove", ariaLabel: "Remove the label", onclick: onSingleClick(() => sort(cell, null)) },
@@ -67,7 +71,7 @@ function tileOf(cell) {
     };
     return element(
       "button",
-      { ...properties, onclick: onSingleClick(() => sortSeen(cell, name)) },
+      { ...properties, onclick: onSingleClick(event => sortSeen(cell, name, event.timeStamp)) },
       `${index + 1} ${name}`,
     );
   };
@@ -84,15 +88,22 @@ function classSection(name, index) {
   const cells = [...state.labelled.values()].filter(cell => cell.label === name).reverse();
   const shown = shownOf.get(name) ?? SHOWN_AT_ONCE;
   const askName = () => {
-    const to = prompt(`A new name for ${name}`, name);
-    if (to) act(() => rename(name, to));
+    const to = prompt(`A new name for ${name}, or the name of a class to merge it into`, name);
+    if (!to) return;
+    const known = state.classes.find(other => other !== name && other.toLowerCase() === to.trim().toLowerCase());
+    if (!known) act(() => rename(name, to));
+    else if (confirm(`Merge ${name} into ${known}? This cannot be undone.`)) act(() => removeClass(name, known));
+  };
+  const askToRemove = () => {
+    if (cells.length === 0 || confirm(`Remove ${name} and its ${cells.length} labels?`)) act(() => removeClass(name));
   };
   const showMore = () => act(() => void shownOf.set(name, shown + 4 * SHOWN_AT_ONCE));
   return element(
     "section",
     {},
     element("h2", {}, element("kbd", {}, index + 1), ` ${name} (${cells.length})`),
-    element("button", { className: "rename", ariaLabel: `Rename ${name}`, onclick: askName }, "Rename"),
+    element("button", { className: "rename", ariaLabel: `Rename ${name}`, onclick: askName }, "Rename or merge"),
+    element("button", { className: "rename", ariaLabel: `Remove ${name}`, onclick: askToRemove }, "Remove"),
     element("div", { className: "tiles" }, ...cells.slice(0, shown).map(tileOf)),
     cells.length > shown
       ? element("button", { className: "more", onclick: showMore }, `Show more (${cells.length - shown} left)`)

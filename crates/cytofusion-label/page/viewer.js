@@ -4,11 +4,16 @@ import { sort, state } from "./labels.js";
 import { $, act, call, element, onSingleClick, setOptions } from "./parts.js";
 import { load } from "./pictures.js";
 
-// A click further than this from every cell, in pixels of the screen, labels none.
-const REACH = 20;
+// A click must be on a cell's mark, which is this many pixels of the screen from its middle to its edge.
+const MARK_RADIUS = 11;
+// In a small picture a mark covers several cells. A click must then be within this share of a thumbnail's width, as the
+// thumbnail's ring is, but is always allowed a few pixels.
+const CELL_RADIUS = 0.19;
+const MIN_REACH = 4;
 let viewed = null;
 
-export async function view(well, image) {
+// Opens the image of the cell `opener`, or else the first of the well's that can be read.
+export async function view(well, opener) {
   const cells = await call("well", { well });
   const images = [...new Set(cells.map(cell => cell.image))];
   $("viewer-title").textContent = cells[0].wellName;
@@ -20,18 +25,24 @@ export async function view(well, image) {
     $("viewer-class"),
     state.classes.map(name => [name]),
   );
-  $("viewer-image").value = image ?? images[0];
   $("viewer-class").value = $("scored-class").value;
-  await viewImage(cells);
+  const faults = [];
+  for (const image of opener ? [opener.image] : images) {
+    $("viewer-image").value = image;
+    const fault = await viewImage(cells, opener).catch(error => error);
+    if (!fault) break;
+    faults.push(fault);
+  }
   $("viewer").showModal();
   zoom();
+  if (faults.length > 0) throw faults[0];
 }
 
-async function viewImage(all) {
+async function viewImage(all, opener) {
   const cells = all.filter(cell => cell.image === $("viewer-image").value);
   const canvas = element("canvas");
   // The last image must not stay, under this one's name, if this one is missing.
-  viewed = { all, cells: [], canvas, size: [1, 1] };
+  viewed = { all, opener, cells: [], canvas, size: [1, 1] };
   viewed.size = await load(canvas, `image/${cells[0].id}`);
   viewed.cells = cells.filter(cell => cell.centre);
   zoom();
@@ -63,7 +74,9 @@ function toggle(cell) {
 function nearest({ clientX, clientY }) {
   const { left, top, width, height } = viewed.canvas.getBoundingClientRect();
   const distance = cell => Math.hypot(left + place(cell)[0] * width - clientX, top + place(cell)[1] * height - clientY);
-  return viewed.cells.filter(cell => distance(cell) < REACH).sort((a, b) => distance(a) - distance(b))[0];
+  const ofCell = (CELL_RADIUS * $("width").value * width) / viewed.size[0];
+  const reach = Math.max(MIN_REACH, Math.min(MARK_RADIUS, ofCell));
+  return viewed.cells.filter(cell => distance(cell) < reach).sort((a, b) => distance(a) - distance(b))[0];
 }
 
 export function showMarks() {
@@ -73,6 +86,7 @@ export function showMarks() {
     const label = state.labelled.get(cell.id)?.label;
     const kind = label === name ? "labelled" : cell.predicted === name ? "predicted" : "";
     const button = element("button", { className: `mark ${kind}`, title: label ?? "not labelled", cell });
+    button.classList.toggle("opener", cell.id === viewed.opener?.id);
     [button.style.left, button.style.top] = place(cell).map(share => `${100 * share}%`);
     return button;
   };
@@ -82,8 +96,8 @@ export function showMarks() {
 $("viewer-picture").onclick = onSingleClick(event => {
   const isByKeyboard = event.detail === 0;
   const cell = isByKeyboard ? event.target.cell : nearest(event);
-  return cell && toggle(cell);
+  return cell ? toggle(cell) : "Nothing was labelled: no measured cell has its mark there.";
 });
-$("viewer-image").onchange = () => act(() => viewImage(viewed.all));
+$("viewer-image").onchange = () => act(() => viewImage(viewed.all, viewed.opener));
 $("viewer-class").onchange = showMarks;
 $("viewer-zoom").oninput = zoom;

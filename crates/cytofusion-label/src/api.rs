@@ -12,6 +12,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::label_store::OutsideEdit;
 use crate::session::LabelSession;
 
 const MAX_DRAWN: usize = 200;
@@ -22,6 +23,9 @@ pub(crate) enum PageRequest {
     Start,
     AddClass { class: String },
     RenameClass { from: String, to: String },
+    RemoveClass { class: String, into: Option<String> },
+    Settle { edit: OutsideEdit, restores: bool },
+    Skip { cell: usize },
     Display { display: Value },
     Label { cell: usize, class: Option<String>, was: Option<String> },
     Unusual { count: usize, hit: Option<usize> },
@@ -68,10 +72,20 @@ impl Api {
                     "model": session.describe_model(),
                     "hits": session.finder.hits.iter().map(|hit| &hit.name).collect_vec(),
                     "revision": session.revision,
+                    "lost": {
+                        "removed": session.label_store.lost(OutsideEdit::Removed).len(),
+                        "changed": session.label_store.lost(OutsideEdit::Changed).len(),
+                        "unmatched": session.label_store.unmatched(),
+                    },
                 })
             }
             PageRequest::AddClass { class } => session.add_class(&class).map(|()| Value::Null)?,
             PageRequest::RenameClass { from, to } => session.rename_class(&from, &to).map(|()| Value::Null)?,
+            PageRequest::RemoveClass { class, into } => {
+                session.remove_class(&class, into.as_deref()).map(|()| Value::Null)?
+            }
+            PageRequest::Settle { edit, restores } => session.settle(edit, restores).map(|()| Value::Null)?,
+            PageRequest::Skip { cell } => session.skip(self.cell(cell)?.0).map(|()| Value::Null)?,
             PageRequest::Display { display } => session.set_display(display).map(|()| Value::Null)?,
             PageRequest::Label { cell, class, was } => {
                 let is_saved = session.label(self.cell(cell)?.0, class.as_deref(), was.as_deref())?;

@@ -1,134 +1,194 @@
 //! The labels, which are on the disk as soon as they are given.
+//!
+//! An editor may save an older copy over them. So a hidden file beside them holds each cell's last label from the page,
+//! and what differs from it is offered back.
 
 use std::collections::HashSet;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-use arrow::array::Array;
-use cytofusion_analysis::phenotypes::{Cell, Cells, LabelFile, LabelRow, class_key};
+use cytofusion_analysis::phenotypes::{Cell, Cells, class_key};
 use cytofusion_core::storage::{self, Lock};
-use cytofusion_core::{Error, Result, Warning, first_few};
-use cytofusion_io::{CellId, as_text, find_name};
+use cytofusion_core::{Error, Result, Warning};
+use cytofusion_io::CellId;
 use itertools::Itertools;
+use serde::Deserialize;
+
+use crate::label_table::LabelTable;
 
 pub(crate) struct LabelStore {
-    file: LabelFile,
-    /// The cell of each of the file's rows. Rows whose cells are not in this screen are kept as they are.
-    cells: Vec<Option<Cell>>,
-    /// For each of a cell's keys, the file's column.
-    key_columns: Vec<usize>,
+    table: LabelTable,
+    /// Each cell's label as the page gave it or first saw it. A blank class marks a cell that was skipped.
+    held: LabelTable,
     /// The bytes that the file had when it was last read or written, by which a change from outside is noticed.
     saved: Vec<u8>,
-    _lock: Arc<dyn Lock>,
+    _lock: Box<dyn Lock>,
+}
+
+/// What another program did to a label that the page held.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OutsideEdit {
+    Removed,
+    Changed,
+}
+
+/// The hidden file of this `kind` that belongs to a file of `labels`.
+pub(crate) fn beside(labels: &Path, kind: &str) -> PathBuf {
+    labels.with_file_name(format!(".{}.{kind}", labels.file_name().unwrap_or_default().display()))
 }
 
 impl LabelStore {
     pub fn open(path: &Path, cells: &Cells, warnings: &mut Vec<Warning>) -> Result<Self> {
-        Self::read(path, cells, lock(path)?.into(), warnings)
+        let lock = lock(path)?;
+        let saved = contents(path)?;
+        let table = read(path, &saved, cells, warnings)?;
+        let held_path = beside(path, "held");
+        let held = read(&held_path, &contents(&held_path)?, cells, &mut Vec::new()).map_err(|error| {
+            error.detail("that file is the page's spare copy of the labels; move it away if they were of other cells")
+        })?;
+        let mut store = Self { table, held, saved, _lock: lock };
+        store.hold_new_labels(cells)?;
+        Ok(store)
     }
 
     /// Takes in what another program has written to the file. Returns whether any has.
     pub fn refresh(&mut self, cells: &Cells) -> Result<bool> {
-        let has_changed = contents(&self.file.path)? != self.saved;
-        if has_changed {
-            *self = Self::read(&self.file.path, cells, self._lock.clone(), &mut Vec::new())?;
+        let now = contents(&self.table.file.path)?;
+        if now == self.saved {
+            return Ok(false);
         }
-        Ok(has_changed)
+        self.table = read(&self.table.file.path, &now, cells, &mut Vec::new())?;
+        self.saved = now;
+        self.hold_new_labels(cells)?;
+        Ok(true)
     }
 
-    fn read(path: &Path, cells: &Cells, lock: Arc<dyn Lock>, warnings: &mut Vec<Warning>) -> Result<Self> {
-        let saved = contents(path)?;
-        let keys = cells.keys(&[])?.schema().fields().iter().map(|field| field.name().clone()).collect_vec();
-        let file = match !saved.is_empty() {
-            true => LabelFile::read(path)?,
-            false => LabelFile {
-                path: path.into(),
-                columns: keys.clone(),
-                rows: Vec::new(),
-                classes: Vec::new(),
-                is_table: true,
-                near_misses: Vec::new(),
-            },
-        };
-        let key_columns: Option<Vec<usize>> =
-            keys.iter().map(|key| find_name(file.columns.iter().map(String::as_str), key)).collect();
-        let key_columns = key_columns.filter(|_| file.is_table).ok_or_else(|| {
-            Error::usage(format!(
-                "labels cannot be added to {}, which lacks some of the columns {}",
-                path.display(),
-                first_few(&keys)
-            ))
-            .detail("cytofusion train reads it as it is; give --labels a new file here")
-        })?;
-        let labels = cells.find(&file)?;
-        warnings.extend(labels.warnings);
-        Ok(Self { file, cells: labels.cells, key_columns, saved, _lock: lock })
+    fn hold_new_labels(&mut self, cells: &Cells) -> Result<()> {
+        let held = self.held.classes_by_cell();
+        let new = self.labels().filter(|(cell, _)| !held.contains_key(&cell.id));
+        let new = new.map(|(cell, class)| (cell, class.to_owned())).collect_vec();
+        if new.is_empty() {
+            return Ok(());
+        }
+        change(&mut self.held, |held| held.put(cells, &new))
     }
 
-    pub fn classes(&self) -> &[String] {
-        &self.file.classes
+    /// The classes of the file's rows, in the order in which they turn up.
+    pub fn classes(&self) -> Vec<String> {
+        let classes = self.table.file.rows.iter().map(|row| &row.class);
+        classes.filter(|class| !class.is_empty()).unique().cloned().collect()
     }
 
     /// Each labelled cell with its class, the latest last.
     pub fn labels(&self) -> impl Iterator<Item = (Cell, &str)> {
-        let rows = self.cells.iter().zip(&self.file.rows).filter(|(_, row)| !row.class.is_empty());
-        rows.filter_map(|(cell, row)| Some(((*cell)?, row.class.as_str()))).unique_by(|(cell, _)| cell.id)
+        self.table.labels()
     }
 
     pub fn label_of(&self, cell: Cell) -> Option<&str> {
-        let mut own = self
-            .cells
-            .iter()
-            .zip(&self.file.rows)
-            .filter(|(other, row)| **other == Some(cell) && !row.class.is_empty());
-        own.next().map(|(_, row)| row.class.as_str())
+        self.labels().find(|(other, _)| *other == cell).map(|(_, class)| class)
     }
 
-    pub fn labelled(&self) -> HashSet<CellId> {
-        self.labels().map(|(cell, _)| cell.id).collect()
+    /// The cells that are not fetched again, being labelled or skipped.
+    pub fn dealt_with(&self) -> HashSet<CellId> {
+        let skipped = self.held.rows().filter(|(_, class)| class.is_empty());
+        self.labels().chain(skipped).map(|(cell, _)| cell.id).collect()
+    }
+
+    pub fn unmatched(&self) -> usize {
+        self.table.unmatched()
+    }
+
+    /// The labels that the page held, and that the file lost by this kind of `edit`.
+    pub fn lost(&self, edit: OutsideEdit) -> Vec<(Cell, String)> {
+        let now = self.table.classes_by_cell();
+        let is_lost = |(cell, class): &(Cell, &str)| match now.get(&cell.id) {
+            None => edit == OutsideEdit::Removed,
+            Some(now) => edit == OutsideEdit::Changed && class_key(now) != class_key(class),
+        };
+        self.held.labels().filter(is_lost).map(|(cell, class)| (cell, class.to_owned())).collect()
+    }
+
+    /// Puts the labels that were lost by `edit` back in the file.
+    pub fn restore(&mut self, cells: &Cells, edit: OutsideEdit) -> Result<()> {
+        let lost = self.lost(edit);
+        self.change_file(|table| table.put(cells, &lost))
+    }
+
+    /// Takes the `edit` to have been meant, and forgets the labels that it replaced.
+    pub fn accept(&mut self, cells: &Cells, edit: OutsideEdit) -> Result<()> {
+        let lost = self.lost(edit).into_iter().map(|(cell, _)| cell).collect_vec();
+        change(&mut self.held, |held| {
+            held.remove(&lost);
+            Ok(())
+        })?;
+        self.hold_new_labels(cells)
     }
 
     /// Labels `cell`, or unlabels it if `class` is `None`. Nothing changes if the file cannot be written.
-    pub fn set(&mut self, all_cells: &Cells, cell: Cell, class: Option<&str>) -> Result<()> {
-        let rows = self.cells.iter().copied().zip(self.file.rows.iter().cloned());
-        let (own, mut rows): (Vec<_>, Vec<_>) = rows.partition(|(other, _)| *other == Some(cell));
-        if let Some(class) = class {
-            let mut values =
-                own.into_iter().next().map_or(vec![String::new(); self.file.columns.len()], |(_, row)| row.values);
-            for (key, &column) in all_cells.keys(&[cell])?.columns().iter().zip(&self.key_columns) {
-                let text = as_text(key)?;
-                values[column] = if text.is_valid(0) { text.value(0).into() } else { String::new() };
+    pub fn set(&mut self, cells: &Cells, cell: Cell, class: Option<&str>) -> Result<()> {
+        let set = |table: &mut LabelTable| match class {
+            Some(class) => table.put(cells, &[(cell, class.into())]),
+            None => {
+                table.remove(&[cell]);
+                Ok(())
             }
-            rows.push((Some(cell), LabelRow { line: 0, values, class: class.into() }));
+        };
+        self.change_file(set)?;
+        change(&mut self.held, set)
+    }
+
+    /// Keeps `cell` out of later fetches, unless the page holds a label for it.
+    pub fn skip(&mut self, cells: &Cells, cell: Cell) -> Result<()> {
+        if self.held.classes_by_cell().contains_key(&cell.id) {
+            return Ok(());
         }
-        let (cells, rows) = rows.into_iter().unzip();
-        self.save(rows)?;
-        self.cells = cells;
-        Ok(())
+        change(&mut self.held, |held| held.put(cells, &[(cell, String::new())]))
     }
 
     pub fn rename(&mut self, from: &str, to: &str) -> Result<()> {
-        let mut rows = self.file.rows.clone();
-        rows.iter_mut().filter(|row| class_key(&row.class) == class_key(from)).for_each(|row| row.class = to.into());
-        self.save(rows)
+        let rename = |table: &mut LabelTable| {
+            table.rename(from, to);
+            Ok(())
+        };
+        self.change_file(rename)?;
+        change(&mut self.held, rename)
     }
 
-    fn save(&mut self, rows: Vec<LabelRow>) -> Result<()> {
-        let LabelFile { path, columns, .. } = &self.file;
-        let classes = rows.iter().map(|row| &row.class).filter(|class| !class.is_empty()).unique().cloned().collect();
-        let file = LabelFile {
-            path: path.clone(),
-            columns: columns.clone(),
-            rows,
-            classes,
-            is_table: true,
-            near_misses: Vec::new(),
-        };
-        file.save()?;
-        self.saved = contents(path)?;
-        self.file = file;
+    /// Takes the labels of a class out of the file. They stay held, and so are offered back.
+    pub fn remove_class(&mut self, name: &str) -> Result<()> {
+        let own = self.labels().filter(|(_, class)| class_key(class) == class_key(name));
+        let own = own.map(|(cell, _)| cell).collect_vec();
+        let mut table = self.table.clone();
+        table.remove(&own);
+        if table.file.rows.iter().any(|row| class_key(&row.class) == class_key(name)) {
+            return Err(Error::usage(format!("{name} has labels of cells that are not in this screen"))
+                .detail(format!("remove their rows from {} first", table.file.path.display())));
+        }
+        self.change_file(|current| {
+            *current = table;
+            Ok(())
+        })
+    }
+
+    fn change_file(&mut self, edit: impl FnOnce(&mut LabelTable) -> Result<()>) -> Result<()> {
+        change(&mut self.table, edit)?;
+        self.saved = contents(&self.table.file.path)?;
         Ok(())
     }
+}
+
+/// The table in the file that has these `contents`.
+fn read(path: &Path, contents: &[u8], cells: &Cells, warnings: &mut Vec<Warning>) -> Result<LabelTable> {
+    if contents.is_empty() { LabelTable::empty(path, cells) } else { LabelTable::read(path, cells, warnings) }
+}
+
+/// Edits a table and saves it. It stays as it was if either fails.
+fn change(table: &mut LabelTable, edit: impl FnOnce(&mut LabelTable) -> Result<()>) -> Result<()> {
+    let mut edited = table.clone();
+    edit(&mut edited)?;
+    edited.file.save()?;
+    *table = edited;
+    Ok(())
 }
 
 /// The bytes of a file. A file that is not there yet counts as empty.
@@ -142,7 +202,7 @@ fn contents(path: &Path) -> Result<Vec<u8>> {
 /// Locks the labels against other pages. The lock is on a file beside them, since their own file is replaced at every
 /// change.
 fn lock(labels: &Path) -> Result<Box<dyn Lock>> {
-    let path = labels.with_file_name(format!(".{}.lock", labels.file_name().unwrap_or_default().display()));
+    let path = beside(labels, "lock");
     storage::of(&path)?.lock(&path)?.ok_or_else(|| {
         Error::failed(format!("cannot lock {}", labels.display()))
             .detail("another page has it open; use that one or stop it")

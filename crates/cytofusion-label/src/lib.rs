@@ -4,12 +4,13 @@
 //! |---|---|
 //! | `server`, `api` | The HTTP server, and what the page can ask of it |
 //! | `session` | Drawing cells, training and scoring |
-//! | `label_store`, `memory` | The file of labels, and the classes and display settings that are kept beside it |
+//! | `label_store`, `label_table` | The file of labels, and the spare copy from which lost ones are offered back |
+//! | `memory` | The classes and display settings that are kept beside the labels |
 //! | `options` | What the page starts with |
 
 mod api;
-
 mod label_store;
+mod label_table;
 mod memory;
 mod options;
 mod server;

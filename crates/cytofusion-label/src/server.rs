@@ -11,13 +11,14 @@ use crate::api::Api;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 
-const ASSETS: [(&str, &str, &str); 9] = [
+const ASSETS: [(&str, &str, &str); 10] = [
     ("", "text/html; charset=utf-8", include_str!("../page/index.html")),
     ("page.css", "text/css", include_str!("../page/page.css")),
     ("page.js", "text/javascript", include_str!("../page/page.js")),
     ("pictures.js", "text/javascript", include_str!("../page/pictures.js")),
     ("labels.js", "text/javascript", include_str!("../page/labels.js")),
     ("parts.js", "text/javascript", include_str!("../page/parts.js")),
+    ("lost.js", "text/javascript", include_str!("../page/lost.js")),
     ("tiles.js", "text/javascript", include_str!("../page/tiles.js")),
     ("viewer.js", "text/javascript", include_str!("../page/viewer.js")),
     ("results.js", "text/javascript", include_str!("../page/results.js")),

@@ -5,7 +5,7 @@ use cytofusion_core::{Error, Result, Warning};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::label_store::LabelStore;
+use crate::label_store::{LabelStore, OutsideEdit};
 use crate::memory::Memory;
 use crate::options::{Finder, LabelOptions};
 
@@ -31,12 +31,15 @@ impl LabelSession {
         let model = Model::read(&options.rules).ok();
         let mut memory = Memory::read(&options.labels);
         let known = std::mem::take(&mut memory.classes);
+        // Rules with a class that was merged or removed must be trained again.
+        let model = model.filter(|model| model.classes.iter().all(|class| memory.present_name(class) == Some(class)));
         let of_rules = model.iter().flat_map(|model| &model.classes);
+        let of_labels = label_store.classes();
         // The labels' own spelling of a class wins.
-        let as_labelled = |class| {
-            label_store.classes().iter().find(|own| class_key(own) == class_key(class)).map_or(class, String::as_str)
-        };
-        let classes = options.classes.iter().chain(&known).chain(of_rules).chain(label_store.classes());
+        let as_labelled =
+            |class| of_labels.iter().find(|own| class_key(own) == class_key(class)).map_or(class, String::as_str);
+        let asked = options.classes.iter().filter_map(|class| memory.present_name(class));
+        let classes = asked.chain(known.iter().chain(of_rules).chain(&of_labels).map(String::as_str));
         let mut classes = classes.map(|class| as_labelled(class.trim()).to_owned()).collect_vec();
         if known.is_empty() && classes.iter().all(|class| class == "positive" || class == "negative") {
             classes = vec!["positive".into(), "negative".into()];
@@ -53,7 +56,7 @@ impl LabelSession {
         if self.label_store.refresh(&self.cells)? {
             self.revision += 1;
         }
-        self.label_store.classes().to_vec().iter().try_for_each(|class| self.add_class(class))
+        self.label_store.classes().iter().try_for_each(|class| self.add_class(class))
     }
 
     /// The known class that is spelled like `name`.
@@ -69,6 +72,7 @@ impl LabelSession {
                 .detail("cytofusion train takes more"));
         }
         self.memory.classes.push(name.trim().into());
+        self.memory.retired.remove(&class_key(name));
         self.remember()
     }
 
@@ -85,8 +89,42 @@ impl LabelSession {
             .chain(of_rules)
             .filter(|class| *class == from)
             .for_each(|class| *class = to.into());
+        self.memory.retire(from, Some(to));
         self.remember()?;
         self.model.iter().try_for_each(|model| model.save(&self.options.rules))
+    }
+
+    /// Removes a class. Its labels go to the class `into`, or without one leave the file.
+    pub fn remove_class(&mut self, name: &str, into: Option<&str>) -> Result<()> {
+        let known = |name: &str| {
+            let unknown = || Error::usage(format!("there is no class {name}")).detail("load the page again");
+            self.class(name).cloned().ok_or_else(unknown)
+        };
+        let name = known(name)?;
+        let into = into.map(known).transpose()?;
+        match &into {
+            Some(into) if *into == name => return Ok(()),
+            Some(into) => self.label_store.rename(&name, into)?,
+            None => self.label_store.remove_class(&name)?,
+        }
+        self.memory.classes.retain(|class| *class != name);
+        self.memory.retire(&name, into.as_deref());
+        self.model.take_if(|model| model.classes.contains(&name));
+        self.remember()
+    }
+
+    /// Puts back the labels that the file lost by an `edit`, or else accepts that edit.
+    pub fn settle(&mut self, edit: OutsideEdit, restores: bool) -> Result<()> {
+        match restores {
+            true => self.label_store.restore(&self.cells, edit)?,
+            false => self.label_store.accept(&self.cells, edit)?,
+        }
+        self.revision += 1;
+        self.refresh()
+    }
+
+    pub fn skip(&mut self, cell: Cell) -> Result<()> {
+        self.label_store.skip(&self.cells, cell)
     }
 
     pub fn set_display(&mut self, display: Value) -> Result<()> {
@@ -145,7 +183,7 @@ impl LabelSession {
     pub fn draw_unusual(&self, hit: Option<usize>, count: usize) -> Result<Vec<Drawn>> {
         let wells =
             hit.map(|hit| self.finder.hits.get(hit).ok_or_else(|| Error::usage("there is no such hit"))).transpose()?;
-        let labelled = self.label_store.labelled();
+        let labelled = self.label_store.dealt_with();
         let wells = wells.map(|hit| hit.wells.clone());
         let draw = Draw { wanted: Wanted::Any, count, seed: self.draws, model: None, labelled, wells };
         Ok((self.finder.unusual)(&self.cells, &draw)?.into_iter().map(|cell| (cell, None)).collect())
@@ -159,7 +197,7 @@ impl LabelSession {
             count,
             seed: self.draws,
             model,
-            labelled: self.label_store.labelled(),
+            labelled: self.label_store.dealt_with(),
             wells: None,
         })
     }

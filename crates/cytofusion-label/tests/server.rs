@@ -117,7 +117,7 @@ fn a_label_is_on_the_disk_at_once_and_is_found_by_the_next_page() {
     }
     assert_eq!(
         std::fs::read_to_string(lab.path("labels.csv")).unwrap(),
-        "plate,well,ObjectNumber,source_row,remark,class\nP9,A1,1,0,of another screen,other\nP1,A01,20,0,,'=small\nP2,A01,40,1,,large\n"
+        "plate,well,ObjectNumber,source_row,class,remark\nP9,A1,1,0,other,of another screen\nP1,A01,20,0,'=small,\nP2,A01,40,1,large,\n"
     );
     let error = open(&lab, "cells.csv", Some("now")).err().unwrap();
     assert!(error.to_string().contains("cannot lock"), "{error}");

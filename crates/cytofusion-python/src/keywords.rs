@@ -70,6 +70,8 @@ pub struct Arguments {
     pub query: Option<String>,
     /// The one table to export.
     pub table: Option<String>,
+    /// The condition that treatments must meet for their wells to be exported.
+    pub pick: Option<String>,
     /// Whether an export is of single cells.
     pub of_cells: bool,
     /// Whether the exported cells are returned as well as written.

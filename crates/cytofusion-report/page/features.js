@@ -15,17 +15,14 @@ function showFeatures() {
 
   const size = { width: 410, height: 290, marginLeft: 50, marginBottom: 36 };
   const kind = feature => (feature.stable_fraction >= STABLE ? "Stable" : "Noisy");
-  const scatter = Plot.plot({
+  const scatter = {
     ...size,
     x: { label: "Control wells that pass", domain: [0, 1], inset: 8, tickFormat: "%" },
     y: { label: "Well-to-well noise (intra-well correlation)", grid: true, nice: true, inset: 8 },
     color: { domain: ["Stable", "Noisy"], range: [BLUE, ORANGE] },
-    symbol: { domain: ["Stable", "Noisy"], legend: true },
-    marks: [
-      Plot.dot(tested, { x: "stable_fraction", y: "overdispersion", stroke: kind, symbol: kind, title: "feature" }),
-    ],
-  });
-  const curve = Plot.plot({
+    marks: [Plot.dot(tested, { x: "stable_fraction", y: "overdispersion", stroke: kind, title: "feature" })],
+  };
+  const curve = chart("Features that a threshold would keep", {
     ...size,
     x: { label: "Threshold: control wells that must pass", domain: [0, 1], tickFormat: "%" },
     y: { label: "Features kept", grid: true, domain: [0, tested.length] },
@@ -44,12 +41,12 @@ function showFeatures() {
     )
     .slice(0, 10);
   const columns = [
-    { title: "The noisiest", value: feature => feature.feature },
+    { title: `The ${noisy.length} noisiest`, value: feature => feature.feature },
     { title: "Pass", value: feature => feature.stable_fraction, format: percent },
   ];
   byId("feature-plots").append(
-    scatter,
+    chart("Stability and noise of each feature", scatter, { key: "own" }),
     curve,
-    noisy.length > 0 ? element("div", { style: "width: 400px" }, sortableTable(columns, noisy)) : "",
+    noisy.length > 0 ? element("div", { style: "width: 400px" }, sortableTable("noisy", columns, noisy)) : "",
   );
 }

@@ -24,22 +24,32 @@ function showRest() {
     { title: "Setting", value: ([name]) => name },
     { title: "Value", value: ([, value]) => firstFew([value].flat(), 20) },
   ];
-  byId("setting-list").append(sortableTable(columns, given));
-  byId("left-out").append(...data.leftOut.map(text => element("li", {}, `${text[0].toUpperCase()}${text.slice(1)}.`)));
+  byId("setting-list").append(sortableTable("settings", columns, given));
+  for (const [section, own] of d3.group(data.leftOut, ([section]) => section)) {
+    const texts = own.map(([, text]) => text).join("; ");
+    byId(section)
+      ?.querySelector("h2")
+      .after(note(`To keep this page small, ${texts}.`));
+  }
 }
 
 function showMenu() {
-  const entry = section =>
-    element("button", { onclick: () => section.scrollIntoView() }, section.querySelector("h2").textContent);
+  const open = section => {
+    section.scrollIntoView();
+    focusOn(section);
+  };
+  const entry = section => element("button", { onclick: () => open(section) }, section.querySelector("h2").textContent);
   document.querySelector("nav").append(...Array.from(document.querySelectorAll("main > section"), entry));
 }
 
 showHits();
 showClusters();
 showReadouts();
+showCourses();
 showCurves();
 showQuality();
 showPlates();
+showReplicates();
 showFeatures();
 showRest();
 showMenu();

@@ -4,12 +4,15 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 
 function records(columns) {
-  if (!columns) return [];
-  const lists = Object.entries(columns).map(([name, column]) => [
+  const lists = Object.entries(columns ?? {}).map(([name, column]) => [
     name,
     column.codes ? column.codes.map(code => column.levels[code]) : column,
   ]);
-  return lists[0][1].map((_, row) => Object.fromEntries(lists.map(([name, values]) => [name, values[row]])));
+  return (lists[0]?.[1] ?? []).map((_, row) => {
+    const record = {};
+    for (const [name, values] of lists) record[name] = values[row];
+    return record;
+  });
 }
 
 const tables = Object.fromEntries(Object.entries(data.tables).map(([name, columns]) => [name, records(columns)]));
@@ -17,19 +20,36 @@ const wells = records(data.maps.wells).map((well, index) => Object.assign(well, 
 const wellsOf = d3.group(wells, well => well.treatment);
 const wellName = well => `${well.plate} ${well.well}`;
 const setAsideOf = d3.group(tables.setAside, wellName);
+const isSetAside = well => setAsideOf.get(wellName(well))?.some(row => row.field == null);
 const annotations = Object.keys(data.maps.wells).filter(key => key.startsWith(":"));
 const filled = well => annotations.filter(key => well[key] != null && well[key] !== "");
 const contentsOf = well =>
   filled(well)
     .map(key => `${key.slice(1)}: ${well[key]}`)
     .join(", ");
+
+const treatments = [...tables.treatments, ...tables.others];
+const treatmentsByName = new Map(treatments.map(row => [row.treatment, row]));
+for (const { treatment, moved } of tables.moved) Object.assign(treatmentsByName.get(treatment) ?? {}, { moved });
+const reagentsOf = d3.group(tables.reagents, row => row.treatment);
+const isControl = treatment => treatment.is_control || treatment.is_positive_control;
+const isSignificant = row => row.q_value != null && row.q_value < data.falseDiscoveryRate;
+
+// A treatment's name has its time point after an @. Without that, it names a time course.
+const timePoints = tables.times.length > 1 ? tables.times.map(row => row.time_point) : [];
+const timeOf = name => timePoints.find(time => name.endsWith(`@${time}`) || name.includes(`@${time}/`));
+const courseOf = name => (timeOf(name) == null ? name : name.replace(`@${timeOf(name)}`, ""));
+const courses = d3.group(timePoints.length > 0 ? treatments : [], row => courseOf(row.treatment));
+
 const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;
 const byId = id => document.getElementById(id);
 
 // Two of Okabe and Ito's colours, which every kind of colour vision tells apart, and a grey.
-const BLUE = "#0072b2",
-  ORANGE = "#d55e00",
-  GREY = "#9aa3ab";
+const BLUE = "#0072b2";
+const ORANGE = "#d55e00";
+const GREY = "#9aa3ab";
+// All of their colours that show on white, for lines that must be told apart.
+const PALETTE = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"];
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -37,8 +57,12 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-const whole = d3.format(",.0f"),
-  percent = d3.format(".0%");
+function download(name, type, ...parts) {
+  element("a", { href: URL.createObjectURL(new Blob(parts, { type })), download: name }).click();
+}
+
+const whole = d3.format(",.0f");
+const percent = d3.format(".0%");
 // The page's numbers have four digits, and no more are shown.
 const decimal = value => d3.format(`,.${Math.abs(value) >= 1000 ? 0 : Math.abs(value) >= 100 ? 1 : 2}f`)(value);
 const amount = value => (Math.abs(value) >= 1000 ? whole(value) : d3.format(".3~g")(value));
@@ -47,59 +71,3 @@ const note = (...texts) => element("p", { className: "note" }, texts.filter(Bool
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const firstFew = (names, most = 6) =>
   names.slice(0, most).join(", ") + (names.length > most ? `, and ${whole(names.length - most)} more` : "");
-
-// A long name that must wrap does so between its parts.
-const breakable = text => (text.length > 16 ? text.split(/(?<=[_/])/).flatMap(part => [part, element("wbr")]) : [text]);
-
-// A column has a `title` and a `value`; numbers have a `format`, and may have a test by which they are `flagged`.
-// Its `link` may put a link in place of the text.
-function sortableTable(columns, rows, decorate = () => {}) {
-  const body = element("tbody");
-  const lines = rows.map(row => {
-    const cells = columns.map(column => {
-      const value = column.value(row);
-      const classes = [column.format && "number", value != null && column.flagged?.(value, row) && "flagged"];
-      const text = value == null ? "–" : (column.format ?? String)(value);
-      const link = value != null && column.link?.(row, text);
-      return element("td", { className: classes.filter(Boolean).join(" ") }, ...(link ? [link] : breakable(text)));
-    });
-    const line = element("tr", {}, ...cells);
-    decorate(line, row);
-    return [row, line];
-  });
-  const heads = columns.map(column => {
-    const sort = () => {
-      const isUp = head.ariaSort !== "ascending";
-      for (const other of heads) other.ariaSort = null;
-      head.ariaSort = isUp ? "ascending" : "descending";
-      const order = (a, b) => (a == null) - (b == null) || (isUp ? d3.ascending : d3.descending)(a, b) || 0;
-      body.append(...lines.toSorted(([a], [b]) => order(column.value(a), column.value(b))).map(([, line]) => line));
-    };
-    const head = element(
-      "th",
-      { className: column.format ? "number" : "", onclick: sort },
-      element("button", {}, ...breakable(column.title)),
-    );
-    return head;
-  });
-  body.append(...lines.map(([, line]) => line));
-  return element("table", {}, element("thead", {}, element("tr", {}, ...heads)), body);
-}
-
-// Makes a row of a table do `work` at a click or at Enter, and leaves all other keys to the browser.
-function clickable(line, work) {
-  line.tabIndex = 0;
-  line.addEventListener("click", work);
-  line.addEventListener("keydown", event => event.key === "Enter" && line.click());
-}
-
-// A button that saves a table for a spreadsheet. Text that one would run as a formula gets a leading apostrophe.
-function exportButton(name, columns, rows) {
-  const plain = value => (typeof value === "string" && /^[=+\-@\t\r]/.test(value) ? `'${value}` : value);
-  const save = () => {
-    const lines = [columns.map(column => column.title), ...rows().map(row => columns.map(column => column.value(row)))];
-    const file = new Blob(["\ufeff", d3.csvFormatRows(lines.map(line => line.map(plain)))], { type: "text/csv" });
-    element("a", { href: URL.createObjectURL(file), download: `${name}.csv` }).click();
-  };
-  return element("button", { className: "export", onclick: save }, `Save ${name} as CSV`);
-}

@@ -12,73 +12,13 @@ const FORMATS = [
   [32, 48],
 ];
 const MARKS = { negative: "−", positive: "+", excluded: "×" };
-const ARTEFACT = "Position artefact, before and after correction";
+const STEPS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const NO_VALUE = "#c9ced3";
 
 const plates = d3.groups(wells, well => well.plate).sort(([a], [b]) => inNaturalOrder(a, b));
 const rowName = row => (row > 26 ? "A" : "") + String.fromCharCode(65 + ((row - 1) % 26));
 const wellsByName = new Map(wells.map(well => [wellName(well), well]));
 const pageOf = plate => Math.max(0, Math.floor(plates.findIndex(([name]) => name === plate) / PLATES_A_PAGE));
-const artefactEnd = () =>
-  Math.max(
-    3,
-    reach(well => (well.artefact_before == null ? null : Math.abs(well.artefact_before)), 0.98),
-  );
-
-// One scale for all plates, which a few extreme wells do not stretch.
-const reach = (value, share) => d3.quantile(wells, share, well => value(well) ?? NaN);
-
-const layers = [
-  {
-    name: "Hit score",
-    value: well => well.score,
-    scale: value => ({
-      type: "log",
-      scheme: "viridis",
-      domain: [1, Math.max(4, reach(value, 0.99) || 0)],
-      ticks: 4,
-      tickFormat: "~g",
-    }),
-    label: "Hit score (about 1 is unchanged)",
-  },
-  ...(wells.some(well => well.cells > 0)
-    ? [
-        {
-          name: "Cell count",
-          value: well => well.cells,
-          scale: value => ({ type: "linear", scheme: "viridis", domain: [0, Math.max(1, reach(value, 0.995))] }),
-          label: "Cells in the well",
-        },
-      ]
-    : []),
-  ...(wells.some(well => well.artefact_before != null)
-    ? [
-        {
-          name: ARTEFACT,
-          value: well => well.artefact_before,
-          after: well => well.artefact_after,
-          scale: () => ({ type: "linear", scheme: "BuRd", domain: [-artefactEnd(), artefactEnd()] }),
-          label: "The plate’s main artefact, in SDs of wells",
-        },
-      ]
-    : []),
-  ...data.maps.layers.map(({ kind, name, values }) => ({
-    name: { feature: name, value: name, readout: `Readout ${name}`, enrichment: `Enrichment of ${name}` }[kind],
-    value: well => values[well.index],
-    scale(value) {
-      if (["readout", "value"].includes(kind))
-        return { type: "linear", scheme: "viridis", domain: [reach(value, 0.005) ?? 0, reach(value, 0.995) ?? 1] };
-      const end = Math.max(3, reach(well => (value(well) == null ? null : Math.abs(value(well))), 0.98) || 0);
-      return { type: "linear", scheme: "BuRd", domain: [-end, end] };
-    },
-    label: {
-      feature: "Well mean, in control SDs",
-      value: "In its own units",
-      readout: "In its own units",
-      enrichment: "Enrichment (log₁₀ odds)",
-    }[kind],
-  })),
-];
 
 // Wells are picked by their place in the figure, so that a plate needs one listener and not hundreds.
 function listenForWells(plot, own) {
@@ -90,6 +30,21 @@ function listenForWells(plot, own) {
     );
     if (well) go({ well: wellName(well), page: byId("page").value }, "well-detail");
   });
+  plot.addEventListener("keydown", event => {
+    if (!STEPS[event.key] && event.key !== "Enter") return;
+    event.preventDefault();
+    const current = own.find(well => wellName(well) === view.well);
+    const next = current ? neighbour(own, current, STEPS[event.key] ?? [0, 0]) : own[0];
+    if (next) amend({ well: wellName(next), page: byId("page").value });
+  });
+}
+
+// The nearest of some wells that lies in a straight line from `well`, so many rows down and columns across at a step.
+function neighbour(own, well, [down, across]) {
+  const isThatWay = other =>
+    Math.sign(other.well_row - well.well_row) === down && Math.sign(other.well_column - well.well_column) === across;
+  const distance = other => Math.abs(other.well_row - well.well_row) + Math.abs(other.well_column - well.well_column);
+  return d3.least(own.filter(isThatWay), distance);
 }
 
 function heatmap([plate, own], layer, color, when = "") {
@@ -111,7 +66,7 @@ function heatmap([plate, own], layer, color, when = "") {
   const chosen = chosenTreatment();
   const isColoured = well => layer.value(well) != null && well.cells !== 0;
   const ticks = count => d3.range(1, count + 1, columns > 24 ? 2 : 1);
-  const plot = Plot.plot({
+  const options = {
     width,
     height: ((width - 50) * rows) / columns + 40,
     marginLeft: 44,
@@ -169,7 +124,7 @@ function heatmap([plate, own], layer, color, when = "") {
         {
           x,
           y,
-          text: well => (setAsideOf.get(wellName(well)).some(row => row.field == null) ? "⊘" : "▪"),
+          text: well => (isSetAside(well) ? "⊘" : "▪"),
           fontSize: 10,
           fill: "black",
           stroke: "white",
@@ -183,11 +138,17 @@ function heatmap([plate, own], layer, color, when = "") {
         { x, y, stroke: "black", strokeWidth: 3, pointerEvents: "none" },
       ),
     ],
-  });
-  listenForWells(plot, own);
+  };
   const state = tables.plates.find(row => row.plate === plate)?.state;
   const title = `${plate}${state === "stale" ? " (from an earlier run)" : ""}${when}`;
-  return element("figure", { id: `plate ${plate}${when}` }, element("h4", {}, title), plot);
+  const figure = chart(title, options, { key: "shared", subject: layer.name });
+  figure.id = `plate ${plate}${when}`;
+  d3.select(figure.plot)
+    .attr("id", `wells ${plate}${when}`)
+    .attr("tabindex", 0)
+    .attr("aria-label", `${title}. The arrow keys choose a well.`);
+  listenForWells(figure.plot, own);
+  return figure;
 }
 
 function figuresOf(plate, layer) {
@@ -225,21 +186,20 @@ function ringed(page) {
     : [` Ringed: ${chosenTreatment()}.`, ...(links.length > 0 ? [" On other pages:", ...links] : [])];
 }
 
-function drawPlates() {
-  const layer = layers.find(layer => layer.name === view.layer) ?? layers[0];
+function drawPlates(isPrinting = false) {
+  const layer = layerOnView();
   layer.color ??= { ...layer.scale(layer.value), clamp: true, label: layer.label };
   const inFocus = wellsByName.get(view.well) ?? wellsOf.get(chosenTreatment() ?? "")?.[0];
   const page = Number(view.page ?? pageOf(inFocus?.plate));
   [byId("layer").value, byId("page").value] = [layer.name, page];
-  const figures = plates
-    .slice(page * PLATES_A_PAGE, (page + 1) * PLATES_A_PAGE)
-    .flatMap(plate => figuresOf(plate, layer));
+  const shown = isPrinting ? plates : plates.slice(page * PLATES_A_PAGE, (page + 1) * PLATES_A_PAGE);
+  const figures = shown.flatMap(plate => figuresOf(plate, layer));
   byId("scale").replaceChildren(Plot.legend({ color: layer.color, width: 320 }));
   byId("heatmaps").replaceChildren(...(figures.length > 0 ? figures : ["None of these plates was corrected."]));
   byId("marks").replaceChildren(
-    "Click a well. − negative control, + positive control, × excluded, ⊘ set aside, ▪ some fields set aside. " +
+    "Click a well, or use the arrow keys on a plate. − negative control, + positive control, × excluded, ⊘ set aside, ▪ some fields set aside. " +
       "Grey: no cells or no value. White: not in the screen. Values beyond the scale take its end colour.",
-    ...ringed(page),
+    ...(isPrinting ? [] : ringed(page)),
   );
 }
 
@@ -261,5 +221,7 @@ function showPlates() {
   byId("page-label").hidden = pages.length < 2;
   byId("layer").onchange = byId("page").onchange = () => go({ layer: byId("layer").value, page: byId("page").value });
   whenChanged(["layer", "page", "treatment", "well", "search"], drawPlates);
-  whenChanged(["well"], showWell);
+  whenChanged(["well", "layer"], showWell);
+  addEventListener("beforeprint", () => drawPlates(true));
+  addEventListener("afterprint", () => drawPlates());
 }

@@ -25,6 +25,27 @@ function describeZPrime() {
     : "No positive controls were named, so there is no Z′.";
 }
 
+// How many wells and fields some rows of setAsideCounts come to, in words; empty if none.
+function countSetAside(rows) {
+  const counts = ["well", "field"].map(noun => [d3.sum(rows, row => row[`${noun}s`]), noun]);
+  const some = counts.filter(([count]) => count > 0);
+  return some.map(([count, noun]) => counted(count, noun)).join(" and ");
+}
+
+// What the run did about the plates, in words; empty if nothing.
+function describeRepairs() {
+  const setAside = countSetAside(tables.setAsideCounts);
+  const platesWith = isWanted => new Set(tables.corrections.filter(isWanted).map(row => row.plate)).size;
+  const position = platesWith(row => row.kind === "position");
+  const controls = platesWith(row => row.kind !== "position");
+  const repairs = [
+    setAside && `${setAside} set aside`,
+    position > 0 && `position corrected on ${counted(position, "plate")}`,
+    controls > 0 && `atypical controls on ${counted(controls, "plate")}`,
+  ];
+  return repairs.filter(Boolean).join("; ");
+}
+
 function showQuality() {
   const rows = allPlates();
   const measures = d3.rollup(
@@ -66,15 +87,7 @@ function showQuality() {
     { title: "Plate", value: row => row.plate, link: (row, text) => plateLink(row.plate, text) },
     { title: "State", value: row => row.state, flagged: state => !["done", "archived"].includes(state) },
   ];
-  const [corrected, setAside] = [
-    d3.group(tables.corrections, row => row.plate),
-    d3.group(tables.setAside, row => row.plate),
-  ];
-  const counts = own =>
-    [
-      [own.filter(row => row.field == null), "well"],
-      [own.filter(row => row.field != null), "field"],
-    ].filter(([some]) => some.length > 0);
+  const corrected = d3.group(tables.corrections, row => row.plate);
   const faults = row => (flagsOf.get(row.plate) ?? []).map(flag => flag.message);
   const actions = [
     { title: "Flags", value: row => faults(row).join("; ") || null },
@@ -90,10 +103,7 @@ function showQuality() {
     },
     {
       title: "Set aside",
-      value: row =>
-        counts(setAside.get(row.plate) ?? [])
-          .map(([some, noun]) => counted(some.length, noun))
-          .join(", ") || null,
+      value: row => countSetAside(tables.setAsideCounts.filter(own => own.plate === row.plate)) || null,
     },
   ];
   const all = [
@@ -101,7 +111,7 @@ function showQuality() {
     ...columns,
     ...actions.filter(column => rows.some(column.value)).map(column => ({ ...column, link: keys[0].link })),
   ];
-  byId("quality-table").append(sortableTable(all, rows));
+  byId("quality-table").append(sortableTable("plates", all, rows));
   byId("quality-export").append(exportButton("plates", all, () => rows));
   byId("quality-rules").textContent =
     "Z′ is 1 where positive and negative controls are wholly apart, and below 0 where they overlap. " +
@@ -110,18 +120,21 @@ function showQuality() {
 
   const doubtful = Array.from(flagsOf.keys(), plate => ({ plate }));
   const problems = data.warnings.length + tables.files.length;
-  const [{ tested, treatments }] = tables.counts;
+  const [counts] = tables.counts;
+  const repairs = describeRepairs();
   const verdicts = [
     doubtful.length > 0 &&
       `${whole(doubtful.length)} of ${counted(rows.length, "plate")} ${doubtful.length === 1 ? "needs" : "need"} a look`,
     !data.hasFlags && "These results have no verdicts on their plates: run the analysis again",
-    tested === 0 && treatments > 0 && "It cannot be said: nothing could be tested",
+    counts.tested === 0 && counts.treatments > 0 && "It cannot be said: nothing could be tested",
     data.graveWarnings > 0 && "Read the warnings first: cells may be missing or misplaced",
+    repairs && `Yes, after repairs: no flag remains on ${counted(rows.length, "plate")}`,
     `Yes: nothing stands out on ${counted(rows.length, "plate")}`,
   ];
   const described = row => [plateLink(row.plate, row.plate) ?? row.plate, ` (${firstFew(faults(row), 1)}). `];
   byId("plates-answer").append(
     element("p", { className: "answer" }, verdicts.find(Boolean)),
+    element("p", { className: "repairs" }, repairs && `${repairs[0].toUpperCase()}${repairs.slice(1)}.`),
     element(
       "p",
       {},

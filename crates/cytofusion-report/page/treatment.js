@@ -7,40 +7,58 @@ const binsOf = d3.group(
   row => row.feature,
 );
 
+const BAR_COLOURS = { domain: ["Controls", "This treatment"], range: [GREY, BLUE] };
+
+// The values that a bin holds, in the feature's own units.
+function binName({ bin, lower, upper }) {
+  if (lower == null && upper == null) return `bin ${bin}`;
+  const value = end =>
+    d3
+      .format(Math.abs(end) >= 1e5 ? ".4~s" : ",.4~g")(end)
+      .replace(/e\+?/, "e");
+  if (lower == null) return `under ${value(upper)}`;
+  if (upper == null) return `from ${value(lower)}`;
+  return lower === upper ? value(lower) : `${value(lower)} to ${value(upper)}`;
+}
+
 function distribution(hit, feature, bins) {
+  const names = new Map(bins.map(row => [row.bin, binName(row)]));
   const bars = bins.flatMap(row => [
     { bin: row.bin, cells: "Controls", percent: row.control_percent },
-    { bin: row.bin, cells: "This hit", percent: row.percent },
+    { bin: row.bin, cells: "This treatment", percent: row.percent },
   ]);
-  const plot = Plot.plot({
+  const options = {
     width: 290,
-    height: 165,
-    marginLeft: 36,
-    marginBottom: 34,
+    height: 205,
+    marginLeft: 48,
+    marginRight: 4,
+    marginBottom: 66,
     fx: {
-      label: "Bin, from lowest to highest values",
+      label: null,
       axis: "bottom",
       ticks: bins.map(row => row.bin).filter((_, index) => index % Math.ceil(bins.length / 12) === 0),
+      tickFormat: bin => names.get(bin),
+      tickRotate: -40,
     },
     x: { axis: null },
     y: { label: "% of cells", grid: true, nice: true, ticks: 4 },
-    color: { domain: ["Controls", "This hit"], range: [GREY, BLUE] },
+    color: BAR_COLOURS,
     marks: [
       Plot.barY(bars, {
         fx: "bin",
         x: "cells",
         y: "percent",
         fill: "cells",
-        title: bar => `${bar.cells}, bin ${bar.bin}: ${bar.percent}%`,
+        title: bar => `${bar.cells}, ${names.get(bar.bin)}: ${bar.percent}%`,
       }),
       Plot.ruleY([0]),
     ],
-  });
+  };
   const change = hit.moved
     .split("; ")
     .find(moved => moved.startsWith(`${feature} `))
     ?.slice(feature.length + 1);
-  return element("figure", {}, element("h4", {}, change ? `${feature}: ${change}` : feature), plot);
+  return chart(change ? `${feature}: ${change}` : feature, options, { key: "shared", subject: hit.treatment });
 }
 
 function picturesOf(treatment) {
@@ -63,17 +81,19 @@ function picturesOf(treatment) {
 }
 
 function featuresOf(hit) {
-  if (!hit.moved) return [note(hit.isHit && "No feature changed significantly in the cells that remain.")];
-  const [moved, bins] = [hit.moved.split("; "), binsOf.get(hit.treatment) ?? new Map()];
+  if (!hit.moved)
+    return [note(hit.is_toxic && !isSignificant(hit) && "No feature changed significantly in the cells that remain.")];
+  const moved = hit.moved.split("; ");
+  const bins = binsOf.get(hit.treatment) ?? new Map();
   const unplotted = moved.slice(bins.size);
   return [
     note(
       `The ${moved.length > 1 ? counted(moved.length, "feature") : "feature"} that moved most; others may have moved too.`,
       bins.size > 0 &&
-        "Bins are cut at the percentiles of the controls. The outermost hold 3% of them, unless values tie; bins that ties leave empty are left out.",
+        "Values are cut at the percentiles of each plate’s controls, and the labels give the median plate’s. The outermost bins hold 3% of the controls, unless values tie.",
       unplotted.length > 0 && `${data.hasCells ? "Not drawn: " : ""}${unplotted.join("; ")}.`,
     ),
-    bins.size > 0 ? Plot.legend({ color: { domain: ["Controls", "This hit"], range: [GREY, BLUE] } }) : "",
+    bins.size > 0 ? Plot.legend({ color: BAR_COLOURS }) : "",
     element("div", { className: "grid" }, ...Array.from(bins, ([feature, own]) => distribution(hit, feature, own))),
   ];
 }
@@ -88,29 +108,62 @@ function wellsTable(treatment) {
       ? [{ title: "Set aside", value: well => setAsideReasons(well).join(" ") }]
       : []),
   ];
-  return own.length > 0 ? element("div", { className: "scroll short" }, sortableTable(columns, own.slice(0, 500))) : "";
+  return own.length > 0 ? element("div", { className: "scroll short" }, sortableTable("wells", columns, own)) : "";
+}
+
+// Each siRNA or guide of a gene, with its own result.
+function reagentsTable(treatment) {
+  const own = reagentsOf.get(treatment.treatment) ?? [];
+  if (own.length === 0) return "";
+  const readout = chosenReadout();
+  const rows = tables.reagentReadouts.filter(row => row.treatment === treatment.treatment && row.readout === readout);
+  const ofReadout = reagent => rows.find(row => row.reagent === reagent.reagent);
+  const columns = [
+    { title: "Reagent", value: row => row.reagent },
+    { title: "Effect", value: row => row.effect_size, format: decimal },
+    { title: "q", value: row => row.q_value, format: qValue, flagged: (_, row) => isSignificant(row) },
+    { title: "Agrees", value: row => (row.agrees ? "yes" : "no") },
+    { title: "Cells", value: row => row.relative_cells, format: percent },
+    { title: `${readout}, % of control`, value: row => ofReadout(row)?.percent_of_control, format: whole },
+    {
+      title: "Its q",
+      value: row => ofReadout(row)?.q_value,
+      format: qValue,
+      flagged: (_, row) => isSignificant(ofReadout(row)),
+    },
+  ];
+  return element("div", { className: "scroll reagents" }, sortableTable("reagents", withValues(columns, own), own));
 }
 
 function verdictOn(treatment) {
   const figures =
     treatment.q_value == null ? "" : `: score ${decimal(treatment.score)}, q ${qValue(treatment.q_value)}`;
-  if (treatment.isHit) return `A hit${figures}.`;
-  return treatment.q_value == null
-    ? "It could not be tested, for want of cells or of control wells."
-    : `Not a hit${figures}.`;
+  if (treatment.is_hit) return `A hit${figures}.`;
+  if (treatment.q_value == null) return "It could not be tested, for want of cells or of control wells.";
+  if (isControl(treatment)) {
+    const differs = isSignificant(treatment) ? "differs" : "does not differ significantly";
+    return `A ${treatment.is_positive_control ? "positive " : ""}control, which ${differs} from the negative controls${figures}.`;
+  }
+  const own = reagentsOf.get(treatment.treatment) ?? [];
+  const active = own.filter(reagent => reagent.is_hit).length;
+  const offTarget = ` ${whole(active)} of its ${counted(own.length, "reagent")} changed the cells, but no two agree better than those of different genes do, so that may be off target.`;
+  return `Not a hit${figures}.${active > 0 ? offTarget : ""}`;
 }
 
+// A paragraph of links after a heading, or nothing if there are none.
+const linksTo = (heading, links) =>
+  links.length === 0 ? "" : element("p", {}, heading, ...links.flatMap((one, place) => [place ? ", " : " ", one]));
+
 function showTreatment() {
-  const treatment = treatmentsByName.get(chosenTreatment());
-  if (!treatment) return byId("hit-detail").replaceChildren();
-  const readouts = tables.readouts.filter(row => row.treatment === treatment.treatment);
-  const address = element(
-    "a",
-    { href: addressOf({ treatment: treatment.treatment }), className: "permalink" },
-    "Link to this treatment",
-  );
+  const name = chosenTreatment();
+  const treatment = treatmentsByName.get(name);
+  if (!treatment) return byId("hit-detail").replaceChildren(name == null ? "" : unknown("treatment", name));
+  const readouts = tables.readouts.filter(row => row.treatment === name);
+  const readoutColumns = [{ title: "Readout", value: row => row.readout }, ...READOUT_COLUMNS];
+  const href = addressOf({ treatment: name });
+  const address = element("a", { href, className: "permalink" }, "Link to this treatment");
   byId("hit-detail").replaceChildren(
-    element("h3", {}, treatment.treatment),
+    element("h3", {}, name),
     element("p", {}, `${verdictOn(treatment)} `, address),
     note(
       treatment.is_toxic && "Toxic: most of its wells have under half the controls’ cells.",
@@ -118,14 +171,14 @@ function showTreatment() {
         ? `Take care: ${treatment.remark}.`
         : treatment.possible_position_effect && "Position on the plate may be the cause.",
     ),
+    linksTo("At other times:", otherTimeLinks(name)),
+    linksTo("Its curves:", curveLinks(name)),
+    linksTo("Most like it:", similarLinks(name)),
+    reagentsTable(treatment),
     ...picturesOf(treatment),
     wellsTable(treatment),
     readouts.length > 0
-      ? element(
-          "div",
-          { className: "scroll" },
-          sortableTable([{ title: "Readout", value: row => row.readout }, ...READOUT_COLUMNS()], readouts),
-        )
+      ? element("div", { className: "scroll" }, sortableTable("own readouts", readoutColumns, readouts))
       : "",
     ...featuresOf(treatment),
   );

@@ -25,16 +25,32 @@ function reveal(id) {
   if (top < 0 || top > innerHeight - 200) byId(id).scrollIntoView();
 }
 
+// Gives the keyboard to an element, so that Tab goes on from there.
+function focusOn(target) {
+  if (!target.hasAttribute("tabindex")) target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+}
+
+// Changes the view, and shows the element `id`. The keyboard stays where it was, unless that place is gone.
 function go(changes, id) {
+  const focused = document.activeElement;
   location.hash = addressOf({ ...view, ...changes });
   readAddress();
   if (id) reveal(id);
+  const successor = byId(focused.id) ?? byId(id);
+  if (focused.isConnected) focused.focus({ preventScroll: true });
+  else if (successor) focusOn(successor);
 }
+
+// Says that the address names something that this report lacks.
+const unknown = (kind, name) => element("p", { className: "answer" }, `This report has no ${kind} named ${name}.`);
 
 // Like `go`, without a step in the history for each letter that is typed.
 function amend(changes) {
+  const focused = document.activeElement;
   location.replace(location.href.split("#")[0] + addressOf({ ...view, ...changes }));
   readAddress();
+  byId(focused.id)?.focus({ preventScroll: true });
 }
 
 function link(text, changes, id) {
@@ -43,6 +59,7 @@ function link(text, changes, id) {
     event.preventDefault();
     event.stopPropagation();
     go(changes, id);
+    if (id) focusOn(byId(id));
   };
   return element("a", { href: addressOf(changes), onclick }, text);
 }

@@ -1,8 +1,9 @@
-//! A query's rows as compact JSON: a list for each column, text as codes, numbers to four digits.
+//! A query's rows as compact JSON: a list for each column, text as codes, flags as 0 or 1, numbers to four
+//! digits.
 
 use std::collections::HashMap;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use cytofusion_core::Result;
@@ -23,6 +24,30 @@ pub(crate) async fn columns_of<'a>(context: &SessionContext, table: &str, wanted
     wanted.iter().copied().filter(|name| table.schema().index_of(name).is_ok()).collect()
 }
 
+/// Those columns as the continuation of a `SELECT` list.
+pub(crate) async fn further_columns(context: &SessionContext, table: &str, wanted: &[&str]) -> String {
+    columns_of(context, table, wanted).await.iter().map(|name| format!(", {name}")).collect()
+}
+
+/// Something that a limit keeps out of the page, to be said in the section that lacks it.
+pub(crate) struct Omission {
+    pub section: &'static str,
+    pub text: String,
+}
+
+/// The omissions among `limits`, which each say whether they were reached, in which section, and what is missing.
+pub(crate) fn omissions<const N: usize>(limits: [(bool, &'static str, String); N]) -> Vec<Omission> {
+    let reached = limits.into_iter().filter(|(is_reached, ..)| *is_reached);
+    reached.map(|(_, section, text)| Omission { section, text }).collect()
+}
+
+/// Whether a [`table`] has as many rows as its query's `limit`.
+pub(crate) fn is_full(table: &Value, limit: usize) -> bool {
+    let first = table.as_object().and_then(|columns| columns.values().next());
+    let values = first.and_then(|column| column.get("codes").unwrap_or(column).as_array());
+    values.is_some_and(|values| values.len() == limit)
+}
+
 /// Whether the results were made from cells, and not from a table of wells.
 pub(crate) fn has_cells(context: &SessionContext) -> bool {
     context.table_exist("hit_bins").unwrap_or(false)
@@ -41,8 +66,10 @@ pub(crate) async fn rows(query: datafusion::error::Result<DataFrame>) -> Result<
     Ok(concat_batches(batches.first().map_or(&planned, RecordBatch::schema_ref), &batches)?)
 }
 
+/// The columns that have any value, by name.
 pub(crate) fn table(rows: &RecordBatch) -> Result<Value> {
     let columns = rows.schema_ref().fields().iter().zip(rows.columns());
+    let columns = columns.filter(|(_, values)| values.null_count() < values.len());
     columns.map(|(field, values)| Ok((field.name().clone(), column(values)?))).collect()
 }
 
@@ -55,7 +82,7 @@ pub(crate) fn column(values: &ArrayRef) -> Result<Value> {
             .iter()
             .map(|items| items.map_or(Ok(Value::Null), |items| column(&items)))
             .collect::<Result<_>>()?,
-        DataType::Boolean => values.as_boolean().iter().collect(),
+        DataType::Boolean => values.as_boolean().iter().map(|flag| flag.map(u8::from)).collect(),
         integers if integers.is_integer() => {
             arrow::compute::cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().iter().collect()
         }
@@ -70,6 +97,9 @@ pub(crate) fn column(values: &ArrayRef) -> Result<Value> {
                 })
             };
             let codes: Value = texts.iter().map(&mut code).collect();
+            if levels.len() == texts.len() {
+                return Ok(json!(levels));
+            }
             object([("levels", json!(levels)), ("codes", codes)])
         }
     })

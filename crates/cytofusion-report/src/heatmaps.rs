@@ -7,13 +7,14 @@ use arrow::array::{ArrayRef, AsArray, Float64Array, RecordBatch};
 use arrow::datatypes::{DataType, Float64Type};
 use cytofusion_core::{Result, counted};
 use cytofusion_io::as_text;
+use cytofusion_stats::hits::FALSE_DISCOVERY_RATE;
 use cytofusion_store::tables::is_annotation;
-
 use datafusion::prelude::{JoinType, SessionContext, cast, ident, left, lit};
 use itertools::{Itertools, izip};
 use serde_json::Value;
 
-use crate::columns::{column, columns_of, has_cells, object, query, rows, table};
+use crate::assay::RankedReadouts;
+use crate::columns::{Omission, column, columns_of, has_cells, object, omissions, query, rows, table};
 
 /// The most wells that are drawn, which is over 400 plates of 384.
 const MAX_WELLS: usize = 160_000;
@@ -21,22 +22,45 @@ const MAX_WELLS: usize = 160_000;
 /// The most features, and the most classes of cells, by which wells can be coloured.
 const MAX_LAYERS: usize = 3;
 
+/// Further readouts can colour the wells while they have no more values than this, which take 2 MB.
+const MAX_READOUT_VALUES: usize = 300_000;
+
 /// The most columns of the plate map that are shown of a well.
 const MAX_ANNOTATIONS: usize = 6;
 
-/// The data of the heat maps, and a note on each thing that is left out of them.
-pub(crate) async fn gather(context: &SessionContext, settings: &Value) -> Result<(Value, Vec<String>)> {
-    let (mut wells, features, classes, readouts) =
-        futures::try_join!(wells(context, settings), of_features(context), of_classes(context), of_readouts(context))?;
-    let mut left_out = vec![format!(
-        "wells can be coloured by up to {MAX_LAYERS} each of features, readouts and classes of cells; the tables means, well_readouts and enrichment have all"
-    )];
+/// The data of the heat maps, and what is left out of them.
+pub(crate) async fn gather(
+    context: &SessionContext,
+    settings: &Value,
+    ranked: &RankedReadouts,
+) -> Result<(Value, Vec<Omission>)> {
+    let shown = (MAX_READOUT_VALUES / ranked.wells.max(1)).max(MAX_LAYERS);
+    let (mut wells, features, classes, readouts) = futures::try_join!(
+        wells(context, settings),
+        of_features(context),
+        of_classes(context),
+        of_readouts(context, ranked, shown)
+    )?;
+    let unshown = ranked.names.iter().skip(shown).filter(|name| *name != "cells").count();
+    let mut left_out = omissions([
+        (unshown > 0, "plates", format!("the table well_readouts has {}", counted(unshown, "further readout"))),
+        (
+            ranked.names.is_empty(),
+            "plates",
+            format!("the {MAX_LAYERS} leading features can colour the wells; name others in --readouts"),
+        ),
+        (
+            classes.is_some(),
+            "plates",
+            format!("up to {MAX_LAYERS} classes of cells can colour the wells; the table enrichment has all"),
+        ),
+    ]);
     let plates = as_text(wells.column(0))?;
     let names = as_text(wells.column(1))?;
     if wells.num_rows() > MAX_WELLS {
         let whole = plates.iter().take_while(|plate| *plate != Some(plates.value(MAX_WELLS))).count();
-        left_out
-            .push(format!("only the first {} are drawn", counted(plates.iter().take(whole).dedup().count(), "plate")));
+        let drawn = counted(plates.iter().take(whole).dedup().count(), "plate");
+        left_out.push(Omission { section: "plates", text: format!("only the first {drawn} are drawn") });
         wells = wells.slice(0, whole);
     }
 
@@ -60,6 +84,10 @@ pub(crate) async fn gather(context: &SessionContext, settings: &Value) -> Result
             }
         }
         for (name, values) in values.into_iter().sorted_by_key(|(name, _)| *name) {
+            // In a table of wells, a feature and its readout are the same values.
+            if kind == "value" && ranked.names.iter().take(shown).any(|readout| readout == name) {
+                continue;
+            }
             let values = column(&(Arc::new(Float64Array::from(values)) as ArrayRef))?;
             layers.push(object([("kind", kind.into()), ("name", name.into()), ("values", values)]));
         }
@@ -97,7 +125,8 @@ async fn wells(context: &SessionContext, settings: &Value) -> Result<RecordBatch
         let scores =
             context.table("well_scores").await?.select(keys("scored").chain(of_scores.iter().copied().map(ident)))?;
         let own = ["plate", "well", "well_row", "well_column", "role", "treatment", "cells", "relative_cells", "score"];
-        let own = own.into_iter().chain(of_scores.iter().copied()).map(ident);
+        let differs = ident("q_value").lt(lit(FALSE_DISCOVERY_RATE)).alias("differs");
+        let own = own.into_iter().chain(of_scores.iter().copied()).map(ident).chain([differs]);
         context
             .table("plate_heatmap")
             .await?
@@ -110,16 +139,16 @@ async fn wells(context: &SessionContext, settings: &Value) -> Result<RecordBatch
     rows(wells.await).await
 }
 
-/// The wells' readouts, in the columns of [`of_features`].
-async fn of_readouts(context: &SessionContext) -> Result<Option<RecordBatch>> {
-    if !context.table_exist("well_readouts").unwrap_or(false) {
+/// The wells' values of the first `count` readouts, in the columns of [`of_features`]. The cell count has its own layer.
+async fn of_readouts(context: &SessionContext, ranked: &RankedReadouts, count: usize) -> Result<Option<RecordBatch>> {
+    if ranked.names.is_empty() {
         return Ok(None);
     }
-    let sql = format!(
-"SELECT readout, plate, well, value FROM well_readouts
-         WHERE readout IN (SELECT DISTINCT readout FROM readout_qc WHERE readout <> 'cells' ORDER BY 1 LIMIT {MAX_LAYERS})"
-);
-    query(context, &sql).await.map(Some)
+    let is_shown = ranked.among_first(count).and(ident("readout").not_eq(lit("cells")));
+    let all = context.table("well_readouts").await;
+    rows(all.and_then(|all| all.filter(is_shown)?.select_columns(&["readout", "plate", "well", "value"])))
+        .await
+        .map(Some)
 }
 
 /// The z of well means, or a table's own values, in the features that lead the most hits. The columns are name, plate,

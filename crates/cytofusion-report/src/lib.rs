@@ -20,17 +20,23 @@ use futures::future::BoxFuture;
 
 pub use self::paths::Paths;
 
-const SCRIPTS: [&str; 13] = [
+const SCRIPTS: [&str; 19] = [
     include_str!("../page/vendor/d3.min.js"),
     include_str!("../page/vendor/plot.umd.min.js"),
     include_str!("../page/parts.js"),
+    include_str!("../page/tables.js"),
+    include_str!("../page/charts.js"),
     include_str!("../page/view.js"),
+    include_str!("../page/layers.js"),
     include_str!("../page/plates.js"),
     include_str!("../page/well.js"),
     include_str!("../page/hits.js"),
     include_str!("../page/treatment.js"),
     include_str!("../page/clusters.js"),
-    include_str!("../page/assay.js"),
+    include_str!("../page/readouts.js"),
+    include_str!("../page/courses.js"),
+    include_str!("../page/curves.js"),
+    include_str!("../page/replicates.js"),
     include_str!("../page/features.js"),
     include_str!("../page/quality.js"),
     include_str!("../page/page.js"),
@@ -53,8 +59,8 @@ pub fn page(results: PendingResults) -> BoxFuture<'static, Result<(String, Vec<W
             include_str!("../page/index.html"),
             include_str!("../page/page.css"),
             include_str!("../page/vendor/LICENSES.txt"),
-);
-Ok((page, warnings))
+        );
+        Ok((page, warnings))
     }
     .boxed()
 }

@@ -56,11 +56,29 @@ impl Dendrogram {
         (self.count + self.steps.len()).checked_sub(1).map_or(Vec::new(), |root| self.under(root))
     }
 
-    /// Each item's cluster, counted from 1 with the largest first, when joining stops at `min_similarity`.
-    pub fn cut(&self, min_similarity: f64) -> Vec<usize> {
-        let taken = self.steps.partition_point(|step| f64::from(1.0 - step.dissimilarity) >= min_similarity);
-        let mut is_root = vec![true; self.count + taken];
-        self.steps[..taken].iter().for_each(|step| [is_root[step.cluster1], is_root[step.cluster2]] = [false; 2]);
+    /// Whether a step joins two groups that are each tighter, by `gap`, than they are similar to one another.
+    fn bridges_a_gap(&self, step: &Step<f32>, gap: f64) -> bool {
+        let is_tight = |node: usize| {
+            let last_join = node.checked_sub(self.count).map(|own| &self.steps[own]);
+            last_join.is_some_and(|own| f64::from(step.dissimilarity - own.dissimilarity) >= gap)
+        };
+        is_tight(step.cluster1) && is_tight(step.cluster2)
+    }
+
+    /// Each item's cluster, counted from 1 with the largest first, when joining stops at `min_similarity`. With a `gap`,
+    /// groups also stay apart if each is that much more similar within itself than to the other.
+    pub fn cut(&self, min_similarity: f64, gap: Option<f64>) -> Vec<usize> {
+        let similar = self.steps.partition_point(|step| f64::from(1.0 - step.dissimilarity) >= min_similarity);
+        let mut is_root = vec![true; self.count];
+        for step in &self.steps[..similar] {
+            let is_bridge = gap.is_some_and(|gap| self.bridges_a_gap(step, gap));
+            let is_joined = is_root[step.cluster1] && is_root[step.cluster2] && !is_bridge;
+            if is_joined {
+                is_root[step.cluster1] = false;
+                is_root[step.cluster2] = false;
+            }
+            is_root.push(is_joined);
+        }
         let clusters = is_root.iter().positions(|&is_root| is_root).map(|node| self.under(node));
         let mut numbers = vec![0; self.count];
         for (members, number) in clusters.sorted_by_key(|members| std::cmp::Reverse(members.len())).zip(1..) {

@@ -83,8 +83,8 @@ pub struct Curve {
     pub p_value: Option<f64>,
     /// The weighted sum of squared residuals, over the wells that were fitted.
     pub residual: f64,
-    /// The number of wells that were left out, as far off the curve or beyond the peak of a bell.
-    pub wells_left_out: usize,
+    /// The wells that were left out, as far off the curve or beyond the peak of a bell.
+    pub left_out: Vec<Point>,
     pub caveats: Vec<Caveat>,
     sigmoid: Sigmoid,
     plateaus: Plateaus,
@@ -104,7 +104,7 @@ impl Curve {
         let (series, sigmoid) = bad_wells::fit_without(rising.as_ref().unwrap_or(&all));
         let mut curve = Self {
             residual: series.residual(&sigmoid),
-            wells_left_out: all.points.len() - series.points.len(),
+            left_out: all.missing_from(&series),
             sigmoid,
             plateaus,
             max_log_dose: series.log_doses().1,

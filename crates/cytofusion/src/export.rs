@@ -4,14 +4,15 @@ use std::path::Path;
 
 use cytofusion_analysis::cells::{CellExport, CellExportOptions, export_cells};
 use cytofusion_analysis::phenotypes::Model;
-use cytofusion_core::{Config, Error, Input, Result};
+use cytofusion_core::{Config, Error, Input, Result, Warning, counted};
 use cytofusion_engine::sql::stored_models;
 use cytofusion_engine::{OpenScreen, SqlConditions};
-use cytofusion_io::Reading;
+use cytofusion_io::{Reading, as_text};
 use itertools::Itertools;
 
 use crate::context::Context;
 use crate::format::Format;
+use crate::picks::picked_wells;
 use crate::results::Results;
 use crate::workbook::{self, OutputSheet};
 
@@ -19,23 +20,74 @@ fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-impl Context {
-    /// Writes `results` for the bench, and returns the names of the sheets. A `.xlsx` file gets them all. A `.csv` file
-    /// gets the wide row of each treatment. With a `table`, either gets that table or view alone.
-    pub fn export(&self, results: &Results, table: Option<&str>, path: &Path) -> Result<Vec<String>> {
-        self.check_output("--out", path, Some(results))?;
-        let of_table = |name: &str| Ok::<_, Error>(OutputSheet::new(name, results.table(name)?.into_batch()?));
-        match (extension(path).as_str(), table) {
-            ("xlsx", Some(name)) => workbook::write(&[of_table(name)?], None, path),
-            ("xlsx", None) => workbook::write(&OutputSheet::all(results)?, Some(results), path),
-            ("csv", Some(name)) => Format::Csv.save(results.table(name)?, path).map(|()| vec![name.into()]),
-            ("csv", None) => {
-                let sheet = OutputSheet::treatments(results)?;
-                Format::Csv.save(sheet.rows, path).map(|()| vec![sheet.name])
-            }
-            _ => Err(Error::usage(format!("the name {} does not show a spreadsheet", path.display()))
-                .detail("end it in .xlsx or .csv; for single cells as .parquet, add --cells")),
+/// Saves one sheet as CSV or as a workbook, and returns its name.
+fn save_sheet(sheet: OutputSheet, path: &Path) -> Result<String> {
+    if extension(path) == "csv" {
+        Format::Csv.save(sheet.rows, path)?;
+        return Ok(sheet.name);
+    }
+    Ok(workbook::write(&[sheet], None, path)?.concat())
+}
+
+/// What of some results is exported.
+#[derive(Clone, Copy, Debug)]
+pub enum Selection<'a> {
+    /// In a workbook, everything. In a CSV file, the wide row of each treatment.
+    All,
+    /// One table or view.
+    Table(&'a str),
+    /// The wells of the treatments whose wide row meets this SQL condition.
+    Picks(&'a str),
+}
+
+impl<'a> Selection<'a> {
+    /// The selection that the settings `table` and `pick` make.
+    pub fn of(table: Option<&'a str>, pick: Option<&'a str>) -> Result<Self> {
+        match (table, pick) {
+            (None, None) => Ok(Self::All),
+            (Some(name), None) => Ok(Self::Table(name)),
+            (None, Some(condition)) => Ok(Self::Picks(condition)),
+            _ => Err(Error::usage("--table and --pick each choose what is written").detail("leave one out")),
         }
+    }
+}
+
+/// What an export wrote.
+#[derive(Debug)]
+pub struct Exported {
+    /// The names of the sheets; or of a pick list, how many wells and treatments it has.
+    pub contents: String,
+    /// What did not fit.
+    pub warnings: Vec<Warning>,
+}
+
+impl Context {
+    /// Writes `results` for the bench, to a `.xlsx` or a `.csv` file.
+    pub fn export(&self, results: &Results, selection: Selection, path: &Path) -> Result<Exported> {
+        self.check_output("--out", path, Some(results))?;
+        let mut warnings = Vec::new();
+        let contents = match (extension(path).as_str(), selection) {
+            ("xlsx", Selection::All) => {
+                workbook::write(&OutputSheet::all(results, &mut warnings)?, Some(results), path)?.join(", ")
+            }
+            ("csv", Selection::All) => save_sheet(OutputSheet::treatments(results)?, path)?,
+            ("csv", Selection::Table(name)) => Format::Csv.save(results.table(name)?, path).map(|()| name.into())?,
+            ("xlsx", Selection::Table(name)) => {
+                save_sheet(OutputSheet::new(name, results.table(name)?.into_batch()?), path)?
+            }
+            ("xlsx" | "csv", Selection::Picks(condition)) => {
+                let wells = picked_wells(results, condition)?;
+                let treatments = as_text(&wells["treatment"])?.iter().unique().count();
+                let contents = format!("{} of {}", counted(wells.num_rows(), "well"), counted(treatments, "treatment"));
+                save_sheet(OutputSheet::new("Picks", wells), path)?;
+                contents
+            }
+            _ => {
+                return Err(Error::usage(format!("the name {} does not show a spreadsheet", path.display()))
+                    .detail("end it in .xlsx or .csv; for single cells as .parquet, add --cells"));
+            }
+        };
+        Ok(Exported { contents, warnings })
     }
 
     /// Writes single cells as Parquet, each scaled by its own plate's control cells, with their classes and metadata.

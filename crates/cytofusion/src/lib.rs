@@ -37,7 +37,7 @@
 //! | `context` | Settings, threads and memory; `run`, `score`, `inspect` and `import` |
 //! | `results`, `session`, `rows` | Opening results, and SQL |
 //! | `profiles`, `sample`, `train`, `servers`, `cluster` | The other operations |
-//! | `export`, `workbook`, `format`, `overwriting` | Files for the bench and for other programs, and never over an input |
+//! | `export`, `workbook`, `picks`, `format`, `overwriting` | Files for the bench and for other programs, and never over an input |
 //! | `cli` | The command line |
 
 #![deny(missing_docs)]
@@ -48,6 +48,7 @@ mod context;
 mod export;
 mod format;
 mod overwriting;
+mod picks;
 mod profiles;
 mod results;
 mod rows;
@@ -84,6 +85,7 @@ pub use cytofusion_stats::hits::{FALSE_DISCOVERY_RATE, SelfCheck, SelfCheckVerdi
 pub use cytofusion_stats::{BinCount, SIGNIFICANCE_LEVEL};
 
 pub use self::context::Context;
+pub use self::export::{Exported, Selection};
 pub use self::format::{Format, aligned};
 pub use self::overwriting::check_output;
 pub use self::results::Results;

@@ -14,7 +14,7 @@ use crate::assay::plate_profiles::CorrectedProfiles;
 use crate::design::doses::Doses;
 use crate::readouts::tested::Tested;
 
-pub(crate) const CURVES: [&str; 2] = ["curves", "curve_points"];
+pub(crate) const CURVES: [&str; 3] = ["curves", "curve_points", "curve_wells"];
 
 /// The tables [`CURVES`]. `p_values` has the p-value of the whole phenotype for each set of true replicates.
 pub(crate) fn curve_tables(
@@ -22,7 +22,7 @@ pub(crate) fn curve_tables(
     profiles: &CorrectedProfiles,
     p_values: &[Option<f64>],
     readouts: &[Tested],
-) -> Result<([RecordBatch; 2], Vec<Warning>)> {
+) -> Result<([RecordBatch; 3], Vec<Warning>)> {
     let no_doses = || Error::usage("no doses were named").detail("add --dose COLUMN");
     let doses = Doses::read(assay.wells, assay.settings.dose.as_deref().ok_or_else(no_doses)?)?;
     let (all, sets) = DoseSeries::all(assay, &doses)?;
@@ -44,7 +44,7 @@ pub(crate) fn curve_tables(
     let fits = (0..all.len()).flat_map(|series| by_readout.iter().map(move |fits| &fits[series])).collect_vec();
     let warnings = [doses.warning(assay.wells), all.is_empty().then(no_series), pooled_series(&fits)];
     Ok((
-        [super::tables::curves(&fits, &sets)?, super::tables::points(&fits)?],
+        [super::tables::curves(&fits, &sets)?, super::tables::points(&fits)?, super::tables::wells(assay, &fits)?],
         warnings.into_iter().flatten().collect(),
     ))
 }

@@ -28,6 +28,8 @@ pub(super) struct SeriesFit<'a> {
     pub series: &'a DoseSeries,
     pub readout: &'a str,
     pub points: Vec<Point>,
+    /// The value of each of the series' wells, also of those that were set aside.
+    pub values: Vec<Option<f64>>,
     pub observed: Observed,
     /// The level of the controls, in the units of `points`, and whether a share of it has a meaning.
     control: f64,
@@ -72,7 +74,7 @@ impl<'a> SeriesFit<'a> {
                 true => level.value * (control / baseline),
                 false => level.value + (control - baseline),
             };
-            assay.is_sound(well).then_some((value, level.precision))
+            Some((value, level.precision))
         };
         let is_above_zero = 2 * blocks.clone().filter(|level| level.is_above_zero).count() > blocks.count();
         let mut fit = Self::new(assay, series, &tested.readout.name, control, point, &tested.followed);
@@ -96,6 +98,8 @@ impl<'a> SeriesFit<'a> {
         point: impl Fn(usize) -> Option<(f64, f64)>,
         followed: &Followed<'a>,
     ) -> Self {
+        let values = series.wells.iter().map(|&(well, _)| Some(point(well)?.0)).collect();
+        let point = |well: usize| point(well).filter(|_| assay.is_sound(well));
         let wells = series.controls.iter().map(|&well| (well, 0.0)).chain(series.wells.iter().copied());
         let points = wells.filter_map(|(well, dose)| point(well).map(|(value, weight)| Point { dose, value, weight }));
         let points = points
@@ -116,6 +120,7 @@ impl<'a> SeriesFit<'a> {
             readout,
             observed: Observed::of(&points),
             points,
+            values,
             control,
             is_above_zero: false,
             curve: Err(String::new()),

@@ -1,4 +1,4 @@
-//! The tables `curves` and `curve_points`.
+//! The tables `curves`, `curve_points` and `curve_wells`.
 
 use std::collections::HashMap;
 
@@ -11,6 +11,7 @@ use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 
 use super::fit::SeriesFit;
+use crate::assay::Assay;
 use crate::design::treatments::Treatments;
 use crate::readouts::values::CELLS;
 
@@ -41,7 +42,7 @@ pub(super) fn curves(fits: &[&SeriesFit], sets: &Treatments) -> Result<RecordBat
         .count("doses", |fit| Some(fit.series.by_dose().count()))
         .number("max_dose", |fit| Some(fit.series.wells.last()?.1))
         .count("wells", |fit| Some(fit.series.wells.len()))
-        .count("wells_left_out", |fit| Some(fit.curve.as_ref().ok()?.wells_left_out))
+        .count("wells_left_out", |fit| Some(fit.curve.as_ref().ok()?.left_out.len()))
         .text("reason", |fit| fit.reason())
         .number("ic50", |fit| fit.shown()?.ic50)
         .number("ic50_low", |fit| fit.ic50_low())
@@ -69,5 +70,45 @@ pub(super) fn points(fits: &[&SeriesFit]) -> Result<RecordBatch> {
         .number("value", |(.., values)| median(values.iter().copied()))
         .number("sd", |(.., values)| Some(mean_and_sd(values)?.1))
         .number("fitted", |&(fit, dose, _)| Some(fit.shown()?.at(dose)))
+        .finish()
+}
+
+/// One well of one curve.
+struct CurveWell<'a> {
+    fit: &'a SeriesFit<'a>,
+    well: usize,
+    dose: f64,
+    value: Option<f64>,
+    /// Why the curve does not follow the well.
+    left_out: Option<&'static str>,
+}
+
+/// A row for each well of each curve, apart from the controls.
+pub(super) fn wells(assay: &Assay, fits: &[&SeriesFit]) -> Result<RecordBatch> {
+    let mut rows = Vec::new();
+    for &fit in fits {
+        let mut unfitted = fit.curve.iter().flat_map(|curve| &curve.left_out).collect_vec();
+        for (&(well, dose), &value) in fit.series.wells.iter().zip(&fit.values) {
+            let place = unfitted.iter().position(|point| point.dose == dose && Some(point.value) == value);
+            let left_out = if !assay.is_sound(well) {
+                Some("set aside")
+            } else if let Some(place) = place {
+                unfitted.swap_remove(place);
+                Some("far off the curve, or beyond its peak")
+            } else {
+                None
+            };
+            rows.push(CurveWell { fit, well, dose, value, left_out });
+        }
+    }
+    TableBuilder::of(&rows)
+        .text("series", |row| Some(&row.fit.series.name))
+        .text("readout", |row| Some(row.fit.readout))
+        .text("plate", |row| Some(assay.wells.plate_name(row.well)))
+        .text("well", |row| Some(assay.wells.names.value(row.well)))
+        .text("treatment", |row| assay.layout.treatment_name(row.well))
+        .number("dose", |row| Some(row.dose))
+        .number("value", |row| row.value)
+        .text("left_out", |row| row.left_out)
         .finish()
 }

@@ -39,8 +39,9 @@ pub fn curves_of_wells(source: &ProfileSource, config: &Config, resources: &Reso
     let is_as_run =
         source.run_config().is_some_and(|run| fingerprint(AssaySettings::of(run)) == fingerprint(&settings));
     if let Some(stored) = source.stored().filter(|stored| is_as_run && !stored.files.of(CURVES[0]).is_empty()) {
-        let [curves, points] = CURVES.map(|table| stored.files.read(table));
-        return Ok(Curves { curves: curves?.batch, points: points?.batch, warnings: source.warnings.clone() });
+        let curves = stored.files.read(CURVES[0])?.batch;
+        let points = stored.files.read(CURVES[1])?.batch;
+        return Ok(Curves { curves, points, warnings: source.warnings.clone() });
     }
 
     let wells = source.wells();
@@ -63,7 +64,7 @@ pub fn curves_of_wells(source: &ProfileSource, config: &Config, resources: &Reso
     let tester = Tester::new(&corrected, &assay.sound_units).map_err(from_storage)?;
     let p_values = assay.score_units(&tester)?.iter().map(|score| score.p_value.ok()).collect_vec();
     let profiles = CorrectedProfiles::new(&assay, &corrected);
-    let ([curves, points], warnings) = curve_tables(&assay, &profiles, &p_values, &Tested::all(&assay, false)?)?;
+    let ([curves, points, _], warnings) = curve_tables(&assay, &profiles, &p_values, &Tested::all(&assay, false)?)?;
     Ok(Curves { curves, points, warnings: [source.warnings.clone(), warnings].concat() })
 }
 

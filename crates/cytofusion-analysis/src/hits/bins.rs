@@ -5,12 +5,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
-use arrow::array::{Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
+use arrow::array::{AsArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Float64Type};
 use cytofusion_core::{Cancellation, Result};
-use cytofusion_stats::FeatureCounts;
-use cytofusion_stats::mid_ranks;
-use cytofusion_store::tables::{batch, required};
-use cytofusion_store::{CountsQuery, StoredTables};
+use cytofusion_stats::{FeatureCounts, median, mid_ranks};
+use cytofusion_store::tables::{GroupTable, batch, optional, required};
+use cytofusion_store::{CountsQuery, StoredRows, StoredTables};
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
@@ -37,6 +37,9 @@ struct Pool {
 struct BinShare {
     cells: u64,
     expected: f64,
+    /// The ends of the bin in the feature's own units, in each control group in which it has them.
+    lowers: Vec<f64>,
+    uppers: Vec<f64>,
 }
 
 struct HitBinRow<'a> {
@@ -57,6 +60,7 @@ impl HitTest<'_> {
         });
         let leading = leading.collect_vec();
         let pools = self.pool_counts(stored, &hits, &leading, cancellation)?;
+        let cutoffs = fine_cutoffs(stored, &leading.iter().flatten().copied().collect())?;
         let bins = self.assay.settings.bins;
         let edges = (1..bins)
             .map(|bin| bin as f64 / bins as f64)
@@ -71,7 +75,8 @@ impl HitTest<'_> {
                 for group in self.groups_of(call) {
                     let pool = |hit| pools.get(&Pool { hit, group, feature });
                     if let Some((own, reference)) = pool(Some(hit)).zip(pool(None)) {
-                        add_group(own, reference, &edges, &mut shares);
+                        let cutoffs = cutoffs.get(&(group, feature)).map_or(&[][..], Vec::as_slice);
+                        add_group(own, reference, &edges, cutoffs, &mut shares);
                     }
                 }
                 let unit = 100.0 / shares.values().map(|share| share.cells).sum::<u64>().max(1) as f64;
@@ -93,6 +98,8 @@ impl HitTest<'_> {
                 "control_percent",
                 Float64Array::from_iter_values(rows.iter().map(|row| row.share.expected * row.unit)),
             ),
+            optional("lower", Float64Array::from_iter(rows.iter().map(|row| median(row.share.lowers.iter().copied())))),
+            optional("upper", Float64Array::from_iter(rows.iter().map(|row| median(row.share.uppers.iter().copied())))),
         ])
     }
 
@@ -144,17 +151,46 @@ impl HitTest<'_> {
     }
 }
 
-/// Adds one control group to `shares`. Each group has its own cutoffs and ties, so each of its bins joins the bin in
+/// The edges of the fine bins of the `wanted` features, by control group and feature.
+fn fine_cutoffs(stored: &StoredTables, wanted: &HashSet<u32>) -> Result<HashMap<(usize, u32), Vec<f64>>> {
+    let mut cutoffs = HashMap::new();
+    if wanted.is_empty() {
+        return Ok(cutoffs);
+    }
+    for file in stored.files.of(GroupTable::FineCutoffs.name()) {
+        let rows = StoredRows::read(file.path()?)?;
+        let groups = rows.texts("control_group")?;
+        let features = rows.texts("feature")?;
+        let edges = rows.lists("edges", DataType::Float64)?;
+        for row in 0..rows.batch.num_rows() {
+            let feature = stored.feature_number(features.value(row)).filter(|feature| wanted.contains(feature));
+            let Some(feature) = feature else { continue };
+            if let Ok(group) = stored.wells.groups.binary_search_by(|name| name.as_str().cmp(groups.value(row))) {
+                cutoffs.insert((group, feature), edges.value(row).as_primitive::<Float64Type>().values().to_vec());
+            }
+        }
+    }
+    Ok(cutoffs)
+}
+
+/// Adds one control group to `shares`. Each group has its own `cutoffs` and ties, so each of its bins joins the bin in
 /// which its middle lies. The group's reference is weighted by the hit's cells in the group.
-fn add_group(own: &[u64], reference: &[u64], edges: &[f64], shares: &mut BTreeMap<usize, BinShare>) {
+fn add_group(own: &[u64], reference: &[u64], edges: &[f64], cutoffs: &[f64], shares: &mut BTreeMap<usize, BinShare>) {
     let cells = own.iter().sum::<u64>() as f64;
     let reference_cells = reference.iter().sum::<u64>().max(1) as f64;
     let expected = reference.iter().map(|&count| count as f64 / reference_cells).collect_vec();
-    for (&count, &expected, rank) in izip!(own, &expected, mid_ranks(&expected)) {
-        if count > 0 || expected > 0.0 {
-            let share = shares.entry(edges.partition_point(|&edge| edge <= rank)).or_default();
-            share.cells += count;
-            share.expected += expected * cells;
+    let filled = izip!(0.., own, &expected, mid_ranks(&expected))
+        .filter(|&(_, &count, &expected, _)| count > 0 || expected > 0.0)
+        .map(|(fine, .., rank)| (edges.partition_point(|&edge| edge <= rank), fine))
+        .into_group_map();
+    for (bin, fine_bins) in filled {
+        let share = shares.entry(bin).or_default();
+        for &fine in &fine_bins {
+            share.cells += own[fine];
+            share.expected += expected[fine] * cells;
         }
+        let first: usize = fine_bins[0];
+        share.lowers.extend(first.checked_sub(1).and_then(|below| cutoffs.get(below)));
+        share.uppers.extend(cutoffs.get(fine_bins[fine_bins.len() - 1]));
     }
 }

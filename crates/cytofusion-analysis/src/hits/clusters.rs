@@ -17,6 +17,10 @@ use crate::profiles::clusters::{Clusters, DEFAULT_MIN_SIMILARITY, MAX_MARKERS};
 /// At most this many of the strongest hits are clustered.
 const MAX_HITS: usize = 150;
 
+/// Groups of hits that are this much more alike within than between show as separate blocks in the report's heatmap.
+/// The doses of one mechanism lie closer than that.
+const CLEAR_GAP: f64 = 0.2;
+
 impl HitTest<'_> {
     /// The mean profile of a hit's wells; for a gene, of its leading reagents'.
     fn change_of(&self, call: &HitCall) -> Result<Vec<f32>> {
@@ -37,7 +41,7 @@ impl HitTest<'_> {
             return Ok(None);
         }
         let changes: Vec<Vec<f32>> = hits.iter().map(|call| self.change_of(call)).try_collect()?;
-        let clusters = Clusters::of(&changes.concat(), changes[0].len(), DEFAULT_MIN_SIMILARITY);
+        let clusters = Clusters::of(&changes.concat(), changes[0].len(), DEFAULT_MIN_SIMILARITY, Some(CLEAR_GAP));
         let members = (0..hits.len()).into_group_map_by(|&hit| clusters.numbers[hit]);
         let markers = |members: Vec<usize>| self.markers(members.into_iter().map(|hit| hits[hit]));
         let markers: HashMap<usize, String> =

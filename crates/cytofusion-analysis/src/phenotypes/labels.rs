@@ -2,6 +2,7 @@
 
 mod matching;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use cytofusion_core::storage::replace_file;
@@ -20,9 +21,15 @@ pub struct LabelFile {
     /// The names of all columns but the class.
     pub columns: Vec<String>,
     pub rows: Vec<LabelRow>,
+    /// The place of the class among the file's columns.
+    class_column: usize,
+    /// The lines above the header.
+    preamble: Vec<String>,
+    /// The comment lines beneath the header, each with the number of rows that come before it.
+    comments: Vec<(usize, String)>,
     /// The classes, in the order that the file gives, or in which they turn up.
     pub classes: Vec<String>,
-    /// Whether saving the file again would lose nothing but its layout.
+    /// Whether saving the file again would lose nothing but its separator.
     pub is_table: bool,
     /// The sets of class names, as they were typed, that differ only in case, spacing or punctuation.
     pub near_misses: Vec<Vec<String>>,
@@ -44,40 +51,32 @@ pub struct Labels {
 }
 
 impl LabelFile {
+    /// A table without rows, which is not saved yet.
+    pub fn new(path: &Path, columns: Vec<String>) -> Self {
+        Self {
+            path: path.into(),
+            class_column: columns.len(),
+            columns,
+            rows: Vec::new(),
+            preamble: Vec::new(),
+            comments: Vec::new(),
+            classes: Vec::new(),
+            is_table: true,
+            near_misses: Vec::new(),
+        }
+    }
+
     /// Reads our CSV, or a training set of CellProfiler Analyst in either of its forms.
     pub fn read(path: &Path) -> Result<Self> {
         let text = read_text(path)?;
         // One comment may hold a pickle, which is never decoded.
         let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
-        let is_class = |name: &String| name.eq_ignore_ascii_case(CLASS);
-        let mut file = Self {
-            path: path.into(),
-            columns: Vec::new(),
-            rows: Vec::new(),
-            classes: Vec::new(),
-            is_table: false,
-            near_misses: Vec::new(),
-        };
+        let mut file = Self::new(path, Vec::new());
         if lines.clone().next().is_some_and(|(line, _)| line.starts_with("label ") && !line.contains(',')) {
+            file.is_table = false;
             file.add_training_set(lines)?;
         } else {
-            let rows = read_table(&text, |names| names.len() > 1 && names.iter().any(is_class)).ok_or_else(|| {
-                Error::cannot_read(path, "it has no column named class")
-                    .detail("add one to the output of cytofusion sample --format csv, or use cytofusion label")
-            })?;
-            let header = &rows[0].1;
-            let class = rows[0].1.iter().position(is_class).unwrap_or_default();
-            let others = |cells: &[String]| {
-                (0..header.len()).filter(|&column| column != class).map(|column| cell(cells, column)).collect()
-            };
-            let row = |(line, cells): &(u64, Vec<String>)| LabelRow {
-                line: *line,
-                values: others(cells),
-                class: cell(cells, class),
-            };
-            file.rows = rows.iter().filter(|(_, cells)| cells != header).map(row).collect();
-            file.columns = others(header);
-            file.is_table = true;
+            file.add_table(&text)?;
         }
         let used = file.rows.iter().map(|row| &row.class).filter(|class| !class.is_empty());
         let near_misses = near_misses(used.clone().map(String::as_str))
@@ -97,6 +96,39 @@ impl LabelFile {
         file.classes = respelled.unique().cloned().collect();
         file.near_misses = near_misses;
         Ok(file)
+    }
+
+    /// Parses a table, and keeps what the user wrote above, between and beside its rows.
+    fn add_table(&mut self, text: &str) -> Result<()> {
+        let is_class = |name: &String| name.eq_ignore_ascii_case(CLASS);
+        let rows = read_table(text, |names| names.len() > 1 && names.iter().any(is_class)).ok_or_else(|| {
+            Error::cannot_read(&self.path, "it has no column named class")
+                .detail("add one to the output of cytofusion sample --format csv, or use cytofusion label")
+        })?;
+        let lines = text.lines().collect_vec();
+        let (header_line, header) = &rows[0];
+        // The file is saved with commas, so a line that names another separator would no longer be true.
+        let above = lines.iter().take(*header_line as usize - 1).filter(|line| !line.starts_with("sep="));
+        self.preamble = above.map(|line| line.to_string()).collect();
+
+        let class_column = header.iter().position(is_class).unwrap_or_default();
+        let widths = rows.iter().filter(|(_, cells)| !is_comment(cells)).map(|(_, cells)| cells.len());
+        let width = widths.fold(header.len(), usize::max);
+        let others = |cells: &[String]| {
+            let columns = (0..width).filter(|&column| column != class_column);
+            columns.map(|column| cell(cells, column)).collect()
+        };
+        self.class_column = class_column;
+        self.columns = others(header);
+        for (line, cells) in rows.iter().filter(|(_, cells)| cells != header) {
+            if is_comment(cells) {
+                let typed = lines.get(*line as usize - 1).filter(|typed| !typed.contains('\r'));
+                self.comments.push((self.rows.len(), typed.map_or_else(|| cells.join(","), |typed| typed.to_string())));
+            } else {
+                self.rows.push(LabelRow { line: *line, values: others(cells), class: cell(cells, class_column) });
+            }
+        }
+        Ok(())
     }
 
     /// Parses a training set: a line `label NAME NAME…`, then lines of `CLASS [TABLE] IMAGE OBJECT X Y`.
@@ -126,20 +158,51 @@ impl LabelFile {
         Ok(())
     }
 
+    /// Takes a row out. The comments around it stay where they are.
+    pub fn remove_row(&mut self, row: usize) {
+        self.rows.remove(row);
+        for (rows_before, _) in self.comments.iter_mut().filter(|(rows_before, _)| *rows_before > row) {
+            *rows_before -= 1;
+        }
+    }
+
     /// Replaces the file in one step. The labels are on the disk when this returns.
     pub fn save(&self) -> Result<()> {
-        replace_file(&self.path, |file| {
-            let mut writer = csv::Writer::from_writer(file);
-            let rows = [(&self.columns, CLASS)]
-                .into_iter()
-                .chain(self.rows.iter().map(|row| (&row.values, row.class.as_str())));
-            let mut records = rows.map(|(values, class)| {
-                values.iter().map(String::as_str).chain([class]).map(|text| as_plain_text(text).into_owned())
-            });
-            let written = records.try_for_each(|record| writer.write_record(record)).and_then(|()| Ok(writer.flush()?));
-            written.map_err(|error| Error::cannot_write(&self.path, error))
-        })
+        let text = self.text().map_err(|error| Error::cannot_write(&self.path, error))?;
+        replace_file(&self.path, |file| file.write_all(&text).map_err(|error| Error::cannot_write(&self.path, error)))
     }
+
+    fn text(&self) -> std::io::Result<Vec<u8>> {
+        let mut text = Vec::new();
+        for line in &self.preamble {
+            writeln!(text, "{line}")?;
+        }
+        let header = LabelRow { line: 0, values: self.columns.clone(), class: CLASS.into() };
+        self.write_rows(&mut text, &[header])?;
+        let mut written = 0;
+        for (rows_before, comment) in &self.comments {
+            self.write_rows(&mut text, &self.rows[written..*rows_before])?;
+            writeln!(text, "{comment}")?;
+            written = *rows_before;
+        }
+        self.write_rows(&mut text, &self.rows[written..])?;
+        Ok(text)
+    }
+
+    fn write_rows(&self, text: &mut Vec<u8>, rows: &[LabelRow]) -> std::io::Result<()> {
+        let mut writer = csv::Writer::from_writer(text);
+        for row in rows {
+            let (before, after) = row.values.split_at(self.class_column);
+            let cells = before.iter().chain([&row.class]).chain(after);
+            writer.write_record(cells.map(|cell| as_plain_text(cell).into_owned()))?;
+        }
+        writer.flush()
+    }
+}
+
+/// Whether a row of a table is a comment. A plate or a class may be called `#1`.
+fn is_comment(cells: &[String]) -> bool {
+    cells[0].starts_with("# ") || (cells.len() == 1 && cells[0].starts_with('#'))
 }
 
 /// A key that is the same for the ways in which one class gets typed.

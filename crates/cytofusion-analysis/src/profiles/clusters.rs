@@ -19,14 +19,14 @@ pub(crate) struct Clusters {
 }
 
 impl Clusters {
-    /// Clusters the rows of `profiles` by their cosines.
-    pub fn of(profiles: &[f32], width: usize, min_similarity: f64) -> Self {
+    /// Clusters the rows of `profiles` by their cosines, as [`Dendrogram::cut`] describes.
+    pub fn of(profiles: &[f32], width: usize, min_similarity: f64, gap: Option<f64>) -> Self {
         let count = profiles.len() / width;
         let similarities = cosines(profiles, width);
         let tree = Dendrogram::of(&similarities, count);
         Self {
             order: tree.leaves(),
-            numbers: tree.cut(min_similarity),
+            numbers: tree.cut(min_similarity, gap),
             places: principal_coordinates(&similarities, count),
             similarities,
         }

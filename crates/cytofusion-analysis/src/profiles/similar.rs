@@ -186,7 +186,7 @@ fn clusters(
 ) -> Result<(RecordBatch, HashMap<usize, usize>)> {
     let width = medians.width();
     let rows = directions.read(hits)?;
-    let clusters = Clusters::of(&rows, width, min_similarity);
+    let clusters = Clusters::of(&rows, width, min_similarity, None);
     let members = (0..hits.len()).into_group_map_by(|&hit| clusters.numbers[hit]);
     let markers = |members: &Vec<usize>| {
         let mut sums = vec![0.0; width];

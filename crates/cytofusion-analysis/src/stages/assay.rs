@@ -2,7 +2,7 @@
 
 use cytofusion_core::{Config, Result};
 use cytofusion_stats::plate_model::Corrected;
-use cytofusion_store::tables::{DERIVED, IMAGING, STABILITY, WellTable};
+use cytofusion_store::tables::{DERIVED, GroupTable, IMAGING, STABILITY, WellTable};
 use itertools::Itertools;
 
 use super::stage::{Stage, StageInputs, StageOutput};
@@ -28,6 +28,7 @@ impl Stage for AssayStage {
         STABILITY,
         IMAGING,
         DERIVED,
+        GroupTable::FineCutoffs.name(),
         WellTable::Means.name(),
         WellTable::SoundFieldMeans.name(),
         WellTable::FineCounts.name(),
@@ -51,6 +52,7 @@ impl Stage for AssayStage {
         readout_tables::TIME_COURSES,
         CURVES[0],
         CURVES[1],
+        CURVES[2],
         rescue::TABLES[0],
         rescue::TABLES[1],
         rescue::TABLES[2],

@@ -103,7 +103,7 @@ fn fit(groups: &[Vec<DoseRow>]) -> Result<ArrayRef> {
         .number("benchmark_dose", number(|curve| curve.benchmark_dose))
         .number("p_value", number(|curve| curve.p_value))
         .number("residual", number(|curve| Some(curve.residual)))
-        .count("wells_left_out", |curve| Some(curve.as_ref().ok()?.wells_left_out))
+        .count("wells_left_out", |curve| Some(curve.as_ref().ok()?.left_out.len()))
         .text("reason", reason);
     Ok(Arc::new(StructArray::from(table.finish().map_err(to_datafusion)?)))
 }

@@ -2,7 +2,7 @@
 
 use cytofusion_analysis::quality::flags::{FlagKind, PlateFlag};
 use cytofusion_core::ErrorKind;
-use cytofusion_io::Screen;
+use cytofusion_io::{Screen, mentions};
 use cytofusion_store::{Manifest, PlateRecord, PlateState};
 use itertools::Itertools;
 
@@ -32,7 +32,7 @@ pub(super) fn file_flags(screen: &Screen, manifest: &Manifest) -> Vec<PlateFlag>
         // A file that cannot be read may still be named after its plate.
         let name = file.path.file_name().unwrap_or_default().to_string_lossy();
         let suspects = flags.iter().map(|flag| &flag.plate).chain(absent.iter().copied());
-        let plate = suspects.filter(|plate| name.contains(plate.as_str())).max_by_key(|plate| plate.len());
+        let plate = suspects.filter(|plate| mentions(&file.path, plate)).max_by_key(|plate| plate.len());
         let plate = plate.map_or(name.to_string(), String::clone);
         flags.push(match file.error.kind {
             ErrorKind::Waiting => PlateFlag::new(&plate, FlagKind::Waiting, "still arriving"),

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::RecordBatchReader;
-use cytofusion::{Config, Context, Error, Result, Rows};
+use cytofusion::{Config, Context, Error, Result, Rows, Selection};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::json;
 
@@ -48,13 +48,17 @@ pub fn export(call: &Call) -> Result<Returned> {
     let named = named_results(call, &context)?;
     let out = call.arguments().out.clone().unwrap_or_default();
     let results = named.as_ref().or(call.results());
+    let selection = Selection::of(call.arguments().table.as_deref(), call.arguments().pick.as_deref())?;
     if !call.arguments().of_cells {
         if let Some(name) = ["per-well", "seed", "normalize"].into_iter().find(|name| keywords.has(name)) {
             return Err(Error::usage(format!("--{name} is for single cells")).detail("add cells=True"));
         }
         cytofusion::Results::refuse_settings(keywords.config_names().iter().map(String::as_str))?;
-        context.export(results.ok_or_else(no_results)?, call.arguments().table.as_deref(), &out)?;
-        return Ok(Returned::default());
+        let written = context.export(results.ok_or_else(no_results)?, selection, &out)?;
+        return Ok(Returned::default().warn(&written.warnings));
+    }
+    if !matches!(selection, Selection::All) {
+        return Err(Error::usage("table and pick are not for single cells").detail("leave out cells"));
     }
     let of_run = match call.results.and_then(|results| results.in_memory.clone()) {
         Some(config) => Config { rules: Vec::new(), ..config },

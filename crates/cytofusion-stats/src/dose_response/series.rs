@@ -4,7 +4,7 @@
 const FIXED_WEIGHT: f64 = 1e9;
 
 /// One well.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
     pub dose: f64,
     pub value: f64,
@@ -99,6 +99,12 @@ impl FittedSeries {
         let series = Self { points, levels, plateaus };
         let has_zero = series.levels.iter().any(|level| level.log_dose == f64::NEG_INFINITY);
         (series.dosed_levels().count() + usize::from(has_zero) + usize::from(series.fixes_top()) >= 4).then_some(series)
+    }
+
+    /// The points that `part`, which was made by [`Self::keeping`], no longer has.
+    pub fn missing_from(&self, part: &Self) -> Vec<Point> {
+        let mut kept = part.points.iter().copied().peekable();
+        self.points.iter().copied().filter(|point| kept.next_if_eq(point).is_none()).collect()
     }
 
     /// The series with only the points that pass `is_kept`, which is given each point's index and the point.

@@ -1,10 +1,25 @@
 //! Arrow's values as a sheet's.
 
+use std::borrow::Cow;
+
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringArray};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use cytofusion_core::Result;
 use cytofusion_io::as_numbers;
 use rust_xlsxwriter::{Worksheet, XlsxError};
+
+/// The most UTF-16 units of text that a cell holds.
+const MAX_TEXT: usize = 32_767;
+const CUT: &str = "... (cut)";
+
+/// `text`, or as much of it as a cell holds and a word that it was cut.
+fn fitting(text: &str) -> Cow<'_, str> {
+    if text.len() <= MAX_TEXT || text.encode_utf16().count() <= MAX_TEXT {
+        return text.into();
+    }
+    let start: Vec<u16> = text.encode_utf16().take(MAX_TEXT - CUT.len()).collect();
+    (String::from_utf16_lossy(&start) + CUT).into()
+}
 
 /// A column, as one of the kinds of value that a sheet has.
 pub(super) enum SheetColumn {
@@ -33,7 +48,7 @@ impl SheetColumn {
         match self {
             Self::Numbers(numbers) if numbers[value].is_finite() => sheet.write_number(row, column, numbers[value]),
             Self::Flags(flags) if flags.is_valid(value) => sheet.write_boolean(row, column, flags.value(value)),
-            Self::Texts(texts) if texts.is_valid(value) => sheet.write_string(row, column, texts.value(value)),
+            Self::Texts(texts) if texts.is_valid(value) => sheet.write_string(row, column, fitting(texts.value(value))),
             _ => return Ok(()),
         }
         .map(drop)

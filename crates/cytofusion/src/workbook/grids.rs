@@ -12,6 +12,8 @@ use super::cells::SheetColumn;
 use super::sheets::stored;
 use crate::results::Results;
 
+pub(super) const NAME: &str = "Plates";
+
 /// The most readouts that get grids. The wide sheet has them all.
 const MAX_READOUTS: usize = 12;
 
@@ -64,7 +66,7 @@ impl Grids {
         let mut top = 0;
         let columns = self.wells.facts.iter().map(|well| u16::from(well.column)).max().unwrap_or(1);
         let shading = ConditionalFormat2ColorScale::new().set_minimum_color("FFFFFF").set_maximum_color("56B4E9");
-        sheet.set_name("Plates")?.set_freeze_panes(0, 1)?;
+        sheet.set_name(NAME)?.set_freeze_panes(0, 1)?;
         for (plate, wells) in &self.wells.plates {
             let rows = wells.clone().map(|well| u32::from(self.wells[well].row)).max().unwrap_or(1);
             let layers = || self.layers.iter().zip((0..).step_by(usize::from(columns) + 2));

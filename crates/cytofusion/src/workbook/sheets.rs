@@ -1,18 +1,18 @@
 //! The tables of the workbook.
 
-use std::collections::HashMap;
-
 use arrow::array::{AsArray, RecordBatch, StringArray, UInt32Array};
 use arrow::compute::kernels::cmp::neq;
-use arrow::compute::{filter_record_batch, not, take};
+use arrow::compute::{filter_record_batch, not};
 use cytofusion_analysis::curves::PHENOTYPE;
 use cytofusion_analysis::hits::shows_profiles;
-use cytofusion_core::Result;
+use cytofusion_core::{Result, Warning, counted};
 use cytofusion_store::StoredRows;
 use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::wide::Wide;
+use super::{MAX_COLUMNS, MAX_ROWS, ranked};
 use crate::results::Results;
 
 /// The columns that the wide sheet has for each readout, where the results have them.
@@ -50,6 +50,8 @@ const MAX_WELL_ROWS: usize = 200_000;
 pub(crate) struct OutputSheet {
     pub name: String,
     pub rows: RecordBatch,
+    /// How the numbers of each column are shown, as Excel writes it. Empty to leave that to the spreadsheet.
+    pub number_formats: Vec<&'static str>,
 }
 
 /// A table of the results, in its own order; `None` if they lack it.
@@ -72,7 +74,6 @@ fn has_profiles(results: &Results) -> Result<bool> {
 fn shown_rows(results: &Results, table: &str) -> Result<Option<RecordBatch>> {
     let Some(rows) = stored(results, table)? else { return Ok(None) };
     Ok(match table {
-        "well_readouts" if rows.batch.num_rows() > MAX_WELL_ROWS => None,
         "curves" if !has_profiles(results)? => {
             let is_of_readout = neq(&rows.texts("readout")?, &StringArray::new_scalar(PHENOTYPE))?;
             Some(filter_record_batch(&rows.batch, &is_of_readout)?)
@@ -83,17 +84,28 @@ fn shown_rows(results: &Results, table: &str) -> Result<Option<RecordBatch>> {
 
 impl OutputSheet {
     pub fn new(name: &str, rows: RecordBatch) -> Self {
-        Self { name: name.into(), rows }
+        Self { name: name.into(), rows, number_formats: Vec::new() }
     }
 
-    /// Every table, with the settings last.
-    pub fn all(results: &Results) -> Result<Vec<Self>> {
+    /// Every table, with the settings last. What does not fit is left out, and named there and in `warnings`.
+    pub fn all(results: &Results, warnings: &mut Vec<Warning>) -> Result<Vec<Self>> {
         let treatments = Self::treatments(results)?;
-        let hits = filter_record_batch(&treatments.rows, &required(results, "hits")?.flags("is_hit")?)?;
-        let mut sheets = vec![Self::new("Hits", hits)];
+        let calls = required(results, "hits")?;
+        let mut sheets = Vec::new();
+        if let Some(readouts) = stored(results, "treatment_readouts")? {
+            sheets = ranked::sheets(&calls, &readouts, warnings)?;
+        }
+        sheets.push(Self::new("Hits", filter_record_batch(&treatments.rows, &calls.flags("is_hit")?)?));
         sheets.extend(treatments.without_controls_among_genes()?);
         for (name, table) in PLAIN {
-            sheets.extend(shown_rows(results, table)?.map(|rows| Self::new(name, rows)));
+            let Some(rows) = shown_rows(results, table)? else { continue };
+            if rows.num_rows() <= if table == "well_readouts" { MAX_WELL_ROWS } else { MAX_ROWS } {
+                sheets.push(Self::new(name, rows));
+            } else {
+                let headline = format!("the workbook leaves out the {} of {table}", counted(rows.num_rows(), "row"));
+                warnings
+                    .push(Warning::new(headline).detail(format!("export them to a .csv file with --table {table}")));
+            }
         }
         let mut plates = Wide::of(required(results, "plates")?, "plate");
         plates.add(stored(results, "plate_qc")?, Some("measure"), &["value"])?;
@@ -102,18 +114,25 @@ impl OutputSheet {
             Some("readout"),
             &["z_prime", "ssmd", "negative_median", "negative_cv"],
         )?;
-        sheets.extend([Self::new("Plate quality", by_time(plates.finish()?)?), Self::settings(results)?]);
+        sheets.push(Self::new("Plate quality", by_time(plates.finish()?)?));
+        for sheet in sheets.iter_mut().filter(|sheet| sheet.rows.num_columns() > MAX_COLUMNS) {
+            let columns = counted(sheet.rows.num_columns() - MAX_COLUMNS, "column");
+            let warning = Warning::new(format!("the sheet {} has no room for its last {columns}", sheet.name));
+            warnings.push(warning.detail("export to a .csv file, or name fewer --readouts"));
+            sheet.rows = sheet.rows.project(&(0..MAX_COLUMNS).collect_vec())?;
+        }
+        sheets.push(Self::settings(results, warnings)?);
         Ok(sheets)
     }
 
-    /// A row for each treatment or gene: its call, and then its readouts, its rescue and its cluster.
+    /// A row for each treatment or gene: its call, its rescue and its cluster, and then its readouts.
     pub fn treatments(results: &Results) -> Result<Self> {
         let mut wide = Wide::of(required(results, "hits")?, "treatment");
-        wide.add(stored(results, "treatment_readouts")?, Some("readout"), &OF_READOUTS)?;
         if has_profiles(results)? {
             wide.add(stored(results, "treatment_rescue")?, None, &["rescue", "off_axis"])?;
             wide.add(stored(results, "hit_clusters")?, None, &["cluster"])?;
         }
+        wide.add(stored(results, "treatment_readouts")?, Some("readout"), &OF_READOUTS)?;
         Ok(Self::new(if results.config()?.reagent.is_some() { GENES } else { "Treatments" }, wide.finish()?))
     }
 
@@ -130,10 +149,10 @@ impl OutputSheet {
 
     /// The sheet of settings and warnings. The workbook is made to be mailed, so it tells no more of a path than the
     /// report does.
-    fn settings(results: &Results) -> Result<Self> {
+    fn settings(results: &Results, of_workbook: &[Warning]) -> Result<Self> {
         let manifest = &results.snapshot.manifest;
-        let mut texts =
-            serde_json::json!([manifest.settings, results.warnings().iter().map(ToString::to_string).collect_vec()]);
+        let warnings = results.warnings().iter().chain(of_workbook).map(ToString::to_string).collect_vec();
+        let mut texts = serde_json::json!([manifest.settings, warnings]);
         cytofusion_report::Paths::new(manifest.inputs.iter().map(|input| input.path.as_str()), &manifest.settings)
             .shorten(&mut texts);
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
@@ -165,54 +184,4 @@ fn by_time(rows: RecordBatch) -> Result<RecordBatch> {
     let order =
         (0..rows.num_rows() as u32).sorted_by(|&a, &b| key(a).0.cmp(key(b).0).then(key(a).1.total_cmp(&key(b).1)));
     Ok(arrow::compute::take_record_batch(&rows, &UInt32Array::from_iter_values(order))?)
-}
-
-/// A table that grows wider by the values of others with the same key.
-struct Wide {
-    base: StoredRows,
-    key: &'static str,
-    more: Vec<(String, arrow::array::ArrayRef)>,
-}
-
-impl Wide {
-    fn of(base: StoredRows, key: &'static str) -> Self {
-        Self { base, key, more: Vec::new() }
-    }
-
-    /// Adds those of `columns` that `other` has: once, or for each value of its column `by`, which then starts the
-    /// name.
-    fn add(&mut self, other: Option<StoredRows>, by: Option<&str>, columns: &[&str]) -> Result<()> {
-        let Some(other) = other else { return Ok(()) };
-        let keys = other.texts(self.key)?;
-        let own_keys = self.base.texts(self.key)?;
-        let parts = by.map(|by| other.texts(by)).transpose()?;
-        let part_of = |row: usize| parts.as_ref().map_or("", |parts| parts.value(row));
-        let rows: HashMap<(&str, &str), u32> =
-            (0..other.batch.num_rows()).map(|row| ((part_of(row), keys.value(row)), row as u32)).collect();
-        for part in (0..other.batch.num_rows()).map(part_of).unique() {
-            let places: UInt32Array = own_keys.iter().map(|key| rows.get(&(part, key?)).copied()).collect();
-            for (name, values) in columns.iter().filter_map(|&name| Some((name, other.batch.column_by_name(name)?))) {
-                let part = if by == Some("readout") && part == "cells" { "cells per field" } else { part };
-                let name = if name == "value" { part.into() } else { format!("{part} {name}").trim_start().to_owned() };
-                self.more.extend(
-                    Some((name, take(values, &places, None)?)).filter(|(_, values)| values.null_count() < values.len()),
-                );
-            }
-        }
-        Ok(())
-    }
-
-    fn finish(self) -> Result<RecordBatch> {
-        let own = self
-            .base
-            .batch
-            .schema_ref()
-            .fields()
-            .iter()
-            .map(|field| field.name().clone())
-            .zip(self.base.batch.columns().to_vec());
-        own.chain(self.more)
-            .fold(TableBuilder::<()>::of(&[]), |table, (name, values)| table.with(&name, values))
-            .finish()
-    }
 }

@@ -11,13 +11,13 @@ use crate::cli::progress::with_bar;
 use crate::cli::status::Status;
 use crate::cli::{messages, output};
 use crate::settings::Command;
-use crate::{CellExportOptions, Error, Input, Result, Results};
+use crate::{CellExportOptions, Error, Input, Result, Results, Selection};
 
-/// Write the results as a workbook for the bench, or with --cells the single cells, normalised
+/// Write the results as a workbook or a pick list, or with --cells the single cells, normalised
 #[derive(Args)]
 #[command(
     mut_args = on_results_for(Command::Export, "With --cells, to read them otherwise than the run did"),
-    after_help = "Example:\n  cytofusion export results --out hits.xlsx\n  cytofusion export results --cells --per-well 100 --out cells.parquet"
+    after_help = "Example:\n  cytofusion export results --out hits.xlsx\n  cytofusion export results --pick \"is_hit AND NOT is_toxic\" --out picks.csv\n  cytofusion export results --cells --per-well 100 --out cells.parquet"
 )]
 pub struct ExportArgs {
     /// The folder that `run` wrote
@@ -29,6 +29,9 @@ pub struct ExportArgs {
     /// Write this one table of the results
     #[arg(long, value_name = "NAME", conflicts_with = "cells")]
     table: Option<String>,
+    /// List the wells of the treatments that meet this SQL condition on the wide sheet's columns
+    #[arg(long, value_name = "CONDITION", conflicts_with_all = ["cells", "table"])]
+    pick: Option<String>,
     /// Write single cells: those of the results, or of these files, folders or globs
     #[arg(long, value_name = "CELLS", num_args = 0..)]
     cells: Option<Vec<PathBuf>>,
@@ -58,9 +61,10 @@ impl ExportArgs {
         let folder = folder.ok_or_else(|| {
             Error::usage("no results were named").detail("give the --out folder of a run, or its --config")
         })?;
-        let sheets =
-            with_bar(config, |context| context.export(&context.results_in(folder)?, self.table.as_deref(), &self.out))?;
-        Ok(format!("Wrote {} to {}", sheets.join(", "), self.out.display()))
+        let selection = Selection::of(self.table.as_deref(), self.pick.as_deref())?;
+        let written = with_bar(config, |context| context.export(&context.results_in(folder)?, selection, &self.out))?;
+        messages::warnings(&written.warnings);
+        Ok(format!("Wrote {} to {}", written.contents, self.out.display()))
     }
 
     fn write_cells(&self, cells: Vec<PathBuf>) -> Result<String> {
