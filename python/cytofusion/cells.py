@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ._calls import call, documented
 from ._arguments import StrPath
+from ._calls import call, documented
 from ._frames import Sources
 from .answers import Inspection, Training
 from .results import Results, temporary_folder

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ._calls import Outcome, call, documented
 from ._arguments import StrPath
+from ._calls import Outcome, call, documented
 from ._frames import Sources
 from .answers import Activity, Curves, Evaluation, Profiles, Similar
 from .results import Results

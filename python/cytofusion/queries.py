@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ._calls import call, documented
 from ._arguments import StrPath
+from ._calls import call, documented
 from ._frames import Source, Sources
 from .results import Results
 from .table import Table

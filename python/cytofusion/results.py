@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._calls import call, documented
 from ._arguments import StrPath
+from ._calls import call, documented
 from ._frames import Source
 from .answers import Activity, Evaluation, Parts, Profiles, Similar
 from .table import Table
