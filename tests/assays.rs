@@ -166,6 +166,18 @@ fn a_workbook_opens_on_ranked_readouts_whatever_their_names_and_texts() {
 }
 
 #[test]
+fn rescue_and_clusters_are_not_shown_for_one_feature() {
+    let lab = Lab::with_sample();
+    for (features, is_shown) in [("'*'", true), ("Nuclei_AreaShape_Area", false)] {
+        let run = lab.succeeds(&format!("run --config screen.toml --features {features}"));
+        assert!(!run.stdout.contains("stable"), "{}", run.stdout);
+        lab.succeeds("export results --out wide.csv");
+        assert_eq!(lab.text("wide.csv").contains(",rescue,off_axis,cluster,"), is_shown);
+        assert_eq!(lab.text("results/report.html").contains(r#""clusters":null"#), !is_shown);
+    }
+}
+
+#[test]
 fn a_pick_list_has_each_well_of_the_treatments_that_meet_a_rule_once() {
     let lab = two_cells_a_well(&WELLS, &[0, 1]);
     lab.succeeds(&format!("{RUN} --treatment compound"));

@@ -26,9 +26,10 @@ fn the_analysis_crate_builds_without_datafusion() {
 fn no_modules_import_each_other_in_a_circle() {
     let crates = repository().join("crates");
     let roots = fs::read_dir(&crates).unwrap().map(|entry| entry.unwrap().path().join("src"));
+    let mut found = 0;
     for root in roots {
         let mut imports = imports(&root);
-        assert!(imports.len() == 1 || imports.values().any(|used| !used.is_empty()), "{}", root.display());
+        found += imports.values().map(BTreeSet::len).sum::<usize>();
         // What is left when modules that import nothing, or that nothing imports, are taken away again and again.
         loop {
             let left = imports.clone();
@@ -46,6 +47,7 @@ fn no_modules_import_each_other_in_a_circle() {
             imports.keys().map(|module| module.join("::")).join(", ")
         );
     }
+    assert!(found > 100, "only {found} imports were understood");
 }
 
 /// For each file under `root`, the others that its code names by `crate::`, `super::` or `self::`. Unit tests aside.

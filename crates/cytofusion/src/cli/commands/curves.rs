@@ -15,7 +15,7 @@ use crate::{Context, Result};
 #[derive(Args)]
 #[command(
     mut_args = on_results_for(Command::Curves, FOR_TABLES_OF_WELLS),
-    after_help = "Example:\n  cytofusion curves wells.csv --controls \"compound = 'DMSO'\" --treatment compound --dose concentration"
+    after_help = "Example:\n  cytofusion curves wells.csv --controls \"compound = 'DMSO'\" --treatment compound \\\n    --dose concentration"
 )]
 pub struct CurvesArgs {
     #[command(flatten)]
