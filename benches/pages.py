@@ -48,7 +48,8 @@ def main() -> None:
         [program, "run", repeated_plate.linked(plate, 260), *repeated_plate.design(plate), "--out", results]
     )
     report, cells = (results / "report.html").resolve(), with_images(args.scratch)
-    labels.unlink(missing_ok=True)
+    for earlier in args.scratch.glob(f"*{labels.name}*"):
+        earlier.unlink()
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -59,6 +60,7 @@ def main() -> None:
         with timing.server([program, "label", cells, "--images", cells.parent, "--labels", labels]) as address:
             page.goto(address)
             page.wait_for_selector("canvas[data-loaded]")
+            page.wait_for_selector("canvas:not([data-loaded])", state="detached")
             print(f"A label takes {statistics.median(answer_to(page, key) for key in '12' * 12):.0f} ms")
             answer_to(page, "t")
             for kind in ("at random", "predicted positive", "most uncertain", "most unusual"):

@@ -168,7 +168,7 @@ fn a_workbook_opens_on_ranked_readouts_whatever_their_names_and_texts() {
 #[test]
 fn rescue_and_clusters_are_not_shown_for_one_feature() {
     let lab = Lab::with_sample();
-    for (features, is_shown) in [("'*'", true), ("Nuclei_AreaShape_Area", false)] {
+    for (features, is_shown) in [("'*'", true), ("Cells_Intensity_MeanIntensity_Actin", false)] {
         let run = lab.succeeds(&format!("run --config screen.toml --features {features}"));
         assert!(!run.stdout.contains("stable"), "{}", run.stdout);
         lab.succeeds("export results --out wide.csv");

@@ -29,7 +29,7 @@ def the_verdict_is_true():
     def answer(page):
         return page.locator("#plates-answer")
 
-    expect(answer(of_the_sample("plain", "--no-corrections"))).to_contain_text("Yes: nothing stands out on 4 plates")
+    expect(answer(of_the_sample("sound"))).to_contain_text("Yes: nothing stands out on 4 plates")
     expect(answer(of_the_sample("sound"))).to_contain_text("of Nuclei_AreaShape_Area")
     one_positive = of_the_sample("one", "--positive-controls", "compound = 'cpd01' AND concentration = 10")
     expect(answer(one_positive)).to_contain_text("takes two positive")

@@ -40,15 +40,17 @@ def every_chart_is_saved_whole(page):
 
 
 def distributions_are_in_the_features_units():
-    page = show("results")
+    page = show("results", treatment="cpd12/10")
     bins = pd.read_parquet("results/hit_bins")
-    first = bins.query("treatment == @bins.treatment[0] and feature == @bins.feature[0]")
+    first = bins.query("treatment == 'cpd12/10' and feature == 'Nuclei_AreaShape_Area'").reset_index()
     cells = pd.read_parquet("cells")
     controls = pd.read_parquet("results/wells").query("is_control")[["plate", "well"]]
     controls = cells.rename(columns={"Metadata_Plate": "plate", "Metadata_Well": "well"}).merge(controls)
     cutoffs = controls.groupby("plate")[first.feature[0]].quantile([0.03, 0.2, 0.4, 0.6, 0.8, 0.97]).unstack().median()
     assert np.allclose(first.upper[:-1], cutoffs, rtol=0.03) and list(first.lower[1:]) == list(first.upper[:-1])
-    expect(page.locator("#hit-detail figure").first).to_contain_text(f"under {first.upper[0]:,.4g}")
+    expect(page.locator("#hit-detail figure", has_text="Shape_Area")).to_contain_text(f"up to {first.upper[0]:,.4g}")
+    foci = page.locator("#hit-detail figure", has_text="Foci_Count").locator("[aria-label='fx-axis tick label'] text")
+    expect(foci).to_have_text(["0", "1", "over 1"])
     every_chart_is_saved_whole(page)
 
 
@@ -58,9 +60,10 @@ def verdicts_follow_the_tables():
     page = show("results", treatment=control.treatment, well=f"{well.plate} {well.well}")
     expect(page.locator("#hit-detail")).to_contain_text("A positive control, which differs from the negative controls")
     expect(page.locator("#well-detail")).to_contain_text("differ from the negative controls, as they should")
-    page.select_option("#layer", "Nuclei_AreaShape_Area")
-    expect(page.locator("#well-detail")).to_contain_text("standard deviations above the controls")
-    assert page.locator("#layer option", has_text="Readout").count() > 3
+    feature = page.locator("#layer option").last.text_content()
+    far = pd.read_parquet("results/means").query("feature == @feature").sort_values("z", key=abs).iloc[-1]
+    page = show("results", layer=feature, well=f"{far.plate} {far.well}")
+    expect(page.locator("#well-detail")).to_contain_text(f"{abs(far.z):.3g} standard deviations")
     expect(page.locator("#replicate-plots h4").first).to_contain_text("pairs, r = ")
     expect(page.locator("#replicate-plots figure").last).to_contain_text("Negative controls")
 
@@ -137,6 +140,7 @@ def each_reagent_is_shown_and_found():
     layout.to_csv("sirna-map.csv", index=False)
     design = ["--platemap=sirna-map.csv", "--controls=gene = 'non-targeting'", "--treatment=gene", "--reagent=sirna"]
     cytofusion("run", "cells", *design, "--out=genes")
+    assert show("genes").locator("#layer option", has_text="Readout").count() == 20
     own = sorted(layout.query("gene == 'GENE07'").sirna.unique())
     for sought in ("GENE07", own[1]):
         page = show("genes", search=sought)

@@ -2,26 +2,28 @@
 //!
 //! | Module | Its subject |
 //! |---|---|
+//! | `moved` | Finding an image under `--images` |
 //! | `decode`, `ome` | Reading one plane from a TIFF or a PNG |
 //! | `plane` | The pixels of that plane |
 
 mod decode;
+mod moved;
 mod ome;
 mod plane;
 
-use std::collections::{HashMap, VecDeque};
-use std::path::{Path, PathBuf};
+use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cytofusion_analysis::phenotypes::{CellLocation, ImagePlane};
-use cytofusion_core::{Error, Result, Warning, first_few};
+use cytofusion_core::{Error, Result, Warning};
 use cytofusion_io::Catalog;
 use image::{ImageFormat, Rgb, RgbImage};
 use itertools::{Itertools, iproduct};
 use serde::Serialize;
-use walkdir::WalkDir;
 
 use self::decode::read_plane;
+use self::moved::{MovedImages, parts};
 use self::plane::Plane;
 
 /// A whole image is sent no wider than about this.
@@ -48,8 +50,7 @@ const COLOURS: [(&str, [u8; 3]); 7] = [
 ];
 
 pub struct Images {
-    /// The files under `--images`, by name.
-    moved: Option<HashMap<String, Vec<PathBuf>>>,
+    moved: Option<MovedImages>,
     pub channels: Vec<Channel>,
     /// One for each channel that cannot be shown.
     pub warnings: Vec<Warning>,
@@ -80,10 +81,6 @@ impl Channel {
     }
 }
 
-fn parts(recorded: &str) -> impl DoubleEndedIterator<Item = &str> {
-    recorded.split(['/', '\\']).filter(|part| !part.is_empty())
-}
-
 impl Images {
     /// Refuses cells that do not say where they can be seen.
     pub fn require_locations(catalog: &Catalog) -> Result<()> {
@@ -96,7 +93,7 @@ impl Images {
     /// Finds the images, in `folder` if they have moved. Those of the cells at `locations` set each channel's contrast.
     pub fn find(catalog: &Catalog, folder: Option<&Path>, locations: &[CellLocation]) -> Result<Self> {
         Self::require_locations(catalog)?;
-        let moved = folder.map(index).transpose()?;
+        let moved = folder.map(|folder| MovedImages::index(folder, locations)).transpose()?;
         let mut images = Self { moved, channels: Vec::new(), warnings: Vec::new(), cache: Mutex::default() };
         let names = catalog.channels().into_iter().map(|channel| channel.name).collect_vec();
         let has_word =
@@ -133,8 +130,8 @@ impl Images {
     /// From the first few of a channel's images that can be read.
     fn set_range(&self, channel: &mut Channel, locations: &[CellLocation]) -> Result<()> {
         let mut fault = None;
-        let planes =
-            locations.iter().map(|location| &location.planes[channel.index]).unique().map(|plane| self.plane(plane));
+        let planes = locations.iter().map(|location| &location.planes[channel.index]).unique();
+        let planes = planes.map(|plane| self.plane(plane, channel.index));
         let planes =
             planes.filter_map(|plane| plane.map_err(|error| _ = fault.get_or_insert(error)).ok()).take(3).collect_vec();
         let values = planes.iter().flat_map(|plane| plane.values.iter().step_by(7)).copied();
@@ -188,7 +185,7 @@ impl Images {
         // A channel that is missing everywhere is black. Any other missing image is an error, since the cell would look
         // changed.
         let plane = |channel: &Channel| {
-            channel.range.map_or(Ok(Arc::default()), |_| self.plane(&location.planes[channel.index]))
+            channel.range.map_or(Ok(Arc::default()), |_| self.plane(&location.planes[channel.index], channel.index))
         };
         let planes: Vec<Arc<Plane>> = self.channels.iter().map(plane).try_collect()?;
         let (corner, size, step) = match width {
@@ -214,12 +211,16 @@ impl Images {
         Ok([size[0] as u16, size[1] as u16, step as u16].into_iter().chain(values).collect())
     }
 
-    fn plane(&self, wanted: &ImagePlane) -> Result<Arc<Plane>> {
+    fn plane(&self, wanted: &ImagePlane, channel: usize) -> Result<Arc<Plane>> {
         let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, plane)) = cache().iter().find(|(cached, _)| cached == wanted) {
             return Ok(plane.clone());
         }
-        let plane = Arc::new(read_plane(&self.locate(&wanted.folder, &wanted.file)?, wanted)?);
+        let path = match &self.moved {
+            Some(moved) => moved.locate(wanted, channel)?,
+            None => Path::new(&wanted.folder).join(&wanted.file),
+        };
+        let plane = Arc::new(read_plane(&path, wanted)?);
         let mut cache = cache();
         cache.push_back((wanted.clone(), plane.clone()));
         while cache.iter().map(|(_, plane)| size_of_val(plane.values.as_slice())).sum::<usize>() > CACHE_BYTES {
@@ -227,34 +228,4 @@ impl Images {
         }
         Ok(plane)
     }
-
-    /// Finds a recorded image. Every plate's images may have the same names, so of several files it takes the one whose
-    /// folders are most like those recorded.
-    fn locate(&self, folder: &str, file: &str) -> Result<PathBuf> {
-        let Some(moved) = &self.moved else { return Ok(Path::new(folder).join(file)) };
-        let recorded = parts(folder).chain(parts(file)).collect_vec();
-        let likeness = |path: &&PathBuf| {
-            let ending =
-                path.iter().rev().zip(recorded.iter().rev()).take_while(|(own, recorded)| own == *recorded).count();
-            (path.iter().filter(|part| recorded.iter().any(|recorded| part == recorded)).count(), ending)
-        };
-        let same_name = recorded.last().and_then(|name| moved.get(*name)).into_iter().flatten();
-        match same_name.max_set_by_key(likeness).as_slice() {
-            [only] => Ok((*only).clone()),
-            [] => Err(Error::failed(format!("there is no image named {file} under --images"))
-                .detail("name the folder that holds it")),
-            several => Err(Error::failed(format!(
-                "several images could be {folder}/{file}: {}",
-                first_few(several.iter().map(|path| path.display()))
-            ))
-            .detail("keep the names of the folders that they were in")),
-        }
-    }
-}
-
-fn index(folder: &Path) -> Result<HashMap<String, Vec<PathBuf>>> {
-    folder.read_dir().map_err(|error| Error::cannot_open(folder, error))?;
-    let files =
-        WalkDir::new(folder).follow_links(true).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    Ok(files.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.into_path())).into_group_map())
 }

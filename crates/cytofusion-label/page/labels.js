@@ -31,7 +31,8 @@ async function store(cell, label, was) {
   const { isSaved, revision } = await call("label", { cell: cell.id, class: label, was });
   state.labelled.delete(cell.id);
   if (label !== null) state.labelled.set(cell.id, { ...cell, label });
-  if (!isSaved || revision !== ++state.revision) await catchUp();
+  const hasLost = state.lost.removed + state.lost.changed > 0;
+  if (!isSaved || revision !== ++state.revision || hasLost) await catchUp();
   if (!isSaved) {
     const now = state.labelled.get(cell.id)?.label;
     throw new Conflict(

@@ -104,6 +104,15 @@ fn a_thumbnail_is_cut_around_its_cell_from_its_own_plates_image() {
 }
 
 #[test]
+fn another_plates_image_never_stands_in_for_a_missing_one() {
+    let lab = screen();
+    std::fs::remove_file(lab.path("now/P1/a.tif")).unwrap();
+    let server = Server::start(&lab);
+    let status = |cell: &Value| server.get(&format!("cell/{}/16", cell["id"])).0;
+    assert_eq!(server.draw().as_array().unwrap().iter().map(status).collect::<Vec<_>>(), [500, 200, 200]);
+}
+
+#[test]
 fn a_label_is_on_the_disk_at_once_and_is_found_by_the_next_page() {
     let lab = screen();
     lab.csv("labels.csv", "plate,well,ObjectNumber,source_row,class,remark; P9,A1,1,0,other,of another screen");

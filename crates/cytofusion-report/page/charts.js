@@ -9,7 +9,8 @@ const LINE_HEIGHT = 20;
 // badly. Returns its height.
 function place(svg, drawing, top) {
   const group = svg.append("g").attr("transform", `translate(${MARGIN},${top})`).attr("fill", INK);
-  group.attr("font-size", Number.parseFloat(drawing.style.fontSize) || 10).attr("text-anchor", "middle");
+  group.attr("font-size", Number.parseFloat(drawing.style.fontSize) || 10);
+  group.attr("text-anchor", drawing.getAttribute("text-anchor"));
   group.node().append(...drawing.cloneNode(true).querySelectorAll(":scope > :not(style)"));
   for (const paint of ["fill", "stroke"]) group.selectAll(`[${paint}="currentColor"]`).attr(paint, INK);
   return Number(drawing.getAttribute("height"));

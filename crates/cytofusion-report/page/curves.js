@@ -102,7 +102,7 @@ function drawCurve() {
   const reasons = d3.groups(leftOut, well => well.left_out);
   const notes = note(
     "Rings are wells, and dots their medians. Dashed: the controls. Orange: the EC50 and its interval.",
-    ...reasons.map(([reason, own]) => `Left out, as ${reason}: ${firstFew(own.map(well => well.well))}.`),
+    ...reasons.map(([reason, own]) => `Left out (${reason}): ${firstFew(own.map(well => well.well))}.`),
     !curve.dose_unit && "Doses are in the unit of the plate map, which names none.",
     curve.benchmark_dose != null && `The response leaves the controls’ noise at ${dose(curve.benchmark_dose, curve)}.`,
     curve.toxicity_window != null && `Cells are lost at ${amount(curve.toxicity_window)} times the active dose.`,

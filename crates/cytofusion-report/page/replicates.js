@@ -105,7 +105,7 @@ function controlsChart(layer) {
       ticks: names.filter((_, place) => place % Math.ceil(names.length / MAX_PLATE_NAMES) === 0),
       tickRotate: -45,
     },
-    y: { label: layer.label, grid: true, nice: true },
+    y: { label: isInOwnUnits(layer) ? layer.name : layer.label, grid: true, nice: true },
     color: { domain: kinds, range: PALETTE },
     marks: [
       Plot.ruleX(rows, { x: "plate", y1: "low", y2: "high", stroke: "kind" }),

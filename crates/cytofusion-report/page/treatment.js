@@ -9,36 +9,37 @@ const binsOf = d3.group(
 
 const BAR_COLOURS = { domain: ["Controls", "This treatment"], range: [GREY, BLUE] };
 
-// The values that a bin holds, in the feature's own units.
-function binName({ bin, lower, upper }) {
+// A tied value has a bin to itself, which ends at the next number. After 0, that is too small to write.
+const SMALLEST = 1e-300;
+
+// The values that a bin holds, in the feature's own units. `before` is the bin beneath it.
+function binName({ bin, lower, upper }, before) {
   if (lower == null && upper == null) return `bin ${bin}`;
-  const value = end =>
-    d3
-      .format(Math.abs(end) >= 1e5 ? ".4~s" : ",.4~g")(end)
-      .replace(/e\+?/, "e");
-  if (lower == null) return `under ${value(upper)}`;
-  if (upper == null) return `from ${value(lower)}`;
-  return lower === upper ? value(lower) : `${value(lower)} to ${value(upper)}`;
+  const value = end => (Math.abs(end) < SMALLEST ? "0" : d3.format(Math.abs(end) >= 1e5 ? ".4~s" : ",.4~g")(end));
+  const isTied = own => own?.lower != null && own.upper != null && value(own.lower) === value(own.upper);
+  if (lower == null) return `up to ${value(upper)}`;
+  if (upper == null) return `${isTied(before) ? "over" : "from"} ${value(lower)}`;
+  return isTied({ lower, upper }) ? value(lower) : `${value(lower)} to ${value(upper)}`;
 }
 
 function distribution(hit, feature, bins) {
-  const names = new Map(bins.map(row => [row.bin, binName(row)]));
+  const names = new Map(bins.map((row, place) => [row.bin, binName(row, bins[place - 1])]));
   const bars = bins.flatMap(row => [
     { bin: row.bin, cells: "Controls", percent: row.control_percent },
     { bin: row.bin, cells: "This treatment", percent: row.percent },
   ]);
   const options = {
     width: 290,
-    height: 205,
-    marginLeft: 48,
+    height: 220,
+    marginLeft: 40,
     marginRight: 4,
-    marginBottom: 66,
+    marginBottom: 84,
     fx: {
       label: null,
       axis: "bottom",
       ticks: bins.map(row => row.bin).filter((_, index) => index % Math.ceil(bins.length / 12) === 0),
       tickFormat: bin => names.get(bin),
-      tickRotate: -40,
+      tickRotate: -45,
     },
     x: { axis: null },
     y: { label: "% of cells", grid: true, nice: true, ticks: 4 },

@@ -61,7 +61,8 @@ fn sheet_names(sheets: &[OutputSheet], reserved: Option<&str>) -> Vec<String> {
     let mut names = Vec::new();
     // The readouts come first, and give way to the sheets that the manual names.
     for sheet in sheets.iter().rev() {
-        let allowed = sheet.name.replace(|letter: char| "[]:*?/\\'".contains(letter) || letter.is_control(), "_");
+        let allowed = sheet.name.replace('[', "(").replace(']', ")");
+        let allowed = allowed.replace(|letter: char| ":*?/\\'".contains(letter) || letter.is_control(), "_");
         let mut name = shortened(&allowed);
         let mut number = 1;
         while name.is_empty() || !taken.insert(name.to_lowercase()) {

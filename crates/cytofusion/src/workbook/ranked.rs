@@ -46,7 +46,7 @@ const COLUMNS: [(SourceTable, &str, &str, &str); 14] = [
     (SourceTable::Readouts, "wells", "Wells", WHOLE),
     (SourceTable::Hits, "relative_cells", "Viability", PERCENT),
     (SourceTable::Hits, "is_toxic", "Toxic", AS_IT_IS),
-    (SourceTable::Hits, "remark", "Take care", AS_IT_IS),
+    (SourceTable::Hits, "remark", "Remark on all features", AS_IT_IS),
     (SourceTable::Readouts, "reason", "Why there is no value", AS_IT_IS),
 ];
 
