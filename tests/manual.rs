@@ -33,7 +33,7 @@ struct Flag {
 
 /// A long help without its flags, and then the flags under each of its headings.
 fn parse_help(help: &str) -> (String, Vec<(String, Vec<Flag>)>) {
-    let start = Regex::new(r"(?m)^ {2,6}(?:-\w, )?(--[\w-]+)(.*)\n").unwrap();
+    let start = Regex::new(r"(?m)^(?:  -\w, | {6})(--[\w-]+)(.*)\n").unwrap();
     let mut rest = String::new();
     let mut sections = Vec::new();
     for section in help.split_inclusive('\n').collect_vec().chunk_by(|_, next| next.starts_with([' ', '\n'])) {

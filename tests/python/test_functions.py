@@ -58,7 +58,8 @@ def test_keywords_are_checked_by_their_own_types(tmp_path):
 
 
 def test_numbers_keep_their_types(results):
-    settings = cytofusion.run(SAMPLE / "cells", **DESIGN, bins=np.int64(5), plate_size=96, medians=np.True_).settings
+    typed = {"bins": np.int64(5), "plate_size": 96, "medians": np.True_}
+    settings = cytofusion.run(SAMPLE / "cells", platemap=SAMPLE / "platemap.csv", **DESIGN, **typed).settings
     assert (settings["bins"], settings["plate_size"], settings["medians"]) == (5, "96", True)
     with pytest.raises(cytofusion.UsageError, match="whole number"):
         results.similar(neighbours=2.5)
@@ -94,6 +95,8 @@ def test_the_other_commands(in_a_copy):
     results = cytofusion.run(config=config, gate={"large": "Cells_AreaShape_Area > 2800"})
     assert "large" in set(results.table("well_readouts").to_pandas().readout)
     assert cytofusion.export(results, out="hits.xlsx").stat().st_size > 0
+    picks = results.export("picks.csv", pick="treatment = 'cpd01/10'").read_text().splitlines()
+    assert picks[0].startswith("treatment,plate,well,") and len(picks) == 5
     wells = results.profiles(normalize="none")
     curves = cytofusion.curves(
         wells, controls="Metadata_compound = 'DMSO'", treatment="Metadata_compound", dose="Metadata_concentration"

@@ -2,6 +2,7 @@
 
 mod cells;
 mod grids;
+mod output_sheet;
 mod ranked;
 mod sheets;
 mod wide;
@@ -15,12 +16,9 @@ use itertools::Itertools;
 use rust_xlsxwriter::{DocProperties, Format, Workbook, Worksheet, XlsxError};
 
 use self::cells::SheetColumn;
-pub(crate) use self::sheets::OutputSheet;
+use self::output_sheet::MAX_ROWS;
+pub(crate) use self::output_sheet::OutputSheet;
 use crate::results::Results;
-
-/// The most rows beneath its header, and the most columns, that a sheet holds.
-const MAX_ROWS: usize = 1_048_575;
-const MAX_COLUMNS: usize = 16_384;
 
 /// The most characters of a sheet's name, and the widest that a column is made.
 const MAX_NAME: usize = 31;

@@ -11,7 +11,7 @@ use cytofusion_store::StoredRows;
 use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 
-use super::sheets::OutputSheet;
+use super::output_sheet::OutputSheet;
 use super::wide::readout_title;
 
 /// The most readouts that get a sheet: all of a run that names none, with a few formulas and the cell count.

@@ -11,8 +11,9 @@ use cytofusion_store::tables::TableBuilder;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::output_sheet::{MAX_COLUMNS, MAX_ROWS, OutputSheet};
+use super::ranked;
 use super::wide::Wide;
-use super::{MAX_COLUMNS, MAX_ROWS, ranked};
 use crate::results::Results;
 
 /// The columns that the wide sheet has for each readout, where the results have them.
@@ -47,13 +48,6 @@ const GENES: &str = "Genes";
 /// grids anyway.
 const MAX_WELL_ROWS: usize = 200_000;
 
-pub(crate) struct OutputSheet {
-    pub name: String,
-    pub rows: RecordBatch,
-    /// How the numbers of each column are shown, as Excel writes it. Empty to leave that to the spreadsheet.
-    pub number_formats: Vec<&'static str>,
-}
-
 /// A table of the results, in its own order; `None` if they lack it.
 pub(super) fn stored(results: &Results, table: &str) -> Result<Option<StoredRows>> {
     let files = results.snapshot.files();
@@ -83,10 +77,6 @@ fn shown_rows(results: &Results, table: &str) -> Result<Option<RecordBatch>> {
 }
 
 impl OutputSheet {
-    pub fn new(name: &str, rows: RecordBatch) -> Self {
-        Self { name: name.into(), rows, number_formats: Vec::new() }
-    }
-
     /// Every table, with the settings last. What does not fit is left out, and named there and in `warnings`.
     pub fn all(results: &Results, warnings: &mut Vec<Warning>) -> Result<Vec<Self>> {
         let treatments = Self::treatments(results)?;
