@@ -166,6 +166,18 @@ fn a_workbook_opens_on_ranked_readouts_whatever_their_names_and_texts() {
 }
 
 #[test]
+fn a_workbook_says_which_columns_have_no_room() {
+    let lab = Lab::new();
+    let header = (0..3000).map(|feature| format!("f{feature}")).join(",");
+    let values = |well: u64| (0..3000).map(|feature| 100 + (well + 1) * (feature + 7) * 7919 % 23).join(",");
+    let name = |well: u64| format!("{}{}", ['A', 'B', 'C', 'D'][well as usize / 8], well % 8 + 1);
+    let wells = (0..32).map(|well| format!("P,{},{}", name(well), values(well))).join(";");
+    lab.csv("wells.csv", &format!("plate,well,{header};{wells}"));
+    lab.succeeds("run wells.csv --controls \"well LIKE 'A%'\" --readouts '*' --out results");
+    lab.cytofusion("export results --out all.xlsx").says(0, &["the sheet Treatments has no room for its last"]);
+}
+
+#[test]
 fn rescue_and_clusters_are_not_shown_for_one_feature() {
     let lab = Lab::with_sample();
     for (features, is_shown) in [("'*'", true), ("Cells_Intensity_MeanIntensity_Actin", false)] {
