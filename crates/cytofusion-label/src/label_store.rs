@@ -79,7 +79,7 @@ impl LabelStore {
         classes.filter(|class| !class.is_empty()).unique().cloned().collect()
     }
 
-    /// Each labelled cell with its class, the latest last.
+    /// Each labelled cell with its class, in the order of the file.
     pub fn labels(&self) -> impl Iterator<Item = (Cell, &str)> {
         self.table.labels()
     }
@@ -158,14 +158,12 @@ impl LabelStore {
     pub fn remove_class(&mut self, name: &str) -> Result<()> {
         let own = self.labels().filter(|(_, class)| class_key(class) == class_key(name));
         let own = own.map(|(cell, _)| cell).collect_vec();
-        let mut table = self.table.clone();
-        table.remove(&own);
-        if table.file.rows.iter().any(|row| class_key(&row.class) == class_key(name)) {
-            return Err(Error::usage(format!("{name} has labels of cells that are not in this screen"))
-                .detail(format!("remove their rows from {} first", table.file.path.display())));
-        }
-        self.change_file(|current| {
-            *current = table;
+        self.change_file(|table| {
+            table.remove(&own);
+            if table.file.rows.iter().any(|row| class_key(&row.class) == class_key(name)) {
+                return Err(Error::usage(format!("{name} has labels of cells that are not in this screen"))
+                    .detail(format!("remove their rows from {} first", table.file.path.display())));
+            }
             Ok(())
         })
     }

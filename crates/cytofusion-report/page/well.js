@@ -47,7 +47,7 @@ function verdictOnWell(well) {
   return "It differs from the controls on its own, but its treatment as a whole is no hit.";
 }
 
-function oddities(well) {
+function oddities(well, onView) {
   return [
     ...setAsideReasons(well),
     well.role === "excluded" && "It is excluded by the settings.",
@@ -56,7 +56,7 @@ function oddities(well) {
       well.relative_cells != null &&
       well.relative_cells < 0.5 &&
       `It has only ${percent(well.relative_cells)} of the controls’ cells.`,
-    valueOnView(well).oddity,
+    onView.oddity,
     Math.abs(well.artefact_before - well.artefact_after) > 1 &&
       "Its place on the plate changed it, and that was corrected.",
     verdictOnWell(well),
@@ -67,17 +67,18 @@ function showWell() {
   const well = wellsByName.get(view.well);
   byId("well-detail").hidden = view.well == null;
   if (!well) return byId("well-detail").replaceChildren(view.well == null ? "" : unknown("well", view.well));
+  const onView = valueOnView(well);
   const facts = [
     well.cells != null && counted(well.cells, "cell"),
     well.score != null && `score ${decimal(well.score)}`,
     ["negative", "positive"].includes(well.role) && `${well.role} control`,
-    valueOnView(well).fact,
+    onView.fact,
   ];
   const otherwise = well.differs == null ? "It was not tested." : "It does not differ significantly from the controls.";
   byId("well-detail").replaceChildren(
     element("h3", {}, wellName(well)),
     element("p", {}, contentsOf(well)),
-    element("p", {}, `${facts.filter(Boolean).join(", ")}. ${oddities(well).join(" ") || otherwise}`),
+    element("p", {}, `${facts.filter(Boolean).join(", ")}. ${oddities(well, onView).join(" ") || otherwise}`),
     well.treatment == null ? "" : element("p", {}, "Treatment: ", treatmentLink(well.treatment)),
   );
 }

@@ -47,7 +47,7 @@ impl RankedReadouts {
         (MAX_READOUT_ROWS / self.treatments.max(1)).max(1).min(self.names.len())
     }
 
-    /// The rows of `sql` that are of the readouts on show, the most significant first; null without a `source` table.
+    /// Some `columns` of `source` for the readouts on show, the most significant first; null without that table.
     async fn query(&self, context: &SessionContext, source: &str, columns: &str, keys: &[&str]) -> Result<Value> {
         if self.names.is_empty() || !context.table_exist(source).unwrap_or(false) {
             return Ok(Value::Null);

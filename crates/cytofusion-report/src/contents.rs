@@ -99,7 +99,7 @@ pub(crate) async fn gather(results: &PendingResults) -> Result<Value> {
         .await
     };
     let reagents = format!(
-        "SELECT treatment, reagent, wells, relative_cells, effect_size, q_value, is_hit, agrees FROM reagent_hits
+        "SELECT treatment, reagent, relative_cells, effect_size, q_value, is_hit, agrees FROM reagent_hits
          ORDER BY q_value NULLS LAST, treatment, reagent LIMIT {MAX_REAGENTS}"
     );
     let set_aside = format!("SELECT plate, well, field, reason FROM set_aside LIMIT {MAX_SET_ASIDE}");

@@ -38,12 +38,14 @@ pub(crate) fn picked_wells(results: &Results, condition: &str) -> Result<RecordB
         .collect_vec();
     let mut annotations: Vec<(String, ArrayRef)> = Vec::new();
     for (name, values) in wells.annotations() {
-        let texts = as_text(values)?;
-        let only_repeats = name.eq_ignore_ascii_case("treatment")
-            && rows.iter().all(|&(well, treatment)| texts.value(well) == treatment);
-        if !only_repeats {
-            annotations.push((name.to_string(), values.clone()));
+        if name.eq_ignore_ascii_case("treatment") {
+            // The plate map's own column of that name is left out if it only repeats ours.
+            let texts = as_text(values)?;
+            if rows.iter().all(|&(well, treatment)| texts.value(well) == treatment) {
+                continue;
+            }
         }
+        annotations.push((name.to_string(), values.clone()));
     }
     TableBuilder::of(&rows)
         .text("treatment", |&(_, treatment)| Some(treatment))
